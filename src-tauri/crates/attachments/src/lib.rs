@@ -1,0 +1,1 @@
+//! Staging, bundles, profiling and reading tables.

@@ -1,0 +1,1 @@
+//! API types, and finding or starting a runtime.

@@ -1,0 +1,1 @@
+//! The planner, the search, delivery and the report.

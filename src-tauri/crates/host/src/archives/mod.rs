@@ -1,0 +1,1 @@
+//! Packing folders and reading archives without trusting them.

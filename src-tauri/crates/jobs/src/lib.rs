@@ -1,0 +1,1 @@
+//! The sandbox, Python environments and executors.

@@ -1,0 +1,1 @@
+//! Wire formats, credentials and prices of model providers.

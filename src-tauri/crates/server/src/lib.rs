@@ -1,0 +1,1 @@
+//! The Control API, which also serves the UI.
