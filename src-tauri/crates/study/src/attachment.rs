@@ -1,0 +1,246 @@
+//! What is known of an attachment, and the choices that settle how a table is read.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::Failure;
+
+/// The most attachments that one study takes.
+pub const MAX_ATTACHMENTS: usize = 20;
+
+/// An attachment that waits to be used by a study.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Attachment {
+    pub id: String,
+    /// The name of the file or folder, without its path.
+    pub name: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub staged_at: jiff::Timestamp,
+    /// The unsent study that it belongs to. A draft holds at most 20.
+    pub draft: Option<String>,
+    /// Where it came from, if it was taken from a path on the runtime's machine.
+    pub source: Option<String>,
+    /// Left at `source` and mounted read-only, not copied.
+    pub linked: bool,
+    /// Whether `source` has changed, or gone, since it was staged.
+    pub changed: bool,
+    pub role: AttachmentRole,
+    pub options: TableOptions,
+    pub profile: Profile,
+    /// Why this table cannot be used yet. A choice in `options` settles it.
+    pub problem: Option<TableProblem>,
+}
+
+/// What the user means an attachment for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AttachmentRole {
+    #[default]
+    Data,
+    SourceCode,
+    ReferenceSolver,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AttachmentType {
+    Table,
+    /// Reaches jobs unchanged.
+    File,
+    DirectoryBundle,
+    ZipArchive,
+    /// A folder or ZIP with instructions and an executable.
+    SolverBundle,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SourceKind {
+    File,
+    Directory,
+}
+
+/// What an attachment holds, found without running or unpacking it. All its text is untrusted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Profile {
+    #[serde(rename = "type")]
+    pub kind: AttachmentType,
+    pub source_kind: SourceKind,
+    /// The format, for people to read, such as "CSV" or "HDF5".
+    pub format: String,
+    /// Of the file; of a folder's ZIP; or, for a linked folder, of the list of its files and their hashes.
+    pub sha256: String,
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<TableProfile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<BundleProfile>,
+    /// The start of a text file that is not a table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+    /// What was left out or read in a special way, as sentences. They quote no value of a table's rows.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TableProfile {
+    pub rows: u64,
+    pub columns: Vec<ColumnProfile>,
+    /// The first rows, as the clean table has them.
+    pub preview: Vec<Vec<String>>,
+    /// A workbook's sheets that hold something.
+    pub sheets: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnType {
+    Number,
+    Text,
+    Boolean,
+    Datetime,
+}
+
+/// Only `name`, `type`, `missing` and `distinct` say nothing of the values, so only they may precede a split.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ColumnProfile {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: ColumnType,
+    pub missing: u64,
+    /// How many different values it has. Absent when there are too many to count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distinct: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    /// Counts in equal bins from `min` to `max`, of a sample where the table is long.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub histogram: Vec<u64>,
+    /// The commonest values of a column that is not numeric, from the same sample.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commonest: Vec<ValueCount>,
+    /// In a column of mostly numbers, the first cells that are not, such as `<0.05`. They make it text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_numbers: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ValueCount {
+    pub value: String,
+    pub count: u64,
+}
+
+/// A folder or a ZIP archive.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BundleProfile {
+    pub files: u64,
+    pub unpacked_size: u64,
+    /// The first files, in order of path.
+    pub listing: Vec<BundleFile>,
+    /// The paths of the files that start with an ELF, PE or Mach-O program's header.
+    pub executables: Vec<String>,
+    pub readme: Option<Readme>,
+    /// Why it is not a solver bundle, as sentences.
+    pub not_a_solver: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BundleFile {
+    pub path: String,
+    pub size: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Readme {
+    pub path: String,
+    /// At most its first 64 KiB.
+    pub text: String,
+}
+
+/// Why a table cannot be read, with the readings that the user may choose from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TableProblem {
+    pub failure: Failure,
+    pub choices: Vec<TableChoice>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TableChoice {
+    pub label: String,
+    /// The options so far, with this choice made.
+    pub options: TableOptions,
+}
+
+/// Settles what a table's file leaves open. Whatever is left out is found from the file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TableOptions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub separator: Option<Separator>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<DecimalMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    /// A workbook's sheet, by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The line or row that names the columns, counted from 1. With 0 there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_row: Option<u64>,
+    /// The last line or row of the table, where notes or totals follow it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_row: Option<u64>,
+    /// A label such as `windows-1251`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    /// More cells that mean "no value", such as `-999`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
+    /// Columns to keep as text, whatever they look like.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub text_columns: Vec<String>,
+    /// Hands the file to jobs unchanged, not as a table.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_file: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Separator {
+    #[serde(alias = ",")]
+    Comma,
+    #[serde(alias = ";")]
+    Semicolon,
+    #[serde(alias = "\t")]
+    Tab,
+    #[serde(alias = "|")]
+    Pipe,
+    /// Any run of spaces and tabs.
+    #[serde(alias = " ")]
+    Whitespace,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DecimalMark {
+    #[serde(alias = ".")]
+    Point,
+    #[serde(alias = ",")]
+    Comma,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// The form in which column names are compared: regardless of case and padding.
+pub fn column_key(name: &str) -> String {
+    name.trim().to_lowercase()
+}
