@@ -1,0 +1,10 @@
+// The components that every feature builds from.
+import "./controls.css";
+import "./surfaces.css";
+
+export { Button, CopyButton } from "./Button";
+export { Dialog } from "./Dialog";
+export { Field, Form, SearchBox, Segments, Submit, Toggle } from "./forms";
+export { Empty, Failed, Loaded, Loading, Notice, Spinner } from "./states";
+export { Badge, Card, Facts, Meter, Page, Section, type Tone } from "./surfaces";
+export { reportProblem, Toasts, toast } from "./toasts";

@@ -1,0 +1,40 @@
+// Small hooks that several features share.
+import { useEffect, useState } from "react";
+import { useSearchParams } from "wouter";
+
+/** Text that outlives the page, such as a draft. Empty text is forgotten. */
+export function useDraft(name: string) {
+  const key = `draft:${name}`;
+  const [text, setText] = useState(() => localStorage.getItem(key) ?? "");
+  function change(next: string) {
+    setText(next);
+    if (next) localStorage.setItem(key, next);
+    else localStorage.removeItem(key);
+  }
+  return [text, change] as const;
+}
+
+/** The URL's query, and a way to change some of it. An empty value removes its key. */
+export function useUrlQuery() {
+  const [query, setQuery] = useSearchParams();
+  function change(values: Record<string, string | null>) {
+    const next = new URLSearchParams(location.search);
+    for (const [key, value] of Object.entries(values)) {
+      if (value) next.set(key, value);
+      else next.delete(key);
+    }
+    setQuery(next, { replace: true });
+  }
+  return [query, change] as const;
+}
+
+/** The time in milliseconds, renewed each second while `ticking`. */
+export function useNow(ticking: boolean) {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    if (!ticking) return;
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, [ticking]);
+  return now;
+}

@@ -1,0 +1,38 @@
+// The desktop window: every native act is a command of the shell.
+import { invoke } from "@tauri-apps/api/core";
+import { listen, TauriEvent } from "@tauri-apps/api/event";
+import type { Platform } from "./types";
+
+function subscribe<Payload>(listeners: Record<string, (payload: Payload) => void>) {
+  const subscriptions = Object.entries(listeners).map(([name, listener]) =>
+    listen<Payload>(name, (event) => listener(event.payload)),
+  );
+  return () => {
+    for (const subscription of subscriptions) void subscription.then((end) => end());
+  };
+}
+
+export const desktop: Platform = {
+  connection: () => invoke("connection"),
+  saveDownload: (route, name) => invoke("save_download", { route, name }),
+  openLink: (url) => invoke("open_url", { url }),
+  // The shell watches the runtime and notifies by itself.
+  allowNotifications() {},
+  notify() {},
+  native: {
+    reveal: (path) => invoke("reveal", { path }),
+    pickPaths: (options) => invoke("pick_paths", options),
+    onPathDrag: (listener) =>
+      subscribe<{ paths: string[] }>({
+        [TauriEvent.DRAG_ENTER]: () => listener({ type: "over" }),
+        [TauriEvent.DRAG_LEAVE]: () => listener({ type: "leave" }),
+        [TauriEvent.DRAG_DROP]: ({ paths }) => listener({ type: "drop", paths }),
+      }),
+    onMenu: (listener) => subscribe({ menu: listener }),
+    onRoute(listener) {
+      const take = () => invoke<string | null>("take_route").then((route) => route && listener(route));
+      void take();
+      return subscribe({ "route-requested": take });
+    },
+  },
+};
