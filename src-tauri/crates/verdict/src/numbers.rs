@@ -1,0 +1,62 @@
+//! Small descriptive statistics and quantiles that the rest of the crate shares.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use crate::Levels;
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The sum of squared distances from the mean.
+pub fn scatter(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    values.iter().map(|value| (value - centre).powi(2)).sum()
+}
+
+pub fn correlation(first: &[f64], second: &[f64]) -> f64 {
+    let (first_mean, second_mean) = (mean(first), mean(second));
+    let product: f64 = first.iter().zip(second).map(|(a, b)| (a - first_mean) * (b - second_mean)).sum();
+    product / (scatter(first).sqrt() * scatter(second).sqrt())
+}
+
+/// The correlation of each value with the next.
+pub fn autocorrelation(values: &[f64]) -> f64 {
+    if values.len() < 3 { 0.0 } else { correlation(&values[1..], &values[..values.len() - 1]) }
+}
+
+/// The share of the values' scatter that lies between the levels.
+pub fn explained_by(levels: &Levels, values: &[f64]) -> f64 {
+    let means = levels.means(values);
+    let within: f64 =
+        levels.codes.iter().zip(values).map(|(&code, value)| (value - means[code as usize]).powi(2)).sum();
+    1.0 - within / scatter(values)
+}
+
+/// Positions in ascending order of value; ties keep their order.
+pub fn order(values: &[f64]) -> Vec<usize> {
+    let mut positions: Vec<usize> = (0..values.len()).collect();
+    positions.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    positions
+}
+
+/// Ranks from 1; ties share their mean rank.
+pub fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut ranks = vec![0.0; values.len()];
+    let mut before = 0;
+    for ties in order(values).chunk_by(|&a, &b| values[a] == values[b]) {
+        ties.iter().for_each(|&position| ranks[position] = before as f64 + (ties.len() + 1) as f64 / 2.0);
+        before += ties.len();
+    }
+    ranks
+}
+
+/// At most `most` of the rows, evenly spread, for checks whose answer a sample settles.
+pub fn thinned(rows: &[usize], most: usize) -> Vec<usize> {
+    rows.iter().copied().step_by(rows.len().div_ceil(most).max(1)).collect()
+}
+
+/// The multiple of a standard error that a two-sided interval needs to miss with probability `miss`.
+pub fn t_multiple(miss: f64, freedom: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| -student.inverse_cdf(miss / 2.0))
+}

@@ -1,0 +1,207 @@
+//! A clean table in memory. A column is one string and its cells' end offsets, so a cell costs four extra bytes.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use study::{Code, Failure, Result};
+
+use crate::invalid_contract;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ColumnKind {
+    Number,
+    Text,
+    Boolean,
+    /// ISO 8601 in one offset, so that the order of the text is the order of time.
+    Datetime,
+}
+
+/// An empty cell is a missing value.
+#[derive(Debug, Clone)]
+pub struct Column {
+    pub name: String,
+    pub kind: ColumnKind,
+    text: String,
+    ends: Vec<u32>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Table {
+    columns: Vec<Column>,
+}
+
+/// Values numbered from 0 in order of first appearance.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Levels {
+    pub codes: Vec<u32>,
+    pub count: usize,
+}
+
+impl Table {
+    pub fn new<Name: Into<String>>(columns: impl IntoIterator<Item = (Name, ColumnKind)>) -> Self {
+        let empty = |(name, kind): (Name, _)| Column { name: name.into(), kind, text: String::new(), ends: Vec::new() };
+        Self { columns: columns.into_iter().map(empty).collect() }
+    }
+
+    /// Cells that the row lacks are missing.
+    pub fn push_row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let mut cells = cells.into_iter();
+        for column in &mut self.columns {
+            if let Some(cell) = cells.next() {
+                column.text.push_str(cell.as_ref());
+            }
+            column.ends.push(u32::try_from(column.text.len()).map_err(|_| {
+                Failure::new(
+                    Code::AttachmentLimit,
+                    format!("The column \"{}\" holds more than 4 GiB of text.", column.name),
+                    "Keep large values in files, and name the files in the column.",
+                )
+            })?);
+        }
+        Ok(())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, |column| column.ends.len())
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        self.columns.iter().find(|column| column.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.columns.iter().take(40).map(|column| column.name.as_str()).collect();
+            invalid_contract(
+                format!("The table has no column \"{name}\"."),
+                format!("Its columns include: {}.", names.join(", ")),
+            )
+        })
+    }
+
+    pub fn number_column(&self, name: &str) -> Result<&Column> {
+        let column = self.column(name)?;
+        if column.kind == ColumnKind::Number {
+            return Ok(column);
+        }
+        let example = (0..self.rows()).find(|&row| !column.is_missing(row) && column.number(row).is_nan());
+        let example = example.map(|row| format!(": row {} holds \"{:.40}\"", row + 1, column.cell(row)));
+        Err(invalid_contract(
+            format!("The column \"{name}\" does not hold numbers{}.", example.unwrap_or_default()),
+            "Choose a numeric column, or correct the cells that are not numbers.",
+        ))
+    }
+
+    /// The rows that have a value in each of the named columns.
+    pub fn complete_rows(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+        let columns = names.iter().map(|name| self.column(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        Ok((0..self.rows()).filter(|&row| columns.iter().all(|column| !column.is_missing(row))).collect())
+    }
+}
+
+impl Column {
+    pub fn cell(&self, row: usize) -> &str {
+        let start = if row == 0 { 0 } else { self.ends[row - 1] };
+        &self.text[start as usize..self.ends[row] as usize]
+    }
+
+    /// In a numeric column, infinities count as missing too.
+    pub fn is_missing(&self, row: usize) -> bool {
+        match self.kind {
+            ColumnKind::Number => self.number(row).is_nan(),
+            _ => self.cell(row).is_empty(),
+        }
+    }
+
+    /// NaN unless the cell is a finite number.
+    pub fn number(&self, row: usize) -> f64 {
+        self.cell(row).parse().ok().filter(|value: &f64| value.is_finite()).unwrap_or(f64::NAN)
+    }
+
+    pub fn numbers(&self, rows: &[usize]) -> Vec<f64> {
+        rows.iter().map(|&row| self.number(row)).collect()
+    }
+
+    /// Missing is a level of its own, and `1` and `1.0` are one level.
+    pub fn levels(&self, rows: &[usize]) -> Levels {
+        Levels::of(rows.iter().map(|&row| self.key(row)))
+    }
+
+    fn key(&self, row: usize) -> (u64, &str) {
+        const LARGEST_EXACT_INTEGER: f64 = 9e15;
+        match self.kind {
+            // Longer integers are identifiers, whose last digits a float would lose. Adding 0 turns -0 into 0.
+            ColumnKind::Number => match self.number(row) {
+                value if value.abs() > LARGEST_EXACT_INTEGER => (0, self.cell(row)),
+                value => ((value + 0.0).to_bits(), ""),
+            },
+            _ => (0, self.cell(row)),
+        }
+    }
+
+    /// Sorts rows by this column's values; ties keep their order.
+    pub fn sorted(&self, rows: &[usize]) -> Vec<usize> {
+        if self.kind == ColumnKind::Number {
+            return crate::numbers::order(&self.numbers(rows)).into_iter().map(|index| rows[index]).collect();
+        }
+        let mut rows = rows.to_vec();
+        rows.sort_by_key(|&row| self.cell(row));
+        rows
+    }
+}
+
+impl Levels {
+    pub fn of<Key: Hash + Eq>(keys: impl IntoIterator<Item = Key>) -> Self {
+        let mut seen = HashMap::new();
+        let code = |key| {
+            let next = seen.len() as u32;
+            *seen.entry(key).or_insert(next)
+        };
+        let codes = keys.into_iter().map(code).collect();
+        Self { codes, count: seen.len() }
+    }
+
+    /// One level for each combination of values in the columns.
+    pub fn across<'a>(columns: impl IntoIterator<Item = &'a Column>, rows: &[usize]) -> Self {
+        let mut levels = Self { codes: vec![0; rows.len()], count: rows.len().min(1) };
+        for column in columns {
+            if levels.count == rows.len() {
+                break;
+            }
+            levels = Self::of(levels.codes.iter().zip(rows).map(|(&code, &row)| (code, column.key(row))));
+        }
+        levels
+    }
+
+    pub fn crossed(&self, other: &Self) -> Self {
+        Self::of(self.codes.iter().zip(&other.codes))
+    }
+
+    pub fn sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.count];
+        self.codes.iter().for_each(|&code| sizes[code as usize] += 1);
+        sizes
+    }
+
+    /// The position at which each level first appears.
+    pub fn firsts(&self) -> Vec<usize> {
+        let mut firsts = Vec::with_capacity(self.count);
+        for (position, &code) in self.codes.iter().enumerate() {
+            if code as usize == firsts.len() {
+                firsts.push(position);
+            }
+        }
+        firsts
+    }
+
+    pub fn means(&self, values: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.count];
+        self.codes.iter().zip(values).for_each(|(&code, value)| sums[code as usize] += value);
+        sums.iter().zip(self.sizes()).map(|(sum, size)| sum / size as f64).collect()
+    }
+
+    /// The share of positions whose level occurs more than once.
+    pub fn repeated_share(&self) -> f64 {
+        self.sizes().into_iter().filter(|&size| size > 1).sum::<usize>() as f64 / self.codes.len().max(1) as f64
+    }
+}

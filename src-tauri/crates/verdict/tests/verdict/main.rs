@@ -1,0 +1,22 @@
+//! Tests of the verdict crate.
+
+mod splits;
+
+use verdict::{ColumnKind, Table};
+
+/// A column is numeric if its first cell is a number, and a date if that cell looks like one.
+fn table(header: &str, rows: impl IntoIterator<Item = String>) -> Table {
+    let rows: Vec<String> = rows.into_iter().collect();
+    let kinds = rows[0].split(',').map(|cell| match cell.parse::<f64>() {
+        Ok(_) => ColumnKind::Number,
+        Err(_) if cell.starts_with("20") => ColumnKind::Datetime,
+        Err(_) => ColumnKind::Text,
+    });
+    let mut table = Table::new(header.split(',').zip(kinds));
+    rows.iter().for_each(|row| table.push_row(row.split(',')).unwrap());
+    table
+}
+
+fn y() -> [String; 1] {
+    ["y".to_owned()]
+}

@@ -1,0 +1,153 @@
+//! Splits, the choice of the safe one, and columns that give the target away.
+
+use std::collections::HashSet;
+
+use study::Code;
+use verdict::{Method, Random, Split, SplitPlan, Table, give_aways, safe_split};
+
+use crate::{table, y};
+
+fn split(table: &Table, method: Method) -> Split {
+    SplitPlan::new(&y(), method, 0).split(table).unwrap()
+}
+
+fn assert_apart(split: &Split, label: impl Fn(usize) -> usize) {
+    let labels = |rows: &[usize]| rows.iter().map(|&row| label(row)).collect::<HashSet<_>>();
+    let (train, validation, test) = (labels(&split.train), labels(&split.validation), labels(&split.test));
+    assert!(train.is_disjoint(&validation) && train.is_disjoint(&test) && validation.is_disjoint(&test));
+}
+
+fn chosen(table: &Table) -> Method {
+    safe_split(table, &y()).unwrap().method
+}
+
+/// Three readings of each of 60 samples of pure noise. `label` is the first cell.
+fn triplicates(header: &str, jitter: f64, label: impl Fn(usize, usize) -> String) -> Table {
+    let mut random = Random::new(1);
+    let samples: Vec<[f64; 5]> = (0..60).map(|_| std::array::from_fn(|_| random.normal())).collect();
+    let row = |row: usize| {
+        let [a, b, c, d, y] = samples[row / 3];
+        let [a, b, c, d] = [a, b, c, d].map(|value| value + jitter * random.normal());
+        format!("{},{a},{b},{c},{d},{}", label(row / 3, row % 3), y + 0.1 * random.normal())
+    };
+    table(&format!("{header},a,b,c,d,y"), (0..180).map(row))
+}
+
+#[test]
+fn a_random_split_is_60_20_20_and_sets_aside_rows_with_no_target() {
+    let data =
+        table("x,y", (0..103).map(|row| if row < 100 { format!("{row},{}", row % 7) } else { format!("{row},") }));
+    let split = split(&data, Method::Random);
+    assert_eq!((split.train.len(), split.validation.len(), split.test.len(), split.without_target), (60, 20, 20, 3));
+    assert_apart(&split, |row| row);
+    assert_ne!(split, SplitPlan::new(&y(), Method::Random, 1).split(&data).unwrap());
+}
+
+#[test]
+fn identical_rows_stay_together_however_their_numbers_are_written() {
+    let data = table("x,y", (0..100).map(|row| format!("{}{},{}", row % 50, ["", ".0"][row / 50], row % 50)));
+    let split = split(&data, Method::Random);
+    assert_apart(&split, |row| row % 50);
+    assert_eq!(split.units(&split.test).count(), 10);
+}
+
+#[test]
+fn a_rare_class_reaches_every_part() {
+    let data = table("x,y", (0..200).map(|row| format!("{row},{}", if row < 4 { "rare" } else { "common" })));
+    for seed in 0..20 {
+        let split = SplitPlan { stratify: true, ..SplitPlan::new(&y(), Method::Random, seed) }.split(&data).unwrap();
+        assert!([split.train, split.validation, split.test].iter().all(|part| part[0] < 4));
+    }
+}
+
+#[test]
+fn a_split_by_time_tests_on_the_latest_rows() {
+    let split = split(&table("t,y", (0..20).map(|row| format!("{},{row}", 19 - row))), Method::Time("t".into()));
+    assert_eq!((split.validation, split.test), (vec![7, 6, 5, 4], vec![3, 2, 1, 0]));
+}
+
+#[test]
+fn too_few_rows_or_units_are_refused() {
+    let refusal = |data: Table, method| SplitPlan::new(&y(), method, 0).split(&data).unwrap_err();
+    assert_eq!(
+        refusal(table("x,y", (0..9).map(|row| format!("{row},{row}"))), Method::Random).code,
+        Code::InvalidContract
+    );
+    let failure = refusal(table("x,y", (0..90).map(|row| format!("{},{row}", row % 3))), Method::Group("x".into()));
+    assert!(failure.message.contains("3 groups"), "{failure}");
+}
+
+#[test]
+fn subjects_are_found_by_name_or_by_their_rows() {
+    assert_eq!(
+        chosen(&triplicates("PatientID", 1.0, |sample, _| sample.to_string())),
+        Method::Group("PatientID".into())
+    );
+    assert_eq!(chosen(&triplicates("probe", 1.0, |sample, _| format!("P{sample}"))), Method::Group("probe".into()));
+    assert_eq!(chosen(&triplicates("k", 0.05, |sample, _| sample.to_string())), Method::Group("k".into()));
+}
+
+#[test]
+fn replicates_are_found_with_no_column_that_names_them() {
+    for jitter in [0.0, 0.01, 0.05] {
+        for data in [
+            triplicates("rep", jitter, |_, reading| reading.to_string()),
+            triplicates("row", jitter, |sample, reading| (sample * 3 + reading).to_string()),
+        ] {
+            assert_eq!(chosen(&data), Method::Replicates, "jitter {jitter}");
+            assert_apart(&split(&data, Method::Replicates), |row| row / 3);
+        }
+    }
+}
+
+#[test]
+fn grids_and_categories_are_not_subjects() {
+    let mut random = Random::new(2);
+    let grid = (0..600).map(|row| {
+        format!("{},{},{},{}", 100 << (row % 12), row / 12 % 10, (row / 12) as f64 * 0.013, random.normal())
+    });
+    assert_eq!(chosen(&table("frequency,angle,thickness,y", grid)), Method::Random);
+    let animals = (0..300).map(|row| {
+        format!(
+            "{},{},{:.1},{}",
+            ["a", "b", "c"][row / 100],
+            20 + random.below(40),
+            9.0 * random.normal(),
+            random.normal()
+        )
+    });
+    assert_eq!(chosen(&table("species,patient_age,length,y", animals)), Method::Random);
+}
+
+#[test]
+fn a_drifting_series_is_split_by_time() {
+    let (mut random, mut level) = (Random::new(3), 0.0);
+    let rows = (0..200).map(|day| {
+        level += random.normal();
+        format!("{day},{},{level}", random.normal())
+    });
+    assert_eq!(chosen(&table("day,x,y", rows)), Method::Time("day".into()));
+}
+
+#[test]
+fn copies_of_the_target_are_found_and_good_predictors_are_not() {
+    let found = |data: &Table, classes| -> Vec<String> {
+        give_aways(data, &y(), classes).unwrap().into_iter().map(|found| found.column).collect()
+    };
+    let mut random = Random::new(4);
+    let rows = (0..200).map(|_| {
+        let y = random.normal();
+        format!("{},{},{},{y}", y + 0.2 * random.normal(), y.exp(), if y > 0.3 { "big" } else { "small" })
+    });
+    assert_eq!(found(&table("good,grown,size,y", rows), false), ["grown", "size"]);
+    let rows = (0..200).map(|row| {
+        let ill = row < 60;
+        format!(
+            "{row},{},{},{},{ill}",
+            f64::from(ill) * 8.0 + random.normal(),
+            u8::from(ill),
+            if ill { "drug" } else { "" }
+        )
+    });
+    assert_eq!(found(&table("row,good,code,therapy,y", rows), true), ["row", "code", "therapy"]);
+}
