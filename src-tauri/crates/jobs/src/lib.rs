@@ -1,1 +1,27 @@
 //! The sandbox, Python environments and executors.
+//!
+//! A job is a folder. The runtime lays it out and starts a supervisor, which runs the job in a sandbox and leaves
+//! the outcome there. The runtime keeps nothing about a job in memory, so a restarted one carries on where it was.
+
+mod builtins;
+mod diagnosis;
+mod environment;
+mod executor;
+mod folder;
+mod logs;
+mod outcome;
+mod sandbox;
+mod spec;
+mod staging;
+mod supervisor;
+
+pub use builtins::PREDICTOR_FILE;
+pub use builtins::predict::{Predict, Prediction, Probabilities, read_predictions};
+pub use builtins::train::{ColumnType, Task, Train};
+pub use environment::{BASE_PACKAGES, Environment, Environments, check_package};
+pub use executor::{Executor, JobState};
+pub use folder::remove_workspace;
+pub use logs::{ProgressBatch, ProgressLine, Stream, log_path, log_tail, read_progress};
+pub use outcome::{Outcome, OutputFile, Usage};
+pub use spec::{Input, JobSpec, Limits, Program};
+pub use supervisor::run_if_supervisor;

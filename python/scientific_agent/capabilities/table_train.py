@@ -1,0 +1,169 @@
+"""table.train: compares standard models by cross-validation on the training rows, and saves the best."""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
+
+from scientific_agent import read_arguments, report_progress, table_predictor
+from scientific_agent.standard_models import standard_models
+
+# Models are compared on a sample of a larger table, and the best is fitted on a larger one. Both count cells too.
+MOST_COMPARED_ROWS, MOST_COMPARED_CELLS = 20_000, 1_000_000
+MOST_FITTED_ROWS, MOST_FITTED_CELLS = 1_000_000, 30_000_000
+MOST_CLASSES = 1_000
+
+LABEL_SCORES: dict[str, Any] = {
+    "r2": metrics.r2_score,
+    "rmse": metrics.root_mean_squared_error,
+    "mae": metrics.mean_absolute_error,
+    "max_abs_error": metrics.max_error,
+    "accuracy": metrics.accuracy_score,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "f1_macro": lambda observed, predicted: metrics.f1_score(observed, predicted, average="macro"),
+}
+LOWER_IS_BETTER = {"rmse", "mae", "max_abs_error", "log_loss"}
+
+PREDICT_PROBA = '''
+
+def predict_proba(frame: pd.DataFrame) -> pd.DataFrame:
+    """The probability of each class, in a column a class."""
+    (model,) = trained()["models"].values()
+    probabilities = model.predict_proba(prepare(frame, trained()["columns"]))
+    return pd.DataFrame(probabilities, columns=model.classes_, index=frame.index)
+'''
+
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[str]]:
+    """Text is read as words where it is mostly different sentences, and as categories otherwise."""
+    columns = []
+    for name, kind in arguments["columns"]:
+        # The groups that will be predicted are new ones, so a group's name teaches nothing.
+        if name in arguments["targets"] or name == arguments["group"]:
+            continue
+        texts = table[name].dropna().head(2000).astype("str")
+        is_prose = kind == "text" and texts.nunique() > len(texts) / 2 and texts.str.contains(r"\w\s+\w").mean() > 0.5
+        columns.append([name, "prose" if is_prose else kind])
+    return columns
+
+
+def sample(table: pd.DataFrame, most_rows: int, most_cells: int) -> pd.DataFrame:
+    rows = min(most_rows, max(1000, most_cells // table.shape[1]))
+    return table.sample(rows, random_state=0).sort_index() if len(table) > rows else table
+
+
+def make_folds(table: pd.DataFrame, observed: pd.Series, arguments: dict[str, Any]) -> Folds:
+    """Folds that ask of a model what the holdout will: new groups, later times or other rows."""
+    count = 5 if len(table) < 500 else 3
+    if arguments["time"] and len(table) > count:
+        times = table[arguments["time"]]
+        times = times if pd.api.types.is_numeric_dtype(times) else table_predictor.parse_times(times)
+        order = times.reset_index(drop=True).sort_values(kind="stable").index.to_numpy()
+        return [(order[earlier], order[later]) for earlier, later in TimeSeriesSplit(count).split(order)]
+    if arguments["group"]:
+        groups = pd.factorize(table[arguments["group"]], use_na_sentinel=False)[0]
+    else:
+        # Copies of a row in two folds would favour the model that only remembers.
+        groups = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+    distinct = int(groups.max()) + 1
+    if 1 < distinct < len(table):
+        return list(GroupKFold(min(count, distinct), shuffle=True, random_state=0).split(table, groups=groups))
+    if arguments["task"] == "classification" and observed.value_counts().max() >= count:
+        return list(StratifiedKFold(count, shuffle=True, random_state=0).split(table, observed))
+    return list(KFold(min(count, len(table)), shuffle=True, random_state=0).split(table)) if len(table) > 1 else []
+
+
+def cross_validate(model: Any, features: pd.DataFrame, observed: pd.Series, folds: Folds, metric: str) -> float:
+    """Scores all folds' predictions together, since one small fold may lack a class or any spread."""
+    parts = []
+    for known, asked in folds:
+        fitted = clone(model).fit(features.iloc[known], observed.iloc[known])
+        if metric in LABEL_SCORES:
+            parts.append(pd.DataFrame(fitted.predict(features.iloc[asked])))
+        else:
+            parts.append(pd.DataFrame(fitted.predict_proba(features.iloc[asked]), columns=fitted.classes_))
+    predicted = pd.concat(parts, ignore_index=True)
+    truth = observed.iloc[np.concatenate([asked for _, asked in folds])].to_numpy()
+    if metric in LABEL_SCORES:
+        return float(LABEL_SCORES[metric](truth, predicted[0].to_numpy()))
+    chances = predicted.reindex(columns=np.unique(truth)).fillna(0)
+    if metric == "roc_auc":
+        return float(np.mean([metrics.roc_auc_score(truth == name, chances[name]) for name in chances.columns]))
+    given = chances.to_numpy()[np.arange(len(truth)), chances.columns.get_indexer(pd.Index(truth))]
+    return float(-np.log(given.clip(1e-15)).mean())
+
+
+def train(table: pd.DataFrame, target: str, columns: list[list[str]], arguments: dict[str, Any]) -> tuple[Any, Any]:
+    """Returns the best model for one target, and a record of the comparison."""
+    classify, metric = arguments["task"] == "classification", arguments["metric"]
+    table = sample(table[table[target].notna()], MOST_FITTED_ROWS, MOST_FITTED_CELLS)
+    if table.empty:
+        sys.exit(f"No training row has a value of {target}.")
+    if classify and table[target].nunique() > MOST_CLASSES:
+        sys.exit(f"{target} has more than {MOST_CLASSES} classes. Predict it as a number, or merge classes.")
+    features = table_predictor.prepare(table, columns)
+    compared = sample(table, MOST_COMPARED_ROWS, MOST_COMPARED_CELLS)
+    folds = make_folds(compared, compared[target], arguments)
+
+    models = dict(standard_models(features, classify=classify, balanced=metric in ("balanced_accuracy", "f1_macro")))
+    scores = {}
+    for name, model in models.items():
+        try:
+            score = cross_validate(model, features.loc[compared.index], compared[target], folds, metric)
+        except ValueError as error:
+            # Such as a fold with one class, which only some models accept.
+            print(f"{name} was left out: {error}", file=sys.stderr)
+            continue
+        if np.isfinite(score):
+            scores[name] = score
+            report_progress(f"Cross-validated {name} for {target}", **{metric: score})
+
+    ranked = sorted(scores, key=scores.__getitem__, reverse=metric not in LOWER_IS_BETTER)
+    chosen = ranked[0] if ranked else "a constant"
+    best = models.get(chosen, DummyClassifier() if classify else DummyRegressor())
+    print(f"Chose {chosen} for {target}, fitted on {len(table)} rows.")
+    listed = [{"name": name, "score": score} for name, score in scores.items()]
+    record = {"target": target, "chosen": chosen, "rows": len(table), "folds": len(folds), "models": listed}
+    return best.fit(features, table[target]), record
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    arguments = read_arguments()
+    targets, classify = arguments["targets"], arguments["task"] == "classification"
+    # Classes keep their spelling: "None" is not a gap, and "01" is not 1.
+    labels = dict.fromkeys(targets if classify else [], str)
+    table = pd.read_csv(Path("inputs") / arguments["table"], converters=labels, low_memory=False)
+    for target in targets:
+        if classify:
+            table[target] = table[target].astype(object).replace("", None)
+        else:
+            table[target] = (
+                pd.to_numeric(table[target], errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
+            )
+
+    columns = usable_columns(table, arguments)
+    trained = {target: train(table, target, columns, arguments) for target in targets}
+    outputs = Path("outputs")
+    models = {target: model for target, (model, _) in trained.items()}
+    joblib.dump({"columns": columns, "models": models}, outputs / "model.joblib")
+    source = Path(table_predictor.__file__).read_text(encoding="utf-8")
+    (outputs / "predictor.py").write_text(source + (PREDICT_PROBA if classify and len(targets) == 1 else ""), "utf-8")
+    records = [record for _, record in trained.values()]
+    summary = {"metric": arguments["metric"], **(records[0] if len(records) == 1 else {"targets": records})}
+    (outputs / "training.json").write_text(json.dumps(summary, indent=2), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""A predictor made by table.train. It needs model.joblib beside it, and scikit-learn."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+# Trees work in single precision, and refuse a number beyond it.
+LARGEST = 1e38
+
+
+def parse_times(column: pd.Series) -> pd.Series:
+    return pd.to_datetime(column.astype("str"), errors="coerce", utc=True, format="mixed")
+
+
+def category(value: object) -> str:
+    """One spelling for a category, whether pandas read it as text, an integer or a float."""
+    text = str(value)
+    try:
+        return text if "_" in text else repr(float(text))
+    except ValueError:
+        return text.lower() if text.lower() in ("true", "false") else text
+
+
+def prepare(frame: pd.DataFrame, columns: list[list[str]]) -> pd.DataFrame:
+    """Turns each column into numbers or text for the model. No row affects another."""
+    prepared: dict[str, Any] = {}
+    for name, kind in columns:
+        column = frame[name]
+        if kind == "number":
+            numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+            prepared[f"number:{name}"] = np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
+        elif kind == "datetime":
+            times = parse_times(column)
+            days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            prepared[f"days:{name}"] = days.to_numpy(dtype=float)
+            prepared[f"weekday:{name}"] = times.dt.dayofweek.to_numpy(dtype=float)
+            for cycle, length in (("day", 1), ("year", 365.2425)):
+                prepared[f"{cycle} sine:{name}"] = np.sin(2 * np.pi * (prepared[f"days:{name}"] % length) / length)
+                prepared[f"{cycle} cosine:{name}"] = np.cos(2 * np.pi * (prepared[f"days:{name}"] % length) / length)
+        else:
+            spell = str if kind == "prose" else category
+            prepared[f"{'prose' if kind == 'prose' else 'category'}:{name}"] = np.array(
+                [spell(value) if present else "" for value, present in zip(column, column.notna(), strict=True)],
+                dtype=object,
+            )
+    return pd.DataFrame(prepared, index=frame.index)
+
+
+@cache
+def trained() -> dict[str, Any]:
+    loaded: dict[str, Any] = joblib.load(Path(__file__).with_name("model.joblib"))
+    return loaded
+
+
+def predict(frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
+    """One value a row, or a column for each target where there are several."""
+    features = prepare(frame, trained()["columns"])
+    predictions = pd.DataFrame(
+        {target: model.predict(features) for target, model in trained()["models"].items()}, index=frame.index
+    )
+    return predictions.iloc[:, 0] if predictions.shape[1] == 1 else predictions

@@ -1,0 +1,43 @@
+//! The arguments of `table.train`, which leaves a predictor: the best of several standard models.
+
+use serde::Serialize;
+
+use crate::Program;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Train {
+    /// The name under `inputs/` of the training rows.
+    pub table: String,
+    pub task: Task,
+    pub targets: Vec<String>,
+    /// The features that a model may use.
+    pub columns: Vec<(String, ColumnType)>,
+    /// The models are compared by it.
+    pub metric: String,
+    /// Rows that agree in this column stay in one fold.
+    pub group: Option<String>,
+    /// Each fold is later, by this column, than the rows that it is predicted from.
+    pub time: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Regression,
+    Classification,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnType {
+    Number,
+    Text,
+    Boolean,
+    Datetime,
+}
+
+impl Train {
+    pub fn program(&self) -> Program {
+        Program::Builtin { name: "table.train".to_owned(), arguments: serde_json::json!(self) }
+    }
+}

@@ -1,0 +1,106 @@
+//! Runs the installers, with the user's proxy and certificates, and fetches uv.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use host::Variables;
+use study::{Code, Failure, Result};
+use tokio::process::Command;
+
+use super::cache_failure;
+
+const UV_LOCK: &str = include_str!("../../../../../python/environment/uv.lock");
+
+pub(super) const CHECK_NETWORK: &str = "Check the connection and the proxy under Settings → Network, then try again.";
+
+pub(super) struct Tools {
+    cache: PathBuf,
+    lock: File,
+    /// `None` removes a variable.
+    network: Vec<(String, Option<String>)>,
+}
+
+impl Tools {
+    pub fn new(cache: &Path, lock: File, variables: &Variables) -> Result<Self> {
+        let names = Variables::NETWORK.into_iter().flat_map(|name| [name.to_owned(), name.to_lowercase()]);
+        let network = names.map(|name| (name.clone(), variables.get(&name))).collect();
+        Ok(Self { cache: cache.to_owned(), lock, network })
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        // Away from the user's projects, whose files would configure the tools.
+        command.current_dir(self.cache.join("environments")).kill_on_drop(true);
+        for (name, value) in &self.network {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+
+    /// Returns what the command printed. `action` completes "Could not ...".
+    pub async fn run(&self, command: &mut Command, action: &str, hint: &str) -> Result<String> {
+        let failure =
+            |cause: &str| Failure::new(Code::EnvironmentUnavailable, format!("Could not {action}: {cause}"), hint);
+        // The tool shares the lock, so one that outlives a killed runtime still keeps the next build out.
+        command.stdin(self.lock.try_clone().map_err(cache_failure)?);
+        let output = command.output().await.map_err(|cause| failure(&cause.to_string()))?;
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+            return Err(failure(&lines[lines.len().saturating_sub(6)..].join(" ")));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// A command that runs uv, once `fetch_uv` has.
+    pub fn uv(&self) -> Command {
+        let mut command = self.command(self.uv_folder().join("bin/uv"));
+        command.args(["--system-certs", "--no-progress", "--color", "never"]);
+        command
+            .env("UV_CACHE_DIR", self.cache.join("downloads"))
+            .env("UV_PYTHON_INSTALL_DIR", self.cache.join("python"));
+        command
+    }
+
+    fn uv_folder(&self) -> PathBuf {
+        let version = UV_LOCK.split_whitespace().next().unwrap_or_default().replace("==", "-");
+        self.cache.join("tools").join(format!("{version}-{}", std::env::consts::ARCH))
+    }
+
+    /// Takes uv from its wheel, checked against our hashes. pip fetches it, so the user's package mirror is used.
+    pub async fn fetch_uv(&self, progress: &impl Fn(&str)) -> Result<()> {
+        let folder = self.uv_folder();
+        if folder.join("bin/uv").exists() {
+            return Ok(());
+        }
+        progress("Fetching uv, which installs Python packages");
+        let draft = self.cache.join("tools/draft");
+        for path in [&folder, &draft] {
+            crate::folder::remove_tree(path).map_err(cache_failure)?;
+        }
+        fs::create_dir_all(&draft).and_then(|()| fs::write(draft.join("uv.lock"), UV_LOCK)).map_err(cache_failure)?;
+
+        let mut pip = self.command(self.python_with_pip(&draft).await?);
+        pip.args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-cache-dir"]);
+        pip.args(["--no-deps", "--only-binary", ":all:", "--require-hashes", "--retries", "2", "--no-user"]);
+        pip.arg("--requirement").arg(draft.join("uv.lock")).arg("--target").arg(draft.join("uv"));
+        pip.env("PIP_REQUIRE_VIRTUALENV", "false");
+        self.run(&mut pip, "download uv", CHECK_NETWORK).await?;
+        fs::rename(draft.join("uv"), folder).and_then(|()| fs::remove_dir_all(draft)).map_err(cache_failure)
+    }
+
+    /// Any Python 3 will do. Some have no pip of their own, but put one into a new virtual environment.
+    async fn python_with_pip(&self, draft: &Path) -> Result<PathBuf> {
+        let (action, hint) =
+            ("find Python with pip", "Install Python 3 and pip (the package python3-pip), then try again.");
+        if self.run(self.command("python3").args(["-c", "import pip"]), action, hint).await.is_ok() {
+            return Ok("python3".into());
+        }
+        self.run(self.command("python3").args(["-m", "venv"]).arg(draft.join("pip")), action, hint).await?;
+        Ok(draft.join("pip/bin/python"))
+    }
+}

@@ -1,0 +1,114 @@
+//! The layout of a job's folder. The job writes only under `writable/`, and sees none of the files beside it.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use study::{Result, StorageContext};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct JobFolder<'a>(pub &'a Path);
+
+impl JobFolder<'_> {
+    /// The supervisor's instructions.
+    pub fn orders(self) -> PathBuf {
+        self.0.join("orders.json")
+    }
+
+    /// A named pipe that the supervisor reads for as long as it lives. Whether it has a reader tells whether the job
+    /// runs, and a byte in it stops the job, so no process id is ever trusted after the fact.
+    pub fn control(self) -> PathBuf {
+        self.0.join("control")
+    }
+
+    /// Created by the one supervisor that runs the job.
+    pub fn claim(self) -> PathBuf {
+        self.0.join("claimed")
+    }
+
+    pub fn usage(self) -> PathBuf {
+        self.0.join("usage.json")
+    }
+
+    pub fn outcome(self) -> PathBuf {
+        self.0.join("outcome.json")
+    }
+
+    /// What a job on sealed rows is told, says and prints. Nothing here is shown to anyone.
+    pub fn sealed(self) -> PathBuf {
+        self.0.join("sealed")
+    }
+
+    pub fn questions(self) -> PathBuf {
+        self.sealed().join("questions.jsonl")
+    }
+
+    pub fn answers(self) -> PathBuf {
+        self.sealed().join("answers.jsonl")
+    }
+
+    pub fn inputs(self) -> PathBuf {
+        self.0.join("inputs")
+    }
+
+    /// Our own Python code, and the predictor that it is to call.
+    pub fn code(self) -> PathBuf {
+        self.0.join("code")
+    }
+
+    pub fn writable(self) -> PathBuf {
+        self.0.join("writable")
+    }
+
+    pub fn workspace(self) -> PathBuf {
+        self.writable().join("workspace")
+    }
+
+    pub fn temporary(self) -> PathBuf {
+        self.writable().join("tmp")
+    }
+
+    pub fn outputs(self) -> PathBuf {
+        self.workspace().join("outputs")
+    }
+
+    pub fn progress(self) -> PathBuf {
+        self.workspace().join("progress.jsonl")
+    }
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Removes all that an ended job read and wrote, its outputs included. Its logs and outcome stay.
+pub fn remove_workspace(folder: &Path) -> Result<()> {
+    let folder = JobFolder(folder);
+    [folder.inputs(), folder.code(), folder.writable(), folder.sealed()]
+        .iter()
+        .try_for_each(|path| remove_tree(path))
+        .storage("remove a job's workspace")
+}
+
+/// Removes a folder that may be absent, or may hold folders from which a job took the owner's permissions.
+pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(root) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            let mut pending = vec![root.to_owned()];
+            while let Some(folder) = pending.pop() {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+                for entry in fs::read_dir(folder)? {
+                    let entry = entry?;
+                    if entry.file_type()?.is_dir() {
+                        pending.push(entry.path());
+                    }
+                }
+            }
+            fs::remove_dir_all(root)
+        }
+        removed => removed,
+    }
+}

@@ -1,0 +1,63 @@
+//! Enforces a policy with bubblewrap: new namespaces of every kind, in which only the granted paths are mounted.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::io::FdFlags;
+
+use super::{Policy, View};
+use crate::folder::JobFolder;
+
+pub(crate) struct Bubblewrap {
+    /// Bubblewrap's own report, which the job cannot reach.
+    status: File,
+}
+
+impl Bubblewrap {
+    /// The command runs the environment's Python, and lacks only its arguments.
+    pub fn command(program: &Path, policy: &Policy, folder: JobFolder) -> io::Result<(Self, Command)> {
+        // Fixed paths keep the user's name out of tracebacks, which the model reads.
+        let view = View {
+            environment: "/environment".into(),
+            code: "/code".into(),
+            workspace: "/workspace".into(),
+            temporary: "/tmp".into(),
+        };
+        // The inputs are mounted read-only, so the places for linked ones must exist beforehand.
+        for (name, path) in &policy.links {
+            let place = folder.inputs().join(name);
+            fs::create_dir_all(if path.is_dir() { &place } else { place.parent().unwrap_or(&place) })?;
+            if !path.is_dir() {
+                File::create(place)?;
+            }
+        }
+        let status = tempfile::tempfile_in(folder.0)?;
+        rustix::io::fcntl_setfd(&status, FdFlags::empty())?;
+
+        let mut command = Command::new(program);
+        command.env_clear().envs(policy.variables(&view));
+        command.args(["--unshare-all", "--hostname", "job", "--die-with-parent", "--new-session"]);
+        // Started by root, it would otherwise keep root's capabilities.
+        command.args(["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]);
+        for grant in policy.grants(folder, &view) {
+            command.arg(if grant.writable { "--bind" } else { "--ro-bind" }).arg(grant.path).arg(grant.seen_as);
+        }
+        // The root and /dev are held in memory, so all that a job writes is led to folders that are measured.
+        command.arg("--bind").arg(folder.temporary()).arg("/dev/shm");
+        command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(&view.workspace);
+        command.arg("--json-status-fd").arg(status.as_raw_fd().to_string());
+        command.arg("--").arg(view.environment.join("bin/python"));
+        Ok((Self { status }, command))
+    }
+
+    /// Tells bubblewrap's own failure from the job's, once it has exited: it reports an exit code only for a program
+    /// that it started.
+    pub fn started_the_job(mut self) -> bool {
+        let mut report = String::new();
+        self.status.rewind().and_then(|()| self.status.read_to_string(&mut report)).is_ok()
+            && report.contains("exit-code")
+    }
+}

@@ -1,0 +1,85 @@
+//! What a job is to do, and within which limits.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Environment, Predict};
+
+pub(crate) const MIB: u64 = 1 << 20;
+
+#[derive(Debug, Clone)]
+pub struct JobSpec {
+    /// The job's identity and all its state. It need not exist yet.
+    pub folder: PathBuf,
+    pub environment: Environment,
+    pub program: Program,
+    /// Copied under `inputs/`.
+    pub inputs: Vec<Input>,
+    /// Shown under `inputs/` where they lie, with no copy.
+    pub linked: Vec<Input>,
+    /// Names under `outputs/` without which the job has failed.
+    pub required_outputs: Vec<String>,
+    pub limits: Limits,
+    /// How many threads and workers the numerical libraries start.
+    pub threads: usize,
+}
+
+#[derive(Debug, Clone)]
+pub enum Program {
+    /// The text of a Python script.
+    Script(String),
+    /// A module of `python/scientific_agent/capabilities`, by its id, such as `table.train`.
+    Builtin { name: String, arguments: serde_json::Value },
+    /// Calls a predictor on sealed rows.
+    Predict(Predict),
+}
+
+/// A file or a folder, and the relative path at which the job finds it.
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub name: String,
+    pub path: PathBuf,
+}
+
+/// Each limit holds for the job's whole tree of processes.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    pub timeout_seconds: u64,
+    pub memory_mib: u64,
+    /// The longest that a job may go with no output and no progress line.
+    pub silence_seconds: Option<u64>,
+    pub processes: usize,
+    /// Standard output and standard error together.
+    pub output_mib: u64,
+    /// Everything that the job writes, temporary files included.
+    pub workspace_mib: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout_seconds: 600,
+            memory_mib: 8192,
+            silence_seconds: None,
+            processes: 256,
+            output_mib: 256,
+            workspace_mib: 10 * 1024,
+        }
+    }
+}
+
+impl JobSpec {
+    pub fn new(folder: PathBuf, environment: Environment, program: Program) -> Self {
+        Self {
+            folder,
+            environment,
+            program,
+            inputs: Vec::new(),
+            linked: Vec::new(),
+            required_outputs: Vec::new(),
+            limits: Limits::default(),
+            threads: 1,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds, measures and ends the supervisor's descendants, through `/proc`.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+pub(super) struct Process {
+    pub pid: i32,
+    parent: i32,
+    pub threads: usize,
+    /// Includes the children that it has reaped.
+    pub cpu_seconds: f64,
+    /// Counts a page in full although other processes share it.
+    pub resident_bytes: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    /// Processes known not to be ours. A cluster's login node has thousands, and each is read only once.
+    strangers: HashSet<i32>,
+}
+
+/// The name of an entry of `/proc` as a process id or a descriptor.
+pub(super) fn number(entry: &DirEntry) -> Option<i32> {
+    entry.file_name().to_str()?.parse().ok()
+}
+
+fn own_pid() -> i32 {
+    rustix::process::getpid().as_raw_pid()
+}
+
+impl Tree {
+    /// Parents come before their children.
+    pub fn descendants(&mut self) -> Vec<Process> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let living: HashSet<i32> = entries.filter_map(|entry| number(&entry)).filter(|&pid| pid != own_pid()).collect();
+        self.strangers.retain(|pid| living.contains(pid));
+        let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
+        for process in living.difference(&self.strangers).filter_map(|&pid| Process::read(pid)) {
+            children.entry(process.parent).or_default().push(process);
+        }
+        let ours = descend(&mut children, vec![own_pid()]);
+        // A process whose parent was not seen may be ours, and is read again next time.
+        let roots = self.strangers.iter().copied().chain([0]).collect();
+        self.strangers.extend(descend(&mut children, roots).iter().map(|process| process.pid));
+        ours
+    }
+}
+
+fn descend(children: &mut HashMap<i32, Vec<Process>>, mut parents: Vec<i32>) -> Vec<Process> {
+    let mut found = Vec::new();
+    while let Some(parent) = parents.pop() {
+        for child in children.remove(&parent).unwrap_or_default() {
+            parents.push(child.pid);
+            found.push(child);
+        }
+    }
+    found
+}
+
+impl Process {
+    fn read(pid: i32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The process chooses its name, which may hold any byte. The fields after it start at the third of proc(5).
+        let after_name = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<&str> = after_name.split_ascii_whitespace().collect();
+        let field = |position: usize| fields.get(position - 3)?.parse::<u64>().ok();
+        // SAFETY: sysconf only reads constants of the system.
+        let (ticks, page) = unsafe { (libc::sysconf(libc::_SC_CLK_TCK), libc::sysconf(libc::_SC_PAGESIZE)) };
+        Some(Self {
+            pid,
+            parent: field(4)? as i32,
+            threads: field(20)? as usize,
+            cpu_seconds: (14..=17).filter_map(field).sum::<u64>() as f64 / ticks as f64,
+            resident_bytes: field(24)? * page as u64,
+        })
+    }
+
+    /// Its share of the pages that it maps. This is slow to compute for a large process.
+    pub fn proportional_bytes(&self) -> u64 {
+        let share = fs::read_to_string(format!("/proc/{}/smaps_rollup", self.pid)).ok().and_then(|rollup| {
+            rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<u64>().ok())
+        });
+        // A process can hide that file, and then its resident size counts. One that has exited has none.
+        share.map(|kib| kib << 10).or_else(|| Some(Self::read(self.pid)?.resident_bytes)).unwrap_or_default()
+    }
+}
+
+/// The size of the files that these processes hold open and that have no name, so that no walk finds them.
+pub(super) fn unnamed_file_bytes(processes: &[Process]) -> u64 {
+    let open = processes.iter().flat_map(|process| fs::read_dir(format!("/proc/{}/fd", process.pid))).flatten();
+    let files = open.filter_map(|entry| fs::metadata(entry.ok()?.path()).ok());
+    let unnamed = files.filter(|file| file.is_file() && file.nlink() == 0);
+    let sizes: HashMap<_, _> = unnamed.map(|file| ((file.dev(), file.ino()), file.len())).collect();
+    sizes.into_values().fold(0, u64::saturating_add)
+}
+
+/// Ends every descendant. Only our own unreaped children are signalled, because their ids cannot have been reused.
+/// Their children then become ours.
+pub(super) fn end_all() {
+    loop {
+        let children = Tree::default().descendants().into_iter().filter(|process| process.parent == own_pid());
+        for pid in children.filter_map(|child| Pid::from_raw(child.pid)) {
+            rustix::process::kill_process(pid, Signal::KILL).ok();
+        }
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(_) => return,
+            }
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The processor time of all the children that we have reaped.
+pub(super) fn reaped_cpu_seconds() -> f64 {
+    // SAFETY: the structure is plain numbers, and getrusage only fills it in.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+}
