@@ -33,6 +33,13 @@ pub struct Criterion {
     pub value: f64,
 }
 
+impl Score {
+    /// About one standard error: a quarter of the 95% interval.
+    pub fn noise(&self) -> f64 {
+        self.low.zip(self.high).map_or(0.0, |(low, high)| (high - low) / 4.0)
+    }
+}
+
 impl Comparison {
     pub fn wants_more(self) -> bool {
         matches!(self, Self::AtLeast | Self::Above)
@@ -66,10 +73,10 @@ impl Criterion {
         self.score_in(scores).is_some_and(|score| self.holds_for(score.value))
     }
 
-    /// Whether the whole interval passes, not only the point value.
+    /// Whether it would still hold for a score that was worse by its noise.
     pub fn is_met_with_margin(&self, scores: &[Score]) -> bool {
         self.score_in(scores).is_some_and(|score| {
-            [Some(score.value), score.low, score.high].into_iter().flatten().all(|value| self.holds_for(value))
+            self.holds_for(score.value - score.noise()) && self.holds_for(score.value + score.noise())
         })
     }
 

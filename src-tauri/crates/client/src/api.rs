@@ -1,0 +1,166 @@
+//! The bodies of the Control API that are not a study's own records.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use study::{Failure, Job, Status};
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ErrorBody {
+    pub error: Failure,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub has_more: bool,
+    /// Pass it as `after` for the next page.
+    pub next_after: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    /// `ok`, or `draining` while new work is refused.
+    pub status: String,
+    /// `foreground`, or `on_demand` for a runtime that stops when idle.
+    pub mode: String,
+    pub version: String,
+    /// `debug` or `release`.
+    pub build: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPlan {
+    pub request: String,
+    /// The ids of staged attachments.
+    #[serde(default)]
+    pub attachments: Vec<String>,
+    /// Pass every question with reasonable defaults.
+    #[serde(default)]
+    pub assume_defaults: bool,
+    /// A finished run to follow up. Its inputs are attached again.
+    pub follows: Option<String>,
+}
+
+/// A contract as an object, or as YAML or JSON text.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ContractBody {
+    pub contract: Value,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewRun {
+    /// An object, or YAML or JSON text.
+    pub contract: Value,
+    /// The folder on the runtime's machine that the contract's paths are relative to.
+    pub folder: String,
+    /// Whether someone is there to approve packages.
+    #[serde(default)]
+    pub attended: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approval {
+    /// Whether someone is there to approve packages.
+    #[serde(default)]
+    pub attended: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    /// The id of the question, so that an answer sent twice cannot settle the next one.
+    pub question: String,
+    /// Left out, the plan continues with reasonable defaults.
+    pub text: Option<String>,
+    /// For a question about packages.
+    #[serde(default)]
+    pub approve: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Guidance {
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StopJobs {
+    /// Left out, every running job is stopped.
+    pub job: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Shutdown {
+    /// Refuse new work, and stop once the running work has ended.
+    #[serde(default)]
+    pub drain: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Example {
+    pub name: String,
+    pub objective: String,
+}
+
+/// What a running job is using now.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct JobUsage {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub memory_mib: f64,
+    /// Since its last output.
+    pub silent_seconds: f64,
+    /// It has been silent for a minute. Only a silence timeout that the user set ends it.
+    pub quiet: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct JobView {
+    #[serde(flatten)]
+    pub job: Job,
+    pub live: Option<JobUsage>,
+}
+
+/// A range of a job's output.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Output {
+    pub text: String,
+    /// The range in bytes. `end` is where to read on from.
+    pub start: u64,
+    pub end: u64,
+    pub size: u64,
+}
+
+/// What was sent to a model and what came back.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct CallDetail {
+    pub system: String,
+    pub prompt: String,
+    pub schema: Value,
+    /// The exact requests and replies, once the call has ended.
+    pub transcript: Option<Value>,
+    pub answer: Option<Value>,
+    /// The reply so far, while it arrives.
+    pub live_text: Option<String>,
+}
+
+/// The `changed` message of a window's stream: the state of some plan or run has changed.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Changed {
+    pub id: String,
+    pub status: Status,
+}
+
+/// The `preview` message of a window's stream: a model's reply so far. It is not in the log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Preview {
+    pub call: String,
+    pub text: String,
+}

@@ -1,0 +1,107 @@
+//! Calls to a runtime's Control API.
+
+use std::io::Read;
+
+use host::Variables;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use study::{Code, Failure, Result};
+use ureq::http::{Method, Request, Response};
+use ureq::{Agent, AsSendBody, Body, SendBody};
+
+use crate::{Address, ErrorBody, Page};
+
+pub struct Client {
+    agent: Agent,
+    address: Address,
+    variables: String,
+}
+
+impl Client {
+    pub fn new(address: Address, variables: &Variables) -> Self {
+        // The token must go to the runtime alone: through no proxy, and to no redirect.
+        let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).build();
+        Self { agent: config.into(), address, variables: variables.to_header() }
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Makes text safe as one segment of a path, or as a value in a query.
+    pub fn encode(text: &str) -> String {
+        url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    }
+
+    /// `path` follows `/api/v1`.
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        read_json(self.request(Method::GET, path, None, ())?)
+    }
+
+    /// Every page of a list.
+    pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let (mut items, mut after) = (Vec::new(), String::new());
+        loop {
+            let page: Page<T> = self.get(&format!("{path}{separator}limit=200{after}"))?;
+            items.extend(page.items);
+            match page.next_after {
+                Some(cursor) if page.has_more => after = format!("&after={cursor}"),
+                _ => return Ok(items),
+            }
+        }
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.send_json(Method::POST, path, body)
+    }
+
+    pub fn put<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.send_json(Method::PUT, path, body)
+    }
+
+    pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        read_json(self.request(Method::DELETE, path, None, ())?)
+    }
+
+    pub fn upload<T: DeserializeOwned>(&self, path: &str, content: &mut dyn Read) -> Result<T> {
+        read_json(self.request(Method::POST, path, Some("application/octet-stream"), SendBody::from_reader(content))?)
+    }
+
+    pub fn download(&self, path: &str) -> Result<impl Read + use<>> {
+        Ok(self.request(Method::GET, path, None, ())?.into_body().into_reader())
+    }
+
+    fn send_json<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        let body = serde_json::to_vec(body).map_err(Failure::internal)?;
+        read_json(self.request(method, path, Some("application/json"), body)?)
+    }
+
+    fn request(&self, method: Method, path: &str, kind: Option<&str>, body: impl AsSendBody) -> Result<Response<Body>> {
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}/api/v1{path}", self.address.url))
+            .header("authorization", format!("Bearer {}", self.address.token))
+            .header(Variables::HEADER, &self.variables);
+        if let Some(kind) = kind {
+            request = request.header("content-type", kind);
+        }
+        let response = self.agent.run(request.body(body).map_err(Failure::internal)?).map_err(lost)?;
+        if response.status().is_success() { Ok(response) } else { Err(read_json::<ErrorBody>(response)?.error) }
+    }
+}
+
+/// An empty body reads as `null`.
+fn read_json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
+    let mut body = Vec::new();
+    response.into_body().into_reader().read_to_end(&mut body).map_err(lost)?;
+    serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(lost)
+}
+
+fn lost(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(
+        Code::RuntimeUnavailable,
+        format!("The runtime did not answer: {cause}"),
+        "Try again. A run that was cut off is kept, and `scientific-agent recover` goes on with it.",
+    )
+}

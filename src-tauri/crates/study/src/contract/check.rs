@@ -1,0 +1,284 @@
+//! Reading a contract and checking it. Every refusal names the field.
+
+use serde_json::Value;
+
+use super::{CAPABILITIES, Capability, Contract, Split, Step};
+use crate::{Code, Criterion, Failure, Result};
+
+const MOST_CANDIDATES: usize = 10_000;
+const MOST_JOB_SECONDS: u64 = 365 * 24 * 3600;
+const MOST_JOB_MEBIBYTES: u64 = 1 << 30;
+
+pub fn invalid_field(field: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Failure {
+    refusal(Code::InvalidContract, field, cause, hint)
+}
+
+fn refusal(code: Code, field: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Failure {
+    Failure::new(code, format!("{field}: {cause}"), hint)
+}
+
+/// A hint that offers the nearest of the known names, and lists them.
+pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 30;
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&given.to_lowercase(), &name.to_lowercase());
+    let nearest = known.iter().filter(|name| likeness(name) > 0.65).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let listed = known[..known.len().min(MOST_LISTED)].join(", ");
+    match nearest {
+        Some(name) => format!("Did you mean {name}? The choices are: {listed}."),
+        None if known.is_empty() => "There are none to choose from.".to_owned(),
+        None => format!("The choices are: {listed}."),
+    }
+}
+
+fn normalised(metric: &str) -> String {
+    metric.trim().to_lowercase().replace(['.', '_'], "")
+}
+
+impl Contract {
+    /// Reads YAML, of which JSON is a part.
+    pub fn parse(text: &str) -> Result<Self> {
+        // Without this, YAML 1.1 would read `y: y`, a column's usual name, as a boolean.
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let value = serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
+            Failure::new(
+                Code::InvalidContract,
+                format!("The contract is not valid YAML or JSON: {cause}"),
+                "Correct the syntax. An operator such as >= needs quotes.",
+            )
+        })?;
+        Self::from_value(value)
+    }
+
+    pub fn from_value(value: Value) -> Result<Self> {
+        let contract: Self = serde_path_to_error::deserialize(value).map_err(|error| {
+            let path = error.path().to_string();
+            let (code, hint) = if path.starts_with("capability_constraints") {
+                (Code::InvalidConstraint, "Give each capability a list of {when: {...}, require: {...}}.")
+            } else {
+                (Code::InvalidContract, "The manual's page on contracts lists every field.")
+            };
+            refusal(code, if path == "." { "contract" } else { &path }, error.into_inner(), hint)
+        })?;
+        contract.checked()
+    }
+
+    /// Checks all that needs no data, and gives each metric its producer's spelling.
+    pub fn checked(mut self) -> Result<Self> {
+        if self.objective.trim().is_empty() {
+            return Err(invalid_field("objective", "it is empty", "Say what the study is for."));
+        }
+        self.check_criteria()?;
+        self.check_inputs()?;
+        self.check_limits()?;
+        for (index, step) in self.steps.iter().enumerate() {
+            self.check_step(&format!("steps[{index}]"), step)?;
+        }
+        self.check_constraints()?;
+        Ok(self)
+    }
+
+    /// The trusted evaluator that produces the first criterion's metric. It decides the kind of study.
+    pub fn evaluator(&self) -> Option<&'static Capability> {
+        let mut listed = self.capabilities.iter().filter_map(|id| Capability::named(id));
+        listed.find(|capability| capability.metrics.contains(&self.acceptance.metric.as_str()))
+    }
+
+    fn check_criteria(&mut self) -> Result<()> {
+        let mut produced = Vec::new();
+        for (index, id) in self.capabilities.iter().enumerate() {
+            let capability = known_capability(&format!("capabilities[{index}]"), id)?;
+            produced.extend(capability.metrics);
+        }
+        name_metric("acceptance", &mut self.acceptance, &produced)?;
+        for (index, criterion) in self.acceptance_criteria.iter_mut().enumerate() {
+            name_metric(&format!("acceptance_criteria[{index}]"), criterion, &produced)?;
+        }
+        let criteria = self.criteria();
+        if criteria[0] != self.acceptance {
+            return Err(refusal(
+                Code::ConflictingCriteria,
+                "acceptance_criteria[0]",
+                format!("\"{}\" differs from acceptance, \"{}\"", criteria[0], self.acceptance),
+                "Make the first criterion equal to acceptance.",
+            ));
+        }
+        for (index, criterion) in criteria.iter().enumerate() {
+            if criteria[..index].iter().any(|earlier| earlier.metric == criterion.metric) {
+                return Err(refusal(
+                    Code::ConflictingCriteria,
+                    &format!("acceptance_criteria[{index}]"),
+                    format!("{} has a criterion already", criterion.metric),
+                    "Name each metric once.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_input_name(&self, field: &str, name: &str) -> Result<()> {
+        if self.inputs.contains_key(name) {
+            return Ok(());
+        }
+        let hint = suggestion(name, self.inputs.keys().map(String::as_str));
+        Err(invalid_field(field, format!("there is no input named {name}"), hint))
+    }
+
+    fn check_inputs(&self) -> Result<()> {
+        for (index, name) in self.inputs.keys().enumerate() {
+            // The name becomes a file's name in each job's workspace.
+            let plain = |character: char| character.is_ascii_alphanumeric() || "_-".contains(character);
+            let repeated = self.inputs.keys().take(index).any(|earlier| earlier.eq_ignore_ascii_case(name));
+            if name.is_empty() || name.len() > 64 || !name.chars().all(plain) || repeated {
+                return Err(invalid_field(
+                    &format!("inputs.{name}"),
+                    "this cannot be an input's name",
+                    "Use up to 64 letters, digits, underscores and hyphens, and names that differ by more than case.",
+                ));
+            }
+        }
+        for name in self.tables.keys() {
+            self.check_input_name(&format!("tables.{name}"), name)?;
+        }
+        let Some(holdout) = &self.holdout else {
+            let in_steps = self.steps.iter().filter_map(|step| step.capability.as_ref());
+            let mut used = self.capabilities.iter().chain(in_steps).filter_map(|id| Capability::named(id));
+            return match used.find(|capability| capability.needs_holdout) {
+                Some(capability) => Err(invalid_field(
+                    "holdout",
+                    format!("{} needs one", capability.id),
+                    "Add holdout: {input: NAME, target: COLUMN}.",
+                )),
+                None => Ok(()),
+            };
+        };
+        self.check_input_name("holdout.input", &holdout.input)?;
+        match (holdout.split, &holdout.by) {
+            (Some(Split::Group | Split::Time), None) => {
+                Err(invalid_field("holdout.by", "this split needs a column", "Name the column of groups or of times."))
+            }
+            (None | Some(Split::Random), Some(_)) => {
+                Err(invalid_field("holdout.by", "only a group or time split uses it", "Set split to group or time."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        self.budget.check()?;
+        let within = |field: &str, value: u64, most: u64| {
+            let hint = format!("Give a number from 1 to {most}.");
+            (1..=most).contains(&value).then_some(()).ok_or_else(|| invalid_field(field, "it is out of range", hint))
+        };
+        within("job.timeout_seconds", self.job.timeout_seconds, MOST_JOB_SECONDS)?;
+        within("job.memory_mib", self.job.memory_mib, MOST_JOB_MEBIBYTES)?;
+        let Some(search) = self.search else { return Ok(()) };
+        if !self.steps.is_empty() {
+            return Err(invalid_field("search", "steps take the place of a search", "Keep one of the two."));
+        }
+        within("search.candidates", search.candidates as u64, MOST_CANDIDATES as u64)
+    }
+
+    fn check_step(&self, field: &str, step: &Step) -> Result<()> {
+        let id = match (&step.script, &step.capability) {
+            (Some(_), None) if step.inputs.is_empty() && step.artifact_inputs.is_empty() => return Ok(()),
+            (None, Some(id)) => id,
+            _ => {
+                let hint = "Give either script alone, or capability with its inputs and artifact_inputs.";
+                return Err(invalid_field(field, "it is neither a script nor a capability", hint));
+            }
+        };
+        let capability = known_capability(&format!("{field}.capability"), id)?;
+        if capability.is_evaluator() {
+            let hint = "List it under capabilities. The runtime calls it after the last step.";
+            return Err(invalid_field(&format!("{field}.capability"), format!("{id} is an evaluator"), hint));
+        }
+        check_fields(Code::InvalidContract, &format!("{field}.inputs"), step.inputs.keys(), id, capability.inputs)?;
+        let field = format!("{field}.artifact_inputs");
+        check_fields(Code::InvalidContract, &field, step.artifact_inputs.keys(), id, capability.artifact_inputs)?;
+        step.artifact_inputs.iter().try_for_each(|(role, name)| self.check_input_name(&format!("{field}.{role}"), name))
+    }
+
+    /// Only steps give a capability inputs, so every call is known here, before any work.
+    fn check_constraints(&self) -> Result<()> {
+        for (id, constraints) in &self.capability_constraints {
+            let field = format!("capability_constraints.{id}");
+            let capability =
+                known_capability(&field, id).map_err(|failure| Failure { code: Code::InvalidConstraint, ..failure })?;
+            for (index, constraint) in constraints.iter().enumerate() {
+                let field = format!("{field}[{index}]");
+                for (part, values) in [("when", &constraint.when), ("require", &constraint.require)] {
+                    let field = format!("{field}.{part}");
+                    check_fields(Code::InvalidConstraint, &field, values.keys(), id, capability.inputs)?;
+                }
+                let calls = self.steps.iter().enumerate().filter(|(_, step)| step.capability.as_ref() == Some(id));
+                for (position, step) in calls {
+                    let given =
+                        |(name, wanted): (&String, &Value)| step.inputs.get(name).is_some_and(|v| same(v, wanted));
+                    if constraint.when.iter().all(given)
+                        && let Some((name, wanted)) = constraint.require.iter().find(|&pair| !given(pair))
+                    {
+                        return Err(refusal(
+                            Code::InvalidConstraint,
+                            &format!("steps[{position}].inputs.{name}"),
+                            format!("{field} requires it to be {wanted}"),
+                            "Change the step or the constraint.",
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn known_capability(field: &str, id: &str) -> Result<&'static Capability> {
+    Capability::named(id).ok_or_else(|| {
+        let hint = suggestion(id, CAPABILITIES.iter().map(|capability| capability.id));
+        invalid_field(field, format!("there is no capability {id}"), hint)
+    })
+}
+
+/// Equality in which 1 and 1.0 are one number.
+fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) => left.as_f64() == right.as_f64(),
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(left, right)| same(left, right))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len() && left.iter().all(|(key, left)| right.get(key).is_some_and(|v| same(left, v)))
+        }
+        _ => left == right,
+    }
+}
+
+fn check_fields<'a>(
+    code: Code,
+    field: &str,
+    mut given: impl Iterator<Item = &'a String>,
+    capability: &str,
+    known: &[&str],
+) -> Result<()> {
+    let Some(name) = given.find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
+    let hint = suggestion(name, known.iter().copied());
+    Err(refusal(code, &format!("{field}.{name}"), format!("{capability} has no such field"), hint))
+}
+
+fn name_metric(field: &str, criterion: &mut Criterion, produced: &[&str]) -> Result<()> {
+    if !criterion.value.is_finite() {
+        return Err(invalid_field(&format!("{field}.value"), "it is not a finite number", "Give a threshold."));
+    }
+    let wanted = normalised(&criterion.metric);
+    if let Some(name) = produced.iter().find(|name| normalised(name) == wanted) {
+        criterion.metric = (*name).to_owned();
+        return Ok(());
+    }
+    let elsewhere = CAPABILITIES.iter().find(|other| other.metrics.iter().any(|name| normalised(name) == wanted));
+    let hint = match elsewhere {
+        Some(capability) => format!("Add {} to capabilities.", capability.id),
+        None => suggestion(&criterion.metric, produced.iter().copied()),
+    };
+    let cause = format!("no listed capability produces {}", criterion.metric);
+    Err(refusal(Code::MetricHasNoProducer, &format!("{field}.metric"), cause, hint))
+}

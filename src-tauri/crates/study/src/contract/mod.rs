@@ -1,0 +1,184 @@
+//! The contract: what a study must reach, on which data, within which budget.
+
+mod capabilities;
+mod check;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+pub use capabilities::*;
+pub use check::{invalid_field, suggestion};
+
+use crate::{Budget, Criterion, Failure, Result, TableOptions};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Contract {
+    pub objective: String,
+    /// Each input's name and its path, relative to the contract's file. In a plan, the attachment's name.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub inputs: IndexMap<String, String>,
+    /// How to read an input's table, where the file leaves that open.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub tables: IndexMap<String, TableOptions>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holdout: Option<Holdout>,
+    pub capabilities: Vec<String>,
+    pub acceptance: Criterion,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acceptance_criteria: Vec<Criterion>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub capability_constraints: IndexMap<String, Vec<Constraint>>,
+    #[serde(default = "report_only")]
+    pub deliverables: Vec<Deliverable>,
+    #[serde(default)]
+    pub budget: Budget,
+    #[serde(default)]
+    pub job: JobLimits,
+    /// Python packages beyond the base environment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    /// Run in order, in place of a search. No model is called.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Holdout {
+    pub input: String,
+    pub target: String,
+    /// Left out, the runtime chooses the safe one for the data and says why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Split>,
+    /// The column of groups or of times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(default)]
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    Random,
+    Group,
+    Time,
+}
+
+/// Every call of a capability whose inputs match `when` must also match `require`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Constraint {
+    #[schema(value_type = Object)]
+    pub when: Map<String, Value>,
+    #[schema(value_type = Object)]
+    pub require: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Deliverable {
+    Report,
+    Predictor,
+    MinimalExample,
+    UsageGuide,
+    Figure,
+    Table,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct JobLimits {
+    pub timeout_seconds: u64,
+    pub memory_mib: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// The model writes exactly this many, with no early stop.
+    pub candidates: usize,
+}
+
+/// Either a script, or a capability with its inputs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capability: Option<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub inputs: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub artifact_inputs: IndexMap<String, String>,
+}
+
+fn report_only() -> Vec<Deliverable> {
+    vec![Deliverable::Report]
+}
+
+impl Default for JobLimits {
+    fn default() -> Self {
+        Self { timeout_seconds: 600, memory_mib: 8192 }
+    }
+}
+
+impl Deliverable {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Report => "report",
+            Self::Predictor => "predictor",
+            Self::MinimalExample => "minimal example",
+            Self::UsageGuide => "usage guide",
+            Self::Figure => "figure",
+            Self::Table => "table of scores",
+        }
+    }
+}
+
+impl Contract {
+    /// A contract with only the required fields.
+    pub fn new(objective: impl Into<String>, capability: &str, acceptance: Criterion) -> Self {
+        Self {
+            objective: objective.into(),
+            inputs: IndexMap::new(),
+            tables: IndexMap::new(),
+            holdout: None,
+            capabilities: vec![capability.to_owned()],
+            acceptance,
+            acceptance_criteria: Vec::new(),
+            capability_constraints: IndexMap::new(),
+            deliverables: report_only(),
+            budget: Budget::default(),
+            job: JobLimits::default(),
+            packages: Vec::new(),
+            search: None,
+            steps: Vec::new(),
+        }
+    }
+
+    /// All that must hold. The first one ranks the candidates.
+    pub fn criteria(&self) -> &[Criterion] {
+        if self.acceptance_criteria.is_empty() {
+            std::slice::from_ref(&self.acceptance)
+        } else {
+            &self.acceptance_criteria
+        }
+    }
+
+    pub fn sha256(&self) -> String {
+        hex::encode(Sha256::digest(serde_json::json!(self).to_string()))
+    }
+
+    pub fn to_yaml(&self) -> Result<String> {
+        serde_saphyr::to_string(self).map_err(Failure::internal)
+    }
+}

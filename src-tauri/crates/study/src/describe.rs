@@ -1,0 +1,149 @@
+//! How events read in a timeline, and which filters they fall under.
+
+use crate::{Ending, Fact, Filter, Level, Origin, Purpose, SearchEnd, Stage, Status, Task, rounded};
+
+/// The start of a text, on one line, for places where its length must not matter.
+pub fn excerpt(text: &str, characters: usize) -> String {
+    let mut words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    let start: String = words.by_ref().take(characters).collect();
+    let ellipsis = if words.nth(1).is_some() { "…" } else { "" };
+    format!("{}{ellipsis}", start.trim_end())
+}
+
+impl Task {
+    pub fn title(&self) -> String {
+        match self {
+            Self::Review { .. } => "Checking the contract against the data".to_owned(),
+            Self::Environment { .. } => "Preparing the Python environment".to_owned(),
+            Self::Prepare => "Preparing the data".to_owned(),
+            Self::Evaluate { candidate, stage: Stage::Validation } => format!("Validating {candidate}"),
+            Self::Evaluate { candidate, stage: Stage::Test } => format!("Testing {candidate}"),
+            Self::Deliver { deliverable, .. } => format!("Checking the {}", deliverable.in_words()),
+            Self::Report => "Writing the report".to_owned(),
+        }
+    }
+}
+
+impl Purpose {
+    pub fn title(&self) -> String {
+        match self {
+            Self::Plan => "Asking the model to draft the contract".to_owned(),
+            Self::Candidate { origin: Origin::Repair, parent: Some(parent), .. } => {
+                format!("Asking the model to repair {parent}")
+            }
+            Self::Candidate { origin: Origin::Improve, parent: Some(parent), .. } => {
+                format!("Asking the model to improve {parent}")
+            }
+            Self::Candidate { .. } => "Asking the model for a new approach".to_owned(),
+            Self::Deliverable { deliverable } => format!("Asking the model for the {}", deliverable.in_words()),
+        }
+    }
+}
+
+impl SearchEnd {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Cleared => "Validation cleared the criteria with a margin",
+            Self::LevelledOff => "The search levelled off: recent gains were within the noise",
+            Self::AllTried => "The contract's number of candidates was tried",
+            Self::KeptFailing => "The search ended because its scripts kept failing",
+            Self::NoModel => "No model is connected, so only the standard models were tried",
+            Self::StepsDone => "All steps are done",
+            Self::Requested => "The user asked to finish with the best so far",
+        }
+    }
+}
+
+fn ended(title: &str, ending: &Ending) -> String {
+    match (&ending.failure, ending.abandoned) {
+        (_, true) => format!("{title}: no longer needed"),
+        (Some(failure), _) => format!("{title}: {failure}"),
+        (None, _) => format!("{title}: done in {:.1} s", ending.duration_ms as f64 / 1000.0),
+    }
+}
+
+impl Fact {
+    pub fn summary(&self) -> String {
+        match self {
+            Self::PlanCreated(setup) => format!("Request: {}", excerpt(&setup.request, 200)),
+            Self::PlanReasoned { .. } => "The model answered".to_owned(),
+            Self::PlanDrafted(_) => "The contract is ready for approval".to_owned(),
+            Self::PlanApproved { run_id } => format!("Approved, as {run_id}"),
+            Self::RunCreated(setup) => format!("Contract frozen: {}", excerpt(&setup.contract.objective, 200)),
+            Self::StatusChanged { status, failure: Some(failure) } => format!("{status}: {failure}"),
+            Self::StatusChanged { status, failure: None } => status.to_string(),
+            Self::Closing { status, .. } => format!("Closing as {status}"),
+            Self::Steered { text } => format!("Guidance: {}", excerpt(text, 200)),
+            Self::BudgetIncreased(amounts) => {
+                let added = amounts.by_name().into_iter().filter(|(_, amount)| *amount > 0.0);
+                let added: Vec<_> = added.map(|(key, amount)| format!("{key} +{amount}")).collect();
+                format!("Budget increased: {}", added.join(", "))
+            }
+            Self::QuestionAsked(question) => format!("AWAITING INPUT: {}", question.text),
+            Self::QuestionAnswered { text: Some(text), .. } => format!("Answer: {}", excerpt(text, 200)),
+            Self::QuestionAnswered { text: None, .. } => "Continuing with reasonable defaults".to_owned(),
+            Self::PackagesDecided { packages, approved } => {
+                format!("Packages {}: {}", if *approved { "approved" } else { "refused" }, packages.join(", "))
+            }
+            Self::TaskStarted { task, .. } => task.title(),
+            Self::TaskProgress { message, .. } | Self::JobProgress { message, .. } => message.clone(),
+            Self::TaskFinished { title, ending, .. } | Self::JobFinished { title, ending, .. } => ended(title, ending),
+            Self::Prepared(preparation) => preparation.notes.join(" "),
+            Self::ArtifactStored(artifact) => format!("Stored {}", artifact.name),
+            Self::JobStarted(start) => start.title.clone(),
+            Self::JobRunning { id, .. } => format!("{id} is running in its sandbox"),
+            Self::CallStarted(start) => start.purpose.title(),
+            Self::CallFinished { ending, .. } => ended("Model call", ending),
+            Self::Summarised { candidates, .. } => format!("Prompts now summarise the first {candidates} candidates"),
+            Self::ContextReduced { .. } => "Prompts are shortened to fit the model's window".to_owned(),
+            Self::Proposed(proposal) => format!("{}: {}", proposal.id, excerpt(&proposal.approach, 200)),
+            Self::Rejected { candidate, failure } => format!("{candidate} was not run: {failure}"),
+            Self::Scored { candidate, stage, evaluation } => {
+                let scores = evaluation.scores.iter().take(6);
+                let scores: Vec<_> = scores.map(|score| format!("{} {}", score.name, rounded(score.value))).collect();
+                let stage = if *stage == Stage::Test { "Final test" } else { "Validation" };
+                format!("{stage} of {candidate}: {}", scores.join(", "))
+            }
+            Self::SearchEnded { reason } => reason.in_words().to_owned(),
+            Self::Chosen { candidate, .. } => format!("Chose {candidate} for the final test"),
+            Self::Delivered { deliverable } => format!("Delivered the {}", deliverable.in_words()),
+        }
+    }
+
+    pub fn level(&self) -> Level {
+        match self {
+            Self::JobProgress { level, .. } => *level,
+            Self::TaskFinished { ending, .. }
+            | Self::JobFinished { ending, .. }
+            | Self::CallFinished { ending, .. }
+                if ending.failure.is_some() && !ending.abandoned =>
+            {
+                Level::Error
+            }
+            Self::Rejected { .. } | Self::StatusChanged { status: Status::Failed, .. } => Level::Error,
+            Self::StatusChanged { failure: Some(_), .. }
+            | Self::StatusChanged { status: Status::Interrupted, .. }
+            | Self::QuestionAsked(_)
+            | Self::ContextReduced { .. } => Level::Warning,
+            _ => Level::Info,
+        }
+    }
+
+    pub fn is_under(&self, filter: Filter) -> bool {
+        let kind = match self {
+            Self::JobStarted(_) | Self::JobRunning { .. } | Self::JobProgress { .. } | Self::JobFinished { .. } => {
+                Some(Filter::Jobs)
+            }
+            Self::CallStarted(_) | Self::CallFinished { .. } | Self::PlanReasoned { .. } => Some(Filter::ModelCalls),
+            Self::ArtifactStored(_) | Self::Delivered { .. } => Some(Filter::Artifacts),
+            Self::TaskStarted { .. } | Self::TaskProgress { .. } | Self::TaskFinished { .. } => None,
+            _ => Some(Filter::Decisions),
+        };
+        kind == Some(filter) || (filter == Filter::Failures && self.level() == Level::Error)
+    }
+
+    /// Progress changes no state, so a log is folded without reading it. A log can hold millions of such events.
+    pub fn is_progress(&self) -> bool {
+        matches!(self, Self::JobProgress { .. } | Self::TaskProgress { .. })
+    }
+}

@@ -1,0 +1,128 @@
+//! Questions that the engine and the views ask of a study's state.
+
+use jiff::Timestamp;
+
+use crate::{
+    Amounts, Artifact, Candidate, CandidateStatus, Code, Contract, Criterion, Job, ModelCall, PlanSetup, RunSetup,
+    Setup, Status, Study, Task,
+};
+
+impl Code {
+    /// Whether the fault lies with the machine or the store, so that another script cannot do better.
+    pub fn ends_a_run(self) -> bool {
+        matches!(
+            self,
+            Self::SandboxUnavailable
+                | Self::EnvironmentUnavailable
+                | Self::ArtifactCorrupt
+                | Self::AttachmentUnreadable
+                | Self::StorageError
+                | Self::Internal
+        )
+    }
+}
+
+impl Study {
+    pub fn run(&self) -> Option<&RunSetup> {
+        match &self.setup {
+            Setup::Run(setup) => Some(setup),
+            Setup::Plan(_) => None,
+        }
+    }
+
+    pub fn plan(&self) -> Option<&PlanSetup> {
+        match &self.setup {
+            Setup::Plan(setup) => Some(setup),
+            Setup::Run(_) => None,
+        }
+    }
+
+    pub fn criteria(&self) -> &[Criterion] {
+        self.run().map_or(&[], |run| Contract::criteria(&run.contract))
+    }
+
+    /// Waiting for the user or for packages to install is not charged, nor is anything after the search.
+    pub fn is_clock_running(&self) -> bool {
+        self.status == Status::Running
+            && self.search_end.is_none()
+            && self.closing.is_none()
+            && !self.open_tasks.values().any(|task| matches!(task, Task::Environment { .. }))
+    }
+
+    pub fn wall_seconds(&self, now: Timestamp) -> f64 {
+        let since = now.duration_since(self.updated_at).as_secs_f64().max(0.0);
+        self.spent.wall_seconds + if self.is_clock_running() { since } else { 0.0 }
+    }
+
+    pub fn open_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.values().filter(|job| job.status.is_open())
+    }
+
+    pub fn open_calls(&self) -> impl Iterator<Item = &ModelCall> {
+        self.calls.values().filter(|call| call.status.is_open())
+    }
+
+    pub fn has_open_work(&self) -> bool {
+        !self.open_tasks.is_empty() || self.open_jobs().next().is_some() || self.open_calls().next().is_some()
+    }
+
+    pub fn reserved(&self) -> Amounts {
+        self.open_calls().fold(Amounts::default(), |sum, call| sum.plus(call.reserved.into()))
+    }
+
+    /// What is neither spent nor reserved.
+    pub fn remaining(&self, now: Timestamp) -> Amounts {
+        let spent = Amounts { wall_seconds: self.wall_seconds(now), ..self.spent };
+        self.limit.minus(spent.plus(self.reserved()))
+    }
+
+    /// The newest artifact of that name.
+    pub fn artifact_named(&self, name: &str) -> Option<&Artifact> {
+        self.artifacts.values().rev().find(|artifact| artifact.name == name)
+    }
+
+    pub fn outputs_of<'a>(&'a self, candidate: &'a Candidate) -> impl Iterator<Item = &'a Artifact> {
+        candidate.outputs.iter().filter_map(|id| self.artifacts.get(id))
+    }
+
+    /// Whether it left the file that the evaluator needs.
+    pub fn has_product(&self, candidate: &Candidate) -> bool {
+        let product = self.preparation.as_ref().and_then(|preparation| preparation.product.as_ref());
+        product.is_none_or(|name| self.outputs_of(candidate).any(|artifact| &artifact.name == name))
+    }
+
+    pub fn finished_candidates(&self) -> impl DoubleEndedIterator<Item = &Candidate> {
+        self.finished.iter().filter_map(|id| self.candidates.get(id))
+    }
+
+    /// Scored candidates, the best first: by how many criteria hold on validation, then by the first criterion.
+    /// Of equals, the earlier is ahead.
+    pub fn ranking(&self) -> Vec<&Candidate> {
+        let criteria = self.criteria();
+        let Some(first) = criteria.first() else { return Vec::new() };
+        let merit = |candidate: &Candidate| {
+            let value = first.score_in(&candidate.scores).map(|score| score.value);
+            let signed = value.map(|value| if first.op.wants_more() { value } else { -value });
+            let met = criteria.iter().filter(|criterion| criterion.is_met(&candidate.scores)).count();
+            (met, signed.unwrap_or(f64::NEG_INFINITY))
+        };
+        let mut scored: Vec<_> = self.candidates.values().filter(|it| it.status == CandidateStatus::Scored).collect();
+        scored.sort_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal));
+        scored
+    }
+
+    /// What a final test would score now: the best of a search, or the last result of the steps.
+    pub fn best(&self) -> Option<&Candidate> {
+        if self.run()?.contract.steps.is_empty() {
+            return self.ranking().first().copied();
+        }
+        self.candidates.values().rev().find(|it| it.status == CandidateStatus::Built && self.has_product(it))
+    }
+
+    /// Why the final test does not settle the criteria. Empty if it does.
+    pub fn doubts(&self) -> Vec<String> {
+        let Some(verdict) = &self.verdict else { return Vec::new() };
+        let of_criteria = self.criteria().iter().filter_map(|it| Some(it.doubts(it.score_in(&verdict.scores)?)));
+        of_criteria.flatten().chain(verdict.doubts.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,333 @@
+//! The things that a log speaks of: artifacts, jobs, model calls, candidates and the runtime's own tasks.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{Allowance, CallRecord, Contract, Deliverable, Failure, Route, Score, Step};
+
+/// A body in the store of hashed files.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Blob {
+    pub sha256: String,
+    pub size: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Artifact {
+    pub id: String,
+    pub name: String,
+    /// Such as `input`, `table`, `script`, `predictor`, `output`, `evaluation`, `figure` or `report`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub size: u64,
+    pub sha256: String,
+    /// The artifacts that it was made from.
+    pub parents: Vec<String>,
+    /// The job, call or task that made it.
+    pub producer: Option<String>,
+}
+
+impl Artifact {
+    pub fn blob(&self) -> Blob {
+        Blob { sha256: self.sha256.clone(), size: self.size }
+    }
+}
+
+/// How far a job or a model call has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    /// The runtime ended it, because its result was no longer wanted.
+    Abandoned,
+}
+
+impl Progress {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// How a job, a call or a task ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Ending {
+    pub duration_ms: u64,
+    pub failure: Option<Failure>,
+    pub abandoned: bool,
+}
+
+impl Ending {
+    pub fn progress(&self) -> Progress {
+        match self {
+            Self { abandoned: true, .. } => Progress::Abandoned,
+            Self { failure: Some(_), .. } => Progress::Failed,
+            _ => Progress::Succeeded,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct JobStart {
+    pub id: String,
+    pub title: String,
+    /// The candidate whose program or predictor it runs.
+    pub candidate: Option<String>,
+    /// Set when the runtime runs it to score or check something. Such a job is not charged to the budget.
+    pub task: Option<String>,
+    /// The artifact that holds its code.
+    pub script: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct JobResult {
+    pub exit_code: Option<i32>,
+    pub cpu_seconds: Option<f64>,
+    pub peak_memory_mib: Option<f64>,
+    pub stdout: Option<Blob>,
+    pub stderr: Option<Blob>,
+    /// The last value of each metric in `progress.jsonl`. It never counts towards a verdict.
+    pub self_reported: IndexMap<String, f64>,
+    /// The artifacts that it left in `outputs/`.
+    pub outputs: Vec<String>,
+    /// Deliverables that it left. They become artifacts only once they have passed their check.
+    pub unchecked: IndexMap<String, Blob>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    #[serde(flatten)]
+    pub start: JobStart,
+    pub status: Progress,
+    pub pid: Option<u32>,
+    #[schema(value_type = String)]
+    pub started_at: Timestamp,
+    /// The events of the job lie between these two.
+    pub first_seq: u64,
+    pub last_seq: Option<u64>,
+    pub duration_ms: Option<u64>,
+    pub failure: Option<Failure>,
+    #[serde(flatten)]
+    pub result: JobResult,
+}
+
+/// Why a candidate exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// The built-in standard models, which every search tries first.
+    Standard,
+    /// A step of a written contract.
+    Step,
+    Draft,
+    Repair,
+    Improve,
+}
+
+impl Origin {
+    pub fn is_model(self) -> bool {
+        matches!(self, Self::Draft | Self::Repair | Self::Improve)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Purpose {
+    Plan,
+    Candidate { candidate: String, origin: Origin, parent: Option<String> },
+    Deliverable { deliverable: Deliverable },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CallStart {
+    pub id: String,
+    pub purpose: Purpose,
+    pub route: Route,
+    /// The route's first choice.
+    pub provider: String,
+    pub model: String,
+    /// JSON with the `system` text, the `prompt` and the `schema`.
+    pub prompt: Blob,
+    pub reserved: Allowance,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ModelCall {
+    pub id: String,
+    pub purpose: Purpose,
+    pub route: Route,
+    pub status: Progress,
+    #[schema(value_type = String)]
+    pub started_at: Timestamp,
+    pub prompt: Blob,
+    pub reserved: Allowance,
+    #[serde(flatten)]
+    pub record: CallRecord,
+    pub failure: Option<Failure>,
+    /// JSON with the exact requests and replies.
+    pub transcript: Option<Blob>,
+    /// JSON: the reply, once it has passed its schema.
+    pub answer: Option<Blob>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Proposal {
+    pub id: String,
+    pub origin: Origin,
+    pub parent: Option<String>,
+    /// In the model's words, where a model wrote it.
+    pub approach: String,
+    /// The artifact that holds its code, unless it calls a capability.
+    pub script: Option<String>,
+    pub step: Option<Step>,
+    /// What it asks for beyond the base environment.
+    pub packages: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CandidateStatus {
+    Waiting,
+    Running,
+    /// Its job is done, and it has no score yet.
+    Built,
+    Scoring,
+    Scored,
+    /// It left notes on the data in place of a result.
+    Explored,
+    Failed,
+    Abandoned,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Candidate {
+    #[serde(flatten)]
+    pub proposal: Proposal,
+    pub status: CandidateStatus,
+    pub job: Option<String>,
+    pub outputs: Vec<String>,
+    /// On the validation rows, by the trusted evaluator.
+    pub scores: Vec<Score>,
+    pub self_reported: IndexMap<String, f64>,
+    pub failure: Option<Failure>,
+    /// How many repairs in a row led to it.
+    pub repair_depth: u32,
+    #[schema(value_type = Option<String>)]
+    pub finished_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Validation,
+    Test,
+}
+
+/// Where the text of a deliverable comes from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "from", rename_all = "snake_case")]
+pub enum Source {
+    Runtime,
+    Job { file: Blob },
+    Model { answer: Blob },
+}
+
+/// Work that the runtime does itself. Repeating one after a crash is harmless.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Task {
+    /// Holds a drafted contract against the attachments.
+    Review {
+        contract: Box<Contract>,
+        assumptions: Vec<String>,
+    },
+    Environment {
+        packages: Vec<String>,
+    },
+    Prepare,
+    Evaluate {
+        candidate: String,
+        stage: Stage,
+    },
+    Deliver {
+        deliverable: Deliverable,
+        source: Source,
+    },
+    Report,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RowCounts {
+    pub training: usize,
+    pub validation: usize,
+    pub test: usize,
+    pub set_aside: usize,
+}
+
+/// A file or folder that candidates' jobs find under `inputs/`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct JobInput {
+    pub name: String,
+    /// The artifact that holds it, or that it is unpacked from. A linked input has none.
+    pub artifact: Option<String>,
+    /// The contract's input that it is laid out from, unless the artifact is given as it is.
+    pub laid_out_from: Option<String>,
+}
+
+/// The data as the study will use it. All that a model may see of it is in `brief` and `sample`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Preparation {
+    /// What was done and why, in sentences for the user.
+    pub notes: Vec<String>,
+    pub rows: Option<RowCounts>,
+    /// Names the test rows, so that looks at them are counted across runs.
+    pub fingerprint: Option<String>,
+    pub job_inputs: Vec<JobInput>,
+    /// What a search tries before it asks a model.
+    pub standard: Option<Step>,
+    /// The file in `outputs/` that the evaluator needs.
+    pub product: Option<String>,
+    /// The task and a summary of the training rows, for prompts.
+    pub brief: String,
+    /// A few training rows, for prompts.
+    pub sample: String,
+    /// What this kind of study keeps for its evaluator.
+    pub detail: Value,
+}
+
+/// What a trusted evaluator found.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Evaluation {
+    pub scores: Vec<Score>,
+    /// What was scored and how, in sentences for the user.
+    pub notes: Vec<String>,
+    /// Reasons, beyond intervals and baselines, why the result is not conclusive.
+    pub doubts: Vec<String>,
+    /// The artifact that holds the evaluator's record.
+    pub record: Option<String>,
+    /// How many runs, this one included, have been scored on the same test rows.
+    pub looks: Option<u64>,
+}
+
+/// A contract that waits for approval.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Draft {
+    pub contract: Contract,
+    /// The contract in plain sentences.
+    pub plain_words: Vec<String>,
+    pub assumptions: Vec<String>,
+}
+
+/// Something that the study cannot go on without.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Question {
+    pub id: String,
+    pub text: String,
+    /// If there are any, the answer is yes or no to installing them. Otherwise it is text.
+    pub packages: Vec<String>,
+}
