@@ -1,1 +1,39 @@
-fn main() {}
+//! `cargo xtask COMMAND`. Each command is a module, and installs whatever it needs beyond Rust and Node.
+
+mod demo;
+mod measure_ui;
+mod project;
+mod setup;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use project::Project;
+
+type Task = fn(&Project, &[String]) -> Result<()>;
+
+const COMMANDS: &[(&str, &str, Task)] = &[
+    ("demo", "Runs the bundled example to a verified result, and opens it in the app", demo::run),
+    ("test", "Runs every check and test, or only the named ones: lint, rust, python, ui", test::run),
+    ("measure-ui", "Times the Control Room on a run of a million events", measure_ui::run),
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let Some((_, _, task)) = COMMANDS.iter().find(|(name, ..)| arguments.first().is_some_and(|given| given == name))
+    else {
+        eprintln!("Usage: cargo xtask COMMAND\n");
+        for (name, purpose, _) in COMMANDS {
+            eprintln!("  {name:<14}{purpose}");
+        }
+        return ExitCode::from(2);
+    };
+    match Project::locate().and_then(|project| task(&project, &arguments[1..])) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Installs what the tasks need. Each step does nothing when its part is there already.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::project::{Project, Run};
+
+/// Debian's names, by what they are needed for.
+pub const FOR_RUNTIME: &str = "build-essential pkg-config ca-certificates bubblewrap python3 python3-pip";
+pub const FOR_SHELL: &str = "libwebkit2gtk-4.1-dev";
+pub const FOR_BROWSER_TESTS: &str = "chromium";
+pub const FOR_WINDOW_TESTS: &str = "webkit2gtk-driver xvfb xauth";
+pub const FOR_PROVIDER_TESTS: &str = "gnome-keyring dbus libglib2.0-bin gsettings-desktop-schemas glib-networking \
+    xdg-desktop-portal libproxy1-plugin-webkit tinyproxy-bin microsocks openssl";
+
+pub fn system_packages(groups: &[&str]) -> Result<()> {
+    let is_installed = |package: &&str| {
+        let status = Command::new("dpkg-query").args(["--show", "--showformat=${db:Status-Status}", package]).probe();
+        status.is_some_and(|status| status.starts_with("installed"))
+    };
+    let wanted = groups.iter().flat_map(|group| group.split_whitespace());
+    let missing: Vec<&str> = wanted.filter(|package| !is_installed(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    if Command::new("apt-get").arg("--version").probe().is_none() {
+        eprintln!("This system has no apt. If a step fails, install its counterparts of: {}", missing.join(" "));
+        return Ok(());
+    }
+    let is_root = Command::new("id").arg("-u").probe().is_some_and(|id| id.trim() == "0");
+    let apt = || {
+        let mut command = Command::new(if is_root { "env" } else { "sudo" });
+        command.args([
+            "DEBIAN_FRONTEND=noninteractive",
+            "apt-get",
+            "--yes",
+            "--quiet",
+            "-o",
+            "DPkg::Lock::Timeout=300",
+        ]);
+        command
+    };
+    // One unreachable source fails the update, although the packages may come from another.
+    if let Err(error) = apt().arg("update").run() {
+        eprintln!("warning: {error}");
+    }
+    let is_offered =
+        |package: &&str| Command::new("apt-cache").args(["show", package]).probe().is_some_and(|text| !text.is_empty());
+    let (offered, unknown): (Vec<&str>, Vec<&str>) = missing.into_iter().partition(is_offered);
+    if !unknown.is_empty() {
+        eprintln!("warning: this release has no package named {}", unknown.join(", "));
+    }
+    apt().args(["install", "--no-install-recommends"]).args(offered).run()
+}
+
+pub fn node_packages(project: &Project) -> Result<()> {
+    let lock = fs::read(project.root.join("ui/package-lock.json"))?;
+    let installed = project.root.join("ui/node_modules/.installed-lock");
+    if fs::read(&installed).ok().as_ref() != Some(&lock) {
+        project.npm(&["ci", "--no-audit", "--no-fund"]).run()?;
+        fs::write(installed, lock)?;
+    }
+    Ok(())
+}
+
+/// A command that runs uv, at the version and hashes that the product uses.
+pub fn uv(project: &Project) -> Result<Command> {
+    let folder = project.target.join("tools/uv");
+    let lock = fs::read(project.root.join("python/environment/uv.lock"))?;
+    if fs::read(folder.join("installed-lock")).ok().as_ref() != Some(&lock) {
+        let mut pip = project.command("python3");
+        pip.args(["-m", "pip", "install", "--quiet", "--upgrade", "--require-hashes", "--only-binary", ":all:"]);
+        pip.args(["--requirement", "python/environment/uv.lock", "--target"]).arg(&folder).run()?;
+        fs::write(folder.join("installed-lock"), lock)?;
+    }
+    let mut command = project.command(folder.join("bin/uv"));
+    command.args(["--system-certs", "--quiet"]);
+    Ok(command)
+}
+
+/// The folder that holds ruff, mypy, pytest, and a Python with the jobs' base packages.
+pub fn python_tools(project: &Project) -> Result<PathBuf> {
+    let environment = project.target.join("tools/python");
+    let python = environment.join("bin/python");
+    if !python.exists() {
+        uv(project)?.args(["venv", "--no-project", "--clear", "--python", ">=3.11,<3.15"]).arg(&environment).run()?;
+    }
+    let locks = ["python/environment/tools.lock", "python/environment/base.lock"];
+    uv(project)?.args(["pip", "sync", "--require-hashes", "--python"]).arg(python).args(locks).run()?;
+    Ok(environment.join("bin"))
+}
