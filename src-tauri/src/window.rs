@@ -1,0 +1,79 @@
+//! The one window: where it may go, and what closing it does to running studies.
+
+use std::sync::Arc;
+
+use client::Client;
+use parking_lot::Mutex;
+use study::{Result, RunState};
+use tauri::webview::NewWindowResponse;
+use tauri::{App, AppHandle, Manager, WebviewWindow, WebviewWindowBuilder, Window, WindowEvent};
+use tauri_plugin_dialog::{DialogExt, MessageDialogButtons, MessageDialogKind, MessageDialogResult};
+
+use crate::activity::{self, Activity};
+use crate::runtime::Runtime;
+
+/// The page that a launch asked for, until the interface takes it.
+#[derive(Default)]
+pub struct RequestedRoute(Mutex<Option<String>>);
+
+impl RequestedRoute {
+    pub fn set(&self, run: Option<String>) {
+        *self.0.lock() = run.map(|id| format!("/runs/{}", Client::encode(&id)));
+    }
+
+    pub fn take(&self) -> Option<String> {
+        self.0.lock().take()
+    }
+}
+
+pub fn main(app: &AppHandle) -> Option<WebviewWindow> {
+    app.get_webview_window("main")
+}
+
+/// The window holds the token, so it never shows any page but the app's own.
+pub fn open(app: &App) -> tauri::Result<()> {
+    let own_origin = if cfg!(windows) { ("http", Some("tauri.localhost")) } else { ("tauri", Some("localhost")) };
+    WebviewWindowBuilder::from_config(app, &app.config().app.windows[0])?
+        .on_navigation(move |url| (url.scheme(), url.host_str()) == own_origin)
+        .on_new_window(|_, _| NewWindowResponse::Deny)
+        .build()
+        .map(drop)
+}
+
+/// Studies belong to the runtime and would go on spending unseen, so the user decides.
+pub fn confirm_closing(window: &Window, event: &WindowEvent) {
+    if let WindowEvent::CloseRequested { api, .. } = event
+        && window.state::<Activity>().is_busy()
+    {
+        api.prevent_close();
+        let window = window.clone();
+        std::thread::spawn(move || match settle_studies(&window) {
+            Ok(()) => window.app_handle().exit(0),
+            Err(failure) => {
+                let message = format!("{}\n\n{}", failure.message, failure.hint);
+                window.dialog().message(message).kind(MessageDialogKind::Error).parent(&window).show(|_| ());
+            }
+        });
+    }
+}
+
+fn settle_studies(window: &Window) -> Result<()> {
+    const PAUSE: &str = "Pause";
+    const CANCEL: &str = "Cancel the studies";
+    let client = window.state::<Arc<Runtime>>().connect()?;
+    if activity::moving_runs(&client)?.is_empty() {
+        return Ok(());
+    }
+    // Dismissing the dialog counts as its last button, so that one changes nothing.
+    let buttons = MessageDialogButtons::YesNoCancelCustom(PAUSE.into(), CANCEL.into(), "Keep going".into());
+    let question = "Studies can keep going in the background, within their budgets, after the window has closed.";
+    let dialog = window.dialog().message(question).title("Studies are still running").buttons(buttons).parent(window);
+    let action = match dialog.blocking_show_with_result() {
+        MessageDialogResult::Custom(label) if label == PAUSE => "pause",
+        MessageDialogResult::Custom(label) if label == CANCEL => "cancel",
+        _ => return Ok(()),
+    };
+    // Some may have ended while the dialog was open.
+    let runs = activity::moving_runs(&client)?;
+    runs.iter().try_for_each(|id| client.post::<RunState>(&format!("/runs/{id}/{action}"), &()).map(drop))
+}
