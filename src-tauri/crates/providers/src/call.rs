@@ -1,0 +1,273 @@
+//! One model call: the route's choices in order, each with its retries and repairs, all within an allowance.
+
+use std::time::{Duration, Instant};
+
+use host::Variables;
+use serde_json::{Value, json};
+use study::{Allowance, CallRecord, Code, Failure, Result, Route, Tokens};
+
+use crate::Providers;
+use crate::answer::Reader;
+use crate::errors::shortened;
+use crate::prices::{self, Rates};
+use crate::session::{Exchange, Session, Transport, Turn};
+use crate::settings::{Choice, Format, Provider, Structured};
+use crate::wire::{Dialect, Prompt};
+
+const MOST_ATTEMPTS: u32 = 3;
+const MOST_REPAIRS: u32 = 2;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// With room for fewer tokens than this, a request would be paid for and bring nothing.
+const LEAST_USEFUL_OUTPUT: u64 = 256;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub route: Route,
+    pub system: String,
+    pub prompt: String,
+    pub schema_name: String,
+    pub schema: Value,
+}
+
+/// The most that one reply from the route's first choice can take.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Quote {
+    pub provider: String,
+    pub model: String,
+    pub input_tokens: u64,
+    pub max_output_tokens: u64,
+    pub price: Option<Rates>,
+}
+
+impl Quote {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens + self.max_output_tokens
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.price.map(|rates| self.input_tokens as f64 * rates.input + self.max_output_tokens as f64 * rates.output)
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub answer: Result<Value>,
+    pub record: CallRecord,
+    /// `{exchanges: [Exchange]}`.
+    pub transcript: Value,
+}
+
+impl Request {
+    fn first_prompt(&self) -> Prompt<'_> {
+        Prompt {
+            system: &self.system,
+            turns: vec![self.prompt.clone()],
+            schema_name: &self.schema_name,
+            schema: &self.schema,
+        }
+    }
+}
+
+/// No token is shorter than a byte. The rest covers chat templates and what a service adds of its own.
+fn most_input_tokens(provider: &Provider, prompt: &Prompt) -> u64 {
+    let added = match (provider.format, provider.structured) {
+        (Format::CodexCli, _) => 12_000,
+        (Format::AnthropicMessages, _) | (_, Structured::ToolCall) => 600,
+        _ => 100,
+    };
+    (prompt.system.len() + prompt.turns.iter().map(String::len).sum::<usize>() + prompt.schema.to_string().len()) as u64
+        + added
+}
+
+impl Providers {
+    pub fn quote(&self, request: &Request) -> Result<Quote> {
+        let settings = self.read()?;
+        let route = settings.route(request.route)?;
+        let provider = settings.resolve(&route.first)?.provider;
+        let input_tokens = most_input_tokens(&provider, &request.first_prompt());
+        Ok(Quote {
+            input_tokens,
+            max_output_tokens: provider.output_limit(),
+            price: prices::rates(&provider, input_tokens),
+            provider: provider.name,
+            model: provider.model,
+        })
+    }
+
+    /// Dropping the future cancels the call.
+    pub async fn call(
+        &self,
+        request: &Request,
+        allowance: Allowance,
+        variables: &Variables,
+        on_text: &(dyn Fn(&str) + Send + Sync),
+    ) -> Outcome {
+        let started = Instant::now();
+        let record = CallRecord { tokens: Some(Tokens::default()), cost_usd: Some(0.0), ..CallRecord::default() };
+        let mut call =
+            Call { providers: self, request, variables, on_text, left: allowance, record, exchanges: Vec::new() };
+        let answer = call.follow_route().await;
+        let record = CallRecord { latency_ms: started.elapsed().as_millis() as u64, ..call.record };
+        Outcome { answer, record, transcript: json!({"exchanges": call.exchanges}) }
+    }
+}
+
+struct Call<'a> {
+    providers: &'a Providers,
+    request: &'a Request,
+    variables: &'a Variables,
+    on_text: &'a (dyn Fn(&str) + Send + Sync),
+    left: Allowance,
+    record: CallRecord,
+    exchanges: Vec<Exchange>,
+}
+
+impl Call<'_> {
+    async fn follow_route(&mut self) -> Result<Value> {
+        let reader = Reader::new(&self.request.schema)?;
+        let route = self.providers.read()?.route(self.request.route)?.clone();
+        let mut answer = self.ask(&route.first, &reader, "answer").await;
+        for choice in &route.fallbacks {
+            let Err(earlier) = answer.as_ref() else { break };
+            if earlier.code == Code::BudgetExhausted || self.left.replies == 0 {
+                break;
+            }
+            self.record.fallback = true;
+            answer = self.ask(choice, &reader, "fallback").await.map_err(|failure| Failure {
+                message: format!("{} Before that: {}", failure.message, earlier.message),
+                ..failure
+            });
+        }
+        answer
+    }
+
+    async fn ask(&mut self, choice: &Choice, reader: &Reader<'_>, first_purpose: &'static str) -> Result<Value> {
+        let stored = self.providers.read()?.resolve(choice)?;
+        (self.record.provider, self.record.model) = (stored.provider.name.clone(), stored.provider.model.clone());
+        let key = self.providers.keyring.key_for(&stored, self.variables).await?;
+        let transport = Transport::open(&self.providers.folders, self.variables, &stored.provider).await?;
+        let session = Session { provider: stored.provider, key, transport };
+        let provider = &session.provider;
+
+        let mut prompt = self.request.first_prompt();
+        let mut dialect = Dialect::of(provider);
+        let (mut purpose, mut failed_attempts) = (first_purpose, 0);
+        // What to report if the next request does not fit.
+        let mut failure = over_allowance();
+        loop {
+            let input = most_input_tokens(provider, &prompt);
+            let Some(limit) = self.room_for_output(provider, input, dialect.output_limit) else { return Err(failure) };
+            let mut sent = dialect;
+            sent.output_limit = limit;
+            if self.exchanges.last().is_some_and(|exchange| !exchange.text.is_empty()) {
+                (self.on_text)("\n\n");
+            }
+            let turn = session.ask(&prompt, &sent, self.on_text).await;
+            self.charge(provider, &turn, input, limit);
+            self.record.repairs += u32::from(purpose == "repair");
+            let mut exchange = Exchange { purpose: purpose.to_owned(), ..turn.exchange };
+            purpose = "retry";
+
+            let Some(fault) = turn.fault else {
+                let answer = reader.read(&exchange.text);
+                exchange.failure = answer.as_ref().err().map(|problem| invalid_output(provider, problem));
+                let text = shortened(exchange.text.trim(), 4000);
+                self.exchanges.push(exchange);
+                let problem = match answer {
+                    Ok(value) => return Ok(value),
+                    Err(problem) => problem,
+                };
+                failure = invalid_output(provider, &problem);
+                if self.record.repairs == MOST_REPAIRS {
+                    return Err(failure);
+                }
+                // Only the last reply is shown back, so that a repair fits a small context.
+                prompt.turns.truncate(1);
+                prompt.turns.push(if text.is_empty() { "(nothing)".to_owned() } else { text });
+                prompt.turns.push(format!(
+                    "That reply cannot be used: {problem}. Answer again, in full, with one JSON object that fits this JSON schema:\n{}",
+                    prompt.schema
+                ));
+                (purpose, failed_attempts) = ("repair", 0);
+                continue;
+            };
+            self.exchanges.push(exchange);
+            if fault.failure.code == Code::OutputTruncated && limit < dialect.output_limit {
+                return Err(over_allowance());
+            }
+            failure = fault.failure;
+            if fault.objection.is_some_and(|objection| dialect.adapt(provider, &objection, limit)) {
+                continue;
+            }
+            failed_attempts += 1;
+            let backoff = (FIRST_BACKOFF * 2u32.pow(failed_attempts - 1)).mul_f64(rand::random_range(0.75..1.0));
+            let wait = fault.wait.unwrap_or(backoff);
+            if !fault.transient || failed_attempts == MOST_ATTEMPTS {
+                return Err(failure);
+            }
+            if wait > LONGEST_WAIT {
+                return Err(Failure {
+                    hint: format!("The provider asks for a wait of {} s. Try again then.", wait.as_secs()),
+                    ..failure
+                });
+            }
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// The output limit that keeps one more request within what is left, if a useful one does.
+    fn room_for_output(&self, provider: &Provider, input: u64, wanted: u64) -> Option<u64> {
+        let mut room = self.left.tokens.checked_sub(input)?.min(wanted);
+        if let Some(rates) = prices::rates(provider, input) {
+            // The margin keeps an allowance of exactly one quote from losing a token to rounding.
+            let for_output = self.left.cost_usd - input as f64 * rates.input + 1e-12;
+            if for_output < 0.0 {
+                return None;
+            }
+            room = room.min((for_output / rates.output) as u64);
+        }
+        (self.left.replies > 0 && room >= LEAST_USEFUL_OUTPUT.min(wanted)).then_some(room)
+    }
+
+    fn charge(&mut self, provider: &Provider, turn: &Turn, most_input: u64, most_output: u64) {
+        self.record.attempts += 1;
+        self.left.replies -= u64::from(turn.is_reply);
+        if !turn.may_be_billed {
+            return;
+        }
+        let cost = turn.counted.and_then(|counted| prices::cost(provider, counted));
+        let tokens = turn.counted.map(|counted| counted.tokens);
+        self.record.cost_usd = self.record.cost_usd.zip(cost).map(|(sum, cost)| sum + cost);
+        self.record.tokens = self.record.tokens.zip(tokens).map(|(sum, tokens)| Tokens {
+            input: sum.input + tokens.input,
+            output: sum.output + tokens.output,
+            cached: sum.cached + tokens.cached,
+            reasoning: sum.reasoning + tokens.reasoning,
+        });
+        // A request that was not counted may have used all that it was allowed.
+        let worst_cost = prices::rates(provider, most_input)
+            .map(|rates| most_input as f64 * rates.input + most_output as f64 * rates.output);
+        self.left.cost_usd -= cost.or(worst_cost).unwrap_or(0.0);
+        self.left.tokens = self
+            .left
+            .tokens
+            .saturating_sub(tokens.map_or(most_input + most_output, |tokens| tokens.input + tokens.output));
+    }
+}
+
+fn over_allowance() -> Failure {
+    Failure::new(
+        Code::BudgetExhausted,
+        "What is left of the budget does not cover the model's reply.",
+        "Add to the budget, then resume.",
+    )
+}
+
+pub(crate) fn invalid_output(provider: &Provider, problem: &str) -> Failure {
+    Failure::new(
+        Code::StructuredOutputInvalid,
+        format!("The reply of \"{}\" does not fit the schema: {problem}.", provider.name),
+        "Test the connection, which finds the structured mode that works, or choose a stronger model.",
+    )
+}

@@ -1,0 +1,263 @@
+//! Codex CLI as a provider: it brings a ChatGPT login, and is run with its tools off.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use host::{Folders, Variables};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use study::{Code, Failure, Result, StorageContext, Tokens};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::Command;
+use utoipa::ToSchema;
+
+use crate::credentials::Key;
+use crate::errors::{self, Fault};
+use crate::http::LARGEST_REPLY;
+use crate::prices::Counted;
+use crate::schema::{Rules, strict};
+use crate::session::Received;
+use crate::settings::{Provider, Structured};
+use crate::wire::{Ending, Prompt, Reply, count, items, text};
+
+/// Where Codex sends a ChatGPT login's requests, for choosing the proxy.
+const CHATGPT: &str = "https://chatgpt.com/";
+const KEY_VARIABLE: &str = "SCIENTIFIC_AGENT_CODEX_KEY";
+const FEATURES_OFF: [&str; 1] = ["shell_tool"];
+const SETTINGS: [&str; 1] = ["web_search=\"disabled\""];
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct CodexStatus {
+    pub path: Option<String>,
+    pub version: Option<String>,
+    pub logged_in: bool,
+    pub message: String,
+}
+
+/// An app that was started by a double click lacks the login shell's `PATH`, so the usual places are tried too.
+fn locate(command: Option<&str>) -> Result<PathBuf> {
+    let in_home = [".local/bin", ".npm-global/bin", ".volta/bin", ".bun/bin"]
+        .map(|folder| std::env::home_dir().map(|home| home.join(folder)));
+    let mut usual = in_home.into_iter().flatten().chain(["/usr/local/bin", "/opt/homebrew/bin"].map(PathBuf::from));
+    let found = match command {
+        Some(command) => which::which(command).ok(),
+        None => which::which("codex").ok().or_else(|| usual.find_map(|folder| which::which(folder.join("codex")).ok())),
+    };
+    found.ok_or_else(|| {
+        Failure::new(
+            Code::ProviderUnreachable,
+            "Codex CLI was not found.",
+            "Install it with `npm install -g @openai/codex`, or give its path in the provider's settings.",
+        )
+    })
+}
+
+/// npm's launcher needs the `node` that lies beside it.
+fn command(path: &Path) -> Command {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&inherited).chain(path.parent().map(Path::to_owned));
+    let mut command = Command::new(path);
+    command
+        .env("PATH", std::env::join_paths(folders).unwrap_or(inherited.clone()))
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    command
+}
+
+pub async fn codex_status(given: Option<&str>) -> CodexStatus {
+    let path = match locate(given) {
+        Ok(path) => path,
+        Err(Failure { message, hint, .. }) => {
+            return CodexStatus { path: None, version: None, logged_in: false, message: format!("{message} {hint}") };
+        }
+    };
+    let run = async |arguments: &[&str]| {
+        let output = tokio::time::timeout(Duration::from_secs(30), command(&path).args(arguments).output()).await;
+        output.ok()?.ok().filter(|output| output.status.success())
+    };
+    let (version, login) = tokio::join!(run(&["--version"]), run(&["login", "status"]));
+    let version =
+        version.and_then(|output| String::from_utf8_lossy(&output.stdout).split_whitespace().last().map(str::to_owned));
+    // Its own words are not passed on, since they show a part of a stored key.
+    let message = match &login {
+        _ if version.is_none() => "Codex CLI does not start. Try `codex --version` in a terminal.",
+        Some(output) if String::from_utf8_lossy(&output.stderr).contains("ChatGPT") => "Logged in with ChatGPT.",
+        Some(_) => "Logged in with an API key.",
+        None => "Not logged in. Run `codex login` in a terminal.",
+    };
+    CodexStatus {
+        path: Some(path.display().to_string()),
+        version,
+        logged_in: login.is_some(),
+        message: message.to_owned(),
+    }
+}
+
+pub(crate) struct Codex {
+    pub path: PathBuf,
+    network: Vec<(String, OsString)>,
+}
+
+impl Codex {
+    pub fn url(provider: &Provider) -> Result<url::Url> {
+        provider.base_url.as_deref().unwrap_or(CHATGPT).parse().map_err(Failure::internal)
+    }
+
+    pub async fn new(folders: &Folders, variables: &Variables, provider: &Provider) -> Result<Self> {
+        let network = host::network::child_variables(folders, variables, &Self::url(provider)?).await?;
+        Ok(Self { path: locate(provider.command.as_deref())?, network })
+    }
+
+    /// All that Codex is given: its arguments, its standard input and the schema's file.
+    pub fn request(provider: &Provider, prompt: &Prompt) -> Value {
+        let mut arguments = [
+            "exec",
+            "--json",
+            "--ephemeral",
+            "--skip-git-repo-check",
+            "--ignore-user-config",
+            "--sandbox",
+            "read-only",
+        ]
+        .map(str::to_owned)
+        .to_vec();
+        arguments.extend(FEATURES_OFF.iter().flat_map(|feature| ["--disable".to_owned(), feature.to_string()]));
+        let mut settings = SETTINGS.map(str::to_owned).to_vec();
+        if let Some(url) = &provider.base_url {
+            settings.push("model_provider=\"custom\"".to_owned());
+            settings.push(format!(
+                "model_providers.custom={{name=\"custom\",base_url={},env_key=\"{KEY_VARIABLE}\"}}",
+                json!(url)
+            ));
+        }
+        arguments.extend(settings.into_iter().flat_map(|setting| ["-c".to_owned(), setting]));
+        if !provider.model.is_empty() {
+            arguments.push(format!("--model={}", provider.model));
+        }
+        // Codex always sends a schema as strict, so any other goes into the instructions.
+        let schema = strict(prompt.schema, Rules::OpenAi);
+        let instructions =
+            prompt.instructions(if schema.is_some() { Structured::JsonSchema } else { Structured::JsonObject });
+        let labels = ["", "Your last reply was:\n", ""];
+        let turns: Vec<String> =
+            labels.iter().zip(&prompt.turns).map(|(label, turn)| format!("{label}{turn}")).collect();
+        json!({"arguments": arguments, "stdin": format!("{instructions}\n\n{}", turns.join("\n\n")).trim(), "schema": schema})
+    }
+
+    pub async fn generate(
+        &self,
+        provider: &Provider,
+        key: Option<&Key>,
+        request: &Value,
+        received: &mut Received,
+        on_text: &(dyn Fn(&str) + Send + Sync),
+    ) -> Result<(), Fault> {
+        // An empty working directory, so that Codex finds no project to read.
+        let folder = tempfile::tempdir().storage("create a folder for Codex CLI")?;
+        let mut command = command(&self.path);
+        command
+            .args(items(&request["arguments"]).map(text))
+            .current_dir(folder.path())
+            .envs(self.network.iter().cloned());
+        if !request["schema"].is_null() {
+            let schema = folder.path().join("schema.json");
+            tokio::fs::write(&schema, request["schema"].to_string()).await.storage("write the schema for Codex CLI")?;
+            command.arg("--output-schema").arg(schema);
+        }
+        command.arg("-").env(KEY_VARIABLE, key.map_or("none", Key::expose));
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|cause| {
+                Failure::new(
+                    Code::ProviderUnreachable,
+                    format!("Codex CLI does not start: {cause}."),
+                    "Try `codex --version` in a terminal.",
+                )
+            })?;
+        #[cfg(unix)]
+        let _group = Group(child.id());
+        let (Some(mut stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(Failure::internal("Codex CLI has no pipes").into());
+        };
+        received.may_be_billed = true;
+        let mut complaints = Vec::new();
+        let mut stderr = stderr.take(LARGEST_REPLY as u64);
+        // A Codex that exits without reading says why on its standard error.
+        let write = async move { stdin.write_all(text(&request["stdin"]).as_bytes()).await };
+        let read = async {
+            let mut lines = BufReader::new(stdout.take(LARGEST_REPLY as u64)).lines();
+            while let Ok(Some(line)) = lines.next_line().await {
+                received.raw.extend([line.as_bytes(), b"\n"].concat());
+                read_event(&mut received.reply, &serde_json::from_str(&line).unwrap_or_default(), on_text);
+            }
+        };
+        let _ = tokio::join!(write, read, stderr.read_to_end(&mut complaints));
+        let succeeded = child.wait().await.is_ok_and(|status| status.success());
+
+        let said = match &received.reply.ending {
+            Some(Ending::Failed(error)) => text(error).to_owned(),
+            _ if received.reply.closed => return Ok(()),
+            _ if succeeded || !received.raw.is_empty() => {
+                return Err(Fault { transient: false, ..errors::unfinished(provider) });
+            }
+            _ => String::from_utf8_lossy(&complaints).into_owned(),
+        };
+        let said = key.map_or(said.clone(), |key| key.redact(&said));
+        let mut failure = errors::classify(provider, None, &said).failure;
+        if said.contains("error sending request") || said.contains("Connection failed") {
+            (failure.code, failure.hint) =
+                (Code::ProviderUnreachable, "Check the network, and the proxy under Settings → Network.".to_owned());
+        } else if said.contains("max_output_tokens") {
+            failure.code = Code::OutputTruncated;
+        } else if said.contains("stream disconnected") {
+            failure.code = Code::StreamIncomplete;
+        } else if failure.code == Code::ProviderAuth && provider.base_url.is_none() {
+            failure.hint = "Run `codex login` in a terminal.".to_owned();
+        }
+        received.may_be_billed = !received.raw.is_empty()
+            && matches!(failure.code, Code::ProviderError | Code::StreamIncomplete | Code::OutputTruncated);
+        // Codex has retried by itself already.
+        Err(failure.into())
+    }
+}
+
+/// `error` events and items are left alone: they are also used for warnings and reconnections.
+fn read_event(reply: &mut Reply, event: &Value, on_text: &(dyn Fn(&str) + Send + Sync)) {
+    match text(&event["type"]) {
+        "item.completed" if event["item"]["type"] == "agent_message" => {
+            reply.text = text(&event["item"]["text"]).to_owned();
+            on_text(&reply.text);
+        }
+        "turn.completed" => {
+            let usage = |name: &str| count(&event["usage"][name]).unwrap_or(0);
+            let tokens = Tokens {
+                input: usage("input_tokens"),
+                output: usage("output_tokens"),
+                cached: usage("cached_input_tokens"),
+                reasoning: usage("reasoning_output_tokens"),
+            };
+            reply.counted = Some(Counted { tokens, cache_written: usage("cache_write_input_tokens") });
+            reply.closed = true;
+        }
+        "turn.failed" => reply.ending = Some(Ending::Failed(event["error"]["message"].clone())),
+        _ => {}
+    }
+}
+
+/// npm's launcher starts the real program as its child, which killing the launcher alone would leave running.
+#[cfg(unix)]
+struct Group(Option<u32>);
+
+#[cfg(unix)]
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}

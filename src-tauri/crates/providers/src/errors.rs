@@ -1,0 +1,163 @@
+//! Turns what a provider says of a failure into a code, a sentence and a decision to try again or not.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use study::{Code, Failure};
+
+use crate::settings::Provider;
+
+/// One failed request.
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    pub failure: Failure,
+    pub transient: bool,
+    /// How long the server asked to be left alone.
+    pub wait: Option<Duration>,
+    /// The server's own words in lower case, if it turned the request down as malformed.
+    pub objection: Option<String>,
+}
+
+impl Fault {
+    pub fn transient(failure: Failure) -> Self {
+        Self { transient: true, ..failure.into() }
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self { failure, transient: false, wait: None, objection: None }
+    }
+}
+
+pub(crate) fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+const QUOTA: [&str; 8] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "spend_limit",
+    "usage_limit",
+    "usage limit",
+    "credit balance",
+    "billing_error",
+    "quota exceeded. check your plan",
+];
+const CONTEXT: [&str; 7] = [
+    "context_length_exceeded",
+    "context_size",
+    "context length",
+    "context size",
+    "context window",
+    "prompt is too long",
+    "exceeds the maximum number of tokens",
+];
+const AUTH: [&str; 5] =
+    ["authentication_error", "invalid_api_key", "api key not valid", "incorrect api key", "401 unauthorized"];
+const NO_MODEL: [&str; 7] = [
+    "model_not_found",
+    "deploymentnotfound",
+    "not a valid model",
+    "invalid model",
+    "model not exist",
+    "unknown model",
+    "no such model",
+];
+
+/// `status` is `None` for an error that came inside a reply that began with HTTP 200. `body` is redacted already.
+pub(crate) fn classify(provider: &Provider, status: Option<u16>, body: &str) -> Fault {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    // Gemini wraps the body in an array; Responses events have their fields flat; LM Studio's error is a string.
+    let json = json.get(0).unwrap_or(&json);
+    let error = json.get("error").unwrap_or(json);
+    let said = [&error["message"], error, &json["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
+    let said = shortened(&said.split_whitespace().collect::<Vec<_>>().join(" "), 400);
+    let words = body.to_lowercase();
+    let any = |marks: &[&str]| marks.iter().any(|mark| words.contains(mark));
+    let status = status.or(error["code"].as_u64().and_then(|code| code.try_into().ok()));
+    let is_client_error = status.is_none_or(|status| (400..500).contains(&status));
+    let lacks_model = any(&NO_MODEL)
+        || words.contains("model")
+            && (status == Some(404) || any(&["does not exist", "not found"]) && status != Some(429));
+
+    let (name, model) = (&provider.name, &provider.model);
+    let (code, what, hint) = match status {
+        _ if status == Some(402) || is_client_error && any(&QUOTA) => (
+            Code::ProviderQuota,
+            "has no credit left, or has reached its spending limit".to_owned(),
+            "Add credit or raise the limit in the provider's account.",
+        ),
+        _ if status == Some(401) || status == Some(403) && !any(&NO_MODEL) || is_client_error && any(&AUTH) => (
+            Code::ProviderAuth,
+            "refused access".to_owned(),
+            "Enter a valid key for this service under Settings → Providers, or with `auth login`.",
+        ),
+        _ if status == Some(429) || status.is_none() && any(&["rate_limit", "429 too many"]) => (
+            Code::ProviderRateLimited,
+            "is limiting the rate of requests".to_owned(),
+            "Wait a little, or give the route a fallback.",
+        ),
+        _ if status == Some(413) || any(&CONTEXT) => (
+            Code::ContextTooLong,
+            format!("cannot fit the request into the context of {model}"),
+            "Choose a model with a larger context, or start the server with one.",
+        ),
+        _ if is_client_error && lacks_model => (
+            Code::ModelNotFound,
+            format!("has no model \"{model}\""),
+            "Choose one from its list of models. A local server may have to download or load it first.",
+        ),
+        Some(404 | 405) => (
+            Code::ProviderError,
+            format!("does not serve {} at this address", provider.format),
+            "Check that the base URL ends in its version, such as /v1, or choose another format.",
+        ),
+        Some(408 | 504) => {
+            (Code::ProviderTimeout, "gave up waiting".to_owned(), "Try again, or choose a faster model.")
+        }
+        Some(400..500) => (
+            Code::ProviderError,
+            "turned the request down".to_owned(),
+            "Test the connection, which finds the structured mode that works.",
+        ),
+        _ => (Code::ProviderError, "failed".to_owned(), "Try again later, or give the route a fallback."),
+    };
+    let transient = match (code, status) {
+        (Code::ProviderRateLimited | Code::ProviderTimeout, _) => true,
+        (Code::ProviderError, Some(status)) => status == 409 || status >= 500,
+        (Code::ProviderError, None) => !words.contains("invalid_"),
+        _ => false,
+    };
+    let status_note = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    let quotation = if said.is_empty() { ".".to_owned() } else { format!(": {said}") };
+    Fault {
+        failure: Failure::new(code, format!("\"{name}\" {what}{status_note}{quotation}"), hint),
+        transient,
+        wait: None,
+        objection: matches!(status, Some(400 | 422)).then(|| said.to_lowercase()),
+    }
+}
+
+pub(crate) fn timed_out(provider: &Provider) -> Fault {
+    Fault::transient(Failure::new(
+        Code::ProviderTimeout,
+        format!(
+            "\"{}\" took the request but did not finish its reply within {} s.",
+            provider.name,
+            provider.timeout().as_secs()
+        ),
+        "Raise timeout_seconds for this provider, or choose a faster model.",
+    ))
+}
+
+pub(crate) fn unfinished(provider: &Provider) -> Fault {
+    Fault::transient(Failure::new(
+        Code::StreamIncomplete,
+        format!("The reply of \"{}\" broke off before its end.", provider.name),
+        "Try again. If it recurs, a proxy or the server may be closing long connections.",
+    ))
+}
