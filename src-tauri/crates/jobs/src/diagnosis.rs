@@ -95,6 +95,12 @@ pub(crate) fn exit_failure(exit_code: i32, stderr: &str, sealed: bool) -> Failur
             "called a program that its sandbox does not have".to_owned(),
             "Use Python and the installed packages, or install the program on this computer.",
         )
+    } else if kind == "PermissionError" && traceback.is_some_and(|text| text.contains("SemLock")) {
+        (
+            Code::PathRejected,
+            "tried to start a pool of processes, which this computer's sandbox does not allow".to_owned(),
+            "Use threads or a single process.",
+        )
     } else if kind == "PermissionError" || cause.contains("Read-only file system") {
         (
             Code::PathRejected,

@@ -1,24 +1,27 @@
 //! Enforces a policy with bubblewrap: new namespaces of every kind, in which only the granted paths are mounted.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Command;
 
 use rustix::io::FdFlags;
 
-use super::{Policy, View};
+use super::{Policy, View, syscalls};
+use crate::Limits;
 use crate::folder::JobFolder;
 
 pub(crate) struct Bubblewrap {
     /// Bubblewrap's own report, which the job cannot reach.
     status: File,
+    /// Open until bubblewrap has read it.
+    _filter: File,
 }
 
 impl Bubblewrap {
     /// The command runs the environment's Python, and lacks only its arguments.
-    pub fn command(program: &Path, policy: &Policy, folder: JobFolder) -> io::Result<(Self, Command)> {
+    pub fn command(program: &Path, policy: &Policy, limits: &Limits, folder: JobFolder) -> io::Result<(Self, Command)> {
         // Fixed paths keep the user's name out of tracebacks, which the model reads.
         let view = View {
             environment: "/environment".into(),
@@ -34,11 +37,18 @@ impl Bubblewrap {
                 File::create(place)?;
             }
         }
-        let status = tempfile::tempfile_in(folder.0)?;
-        rustix::io::fcntl_setfd(&status, FdFlags::empty())?;
+        let inherited_file = || {
+            let file = tempfile::tempfile_in(folder.0)?;
+            io::Result::Ok(rustix::io::fcntl_setfd(&file, FdFlags::empty()).map(|()| file)?)
+        };
+        let (status, mut filter) = (inherited_file()?, inherited_file()?);
+        let instructions = syscalls::for_bubblewrap()?.into_iter();
+        let bytes = instructions
+            .flat_map(|step| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat());
+        filter.write_all(&bytes.collect::<Vec<_>>())?;
+        filter.rewind()?;
 
-        let mut command = Command::new(program);
-        command.env_clear().envs(policy.variables(&view));
+        let mut command = policy.command(program, &view, limits);
         command.args(["--unshare-all", "--hostname", "job", "--die-with-parent", "--new-session"]);
         // Started by root, it would otherwise keep root's capabilities.
         command.args(["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]);
@@ -49,8 +59,9 @@ impl Bubblewrap {
         command.arg("--bind").arg(folder.temporary()).arg("/dev/shm");
         command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(&view.workspace);
         command.arg("--json-status-fd").arg(status.as_raw_fd().to_string());
+        command.arg("--seccomp").arg(filter.as_raw_fd().to_string());
         command.arg("--").arg(view.environment.join("bin/python"));
-        Ok((Self { status }, command))
+        Ok((Self { status, _filter: filter }, command))
     }
 
     /// Tells bubblewrap's own failure from the job's, once it has exited: it reports an exit code only for a program

@@ -1,29 +1,34 @@
 //! What a job may see and change. It is an allow-list: whatever is not granted here does not exist for the job.
 
 mod bubblewrap;
+pub(crate) mod landlock;
+mod syscalls;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use host::Folders;
+use rustix::process::{Resource, Rlimit};
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result};
 
 pub(crate) use bubblewrap::Bubblewrap;
 
+use crate::Limits;
 use crate::folder::JobFolder;
+use crate::spec::MIB;
 
 /// Programs and libraries. The rest of `/usr` is left out because people keep their work in `/usr/src` and
 /// `/usr/local`, and the rest of `/etc` because it holds credentials.
-const SYSTEM: [&str; 22] = [
+const SYSTEM: [&str; 20] = [
     "/bin",
     "/lib",
-    "/lib32",
     "/lib64",
     "/usr/bin",
     "/usr/include",
     "/usr/lib",
-    "/usr/lib32",
     "/usr/lib64",
     "/usr/libexec",
     "/usr/share",
@@ -122,6 +127,34 @@ impl Policy {
         grants.extend(self.shared().map(|path| read(path, path)));
         grants.extend(self.links.iter().map(|(name, path)| read(path, &inputs.join(name))));
         grants
+    }
+
+    /// A command in a process group of its own, with the job's variables and with limits that the kernel holds for
+    /// each process, against what can happen faster than the supervisor looks.
+    fn command(&self, program: &Path, view: &View, limits: &Limits) -> Command {
+        // Thread stacks and the numerical libraries' buffers are reserved but mostly never used.
+        let reserved_mib = 1024 + 128 * self.threads as u64;
+        let within_ours = |resource, most: u64| most.min(rustix::process::getrlimit(resource).maximum.unwrap_or(most));
+        let backstops = [
+            (Resource::Data, limits.memory_mib.saturating_add(reserved_mib).saturating_mul(MIB)),
+            (Resource::Fsize, limits.workspace_mib.saturating_mul(MIB)),
+            (Resource::Core, 0),
+        ]
+        .map(|(resource, most)| (resource, Some(within_ours(resource, most))));
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.variables(view)).process_group(0);
+        // SAFETY: the supervisor's other thread only waits for input, and holds no lock that these calls take.
+        unsafe {
+            command.pre_exec(move || {
+                for (resource, most) in backstops {
+                    rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
+                }
+                // If the whole machine runs short of memory, the kernel ends the job and not the user's other work.
+                drop(std::fs::write("/proc/self/oom_score_adj", "1000"));
+                Ok(())
+            })
+        };
+        command
     }
 
     /// The whole of a job's environment. Nothing is inherited.

@@ -8,19 +8,17 @@ mod watch;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions};
+use rustix::process::{Pid, WaitId, WaitIdOptions};
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result, StorageContext};
 
 use crate::diagnosis::{Breach, exit_failure};
 use crate::folder::{JobFolder, read_json};
-use crate::sandbox::{Bubblewrap, Policy};
-use crate::spec::MIB;
+use crate::sandbox::{Bubblewrap, Policy, landlock};
 use crate::{Limits, Outcome, Stream, Usage, log_tail};
 use streams::Streams;
 use watch::Watch;
@@ -75,29 +73,34 @@ fn run(folder: JobFolder, orders: &Orders) -> Result<Outcome> {
     let (sender, endings) = mpsc::channel();
     listen_for_stop(sender.clone());
 
-    let program = orders.bubblewrap.as_deref().ok_or_else(|| no_sandbox("bubblewrap (bwrap) is not installed"))?;
-    let (sandbox, command) = Bubblewrap::command(program, &orders.policy, folder).map_err(no_sandbox)?;
-    let (ending, usage) = attend(command, folder, orders, &sender, &endings).map_err(no_sandbox)?;
-    let stderr = log_tail(&streams::log_folder(folder), Stream::Stderr, 16 << 10);
-    if matches!(ending, Ending::Exited(1)) && !sandbox.started_the_job() {
-        return Err(no_sandbox(stderr.trim()));
-    }
+    let stderr = || log_tail(&streams::log_folder(folder), Stream::Stderr, 16 << 10);
+    let attend = |command| attend(command, folder, orders, &sender, &endings);
+
+    let in_bubblewrap = || {
+        let program = orders.bubblewrap.as_deref().ok_or_else(|| io::Error::other("bubblewrap is not installed"))?;
+        let (sandbox, command) = Bubblewrap::command(program, &orders.policy, &orders.limits, folder)?;
+        match attend(command)? {
+            (Ending::Exited(1), _) if !sandbox.started_the_job() => Err(io::Error::other(stderr().trim())),
+            ended => Ok(ended),
+        }
+    };
+    let (ending, usage) = in_bubblewrap().or_else(|first| {
+        landlock::command(&orders.policy, &orders.limits, folder).and_then(attend).map_err(|second| {
+            Failure::new(
+                Code::SandboxUnavailable,
+                format!("The job was not run, because no sandbox could be set up: {first}; {second}."),
+                "Install bubblewrap and allow it to create user namespaces, or use Linux 6.2 or later with Landlock.",
+            )
+        })
+    })?;
 
     let (exit_code, failure) = match ending {
         Ending::Breached(breach) => (None, Some(breach.failure(&orders.limits))),
-        Ending::Exited(code) => (Some(code), (code != 0).then(|| exit_failure(code, &stderr, sealed))),
+        Ending::Exited(code) => (Some(code), (code != 0).then(|| exit_failure(code, &stderr(), sealed))),
     };
     // The names of files are a way out for sealed values, too.
     let (outputs, refusal) = if sealed { Default::default() } else { files::outputs(folder, &orders.required_outputs) };
     Ok(Outcome { failure: failure.or(refusal), exit_code, usage, outputs })
-}
-
-fn no_sandbox(cause: impl std::fmt::Display) -> Failure {
-    Failure::new(
-        Code::SandboxUnavailable,
-        format!("The job was not run, because its sandbox could not be set up: {cause}"),
-        "Install bubblewrap, and allow it to create user namespaces.",
-    )
 }
 
 fn listen_for_stop(sender: Sender<Ending>) {
@@ -120,7 +123,6 @@ fn attend(
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let streams = Streams::create(folder, &orders.limits)?;
     command.args(&orders.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    add_backstops(&mut command, orders);
     let mut child = command.spawn()?;
     let pid = Pid::from_child(&child);
     let pumps = streams.connect(&mut child, sender);
@@ -128,7 +130,7 @@ fn attend(
 
     let mut watch = Watch::new(folder, &orders.limits, pid, &pumps);
     let ending = watch.until_ending(endings);
-    tree::end_all();
+    tree::end_all(pid);
     let usage = watch.final_usage();
     // A short job can pass a limit and exit between two looks.
     let late_breach = pumps.finish().or_else(|| files::workspace_breach(folder, &orders.limits, 0));
@@ -136,29 +138,6 @@ fn attend(
         (Ending::Exited(_), Some(breach)) => Ok((Ending::Breached(breach), usage)),
         _ => Ok((ending, usage)),
     }
-}
-
-/// Limits that the kernel holds for each process, against what can happen faster than the supervisor looks.
-fn add_backstops(command: &mut Command, orders: &Orders) {
-    // Thread stacks and the numerical libraries' buffers are reserved but mostly never used.
-    let reserved_mib = 1024 + 128 * orders.policy.threads as u64;
-    let limits = [
-        (Resource::Data, orders.limits.memory_mib.saturating_add(reserved_mib).saturating_mul(MIB)),
-        (Resource::Fsize, orders.limits.workspace_mib.saturating_mul(MIB)),
-        (Resource::Core, 0),
-    ]
-    .map(|(resource, most)| (resource, Some(most.min(rustix::process::getrlimit(resource).maximum.unwrap_or(most)))));
-    // SAFETY: the supervisor's other thread holds no lock that these calls take.
-    unsafe {
-        command.pre_exec(move || {
-            for (resource, most) in limits {
-                rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
-            }
-            // If the whole machine runs short of memory, the kernel ends the job and not the user's other work.
-            drop(fs::write(Path::new("/proc/self/oom_score_adj"), "1000"));
-            Ok(())
-        })
-    };
 }
 
 fn report_exit(pid: Pid, sender: Sender<Ending>) {

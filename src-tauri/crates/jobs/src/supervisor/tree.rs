@@ -98,9 +98,19 @@ pub(super) fn unnamed_file_bytes(processes: &[Process]) -> u64 {
     sizes.into_values().fold(0, u64::saturating_add)
 }
 
-/// Ends every descendant. Only our own unreaped children are signalled, because their ids cannot have been reused.
-/// Their children then become ours.
-pub(super) fn end_all() {
+/// Reaps the orphans that have exited, which would otherwise count as processes. The job's first process is left.
+pub(super) fn reap_orphans(processes: &[Process], first: Pid) {
+    let children = processes.iter().filter(|process| process.parent == own_pid());
+    for pid in children.filter_map(|child| Pid::from_raw(child.pid)).filter(|&pid| pid != first) {
+        rustix::process::waitpid(Some(pid), WaitOptions::NOHANG).ok();
+    }
+}
+
+/// Ends every descendant. Only our own unreaped children and the group of one are signalled, because their ids
+/// cannot have been reused. Their children then become ours.
+pub(super) fn end_all(first: Pid) {
+    // The kernel signals a group in one step, so processes that fork without end cannot outrun it.
+    rustix::process::kill_process_group(first, Signal::KILL).ok();
     loop {
         let children = Tree::default().descendants().into_iter().filter(|process| process.parent == own_pid());
         for pid in children.filter_map(|child| Pid::from_raw(child.pid)) {

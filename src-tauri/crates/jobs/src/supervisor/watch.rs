@@ -22,6 +22,7 @@ pub(super) struct Watch<'a> {
     folder: JobFolder<'a>,
     limits: &'a Limits,
     pumps: &'a Pumps,
+    first: Pid,
     tree: Tree,
     usage: Usage,
     /// This clock stands still while the computer sleeps.
@@ -39,6 +40,7 @@ impl<'a> Watch<'a> {
             folder,
             limits,
             pumps,
+            first: pid,
             tree: Tree::default(),
             usage: Usage { pid: Some(pid.as_raw_pid().unsigned_abs()), ..Usage::default() },
             started: now,
@@ -74,7 +76,9 @@ impl<'a> Watch<'a> {
         }
         self.usage.memory_bytes = memory;
         self.usage.peak_memory_bytes = self.usage.peak_memory_bytes.max(memory);
-        self.usage.cpu_seconds = self.usage.cpu_seconds.max(processes.iter().map(|process| process.cpu_seconds).sum());
+        let cpu_seconds: f64 = processes.iter().map(|process| process.cpu_seconds).sum();
+        self.usage.cpu_seconds = self.usage.cpu_seconds.max(cpu_seconds + tree::reaped_cpu_seconds());
+        tree::reap_orphans(&processes, self.first);
         self.listen();
         self.report();
 
