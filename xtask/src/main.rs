@@ -1,6 +1,7 @@
 //! `cargo xtask COMMAND`. Each command is a module, and installs whatever it needs beyond Rust and Node.
 
 mod demo;
+mod local_model;
 mod measure_ui;
 mod project;
 mod setup;
@@ -16,6 +17,7 @@ type Task = fn(&Project, &[String]) -> Result<()>;
 const COMMANDS: &[(&str, &str, Task)] = &[
     ("demo", "Runs the bundled example to a verified result, and opens it in the app", demo::run),
     ("test", "Runs every check and test, or only the named ones: lint, rust, python, ui", test::run),
+    ("local-model", "Downloads a small real model, and has it plan a study through `ask`", local_model::run),
     ("measure-ui", "Times the Control Room on a run of a million events", measure_ui::run),
 ];
 

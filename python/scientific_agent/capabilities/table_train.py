@@ -1,5 +1,6 @@
 """table.train: compares standard models by cross-validation on the training rows, and saves the best."""
 
+import gc
 import json
 import sys
 import warnings
@@ -139,6 +140,8 @@ def train(table: pd.DataFrame, target: str, columns: list[list[str]], arguments:
 
 
 def main() -> None:
+    # The libraries' objects live to the end, and going through them at exit takes a tenth of a small job's time.
+    gc.freeze()
     warnings.simplefilter("ignore")
     arguments = read_arguments()
     targets, classify = arguments["targets"], arguments["task"] == "classification"

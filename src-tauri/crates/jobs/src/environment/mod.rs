@@ -47,12 +47,12 @@ impl Environment {
 
 #[derive(Debug, Clone)]
 pub struct Environments {
-    cache: PathBuf,
+    folders: Folders,
 }
 
 impl Environments {
     pub fn new(folders: &Folders) -> Self {
-        Self { cache: folders.cache.clone() }
+        Self { folders: folders.clone() }
     }
 
     /// The environment with these packages beyond the base, if it is built and its Python is still installed.
@@ -74,7 +74,7 @@ impl Environments {
         if let Some(environment) = self.ready(packages) {
             return Ok(environment);
         }
-        let tools = Tools::new(&self.cache, self.lock(&progress).await?, variables)?;
+        let tools = Tools::new(&self.folders, self.lock(&progress).await?, variables).await?;
         let base = match self.ready(&[]) {
             Some(base) => base,
             None => build::base(&tools, self.root(&[]), &progress).await?,
@@ -93,12 +93,12 @@ impl Environments {
         packages.dedup();
         let hash = BASE.clone().chain_update(packages.join("\n")).finalize();
         // A home folder on a cluster is shared by machines of several kinds.
-        self.cache.join("environments").join(format!("{}-{}", std::env::consts::ARCH, hex::encode(&hash[..8])))
+        self.folders.cache.join("environments").join(format!("{}-{}", std::env::consts::ARCH, hex::encode(&hash[..8])))
     }
 
     /// One build at a time, across all the runtimes that share the cache.
     async fn lock(&self, progress: &impl Fn(&str)) -> Result<File> {
-        let folder = self.cache.join("environments");
+        let folder = self.folders.cache.join("environments");
         std::fs::create_dir_all(&folder).map_err(cache_failure)?;
         let file =
             File::options().create(true).read(true).append(true).open(folder.join("lock")).map_err(cache_failure)?;

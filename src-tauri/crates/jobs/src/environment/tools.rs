@@ -1,10 +1,11 @@
 //! Runs the installers, with the user's proxy and certificates, and fetches uv.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use host::Variables;
+use host::{Folders, Variables};
 use study::{Code, Failure, Result};
 use tokio::process::Command;
 
@@ -14,18 +15,29 @@ const UV_LOCK: &str = include_str!("../../../../../python/environment/uv.lock");
 
 pub(super) const CHECK_NETWORK: &str = "Check the connection and the proxy under Settings → Network, then try again.";
 
+/// The installers choose the package index themselves. This address is never fetched: it stands for any outside host
+/// when the system is asked for its proxy.
+const OUTSIDE: &str = "https://www.python.org/";
+
 pub(super) struct Tools {
     cache: PathBuf,
     lock: File,
     /// `None` removes a variable.
-    network: Vec<(String, Option<String>)>,
+    network: BTreeMap<String, Option<OsString>>,
 }
 
 impl Tools {
-    pub fn new(cache: &Path, lock: File, variables: &Variables) -> Result<Self> {
-        let names = Variables::NETWORK.into_iter().flat_map(|name| [name.to_owned(), name.to_lowercase()]);
-        let network = names.map(|name| (name.clone(), variables.get(&name))).collect();
-        Ok(Self { cache: cache.to_owned(), lock, network })
+    pub async fn new(folders: &Folders, lock: File, variables: &Variables) -> Result<Self> {
+        let passed = Variables::NETWORK.map(|name| (name.to_owned(), variables.get(name).map(OsString::from)));
+        let mut network = BTreeMap::from(passed);
+        let chosen =
+            host::network::child_variables(folders, variables, &OUTSIDE.parse().map_err(Failure::internal)?).await?;
+        network.extend(chosen.into_iter().map(|(name, value)| (name, Some(value).filter(|value| !value.is_empty()))));
+        // pip has a variable of its own for this.
+        if let Some(Some(bundle)) = network.get("SSL_CERT_FILE").cloned() {
+            network.insert("PIP_CERT".to_owned(), Some(bundle));
+        }
+        Ok(Self { cache: folders.cache.clone(), lock, network })
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {

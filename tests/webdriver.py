@@ -1,0 +1,158 @@
+"""Drives the real desktop window, on a virtual display, through WebKit's WebDriver.
+
+To look at it:  python tests/webdriver.py DATA_DIR OUT_PREFIX [--size 900x600] [--dark] ROUTE...
+"""
+
+import argparse
+import base64
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+DEFAULT_BINARY = Path(__file__).parent.parent / "target/debug/scientific-agent"
+SHELL = Path(os.environ.get("SCIENTIFIC_AGENT_BINARY", DEFAULT_BINARY)).with_name("scientific-agent-desktop")
+ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
+PATIENCE_SECONDS = 180
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class DriverError(Exception):
+    pass
+
+
+def eventually(attempt, describe):
+    """The first true value of `attempt`, which may fail while the page is changing."""
+    deadline, error = time.monotonic() + PATIENCE_SECONDS, None
+    while time.monotonic() < deadline:
+        try:
+            if value := attempt():
+                return value
+        except (DriverError, OSError) as caught:
+            error = caught
+        time.sleep(0.1)
+    raise AssertionError(f"Gave up waiting for {describe()}") from error
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    """A process in a group of its own, which is ended with it."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def display():
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1600x1000x24", "-nolisten", "tcp"]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        yield f":{server.stdout.readline().strip()}"
+
+
+@contextlib.contextmanager
+def open_window(environment, *arguments, shell=SHELL):
+    """The app, kept away from the user's own display, session bus and saved window."""
+    with display() as screen, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        port = free_port()
+        environment = {"DBUS_SESSION_BUS_ADDRESS": "disabled:", **environment} | {
+            "DISPLAY": screen,
+            "GDK_BACKEND": "x11",
+            "NO_AT_BRIDGE": "1",
+            "TAURI_WEBVIEW_AUTOMATION": "true",
+            "XDG_CONFIG_HOME": home,
+            "XDG_DATA_HOME": home,
+        }
+        with running(["WebKitWebDriver", "--host=127.0.0.1", f"--port={port}"], env=environment):
+            window = Window(f"http://127.0.0.1:{port}", environment)
+            eventually(lambda: window.call("GET", "/status"), lambda: "the driver")
+            options = {"webkitgtk:browserOptions": {"binary": str(shell), "args": [str(it) for it in arguments]}}
+            session = window.call("POST", "/session", {"capabilities": {"alwaysMatch": options}})
+            window.url += f"/session/{session['sessionId']}"
+            yield window
+
+
+class Window:
+    def __init__(self, url, environment):
+        self.url, self.environment = url, environment
+
+    def call(self, method, path, body=None):
+        request = urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode())
+        request.method = method
+        try:
+            with DIRECT.open(request, timeout=PATIENCE_SECONDS) as reply:
+                return json.load(reply)["value"]
+        except urllib.error.HTTPError as error:
+            raise DriverError(error.read().decode()) from None
+
+    def evaluate(self, script, *arguments):
+        return self.call("POST", "/execute/sync", {"script": script, "args": arguments})
+
+    def text(self):
+        return self.evaluate("return document.body.innerText")
+
+    def wait_for_text(self, text):
+        eventually(lambda: text in self.text(), lambda: f"{text!r} in:\n{self.text()}")
+
+    def act(self, xpath, action, body):
+        def attempt():
+            element = self.call("POST", "/element", {"using": "xpath", "value": xpath})[ELEMENT]
+            self.call("POST", f"/element/{element}/{action}", body)
+            return True
+
+        eventually(attempt, lambda: f"{xpath} in:\n{self.text()}")
+
+    def click(self, label):
+        """The last enabled control whose text starts so. A dialog comes after the page that it covers."""
+        control = "self::a or self::button or @role='tab' or self::label"
+        usable = "not(@disabled or @aria-disabled='true')"
+        self.act(f"(//*[{control}][{usable}][starts-with(normalize-space(), '{label}')])[last()]", "click", {})
+
+    def type(self, xpath, text):
+        self.act(xpath, "value", {"text": str(text)})
+
+    def go(self, route):
+        self.evaluate("history.pushState(null, '', arguments[0])", route)
+
+    def screenshot(self, path):
+        Path(path).write_bytes(base64.b64decode(self.call("GET", "/screenshot")))
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Saves a screenshot of each route, as OUT_PREFIX0.png and so on.")
+    parser.add_argument("data_dir", type=Path)
+    parser.add_argument("out_prefix")
+    parser.add_argument("routes", nargs="+")
+    parser.add_argument("--size", default="1280x800")
+    parser.add_argument("--dark", action="store_true")
+    arguments = parser.parse_args()
+    environment = {name: value for name, value in os.environ.items() if name != "DBUS_SESSION_BUS_ADDRESS"}
+    environment |= {"GTK_THEME": "Adwaita:dark" if arguments.dark else "Adwaita"}
+    with open_window(environment, "--data-dir", arguments.data_dir.resolve()) as window:
+        width, height = map(int, arguments.size.split("x"))
+        # WebDriver cannot resize a window that the app made.
+        resize = ["xdotool", "search", "--sync", "--name", "^Scientific Agent$", "windowsize", str(width), str(height)]
+        subprocess.run(resize, env=window.environment, check=True)
+        eventually(window.text, lambda: "the page")
+        for number, route in enumerate(arguments.routes):
+            window.go(route)
+            time.sleep(1.5)
+            window.screenshot(f"{arguments.out_prefix}{number}.png")
+
+
+if __name__ == "__main__":
+    main()
