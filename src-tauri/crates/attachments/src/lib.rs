@@ -1,1 +1,18 @@
-//! Staging, bundles, profiling and reading tables.
+//! Staging, bundles, profiling and reading tables. Every function blocks.
+
+mod bundle;
+mod files;
+mod folder;
+mod linked;
+mod profile;
+mod staging;
+mod table;
+mod watch;
+
+pub use bundle::lay_out;
+pub use files::MAX_FILE_SIZE;
+pub use folder::{MAX_FOLDER_FILES, MAX_FOLDER_PAYLOAD, MAX_FOLDER_SIZE, pack_folder};
+pub use linked::check_linked;
+pub use profile::{profile, profile_linked};
+pub use staging::{Placement, Staging, Transfer, Upload};
+pub use table::write_clean_table;

@@ -191,6 +191,9 @@ pub struct TableOptions {
     /// The line or row that names the columns, counted from 1. With 0 there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_row: Option<u64>,
+    /// The first line or row of data, where units or remarks precede it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_row: Option<u64>,
     /// The last line or row of the table, where notes or totals follow it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_row: Option<u64>,
@@ -203,6 +206,9 @@ pub struct TableOptions {
     /// Columns to keep as text, whatever they look like.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub text_columns: Vec<String>,
+    /// Reads the cells that a short line lacks as missing values at its end.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pad_rows: bool,
     /// Hands the file to jobs unchanged, not as a table.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub as_file: bool,

@@ -1,1 +1,11 @@
 //! Packing folders and reading archives without trusting them.
+
+mod pack;
+mod paths;
+mod read;
+
+pub use pack::{PackedFile, pack};
+pub use paths::{MAX_PATH_BYTES, MAX_PATH_COMPONENTS, PathSet};
+pub use read::{Archive, HEADER_BYTES, MAX_MEMBERS, Member, is_program, is_zip};
+
+pub const MIB: u64 = 1024 * 1024;

@@ -1,0 +1,127 @@
+//! Decides what kind of thing an attachment is, and describes it. Nothing is run or unpacked.
+
+use std::collections::BTreeSet;
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+
+use host::archives::{Archive, MIB, is_zip};
+use study::{AttachmentType, Profile, Result, SourceKind, TableOptions, TableProblem};
+
+use crate::bundle::profile_archive;
+use crate::files::{Hashed, copy_hashing, name_of, read_start, read_unchanged, unreadable};
+use crate::folder::{PackedFolder, pack_folder};
+use crate::linked::Listing;
+use crate::table::{self, TableFormat};
+
+const START_BYTES: u64 = 8192;
+const EXCERPT_CHARACTERS: usize = 1000;
+/// An archive with a dangerous expansion is described and kept shut up to this size, and refused beyond it.
+const BOMB_SIZE: u64 = 256 * MIB;
+
+/// Profiles a file or a folder as if it were attached.
+pub fn profile(path: &Path, options: &TableOptions) -> Result<Profile> {
+    let resolved = resolve(path)?;
+    if resolved.is_dir() {
+        return profile_packed(&pack_folder(&resolved)?);
+    }
+    let metadata = resolved.metadata().map_err(|cause| unreadable(path, cause))?;
+    let (profile, problem) = read_unchanged(path, &metadata, |file| {
+        std::thread::scope(|scope| {
+            let hashing = scope.spawn(|| copy_hashing(path, file, std::io::sink(), &|_| ()));
+            let described = describe_file(path, &name_of(path), options);
+            let hashed = hashing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            described.map(|(profile, problem)| (with_hash(profile, hashed), problem))
+        })
+    })?;
+    problem.map_or(Ok(profile), |problem| Err(problem.failure))
+}
+
+/// Profiles a file or a folder as if it were linked.
+pub fn profile_linked(path: &Path, options: &TableOptions) -> Result<Profile> {
+    if path.is_dir() { Listing::of(&resolve(path)?)?.profile(&|_| ()) } else { profile(path, options) }
+}
+
+/// A link that the user names is followed. Links inside a folder are not.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().map_err(|cause| unreadable(path, cause))
+}
+
+pub fn profile_packed(packed: &PackedFolder) -> Result<Profile> {
+    let archive = Archive::new(Cursor::new(&packed.zip))?;
+    profile_archive(archive, SourceKind::Directory, Hashed::of(&packed.zip), packed.left_out.clone())
+}
+
+pub fn with_hash(profile: Profile, Hashed { sha256, size }: Hashed) -> Profile {
+    Profile { sha256, size, ..profile }
+}
+
+/// A file's profile but for its hash and size. A table that the user can still settle comes with its problem.
+pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<(Profile, Option<TableProblem>)> {
+    let start = read_start(path, START_BYTES)?;
+    let mut profile = Profile {
+        kind: AttachmentType::File,
+        source_kind: SourceKind::File,
+        format: format_name(name, &start),
+        sha256: String::new(),
+        size: 0,
+        table: None,
+        bundle: None,
+        excerpt: excerpt(&start),
+        notes: Vec::new(),
+    };
+    if options.as_file {
+        return Ok((profile, None));
+    }
+    if is_zip(&start) {
+        let archive = Archive::open(path).map_err(|failure| table::naming(name, failure))?;
+        let is_document = is_document(&archive);
+        let is_bomb = is_document || archive.unpacked_size() > BOMB_SIZE;
+        if let Some(failure) = archive.dangerous_expansion().filter(|_| is_bomb) {
+            return Err(table::naming(name, failure));
+        }
+        if !is_document {
+            let unhashed = Hashed { sha256: String::new(), size: 0 };
+            let profile = profile_archive(archive, SourceKind::File, unhashed, BTreeSet::new());
+            return Ok((profile.map_err(|failure| table::naming(name, failure))?, None));
+        }
+    }
+    let Some(format) = TableFormat::of(path, name)? else {
+        if matches!(profile.format.as_str(), "XLS" | "XLSB" | "ODS") {
+            profile.notes.push("Jobs get it unchanged. To have it read as a table, save it as xlsx.".to_owned());
+        }
+        return Ok((profile, None));
+    };
+    match table::profile(path, name, format, options) {
+        Ok(None) => Ok((profile, None)),
+        Ok(Some(read)) => {
+            let (format, table, notes) = (read.format.to_owned(), Some(read.table), read.notes);
+            Ok((Profile { kind: AttachmentType::Table, format, table, notes, excerpt: None, ..profile }, None))
+        }
+        Err(problem) if problem.choices.is_empty() => Err(problem.failure),
+        Err(problem) => Ok((Profile { kind: AttachmentType::Table, ..profile }, Some(problem))),
+    }
+}
+
+/// Office files, NumPy's `.npz`, PyTorch's models and Java's programs are ZIPs inside, and useless once unpacked.
+fn is_document<R>(archive: &Archive<R>) -> bool {
+    let paths = || archive.members.iter().map(|member| member.path.as_str());
+    let is_mark = |path: &str| {
+        matches!(path, "[Content_Types].xml" | "mimetype" | "META-INF/MANIFEST.MF")
+            || path.ends_with("/.data/serialization_id")
+    };
+    paths().any(is_mark)
+        || (paths().next().is_some() && paths().all(|path| path.ends_with(".npy") && !path.contains('/')))
+}
+
+fn format_name(name: &str, start: &[u8]) -> String {
+    const SIGNATURES: [(&[u8], &str); 4] =
+        [(b"\x89HDF\r\n", "HDF5"), (b"\x93NUMPY", "NumPy"), (b"%PDF-", "PDF"), (b"\x7fELF", "ELF")];
+    let known = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)).map(|(_, name)| *name);
+    let extension = Path::new(name).extension().map(|extension| extension.to_string_lossy().to_uppercase());
+    known.map(str::to_owned).or(extension).unwrap_or_else(|| "File".to_owned())
+}
+
+fn excerpt(start: &[u8]) -> Option<String> {
+    let text: String = encoding_rs::UTF_8.decode(start).0.chars().take(EXCERPT_CHARACTERS).collect();
+    (!text.is_empty() && !text.starts_with("%PDF-") && !table::is_binary(text.as_bytes())).then_some(text)
+}

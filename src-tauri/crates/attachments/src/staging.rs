@@ -1,0 +1,441 @@
+//! Keeps attachments in the data directory until a study uses them, across restarts.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use host::archives::MIB;
+use host::{Folders, create_private_folder, write_private_file};
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use study::{
+    Attachment, AttachmentRole, Code, Failure, MAX_ATTACHMENTS, Profile, Result, SourceKind, StorageContext,
+    TableOptions, TableProblem,
+};
+use tempfile::TempDir;
+use utoipa::ToSchema;
+
+use crate::files::{Hashed, MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, unreadable};
+use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
+use crate::linked::{Listing, check_linked};
+use crate::profile::{describe_file, profile_packed, resolve, with_hash};
+use crate::watch::{Watch, fingerprint};
+
+const RECORD: &str = "attachment.json";
+const CONTENT: &str = "content";
+const STAGE: &str = "stage an attachment";
+/// How long an attachment outside any draft is kept, for a plan that still waits for its answer.
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// A client need not compress a folder, so its ZIP may hold the files in full and their names twice.
+const MAX_FOLDER_UPLOAD: u64 = MAX_FOLDER_SIZE + 2 * MIB;
+
+/// How an attachment is to be staged.
+#[derive(Debug, Clone, Default)]
+pub struct Placement {
+    pub draft: Option<String>,
+    /// Leaves it at its path, and makes no copy.
+    pub link: bool,
+    pub role: AttachmentRole,
+    pub options: TableOptions,
+}
+
+/// What a client says of the bytes that it sends.
+#[derive(Debug, Clone)]
+pub struct Upload {
+    pub name: String,
+    /// With `Directory`, the bytes are a ZIP of one folder.
+    pub source_kind: SourceKind,
+    pub size: Option<u64>,
+    /// The names of the clutter that the client did not send.
+    pub left_out: BTreeSet<String>,
+}
+
+/// An attachment that is being read.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Transfer {
+    pub name: String,
+    pub done_bytes: u64,
+    /// Zero while it is not known.
+    pub total_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    attachment: Attachment,
+    /// Of the source, just before it was read.
+    fingerprint: Option<String>,
+    kept_since: Timestamp,
+}
+
+struct Reading {
+    name: String,
+    draft: Option<String>,
+    done: AtomicU64,
+    total: AtomicU64,
+}
+
+impl Reading {
+    fn advance(&self, bytes: u64) {
+        self.done.fetch_add(bytes, Ordering::Relaxed);
+    }
+}
+
+/// An attachment's content in a folder of its own, which is removed unless it is committed.
+struct Prepared {
+    folder: TempDir,
+    profile: Profile,
+    problem: Option<TableProblem>,
+    fingerprint: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Staging {
+    data: PathBuf,
+    root: PathBuf,
+    /// Holding this lock is also the right to change what is on disk.
+    records: Arc<Mutex<HashMap<String, Record>>>,
+    watches: Arc<Mutex<HashMap<String, Watch>>>,
+    readings: Arc<Mutex<Vec<std::sync::Weak<Reading>>>>,
+}
+
+impl Staging {
+    /// Only the owner of the data directory may open it, and once: it sweeps away what is half staged or expired.
+    pub fn open(folders: &Folders) -> Result<Self> {
+        let root = folders.data.join("staging");
+        create_private_folder(&root)?;
+        let mut records = HashMap::new();
+        for entry in std::fs::read_dir(&root).storage("list the attachments")? {
+            let folder = entry.storage("list the attachments")?.path();
+            let is_half_staged = name_of(&folder).starts_with('.');
+            let record = std::fs::read(folder.join(RECORD)).ok();
+            match record.and_then(|json| serde_json::from_slice::<Record>(&json).ok()) {
+                None if !is_half_staged => tracing::warn!("{} holds no readable attachment", folder.display()),
+                Some(record) if !is_half_staged && !record.is_expired() => {
+                    records.insert(record.attachment.id.clone(), record);
+                }
+                _ => std::fs::remove_dir_all(&folder).storage("remove an old attachment")?,
+            }
+        }
+        let data = folders.data.canonicalize().storage("find the data directory")?;
+        let records = Arc::new(Mutex::new(records));
+        Ok(Self { data, root, records, watches: Arc::default(), readings: Arc::default() })
+    }
+
+    /// Stages a file or a folder of this machine. A table that needs a choice is staged with its `problem`.
+    pub fn stage_path(&self, path: &Path, placement: Placement) -> Result<Attachment> {
+        self.check_room(&self.records.lock(), &placement.draft)?;
+        let source = resolve(path)?;
+        let name = name_of(if path.file_name().is_some() { path } else { &source });
+        let prepared = self.prepare_path(&source, &name, &placement)?;
+        self.commit(prepared, name, Some(&source), placement, None)
+    }
+
+    /// Stages bytes as they arrive, in constant memory.
+    pub fn stage_stream(&self, upload: Upload, bytes: impl Read, placement: Placement) -> Result<Attachment> {
+        self.check_room(&self.records.lock(), &placement.draft)?;
+        let Upload { name, source_kind, size, left_out } = upload;
+        if name.is_empty() || name.len() > 255 || name.contains(['/', '\\', '\0']) || matches!(&*name, "." | "..") {
+            let message = format!("{name:?} is not the name of a file.");
+            return Err(Failure::new(Code::AttachmentUnsafe, message, "Give a name of up to 255 bytes, with no path."));
+        }
+        let is_folder = source_kind == SourceKind::Directory;
+        let limit = if is_folder { MAX_FOLDER_UPLOAD } else { MAX_FILE_SIZE };
+        let check_size = |size: u64| match is_folder {
+            true if size > limit => {
+                Err(overrun(format!("{name:?} is past the limit of {} for a folder.", in_mib(MAX_FOLDER_SIZE))))
+            }
+            true => Ok(()),
+            false => check_file_size(&name, size),
+        };
+        check_size(size.unwrap_or(0))?;
+        let folder = self.new_folder()?;
+        let content = folder.path().join(CONTENT);
+        let hashed = save(&name, bytes.take(limit + 1), &content, &|_| ())?;
+        check_size(hashed.size)?;
+        let (profile, problem) = if is_folder {
+            let mut packed = repack_folder(&name, &content)?;
+            packed.left_out.extend(left_out);
+            (save_folder(&packed, &content)?, None)
+        } else {
+            let (profile, problem) = describe_file(&content, &name, &placement.options)?;
+            (with_hash(profile, hashed), problem)
+        };
+        let prepared = Prepared { folder, profile, problem, fingerprint: None };
+        self.commit(prepared, name, None, Placement { link: false, ..placement }, None)
+    }
+
+    /// Reads the source again. The new attachment takes the old one's place, which stays if this fails.
+    pub fn restage(&self, id: &str) -> Result<Attachment> {
+        let old = self.get(id)?;
+        let Some(source) = &old.source else {
+            let message = format!("{:?} was uploaded, so its source is not known.", old.name);
+            return Err(Failure::invalid_request(message, "Remove it and attach it again."));
+        };
+        // Line numbers need not hold for the new content, and an old last row would cut new rows off.
+        let options = TableOptions { header_row: None, first_row: None, last_row: None, ..old.options.clone() };
+        let placement = Placement { draft: old.draft.clone(), link: old.linked, role: old.role, options };
+        let source = resolve(Path::new(source))?;
+        let prepared = self.prepare_path(&source, &old.name, &placement)?;
+        self.commit(prepared, old.name.clone(), Some(&source), placement, Some(&old))
+    }
+
+    fn prepare_path(&self, source: &Path, name: &str, placement: &Placement) -> Result<Prepared> {
+        // The token and other studies' sealed rows are in there.
+        if source.starts_with(&self.data) || self.data.starts_with(source) {
+            return Err(Failure::new(
+                Code::AttachmentUnsafe,
+                format!("{source:?} holds, or is part of, the data directory, which jobs must not see."),
+                "Attach something outside it.",
+            ));
+        }
+        let reading = self.begin_reading(name, &placement.draft);
+        let progress = |bytes| reading.advance(bytes);
+        let metadata = source.metadata().map_err(|cause| unreadable(source, cause))?;
+        let folder = self.new_folder()?;
+        let content = folder.path().join(CONTENT);
+        if metadata.is_dir() && !placement.link {
+            // Packing gives up at the limits, so a huge folder is never listed in full.
+            let packed = pack_folder(source)?;
+            let profile = save_folder(&packed, &content)?;
+            return Ok(Prepared { folder, profile, problem: None, fingerprint: fingerprint(source) });
+        }
+        let fingerprint = fingerprint(source);
+        let (profile, problem) = if metadata.is_dir() {
+            let listing = Listing::of(source)?;
+            reading.total.store(listing.size(), Ordering::Relaxed);
+            (listing.profile(&progress)?, None)
+        } else {
+            reading.total.store(metadata.len(), Ordering::Relaxed);
+            read_unchanged(source, &metadata, |file| {
+                let (hashed, bytes) = if placement.link {
+                    (copy_hashing(source, file, std::io::sink(), &progress)?, source)
+                } else {
+                    check_file_size(name, metadata.len())?;
+                    (save(name, file.take(metadata.len()), &content, &progress)?, content.as_path())
+                };
+                let (profile, problem) = describe_file(bytes, name, &placement.options)?;
+                Ok((with_hash(profile, hashed), problem))
+            })?
+        };
+        Ok(Prepared { folder, profile, problem, fingerprint })
+    }
+
+    fn commit(
+        &self,
+        prepared: Prepared,
+        name: String,
+        source: Option<&Path>,
+        placement: Placement,
+        replaced: Option<&Attachment>,
+    ) -> Result<Attachment> {
+        check_role(placement.role, &prepared.profile)?;
+        let source = source.map(|path| path.to_str().ok_or_else(|| unreadable(path, "its path is not valid Unicode")));
+        let attachment = Attachment {
+            id: hex::encode(rand::random::<[u8; 12]>()),
+            name,
+            staged_at: replaced.map_or_else(Timestamp::now, |old| old.staged_at),
+            draft: placement.draft,
+            source: source.transpose()?.map(str::to_owned),
+            linked: placement.link,
+            changed: false,
+            role: placement.role,
+            options: placement.options,
+            profile: prepared.profile,
+            problem: prepared.problem,
+        };
+        let record =
+            Record { attachment: attachment.clone(), fingerprint: prepared.fingerprint, kept_since: Timestamp::now() };
+        record.write(prepared.folder.path())?;
+        {
+            let mut records = self.records.lock();
+            if replaced.is_none() {
+                self.check_room(&records, &attachment.draft)?;
+            }
+            std::fs::rename(prepared.folder.path(), self.root.join(&attachment.id)).storage(STAGE)?;
+            records.insert(attachment.id.clone(), record);
+        }
+        // A plan may still name the old one.
+        self.release(&Vec::from_iter(replaced.map(|old| old.id.clone())))?;
+        Ok(attachment)
+    }
+
+    fn new_folder(&self) -> Result<TempDir> {
+        tempfile::Builder::new().prefix(".").tempdir_in(&self.root).storage(STAGE)
+    }
+
+    fn check_room(&self, records: &HashMap<String, Record>, draft: &Option<String>) -> Result<()> {
+        let held = records.values().filter(|record| draft.is_some() && record.attachment.draft == *draft);
+        check_count(held.count() + 1)
+    }
+
+    fn begin_reading(&self, name: &str, draft: &Option<String>) -> Arc<Reading> {
+        let reading =
+            Arc::new(Reading { name: name.to_owned(), draft: draft.clone(), done: 0.into(), total: 0.into() });
+        let mut readings = self.readings.lock();
+        readings.retain(|reading| reading.strong_count() > 0);
+        readings.push(Arc::downgrade(&reading));
+        reading
+    }
+
+    /// How far the paths that are being staged have been read.
+    pub fn transfers(&self, draft: Option<&str>) -> Vec<Transfer> {
+        let readings = self.readings.lock();
+        let readings = readings.iter().filter_map(std::sync::Weak::upgrade);
+        let describe = |reading: Arc<Reading>| Transfer {
+            name: reading.name.clone(),
+            done_bytes: reading.done.load(Ordering::Relaxed),
+            total_bytes: reading.total.load(Ordering::Relaxed),
+        };
+        readings.filter(|reading| draft.is_none() || reading.draft.as_deref() == draft).map(describe).collect()
+    }
+
+    pub fn get(&self, id: &str) -> Result<Attachment> {
+        let (mut attachment, staged) = {
+            let records = self.records.lock();
+            let record = records.get(id).ok_or_else(|| not_found(id))?;
+            (record.attachment.clone(), record.fingerprint.clone())
+        };
+        if let (Some(source), Some(_)) = (&attachment.source, &attachment.draft) {
+            let mut watches = self.watches.lock();
+            let watch = watches.entry(id.to_owned()).or_insert_with(|| Watch::start(Path::new(source)));
+            attachment.changed = *watch.fingerprint() != staged;
+        }
+        Ok(attachment)
+    }
+
+    /// Those of one draft, or all, oldest first.
+    pub fn list(&self, draft: Option<&str>) -> Result<Vec<Attachment>> {
+        let is_listed = |record: &&Record| draft.is_none() || record.attachment.draft.as_deref() == draft;
+        let ids: Vec<_> =
+            self.records.lock().values().filter(is_listed).map(|record| record.attachment.id.clone()).collect();
+        let mut attachments: Vec<_> = ids.iter().filter_map(|id| self.get(id).ok()).collect();
+        attachments.sort_by_key(|attachment| attachment.staged_at);
+        Ok(attachments)
+    }
+
+    /// Sets the role, or reads a file again with other options. Nothing changes if that fails.
+    pub fn update(&self, id: &str, role: Option<AttachmentRole>, options: Option<TableOptions>) -> Result<Attachment> {
+        let mut attachment = self.get(id)?;
+        if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
+            let hashed = Hashed { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
+            let (profile, problem) = describe_file(&self.content(&attachment), &attachment.name, &options)?;
+            attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
+        }
+        attachment.role = role.unwrap_or(attachment.role);
+        check_role(attachment.role, &attachment.profile)?;
+        self.rewrite(id, |record| record.attachment = Attachment { changed: false, ..attachment })?;
+        self.get(id)
+    }
+
+    fn rewrite(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let mut records = self.records.lock();
+        let record = records.get_mut(id).ok_or_else(|| not_found(id))?;
+        change(record);
+        record.write(&self.root.join(id))
+    }
+
+    /// Removes the staged copy. The source is never touched.
+    pub fn remove(&self, id: &str) -> Result<()> {
+        self.records.lock().remove(id).ok_or_else(|| not_found(id))?;
+        self.watches.lock().remove(id);
+        // After the rename, a crash leaves only what the next start sweeps away.
+        let removed = self.root.join(format!(".{id}"));
+        std::fs::rename(self.root.join(id), &removed).storage("remove an attachment")?;
+        std::fs::remove_dir_all(removed).storage("remove an attachment")
+    }
+
+    /// Takes attachments off their draft, once a study has them.
+    pub fn release(&self, ids: &[String]) -> Result<()> {
+        for id in ids {
+            self.watches.lock().remove(id);
+            self.rewrite(id, |record| (record.attachment.draft, record.kept_since) = (None, Timestamp::now()))?;
+        }
+        Ok(())
+    }
+
+    /// The attachments of one study, if all are fit for use.
+    pub fn ready(&self, ids: &[String]) -> Result<Vec<Attachment>> {
+        check_count(ids.len())?;
+        let check = |id: &String| {
+            let attachment = self.get(id)?;
+            if let Some(problem) = attachment.problem {
+                return Err(problem.failure);
+            }
+            if attachment.linked {
+                check_linked(&self.content(&attachment), &attachment.profile)?;
+            }
+            Ok(attachment)
+        };
+        ids.iter().map(check).collect()
+    }
+
+    /// Where the original's bytes are: a folder's ZIP, or the source of a linked attachment.
+    pub fn content(&self, attachment: &Attachment) -> PathBuf {
+        match &attachment.source {
+            Some(source) if attachment.linked => source.into(),
+            _ => self.root.join(&attachment.id).join(CONTENT),
+        }
+    }
+}
+
+impl Record {
+    fn is_expired(&self) -> bool {
+        self.attachment.draft.is_none() && Timestamp::now().duration_since(self.kept_since) > KEPT_FOR
+    }
+
+    fn write(&self, folder: &Path) -> Result<()> {
+        write_private_file(&folder.join(RECORD), &serde_json::to_vec(self).map_err(Failure::internal)?)
+    }
+}
+
+fn save(name: &str, bytes: impl Read, to: &Path, progress: Progress) -> Result<Hashed> {
+    let file = File::create(to).storage(STAGE)?;
+    let hashed = copy_hashing(Path::new(name), bytes, &file, progress)?;
+    file.sync_all().storage(STAGE)?;
+    Ok(hashed)
+}
+
+fn save_folder(packed: &PackedFolder, to: &Path) -> Result<Profile> {
+    write_private_file(to, &packed.zip)?;
+    profile_packed(packed)
+}
+
+fn check_file_size(name: &str, size: u64) -> Result<()> {
+    if size <= MAX_FILE_SIZE {
+        return Ok(());
+    }
+    Err(Failure::new(
+        Code::AttachmentLimit,
+        format!("{name:?} is past the limit of 2 GiB for a file that is copied."),
+        "Link it, which leaves it where it is.",
+    ))
+}
+
+fn check_count(count: usize) -> Result<()> {
+    if count <= MAX_ATTACHMENTS {
+        return Ok(());
+    }
+    Err(Failure::new(
+        Code::AttachmentLimit,
+        format!("A study takes at most {MAX_ATTACHMENTS} attachments."),
+        "Put related files in a folder, which counts as one.",
+    ))
+}
+
+fn check_role(role: AttachmentRole, profile: &Profile) -> Result<()> {
+    if role == AttachmentRole::Data || profile.bundle.is_some() {
+        return Ok(());
+    }
+    Err(Failure::invalid_request(
+        "Only a folder or a ZIP can be source code or a reference solver.",
+        "Put the file in a folder, and attach that.",
+    ))
+}
+
+fn not_found(id: &str) -> Failure {
+    Failure::new(Code::NotFound, format!("No attachment has the id {id:?}."), "Attach it again.")
+}

@@ -1,0 +1,143 @@
+//! What one cell could be, before its column is known.
+
+use std::borrow::Cow;
+
+use csv::ByteRecord;
+use study::TableOptions;
+use unicode_normalization::UnicodeNormalization;
+
+use super::date::Moment;
+use super::number::Number;
+
+/// These mean "no value" in any column.
+const MISSING: [&str; 10] = ["NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null", "#N/A", "<NA>"];
+/// These mean it among numbers, dates and booleans. Among words they are words, as `None` is a treatment.
+pub const PLACEHOLDERS: [&str; 20] = [
+    "-", "--", "–", "—", ".", "?", "None", "na", "Na", "NAN", "NaT", "n.a.", "N.A.", "Null", "#DIV/0!", "#VALUE!",
+    "#NUM!", "#REF!", "#NAME?", "#NULL!",
+];
+
+#[derive(Debug, Clone, Copy)]
+pub enum Cell {
+    Missing,
+    /// `NA`, which is missing unless it is among other codes of two letters.
+    NotAvailable,
+    /// By its place in `PLACEHOLDERS`.
+    Placeholder(usize),
+    Number(Number),
+    /// Digits with a leading zero, such as `007`: an identifier.
+    ZeroPadded,
+    Boolean(bool),
+    Moment(Moment),
+    Text,
+}
+
+pub struct CellReader<'a> {
+    also_missing: &'a [String],
+    pub scratch: Vec<u8>,
+}
+
+impl<'a> CellReader<'a> {
+    pub fn new(options: &'a TableOptions) -> Self {
+        Self { also_missing: &options.missing, scratch: Vec::new() }
+    }
+
+    pub fn plain() -> Self {
+        Self { also_missing: &[], scratch: Vec::new() }
+    }
+
+    /// Whether a trimmed cell is missing even in a column that is kept as text.
+    #[inline]
+    pub fn is_absent(&self, cell: &[u8]) -> bool {
+        cell.is_empty() || self.also_missing.iter().any(|marker| marker.as_bytes() == cell)
+    }
+
+    /// `cell` is trimmed. Looking for dates is slow, and pointless in a column that already holds words.
+    #[inline]
+    pub fn classify(&mut self, cell: &[u8], may_be_date: bool) -> Cell {
+        if self.is_absent(cell) {
+            return Cell::Missing;
+        }
+        if let [b'0', b'0'..=b'9', rest @ ..] = cell
+            && rest.iter().all(u8::is_ascii_digit)
+        {
+            return Cell::ZeroPadded;
+        }
+        match Number::parse(cell, &mut self.scratch) {
+            Some(number) => Cell::Number(number),
+            None => classify_word(cell, may_be_date),
+        }
+    }
+}
+
+fn classify_word(cell: &[u8], may_be_date: bool) -> Cell {
+    if cell.len() <= "#DIV/0!".len() {
+        if cell == b"NA" {
+            return Cell::NotAvailable;
+        }
+        if MISSING.iter().any(|marker| marker.as_bytes() == cell) {
+            return Cell::Missing;
+        }
+        if let Some(index) = PLACEHOLDERS.iter().position(|marker| marker.as_bytes() == cell) {
+            return Cell::Placeholder(index);
+        }
+        if cell.eq_ignore_ascii_case(b"true") || cell.eq_ignore_ascii_case(b"false") {
+            return Cell::Boolean(cell.len() == "true".len());
+        }
+    }
+    may_be_date.then(|| Moment::parse(cell)).flatten().map_or(Cell::Text, Cell::Moment)
+}
+
+pub fn classify(cell: &[u8]) -> Cell {
+    CellReader::plain().classify(trim(cell), true)
+}
+
+/// Whether a cell holds a value that a column's name seldom is.
+pub fn is_typed(cell: &[u8]) -> bool {
+    matches!(classify(cell), Cell::Number(_) | Cell::ZeroPadded | Cell::Boolean(_) | Cell::Moment(_))
+}
+
+/// Removes padding: any kind of space, and the invisible marks that exports leave.
+#[inline]
+pub fn trim(cell: &[u8]) -> &[u8] {
+    match (cell.first(), cell.last()) {
+        (Some(first), Some(last)) if !first.is_ascii_graphic() || !last.is_ascii_graphic() => trim_slowly(cell),
+        _ => cell,
+    }
+}
+
+fn trim_slowly(cell: &[u8]) -> &[u8] {
+    let Ok(text) = std::str::from_utf8(cell) else { return cell };
+    let is_padding = |character: char| character.is_whitespace() || "\0\x1a\u{feff}\u{200b}".contains(character);
+    let trimmed = text.trim_matches(is_padding);
+    // The parser takes a quote after a space, as in `1, "two"`, for part of the cell.
+    let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| text.starts_with(' '));
+    unquoted.map_or(trimmed, str::trim).as_bytes()
+}
+
+/// One spelling for an accent that macOS writes as two characters, and for the space of text copied from a page.
+/// A NUL goes, since pandas would end the cell there.
+#[inline]
+pub fn tidy(cell: &[u8]) -> Cow<'_, [u8]> {
+    if cell.iter().all(|&byte| byte.is_ascii() && byte != 0) {
+        return Cow::Borrowed(cell);
+    }
+    let text = String::from_utf8_lossy(cell);
+    let characters = text.nfc().filter(|&character| character != '\0');
+    let tidied: String = characters.map(|character| if character == '\u{a0}' { ' ' } else { character }).collect();
+    Cow::Owned(tidied.into_bytes())
+}
+
+pub fn is_blank(cells: &ByteRecord) -> bool {
+    cells.iter().all(|cell| trim(cell).is_empty())
+}
+
+pub fn filled(cells: &ByteRecord) -> usize {
+    cells.iter().filter(|cell| !trim(cell).is_empty()).count()
+}
+
+/// The trimmed cell, which is empty past the row's end.
+#[inline]
+pub fn at(cells: &ByteRecord, index: usize) -> &[u8] {
+    trim(cells.get(index).unwrap_or_default())
+}

@@ -1,0 +1,114 @@
+//! The ways in which dates are written.
+
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
+use study::DateOrder;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Moment {
+    /// The same in both orders unless the cell is like `01/02/2024`. In UTC where the cell has an offset.
+    pub day_first: Option<DateTime>,
+    pub month_first: Option<DateTime>,
+    pub has_offset: bool,
+}
+
+impl Moment {
+    pub fn parse(cell: &[u8]) -> Option<Self> {
+        if !(6..=40).contains(&cell.len()) || !(cell[0].is_ascii_digit() || cell.contains(&b',')) {
+            return None;
+        }
+        parse_iso(cell).or_else(|| parse_local(std::str::from_utf8(cell).ok()?))
+    }
+
+    pub fn in_order(self, order: DateOrder) -> Option<DateTime> {
+        match order {
+            DateOrder::DayFirst => self.day_first,
+            DateOrder::MonthFirst => self.month_first,
+        }
+    }
+
+    fn certain(moment: DateTime, has_offset: bool) -> Self {
+        Self { day_first: Some(moment), month_first: Some(moment), has_offset }
+    }
+}
+
+fn parse_iso(cell: &[u8]) -> Option<Moment> {
+    (cell.get(4) == Some(&b'-')).then_some(())?;
+    let utc = cell.strip_suffix(b" UTC");
+    let pieces = Pieces::parse(utc.unwrap_or(cell)).ok()?;
+    let written = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    match pieces.to_numeric_offset() {
+        None => Some(Moment::certain(written, utc.is_some())),
+        Some(offset) => Some(Moment::certain(Offset::UTC.to_datetime(offset.to_timestamp(written).ok()?), true)),
+    }
+}
+
+fn parse_local(cell: &str) -> Option<Moment> {
+    let (date, time) = match cell.find(':') {
+        None => (cell, Time::midnight()),
+        Some(colon) => {
+            let (date, time) = cell.split_at(cell[..colon].rfind(' ')?);
+            let formats = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
+            (
+                date.trim_end_matches([' ', ',']),
+                formats.iter().find_map(|format| Time::strptime(format, time.trim()).ok())?,
+            )
+        }
+    };
+    let read = |format: &str| Date::strptime(format, date).ok().map(|date| date.to_datetime(time));
+    let first_of = |formats: &[&str]| formats.iter().find_map(|format| read(format));
+    let mark = date.chars().find(|character| !character.is_ascii_alphanumeric())?;
+    let (first, last) = (date.split(mark).next()?, date.rsplit([mark, ' ']).next()?);
+    if date.contains(|character: char| character.is_ascii_alphabetic()) {
+        let named = match last.len() {
+            4 => first_of(&["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"]),
+            _ => read("%d-%b-%y"),
+        };
+        return named.map(|moment| Moment::certain(moment, false));
+    }
+    let year = match (first.len(), last.len(), mark) {
+        (4, _, '/' | '-' | '.') => {
+            return read(&format!("%Y{mark}%m{mark}%d")).map(|moment| Moment::certain(moment, false));
+        }
+        (_, 4, '/' | '-' | '.') => "%Y",
+        // With points or hyphens, three short numbers are as often a version or a code.
+        (_, 2, '/') => "%y",
+        _ => return None,
+    };
+    let day_first = read(&format!("%d{mark}%m{mark}{year}"));
+    // Those who write dates with points put the day first.
+    let month_first = if mark == '.' { day_first } else { read(&format!("%m{mark}%d{mark}{year}")) };
+    day_first.or(month_first).map(|_| Moment { day_first, month_first, has_offset: false })
+}
+
+/// How finely a column's moments are written. All its cells take one form, which pandas needs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precision {
+    #[default]
+    Day,
+    Second,
+    Microsecond,
+    Nanosecond,
+}
+
+impl Precision {
+    pub fn of(moment: DateTime, has_offset: bool) -> Self {
+        match moment.subsec_nanosecond() {
+            0 if moment.time() == Time::midnight() && !has_offset => Self::Day,
+            0 => Self::Second,
+            fraction if fraction % 1000 == 0 => Self::Microsecond,
+            _ => Self::Nanosecond,
+        }
+    }
+
+    pub fn write(self, moment: DateTime, has_offset: bool) -> String {
+        let zone = if has_offset { "Z" } else { "" };
+        match self {
+            Self::Day => moment.date().to_string(),
+            Self::Second => format!("{moment:.0}{zone}"),
+            Self::Microsecond => format!("{moment:.6}{zone}"),
+            Self::Nanosecond => format!("{moment:.9}{zone}"),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Tells the row that names the columns from the titles above it and the units and data below it.
+
+use serde_json::json;
+
+use super::cell::{Cell, at, classify, filled, is_typed};
+use super::number::is_qualified;
+use super::problem::{Outcome, Problem, quoted};
+use super::separator::commonest;
+use super::source::Row;
+
+/// How laboratories write that nothing was detected. A row of these is data, not names.
+const NOT_DETECTED: [&str; 9] = ["nd", "n.d.", "bdl", "lod", "<lod", "loq", "<loq", "blq", "bql"];
+
+/// Places in the rows that were looked at.
+pub struct Start {
+    pub header: Option<usize>,
+    pub units: Option<usize>,
+    pub first: usize,
+}
+
+/// The first rows of a table, less blank rows and comments.
+pub struct Head<'a> {
+    rows: &'a [Row],
+    /// The columns whose later half is mostly numbers, dates or booleans.
+    typed: Vec<usize>,
+    usually_filled: usize,
+    /// The usual length of a row, if the format keeps empty cells at a row's end.
+    pub width: Option<usize>,
+    /// Whether a row of another length cannot be the header, as where a title's words are split into cells.
+    is_split_at_spaces: bool,
+}
+
+impl<'a> Head<'a> {
+    pub fn new(rows: &'a [Row], has_width: bool, is_split_at_spaces: bool) -> Self {
+        let later = &rows[rows.len() / 2..];
+        let is_typed_column = |&column: &usize| {
+            let cells = later.iter().map(|row| at(&row.cells, column)).filter(|cell| !cell.is_empty()).take(50);
+            let votes = cells.map(|cell| i32::from(is_typed(cell) || is_qualified(cell)) - i32::from(is_word(cell)));
+            votes.sum::<i32>() > 0
+        };
+        let widest = later.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+        Self {
+            rows,
+            typed: (0..widest).filter(is_typed_column).collect(),
+            usually_filled: commonest(later.iter().map(|row| filled(&row.cells))),
+            width: has_width.then(|| commonest(later.iter().map(|row| row.cells.len()))),
+            is_split_at_spaces,
+        }
+    }
+
+    pub fn find(&self) -> Outcome<Start> {
+        let first_full = (0..self.rows.len()).find(|&index| self.is_full(index)).unwrap_or(0);
+        let Some(data) = (0..self.rows.len()).find(|&index| self.is_full(index) && self.is_data(index)) else {
+            return Ok(Start { header: Some(first_full), units: None, first: first_full + 1 });
+        };
+        let labels: Vec<_> = (0..data).filter(|&index| self.is_full(index) && self.is_labels(index)).collect();
+        let Some(header) = self.choose_among(&labels)? else {
+            // Numbers may name columns too, as years and wavelengths do.
+            let mixed = (first_full..data).rfind(|&index| self.is_full(index) && self.words(index) > 0);
+            let candidate = mixed.filter(|&index| self.is_series(index)).unwrap_or(first_full);
+            if self.names_columns_with_numbers(candidate)? {
+                return Ok(Start { header: Some(candidate), units: None, first: candidate + 1 });
+            }
+            let is_sparse_data = |&index: &usize| {
+                let fits = self.width.is_none_or(|width| self.rows[index].cells.len() == width);
+                fits && self.is_data(index)
+            };
+            let first = (0..candidate).find(is_sparse_data).unwrap_or(candidate);
+            return Ok(Start { header: None, units: None, first });
+        };
+        let below = header + 1;
+        if below < data && self.may_be_units(below) {
+            return if self.is_units(below) {
+                Ok(Start { header: Some(header), units: Some(below), first: below + 1 })
+            } else {
+                Err(self.ask_between(header, below))
+            };
+        }
+        Ok(Start { header: Some(header), units: None, first: below })
+    }
+
+    fn typed_cells(&self, index: usize) -> impl Iterator<Item = &[u8]> {
+        self.typed.iter().map(move |&column| at(&self.rows[index].cells, column))
+    }
+
+    /// How many words stand where values belong.
+    fn words(&self, index: usize) -> usize {
+        self.typed_cells(index).filter(|cell| is_word(cell)).count()
+    }
+
+    fn is_full(&self, index: usize) -> bool {
+        let cells = &self.rows[index].cells;
+        // A header lacks a name above the row labels of pandas and R.
+        let unnamed = usize::from(at(cells, 0).is_empty() && cells.len() > 1);
+        let fits = |width: usize| cells.len() == width || (cells.len() + 1 == width && width > 2);
+        2 * (filled(cells) + unnamed) > self.usually_filled
+            && (!self.is_split_at_spaces || self.width.is_some_and(fits))
+    }
+
+    fn is_data(&self, index: usize) -> bool {
+        self.words(index) == 0 && self.typed_cells(index).any(is_typed)
+    }
+
+    fn is_labels(&self, index: usize) -> bool {
+        self.words(index) > 0 && !self.typed_cells(index).any(is_typed)
+    }
+
+    /// Whether a cell of the row comes again further down its column, as values do and names do not.
+    fn recurs(&self, index: usize) -> bool {
+        let (row, below) = (&self.rows[index].cells, &self.rows[index + 1..]);
+        let recurs = |column: usize| {
+            let cell = at(row, column);
+            is_word(cell) && below.iter().any(|other| other.cells != *row && at(&other.cells, column) == cell)
+        };
+        (0..row.len().min(100)).any(recurs)
+    }
+
+    fn choose_among(&self, labels: &[usize]) -> Outcome<Option<usize>> {
+        let most = labels.iter().map(|&index| filled(&self.rows[index].cells)).max();
+        let mut fullest = labels.iter().copied().filter(|&index| Some(filled(&self.rows[index].cells)) == most);
+        let Some(mut header) = fullest.next() else { return Ok(None) };
+        for later in fullest.filter(|&index| !self.recurs(index) && !self.is_units(index)) {
+            // A blank line or a comment sets the table off from what is above it.
+            if self.rows[later].line == self.rows[later - 1].line + 1 {
+                return Err(self.ask_between(header, later));
+            }
+            header = later;
+        }
+        Ok(Some(header))
+    }
+
+    fn has_no_text_cells(&self, index: usize) -> bool {
+        filled(&self.rows[index].cells) == self.typed_cells(index).filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn may_be_units(&self, index: usize) -> bool {
+        let has_dashes = self.typed.len() > 1 && self.typed_cells(index).filter(|cell| *cell == b"-").count() > 1;
+        let is_labels = self.is_labels(index) || (has_dashes && self.has_no_text_cells(index));
+        is_labels && !self.typed_cells(index).any(is_typed) && !self.recurs(index)
+    }
+
+    fn is_units(&self, index: usize) -> bool {
+        let is_bracketed = |cell: &[u8]| matches!(cell, [] | [b'(', .., b')'] | [b'[', .., b']']);
+        let is_rule = |cell: &[u8]| cell.len() > 2 && cell.iter().all(|byte| b"-=".contains(byte));
+        let cells = &self.rows[index].cells;
+        let leaves_text_columns_empty = self.usually_filled > self.typed.len() && self.has_no_text_cells(index);
+        leaves_text_columns_empty
+            || (0..cells.len()).all(|column| is_bracketed(at(cells, column)) || is_rule(at(cells, column)))
+    }
+
+    fn numbers(&self, index: usize) -> Vec<f64> {
+        self.typed_cells(index).filter_map(number).collect()
+    }
+
+    /// Whether the row's numbers rise or fall throughout, and those of the rows below do not.
+    fn is_series(&self, index: usize) -> bool {
+        let is_monotonic = |index: usize| {
+            let numbers = self.numbers(index);
+            numbers.len() > 1 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
+        };
+        let below = index + 1..self.rows.len().min(index + 21);
+        is_monotonic(index) && 2 * below.clone().filter(|&other| is_monotonic(other)).count() < below.len()
+    }
+
+    /// Whether a row that holds numbers is the header. Asks where it may as well be data.
+    fn names_columns_with_numbers(&self, index: usize) -> Outcome<bool> {
+        let (row, numbers) = (&self.rows[index], self.numbers(index));
+        let is_series = self.is_series(index);
+        let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
+        let is_even = is_whole && numbers.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
+        let has_own_word = row.cells.iter().any(is_word) && !self.recurs(index);
+        let has_corner = has_own_word || at(&row.cells, 0).is_empty();
+        if is_series && (self.words(index) > 0 || (has_corner && is_even && numbers.len() > 2)) {
+            return Ok(true);
+        }
+        let stands_apart = |&column: &usize| {
+            let Some(own) = number(at(&row.cells, column)) else { return false };
+            let below = || self.rows[index + 1..].iter().filter_map(|other| number(at(&other.cells, column)));
+            below().all(|other| other < own) || below().all(|other| other > own)
+        };
+        let is_doubtful = (self.words(index) > 0 && has_own_word)
+            || (is_series && (numbers.len() > 5 || (is_even && (numbers.len() > 2 || numbers == [0.0, 1.0]))))
+            || (has_own_word && is_whole && index + 1 < self.rows.len() && self.typed.iter().all(stands_apart));
+        if !is_doubtful {
+            return Ok(false);
+        }
+        let line = row.line;
+        Err(Problem::ambiguous(format!("Line {line}, {}, can be the columns' names or data.", show(row)))
+            .choice(format!("Line {line} names the columns"), json!({"header_row": line}))
+            .choice(
+                format!("Line {line} is data, and there is no header"),
+                json!({"header_row": 0, "first_row": line}),
+            ))
+    }
+
+    fn ask_between(&self, upper: usize, lower: usize) -> Problem {
+        let (first, second) = (self.rows[upper].line, self.rows[lower].line);
+        Problem::ambiguous(format!(
+            "Line {first}, {}, and line {second}, {}, can both be the header.",
+            show(&self.rows[upper]),
+            show(&self.rows[lower])
+        ))
+        .choice(
+            format!("Line {first} names the columns, and the data starts below line {second}"),
+            json!({"header_row": first, "first_row": second + 1}),
+        )
+        .choice(format!("Line {second} names the columns"), json!({"header_row": second}))
+        .choice(format!("Line {first} names the columns, and line {second} is data"), json!({"header_row": first}))
+    }
+}
+
+fn is_word(cell: &[u8]) -> bool {
+    let cell = super::cell::trim(cell);
+    let is_not_detected = NOT_DETECTED.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell));
+    // Sodium heads a column more often than it stands for "no value".
+    cell == b"Na" || (matches!(classify(cell), Cell::Text) && !is_not_detected && !is_limit(cell))
+}
+
+/// `<0.05` is data. `10 mM` may well be a name.
+fn is_limit(cell: &[u8]) -> bool {
+    !cell.first().is_some_and(|first| first.is_ascii_digit() || *first == b'(') && is_qualified(cell)
+}
+
+fn number(cell: &[u8]) -> Option<f64> {
+    match classify(cell) {
+        Cell::Number(number) => number.with_point.or(number.with_comma),
+        _ => None,
+    }
+}
+
+/// A row for a message.
+pub fn show(row: &Row) -> String {
+    quoted(&row.cells.iter().take(30).filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join(&b" | "[..]))
+}

@@ -1,0 +1,91 @@
+//! Reads JSON Lines: an object a row, a key a column.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::value::RawValue;
+use study::TableOptions;
+
+use super::problem::{Outcome, Problem};
+use super::source::{Batcher, Shape, Sink, Source, check_width};
+use super::text::{MAX_RECORD_BYTES, Text};
+
+/// Values stay as they are written, so that a number keeps every digit.
+type Object<'a> = IndexMap<String, &'a RawValue>;
+
+pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
+    let text = Text::open(path, options)?.ok_or_else(|| Problem::damaged("it is not text").or_as_file())?;
+    let mut keys = IndexSet::new();
+    each_object(&text, |_, object| {
+        keys.extend(object.into_keys());
+        check_width(keys.len()).map(|()| true)
+    })?;
+    let shape = Shape::Records(keys.iter().map(|key| (key.clone(), false)).collect());
+    let notes = Vec::from_iter(text.note());
+    let scan = Box::new(move |sink: Sink| {
+        let mut batcher = Batcher::new(sink);
+        each_object(&text, |line, object| {
+            let cells = keys.iter().map(|key| object.get(key).map_or(Ok(String::new()), |value| text_of(value)));
+            batcher.push(line, cells.collect::<Outcome<_>>()?)
+        })?;
+        batcher.flush().map(drop)
+    });
+    Ok(Source { format: "JSON Lines", shape, sheets: Vec::new(), notes, scan })
+}
+
+fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Outcome<bool>) -> Outcome<()> {
+    let (mut reader, mut bytes) = (BufReader::new(text.reader()?), Vec::new());
+    for line in 1.. {
+        bytes.clear();
+        match reader
+            .by_ref()
+            .take(MAX_RECORD_BYTES as u64 + 1)
+            .read_until(b'\n', &mut bytes)
+            .map_err(Problem::damaged)?
+        {
+            0 => break,
+            length if length > MAX_RECORD_BYTES => {
+                return Err(Problem::limit(format!("Line {line} is past the limit of 16 MiB.")));
+            }
+            _ if bytes.trim_ascii().is_empty() => continue,
+            _ => quote_non_finite(&mut bytes),
+        }
+        let object = serde_json::from_slice(&bytes).map_err(|cause| {
+            let cause = format!("Line {line} is not one JSON object: {}.", cause.to_string().replace(" line 1 ", " "));
+            Problem::unreadable(cause, "Write one object on each line.").or_as_file()
+        })?;
+        if !visit(line, object)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Python's `json` writes `NaN` and `Infinity` bare, which JSON does not allow.
+fn quote_non_finite(line: &mut Vec<u8>) {
+    let (mut at, mut is_in_string) = (0, false);
+    let mut quoted = Vec::new();
+    let mut copied = 0;
+    while let Some(&byte) = line.get(at) {
+        let word = ["NaN", "Infinity", "-Infinity"]
+            .into_iter()
+            .find(|word| !is_in_string && line[at..].starts_with(word.as_bytes()));
+        if let Some(word) = word {
+            quoted.extend([&line[copied..at], b"\"", word.as_bytes(), b"\""].concat());
+            copied = at + word.len();
+        }
+        is_in_string ^= byte == b'"';
+        at += word.map_or(if byte == b'\\' { 2 } else { 1 }, str::len);
+    }
+    line.splice(..copied, quoted);
+}
+
+/// A list or an object stays JSON text.
+fn text_of(value: &RawValue) -> Outcome<String> {
+    match value.get() {
+        "null" => Ok(String::new()),
+        json if json.starts_with('"') => serde_json::from_str(json).map_err(Problem::damaged),
+        json => Ok(json.to_owned()),
+    }
+}

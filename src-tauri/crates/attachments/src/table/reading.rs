@@ -1,0 +1,193 @@
+//! Decides from the whole table how each column is read, and converts cells accordingly.
+
+use csv::ByteRecord;
+use serde_json::json;
+use study::{ColumnType, DateOrder, DecimalMark, Separator, TableOptions};
+
+use super::cell::{Cell, CellReader, at, tidy};
+use super::date::{Moment, Precision};
+use super::layout::Layout;
+use super::number::normalise;
+use super::problem::{Outcome, Problem};
+use super::source::Shape;
+use super::survey::{Seen, Survey, Tally};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reading {
+    Number(DecimalMark),
+    Boolean,
+    Datetime(DateOrder, Precision),
+    Text,
+    /// Text in which even `NA` is a value.
+    Verbatim,
+}
+
+pub struct Column {
+    /// Its position in the file.
+    pub index: usize,
+    pub name: String,
+    pub reading: Reading,
+}
+
+impl Column {
+    pub fn kind(&self) -> ColumnType {
+        match self.reading {
+            Reading::Number(_) => ColumnType::Number,
+            Reading::Boolean => ColumnType::Boolean,
+            Reading::Datetime(..) => ColumnType::Datetime,
+            Reading::Text | Reading::Verbatim => ColumnType::Text,
+        }
+    }
+
+    /// Adds this column's cell of a row to the clean row.
+    pub fn clean(&self, cells: &ByteRecord, reader: &mut CellReader, clean: &mut ByteRecord) {
+        let cell = at(cells, self.index);
+        if reader.is_absent(cell) {
+            return clean.push_field(b"");
+        }
+        match self.reading {
+            Reading::Number(mark) if normalise(cell, mark, &mut reader.scratch) => clean.push_field(&reader.scratch),
+            Reading::Datetime(order, precision) => {
+                let write = |moment: Moment| Some(precision.write(moment.in_order(order)?, moment.has_offset));
+                clean.push_field(Moment::parse(cell).and_then(write).unwrap_or_default().as_bytes());
+            }
+            Reading::Verbatim => clean.push_field(&tidy(cell)),
+            reading => match (reading, reader.classify(cell, false)) {
+                (_, Cell::Missing | Cell::NotAvailable) => clean.push_field(b""),
+                (Reading::Text, _) => clean.push_field(&tidy(cell)),
+                (_, Cell::Boolean(value)) => clean.push_field(if value { b"True" } else { b"False" }),
+                // The only numbers that have no digits.
+                (_, Cell::Number(_)) => clean.push_field(if cell[0] == b'-' { b"-inf" } else { b"inf" }),
+                // The survey found nothing else in this column but placeholders.
+                _ => clean.push_field(b""),
+            },
+        }
+    }
+}
+
+pub fn clean_row(columns: &[Column], cells: &ByteRecord, reader: &mut CellReader, clean: &mut ByteRecord) {
+    clean.clear();
+    columns.iter().for_each(|column| column.clean(cells, reader, clean));
+}
+
+/// What the columns that are beyond doubt show of the file's habits.
+struct Habits<'a> {
+    decimal_points: bool,
+    decimal_commas: bool,
+    day_first: bool,
+    month_first: bool,
+    shape: &'a Shape,
+    options: &'a TableOptions,
+}
+
+pub fn decide(
+    survey: &Survey,
+    layout: &Layout,
+    options: &TableOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<Vec<Column>> {
+    let numeric = || survey.columns.iter().filter(|tally| tally.numbers == tally.values());
+    let dated = || survey.columns.iter().filter(|tally| tally.dates.count == tally.values());
+    let habits = Habits {
+        decimal_points: numeric().any(|tally| tally.only_point.count > 0 && tally.only_comma.count == 0),
+        decimal_commas: numeric().any(|tally| tally.only_comma.count > 0 && tally.only_point.count == 0),
+        day_first: dated().any(|tally| tally.dates.only_day_first.count > 0),
+        month_first: dated().any(|tally| tally.dates.only_month_first.count > 0),
+        shape: &layout.shape,
+        options,
+    };
+    let mut columns = Vec::new();
+    for (index, tally) in survey.columns.iter().enumerate() {
+        if !layout.is_named(index) && tally.values() + tally.placeholders + tally.not_available == 0 {
+            continue;
+        }
+        let name = layout.name(index);
+        let reading = match tally.values() {
+            _ if layout.is_verbatim(index) => Reading::Verbatim,
+            0 => Reading::Text,
+            all if all == tally.numbers => habits.numbers(&name, tally)?.map_or(Reading::Text, Reading::Number),
+            all if all == tally.booleans => Reading::Boolean,
+            all if all == tally.dates.count => habits.dates(&name, tally, notes)?,
+            all if all == tally.two_letter_codes && tally.not_available > 0 => return Err(habits.ask_about_na(&name)),
+            _ => Reading::Text,
+        };
+        columns.push(Column { index, name, reading });
+    }
+    if columns.is_empty() { Err(Problem::no_rows()) } else { Ok(columns) }
+}
+
+fn cite(name: &str, seen: &Seen) -> String {
+    let (line, text) = seen.first.as_ref().map_or((0, ""), |example| (example.line, &example.text));
+    format!("In column {name:?}, {text:?} on line {line}")
+}
+
+impl Habits<'_> {
+    /// `None` if no one decimal mark reads all the cells.
+    fn numbers(&self, name: &str, tally: &Tally) -> Outcome<Option<DecimalMark>> {
+        use DecimalMark::{Comma, Point};
+        let ask = |cause: String| {
+            Err(Problem::ambiguous(cause)
+                .choice("The decimal mark is a point", json!({"decimal": "point"}))
+                .choice("The decimal mark is a comma", json!({"decimal": "comma"})))
+        };
+        let (points, commas) = (self.decimal_points, self.decimal_commas);
+        // Only in these do decimal commas elsewhere prove that a point groups thousands.
+        let is_regional = matches!(self.shape, Shape::Lines(Some(Separator::Semicolon | Separator::Tab)));
+        let has_semicolons = matches!(self.shape, Shape::Lines(Some(Separator::Semicolon)));
+        let (dotted, with_commas) = (tally.point_or_thousands.count > 0, tally.comma_or_thousands.count > 0);
+        Ok(Some(match (tally.only_point.count > 0, tally.only_comma.count > 0, self.options.decimal) {
+            (true, true, _) | (false, true, Some(Point)) => return Ok(None),
+            (true, false, _) => Point,
+            (false, true, None) if points => {
+                let cause = "can be a decimal or a list, since other columns have decimal points.";
+                return ask(format!("{} {cause}", cite(name, &tally.only_comma)));
+            }
+            (false, true, _) => Comma,
+            (false, false, _) if !dotted && !with_commas => Point,
+            (false, false, Some(chosen)) => chosen,
+            (false, false, None) if points && !commas => Point,
+            (false, false, None) if commas && !points && (is_regional || !dotted) => Comma,
+            (false, false, None) if !with_commas && !commas && !has_semicolons => Point,
+            (false, false, None) => {
+                let seen = if with_commas { &tally.comma_or_thousands } else { &tally.point_or_thousands };
+                return ask(format!("{} can be a decimal or thousands.", cite(name, seen)));
+            }
+        }))
+    }
+
+    fn dates(&self, name: &str, tally: &Tally, notes: &mut Vec<String>) -> Outcome<Reading> {
+        let dates = &tally.dates;
+        let mut as_text = |cause: &str| {
+            notes.push(format!("Column {name:?} is text, because {cause}."));
+            Ok(Reading::Text)
+        };
+        if ![0, dates.count].contains(&dates.with_offset) {
+            return as_text("only some of its times have a time zone");
+        }
+        let order = match (dates.only_day_first.count > 0, dates.only_month_first.count > 0, self.options.date_order) {
+            (true, true, _) => return as_text("its dates put the day first in some rows and the month in others"),
+            (true, false, _) => DateOrder::DayFirst,
+            (false, true, _) => DateOrder::MonthFirst,
+            (false, false, Some(chosen)) => chosen,
+            _ if dates.either_order.count == 0 || (self.day_first && !self.month_first) => DateOrder::DayFirst,
+            _ if self.month_first && !self.day_first => DateOrder::MonthFirst,
+            _ => {
+                let cause = format!("{} can have the day or the month first.", cite(name, &dates.either_order));
+                return Err(Problem::ambiguous(cause)
+                    .choice("The day comes first", json!({"date_order": "day_first"}))
+                    .choice("The month comes first", json!({"date_order": "month_first"})));
+            }
+        };
+        Ok(Reading::Datetime(order, dates.precision))
+    }
+
+    fn ask_about_na(&self, name: &str) -> Problem {
+        let with = |list: &[String], more: &str| [list, &[more.to_owned()]].concat();
+        Problem::ambiguous(format!(
+            "In column {name:?}, which holds codes of two letters, \"NA\" can be a code, as for Namibia or North \
+             America, or a missing value."
+        ))
+        .choice("NA is a code", json!({"text_columns": with(&self.options.text_columns, name)}))
+        .choice("NA is a missing value", json!({"missing": with(&self.options.missing, "NA")}))
+    }
+}

@@ -1,0 +1,105 @@
+//! Chooses a text's separator by parsing its start with each, and seeing which gives a table.
+
+use std::collections::BTreeMap;
+
+use csv::ByteRecord;
+use serde_json::json;
+use study::{DecimalMark, Separator};
+
+use super::cell::{is_blank, is_typed};
+use super::number;
+use super::problem::{Outcome, Problem, quoted};
+use super::source::HEAD_ROWS;
+use super::text::Block;
+
+/// On a tie the earlier wins: commas in every row of a file of semicolons are decimal marks.
+const DELIMITERS: [Separator; 4] = [Separator::Tab, Separator::Semicolon, Separator::Pipe, Separator::Comma];
+
+struct Trial {
+    separator: Option<Separator>,
+    rows: Vec<ByteRecord>,
+    /// Whether most rows of the later half, which is past any preamble, have several cells.
+    splits: bool,
+    /// The share of all rows that have the usual number of cells.
+    regular: f64,
+    /// The same share in the later half.
+    regular_later: f64,
+    /// The share of the later half's cells that are numbers, dates or booleans.
+    typed: f64,
+}
+
+impl Trial {
+    fn run(start: &[u8], separator: Option<Separator>) -> Outcome<Self> {
+        let mut rows = Vec::new();
+        Block::new(start.to_vec(), 1, separator).each_row(|_, cells| {
+            if !is_blank(cells) && !cells[0].starts_with(b"#") {
+                rows.push(cells.clone());
+            }
+            Ok(rows.len() < HEAD_ROWS)
+        })?;
+        let later = &rows[rows.len() / 2..];
+        let splits = 2 * later.iter().filter(|row| row.len() > 1).count() >= later.len().max(1);
+        let width = commonest(later.iter().map(ByteRecord::len).filter(|&width| width > 1 || !splits));
+        let share = |count: usize, all: usize| count as f64 / all.max(1) as f64;
+        let regular = |rows: &[ByteRecord]| share(rows.iter().filter(|row| row.len() == width).count(), rows.len());
+        let cells = || later.iter().flatten().filter(|cell| !cell.is_empty()).take(5000);
+        let typed = share(cells().filter(|cell| is_typed(cell)).count(), cells().count());
+        Ok(Self { separator, splits, regular: regular(&rows), regular_later: regular(later), typed, rows })
+    }
+}
+
+/// The largest of the values that occur most often.
+pub fn commonest(values: impl Iterator<Item = usize>) -> usize {
+    let mut counts = BTreeMap::new();
+    values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(value, _)| value)
+}
+
+/// `None` if the text is no table, and `Some(None)` if it has one column.
+pub fn find(start: &[u8], is_named_table: bool) -> Outcome<Option<Option<Separator>>> {
+    let mut best = Trial::run(start, None)?;
+    for delimiter in DELIMITERS {
+        let trial = Trial::run(start, Some(delimiter))?;
+        if trial.splits && (!best.splits || trial.regular > best.regular) {
+            best = trial;
+        }
+    }
+    // Spaces are inside the cells of many tables, so they must do better than a tie.
+    let spaces = Trial::run(start, Some(Separator::Whitespace))?;
+    let does_better = if best.splits {
+        let is_as_good = spaces.regular_later >= best.regular_later && spaces.typed >= best.typed;
+        is_as_good && (spaces.typed > best.typed || spaces.regular_later > best.regular_later) && spaces.typed >= 0.5
+    } else {
+        spaces.typed > best.typed && (spaces.typed > 0.5 || spaces.regular == 1.0 || !is_named_table)
+    };
+    // Empty cells between tabs make rows of uneven length when split at spaces, so tabs in even rows stand.
+    let has_even_tabs = best.separator == Some(Separator::Tab) && best.regular == 1.0 && best.typed > 0.0;
+    if spaces.splits && does_better && !has_even_tabs {
+        best = spaces;
+    }
+    let is_plain_list = matches!(best.separator, None | Some(Separator::Whitespace));
+    let looks_like_table = best.rows.len() > 1
+        && best.regular_later >= 0.8
+        && (best.typed >= 0.3 || (!is_plain_list && best.regular == 1.0 && best.rows.len() > 2));
+    if !is_named_table && !looks_like_table {
+        return Ok(None);
+    }
+    if best.separator == Some(Separator::Comma) {
+        check_lone_decimal_commas(&best.rows)?;
+    }
+    Ok(Some(best.separator))
+}
+
+/// One name above lines like `1,5` is either one column of decimals, or a title above two columns.
+fn check_lone_decimal_commas(rows: &[ByteRecord]) -> Outcome<()> {
+    let lines: Vec<_> = rows.iter().map(|row| row.iter().collect::<Vec<_>>().join(&b',')).collect();
+    let is_decimal = |line: &Vec<u8>| number::normalise(line, DecimalMark::Comma, &mut Vec::new());
+    let mut split = rows.iter().zip(&lines).filter(|(row, _)| row.len() > 1).map(|(_, line)| line).peekable();
+    let Some(example) = split.peek().map(|line| quoted(line)) else { return Ok(()) };
+    if rows[0].len() > 1 || !split.all(is_decimal) {
+        return Ok(());
+    }
+    Err(Problem::ambiguous(format!("A line such as {example} can be one number with a decimal comma, or two cells."))
+        .choice("One column, with decimal commas", json!({"separator": "semicolon", "decimal": "comma"}))
+        .choice("Two columns", json!({"separator": "comma"})))
+}

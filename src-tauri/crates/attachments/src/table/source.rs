@@ -1,0 +1,182 @@
+//! A table's rows of cells, in batches, whatever its format.
+
+use std::path::Path;
+
+use csv::ByteRecord;
+use host::archives::{Archive, is_zip};
+use rayon::prelude::*;
+use study::{Result, Separator, TableOptions};
+
+use super::problem::{Outcome, Problem};
+use super::{json_lines, parquet, text, workbook};
+use crate::files::read_start;
+
+pub const MAX_COLUMNS: usize = 100_000;
+pub const BATCH_BYTES: usize = 1 << 20;
+/// How many rows the layout is found from. The first batch holds them, unless they are very wide.
+pub const HEAD_ROWS: usize = 1000;
+/// Even a batch of very wide rows holds this many.
+pub const FEWEST_BATCH_ROWS: usize = 32;
+/// More would add memory faster than speed, since one thread reads the file.
+const MOST_BATCHES_AT_ONCE: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum TableFormat {
+    /// The name says that it is a table.
+    Delimited,
+    /// A table only if it looks like one.
+    PlainText,
+    Workbook,
+    JsonLines,
+    Parquet,
+}
+
+impl TableFormat {
+    /// The content decides where it can, since files get renamed.
+    pub fn of(path: &Path, name: &str) -> Result<Option<Self>> {
+        let start = read_start(path, 4)?;
+        if is_zip(&start) {
+            let has_workbook = Archive::open(path)?.members.iter().any(|member| member.path == "xl/workbook.xml");
+            return Ok(has_workbook.then_some(Self::Workbook));
+        }
+        Ok(match Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "csv" | "tsv" | "tab" => Some(Self::Delimited),
+            "txt" | "dat" => Some(Self::PlainText),
+            "xlsx" | "xlsm" => Some(Self::Workbook),
+            "jsonl" | "ndjson" => Some(Self::JsonLines),
+            "parquet" => Some(Self::Parquet),
+            _ => (start == b"PAR1").then_some(Self::Parquet),
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Row {
+    /// Where it starts in the file or sheet, counted from 1.
+    pub line: u64,
+    pub cells: ByteRecord,
+}
+
+pub enum Batch {
+    /// Whole records that are not parsed yet, so that parsing too is spread over the cores.
+    Text(text::Block),
+    Rows(Vec<Row>),
+}
+
+impl Batch {
+    pub fn last_filled_line(&self) -> u64 {
+        match self {
+            Self::Text(block) => block.last_filled_line(),
+            Self::Rows(rows) => rows.last().map_or(0, |row| row.line),
+        }
+    }
+
+    /// Stops early when `visit` returns false.
+    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<bool>) -> Outcome<()> {
+        match self {
+            Self::Text(block) => block.each_row(visit),
+            Self::Rows(rows) => {
+                for row in rows {
+                    if !visit(row.line, &row.cells)? {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Takes a batch, and says whether it wants more.
+pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Outcome<bool>;
+pub type Scan = Box<dyn Fn(Sink) -> Outcome<()> + Sync>;
+
+/// Gathers a parser's rows into batches.
+pub struct Batcher<'a> {
+    sink: Sink<'a>,
+    rows: Vec<Row>,
+    bytes: usize,
+}
+
+impl<'a> Batcher<'a> {
+    pub fn new(sink: Sink<'a>) -> Self {
+        Self { sink, rows: Vec::new(), bytes: 0 }
+    }
+
+    /// Returns whether more rows are wanted.
+    pub fn push(&mut self, line: u64, cells: ByteRecord) -> Outcome<bool> {
+        self.bytes += size_of::<ByteRecord>() * 16 + cells.as_slice().len() + size_of::<usize>() * cells.len();
+        self.rows.push(Row { line, cells });
+        let is_full =
+            self.bytes >= BATCH_BYTES && (self.rows.len() >= FEWEST_BATCH_ROWS || self.bytes > 16 * BATCH_BYTES);
+        if is_full { self.flush() } else { Ok(true) }
+    }
+
+    pub fn flush(&mut self) -> Outcome<bool> {
+        self.bytes = 0;
+        (self.sink)(Batch::Rows(std::mem::take(&mut self.rows)))
+    }
+}
+
+#[derive(Clone)]
+pub enum Shape {
+    /// Lines of text. With no separator, each is one cell.
+    Lines(Option<Separator>),
+    /// A grid, in which a row ends at its last filled cell.
+    Sheet,
+    /// Records whose format names the columns. The flag marks those that it declares to be text.
+    Records(Vec<(String, bool)>),
+}
+
+pub struct Source {
+    pub format: &'static str,
+    pub shape: Shape,
+    pub sheets: Vec<String>,
+    pub notes: Vec<String>,
+    /// Reads the rows from the start, each time it is called.
+    pub scan: Scan,
+}
+
+impl Source {
+    /// `None` if the file turns out not to be a table.
+    pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Self>> {
+        match format {
+            TableFormat::Delimited | TableFormat::PlainText => text::open(path, format, options),
+            TableFormat::Workbook => workbook::open(path, options).map(Some),
+            TableFormat::JsonLines => json_lines::open(path, options).map(Some),
+            TableFormat::Parquet => parquet::open(path).map(Some),
+        }
+    }
+
+    /// Works on a few batches at once, and merges the results in the file's order.
+    pub fn fold<S: Sync, T: Send>(
+        &self,
+        state: &mut S,
+        work: impl Fn(&S, &Batch) -> Outcome<T> + Sync,
+        mut merge: impl FnMut(&mut S, T) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let mut process = |batches: &mut Vec<Batch>| {
+            let shared = &*state;
+            let results: Vec<_> = batches.par_drain(..).with_max_len(1).map(|batch| work(shared, &batch)).collect();
+            results.into_iter().try_for_each(|result| merge(state, result?))
+        };
+        let at_once = (4 * rayon::current_num_threads()).min(MOST_BATCHES_AT_ONCE);
+        let mut batches = Vec::new();
+        let scanned = (self.scan)(&mut |batch| {
+            batches.push(batch);
+            if batches.len() == at_once {
+                process(&mut batches)?;
+            }
+            Ok(true)
+        });
+        // A fault in the rows read so far comes before the one that stopped the scan.
+        process(&mut batches).and(scanned)
+    }
+}
+
+pub fn check_width(columns: usize) -> Outcome<()> {
+    if columns > MAX_COLUMNS {
+        return Err(Problem::limit(format!("The table has {columns} columns, and the limit is {MAX_COLUMNS}.")));
+    }
+    Ok(())
+}

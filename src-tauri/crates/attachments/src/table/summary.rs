@@ -1,0 +1,132 @@
+//! What the card and `inspect` show of a table.
+
+use std::collections::HashMap;
+
+use csv::ByteRecord;
+use study::{ColumnProfile, ColumnType, DecimalMark, TableOptions, TableProfile, ValueCount};
+
+use super::cell::{Cell, CellReader, at};
+use super::number::is_qualified;
+use super::problem::shortened;
+use super::reading::{Column, Reading, clean_row};
+use super::survey::{Survey, Tally};
+
+const BINS: usize = 12;
+const COMMONEST: usize = 5;
+const SHOWN_CHARACTERS: usize = 200;
+/// A table of thousands of columns could have a note on each.
+const MOST_NOTES: usize = 40;
+
+pub fn summarise(
+    survey: &Survey,
+    columns: &[Column],
+    sheets: Vec<String>,
+    options: &TableOptions,
+    notes: &mut Vec<String>,
+) -> TableProfile {
+    let (mut reader, mut clean) = (CellReader::new(options), ByteRecord::new());
+    let mut preview = Vec::new();
+    for row in &survey.first {
+        clean_row(columns, &row.cells, &mut reader, &mut clean);
+        preview.push(clean.iter().map(|cell| shortened(cell, SHOWN_CHARACTERS)).collect());
+    }
+    if columns.iter().any(|column| column.reading == Reading::Number(DecimalMark::Comma)) {
+        notes.push("Commas were read as decimal marks.".to_owned());
+    }
+    if survey.skipped.comments > 0 {
+        notes.push(format!("Comment lines among the data, left out: {}.", survey.skipped.comments));
+    }
+    if survey.skipped.headers > 0 {
+        notes.push(format!("Repeats of the header among the data, left out: {}.", survey.skipped.headers));
+    }
+    let columns = columns.iter().map(|column| describe(column, survey, &mut reader, notes)).collect();
+    if notes.len() > MOST_NOTES {
+        let more = notes.split_off(MOST_NOTES).len();
+        notes.push(format!("Further notes like these: {more}."));
+    }
+    TableProfile { rows: survey.rows, columns, preview, sheets }
+}
+
+fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &mut Vec<String>) -> ColumnProfile {
+    let (tally, name) = (&survey.columns[column.index], &column.name);
+    let is_text = column.kind() == ColumnType::Text;
+    let mut profile = ColumnProfile {
+        name: name.clone(),
+        kind: column.kind(),
+        missing: survey.rows - tally.values() - if is_text { tally.placeholders } else { 0 },
+        distinct: tally
+            .distinct()
+            .map(|count| count + u64::from(is_text) * u64::from(tally.placeholder_kinds.count_ones())),
+        mean: None,
+        min: None,
+        max: None,
+        histogram: Vec::new(),
+        commonest: Vec::new(),
+        not_numbers: Vec::new(),
+    };
+    if !is_text && tally.placeholders > 0 {
+        let count = tally.placeholders;
+        notes.push(format!("Cells of column {name:?} with a dash, an error or the like, read as missing: {count}."));
+    }
+    let Reading::Number(mark) = column.reading else {
+        profile.commonest = commonest(column, survey, reader);
+        if column.reading == Reading::Text {
+            profile.not_numbers = explain_text(column, tally, survey, notes);
+        }
+        return profile;
+    };
+    let moments = if mark == DecimalMark::Point { tally.with_point } else { tally.with_comma };
+    let finite = |value: f64| value.is_finite().then_some(value);
+    profile.mean = finite(moments.sum / moments.count as f64);
+    (profile.min, profile.max) = (finite(moments.min), finite(moments.max));
+    if let (Some(min), Some(max)) = (profile.min, profile.max) {
+        profile.histogram = vec![0; if min < max { BINS } else { 1 }];
+        for row in &survey.sample {
+            if let Cell::Number(number) = reader.classify(at(&row.cells, column.index), false) {
+                let share = (number.with(mark).unwrap_or(min) - min) / (max - min);
+                let bin = ((share * BINS as f64) as usize).min(profile.histogram.len() - 1);
+                profile.histogram[bin] += 1;
+            }
+        }
+    } else {
+        notes.push(format!("Column {name:?} holds an infinite value."));
+    }
+    profile
+}
+
+fn commonest(column: &Column, survey: &Survey, reader: &mut CellReader) -> Vec<ValueCount> {
+    let mut cells = ByteRecord::new();
+    survey.sample.iter().for_each(|row| column.clean(&row.cells, reader, &mut cells));
+    let mut counts = HashMap::new();
+    cells.iter().filter(|cell| !cell.is_empty()).for_each(|cell| *counts.entry(cell).or_insert(0) += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_unstable_by_key(|&(cell, count)| (std::cmp::Reverse(count), cell));
+    let shown = |&(cell, count): &(&[u8], u64)| ValueCount { value: shortened(cell, SHOWN_CHARACTERS), count };
+    counts.iter().take(COMMONEST).map(shown).collect()
+}
+
+/// Says why a column that looks numeric or dated is text, and returns the first cells that are no numbers.
+fn explain_text(column: &Column, tally: &Tally, survey: &Survey, notes: &mut Vec<String>) -> Vec<String> {
+    let sampled =
+        || survey.sample.iter().map(|row| at(&row.cells, column.index)).filter(|cell| !cell.is_empty()).take(200);
+    let is_mostly_qualified = 2 * sampled().filter(|cell| is_qualified(cell)).count() > sampled().count();
+    let (all, texts) = (tally.values(), tally.texts);
+    let line = tally.first_texts.first().map_or(0, |example| example.line);
+    let mut examples: Vec<_> = tally.first_texts.iter().map(|example| example.text.clone()).collect();
+    let cause = if tally.zero_padded > 0 && tally.zero_padded + tally.numbers == all {
+        "its leading zeros are kept".to_owned()
+    } else if all > 0 && tally.numbers == all {
+        examples.extend(tally.only_comma.first.iter().map(|example| example.text.clone()));
+        "no one decimal mark reads all its cells".to_owned()
+    } else if texts > 0 && (tally.numbers >= texts || is_mostly_qualified) {
+        format!("{texts} of its {all} values are not plain numbers, first on line {line}. All are kept as written")
+    } else if texts > 0 && tally.dates.count >= texts {
+        examples.clear();
+        format!("{texts} of its {all} values are not dates, first on line {line}")
+    } else {
+        return Vec::new();
+    };
+    notes.push(format!("Column {:?} is text: {cause}.", column.name));
+    examples.dedup();
+    examples
+}

@@ -1,0 +1,279 @@
+//! Decodes a text file, cuts it into blocks of whole records, and parses those.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use csv::ByteRecord;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::{memchr, memchr_iter, memrchr};
+use study::{Separator, TableOptions};
+
+use super::problem::{Outcome, Problem};
+use super::separator;
+use super::source::{BATCH_BYTES, Batch, FEWEST_BATCH_ROWS, Shape, Sink, Source, TableFormat};
+use crate::files::read_start;
+
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+
+pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Source>> {
+    let is_named_table = format == TableFormat::Delimited;
+    let Some(text) = Text::open(path, options)? else {
+        let problem = Problem::unreadable("The file is not text.", "Export it as CSV or xlsx.");
+        return if is_named_table { Err(problem.or_as_file()) } else { Ok(None) };
+    };
+    let mut start = Vec::new();
+    let is_whole = read_more(&mut text.reader()?, &mut start)?;
+    if !is_whole {
+        start.truncate(memrchr(b'\n', &start).map_or(start.len(), |end| end + 1));
+    }
+    let separator = match options.separator {
+        Some(chosen) => Some(chosen),
+        None => match separator::find(&start, is_named_table)? {
+            Some(found) => found,
+            None => return Ok(None),
+        },
+    };
+    let format = match separator {
+        Some(Separator::Tab) => "TSV",
+        Some(Separator::Whitespace) => "Columns of text",
+        _ => "CSV",
+    };
+    let notes = Vec::from_iter(text.note());
+    let scan = Box::new(move |sink: Sink| scan(text.reader()?, separator, sink));
+    Ok(Some(Source { format, shape: Shape::Lines(separator), sheets: Vec::new(), notes, scan }))
+}
+
+pub struct Text {
+    path: PathBuf,
+    encoding: &'static Encoding,
+    is_guessed: bool,
+}
+
+impl Text {
+    /// `None` for a binary file.
+    pub fn open(path: &Path, options: &TableOptions) -> Outcome<Option<Self>> {
+        let start = read_start(path, 4096)?;
+        let chosen = options.encoding.as_ref().map(|label| {
+            let hint = "Give a label such as utf-8, windows-1252 or shift_jis.";
+            let unknown = || Problem::unreadable(format!("The encoding {label:?} is not known."), hint);
+            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)
+        });
+        let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
+        let known = marked.or(chosen.transpose()?).or_else(|| unmarked_utf16(&start));
+        if is_binary(known.unwrap_or(UTF_8).decode(&start).0.as_bytes()) {
+            return Ok(None);
+        }
+        let encoding = match known {
+            Some(encoding) => encoding,
+            None => detect(path).map_err(Problem::damaged)?,
+        };
+        Ok(Some(Self { path: path.to_owned(), encoding, is_guessed: known.is_none() && encoding != UTF_8 }))
+    }
+
+    /// Yields UTF-8, with no byte-order mark.
+    pub fn reader(&self) -> Outcome<impl Read + use<>> {
+        let file = File::open(&self.path).map_err(Problem::damaged)?;
+        let mut builder = DecodeReaderBytesBuilder::new();
+        // UTF-8 passes untouched, and those who read it check it.
+        builder.encoding(Some(self.encoding).filter(|&encoding| encoding != UTF_8)).utf8_passthru(true).strip_bom(true);
+        Ok(builder.build(file))
+    }
+
+    pub fn note(&self) -> Option<String> {
+        self.is_guessed.then(|| format!("The text is not UTF-8, and was read as {}.", self.encoding.name()))
+    }
+}
+
+pub fn is_binary(start: &[u8]) -> bool {
+    let is_control = |byte: &&u8| **byte < 0x20 && !b"\t\n\r\x0c\x1a\x1b".contains(byte);
+    start.iter().filter(is_control).count() > 2 + start.len() / 50
+}
+
+/// Digits and separators have a zero for their other byte.
+fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
+    let is_mostly = |low: usize| {
+        let is_plain =
+            |pair: &&[u8]| pair[1 - low] == 0 && (pair[low].is_ascii_graphic() || pair[low].is_ascii_whitespace());
+        start.chunks_exact(2).filter(is_plain).count() > start.len() / 3
+    };
+    is_mostly(0).then_some(UTF_16LE).or_else(|| is_mostly(1).then_some(UTF_16BE))
+}
+
+/// The one accent that tells may be in the last line, so the whole file is looked at.
+fn detect(path: &Path) -> std::io::Result<&'static Encoding> {
+    let mut file = File::open(path)?;
+    let (mut chunk, mut telling, mut is_utf8) = (Vec::new(), Vec::new(), true);
+    while telling.len() < BATCH_BYTES / 16 && file.by_ref().take(1 << 17).read_to_end(&mut chunk)? > 0 {
+        match std::str::from_utf8(&chunk) {
+            Ok(_) if is_utf8 => {}
+            // A character that the chunk's end cuts in two is finished by the next chunk.
+            Err(cut) if is_utf8 && cut.error_len().is_none() => {
+                chunk.drain(..cut.valid_up_to());
+                continue;
+            }
+            _ => {
+                is_utf8 = false;
+                telling.extend(chunk.split_inclusive(|&byte| byte == b'\n').filter(|line| !line.is_ascii()).flatten());
+            }
+        }
+        chunk.clear();
+    }
+    is_utf8 &= chunk.is_empty();
+    telling.extend(chunk);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&telling, true);
+    Ok(if is_utf8 { UTF_8 } else { detector.guess(None, Utf8Detection::Deny) })
+}
+
+/// Adds a batch's worth to `buffer`, with each lone CR made an LF. Returns whether the file has ended.
+fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
+    loop {
+        let known = buffer.len().saturating_sub(1);
+        buffer.reserve(BATCH_BYTES);
+        let count = reader.take(BATCH_BYTES as u64).read_to_end(buffer).map_err(Problem::damaged)?;
+        let has_ended = count < BATCH_BYTES;
+        // The last byte waits, since an LF may follow it.
+        let end = buffer.len().saturating_sub(usize::from(!has_ended));
+        let mut at = known;
+        while let Some(offset) = memchr(b'\r', &buffer[at..end]) {
+            at += offset + 1;
+            if buffer.get(at) != Some(&b'\n') {
+                buffer[at - 1] = b'\n';
+            }
+        }
+        if has_ended || buffer.len() > MAX_RECORD_BYTES || memchr_iter(b'\n', buffer).nth(FEWEST_BATCH_ROWS).is_some() {
+            return Ok(has_ended);
+        }
+    }
+}
+
+fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outcome<()> {
+    let (mut bytes, mut first_line) = (Vec::new(), 1);
+    loop {
+        let has_ended = read_more(&mut reader, &mut bytes)?;
+        let line_at = |bytes: &[u8], at: usize| first_line + memchr_iter(b'\n', &bytes[..at]).count() as u64;
+        let end = match whole_records(&bytes, separator, has_ended) {
+            Ok(0) if bytes.len() > MAX_RECORD_BYTES => {
+                let cause =
+                    format!("Line {first_line} is past the limit of 16 MiB, or opens a quote that never closes.");
+                return Err(Problem::limit(cause));
+            }
+            Ok(end) => end,
+            Err(at) => {
+                let cause =
+                    format!("Line {} opens a quote that is not closed at the end of a cell.", line_at(&bytes, at));
+                return Err(
+                    Problem::unreadable(cause, "Close the quote, or double it inside a quoted cell.").or_as_file()
+                );
+            }
+        };
+        let valid = Encoding::utf8_valid_up_to(&bytes[..end]);
+        if valid < end {
+            let cause = format!("Line {} is not valid UTF-8.", line_at(&bytes, valid));
+            return Err(Problem::unreadable(cause, "Save the whole file in one encoding.").or_as_file());
+        }
+        let next_line = line_at(&bytes, end);
+        let rest = bytes.split_off(end);
+        if !sink(Batch::Text(Block::new(bytes, first_line, separator)))? || has_ended {
+            return Ok(());
+        }
+        (bytes, first_line) = (rest, next_line);
+    }
+}
+
+/// Where the last whole record ends, or where a stray quote opens. The parser would let such a quote swallow the
+/// following lines without a word.
+fn whole_records(bytes: &[u8], separator: Option<Separator>, has_ended: bool) -> Result<usize, usize> {
+    let delimiter = delimiter(separator);
+    let is_edge = |byte: u8| byte == delimiter || byte == b'\n' || (delimiter == b' ' && byte == b'\t');
+    let (mut at, mut end) = (0, 0);
+    loop {
+        let quote = memchr(b'"', &bytes[at..]).map(|offset| at + offset);
+        if let Some(offset) = memrchr(b'\n', &bytes[at..quote.unwrap_or(bytes.len())]) {
+            end = at + offset + 1;
+        }
+        let Some(open) = quote else { return Ok(if has_ended { bytes.len() } else { end }) };
+        at = open + 1;
+        if open > 0 && !is_edge(bytes[open - 1]) {
+            continue;
+        }
+        loop {
+            let Some(offset) = memchr(b'"', &bytes[at..]) else { return if has_ended { Err(open) } else { Ok(end) } };
+            at += offset + 1;
+            if bytes.get(at) != Some(&b'"') {
+                break;
+            }
+            at += 1;
+        }
+        let ends_cell = bytes.get(at).is_none_or(|&byte| is_edge(byte) || byte == b'\r');
+        if !ends_cell && bytes[open..at].contains(&b'\n') {
+            return Err(open);
+        }
+    }
+}
+
+fn delimiter(separator: Option<Separator>) -> u8 {
+    match separator {
+        Some(Separator::Comma) => b',',
+        Some(Separator::Semicolon) => b';',
+        Some(Separator::Tab) => b'\t',
+        Some(Separator::Pipe) => b'|',
+        Some(Separator::Whitespace) => b' ',
+        // No valid UTF-8 holds this byte.
+        None => 0xff,
+    }
+}
+
+pub struct Block {
+    bytes: Vec<u8>,
+    first_line: u64,
+    separator: Option<Separator>,
+}
+
+impl Block {
+    pub fn new(mut bytes: Vec<u8>, first_line: u64, separator: Option<Separator>) -> Self {
+        if separator == Some(Separator::Whitespace) {
+            bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+        }
+        Self { bytes, first_line, separator }
+    }
+
+    pub fn last_filled_line(&self) -> u64 {
+        let is_filled = |byte: &u8| !byte.is_ascii_whitespace() && ![b'"', delimiter(self.separator)].contains(byte);
+        let end = self.bytes.iter().rposition(is_filled).unwrap_or(0);
+        self.first_line + memchr_iter(b'\n', &self.bytes[..end]).count() as u64
+    }
+
+    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<bool>) -> Outcome<()> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(delimiter(self.separator)).has_headers(false).flexible(true).buffer_capacity(1 << 16);
+        let mut reader = builder.from_reader(&self.bytes[..]);
+        let (mut record, mut words) = (ByteRecord::new(), ByteRecord::new());
+        while reader.read_byte_record(&mut record).map_err(Problem::damaged)? {
+            // The parser's position is that of the blank lines before the record.
+            let (start, line) = record.position().map_or((0, 1), |position| (position.byte(), position.line()));
+            let blank = self.bytes[start as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+            let line = self.first_line + line - 1 + blank.filter(|&&byte| byte == b'\n').count() as u64;
+            let cells = if self.separator == Some(Separator::Whitespace) {
+                words.clear();
+                for word in record.iter().filter(|word| !word.is_empty()) {
+                    // A remark after the values is dropped. A line that is all remark may name the columns.
+                    if word == b"#" && words.get(0).is_some_and(|first| !first.starts_with(b"#")) {
+                        break;
+                    }
+                    words.push_field(word);
+                }
+                &words
+            } else {
+                &record
+            };
+            if !visit(line, cells)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Streams the rows of one sheet of an xlsx workbook.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use csv::ByteRecord;
+use host::archives::{Archive, MIB};
+use serde_json::json;
+use study::{TableOptions, column_key};
+
+use super::cell::filled;
+use super::problem::{Outcome, Problem};
+use super::source::{Batcher, Shape, Sink, Source};
+
+/// Only the sheets are streamed. The library holds the other parts, above all the shared strings, in memory.
+const MAX_PART_SIZE: u64 = 512 * MIB;
+/// Excel's own.
+const SHEET_COLUMNS: u32 = 16_384;
+
+type Workbook = Xlsx<BufReader<File>>;
+
+pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
+    let hint = "If it has a password, save a copy without one. Otherwise save it again as xlsx.";
+    let archive = Archive::open(path).map_err(|_| Problem::unreadable("The file is not an xlsx workbook.", hint))?;
+    let is_held_whole = |part: &&host::archives::Member| !part.path.starts_with("xl/worksheets/");
+    if let Some(part) = archive.members.iter().filter(is_held_whole).find(|part| part.size > MAX_PART_SIZE) {
+        return Err(Problem::limit(format!("The workbook's part {:?} is past the limit of 512 MiB.", part.path)));
+    }
+    let mut workbook =
+        Workbook::new(BufReader::new(File::open(path).map_err(Problem::damaged)?)).map_err(Problem::damaged)?;
+    let (mut sheets, mut tables) = (Vec::new(), Vec::new());
+    let worksheets: Vec<_> =
+        workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
+    for sheet in worksheets {
+        let (mut rows, mut wide_rows) = (0, 0);
+        each_row(&mut workbook, &sheet.name, None, |_, cells| {
+            rows += 1;
+            wide_rows += usize::from(filled(&cells) > 1);
+            Ok(wide_rows < 2 && rows < 200)
+        })?;
+        if sheet.visible == SheetVisible::Visible && rows > 0 {
+            tables.push((sheet.name.clone(), wide_rows > 1));
+        }
+        sheets.extend((rows > 0).then_some(sheet.name));
+    }
+    // A cover or a page of notes has one column, and gives way to any sheet with more.
+    if tables.iter().any(|(_, is_wide)| *is_wide) {
+        tables.retain(|(_, is_wide)| *is_wide);
+    }
+    let ask = |cause: String, among: Vec<&String>| {
+        let offer = |problem: Problem, name| problem.choice(format!("Read the sheet {name:?}"), json!({"sheet": name}));
+        among.into_iter().fold(Problem::ambiguous(cause), offer).or_as_file()
+    };
+    let sheet = match (&options.sheet, &tables[..]) {
+        (Some(wanted), _) => {
+            let found = sheets.iter().find(|name| column_key(name) == column_key(wanted));
+            let missing = || ask(format!("No sheet named {wanted:?} holds anything."), sheets.iter().collect());
+            found.ok_or_else(missing)?.clone()
+        }
+        (None, []) => return Err(Problem::no_rows()),
+        (None, [(only, _)]) => only.clone(),
+        (None, several) => {
+            let names: Vec<_> = several.iter().map(|(name, _)| name).collect();
+            return Err(ask(format!("Several sheets hold a table: {names:?}."), names));
+        }
+    };
+    let notes = Vec::from_iter((sheets.len() > 1).then(|| format!("Only the sheet {sheet:?} was read.")));
+    let merges = workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?;
+    let workbook = parking_lot::Mutex::new(workbook);
+    let scan = Box::new(move |sink: Sink| {
+        let mut batcher = Batcher::new(sink);
+        if each_row(&mut workbook.lock(), &sheet, Some(&merges), |line, cells| batcher.push(line, cells))? {
+            batcher.flush()?;
+        }
+        Ok(())
+    });
+    Ok(Source { format: "Excel workbook", shape: Shape::Sheet, sheets, notes, scan })
+}
+
+/// Returns whether it reached the end. Without `merges` it only glances at the sheet, and minds no formula.
+fn each_row(
+    workbook: &mut Workbook,
+    sheet: &str,
+    merges: Option<&[Dimensions]>,
+    mut visit: impl FnMut(u64, ByteRecord) -> Outcome<bool>,
+) -> Outcome<bool> {
+    let mut reader = workbook.worksheet_cells_reader(sheet).map_err(Problem::damaged)?;
+    let tall = merges.into_iter().flatten().filter(|area| area.end.0 > area.start.0);
+    let last_rows: HashMap<_, _> = tall.map(|area| (area.start, area.end.0)).collect();
+    // A cell that is merged downwards, such as a group's name, holds for every row that it spans.
+    let mut spanning: Vec<(usize, u32, String)> = Vec::new();
+    let (mut current, mut cells) = (0, Vec::<String>::new());
+    loop {
+        let next = reader.next_cell_with_formula_metadata().map_err(Problem::damaged)?;
+        if next.as_ref().is_none_or(|cell| cell.pos.0 != current) && !cells.is_empty() {
+            spanning.retain(|(_, last_row, _)| *last_row >= current);
+            for (column, _, text) in &spanning {
+                put(&mut cells, *column, text.clone());
+            }
+            if !visit(u64::from(current) + 1, cells.drain(..).collect())? {
+                return Ok(false);
+            }
+        }
+        let Some(cell) = next else { return Ok(true) };
+        let (row, column) = cell.pos;
+        if row < current || column >= SHEET_COLUMNS {
+            return Err(Problem::damaged("its cells are out of order or outside the sheet"));
+        }
+        if merges.is_some() && cell.formula.is_some() && cell.value == DataRef::Empty {
+            let cause = format!("The formula in row {}, column {} has never been calculated.", row + 1, column + 1);
+            return Err(Problem::unreadable(cause, "Open the workbook in a spreadsheet program and save it."));
+        }
+        current = row;
+        let text = text_of(cell.value);
+        if !text.is_empty() {
+            spanning.extend(last_rows.get(&cell.pos).map(|&last_row| (column as usize, last_row, text.clone())));
+            put(&mut cells, column as usize, text);
+        }
+    }
+}
+
+fn put(cells: &mut Vec<String>, column: usize, text: String) {
+    cells.resize(cells.len().max(column + 1), String::new());
+    cells[column] = text;
+}
+
+fn text_of(value: DataRef) -> String {
+    match value {
+        DataRef::Empty => String::new(),
+        DataRef::Int(number) => number.to_string(),
+        DataRef::Float(number) if number.fract() == 0.0 && number.abs() < 1e19 => number.to_string(),
+        // The shortest spelling that reads back as the same float.
+        DataRef::Float(number) => format!("{number:?}"),
+        DataRef::Bool(value) => value.to_string(),
+        DataRef::SharedString(text) => text.to_owned(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text,
+        DataRef::Error(error) => error.to_string(),
+        DataRef::DateTime(moment) => moment_text(moment),
+    }
+}
+
+/// A time of day and a duration have no date, and are written as the sheet shows them.
+fn moment_text(moment: ExcelDateTime) -> String {
+    let days = moment.as_f64();
+    let fraction = |milliseconds: u64| if milliseconds == 0 { String::new() } else { format!(".{milliseconds:03}") };
+    if moment.is_duration() || days < 1.0 {
+        let milliseconds = (days.abs() * 86_400_000.0).round() as u64;
+        let (seconds, sign) = (milliseconds / 1000, if days < 0.0 { "-" } else { "" });
+        let (hours, minutes) = (seconds / 3600, seconds / 60 % 60);
+        return format!("{sign}{hours:02}:{minutes:02}:{:02}{}", seconds % 60, fraction(milliseconds % 1000));
+    }
+    // Past the year 9999 the format is a slip, and the number is what was meant.
+    if days > 2_950_000.0 {
+        return days.to_string();
+    }
+    let (year, month, day, hour, minute, second, milliseconds) = moment.to_ymd_hms_milli();
+    format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{}", fraction(milliseconds.into()))
+}
