@@ -27,22 +27,23 @@ def category(value: object) -> str:
 
 def prepare(frame: pd.DataFrame, columns: list[list[str]]) -> pd.DataFrame:
     """Turns each column into numbers or text for the model. No row affects another."""
-    prepared: dict[str, Any] = {}
+    numbers = frame[[name for name, kind in columns if kind == "number"]]
+    if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in numbers.dtypes):
+        numbers = numbers.apply(pd.to_numeric, errors="coerce")
+    values = numbers.to_numpy(dtype=float, na_value=np.nan).T
+    usable = np.where(np.abs(values) < LARGEST, values, np.nan)
+    prepared: dict[str, Any] = {f"number:{name}": column for name, column in zip(numbers, usable, strict=True)}
     for name, kind in columns:
-        column = frame[name]
-        if kind == "number":
-            numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-            prepared[f"number:{name}"] = np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
-        elif kind == "datetime":
-            times = parse_times(column)
+        if kind == "datetime":
+            times = parse_times(frame[name])
             days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
             prepared[f"days:{name}"] = days.to_numpy(dtype=float)
             prepared[f"weekday:{name}"] = times.dt.dayofweek.to_numpy(dtype=float)
             for cycle, length in (("day", 1), ("year", 365.2425)):
                 prepared[f"{cycle} sine:{name}"] = np.sin(2 * np.pi * (prepared[f"days:{name}"] % length) / length)
                 prepared[f"{cycle} cosine:{name}"] = np.cos(2 * np.pi * (prepared[f"days:{name}"] % length) / length)
-        else:
-            spell = str if kind == "prose" else category
+        elif kind != "number":
+            column, spell = frame[name], str if kind == "prose" else category
             prepared[f"{'prose' if kind == 'prose' else 'category'}:{name}"] = np.array(
                 [spell(value) if present else "" for value, present in zip(column, column.notna(), strict=True)],
                 dtype=object,

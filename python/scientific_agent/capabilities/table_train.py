@@ -46,16 +46,19 @@ def predict_proba(frame: pd.DataFrame) -> pd.DataFrame:
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
-def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[str]]:
+def is_prose(column: pd.Series) -> bool:
     """Text is read as words where it is mostly different sentences, and as categories otherwise."""
+    texts = column.dropna().head(2000).astype("str")
+    return bool(texts.nunique() > len(texts) / 2 and texts.str.contains(r"\w\s+\w").mean() > 0.5)
+
+
+def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[str]]:
     columns = []
     for name, kind in arguments["columns"]:
         # The groups that will be predicted are new ones, so a group's name teaches nothing.
         if name in arguments["targets"] or name == arguments["group"]:
             continue
-        texts = table[name].dropna().head(2000).astype("str")
-        is_prose = kind == "text" and texts.nunique() > len(texts) / 2 and texts.str.contains(r"\w\s+\w").mean() > 0.5
-        columns.append([name, "prose" if is_prose else kind])
+        columns.append([name, "prose" if kind == "text" and is_prose(table[name]) else kind])
     return columns
 
 
@@ -111,13 +114,14 @@ def train(table: pd.DataFrame, target: str, columns: list[list[str]], arguments:
     table = sample(table[table[target].notna()], MOST_FITTED_ROWS, MOST_FITTED_CELLS)
     if table.empty:
         sys.exit(f"No training row has a value of {target}.")
-    if classify and table[target].nunique() > MOST_CLASSES:
+    classes = table[target].nunique() if classify else 0
+    if classes > MOST_CLASSES:
         sys.exit(f"{target} has more than {MOST_CLASSES} classes. Predict it as a number, or merge classes.")
     features = table_predictor.prepare(table, columns)
     compared = sample(table, MOST_COMPARED_ROWS, MOST_COMPARED_CELLS)
     folds = make_folds(compared, compared[target], arguments)
 
-    models = dict(standard_models(features, classify=classify, balanced=metric in ("balanced_accuracy", "f1_macro")))
+    models = dict(standard_models(features, classes=classes, balanced=metric in ("balanced_accuracy", "f1_macro")))
     scores = {}
     for name, model in models.items():
         try:
