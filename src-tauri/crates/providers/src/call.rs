@@ -72,7 +72,7 @@ impl Request {
 /// No token is shorter than a byte. The rest covers chat templates and what a service adds of its own.
 fn most_input_tokens(provider: &Provider, prompt: &Prompt) -> u64 {
     let added = match (provider.format, provider.structured) {
-        (Format::CodexCli, _) => 12_000,
+        (Format::CodexCli, _) => 4_000,
         (Format::AnthropicMessages, _) | (_, Structured::ToolCall) => 600,
         _ => 100,
     };

@@ -113,6 +113,9 @@ impl Providers {
         let (stored, key) = self.read()?.apply(draft)?;
         let key = if key.is_some() { key } else { self.keyring.key_for(&stored, variables).await? };
         let transport = Transport::open(&self.folders, variables, &stored.provider).await?;
+        if let Transport::Codex(codex) = &transport {
+            return codex.models().ok_or_else(no_list);
+        }
         let session = Session { provider: stored.provider, key, transport };
         let endpoint = session.endpoint().ok_or_else(no_list)?;
         let late = |_| {

@@ -25,8 +25,21 @@ use crate::wire::{Ending, Prompt, Reply, count, items, text};
 /// Where Codex sends a ChatGPT login's requests, for choosing the proxy.
 const CHATGPT: &str = "https://chatgpt.com/";
 const KEY_VARIABLE: &str = "SCIENTIFIC_AGENT_CODEX_KEY";
-const FEATURES_OFF: [&str; 1] = ["shell_tool"];
-const SETTINGS: [&str; 1] = ["web_search=\"disabled\""];
+/// With these and a catalog without tools, version 0.177 offers the model no tool at all.
+const FEATURES_OFF: [&str; 12] = ["shell_tool", "view_image", "apps", "plugins", "goals", "hooks", "image_generation", "multi_agent", "sleep_tool", "code_mode_host", "shell_snapshot", "unbounded_connection_retries"];
+const SETTINGS: [&str; 9] = [
+    "web_search=\"disabled\"",
+    "tools.experimental_request_user_input.enabled=false",
+    "tools.update_plan.enabled=false",
+    "approval_policy=\"never\"",
+    "analytics.enabled=false",
+    "skills.include_instructions=false",
+    "project_doc_max_bytes=0",
+    "include_permissions_instructions=false",
+    "include_environment_context=false",
+];
+/// Takes the place of 18 KB of instructions for a coding agent.
+const INSTRUCTIONS: &str = "Answer the request directly. You have no tools.";
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct CodexStatus {
@@ -66,6 +79,22 @@ fn command(path: &Path) -> Command {
     command
 }
 
+/// The output of a quick command, if it succeeds.
+async fn ask(path: &Path, arguments: &[&str]) -> Option<std::process::Output> {
+    let output = tokio::time::timeout(Duration::from_secs(30), command(path).args(arguments).output()).await;
+    output.ok()?.ok().filter(|output| output.status.success())
+}
+
+/// Codex's catalog of models gives some of them tools that no switch turns off. This is a copy without those.
+async fn catalog_without_tools(path: &Path) -> Option<Value> {
+    let mut catalog: Value = serde_json::from_slice(&ask(path, &["debug", "models", "--bundled"]).await?.stdout).ok()?;
+    for model in catalog.get_mut("models")?.as_array_mut()?.iter_mut().filter_map(Value::as_object_mut) {
+        model.extend(["tool_mode", "apply_patch_tool_type", "multi_agent_version"].map(|name| (name.to_owned(), Value::Null)));
+        model.insert("experimental_supported_tools".to_owned(), json!([]));
+    }
+    Some(catalog)
+}
+
 pub async fn codex_status(given: Option<&str>) -> CodexStatus {
     let path = match locate(given) {
         Ok(path) => path,
@@ -73,11 +102,7 @@ pub async fn codex_status(given: Option<&str>) -> CodexStatus {
             return CodexStatus { path: None, version: None, logged_in: false, message: format!("{message} {hint}") };
         }
     };
-    let run = async |arguments: &[&str]| {
-        let output = tokio::time::timeout(Duration::from_secs(30), command(&path).args(arguments).output()).await;
-        output.ok()?.ok().filter(|output| output.status.success())
-    };
-    let (version, login) = tokio::join!(run(&["--version"]), run(&["login", "status"]));
+    let (version, login) = tokio::join!(ask(&path, &["--version"]), ask(&path, &["login", "status"]));
     let version =
         version.and_then(|output| String::from_utf8_lossy(&output.stdout).split_whitespace().last().map(str::to_owned));
     // Its own words are not passed on, since they show a part of a stored key.
@@ -98,6 +123,7 @@ pub async fn codex_status(given: Option<&str>) -> CodexStatus {
 pub(crate) struct Codex {
     pub path: PathBuf,
     network: Vec<(String, OsString)>,
+    catalog: Option<Value>,
 }
 
 impl Codex {
@@ -107,10 +133,16 @@ impl Codex {
 
     pub async fn new(folders: &Folders, variables: &Variables, provider: &Provider) -> Result<Self> {
         let network = host::network::child_variables(folders, variables, &Self::url(provider)?).await?;
-        Ok(Self { path: locate(provider.command.as_deref())?, network })
+        let path = locate(provider.command.as_deref())?;
+        Ok(Self { catalog: catalog_without_tools(&path).await, path, network })
     }
 
-    /// All that Codex is given: its arguments, its standard input and the schema's file.
+    pub fn models(&self) -> Option<Vec<String>> {
+        let listed = items(&self.catalog.as_ref()?["models"]).filter(|model| model["visibility"] == "list");
+        Some(listed.map(|model| text(&model["slug"]).to_owned()).collect())
+    }
+
+    /// All that Codex is given: its arguments, its instructions, its standard input and the schema.
     pub fn request(provider: &Provider, prompt: &Prompt) -> Value {
         let mut arguments = [
             "exec",
@@ -143,7 +175,7 @@ impl Codex {
         let labels = ["", "Your last reply was:\n", ""];
         let turns: Vec<String> =
             labels.iter().zip(&prompt.turns).map(|(label, turn)| format!("{label}{turn}")).collect();
-        json!({"arguments": arguments, "stdin": format!("{instructions}\n\n{}", turns.join("\n\n")).trim(), "schema": schema})
+        json!({"arguments": arguments, "instructions": INSTRUCTIONS, "stdin": format!("{instructions}\n\n{}", turns.join("\n\n")).trim(), "schema": schema})
     }
 
     pub async fn generate(
@@ -154,17 +186,24 @@ impl Codex {
         received: &mut Received,
         on_text: &(dyn Fn(&str) + Send + Sync),
     ) -> Result<(), Fault> {
-        // An empty working directory, so that Codex finds no project to read.
+        // A working directory of its own, so that Codex finds no project to read.
         let folder = tempfile::tempdir().storage("create a folder for Codex CLI")?;
         let mut command = command(&self.path);
         command
             .args(items(&request["arguments"]).map(text))
             .current_dir(folder.path())
             .envs(self.network.iter().cloned());
+        let file = |name: &str, content: String| {
+            let path = folder.path().join(name);
+            std::fs::write(&path, content).storage("write a file for Codex CLI").map(|()| path.display().to_string())
+        };
+        let instructions = file("instructions.md", text(&request["instructions"]).to_owned())?;
+        command.args(["-c", &format!("model_instructions_file={}", json!(instructions))]);
+        if let Some(catalog) = &self.catalog {
+            command.args(["-c", &format!("model_catalog_json={}", json!(file("models.json", catalog.to_string())?))]);
+        }
         if !request["schema"].is_null() {
-            let schema = folder.path().join("schema.json");
-            tokio::fs::write(&schema, request["schema"].to_string()).await.storage("write the schema for Codex CLI")?;
-            command.arg("--output-schema").arg(schema);
+            command.args(["--output-schema", &file("schema.json", request["schema"].to_string())?]);
         }
         command.arg("-").env(KEY_VARIABLE, key.map_or("none", Key::expose));
         #[cfg(unix)]
@@ -216,6 +255,8 @@ impl Codex {
             failure.code = Code::OutputTruncated;
         } else if said.contains("stream disconnected") {
             failure.code = Code::StreamIncomplete;
+        } else if received.raw.is_empty() && failure.code == Code::ProviderError {
+            failure.hint = "Scientific Agent is made for Codex CLI 0.177. Check the version with `codex --version`.".to_owned();
         } else if failure.code == Code::ProviderAuth && provider.base_url.is_none() {
             failure.hint = "Run `codex login` in a terminal.".to_owned();
         }
