@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use host::Variables;
 use serde_json::{Value, json};
-use study::{Allowance, CallRecord, Code, Failure, Result, Route, Tokens};
+use study::{Allowance, CallRecord, Charge, Code, Failure, Result, Route, Tokens};
 
 use crate::Providers;
 use crate::answer::Reader;
+use crate::cap::{self, Hold};
 use crate::errors::shortened;
 use crate::prices::{self, Rates};
 use crate::session::{Exchange, Session, Transport, Turn};
@@ -46,7 +47,7 @@ impl Quote {
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        self.price.map(|rates| self.input_tokens as f64 * rates.input + self.max_output_tokens as f64 * rates.output)
+        self.price.map(|rates| rates.cost(self.input_tokens, self.max_output_tokens))
     }
 }
 
@@ -105,8 +106,16 @@ impl Providers {
     ) -> Outcome {
         let started = Instant::now();
         let record = CallRecord { tokens: Some(Tokens::default()), cost_usd: Some(0.0), ..CallRecord::default() };
-        let mut call =
-            Call { providers: self, request, variables, on_text, left: allowance, record, exchanges: Vec::new() };
+        let mut call = Call {
+            providers: self,
+            request,
+            variables,
+            on_text,
+            left: allowance,
+            record,
+            exchanges: Vec::new(),
+            holds: Vec::new(),
+        };
         let answer = call.follow_route().await;
         let record = CallRecord { latency_ms: started.elapsed().as_millis() as u64, ..call.record };
         Outcome { answer, record, transcript: json!({"exchanges": call.exchanges}) }
@@ -121,6 +130,7 @@ struct Call<'a> {
     left: Allowance,
     record: CallRecord,
     exchanges: Vec<Exchange>,
+    holds: Vec<Hold>,
 }
 
 impl Call<'_> {
@@ -157,14 +167,20 @@ impl Call<'_> {
         let mut failure = over_allowance();
         loop {
             let input = most_input_tokens(provider, &prompt);
-            let Some(limit) = self.room_for_output(provider, input, dialect.output_limit) else { return Err(failure) };
+            let rates = prices::rates(provider, input);
+            let Some(allowed) = self.room_for_output(rates, input, dialect.output_limit) else { return Err(failure) };
+            let (hold, limit) = self.hold_cap(provider, rates, input, allowed)?;
             let mut sent = dialect;
             sent.output_limit = limit;
             if self.exchanges.last().is_some_and(|exchange| !exchange.text.is_empty()) {
                 (self.on_text)("\n\n");
             }
             let turn = session.ask(&prompt, &sent, self.on_text).await;
-            self.charge(provider, &turn, input, limit);
+            let usd = self.charge(provider, &turn, input + limit, rates.map(|rates| rates.cost(input, limit)));
+            if let Some(mut hold) = hold {
+                hold.settle(usd);
+                self.holds.push(hold);
+            }
             self.record.repairs += u32::from(purpose == "repair");
             let mut exchange = Exchange { purpose: purpose.to_owned(), ..turn.exchange };
             purpose = "retry";
@@ -194,7 +210,8 @@ impl Call<'_> {
             };
             self.exchanges.push(exchange);
             if fault.failure.code == Code::OutputTruncated && limit < dialect.output_limit {
-                return Err(over_allowance());
+                let cap = provider.monthly_cap_usd.filter(|_| limit < allowed);
+                return Err(cap.map_or_else(over_allowance, |cap| cap::reached(provider, cap)));
             }
             failure = fault.failure;
             if fault.objection.is_some_and(|objection| dialect.adapt(provider, &objection, limit)) {
@@ -216,43 +233,52 @@ impl Call<'_> {
         }
     }
 
-    /// The output limit that keeps one more request within what is left, if a useful one does.
-    fn room_for_output(&self, provider: &Provider, input: u64, wanted: u64) -> Option<u64> {
-        let mut room = self.left.tokens.checked_sub(input)?.min(wanted);
-        if let Some(rates) = prices::rates(provider, input) {
-            // The margin keeps an allowance of exactly one quote from losing a token to rounding.
-            let for_output = self.left.cost_usd - input as f64 * rates.input + 1e-12;
-            if for_output < 0.0 {
-                return None;
-            }
-            room = room.min((for_output / rates.output) as u64);
-        }
+    /// The output limit that keeps one more request within the allowance, if a useful one does.
+    fn room_for_output(&self, rates: Option<Rates>, input: u64, wanted: u64) -> Option<u64> {
+        let affordable = rates.map_or(Some(wanted), |rates| rates.output_for(self.left.cost_usd, input))?;
+        let room = self.left.tokens.checked_sub(input)?.min(wanted).min(affordable);
         (self.left.replies > 0 && room >= LEAST_USEFUL_OUTPUT.min(wanted)).then_some(room)
     }
 
-    fn charge(&mut self, provider: &Provider, turn: &Turn, most_input: u64, most_output: u64) {
+    /// Takes the request's share of the provider's monthly cap, and gives the output limit that this pays for.
+    fn hold_cap(
+        &self,
+        provider: &Provider,
+        rates: Option<Rates>,
+        input: u64,
+        wanted: u64,
+    ) -> Result<(Option<Hold>, u64)> {
+        let Some(cap) = provider.monthly_cap_usd else { return Ok((None, wanted)) };
+        let rates = rates.ok_or_else(|| cap::unpriced(provider))?;
+        let least = rates.cost(input, LEAST_USEFUL_OUTPUT.min(wanted));
+        let hold = self.providers.caps.hold(provider, cap, least, rates.cost(input, wanted))?;
+        let limit = rates.output_for(hold.usd(), input).unwrap_or(0).min(wanted);
+        Ok((Some(hold), limit))
+    }
+
+    /// Gives the most that the request can have cost. One that was not counted may have used all that it was allowed.
+    fn charge(&mut self, provider: &Provider, turn: &Turn, most_tokens: u64, most_usd: Option<f64>) -> f64 {
         self.record.attempts += 1;
         self.left.replies -= u64::from(turn.is_reply);
         if !turn.may_be_billed {
-            return;
+            return 0.0;
         }
-        let cost = turn.counted.and_then(|counted| prices::cost(provider, counted));
+        let cost_usd = turn.counted.and_then(|counted| prices::cost(provider, counted));
         let tokens = turn.counted.map(|counted| counted.tokens);
-        self.record.cost_usd = self.record.cost_usd.zip(cost).map(|(sum, cost)| sum + cost);
+        self.record.cost_usd = self.record.cost_usd.zip(cost_usd).map(|(sum, cost)| sum + cost);
         self.record.tokens = self.record.tokens.zip(tokens).map(|(sum, tokens)| Tokens {
             input: sum.input + tokens.input,
             output: sum.output + tokens.output,
             cached: sum.cached + tokens.cached,
             reasoning: sum.reasoning + tokens.reasoning,
         });
-        // A request that was not counted may have used all that it was allowed.
-        let worst_cost = prices::rates(provider, most_input)
-            .map(|rates| most_input as f64 * rates.input + most_output as f64 * rates.output);
-        self.left.cost_usd -= cost.or(worst_cost).unwrap_or(0.0);
-        self.left.tokens = self
-            .left
-            .tokens
-            .saturating_sub(tokens.map_or(most_input + most_output, |tokens| tokens.input + tokens.output));
+        let at_most_usd = cost_usd.or(most_usd);
+        let (provider, model) = (provider.name.clone(), provider.model.clone());
+        self.record.charges.push(Charge { provider, model, tokens, cost_usd, at_most_usd });
+        self.left.cost_usd -= at_most_usd.unwrap_or(0.0);
+        self.left.tokens =
+            self.left.tokens.saturating_sub(tokens.map_or(most_tokens, |tokens| tokens.input + tokens.output));
+        at_most_usd.unwrap_or(0.0)
     }
 }
 

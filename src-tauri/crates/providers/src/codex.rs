@@ -26,7 +26,20 @@ use crate::wire::{Ending, Prompt, Reply, count, items, text};
 const CHATGPT: &str = "https://chatgpt.com/";
 const KEY_VARIABLE: &str = "SCIENTIFIC_AGENT_CODEX_KEY";
 /// With these and a catalog without tools, version 0.177 offers the model no tool at all.
-const FEATURES_OFF: [&str; 12] = ["shell_tool", "view_image", "apps", "plugins", "goals", "hooks", "image_generation", "multi_agent", "sleep_tool", "code_mode_host", "shell_snapshot", "unbounded_connection_retries"];
+const FEATURES_OFF: [&str; 12] = [
+    "shell_tool",
+    "view_image",
+    "apps",
+    "plugins",
+    "goals",
+    "hooks",
+    "image_generation",
+    "multi_agent",
+    "sleep_tool",
+    "code_mode_host",
+    "shell_snapshot",
+    "unbounded_connection_retries",
+];
 const SETTINGS: [&str; 9] = [
     "web_search=\"disabled\"",
     "tools.experimental_request_user_input.enabled=false",
@@ -87,9 +100,12 @@ async fn ask(path: &Path, arguments: &[&str]) -> Option<std::process::Output> {
 
 /// Codex's catalog of models gives some of them tools that no switch turns off. This is a copy without those.
 async fn catalog_without_tools(path: &Path) -> Option<Value> {
-    let mut catalog: Value = serde_json::from_slice(&ask(path, &["debug", "models", "--bundled"]).await?.stdout).ok()?;
+    let mut catalog: Value =
+        serde_json::from_slice(&ask(path, &["debug", "models", "--bundled"]).await?.stdout).ok()?;
     for model in catalog.get_mut("models")?.as_array_mut()?.iter_mut().filter_map(Value::as_object_mut) {
-        model.extend(["tool_mode", "apply_patch_tool_type", "multi_agent_version"].map(|name| (name.to_owned(), Value::Null)));
+        model.extend(
+            ["tool_mode", "apply_patch_tool_type", "multi_agent_version"].map(|name| (name.to_owned(), Value::Null)),
+        );
         model.insert("experimental_supported_tools".to_owned(), json!([]));
     }
     Some(catalog)
@@ -256,7 +272,8 @@ impl Codex {
         } else if said.contains("stream disconnected") {
             failure.code = Code::StreamIncomplete;
         } else if received.raw.is_empty() && failure.code == Code::ProviderError {
-            failure.hint = "Scientific Agent is made for Codex CLI 0.177. Check the version with `codex --version`.".to_owned();
+            failure.hint =
+                "Scientific Agent is made for Codex CLI 0.177. Check the version with `codex --version`.".to_owned();
         } else if failure.code == Code::ProviderAuth && provider.base_url.is_none() {
             failure.hint = "Run `codex login` in a terminal.".to_owned();
         }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod call;
+mod cap;
 mod catalog;
 mod check;
 mod codex;
@@ -30,17 +31,29 @@ pub use settings::{Choice, Format, Price, Provider, RouteSetting, Routes, Struct
 use credentials::Keyring;
 use settings::ProviderSettings;
 
-/// Reads the settings anew for each request, so it holds nothing that could go stale.
+/// Reads the settings anew for each request, so a change needs no restart. Cheap to clone.
 #[derive(Clone)]
 pub struct Providers {
     folders: Folders,
     settings: Settings,
     keyring: Keyring,
+    caps: cap::Caps,
 }
 
 impl Providers {
     pub fn new(folders: &Folders) -> Self {
-        Self { folders: folders.clone(), settings: Settings::new(folders), keyring: Keyring::new(folders) }
+        Self {
+            folders: folders.clone(),
+            settings: Settings::new(folders),
+            keyring: Keyring::new(folders),
+            caps: cap::Caps::default(),
+        }
+    }
+
+    /// `spent_this_month` gives the US dollars spent at the provider of a name, which its cap is held against.
+    pub fn with_ledger(mut self, spent_this_month: impl Fn(&str) -> Result<f64> + Send + Sync + 'static) -> Self {
+        self.caps.ledger = Some(std::sync::Arc::new(spent_this_month));
+        self
     }
 
     /// The names of the variables that hold keys, for a command to pass along.

@@ -14,6 +14,19 @@ pub struct Rates {
     pub output: f64,
 }
 
+impl Rates {
+    pub fn cost(self, input: u64, output: u64) -> f64 {
+        input as f64 * self.input + output as f64 * self.output
+    }
+
+    /// The output tokens that an amount pays for after the input, if it pays for the input.
+    pub(crate) fn output_for(self, usd: f64, input: u64) -> Option<u64> {
+        // The margin keeps an amount of exactly one quote from losing a token to rounding.
+        let left = usd - self.cost(input, 0) + 1e-12;
+        (left >= 0.0).then(|| (left / self.output) as u64)
+    }
+}
+
 /// What a provider counted for one request.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Counted {

@@ -47,4 +47,16 @@ pub struct CallRecord {
     pub tokens: Option<Tokens>,
     /// An estimate, from a table of prices.
     pub cost_usd: Option<f64>,
+    /// One for each request that may be billed. A call that falls back spends at more than one provider.
+    pub charges: Vec<Charge>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Charge {
+    pub provider: String,
+    pub model: String,
+    pub tokens: Option<Tokens>,
+    pub cost_usd: Option<f64>,
+    /// The cost or, where the tokens were not counted, the most that they can have cost. A cap counts this.
+    pub at_most_usd: Option<f64>,
 }
