@@ -46,6 +46,7 @@ CREATE TABLE items (
     UNIQUE (log, view, position)
 ) STRICT;
 CREATE INDEX items_by_id ON items (log, view, id);
+CREATE INDEX calls_by_time ON items (body ->> 'started_at') WHERE view = 'model call';
 
 -- Which runs have been scored on which test rows.
 CREATE TABLE looks (

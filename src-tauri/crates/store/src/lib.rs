@@ -4,6 +4,7 @@ mod blobs;
 mod database;
 mod events;
 mod log;
+mod usage;
 mod views;
 mod writer;
 
@@ -16,6 +17,7 @@ use tokio::sync::broadcast;
 pub use blobs::Blobs;
 pub use events::EventQuery;
 pub use log::Log;
+pub use usage::{MonthSpend, Spend, SpendGroup};
 pub use views::{Listing, LogQuery};
 
 use crate::database::Database;
