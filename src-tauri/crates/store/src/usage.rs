@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan, Zoned};
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use study::{Charge, Failure, ModelCall, Result};
 use utoipa::ToSchema;
@@ -82,8 +82,9 @@ impl Store {
     /// `month` is as in `2027-01`. The default is the present one.
     pub fn spend(&self, month: Option<&str>) -> Result<MonthSpend> {
         let unknown = |_| Failure::invalid_request("That is not a month.", "Write it as in 2027-01.");
-        let day =
-            month.map_or(Ok(Zoned::now().date()), |month| format!("{month}-01").parse::<Date>()).map_err(unknown)?;
+        let day = month
+            .map_or(Ok(ZonedDateTime::now().date()), |month| format!("{month}-01").parse::<Date>())
+            .map_err(unknown)?;
         let zone = TimeZone::system();
         let mut total = Spend::default();
         let [mut days, mut studies, mut models] = std::array::from_fn(|_| BTreeMap::new());
@@ -110,7 +111,7 @@ impl Store {
 
     /// The most that this month's calls to a provider can have cost, in US dollars.
     pub fn spent_this_month(&self, provider: &str) -> Result<f64> {
-        let charges = self.billed_calls(Zoned::now().date())?.into_iter().flat_map(|call| call.charges);
+        let charges = self.billed_calls(ZonedDateTime::now().date())?.into_iter().flat_map(|call| call.charges);
         Ok(charges
             .filter(|charge| charge.provider == provider)
             .fold(0.0, |sum, charge| sum + charge.at_most_usd.unwrap_or(0.0)))
@@ -119,7 +120,8 @@ impl Store {
     fn billed_calls(&self, in_month_of: Date) -> Result<Vec<BilledCall>> {
         // With no "Z", a bound sorts before every time within its second.
         let bound = |months: i32| {
-            let start = in_month_of.first_of_month().checked_add(months.months())?.to_zoned(TimeZone::system())?;
+            let start =
+                in_month_of.first_of_month().checked_add(months.months())?.to_zoned_datetime(TimeZone::system())?;
             Ok(start.timestamp().strftime("%Y-%m-%dT%H:%M:%S").to_string())
         };
         let beyond = |cause: jiff::Error| Failure::invalid_request(cause.to_string(), "Choose another month.");
