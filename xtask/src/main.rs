@@ -1,5 +1,6 @@
 //! `cargo xtask COMMAND`. Each command is a module, and installs whatever it needs beyond Rust and Node.
 
+mod calibrate;
 mod demo;
 mod local_model;
 mod measure_ui;
@@ -19,6 +20,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("test", "Runs every check and test, or only the named ones: lint, rust, python, ui", test::run),
     ("local-model", "Downloads a small real model, and has it plan a study through `ask`", local_model::run),
     ("measure-ui", "Times the Control Room on a run of a million events", measure_ui::run),
+    ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),
 ];
 
 fn main() -> ExitCode {

@@ -8,8 +8,9 @@ use crate::{Levels, Random};
 pub type Interval = Option<(f64, f64)>;
 
 const RESAMPLES: usize = 999;
-/// With fewer units, many resamples hold only one or two distinct ones and the bootstrap is erratic.
-const FEWEST_TO_BOOTSTRAP: usize = 8;
+/// With few units, many resamples hold only one or two distinct ones and the bootstrap is erratic. So it may widen the
+/// jackknife's interval by this factor at most.
+const WIDEST: f64 = 2.0;
 
 pub fn score(name: &str, value: f64, interval: Interval, baseline: Option<f64>) -> Score {
     let interval = interval.filter(|(low, high)| low.is_finite() && high.is_finite());
@@ -37,9 +38,9 @@ fn add<const N: usize>(total: &mut [f64; N], part: &[f64; N]) {
     }
 }
 
-fn total<const N: usize>(units: &[[f64; N]]) -> [f64; N] {
+fn total<'a, const N: usize>(units: impl IntoIterator<Item = &'a [f64; N]>) -> [f64; N] {
     let mut total = [0.0; N];
-    units.iter().for_each(|unit| add(&mut total, unit));
+    units.into_iter().for_each(|unit| add(&mut total, unit));
     total
 }
 
@@ -50,63 +51,88 @@ pub fn jackknife_error(estimates: &[f64]) -> f64 {
 }
 
 /// An interval for a positive ratio of sums, such as a mean loss, by a studentised bootstrap of its logarithm.
-/// `terms(unit, total)` is a unit's share of the numerator and of the denominator.
+/// `terms(unit, total)` is a unit's share of the numerator and of the denominator. Each target has its own list of
+/// the same units, and the interval is for the mean over the targets of the ratio raised to `power`.
 pub fn ratio_interval<const N: usize>(
-    units: &[[f64; N]],
+    targets: &[Vec<[f64; N]>],
+    power: f64,
     terms: impl Fn(&[f64; N], &[f64; N]) -> (f64, f64),
 ) -> Interval {
-    let count = units.len();
-    if count < 2 {
-        return None;
-    }
-    let log_ratio = |total: &[f64; N]| {
+    let count = targets.first().map(Vec::len).filter(|&count| count >= 2)?;
+    let ratio = |total: &[f64; N]| {
         let (numerator, denominator) = terms(total, total);
-        (numerator / denominator).ln()
+        (numerator / denominator).powf(power) / targets.len() as f64
     };
-    let linear_error = |units: &[[f64; N]], total: &[f64; N]| {
-        let (numerator, denominator) = terms(total, total);
-        let mut variance = 0.0;
-        for unit in units {
-            let (above, below) = terms(unit, total);
-            let influence = above / numerator - below / denominator;
-            variance += influence * influence;
+    // The estimate's logarithm and its linearised standard error, in a sample of the units.
+    let measure = |sample: &[usize]| {
+        let (mut estimate, mut influences) = (0.0, vec![0.0; count]);
+        for units in targets {
+            let total = total(sample.iter().map(|&unit| &units[unit]));
+            let ((numerator, denominator), share) = (terms(&total, &total), ratio(&total));
+            estimate += share;
+            for (influence, &unit) in influences.iter_mut().zip(sample).filter(|_| share > 0.0) {
+                let (above, below) = terms(&units[unit], &total);
+                *influence += power * share * (above / numerator - below / denominator);
+            }
         }
-        variance.sqrt()
+        (estimate.ln(), influences.iter().map(|influence| influence * influence).sum::<f64>().sqrt() / estimate)
     };
-    let whole = total(units);
-    let (estimate, error) = (log_ratio(&whole), linear_error(units, &whole));
+    let mut sample: Vec<usize> = (0..count).collect();
+    let (estimate, error) = measure(&sample);
     if estimate == f64::NEG_INFINITY {
         return Some((0.0, 0.0));
     }
 
-    let without = |unit: &[f64; N]| log_ratio(&std::array::from_fn(|index| whole[index] - unit[index]));
-    let jackknife = jackknife_error(&units.iter().map(without).collect::<Vec<_>>());
+    let totals: Vec<[f64; N]> = targets.iter().map(total).collect();
+    let without = |unit: usize| {
+        let rest = |(units, total): (&Vec<[f64; N]>, &[f64; N])| {
+            ratio(&std::array::from_fn(|index| total[index] - units[unit][index]))
+        };
+        targets.iter().zip(&totals).map(rest).sum::<f64>().ln()
+    };
+    let jackknife = jackknife_error(&(0..count).map(without).collect::<Vec<_>>());
     // One unit may hold the whole loss, which leaves the jackknife undefined.
     let mut margin = t_multiple(0.05, count as f64 - 1.0) * if jackknife.is_finite() { jackknife } else { error };
 
-    if count >= FEWEST_TO_BOOTSTRAP && error > 1e-12 {
+    if error > 1e-12 {
         let mut random = Random::new(0);
-        let mut resample = units.to_vec();
         let mut pivots = Vec::with_capacity(RESAMPLES);
         for _ in 0..RESAMPLES {
-            resample.fill_with(|| units[random.below(count)]);
-            let total = total(&resample);
-            pivots.push(((log_ratio(&total) - estimate) / linear_error(&resample, &total)).abs());
+            random.fill_below(&mut sample, count);
+            let (resampled, resampled_error) = measure(&sample);
+            pivots.push(((resampled - estimate) / resampled_error).abs());
         }
         pivots.retain(|pivot| pivot.is_finite());
         pivots.sort_by(f64::total_cmp);
-        margin = pivots.get(pivots.len() * 95 / 100).map_or(margin, |pivot| margin.max(pivot * error));
+        margin = pivots
+            .get(pivots.len() * 95 / 100)
+            .map_or(margin, |pivot| (pivot * error).max(margin).min(WIDEST * margin));
     }
     Some(((estimate - margin).exp(), (estimate + margin).exp()))
 }
 
+/// Wilson's interval for a score between 0 and 1, at the sample size that its standard error implies. `most` caps
+/// that size, since a small sample with no mistakes in it shows no variance.
+pub fn share_interval(value: f64, error: f64, most: f64, units: usize) -> Interval {
+    let size = (value * (1.0 - value) / (error * error)).min(most);
+    let size = if size > 0.0 { size } else { most };
+    let pull = t_multiple(0.05, units as f64 - 1.0).powi(2) / size;
+    let (centre, margin) = (value + pull / 2.0, (pull * (value * (1.0 - value) + pull / 4.0)).sqrt());
+    (units >= 2).then(|| (((centre - margin) / (1.0 + pull)).max(0.0), ((centre + margin) / (1.0 + pull)).min(1.0)))
+}
+
 /// Where the largest value of a fresh sample of this size would lie. No resample can exceed the observed maximum,
-/// so the upper end extends the tail as an exponential, with the scale that the top spacings show.
-pub fn maximum_interval(mut maxima: Vec<f64>) -> Interval {
+/// so the upper end extends the tail of the square roots as an exponential, with the scale that the top spacings show.
+pub fn maximum_interval(batches: &Levels, of_row: impl Fn(usize) -> f64) -> Interval {
+    let mut maxima = vec![0.0; batches.count];
+    for (row, &batch) in batches.codes.iter().enumerate() {
+        maxima[batch as usize] = of_row(row).max(maxima[batch as usize]);
+    }
     maxima.sort_by(|a, b| b.total_cmp(a));
     let spacings = maxima.len().checked_sub(1).filter(|&spacings| spacings > 0)?.min(8);
-    let excess: f64 = maxima[..spacings].iter().map(|value| value - maxima[spacings]).sum();
-    let high = maxima[0] + excess * (40f64.powf(1.0 / spacings as f64) - 1.0);
-    // A fresh maximum falls below the fifth largest value with probability under 1/32, whatever the distribution.
-    Some((maxima.get(4).copied().unwrap_or(0.0), high))
+    let excess: f64 = maxima[..spacings].iter().map(|value| value.sqrt() - maxima[spacings].sqrt()).sum();
+    let high = (maxima[0].sqrt() + excess * (40f64.powf(1.0 / spacings as f64) - 1.0)).powi(2);
+    // Whatever the distribution, a fresh maximum falls below the value of this rank in under 4% of samples.
+    let rank = if maxima.len() <= 8 { 4 } else { 5 };
+    Some((maxima.get(rank - 1).copied().unwrap_or(0.0), high))
 }

@@ -1,20 +1,39 @@
 //! Splits, metrics, intervals and baselines. Pure: no I/O, no clock, and every random choice has a seed.
 
+mod arrays;
+mod classification;
+mod compare;
+mod fit;
+mod forecast;
+mod formula;
 mod give_away;
 mod interval;
 mod names;
 mod numbers;
+mod precision;
+mod prepare;
 mod random;
 mod regression;
 mod replicates;
+mod rerun;
 mod safe_split;
 mod split;
 mod table;
+mod unit_column;
 mod units;
 
+pub use arrays::{Array, array_scores, mean_array};
+pub use classification::{Classes, Classified};
+pub use compare::{Comparison, Contrast, Group, compare, comparison_unit};
+pub use fit::{Fit, Fitting, Parameter};
+pub use forecast::Series;
+pub use formula::Formula;
 pub use give_away::{GiveAway, give_aways};
+pub use precision::expected_interval;
+pub use prepare::{has_detection_limit, prepare};
 pub use random::Random;
-pub use regression::{REGRESSION_METRICS, regression_scores};
+pub use regression::{REGRESSION_METRICS, regression_scores, scores_against};
+pub use rerun::difference;
 pub use safe_split::{SplitChoice, safe_split};
 pub use split::{Method, Split, SplitPlan};
 pub use table::{Column, ColumnKind, Levels, Table};

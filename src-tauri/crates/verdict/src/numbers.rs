@@ -1,6 +1,6 @@
 //! Small descriptive statistics and quantiles that the rest of the crate shares.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
 
 use crate::Levels;
 
@@ -59,4 +59,24 @@ pub fn thinned(rows: &[usize], most: usize) -> Vec<usize> {
 /// The multiple of a standard error that a two-sided interval needs to miss with probability `miss`.
 pub fn t_multiple(miss: f64, freedom: f64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |student| -student.inverse_cdf(miss / 2.0))
+}
+
+/// The chance of a t statistic this far from zero, on either side.
+pub fn t_chance(statistic: f64, freedom: f64) -> f64 {
+    let student = StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| !statistic.is_nan());
+    student.map_or(1.0, |student| 2.0 * student.sf(statistic.abs()))
+}
+
+/// The chance that a ratio of variances is this large when they are equal.
+pub fn ratio_chance(ratio: f64, above: usize, below: usize) -> f64 {
+    match FisherSnedecor::new(above as f64, below as f64) {
+        Ok(_) if ratio == f64::INFINITY => 0.0,
+        Ok(distribution) if ratio > 0.0 => distribution.sf(ratio),
+        _ => 1.0,
+    }
+}
+
+/// The least and the greatest.
+pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
 }

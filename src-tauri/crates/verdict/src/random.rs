@@ -16,6 +16,17 @@ impl Random {
         ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
     }
 
+    /// Many draws below a small bound, such as a few hundred, several from each number of the stream.
+    pub fn fill_below(&mut self, draws: &mut [usize], bound: usize) {
+        for chunk in draws.chunks_mut(5) {
+            let mut fraction = self.0.next_u64();
+            for draw in chunk {
+                let product = u128::from(fraction) * bound as u128;
+                (*draw, fraction) = ((product >> 64) as usize, product as u64);
+            }
+        }
+    }
+
     /// Strictly between 0 and 1.
     pub fn uniform(&mut self) -> f64 {
         ((self.0.next_u64() >> 12) as f64 + 0.5) / (1u64 << 52) as f64

@@ -2,56 +2,70 @@
 
 use study::{Result, Score};
 
-use crate::interval::{maximum_interval, ratio_interval, score, sums};
-use crate::numbers::{mean, scatter};
+use crate::interval::{Interval, maximum_interval, ratio_interval, score, sums};
+use crate::numbers::{extent, mean, scatter};
 use crate::{Units, invalid_predictor};
 
 pub const REGRESSION_METRICS: [&str; 4] = ["r2", "rmse", "mae", "max_abs_error"];
 
 /// Scores in the order of [`REGRESSION_METRICS`]. The baseline always predicts the mean of `training`.
 pub fn regression_scores(observed: &[f64], predicted: &[f64], units: &Units, training: &[f64]) -> Result<Vec<Score>> {
-    scores_against(observed, predicted, units, &vec![mean(training); observed.len()])
+    scores_against(&[observed], &[predicted], units, &[&vec![mean(training); observed.len()]])
 }
 
-pub fn scores_against(observed: &[f64], predicted: &[f64], units: &Units, trivial: &[f64]) -> Result<Vec<Score>> {
-    check_length(predicted.len(), observed.len())?;
-    let unusable = predicted.iter().filter(|value| !value.is_finite()).count();
-    if unusable > 0 {
-        return Err(invalid_predictor(format!(
-            "{unusable} of {} predictions are not finite numbers.",
-            predicted.len()
-        )));
-    }
-    let values = point_values(observed, predicted);
-    if !values.iter().all(|value| value.is_finite()) {
-        return Err(invalid_predictor("The predictions are too large to score."));
-    }
-
+/// Scores of one or more targets together: the mean of each metric over them, and the largest error of all.
+pub fn scores_against(
+    observed: &[&[f64]],
+    predicted: &[&[f64]],
+    units: &Units,
+    trivial: &[&[f64]],
+) -> Result<Vec<Score>> {
     let batches = units.batches();
-    let error = |row: usize| (observed[row] - predicted[row]).abs();
-    let centre = mean(observed);
-    let moments = sums(&batches, |row| {
-        let distance = observed[row] - centre;
-        [1.0, error(row).powi(2), distance, distance * distance]
-    });
-    let unexplained = ratio_interval(&moments, |&[rows, loss, first, second], total| {
+    let (mut moments, mut absolute) = (Vec::new(), Vec::new());
+    for (observed, predicted) in observed.iter().zip(predicted) {
+        check_length(predicted.len(), observed.len())?;
+        let unusable = predicted.iter().filter(|value| !value.is_finite()).count();
+        if unusable > 0 {
+            return Err(invalid_predictor(format!(
+                "{unusable} of {} predictions are not finite numbers.",
+                predicted.len()
+            )));
+        }
+        let error = |row: usize| (observed[row] - predicted[row]).abs();
+        let centre = mean(observed);
+        moments.push(sums(&batches, |row| {
+            let distance = observed[row] - centre;
+            [1.0, error(row).powi(2), distance, distance * distance]
+        }));
+        absolute.push(sums(&batches, |row| [error(row), 1.0]));
+    }
+    let combined = |predicted: &[&[f64]]| -> [f64; 4] {
+        let each: Vec<[f64; 4]> =
+            observed.iter().zip(predicted).map(|(observed, predicted)| point_values(observed, predicted)).collect();
+        std::array::from_fn(|metric| {
+            let values: Vec<f64> = each.iter().map(|values| values[metric]).collect();
+            if metric == 3 { extent(values).1 } else { mean(&values) }
+        })
+    };
+    let unexplained = ratio_interval(&moments, 1.0, |&[rows, loss, first, second], total| {
         let centre = total[2] / total[0];
         (loss, second - 2.0 * centre * first + rows * centre * centre)
     });
-    let squared = ratio_interval(&moments, |unit, _| (unit[1], unit[0]));
-    let absolute = ratio_interval(&sums(&batches, |row| [error(row), 1.0]), |unit, _| (unit[0], unit[1]));
-    let mut maxima = vec![0.0; batches.count];
-    for (row, &batch) in batches.codes.iter().enumerate() {
-        maxima[batch as usize] = error(row).max(maxima[batch as usize]);
-    }
-
     let intervals = [
         unexplained.map(|(low, high)| (1.0 - high, 1.0 - low)),
-        squared.map(|(low, high)| (low.sqrt(), high.sqrt())),
-        absolute,
-        maximum_interval(maxima),
+        ratio_interval(&moments, 0.5, |unit, _| (unit[1], unit[0])),
+        ratio_interval(&absolute, 1.0, |unit, _| (unit[0], unit[1])),
+        maximum_interval(&batches, |row| {
+            extent(observed.iter().zip(predicted).map(|(observed, predicted)| (observed[row] - predicted[row]).abs())).1
+        }),
     ];
-    let baselines = point_values(observed, trivial);
+    assembled(combined(predicted), intervals, combined(trivial))
+}
+
+pub fn assembled(values: [f64; 4], intervals: [Interval; 4], baselines: [f64; 4]) -> Result<Vec<Score>> {
+    if !values.iter().all(|value| value.is_finite()) {
+        return Err(invalid_predictor("The predictions are too large to score."));
+    }
     let scored =
         |index: usize| score(REGRESSION_METRICS[index], values[index], intervals[index], Some(baselines[index]));
     Ok((0..REGRESSION_METRICS.len()).map(scored).collect())

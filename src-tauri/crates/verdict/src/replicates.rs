@@ -1,11 +1,9 @@
 //! Finds rows that repeat one sample, when no column says so: their features are equal, or equal but for noise.
 
-use crate::numbers::{mean, order, scatter, thinned};
+use crate::numbers::{extent, mean, order, scatter, thinned};
 use crate::{Column, ColumnKind, Levels, Table, names};
 
 const MOST_REPLICATES: usize = 24;
-/// How much farther the next sample must be than the farthest replicate.
-const GAP: f64 = 3.0;
 
 /// One level for each sample.
 pub fn find(table: &Table, targets: &[String], rows: &[usize]) -> Levels {
@@ -39,7 +37,7 @@ pub fn labels_rows(column: &Column, rows: &[usize]) -> bool {
 /// Whether the values are integers with few gaps between them.
 pub fn is_serial(column: &Column, rows: &[usize]) -> bool {
     let values = column.numbers(rows);
-    let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+    let (low, high) = extent(values.iter().copied());
     values.iter().all(|value| value.fract() == 0.0) && high - low < 1.5 * column.levels(rows).count as f64
 }
 
@@ -48,47 +46,61 @@ fn is_measured(column: &Column, rows: &[usize]) -> bool {
     column.kind == ColumnKind::Number && column.levels(rows).count * 2 > rows.len()
 }
 
-/// Labels that join rows which lie in tight, well separated clumps, if most rows do.
+/// Labels that join rows which lie in clumps, if the rows do.
+///
+/// Among independent points, in any number of dimensions, k times the logarithm of the ratio of the distances to
+/// neighbours k + 1 and k has the same mean for every k. Sets of k + 1 replicates show as a spike at k.
 fn nearly_equal(features: &[&Column], rows: &[usize]) -> Option<Vec<usize>> {
     let head = &rows[..rows.len().min(200)];
-    let measured = features.iter().filter(|column| is_measured(column, head)).take(16);
+    let measured = features.iter().filter(|column| is_measured(column, head)).take(32);
     let axes: Vec<Vec<f64>> = measured.map(|column| standardised(column.numbers(rows))).collect();
-    // Along one axis alone, random points form such clumps by chance.
     if axes.len() < 2 || rows.len() < 18 {
         return None;
     }
-    let distance = |a: usize, b: usize| axes.iter().map(|axis| (axis[a] - axis[b]).powi(2)).sum::<f64>().sqrt();
-    let neighbours = MOST_REPLICATES.min(rows.len() / 6);
-    let probes = thinned(&(0..rows.len()).collect::<Vec<_>>(), 41);
-    let mut radii = Vec::new();
-    for (tried, &probe) in probes.iter().enumerate() {
-        let mut nearest: Vec<f64> =
-            (0..rows.len()).filter(|&row| row != probe).map(|row| distance(probe, row)).collect();
-        nearest.select_nth_unstable_by(neighbours, f64::total_cmp);
-        nearest.truncate(neighbours + 1);
-        nearest.sort_by(f64::total_cmp);
-        radii.extend(nearest.windows(2).rfind(|pair| pair[1] > GAP * pair[0]).map(|pair| (pair[0] * pair[1]).sqrt()));
-        if tried == 11 && radii.len() < 3 {
-            return None;
+    let nearest = |row: usize, others: &[usize], count: usize| {
+        let distance = |other: usize| axes.iter().map(|axis| (axis[row] - axis[other]).powi(2)).sum::<f64>().sqrt();
+        let mut found: Vec<(f64, usize)> =
+            others.iter().filter(|&&other| other != row).map(|&other| (distance(other).max(1e-9), other)).collect();
+        if count < found.len() {
+            found.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
+            found.truncate(count);
         }
-    }
-    if radii.len() * 5 < probes.len() * 3 {
-        return None;
-    }
-    radii.sort_by(f64::total_cmp);
-    let radius = radii[radii.len() / 2];
+        found.sort_by(|a, b| a.0.total_cmp(&b.0));
+        found
+    };
+    let gap = |found: &[(f64, usize)], k: usize| k as f64 * (found[k].0 / found[k - 1].0).ln();
 
-    // Each row joins the nearest earlier leader within the radius, or leads. Only leaders close on one axis can be.
+    let along = order(&axes[0]);
+    let neighbours = MOST_REPLICATES.min(rows.len() / 3);
+    let probes = thinned(&along, (10_000_000 / (rows.len() * axes.len())).clamp(10, 150));
+    let probes: Vec<_> = probes.into_iter().map(|probe| nearest(probe, &along, neighbours + 1)).collect();
+    let gaps: Vec<f64> = (1..=neighbours).map(|k| probes.iter().map(|found| gap(found, k)).sum()).collect();
+    let usual = gaps[order(&gaps)[neighbours / 2]];
+    let others = 1 + gaps.iter().rposition(|&gap| gap > usual * (1.0 + 11.0 / (probes.len() as f64).sqrt()))?;
+
+    // Each row joins the neighbours before its own widest gap. They are looked for nearby along one axis.
+    let reach = (50_000_000 / (rows.len() * axes.len())).max(4 * MOST_REPLICATES);
     let mut labels: Vec<usize> = (0..rows.len()).collect();
-    let mut leaders: Vec<usize> = Vec::new();
-    for row in order(&axes[0]) {
-        let close = leaders.iter().rev().take(2000).take_while(|&&leader| axes[0][row] - axes[0][leader] <= radius);
-        match close.map(|&leader| (distance(row, leader), leader)).min_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((distance, leader)) if distance <= radius => labels[row] = leader,
-            _ => leaders.push(row),
+    let root = |labels: &mut [usize], mut row: usize| {
+        while labels[row] != row {
+            labels[row] = labels[labels[row]];
+            row = labels[row];
+        }
+        row
+    };
+    let radii: Vec<f64> = probes.iter().map(|found| found[others].0).collect();
+    let radius = radii[order(&radii)[radii.len() / 2]];
+    for (position, &row) in along.iter().enumerate() {
+        let found = nearest(row, &along[position.saturating_sub(reach)..rows.len().min(position + reach)], others + 1);
+        let widest = (1..=others).max_by(|&a, &b| gap(&found, a).total_cmp(&gap(&found, b)))?;
+        for &(_, other) in found[..widest].iter().filter(|(distance, _)| *distance < radius) {
+            let (own, other) = (root(&mut labels, row), root(&mut labels, other));
+            labels[own] = other;
         }
     }
-    Some(labels)
+    let labels: Vec<usize> = (0..rows.len()).map(|row| root(&mut labels, row)).collect();
+    // Points along a smooth path have even gaps too, but join into chains.
+    (Levels::of(&labels).count * 4 * (others + 1) > rows.len()).then_some(labels)
 }
 
 /// Missing values go to the centre.

@@ -198,6 +198,19 @@ impl Split {
         if self.in_time { Units::times(labels) } else { Units::groups(labels) }
     }
 
+    /// The training and validation rows, dealt into folds that keep units whole. Rows of one class, or of similar
+    /// value, go to different folds.
+    pub fn folds(&self, target: &crate::Column, count: usize) -> Vec<Vec<usize>> {
+        let mut rows = [self.train.as_slice(), &self.validation].concat();
+        Random::new(0).shuffle(&mut rows);
+        let rows = target.sorted(&rows);
+        let units = Levels::of(rows.iter().map(|&row| self.unit_of(row)));
+        let mut folds = vec![Vec::new(); count.min(units.count)];
+        rows.iter().zip(units.codes).for_each(|(&row, unit)| folds[unit as usize % count].push(row));
+        folds.iter_mut().for_each(|fold| fold.sort_unstable());
+        folds
+    }
+
     /// A row's unit. Cross-validation within the training rows should keep units whole.
     pub fn unit_of(&self, row: usize) -> u32 {
         self.unit_of_row[row]

@@ -47,18 +47,27 @@ impl Table {
     pub fn push_row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
         let mut cells = cells.into_iter();
         for column in &mut self.columns {
-            if let Some(cell) = cells.next() {
-                column.text.push_str(cell.as_ref());
-            }
-            column.ends.push(u32::try_from(column.text.len()).map_err(|_| {
-                Failure::new(
-                    Code::AttachmentLimit,
-                    format!("The column \"{}\" holds more than 4 GiB of text.", column.name),
-                    "Keep large values in files, and name the files in the column.",
-                )
-            })?);
+            column.push(cells.next().as_ref().map_or("", AsRef::as_ref))?;
         }
         Ok(())
+    }
+
+    /// The columns must be equally long.
+    pub fn of(columns: Vec<Column>) -> Self {
+        Self { columns }
+    }
+
+    /// Puts a column in the place of the one with its name.
+    pub fn replace(&mut self, column: Column) {
+        if let Some(place) = self.columns.iter_mut().find(|other| other.name == column.name) {
+            *place = column;
+        }
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        let selected =
+            |column: &Column| Column::new(&column.name, Some(column.kind), rows.iter().map(|&row| column.cell(row)));
+        self.columns.iter().map(selected).collect::<Result<_>>().map(Self::of)
     }
 
     pub fn rows(&self) -> usize {
@@ -100,6 +109,33 @@ impl Table {
 }
 
 impl Column {
+    /// With no `kind`, it is numeric if all its cells are, and text otherwise.
+    pub fn new(name: &str, kind: Option<ColumnKind>, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let mut column = Self {
+            name: name.to_owned(),
+            kind: kind.unwrap_or(ColumnKind::Text),
+            text: String::new(),
+            ends: Vec::new(),
+        };
+        cells.into_iter().try_for_each(|cell| column.push(cell.as_ref()))?;
+        if kind.is_none() && (0..column.ends.len()).all(|row| column.is_missing(row) || !column.number(row).is_nan()) {
+            column.kind = ColumnKind::Number;
+        }
+        Ok(column)
+    }
+
+    fn push(&mut self, cell: &str) -> Result<()> {
+        self.text.push_str(cell);
+        self.ends.push(u32::try_from(self.text.len()).map_err(|_| {
+            Failure::new(
+                Code::AttachmentLimit,
+                format!("The column \"{}\" holds more than 4 GiB of text.", self.name),
+                "Keep large values in files, and name the files in the column.",
+            )
+        })?);
+        Ok(())
+    }
+
     pub fn cell(&self, row: usize) -> &str {
         let start = if row == 0 { 0 } else { self.ends[row - 1] };
         &self.text[start as usize..self.ends[row] as usize]

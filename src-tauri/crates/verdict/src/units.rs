@@ -8,31 +8,45 @@ const MOST_BATCHES: usize = 400;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Units {
     levels: Levels,
-    /// The units are points in time, numbered in order, and neighbours may depend on one another.
-    in_time: bool,
+    /// If the levels are points in time, numbered in order: the shortest block of them that may count as a unit.
+    shortest_block: Option<usize>,
 }
 
 impl Units {
     /// Every row is independent.
     pub fn rows(count: usize) -> Self {
-        Self { levels: Levels { codes: (0..count as u32).collect(), count }, in_time: false }
+        Self { levels: Levels { codes: (0..count as u32).collect(), count }, shortest_block: None }
     }
 
     /// Rows with the same label are one unit.
     pub fn groups(labels: impl IntoIterator<Item = u32>) -> Self {
-        Self { levels: Levels::of(labels), in_time: false }
+        Self { levels: Levels::of(labels), shortest_block: None }
     }
 
     /// Rows are in order of time, and those with the same label are simultaneous.
     pub fn times(labels: impl IntoIterator<Item = u32>) -> Self {
-        Self { levels: Levels::of(labels), in_time: true }
+        Self { levels: Levels::of(labels), shortest_block: Some(1) }
+    }
+
+    /// Forecasts from successive origins, whose errors overlap for as long as the horizon.
+    pub fn forecasts(count: usize, horizon: usize) -> Self {
+        Self { shortest_block: Some(2 * horizon), ..Self::rows(count) }
     }
 
     /// How many independent units there are; in time, how many blocks.
     pub fn count(&self) -> usize {
         let count = self.levels.count;
         // Blocks must outlast the series' memory, so their length grows faster than their number.
-        if self.in_time { ((count as f64).cbrt().round() as usize).clamp(5, 30).min(count) } else { count }
+        let blocks = ((count as f64).cbrt().round() as usize).clamp(5, 30).min(count);
+        self.shortest_block.map_or(count, |shortest| blocks.min((count / shortest).max(2)))
+    }
+
+    /// For each class, how many units or points in time have a row of it.
+    pub(crate) fn per_class(&self, classes: &[usize], count: usize) -> Vec<usize> {
+        let mut sizes = vec![0; count];
+        let cells = Levels::of(self.levels.codes.iter().zip(classes));
+        cells.firsts().into_iter().for_each(|row| sizes[classes[row]] += 1);
+        sizes
     }
 
     /// Each row's batch: its unit, its block of time, or a pool of units when there are very many.
@@ -43,7 +57,7 @@ impl Units {
         }
         let mut batch_of: Vec<u32> =
             (0..self.levels.count).map(|unit| (unit * count / self.levels.count) as u32).collect();
-        if !self.in_time {
+        if self.shortest_block.is_none() {
             crate::Random::new(0).shuffle(&mut batch_of);
         }
         Levels::of(self.levels.codes.iter().map(|&unit| batch_of[unit as usize]))

@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod check;
+mod kinds;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use utoipa::ToSchema;
 
 pub use capabilities::*;
 pub use check::{invalid_field, suggestion};
+pub use kinds::*;
 
 use crate::{Budget, Criterion, Failure, Result, TableOptions};
 

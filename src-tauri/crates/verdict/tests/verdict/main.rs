@@ -1,5 +1,9 @@
 //! Tests of the verdict crate.
 
+mod fits;
+mod preparation;
+mod reruns;
+mod scores;
 mod splits;
 
 use verdict::{ColumnKind, Table};

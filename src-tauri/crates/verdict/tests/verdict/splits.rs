@@ -120,6 +120,16 @@ fn grids_and_categories_are_not_subjects() {
 }
 
 #[test]
+fn independent_measurements_are_rarely_taken_for_replicates() {
+    let is_mistaken = |&seed: &u64| {
+        let mut random = Random::new(seed);
+        let mut cell = || random.normal().exp().to_string();
+        chosen(&table("a,b,c,y", (0..20 + seed).map(|_| [(); 4].map(|()| cell()).join(",")))) != Method::Random
+    };
+    assert!((0..100).filter(is_mistaken).count() <= 1);
+}
+
+#[test]
 fn a_drifting_series_is_split_by_time() {
     let (mut random, mut level) = (Random::new(3), 0.0);
     let rows = (0..200).map(|day| {

@@ -1,0 +1,199 @@
+//! What a contract fixes for a fit, a comparison and the preparation of a table.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// The inputs of `curve.fit`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FitInputs {
+    pub formula: String,
+    pub y: String,
+    /// Each parameter and its first guess.
+    pub start: IndexMap<String, f64>,
+    /// A parameter's lowest and highest value; null leaves a side open.
+    #[serde(default)]
+    pub bounds: IndexMap<String, [Option<f64>; 2]>,
+    /// The column of each point's standard uncertainty.
+    pub sigma: Option<String>,
+    /// The column that names the independent unit, or `rows`. Left out, the runtime looks for one.
+    pub unit: Option<String>,
+}
+
+/// The inputs of `groups.compare`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CompareInputs {
+    pub y: String,
+    pub group: String,
+    /// The column that names the independent unit, or `rows`. Left out, the runtime looks for one.
+    pub unit: Option<String>,
+    /// Each unit was measured in every group, and is compared with itself.
+    #[serde(default)]
+    pub paired: bool,
+    /// Compares every other group with this one.
+    pub control: Option<Label>,
+    /// Each is the first group minus the second. With neither this nor `control`, all pairs are compared.
+    #[serde(default)]
+    pub contrasts: Vec<[Label; 2]>,
+    #[serde(default)]
+    pub correction: Correction,
+}
+
+/// The value of `unit` which says that every row is independent.
+pub const INDEPENDENT_ROWS: &str = "rows";
+
+/// A cell's value, as a contract may write it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Label {
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Correction {
+    #[default]
+    Holm,
+    Bonferroni,
+    BenjaminiHochberg,
+    None,
+}
+
+/// Changes to a table before any analysis, in the order of these fields.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableChanges {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reshape: Option<Reshape>,
+    /// For a column with cells such as `<0.5` or `ND`, what to put in their place.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub below_limit: IndexMap<String, BelowLimit>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<Exclusion>,
+}
+
+/// Turns a grid, such as a plate or a table with a column for each group, into one row for each cell.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reshape {
+    /// The columns that label the rows. All others hold values.
+    #[serde(default)]
+    pub keep: Vec<String>,
+    /// The new column that holds the former headers.
+    pub names_to: String,
+    pub values_to: String,
+    /// Further new columns, each filled from an input that is a grid of the same shape, such as a plate's map.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub layouts: IndexMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BelowLimit {
+    pub replace: Replacement,
+    /// The limit for cells that state none, such as `ND`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Replacement {
+    #[default]
+    HalfLimit,
+    LimitOverRootTwo,
+    Limit,
+    Zero,
+    Missing,
+}
+
+/// Leaves out the rows that meet all of its conditions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exclusion {
+    pub column: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equals: Option<Label>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub above: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub below: Option<f64>,
+}
+
+impl Label {
+    /// Whether a cell holds this value. `1` and `1.0` are one number, and `True` is `true`.
+    pub fn matches(&self, cell: &str) -> bool {
+        let text = self.to_string();
+        let is_boolean = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(cell));
+        text == cell
+            || (is_boolean && text.eq_ignore_ascii_case(cell))
+            || matches!(self, Self::Number(number) if cell.parse() == Ok(*number))
+    }
+}
+
+impl std::fmt::Display for Label {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Boolean(boolean) => boolean.fmt(formatter),
+        }
+    }
+}
+
+impl Correction {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Holm => "Holm's correction",
+            Self::Bonferroni => "Bonferroni's correction",
+            Self::BenjaminiHochberg => "the Benjamini–Hochberg correction",
+            Self::None => "no correction",
+        }
+    }
+}
+
+impl Replacement {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::HalfLimit => "half the limit",
+            Self::LimitOverRootTwo => "the limit divided by √2",
+            Self::Limit => "the limit",
+            Self::Zero => "zero",
+            Self::Missing => "missing values",
+        }
+    }
+}
+
+impl std::fmt::Display for Exclusion {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let conditions = [
+            self.equals.as_ref().map(Label::to_string),
+            self.above.map(|limit| format!("above {limit}")),
+            self.below.map(|limit| format!("below {limit}")),
+        ];
+        write!(
+            formatter,
+            "\"{}\" is {}",
+            self.column,
+            conditions.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+        )
+    }
+}
+
+/// How far a number may move when an analysis is run again: `absolute` plus `relative` times its size.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Tolerance {
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self { relative: 1e-6, absolute: 1e-12 }
+    }
+}

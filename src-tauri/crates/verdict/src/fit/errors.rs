@@ -1,0 +1,205 @@
+//! The uncertainty of fitted parameters, allowing for replicates, uneven scatter and residuals that run in streaks.
+
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use super::solver::{Problem, Solution};
+use super::triangle::Triangle;
+use crate::Levels;
+use crate::interval::jackknife_error;
+use crate::numbers::{autocorrelation, correlation, order, ranks, ratio_chance, t_multiple};
+
+pub struct Errors {
+    /// Each parameter's variance if the weighted residuals had a variance of 1.
+    pub unit_variances: Vec<f64>,
+    pub standard: Vec<f64>,
+    /// Half the width of a 95% interval, were the formula linear.
+    pub margins: Vec<f64>,
+    pub units: usize,
+    pub notes: Vec<String>,
+}
+
+impl Errors {
+    /// `named` holds the units that a column names. `known_scale` says that the weights are stated uncertainties.
+    pub fn of(problem: &Problem, solution: &Solution, named: Option<&Levels>, known_scale: bool) -> Self {
+        let (rows, size) = (problem.observed.len(), solution.parameters.len());
+        let estimated = problem.bounds.iter().filter(|(low, high)| low < high).count();
+        let triangle = problem.linearised(&solution.parameters);
+        let mut residuals = Vec::with_capacity(rows);
+        problem.each_row(&solution.parameters, |_, line| residuals.push(line[size]));
+        let varied: Vec<usize> = (0..size).filter(|&index| problem.bounds[index].0 < problem.bounds[index].1).collect();
+        let reduced = triangle.restricted(&varied, |_| 0.0);
+        let mut unit_variances = vec![0.0; size];
+        varied.iter().enumerate().for_each(|(position, &index)| unit_variances[index] = reduced.variance(position));
+        let scaled = |variance: f64| -> Vec<f64> {
+            unit_variances.iter().map(|&unit| if unit.is_finite() { (unit * variance).sqrt() } else { unit }).collect()
+        };
+        let times =
+            |errors: &[f64], multiple: f64| -> Vec<f64> { errors.iter().map(|error| error * multiple).collect() };
+        let jackknife = |units: &Levels| jackknife(problem, solution, &varied, &reduced, units);
+
+        let mut notes = Vec::new();
+        let freedom = rows - estimated;
+        let excess = ChiSquared::new(freedom as f64).is_ok_and(|distribution| distribution.sf(solution.cost) < 0.05);
+        let trusts_scale = known_scale && !excess;
+        if known_scale && excess {
+            notes.push(
+                "The points scatter more than their stated uncertainties allow, so the errors are scaled up to match."
+                    .into(),
+            );
+        }
+        let mut standard = scaled(if trusts_scale { 1.0 } else { solution.cost / freedom as f64 });
+        let mut margins =
+            times(&standard, if trusts_scale { 1.959_963_984_540_054 } else { t_multiple(0.05, freedom as f64) });
+
+        let settings = Levels::of(
+            (0..rows).map(|row| problem.point(row).iter().map(|value| (value + 0.0).to_bits()).collect::<Vec<_>>()),
+        );
+        let units = named.unwrap_or(&settings);
+        let mut count = units.count;
+        // The points that stand for the units, where each unit was measured at one setting.
+        let mut series = Some(units);
+        if units.crossed(&settings).count > units.count {
+            standard = jackknife(units).into_iter().map(|(error, _)| error).collect();
+            margins = times(&standard, t_multiple(0.05, count as f64 - 1.0));
+            notes.push(format!("The errors come from leaving out each of the {count} units in turn."));
+            series = None;
+        } else if count < rows {
+            let means = units.means(&residuals);
+            let between: f64 = means.iter().zip(units.sizes()).map(|(mean, size)| mean * mean * size as f64).sum();
+            let spare = count.saturating_sub(estimated);
+            let ratio = (between / spare as f64) / ((solution.cost - between).max(0.0) / (rows - count) as f64);
+            let chance = ratio_chance(ratio, spare, rows - count);
+            // With hardly a setting to spare, the scatter between settings says nothing unless it is plainly larger.
+            if named.is_some() || spare >= 3 || chance < 0.05 {
+                let by_unit = scaled(between / spare as f64);
+                if !trusts_scale || chance < 0.05 {
+                    margins = times(&by_unit, t_multiple(0.05, spare as f64));
+                }
+                notes.push(format!(
+                    "The {rows} points are replicates of {count} units, and the intervals count each unit once."
+                ));
+                if named.is_some() || (chance < 0.001 && ratio > 20.0) {
+                    standard = by_unit;
+                }
+            } else {
+                count = rows;
+                notes.push("There are too few settings to tell whether replicates share an error. The intervals take them as independent.".into());
+            }
+        }
+
+        if let Some(units) =
+            series.filter(|units| units.count >= estimated + 8 && solution.cost > problem.rounding_floor())
+        {
+            let (means, length) = (units.means(&residuals), units.count as f64);
+            let sizes: Vec<f64> = means.iter().map(|mean| mean.abs()).collect();
+            let heights = units.means(&problem.predictions(&solution.parameters));
+            if correlation(&ranks(&sizes), &ranks(&heights)).abs() * length.sqrt() > 2.0 {
+                let most = length - estimated as f64;
+                margins = jackknife(units)
+                    .into_iter()
+                    .map(|(error, freedom)| error * t_multiple(0.05, freedom.min(most)))
+                    .collect();
+                notes.push("The scatter changes along the curve, and the intervals allow for that.".into());
+            }
+            let along: Vec<f64> =
+                units.firsts().iter().map(|&row| problem.point(row).first().copied().unwrap_or(0.0)).collect();
+            let in_order = if problem.formula.columns.len() == 1 {
+                order(&along).iter().map(|&unit| means[unit]).collect()
+            } else {
+                means
+            };
+            let observed = autocorrelation(&in_order);
+            // Fitting removes some of the correlation, the more so with more parameters.
+            let streak =
+                (observed + (estimated as f64 + 1.0) * (1.0 + observed.max(0.0)) / length).min(1.0 - 2.0 / length);
+            if (observed + estimated as f64 / length) * length.sqrt() > 3.0 {
+                let inflation = (1.0 + streak) / (1.0 - streak);
+                let multiple = t_multiple(0.05, (length / inflation).max(3.0));
+                let wider = times(&scaled(solution.cost / freedom as f64 * inflation * rows as f64 / length), multiple);
+                margins.iter_mut().zip(wider).for_each(|(margin, wider)| *margin = margin.max(wider));
+                notes.push("Neighbouring residuals are alike, so the intervals are widened. The formula may miss a feature of the data.".into());
+            }
+        }
+        Self { unit_variances, standard, margins, units: count, notes }
+    }
+}
+
+/// Standard errors from leaving out each unit in turn, in the formula's linear approximation. Each comes with its
+/// degrees of freedom, which are few if few units drive it.
+fn jackknife(
+    problem: &Problem,
+    solution: &Solution,
+    varied: &[usize],
+    whole: &Triangle,
+    units: &Levels,
+) -> Vec<(f64, f64)> {
+    let size = solution.parameters.len();
+    let batches = crate::Units::groups(units.codes.iter().copied()).batches();
+    let mut parts = vec![Triangle::new(size); batches.count];
+    problem.each_row(&solution.parameters, |row, line| parts[batches.codes[row] as usize].absorb(line));
+    // Each estimate joins the batches before the one left out to those after it.
+    let mut after = vec![Triangle::new(size)];
+    for part in parts.iter().rev() {
+        after.push(after[after.len() - 1].joined(part));
+    }
+    let mut before = Triangle::new(size);
+    let mut shifts = vec![Vec::new(); size];
+    for (index, part) in parts.iter().enumerate() {
+        let rest = before.joined(&after[parts.len() - 1 - index]).restricted(varied, |_| 0.0);
+        for (position, shift) in rest.solve().into_iter().enumerate() {
+            // A parameter that rests on one unit alone has no error that can be measured.
+            let is_lost = parts.len() < 30 && rest.variance(position) > 1e6 * whole.variance(position);
+            shifts[varied[position]].push(if is_lost { f64::NAN } else { shift });
+        }
+        before = before.joined(part);
+    }
+    let error = |shifts: &Vec<f64>| {
+        let moment = |power: i32| shifts.iter().map(|shift| shift.powi(power)).sum::<f64>();
+        let error = if shifts.is_empty() { 0.0 } else { jackknife_error(shifts) };
+        (if error.is_nan() { f64::INFINITY } else { error }, (1.5 * moment(2).powi(2) / moment(4)).max(2.0))
+    };
+    shifts.iter().map(error).collect()
+}
+
+/// One end of a parameter's interval: where the best fit with that parameter held becomes as much worse as it would
+/// at `margin` in a linear model. None if it never does.
+pub fn profile_end(
+    problem: &Problem,
+    solution: &Solution,
+    parameter: usize,
+    margin: f64,
+    variance: f64,
+) -> Option<f64> {
+    const FARTHEST: f64 = 30.0;
+    let (value, (low, high)) = (solution.parameters[parameter], problem.bounds[parameter]);
+    let allowed = margin * margin / variance;
+    if allowed <= 1e4 * problem.rounding_floor() || margin.abs() < 1e-3 * value.abs() {
+        return Some((value + margin).clamp(low, high));
+    }
+    let mut held = problem.clone();
+    let mut inside = (0.0, 0.0, solution.parameters.clone());
+    let mut outside: Option<(f64, f64)> = None;
+    let mut reach = 1.0;
+    for _ in 0..16 {
+        let end = (value + reach * margin).clamp(low, high);
+        held.bounds[parameter] = (end, end);
+        let refit = held.roughly(&inside.2);
+        let rise =
+            refit.as_ref().map_or(f64::INFINITY, |refit| ((refit.cost - solution.cost).max(0.0) / allowed).sqrt());
+        match refit {
+            _ if (rise - 1.0).abs() < 0.002 => return Some(end),
+            Some(_) if rise < 1.0 && (end == low || end == high) => return Some(end),
+            Some(_) if rise < 1.0 && reach >= FARTHEST => return None,
+            Some(refit) if rise < 1.0 => inside = (reach, rise, refit.parameters),
+            _ => outside = Some((reach, rise)),
+        }
+        reach = match outside {
+            None => (reach * (1.0 / rise).powf(1.5).min(3.0)).min(FARTHEST),
+            Some((far, far_rise)) => {
+                let share = if far_rise < 4.0 { (1.0 - inside.1) / (far_rise - inside.1) } else { 0.5 };
+                inside.0 + (far - inside.0) * share.clamp(0.05, 0.99)
+            }
+        };
+    }
+    outside.map(|_| (value + reach * margin).clamp(low, high))
+}

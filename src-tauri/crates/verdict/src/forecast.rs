@@ -1,0 +1,145 @@
+//! Forecasts: where the origins lie, and how predictions from them score against the naive ones.
+
+use std::ops::Range;
+
+use study::{Result, Score};
+
+use crate::interval::{ratio_interval, score, sums};
+use crate::numbers::{correlation, mean};
+use crate::regression::{point_values, scores_against};
+use crate::split::time_column;
+use crate::{Table, Units, invalid_contract};
+
+const FEWEST_SCORED: usize = 5;
+const LONGEST_SEASON: usize = 400;
+
+/// A table's rows in order of time. Positions count steps along it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Series {
+    /// The table's row at each position.
+    pub rows: Vec<usize>,
+    /// NaN where the target is missing.
+    pub values: Vec<f64>,
+    pub horizon: usize,
+    pub season: Option<usize>,
+    pub train: Range<usize>,
+    /// The first origin of each part is the last position of the part before, so the parts lie a horizon apart.
+    pub validation: Range<usize>,
+    pub test: Range<usize>,
+}
+
+impl Series {
+    /// Left out, the season is looked for in the training rows.
+    pub fn new(table: &Table, target: &str, time: &str, horizon: usize, season: Option<usize>) -> Result<Self> {
+        let (times, target) = (time_column(table, time)?, table.number_column(target)?);
+        let rows = times.sorted(&table.complete_rows(&[time])?);
+        let distinct = times.levels(&rows).count;
+        if distinct < rows.len() {
+            return Err(invalid_contract(
+                format!("The {} rows have only {distinct} different times in \"{time}\".", rows.len()),
+                "A forecast takes one series with one row for each time. Exclude the other series, or average them first.",
+            ));
+        }
+        let gap = horizon.saturating_sub(1).min(rows.len());
+        let size = rows.len().saturating_sub(2 * gap) / 5;
+        let test = rows.len() - size..rows.len();
+        let validation = test.start.saturating_sub(gap + size)..test.start.saturating_sub(gap);
+        let train = 0..validation.start.saturating_sub(gap);
+        let values = target.numbers(&rows);
+        let mut series = Self { rows, values, horizon, season, train, validation, test };
+        let parts = [&series.train, &series.validation, &series.test];
+        if horizon == 0 || parts.iter().any(|part| series.scored(part).len() < FEWEST_SCORED) {
+            return Err(invalid_contract(
+                format!("A series of {} rows cannot test a horizon of {horizon}.", series.rows.len()),
+                format!(
+                    "The horizon must be at least 1, and each part needs {FEWEST_SCORED} values besides the gaps between them."
+                ),
+            ));
+        }
+        if season.is_some_and(|season| season < 2 || season > series.train.end) {
+            let hint =
+                format!("Give a number of rows from 2 to {}, the length of the training part.", series.train.end);
+            return Err(invalid_contract("holdout.season is out of range.", hint));
+        }
+        series.season = season.or_else(|| find_season(&series.values[series.train.clone()]));
+        Ok(series)
+    }
+
+    /// The positions of a part that have a value. Each is predicted from `horizon` positions before it.
+    pub fn scored(&self, part: &Range<usize>) -> Vec<usize> {
+        part.clone().filter(|&position| !self.values[position].is_nan()).collect()
+    }
+
+    /// For each position, the latest value known at its origin that lies a whole number of periods back.
+    fn naive(&self, positions: &[usize], period: usize) -> Vec<f64> {
+        let latest = |position: usize, period: usize| {
+            let first = position.checked_sub(self.horizon.div_ceil(period) * period)?;
+            (0..=first).rev().step_by(period).map(|earlier| self.values[earlier]).find(|value| !value.is_nan())
+        };
+        positions
+            .iter()
+            .map(|&position| latest(position, period).or_else(|| latest(position, 1)).unwrap_or(f64::NAN))
+            .collect()
+    }
+
+    /// The naive forecasts by name.
+    pub fn baselines(&self, positions: &[usize]) -> Vec<(&'static str, Vec<f64>)> {
+        let seasonal = self.season.map(|season| ("last season", self.naive(positions, season)));
+        [("last value", self.naive(positions, 1))].into_iter().chain(seasonal).collect()
+    }
+
+    pub fn observed(&self, positions: &[usize]) -> Vec<f64> {
+        positions.iter().map(|&position| self.values[position]).collect()
+    }
+
+    pub fn units(&self, positions: &[usize]) -> Units {
+        Units::forecasts(positions.len(), self.horizon)
+    }
+
+    /// The regression scores, each against the better baseline, and `skill`: the share of that baseline's mean
+    /// absolute error which the forecast avoids.
+    pub fn scores(&self, positions: &[usize], predicted: &[f64]) -> Result<Vec<Score>> {
+        let (observed, units) = (self.observed(positions), self.units(positions));
+        let mut baselines: Vec<_> =
+            self.baselines(positions).into_iter().map(|(_, naive)| (point_values(&observed, &naive), naive)).collect();
+        baselines.sort_by(|a, b| a.0[2].total_cmp(&b.0[2]));
+        let (values, naive) = &baselines[0];
+        let mut scores = scores_against(&[&observed], &[predicted], &units, &[naive])?;
+        for (index, score) in scores.iter_mut().enumerate() {
+            let better = if index == 0 { f64::max } else { f64::min };
+            score.baseline = baselines.iter().map(|(values, _)| values[index]).reduce(better);
+        }
+        let errors =
+            sums(&units.batches(), |row| [(observed[row] - predicted[row]).abs(), (observed[row] - naive[row]).abs()]);
+        let interval =
+            ratio_interval(&[errors], 1.0, |unit, _| (unit[0], unit[1])).map(|(low, high)| (1.0 - high, 1.0 - low));
+        // Nothing improves on a baseline that makes no error.
+        let skill = if values[2] > 0.0 { 1.0 - scores[2].value / values[2] } else { -f64::from(scores[2].value > 0.0) };
+        scores.push(score("skill", skill, interval, Some(0.0)));
+        Ok(scores)
+    }
+}
+
+/// The lag at which the series' changes clearly repeat.
+fn find_season(values: &[f64]) -> Option<usize> {
+    let recent = &values[values.len().saturating_sub(10 * LONGEST_SEASON)..];
+    let longest = (recent.len() / 2).min(LONGEST_SEASON);
+    // Changes over one step show a short cycle, and changes over many a long one that noise would hide.
+    [1, 24].into_iter().find_map(|step| {
+        let changes: Vec<f64> = recent.iter().skip(step).zip(recent).map(|(later, earlier)| later - earlier).collect();
+        let centre = mean(&changes.iter().copied().filter(|change| !change.is_nan()).collect::<Vec<_>>());
+        let changes: Vec<f64> =
+            changes.into_iter().map(|change| if change.is_nan() { centre } else { change }).collect();
+        let lags = longest.min(changes.len() / 2);
+        let likeness: Vec<f64> =
+            (0..=lags).map(|lag| correlation(&changes[lag..], &changes[..changes.len() - lag])).collect();
+        let first_dip = likeness.iter().position(|&value| value < 0.0)?;
+        let best = likeness[first_dip..].iter().copied().fold(0.0, f64::max);
+        let is_peak = |&lag: &usize| {
+            likeness[lag] >= 0.85 * best
+                && likeness[lag..].iter().take(lag / 2 + 1).all(|&later| later <= likeness[lag])
+        };
+        let needed = (4.0 * (step as f64 / changes.len() as f64).sqrt()).max(0.25);
+        (first_dip..=lags).find(is_peak).filter(|_| best > needed)
+    })
+}

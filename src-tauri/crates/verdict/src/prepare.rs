@@ -1,0 +1,143 @@
+//! Carries out a contract's preparation of a table, and says in words what it did.
+
+use study::{BelowLimit, Exclusion, Replacement, Reshape, Result, TableChanges};
+
+use crate::{Column, ColumnKind, Table, invalid_contract};
+
+const NOT_DETECTED: &[&str] = &["nd", "n.d.", "n.d", "bdl", "blq", "bql", "blod", "bloq", "not detected", "undetected"];
+
+/// `layout` gives the table of another input by its name.
+pub fn prepare(
+    mut table: Table,
+    changes: &TableChanges,
+    layout: impl Fn(&str) -> Result<Table>,
+) -> Result<(Table, Vec<String>)> {
+    let mut notes = Vec::new();
+    if let Some(reshape) = &changes.reshape {
+        let grid = table;
+        table = reshaped(&grid, reshape, layout)?;
+        notes.push(format!(
+            "A grid of {} rows and {} columns of values became {} rows, with the values in \"{}\" and the headers in \"{}\".",
+            grid.rows(),
+            grid.columns().len() - reshape.keep.len(),
+            table.rows(),
+            reshape.values_to,
+            reshape.names_to
+        ));
+    }
+    for (name, rule) in &changes.below_limit {
+        let (column, count) = substituted(table.column(name)?, table.rows(), rule)?;
+        let replacement = rule.replace.in_words();
+        notes.push(format!(
+            "{count} of {} values of \"{name}\" were below the detection limit, and became {replacement}.",
+            table.rows()
+        ));
+        table.replace(column);
+    }
+    for exclusion in &changes.exclude {
+        let kept = kept_rows(&table, exclusion)?;
+        notes.push(format!("{} rows were excluded, where {exclusion}.", table.rows() - kept.len()));
+        table = table.select(&kept)?;
+    }
+    Ok((table, notes))
+}
+
+fn reshaped(grid: &Table, reshape: &Reshape, layout: impl Fn(&str) -> Result<Table>) -> Result<Table> {
+    let names: Vec<&String> =
+        reshape.keep.iter().chain([&reshape.names_to, &reshape.values_to]).chain(reshape.layouts.keys()).collect();
+    if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+        return Err(invalid_contract(
+            format!("Reshaping would give two columns named \"{name}\"."),
+            "Choose another name.",
+        ));
+    }
+    let kept = reshape.keep.iter().map(|name| grid.column(name)).collect::<Result<Vec<_>>>()?;
+    let wide: Vec<&Column> = grid.columns().iter().filter(|column| !reshape.keep.contains(&column.name)).collect();
+    let cells = || (0..grid.rows()).flat_map(|row| (0..wide.len()).map(move |index| (row, index)));
+    let cells: Vec<(usize, usize)> = cells().filter(|&(row, index)| !wide[index].cell(row).is_empty()).collect();
+
+    let mut columns = Vec::new();
+    for column in &kept {
+        columns.push(Column::new(&column.name, Some(column.kind), cells.iter().map(|&(row, _)| column.cell(row)))?);
+    }
+    columns.push(Column::new(&reshape.names_to, None, cells.iter().map(|&(_, index)| &wide[index].name))?);
+    columns.push(Column::new(&reshape.values_to, None, cells.iter().map(|&(row, index)| wide[index].cell(row)))?);
+    for (name, input) in &reshape.layouts {
+        let map = layout(input)?;
+        let same_rows = |column: &&Column| {
+            map.column(&column.name).ok().is_none_or(|own| (0..map.rows()).all(|row| own.cell(row) == column.cell(row)))
+        };
+        let labels: Option<Vec<&Column>> = wide.iter().map(|column| map.column(&column.name).ok()).collect();
+        let labels = labels.filter(|_| map.rows() == grid.rows() && kept.iter().all(same_rows)).ok_or_else(|| {
+            invalid_contract(
+                format!("The layout \"{input}\" does not match the grid of values."),
+                "Give it the same headers, and the same rows in the same order.",
+            )
+        })?;
+        columns.push(Column::new(name, None, cells.iter().map(|&(row, index)| labels[index].cell(row)))?);
+    }
+    Ok(Table::of(columns))
+}
+
+/// If the cell says that its value is below a detection limit: that limit, where it states one.
+fn censored(cell: &str) -> Option<Option<f64>> {
+    match cell.strip_prefix(['<', '≤']).map(|rest| rest.trim_start_matches('=').trim()) {
+        Some(limit) if limit.chars().all(char::is_alphabetic) => Some(None),
+        Some(limit) => limit.parse().ok().filter(|limit: &f64| limit.is_finite()).map(Some),
+        None => NOT_DETECTED.iter().any(|word| word.eq_ignore_ascii_case(cell)).then_some(None),
+    }
+}
+
+/// Whether a column is numbers but for cells such as `<0.5` or `ND`.
+pub fn has_detection_limit(column: &Column, rows: usize) -> bool {
+    let is_number = |row: usize| !column.number(row).is_nan();
+    column.kind == ColumnKind::Text
+        && (0..rows).all(|row| column.is_missing(row) || is_number(row) || censored(column.cell(row)).is_some())
+        && (0..rows).any(is_number)
+        && (0..rows).any(|row| censored(column.cell(row)).is_some())
+}
+
+fn substituted(column: &Column, rows: usize, rule: &BelowLimit) -> Result<(Column, usize)> {
+    let (mut cells, mut count) = (Vec::with_capacity(rows), 0);
+    for row in 0..rows {
+        let Some(stated) = censored(column.cell(row)) else {
+            cells.push(column.cell(row).to_owned());
+            continue;
+        };
+        let limit = stated.or(rule.limit).ok_or_else(|| {
+            invalid_contract(
+                format!("Row {} of \"{}\" is below a detection limit, but states none.", row + 1, column.name),
+                "Give the limit under below_limit, or set replace to zero or missing.",
+            )
+        });
+        count += 1;
+        cells.push(match rule.replace {
+            Replacement::HalfLimit => (limit? / 2.0).to_string(),
+            Replacement::LimitOverRootTwo => (limit? / std::f64::consts::SQRT_2).to_string(),
+            Replacement::Limit => limit?.to_string(),
+            Replacement::Zero => "0".to_owned(),
+            Replacement::Missing => String::new(),
+        });
+    }
+    Ok((Column::new(&column.name, None, cells)?, count))
+}
+
+fn kept_rows(table: &Table, exclusion: &Exclusion) -> Result<Vec<usize>> {
+    let Exclusion { column: name, equals, above, below } = exclusion;
+    let column = if above.or(*below).is_some() { table.number_column(name)? } else { table.column(name)? };
+    let is_excluded = |row: usize| {
+        equals.as_ref().is_none_or(|label| label.matches(column.cell(row)))
+            && above.is_none_or(|limit| column.number(row) > limit)
+            && below.is_none_or(|limit| column.number(row) < limit)
+    };
+    let kept: Vec<usize> = (0..table.rows()).filter(|&row| !is_excluded(row)).collect();
+    // A label that matches nothing is a slip, which would leave in what was meant to go.
+    if kept.is_empty() || (equals.is_some() && kept.len() == table.rows()) {
+        let amount = if kept.is_empty() { "every" } else { "no" };
+        return Err(invalid_contract(
+            format!("The exclusion where {exclusion} matches {amount} row."),
+            "Check its equals, above or below against the table.",
+        ));
+    }
+    Ok(kept)
+}

@@ -1,0 +1,101 @@
+//! Finds the column that names the independent unit of a fit or a comparison, when the contract names none.
+
+use study::{INDEPENDENT_ROWS, Result};
+
+use crate::numbers::{explained_by, ratio_chance};
+use crate::{Column, ColumnKind, Levels, Table, names, replicates};
+
+/// The unit of a comparison, and other columns that might be it.
+pub struct UnitChoice<'a> {
+    pub unit: Option<&'a Column>,
+    pub open: Vec<&'a Column>,
+}
+
+fn stated<'a>(table: &'a Table, name: &str) -> Result<Option<&'a Column>> {
+    match table.column(name) {
+        Err(_) if name == INDEPENDENT_ROWS => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// The columns that hold labels, not measurements, other than those in `used`.
+fn labels<'a>(table: &'a Table, used: &[&Column], rows: &[usize]) -> Vec<&'a Column> {
+    let is_label = |column: &&Column| {
+        let is_named = names::is_subject(&column.name) || names::is_cluster(&column.name);
+        let filled = rows.iter().filter(|&&row| !column.is_missing(row)).count();
+        let holds_labels = match column.kind {
+            ColumnKind::Number if is_named => !rows.iter().any(|&row| column.number(row).fract().abs() > 0.0),
+            ColumnKind::Number => replicates::is_serial(column, rows),
+            kind => kind != ColumnKind::Boolean,
+        };
+        holds_labels && filled * 2 > rows.len() && used.iter().all(|other| other.name != column.name)
+    };
+    table.columns().iter().filter(is_label).collect()
+}
+
+pub fn for_fit<'a>(
+    table: &'a Table,
+    given: Option<&str>,
+    used: &[&Column],
+    rows: &[usize],
+) -> Result<Option<&'a Column>> {
+    if let Some(name) = given {
+        return stated(table, name);
+    }
+    let named = labels(table, used, rows)
+        .into_iter()
+        .filter(|column| names::is_subject(&column.name) || names::is_cluster(&column.name));
+    let counted =
+        named.map(|column| (column, column.levels(rows).count)).filter(|&(_, count)| (3..rows.len()).contains(&count));
+    Ok(counted.min_by_key(|&(column, count)| (!names::is_subject(&column.name), count)).map(|(column, _)| column))
+}
+
+pub fn for_comparison<'a>(
+    table: &'a Table,
+    given: Option<&str>,
+    y: &Column,
+    group: &Column,
+    rows: &[usize],
+) -> Result<UnitChoice<'a>> {
+    if let Some(name) = given {
+        return Ok(UnitChoice { unit: stated(table, name)?, open: Vec::new() });
+    }
+    let (groups, values) = (group.levels(rows), y.numbers(rows));
+    let (mut likely, mut open) = (Vec::new(), Vec::new());
+    for column in labels(table, &[y, group], rows) {
+        let levels = column.levels(rows);
+        let cells = groups.crossed(&levels);
+        let is_subject = names::is_subject(&column.name);
+        // A subject with one row in each group has no replicates, but is what pairs the groups.
+        let repeats = cells.count < rows.len() || (is_subject && levels.count < rows.len());
+        let is_one_per_group = cells.count == groups.count;
+        if !repeats || levels.count < 2 || (is_one_per_group && !is_subject) {
+            continue;
+        }
+        let is_nested = levels.count == cells.count && cells.count >= 2 * groups.count;
+        let is_numbered = column.kind != ColumnKind::Text
+            || levels
+                .firsts()
+                .iter()
+                .all(|&first| column.cell(rows[first]).contains(|letter: char| letter.is_ascii_digit()));
+        let is_code = is_numbered && levels.count >= 3 && !names::is_time(&column.name);
+        if is_subject || is_nested || names::is_cluster(&column.name) || (is_code && differ(&groups, &cells, &values)) {
+            likely.push((column, cells.count));
+        } else if levels.count >= 3 {
+            open.push(column);
+        }
+    }
+    likely.sort_by_key(|&(column, cells)| (!names::is_subject(&column.name), !names::is_cluster(&column.name), cells));
+    let unit = likely.first().map(|&(column, _)| column);
+    if unit.is_some() {
+        open = if likely.len() > 1 { likely.iter().map(|&(column, _)| column).collect() } else { Vec::new() };
+    }
+    Ok(UnitChoice { unit, open })
+}
+
+/// Whether the cells within a group differ more than their own rows do.
+fn differ(groups: &Levels, cells: &Levels, values: &[f64]) -> bool {
+    let (by_groups, by_cells) = (explained_by(groups, values), explained_by(cells, values));
+    let (above, below) = (cells.count - groups.count, values.len() - cells.count);
+    ratio_chance(((by_cells - by_groups) / above as f64) / ((1.0 - by_cells) / below as f64), above, below) < 0.1
+}

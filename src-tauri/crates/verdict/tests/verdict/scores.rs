@@ -1,0 +1,62 @@
+//! Intervals, folds and the layout of a forecast. The values of the metrics are held against SciPy's elsewhere.
+
+use std::f64::consts::TAU;
+
+use study::Code;
+use verdict::{Method, Random, Series, SplitPlan, Units, regression_scores};
+
+use crate::{table, y};
+
+#[test]
+fn copies_of_a_unit_do_not_narrow_its_interval() {
+    let mut random = Random::new(6);
+    let (observed, predicted): (Vec<f64>, Vec<f64>) =
+        (0..20).map(|row| (f64::from(row) + random.normal(), f64::from(row))).unzip();
+    let once = regression_scores(&observed, &predicted, &Units::rows(20), &[0.0]).unwrap();
+    let units = Units::groups((0..100).map(|row| row % 20));
+    let copied = regression_scores(&observed.repeat(5), &predicted.repeat(5), &units, &[0.0]).unwrap();
+    for (once, copied) in once.iter().zip(copied) {
+        assert!(
+            once.low < once.high && (once.high.unwrap() - copied.high.unwrap()).abs() < 1e-9,
+            "{once:?} {copied:?}"
+        );
+    }
+}
+
+#[test]
+fn unusable_predictions_are_never_scored() {
+    for predicted in [&[1.0, 2.0][..], &[1.0, 2.0, f64::NAN], &[1.0, 2.0, 1e200]] {
+        let failure = regression_scores(&[1.0, 2.0, 3.0], predicted, &Units::rows(3), &[0.0]).unwrap_err();
+        assert_eq!(failure.code, Code::PredictorInvalid);
+    }
+}
+
+#[test]
+fn folds_hold_whole_units_and_no_test_row() {
+    let data = table("g,y", (0..90).map(|row| format!("{},{row}", row % 30)));
+    let split = SplitPlan::new(&y(), Method::Group("g".into()), 0).split(&data).unwrap();
+    let folds = split.folds(&data.columns()[1], 5);
+    assert_eq!(folds.concat().len(), 72);
+    for fold in &folds {
+        assert!(fold.iter().all(|row| !split.test.contains(row) && fold.contains(&((row + 30) % 90))));
+    }
+}
+
+#[test]
+fn a_forecasts_parts_lie_a_horizon_apart_and_its_season_is_found() {
+    let mut random = Random::new(7);
+    let mut series = |period: f64, length: u32| {
+        let rows = (0..length).map(|t| {
+            format!("{t},{}", 0.01 * f64::from(t) + 5.0 * (TAU * f64::from(t) / period).sin() + random.normal())
+        });
+        Series::new(&table("t,y", rows), "y", "t", 6, None).unwrap()
+    };
+    let monthly = series(12.0, 200);
+    assert_eq!(
+        (monthly.train.end - 1 + 6, monthly.validation.end - 1 + 6),
+        (monthly.validation.start, monthly.test.start)
+    );
+    assert_eq!(monthly.season, Some(12));
+    assert!(series(365.0, 3000).season.is_some_and(|season| season.abs_diff(365) < 10));
+    assert_eq!(series(1e9, 500).season, None);
+}
