@@ -2,7 +2,7 @@
 
 use study::Score;
 
-use crate::numbers::{scatter, t_multiple};
+use crate::numbers::{mean, scatter, t_multiple};
 use crate::{Levels, Random};
 
 pub type Interval = Option<(f64, f64)>;
@@ -10,7 +10,7 @@ pub type Interval = Option<(f64, f64)>;
 const RESAMPLES: usize = 999;
 /// With few units, many resamples hold only one or two distinct ones and the bootstrap is erratic. So it may widen the
 /// jackknife's interval by this factor at most.
-const WIDEST: f64 = 2.0;
+const WIDEST: f64 = 2.5;
 
 pub fn score(name: &str, value: f64, interval: Interval, baseline: Option<f64>) -> Score {
     let interval = interval.filter(|(low, high)| low.is_finite() && high.is_finite());
@@ -90,7 +90,9 @@ pub fn ratio_interval<const N: usize>(
         };
         targets.iter().zip(&totals).map(rest).sum::<f64>().ln()
     };
-    let jackknife = jackknife_error(&(0..count).map(without).collect::<Vec<_>>());
+    let estimates: Vec<f64> = (0..count).map(without).collect();
+    let jackknife = jackknife_error(&estimates);
+    let bias = if jackknife.is_finite() { (count - 1) as f64 * (mean(&estimates) - estimate) } else { 0.0 };
     // One unit may hold the whole loss, which leaves the jackknife undefined.
     let mut margin = t_multiple(0.05, count as f64 - 1.0) * if jackknife.is_finite() { jackknife } else { error };
 
@@ -108,7 +110,9 @@ pub fn ratio_interval<const N: usize>(
             .get(pivots.len() * 95 / 100)
             .map_or(margin, |pivot| (pivot * error).max(margin).min(WIDEST * margin));
     }
-    Some(((estimate - margin).exp(), (estimate + margin).exp()))
+    // The jackknife's estimate of bias says on which side the truth tends to lie, and that side gets more room.
+    let shift = (-2.0 * bias).clamp(-margin / 2.0, margin / 2.0);
+    Some(((estimate - margin + shift.min(0.0)).exp(), (estimate + margin + shift.max(0.0)).exp()))
 }
 
 /// Wilson's interval for a score between 0 and 1, at the sample size that its standard error implies. `most` caps

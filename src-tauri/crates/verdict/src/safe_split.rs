@@ -133,7 +133,7 @@ fn marks(column: &Column, levels: &Levels, rows: &[usize]) -> bool {
 
 fn is_timeline(column: &Column, targets: &[&Column], rows: &[usize]) -> bool {
     let is_date = column.kind == ColumnKind::Datetime;
-    if !is_date && !(column.kind == ColumnKind::Number && names::is_time(&column.name)) {
+    if !(is_date || column.kind == ColumnKind::Number && names::is_time(&column.name)) {
         return false;
     }
     let present: Vec<usize> = rows.iter().copied().filter(|&row| !column.is_missing(row)).collect();
