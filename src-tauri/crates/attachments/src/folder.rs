@@ -129,7 +129,7 @@ pub fn pack_folder(folder: &Path) -> Result<PackedFolder> {
             return Err(Failure::new(
                 Code::AttachmentUnsafe,
                 format!("{:?} is a symbolic link.", entry.path),
-                "Put a copy of its target in its place. If the target is inside the folder, you can link the folder.",
+                "Put a copy of its target in its place. If the target is in the folder too, link the folder, which keeps the link.",
             ));
         }
         if !entry.metadata.is_file() {

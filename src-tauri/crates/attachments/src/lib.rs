@@ -7,7 +7,6 @@ mod linked;
 mod profile;
 mod staging;
 mod table;
-mod watch;
 
 pub use bundle::lay_out;
 pub use files::MAX_FILE_SIZE;

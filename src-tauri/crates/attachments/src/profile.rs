@@ -106,7 +106,7 @@ pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<
 fn is_document<R>(archive: &Archive<R>) -> bool {
     let paths = || archive.members.iter().map(|member| member.path.as_str());
     let is_mark = |path: &str| {
-        matches!(path, "[Content_Types].xml" | "mimetype" | "META-INF/MANIFEST.MF")
+        matches!(path, "[Content_Types].xml" | "xl/workbook.xml" | "mimetype" | "META-INF/MANIFEST.MF")
             || path.ends_with("/.data/serialization_id")
     };
     paths().any(is_mark)

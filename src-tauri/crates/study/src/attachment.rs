@@ -90,6 +90,8 @@ pub struct TableProfile {
     pub preview: Vec<Vec<String>>,
     /// A workbook's sheets that hold something.
     pub sheets: Vec<String>,
+    /// The one of them that was read.
+    pub sheet: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -109,10 +109,7 @@ pub fn trim(cell: &[u8]) -> &[u8] {
 fn trim_slowly(cell: &[u8]) -> &[u8] {
     let Ok(text) = std::str::from_utf8(cell) else { return cell };
     let is_padding = |character: char| character.is_whitespace() || "\0\x1a\u{feff}\u{200b}".contains(character);
-    let trimmed = text.trim_matches(is_padding);
-    // The parser takes a quote after a space, as in `1, "two"`, for part of the cell.
-    let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| text.starts_with(' '));
-    unquoted.map_or(trimmed, str::trim).as_bytes()
+    text.trim_matches(is_padding).as_bytes()
 }
 
 /// One spelling for an accent that macOS writes as two characters, and for the space of text copied from a page.

@@ -66,6 +66,14 @@ impl<'a> Head<'a> {
                 fits && self.is_data(index)
             };
             let first = (0..candidate).find(is_sparse_data).unwrap_or(candidate);
+            if first > 0 && self.names_some_columns(first - 1) {
+                return Ok(Start { header: Some(first - 1), units: None, first });
+            }
+            // A preamble may hold numbers just where the table does.
+            let is_late_header = |&index: &usize| self.is_full(index) && self.is_labels(index) && !self.recurs(index);
+            if let Some(late) = (data..self.rows.len() - 1).find(is_late_header) {
+                return Err(self.ask_if_header(late, first));
+            }
             return Ok(Start { header: None, units: None, first });
         };
         let below = header + 1;
@@ -113,6 +121,12 @@ impl<'a> Head<'a> {
             is_word(cell) && below.iter().any(|other| other.cells != *row && at(&other.cells, column) == cell)
         };
         (0..row.len().min(100)).any(recurs)
+    }
+
+    /// Whether a sparse row has several names, as where only the first of each group of replicates has one.
+    fn names_some_columns(&self, index: usize) -> bool {
+        let cells = &self.rows[index].cells;
+        !self.is_split_at_spaces && filled(cells) > 1 && self.is_labels(index)
     }
 
     fn choose_among(&self, labels: &[usize]) -> Outcome<Option<usize>> {
@@ -181,16 +195,16 @@ impl<'a> Head<'a> {
         let is_doubtful = (self.words(index) > 0 && has_own_word)
             || (is_series && (numbers.len() > 5 || (is_even && (numbers.len() > 2 || numbers == [0.0, 1.0]))))
             || (has_own_word && is_whole && index + 1 < self.rows.len() && self.typed.iter().all(stands_apart));
-        if !is_doubtful {
-            return Ok(false);
-        }
-        let line = row.line;
-        Err(Problem::ambiguous(format!("Line {line}, {}, can be the columns' names or data.", show(row)))
+        if is_doubtful { Err(self.ask_if_header(index, index)) } else { Ok(false) }
+    }
+
+    /// `first` is where the data starts if the row is no header.
+    fn ask_if_header(&self, index: usize, first: usize) -> Problem {
+        let (row, line) = (&self.rows[index], self.rows[index].line);
+        let without = json!({"header_row": 0, "first_row": self.rows[first].line});
+        Problem::ambiguous(format!("Line {line}, {}, can be the columns' names or data.", show(row)))
             .choice(format!("Line {line} names the columns"), json!({"header_row": line}))
-            .choice(
-                format!("Line {line} is data, and there is no header"),
-                json!({"header_row": 0, "first_row": line}),
-            ))
+            .choice(format!("Line {line} is data, and there is no header"), without)
     }
 
     fn ask_between(&self, upper: usize, lower: usize) -> Problem {

@@ -153,7 +153,10 @@ impl Layout {
             let above = comments.iter().rev().filter(|row| row.line < self.first_row).map(|row| self.uncomment(row));
             let mut with_words = above.filter(|row| row.cells.as_slice().iter().any(u8::is_ascii_alphabetic));
             let is_name = |cell: &[u8]| !is_typed(cell) && !cell.ends_with(b":") && cell != b"=";
-            with_words.next().filter(|row| row.cells.len() == self.width && row.cells.iter().all(is_name))
+            let header =
+                with_words.next().filter(|row| row.cells.len() == self.width && row.cells.iter().all(is_name))?;
+            self.notes.push(format!("The columns' names come from the comment on line {}.", header.line));
+            Some(header)
         })
     }
 
@@ -269,6 +272,9 @@ impl Layout {
         if line > self.first_row {
             let label = format!("The table ends above line {line}; leave out all that follows");
             problem = problem.choice(label, json!({"last_row": line - 1}));
+        } else if self.header.is_some() {
+            let label = "The line above it is a title, and there is no header";
+            problem = problem.choice(label, json!({"header_row": 0, "first_row": line}));
         }
         Err(problem.or_as_file())
     }

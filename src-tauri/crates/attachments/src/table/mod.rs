@@ -73,7 +73,7 @@ fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Opt
     }
     let mut notes = [source.notes.clone(), layout.notes.clone()].concat();
     let columns = reading::decide(&survey, &layout, options, &mut notes)?;
-    let table = summary::summarise(&survey, &columns, source.sheets.clone(), options, &mut notes);
+    let table = summary::summarise(&survey, &columns, &source, options, &mut notes);
     let read = TableRead { format: source.format, table, notes };
     Ok(Some(Table { source, layout, columns, read }))
 }

@@ -96,7 +96,10 @@ fn respell(mut rest: &[u8], mark: DecimalMark, plain: &mut Vec<u8>) -> Option<()
     let has_mark = take(&mut rest, &[decimal]).is_some();
     if has_mark {
         plain.push(b'.');
-        digits += copy_digits(&mut rest, plain);
+        let decimals = copy_digits(&mut rest, plain);
+        // Fortran writes `1.`, but `1,` is a number and a separator.
+        (decimals > 0 || mark == DecimalMark::Point).then_some(())?;
+        digits += decimals;
     }
     (digits > 0).then_some(())?;
     if let Some(letter) = take(&mut rest, b"eEdD") {

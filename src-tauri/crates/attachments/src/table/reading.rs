@@ -137,6 +137,11 @@ impl Habits<'_> {
         let (dotted, with_commas) = (tally.point_or_thousands.count > 0, tally.comma_or_thousands.count > 0);
         Ok(Some(match (tally.only_point.count > 0, tally.only_comma.count > 0, self.options.decimal) {
             (true, true, _) | (false, true, Some(Point)) => return Ok(None),
+            // Where commas do not separate, a typed `1,234` among decimal points is as likely a slip as thousands.
+            (true, false, None) if with_commas && (has_semicolons || matches!(self.shape, Shape::Sheet(_))) => {
+                return ask(format!("{} can be a decimal or thousands.", cite(name, &tally.comma_or_thousands)));
+            }
+            (true, false, Some(Comma)) if with_commas => return Ok(None),
             (true, false, _) => Point,
             (false, true, None) if points => {
                 let cause = "can be a decimal or a list, since other columns have decimal points.";

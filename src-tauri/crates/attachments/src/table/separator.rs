@@ -10,7 +10,7 @@ use super::cell::{is_blank, is_typed};
 use super::number;
 use super::problem::{Outcome, Problem, quoted};
 use super::source::HEAD_ROWS;
-use super::text::Block;
+use super::text::{Block, whole_records};
 
 /// On a tie the earlier wins: commas in every row of a file of semicolons are decimal marks.
 const DELIMITERS: [Separator; 4] = [Separator::Tab, Separator::Semicolon, Separator::Pipe, Separator::Comma];
@@ -31,7 +31,10 @@ struct Trial {
 impl Trial {
     fn run(start: &[u8], separator: Option<Separator>) -> Outcome<Self> {
         let mut rows = Vec::new();
-        Block::new(start.to_vec(), 1, separator).each_row(|_, cells| {
+        let mut start = start.to_vec();
+        // A stray quote is reported once the separator is known.
+        let _ = whole_records(&mut start, separator, true);
+        Block::new(start, 1, separator).each_row(|_, cells| {
             if !is_blank(cells) && !cells[0].starts_with(b"#") {
                 rows.push(cells.clone());
             }

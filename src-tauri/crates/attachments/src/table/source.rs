@@ -123,7 +123,7 @@ pub enum Shape {
     /// Lines of text. With no separator, each is one cell.
     Lines(Option<Separator>),
     /// A grid, in which a row ends at its last filled cell.
-    Sheet,
+    Sheet(String),
     /// Records whose format names the columns. The flag marks those that it declares to be text.
     Records(Vec<(String, bool)>),
 }

@@ -1,18 +1,24 @@
 //! What the card and `inspect` show of a table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use csv::ByteRecord;
 use study::{ColumnProfile, ColumnType, DecimalMark, TableOptions, TableProfile, ValueCount};
+use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{Cell, CellReader, at};
 use super::number::is_qualified;
 use super::problem::shortened;
 use super::reading::{Column, Reading, clean_row};
+use super::source::{Shape, Source};
 use super::survey::{Survey, Tally};
 
 const BINS: usize = 12;
 const COMMONEST: usize = 5;
+/// Slips of spelling are looked for among this many of a column's commonest values.
+const MOST_LABELS: usize = 200;
+/// A spreadsheet's day numbers for the years 1954 to 2064.
+const SERIAL_DATES: std::ops::Range<f64> = 20_000.0..60_000.0;
 const SHOWN_CHARACTERS: usize = 200;
 /// A table of thousands of columns could have a note on each.
 const MOST_NOTES: usize = 40;
@@ -20,7 +26,7 @@ const MOST_NOTES: usize = 40;
 pub fn summarise(
     survey: &Survey,
     columns: &[Column],
-    sheets: Vec<String>,
+    source: &Source,
     options: &TableOptions,
     notes: &mut Vec<String>,
 ) -> TableProfile {
@@ -44,7 +50,8 @@ pub fn summarise(
         let more = notes.split_off(MOST_NOTES).len();
         notes.push(format!("Further notes like these: {more}."));
     }
-    TableProfile { rows: survey.rows, columns, preview, sheets }
+    let sheet = if let Shape::Sheet(name) = &source.shape { Some(name.clone()) } else { None };
+    TableProfile { rows: survey.rows, columns, preview, sheets: source.sheets.clone(), sheet }
 }
 
 fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &mut Vec<String>) -> ColumnProfile {
@@ -69,7 +76,7 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
         notes.push(format!("Cells of column {name:?} with a dash, an error or the like, read as missing: {count}."));
     }
     let Reading::Number(mark) = column.reading else {
-        profile.commonest = commonest(column, survey, reader);
+        profile.commonest = commonest(column, survey, reader, notes);
         if column.reading == Reading::Text {
             profile.not_numbers = explain_text(column, tally, survey, notes);
         }
@@ -80,6 +87,11 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
     profile.mean = finite(moments.sum / moments.count as f64);
     (profile.min, profile.max) = (finite(moments.min), finite(moments.max));
     if let (Some(min), Some(max)) = (profile.min, profile.max) {
+        let mut words = name.split(|character: char| !character.is_alphabetic());
+        let is_named_date = words.any(|word| ["date", "datetime", "datum"].contains(&&*word.to_lowercase()));
+        if is_named_date && SERIAL_DATES.contains(&min) && SERIAL_DATES.contains(&max) {
+            notes.push(format!("Column {name:?} is read as numbers, but may hold a spreadsheet's serial dates."));
+        }
         profile.histogram = vec![0; if min < max { BINS } else { 1 }];
         for row in &survey.sample {
             if let Cell::Number(number) = reader.classify(at(&row.cells, column.index), false) {
@@ -94,13 +106,21 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
     profile
 }
 
-fn commonest(column: &Column, survey: &Survey, reader: &mut CellReader) -> Vec<ValueCount> {
+fn commonest(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &mut Vec<String>) -> Vec<ValueCount> {
     let mut cells = ByteRecord::new();
     survey.sample.iter().for_each(|row| column.clean(&row.cells, reader, &mut cells));
     let mut counts = HashMap::new();
     cells.iter().filter(|cell| !cell.is_empty()).for_each(|cell| *counts.entry(cell).or_insert(0) += 1);
     let mut counts = Vec::from_iter(counts);
     counts.sort_unstable_by_key(|&(cell, count)| (std::cmp::Reverse(count), cell));
+    // They are not merged, since `Aa` and `aa` are different genotypes.
+    let fold =
+        |cell: &[u8]| String::from_utf8_lossy(cell).nfkc().collect::<String>().trim_end_matches('.').to_lowercase();
+    let labels = &counts[..counts.len().min(MOST_LABELS)];
+    if labels.iter().map(|(cell, _)| fold(cell)).collect::<HashSet<_>>().len() < labels.len() {
+        let difference = "differ only in letter case, width or a final full stop";
+        notes.push(format!("Some values of column {:?} {difference}, and count as different.", column.name));
+    }
     let shown = |&(cell, count): &(&[u8], u64)| ValueCount { value: shortened(cell, SHOWN_CHARACTERS), count };
     counts.iter().take(COMMONEST).map(shown).collect()
 }

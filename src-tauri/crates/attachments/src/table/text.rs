@@ -123,6 +123,11 @@ fn detect(path: &Path) -> std::io::Result<&'static Encoding> {
     }
     is_utf8 &= chunk.is_empty();
     telling.extend(chunk);
+    // The detector knows languages, not units: it takes the lone signs of "°C" and "µg" for Chinese.
+    let is_ascii = |at: usize| telling.get(at).is_none_or(u8::is_ascii);
+    let is_unit =
+        |at: usize| b"\xb0\xb1\xb2\xb3\xb5".contains(&telling[at]) && is_ascii(at.wrapping_sub(1)) && is_ascii(at + 1);
+    let telling: Vec<_> = (0..telling.len()).filter(|&at| !is_unit(at)).map(|at| telling[at]).collect();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&telling, true);
     Ok(if is_utf8 { UTF_8 } else { detector.guess(None, Utf8Detection::Deny) })
@@ -155,7 +160,7 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
     loop {
         let has_ended = read_more(&mut reader, &mut bytes)?;
         let line_at = |bytes: &[u8], at: usize| first_line + memchr_iter(b'\n', &bytes[..at]).count() as u64;
-        let end = match whole_records(&bytes, separator, has_ended) {
+        let end = match whole_records(&mut bytes, separator, has_ended) {
             Ok(0) if bytes.len() > MAX_RECORD_BYTES => {
                 let cause =
                     format!("Line {first_line} is past the limit of 16 MiB, or opens a quote that never closes.");
@@ -185,8 +190,9 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
 }
 
 /// Where the last whole record ends, or where a stray quote opens. The parser would let such a quote swallow the
-/// following lines without a word.
-fn whole_records(bytes: &[u8], separator: Option<Separator>, has_ended: bool) -> Result<usize, usize> {
+/// following lines without a word. It also takes a quote after a space, as in `1, "two"`, for part of the cell, so
+/// such a quote is moved before its spaces.
+pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: bool) -> Result<usize, usize> {
     let delimiter = delimiter(separator);
     let is_edge = |byte: u8| byte == delimiter || byte == b'\n' || (delimiter == b' ' && byte == b'\t');
     let (mut at, mut end) = (0, 0);
@@ -197,9 +203,11 @@ fn whole_records(bytes: &[u8], separator: Option<Separator>, has_ended: bool) ->
         }
         let Some(open) = quote else { return Ok(if has_ended { bytes.len() } else { end }) };
         at = open + 1;
-        if open > 0 && !is_edge(bytes[open - 1]) {
+        let spaces = bytes[..open].iter().rev().take_while(|&&byte| byte == b' ' && delimiter != b' ').count();
+        if open > spaces && !is_edge(bytes[open - spaces - 1]) {
             continue;
         }
+        bytes.swap(open - spaces, open);
         loop {
             let Some(offset) = memchr(b'"', &bytes[at..]) else { return if has_ended { Err(open) } else { Ok(end) } };
             at += offset + 1;

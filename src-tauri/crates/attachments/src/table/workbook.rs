@@ -25,6 +25,9 @@ type Workbook = Xlsx<BufReader<File>>;
 pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
     let hint = "If it has a password, save a copy without one. Otherwise save it again as xlsx.";
     let archive = Archive::open(path).map_err(|_| Problem::unreadable("The file is not an xlsx workbook.", hint))?;
+    if let Some(failure) = archive.dangerous_expansion() {
+        return Err(failure.into());
+    }
     let is_held_whole = |part: &&host::archives::Member| !part.path.starts_with("xl/worksheets/");
     if let Some(part) = archive.members.iter().filter(is_held_whole).find(|part| part.size > MAX_PART_SIZE) {
         return Err(Problem::limit(format!("The workbook's part {:?} is past the limit of 512 MiB.", part.path)));
@@ -69,7 +72,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
     };
     let notes = Vec::from_iter((sheets.len() > 1).then(|| format!("Only the sheet {sheet:?} was read.")));
     let merges = workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?;
-    let workbook = parking_lot::Mutex::new(workbook);
+    let (workbook, shape) = (parking_lot::Mutex::new(workbook), Shape::Sheet(sheet.clone()));
     let scan = Box::new(move |sink: Sink| {
         let mut batcher = Batcher::new(sink);
         if each_row(&mut workbook.lock(), &sheet, Some(&merges), |line, cells| batcher.push(line, cells))? {
@@ -77,7 +80,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
         }
         Ok(())
     });
-    Ok(Source { format: "Excel workbook", shape: Shape::Sheet, sheets, notes, scan })
+    Ok(Source { format: "Excel workbook", shape, sheets, notes, scan })
 }
 
 /// Returns whether it reached the end. Without `merges` it only glances at the sheet, and minds no formula.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use sha2::{Digest, Sha256};
@@ -33,6 +34,7 @@ pub struct Watch {
     watcher: Option<RecommendedWatcher>,
     stirred: Arc<AtomicBool>,
     fingerprint: Option<String>,
+    asked: Instant,
 }
 
 impl Watch {
@@ -41,10 +43,16 @@ impl Watch {
         let watcher = watch(source, stirred.clone())
             .inspect_err(|cause| tracing::debug!("cannot watch {}: {cause}", source.display()))
             .ok();
-        Self { source: source.to_owned(), watcher, stirred, fingerprint: None }
+        Self { source: source.to_owned(), watcher, stirred, fingerprint: None, asked: Instant::now() }
+    }
+
+    /// The system has few watches to give, so one that nobody asks is dropped.
+    pub fn is_in_use(&self) -> bool {
+        self.asked.elapsed() < Duration::from_secs(120)
     }
 
     pub fn fingerprint(&mut self) -> &Option<String> {
+        self.asked = Instant::now();
         // A source that was removed took its watch with it.
         if self.stirred.swap(false, Ordering::Relaxed) || self.watcher.is_none() || self.fingerprint.is_none() {
             self.fingerprint = fingerprint(&self.source);

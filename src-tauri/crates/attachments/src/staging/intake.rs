@@ -1,47 +1,30 @@
-//! Keeps attachments in the data directory until a study uses them, across restarts.
+//! Takes an attachment in, from a path or a stream. Nothing of it is kept unless all of it is.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use host::archives::MIB;
-use host::{Folders, create_private_folder, write_private_file};
-use jiff::{SignedDuration, Timestamp};
-use parking_lot::Mutex;
+use host::write_private_file;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use study::{
-    Attachment, AttachmentRole, Code, Failure, MAX_ATTACHMENTS, Profile, Result, SourceKind, StorageContext,
-    TableOptions, TableProblem,
-};
+use study::{Attachment, Code, Failure, Profile, Result, SourceKind, StorageContext, TableOptions, TableProblem};
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
+use super::watch::fingerprint;
+use super::{CONTENT, Placement, Record, Staging, check_count, check_role};
 use crate::files::{Hashed, MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
-use crate::linked::{Listing, check_linked};
+use crate::linked::Listing;
 use crate::profile::{describe_file, profile_packed, resolve, with_hash};
-use crate::watch::{Watch, fingerprint};
 
-const RECORD: &str = "attachment.json";
-const CONTENT: &str = "content";
 const STAGE: &str = "stage an attachment";
-/// How long an attachment outside any draft is kept, for a plan that still waits for its answer.
-const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// A client need not compress a folder, so its ZIP may hold the files in full and their names twice.
 const MAX_FOLDER_UPLOAD: u64 = MAX_FOLDER_SIZE + 2 * MIB;
-
-/// How an attachment is to be staged.
-#[derive(Debug, Clone, Default)]
-pub struct Placement {
-    pub draft: Option<String>,
-    /// Leaves it at its path, and makes no copy.
-    pub link: bool,
-    pub role: AttachmentRole,
-    pub options: TableOptions,
-}
 
 /// What a client says of the bytes that it sends.
 #[derive(Debug, Clone)]
@@ -63,15 +46,7 @@ pub struct Transfer {
     pub total_bytes: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Record {
-    attachment: Attachment,
-    /// Of the source, just before it was read.
-    fingerprint: Option<String>,
-    kept_since: Timestamp,
-}
-
-struct Reading {
+pub struct Reading {
     name: String,
     draft: Option<String>,
     done: AtomicU64,
@@ -92,39 +67,7 @@ struct Prepared {
     fingerprint: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct Staging {
-    data: PathBuf,
-    root: PathBuf,
-    /// Holding this lock is also the right to change what is on disk.
-    records: Arc<Mutex<HashMap<String, Record>>>,
-    watches: Arc<Mutex<HashMap<String, Watch>>>,
-    readings: Arc<Mutex<Vec<std::sync::Weak<Reading>>>>,
-}
-
 impl Staging {
-    /// Only the owner of the data directory may open it, and once: it sweeps away what is half staged or expired.
-    pub fn open(folders: &Folders) -> Result<Self> {
-        let root = folders.data.join("staging");
-        create_private_folder(&root)?;
-        let mut records = HashMap::new();
-        for entry in std::fs::read_dir(&root).storage("list the attachments")? {
-            let folder = entry.storage("list the attachments")?.path();
-            let is_half_staged = name_of(&folder).starts_with('.');
-            let record = std::fs::read(folder.join(RECORD)).ok();
-            match record.and_then(|json| serde_json::from_slice::<Record>(&json).ok()) {
-                None if !is_half_staged => tracing::warn!("{} holds no readable attachment", folder.display()),
-                Some(record) if !is_half_staged && !record.is_expired() => {
-                    records.insert(record.attachment.id.clone(), record);
-                }
-                _ => std::fs::remove_dir_all(&folder).storage("remove an old attachment")?,
-            }
-        }
-        let data = folders.data.canonicalize().storage("find the data directory")?;
-        let records = Arc::new(Mutex::new(records));
-        Ok(Self { data, root, records, watches: Arc::default(), readings: Arc::default() })
-    }
-
     /// Stages a file or a folder of this machine. A table that needs a choice is staged with its `problem`.
     pub fn stage_path(&self, path: &Path, placement: Placement) -> Result<Attachment> {
         self.check_room(&self.records.lock(), &placement.draft)?;
@@ -255,12 +198,24 @@ impl Staging {
             if replaced.is_none() {
                 self.check_room(&records, &attachment.draft)?;
             }
+            self.share_content(&records, &attachment, prepared.folder.path());
             std::fs::rename(prepared.folder.path(), self.root.join(&attachment.id)).storage(STAGE)?;
             records.insert(attachment.id.clone(), record);
         }
         // A plan may still name the old one.
         self.release(&Vec::from_iter(replaced.map(|old| old.id.clone())))?;
         Ok(attachment)
+    }
+
+    /// A contract that is run again and again stages the same bytes each time, and they need the disk only once.
+    fn share_content(&self, records: &HashMap<String, Record>, new: &Attachment, folder: &Path) {
+        let is_twin = |old: &&Attachment| !new.linked && !old.linked && old.profile.sha256 == new.profile.sha256;
+        if let Some(twin) = records.values().map(|record| &record.attachment).find(is_twin) {
+            let shared = folder.join("shared");
+            // Where the file system has no hard links, the copy stays.
+            let _ = std::fs::hard_link(self.content(twin), &shared)
+                .and_then(|()| std::fs::rename(&shared, folder.join(CONTENT)));
+        }
     }
 
     fn new_folder(&self) -> Result<TempDir> {
@@ -282,7 +237,7 @@ impl Staging {
     }
 
     /// How far the paths that are being staged have been read.
-    pub fn transfers(&self, draft: Option<&str>) -> Vec<Transfer> {
+    pub fn transfers(&self, draft: &str) -> Vec<Transfer> {
         let readings = self.readings.lock();
         let readings = readings.iter().filter_map(std::sync::Weak::upgrade);
         let describe = |reading: Arc<Reading>| Transfer {
@@ -290,105 +245,7 @@ impl Staging {
             done_bytes: reading.done.load(Ordering::Relaxed),
             total_bytes: reading.total.load(Ordering::Relaxed),
         };
-        readings.filter(|reading| draft.is_none() || reading.draft.as_deref() == draft).map(describe).collect()
-    }
-
-    pub fn get(&self, id: &str) -> Result<Attachment> {
-        let (mut attachment, staged) = {
-            let records = self.records.lock();
-            let record = records.get(id).ok_or_else(|| not_found(id))?;
-            (record.attachment.clone(), record.fingerprint.clone())
-        };
-        if let (Some(source), Some(_)) = (&attachment.source, &attachment.draft) {
-            let mut watches = self.watches.lock();
-            let watch = watches.entry(id.to_owned()).or_insert_with(|| Watch::start(Path::new(source)));
-            attachment.changed = *watch.fingerprint() != staged;
-        }
-        Ok(attachment)
-    }
-
-    /// Those of one draft, or all, oldest first.
-    pub fn list(&self, draft: Option<&str>) -> Result<Vec<Attachment>> {
-        let is_listed = |record: &&Record| draft.is_none() || record.attachment.draft.as_deref() == draft;
-        let ids: Vec<_> =
-            self.records.lock().values().filter(is_listed).map(|record| record.attachment.id.clone()).collect();
-        let mut attachments: Vec<_> = ids.iter().filter_map(|id| self.get(id).ok()).collect();
-        attachments.sort_by_key(|attachment| attachment.staged_at);
-        Ok(attachments)
-    }
-
-    /// Sets the role, or reads a file again with other options. Nothing changes if that fails.
-    pub fn update(&self, id: &str, role: Option<AttachmentRole>, options: Option<TableOptions>) -> Result<Attachment> {
-        let mut attachment = self.get(id)?;
-        if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
-            let hashed = Hashed { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
-            let (profile, problem) = describe_file(&self.content(&attachment), &attachment.name, &options)?;
-            attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
-        }
-        attachment.role = role.unwrap_or(attachment.role);
-        check_role(attachment.role, &attachment.profile)?;
-        self.rewrite(id, |record| record.attachment = Attachment { changed: false, ..attachment })?;
-        self.get(id)
-    }
-
-    fn rewrite(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
-        let mut records = self.records.lock();
-        let record = records.get_mut(id).ok_or_else(|| not_found(id))?;
-        change(record);
-        record.write(&self.root.join(id))
-    }
-
-    /// Removes the staged copy. The source is never touched.
-    pub fn remove(&self, id: &str) -> Result<()> {
-        self.records.lock().remove(id).ok_or_else(|| not_found(id))?;
-        self.watches.lock().remove(id);
-        // After the rename, a crash leaves only what the next start sweeps away.
-        let removed = self.root.join(format!(".{id}"));
-        std::fs::rename(self.root.join(id), &removed).storage("remove an attachment")?;
-        std::fs::remove_dir_all(removed).storage("remove an attachment")
-    }
-
-    /// Takes attachments off their draft, once a study has them.
-    pub fn release(&self, ids: &[String]) -> Result<()> {
-        for id in ids {
-            self.watches.lock().remove(id);
-            self.rewrite(id, |record| (record.attachment.draft, record.kept_since) = (None, Timestamp::now()))?;
-        }
-        Ok(())
-    }
-
-    /// The attachments of one study, if all are fit for use.
-    pub fn ready(&self, ids: &[String]) -> Result<Vec<Attachment>> {
-        check_count(ids.len())?;
-        let check = |id: &String| {
-            let attachment = self.get(id)?;
-            if let Some(problem) = attachment.problem {
-                return Err(problem.failure);
-            }
-            if attachment.linked {
-                check_linked(&self.content(&attachment), &attachment.profile)?;
-            }
-            Ok(attachment)
-        };
-        ids.iter().map(check).collect()
-    }
-
-    /// Where the original's bytes are: a folder's ZIP, or the source of a linked attachment.
-    pub fn content(&self, attachment: &Attachment) -> PathBuf {
-        match &attachment.source {
-            Some(source) if attachment.linked => source.into(),
-            _ => self.root.join(&attachment.id).join(CONTENT),
-        }
-    }
-}
-
-impl Record {
-    fn is_expired(&self) -> bool {
-        self.attachment.draft.is_none() && Timestamp::now().duration_since(self.kept_since) > KEPT_FOR
-    }
-
-    fn write(&self, folder: &Path) -> Result<()> {
-        write_private_file(&folder.join(RECORD), &serde_json::to_vec(self).map_err(Failure::internal)?)
+        readings.filter(|reading| reading.draft.as_deref() == Some(draft)).map(describe).collect()
     }
 }
 
@@ -413,29 +270,4 @@ fn check_file_size(name: &str, size: u64) -> Result<()> {
         format!("{name:?} is past the limit of 2 GiB for a file that is copied."),
         "Link it, which leaves it where it is.",
     ))
-}
-
-fn check_count(count: usize) -> Result<()> {
-    if count <= MAX_ATTACHMENTS {
-        return Ok(());
-    }
-    Err(Failure::new(
-        Code::AttachmentLimit,
-        format!("A study takes at most {MAX_ATTACHMENTS} attachments."),
-        "Put related files in a folder, which counts as one.",
-    ))
-}
-
-fn check_role(role: AttachmentRole, profile: &Profile) -> Result<()> {
-    if role == AttachmentRole::Data || profile.bundle.is_some() {
-        return Ok(());
-    }
-    Err(Failure::invalid_request(
-        "Only a folder or a ZIP can be source code or a reference solver.",
-        "Put the file in a folder, and attach that.",
-    ))
-}
-
-fn not_found(id: &str) -> Failure {
-    Failure::new(Code::NotFound, format!("No attachment has the id {id:?}."), "Attach it again.")
 }

@@ -1,0 +1,206 @@
+//! Keeps attachments in the data directory until a study uses them, across restarts.
+
+mod intake;
+mod watch;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use host::{Folders, create_private_folder, write_private_file};
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use study::{
+    Attachment, AttachmentRole, Code, Failure, MAX_ATTACHMENTS, Profile, Result, SourceKind, StorageContext,
+    TableOptions,
+};
+
+use self::intake::Reading;
+pub use self::intake::{Transfer, Upload};
+use self::watch::Watch;
+use crate::files::{Hashed, name_of};
+use crate::linked::check_linked;
+use crate::profile::{describe_file, with_hash};
+
+const RECORD: &str = "attachment.json";
+const CONTENT: &str = "content";
+/// How long an attachment outside any draft is kept, for a plan that still waits for its answer.
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// How an attachment is to be staged.
+#[derive(Debug, Clone, Default)]
+pub struct Placement {
+    pub draft: Option<String>,
+    /// Leaves it at its path, and makes no copy.
+    pub link: bool,
+    pub role: AttachmentRole,
+    pub options: TableOptions,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Record {
+    attachment: Attachment,
+    /// Of the source, just before it was read.
+    fingerprint: Option<String>,
+    kept_since: Timestamp,
+}
+
+#[derive(Clone)]
+pub struct Staging {
+    data: PathBuf,
+    root: PathBuf,
+    /// Holding this lock is also the right to change what is on disk.
+    records: Arc<Mutex<HashMap<String, Record>>>,
+    watches: Arc<Mutex<HashMap<String, Watch>>>,
+    readings: Arc<Mutex<Vec<std::sync::Weak<Reading>>>>,
+}
+
+impl Staging {
+    /// Only the owner of the data directory may open it, and once: it sweeps away what is half staged or expired.
+    pub fn open(folders: &Folders) -> Result<Self> {
+        let root = folders.data.join("staging");
+        create_private_folder(&root)?;
+        let mut records = HashMap::new();
+        for entry in std::fs::read_dir(&root).storage("list the attachments")? {
+            let folder = entry.storage("list the attachments")?.path();
+            let is_half_staged = name_of(&folder).starts_with('.');
+            let record = std::fs::read(folder.join(RECORD)).ok();
+            match record.and_then(|json| serde_json::from_slice::<Record>(&json).ok()) {
+                None if !is_half_staged => tracing::warn!("{} holds no readable attachment", folder.display()),
+                Some(record) if !is_half_staged && !record.is_expired() => {
+                    records.insert(record.attachment.id.clone(), record);
+                }
+                _ => std::fs::remove_dir_all(&folder).storage("remove an old attachment")?,
+            }
+        }
+        let data = folders.data.canonicalize().storage("find the data directory")?;
+        let records = Arc::new(Mutex::new(records));
+        Ok(Self { data, root, records, watches: Arc::default(), readings: Arc::default() })
+    }
+
+    /// As it was staged. Only `list` says whether its source has changed.
+    pub fn get(&self, id: &str) -> Result<Attachment> {
+        self.records.lock().get(id).map(|record| record.attachment.clone()).ok_or_else(|| not_found(id))
+    }
+
+    /// Those of a draft and those with the given ids, oldest first. Their sources are watched from now on.
+    pub fn list(&self, draft: Option<&str>, ids: &[&str]) -> Vec<Attachment> {
+        let is_listed = |record: &&Record| {
+            ids.contains(&&*record.attachment.id) || (draft.is_some() && record.attachment.draft.as_deref() == draft)
+        };
+        let mut listed: Vec<_> = self.records.lock().values().filter(is_listed).cloned().collect();
+        listed.sort_by_key(|record| record.attachment.staged_at);
+        let mut watches = self.watches.lock();
+        watches.retain(|_, watch| watch.is_in_use());
+        let mark = |Record { attachment, fingerprint, .. }| {
+            let changed = attachment.source.as_ref().is_some_and(|source| {
+                let watch = watches.entry(attachment.id.clone()).or_insert_with(|| Watch::start(Path::new(source)));
+                *watch.fingerprint() != fingerprint
+            });
+            Attachment { changed, ..attachment }
+        };
+        listed.into_iter().map(mark).collect()
+    }
+
+    /// Sets the role, or reads a file again with other options. Nothing changes if that fails.
+    pub fn update(&self, id: &str, role: Option<AttachmentRole>, options: Option<TableOptions>) -> Result<Attachment> {
+        let mut attachment = self.get(id)?;
+        if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
+            let hashed = Hashed { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
+            let (profile, problem) = describe_file(&self.content(&attachment), &attachment.name, &options)?;
+            attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
+        }
+        attachment.role = role.unwrap_or(attachment.role);
+        check_role(attachment.role, &attachment.profile)?;
+        self.rewrite(id, |record| record.attachment = attachment)?;
+        self.get(id)
+    }
+
+    fn rewrite(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let mut records = self.records.lock();
+        let record = records.get_mut(id).ok_or_else(|| not_found(id))?;
+        change(record);
+        record.write(&self.root.join(id))
+    }
+
+    /// Removes the staged copy. The source is never touched.
+    pub fn remove(&self, id: &str) -> Result<()> {
+        self.records.lock().remove(id).ok_or_else(|| not_found(id))?;
+        self.watches.lock().remove(id);
+        // After the rename, a crash leaves only what the next start sweeps away.
+        let removed = self.root.join(format!(".{id}"));
+        std::fs::rename(self.root.join(id), &removed).storage("remove an attachment")?;
+        std::fs::remove_dir_all(removed).storage("remove an attachment")
+    }
+
+    /// Takes attachments off their draft, once a study has them.
+    pub fn release(&self, ids: &[String]) -> Result<()> {
+        for id in ids {
+            self.watches.lock().remove(id);
+            self.rewrite(id, |record| (record.attachment.draft, record.kept_since) = (None, Timestamp::now()))?;
+        }
+        Ok(())
+    }
+
+    /// The attachments of one study, if all are fit for use. They then leave their draft.
+    pub fn ready(&self, ids: &[String]) -> Result<Vec<Attachment>> {
+        check_count(ids.len())?;
+        let check = |id: &String| {
+            let attachment = self.get(id)?;
+            if let Some(problem) = attachment.problem {
+                return Err(problem.failure);
+            }
+            if attachment.linked {
+                check_linked(&self.content(&attachment), &attachment.profile)?;
+            }
+            Ok(attachment)
+        };
+        let attachments = ids.iter().map(check).collect::<Result<_>>()?;
+        self.release(ids)?;
+        Ok(attachments)
+    }
+
+    /// Where the original's bytes are: a folder's ZIP, or the source of a linked attachment.
+    pub fn content(&self, attachment: &Attachment) -> PathBuf {
+        match &attachment.source {
+            Some(source) if attachment.linked => source.into(),
+            _ => self.root.join(&attachment.id).join(CONTENT),
+        }
+    }
+}
+
+impl Record {
+    fn is_expired(&self) -> bool {
+        self.attachment.draft.is_none() && Timestamp::now().duration_since(self.kept_since) > KEPT_FOR
+    }
+
+    fn write(&self, folder: &Path) -> Result<()> {
+        write_private_file(&folder.join(RECORD), &serde_json::to_vec(self).map_err(Failure::internal)?)
+    }
+}
+
+fn check_count(count: usize) -> Result<()> {
+    if count <= MAX_ATTACHMENTS {
+        return Ok(());
+    }
+    Err(Failure::new(
+        Code::AttachmentLimit,
+        format!("A study takes at most {MAX_ATTACHMENTS} attachments."),
+        "Put related files in a folder, which counts as one.",
+    ))
+}
+
+fn check_role(role: AttachmentRole, profile: &Profile) -> Result<()> {
+    if role == AttachmentRole::Data || profile.bundle.is_some() {
+        return Ok(());
+    }
+    Err(Failure::invalid_request(
+        "Only a folder or a ZIP can be source code or a reference solver.",
+        "Put the file in a folder, and attach that.",
+    ))
+}
+
+fn not_found(id: &str) -> Failure {
+    Failure::new(Code::NotFound, format!("No attachment has the id {id:?}."), "Attach it again.")
+}
