@@ -1,1 +1,124 @@
 //! The planner, the search, delivery and the report.
+//!
+//! `decide` turns a study's state into the next events, and is pure. A driver commits them, and then performs the
+//! effects that they open. Each effect ends with events of its own.
+
+mod control;
+pub mod decide;
+mod delivery;
+mod driver;
+mod effects;
+mod figure;
+mod inputs;
+mod intake;
+mod kinds;
+mod planner;
+mod prompts;
+mod report;
+mod settings;
+mod templates;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use attachments::Staging;
+use host::{Folders, Settings, Variables};
+use jiff::Timestamp;
+use jobs::{Environments, Executor};
+use parking_lot::Mutex;
+use providers::Providers;
+use store::Store;
+use study::{Fact, Result, Status};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use control::Control;
+pub use intake::PlanRequest;
+pub use prompts::Prompt;
+pub use settings::{Execution, Privacy};
+
+/// A job or a model call, by the ids of its log and of itself.
+type EffectKey = (String, String);
+
+pub struct Engine {
+    pub folders: Folders,
+    pub settings: Settings,
+    pub store: Store,
+    pub staging: Staging,
+    pub providers: Providers,
+    pub executor: Executor,
+    environments: Environments,
+    drivers: Mutex<HashMap<String, driver::Inbox>>,
+    /// What the last command about each log passed along. Never stored.
+    variables: Mutex<HashMap<String, Variables>>,
+    /// Shared by all runs. A job takes a share by its memory limit, and at least a core's worth.
+    machine: Semaphore,
+    job_stops: Mutex<HashMap<EffectKey, CancellationToken>>,
+    live_replies: Mutex<HashMap<EffectKey, String>>,
+    /// Held while a plan becomes a run, so that two approvals make one run.
+    approving: tokio::sync::Mutex<()>,
+}
+
+impl Engine {
+    /// The caller holds the data directory's lock. Studies that a crash cut off become `INTERRUPTED`.
+    pub async fn open(folders: &Folders) -> Result<Arc<Self>> {
+        let engine = Arc::new(Self {
+            folders: folders.clone(),
+            settings: Settings::new(folders),
+            store: Store::open(folders)?,
+            staging: Staging::open(folders)?,
+            providers: Providers::new(folders),
+            executor: Executor::local(folders),
+            environments: Environments::new(folders),
+            drivers: Mutex::default(),
+            variables: Mutex::default(),
+            machine: Semaphore::new(settings::MACHINE_SHARES as usize),
+            job_stops: Mutex::default(),
+            live_replies: Mutex::default(),
+            approving: tokio::sync::Mutex::default(),
+        });
+        for id in engine.store.busy_logs()? {
+            if let Err(failure) = engine.mark_interrupted(&id).await {
+                tracing::error!("{id} could not be marked as interrupted: {failure}");
+            }
+        }
+        Ok(engine)
+    }
+
+    async fn mark_interrupted(&self, id: &str) -> Result<()> {
+        let mut log = self.store.open_log(id)?;
+        if log.study().status.is_moving() || log.study().closing.is_some() {
+            log.append(Timestamp::now(), &Fact::StatusChanged { status: Status::Interrupted, failure: None });
+        }
+        log.commit().await
+    }
+
+    /// Whether any plan or run is at work.
+    pub fn is_busy(&self) -> bool {
+        !self.drivers.lock().is_empty()
+    }
+
+    /// The replies that are arriving for a log, by call.
+    pub fn live_replies(&self, id: &str) -> Vec<(String, String)> {
+        let replies = self.live_replies.lock();
+        replies.iter().filter(|((log, _), _)| log == id).map(|((_, call), text)| (call.clone(), text.clone())).collect()
+    }
+
+    /// Jobs' folders and laid-out inputs. It is removed when the run ends.
+    fn work_folder(&self, id: &str) -> PathBuf {
+        self.folders.data.join("work").join(id)
+    }
+
+    pub fn job_folder(&self, id: &str, job: &str) -> PathBuf {
+        self.work_folder(id).join(job)
+    }
+
+    fn variables_of(&self, id: &str) -> Variables {
+        self.variables.lock().get(id).cloned().unwrap_or_default()
+    }
+
+    fn keep_variables(&self, id: &str, variables: Option<Variables>) {
+        self.variables.lock().extend(variables.map(|variables| (id.to_owned(), variables)));
+    }
+}

@@ -76,6 +76,7 @@ pub enum Code {
     Forbidden,
     ConfirmationRequired,
     RuntimeUnavailable,
+    Draining,
     StorageError,
     Internal,
 }

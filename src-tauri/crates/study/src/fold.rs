@@ -26,8 +26,8 @@ pub enum View {
 
 #[derive(Debug, Clone)]
 pub enum Setup {
-    Plan(PlanSetup),
-    Run(RunSetup),
+    Plan(Box<PlanSetup>),
+    Run(Box<RunSetup>),
 }
 
 #[derive(Debug, Clone, Default)]
@@ -66,6 +66,8 @@ pub struct Study {
     pub planning: Planning,
     pub question: Option<Question>,
     pub guidance: Vec<String>,
+    /// How many candidates had finished at the latest guidance.
+    pub finished_when_steered: usize,
     pub approved_packages: Vec<String>,
     pub refused_packages: Vec<String>,
     /// The packages of the newest environment that is ready.
@@ -98,9 +100,9 @@ impl Study {
     /// `None` unless `first` creates a plan or a run.
     pub fn begin(id: &str, time: Timestamp, first: &Fact) -> Option<Self> {
         let (setup, budget, packages) = match first {
-            Fact::PlanCreated(setup) => (Setup::Plan((**setup).clone()), Budget::default(), Vec::new()),
+            Fact::PlanCreated(setup) => (Setup::Plan(setup.clone()), Budget::default(), Vec::new()),
             Fact::RunCreated(setup) => {
-                (Setup::Run((**setup).clone()), setup.contract.budget, setup.contract.packages.clone())
+                (Setup::Run(setup.clone()), setup.contract.budget, setup.contract.packages.clone())
             }
             _ => return None,
         };
@@ -118,6 +120,7 @@ impl Study {
             planning: Planning::default(),
             question: None,
             guidance: Vec::new(),
+            finished_when_steered: 0,
             approved_packages: packages,
             refused_packages: Vec::new(),
             environment: None,
@@ -161,7 +164,10 @@ impl Study {
                 self.closing = Some((*status, failure.clone()));
                 self.question = None;
             }
-            Fact::Steered { text } => self.guidance.push(text.clone()),
+            Fact::Steered { text } => {
+                self.guidance.push(text.clone());
+                self.finished_when_steered = self.finished.len();
+            }
             Fact::BudgetIncreased(amounts) => {
                 self.limit = self.limit.plus(*amounts);
                 self.failure.take_if(|_| self.status == Status::BudgetExhausted);
@@ -221,6 +227,7 @@ impl Study {
                     started_at: time,
                     prompt: start.prompt.clone(),
                     reserved: start.reserved,
+                    priced: start.priced,
                     record: CallRecord {
                         provider: start.provider.clone(),
                         model: start.model.clone(),

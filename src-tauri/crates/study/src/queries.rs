@@ -54,6 +54,10 @@ impl Study {
         self.spent.wall_seconds + if self.is_clock_running() { since } else { 0.0 }
     }
 
+    pub fn next_job_id(&self) -> String {
+        format!("job-{}", self.jobs.len() + 1)
+    }
+
     pub fn open_jobs(&self) -> impl Iterator<Item = &Job> {
         self.jobs.values().filter(|job| job.status.is_open())
     }

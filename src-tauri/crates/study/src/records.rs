@@ -154,6 +154,8 @@ pub struct CallStart {
     /// JSON with the `system` text, the `prompt` and the `schema`.
     pub prompt: Blob,
     pub reserved: Allowance,
+    /// Whether the first choice has a known price.
+    pub priced: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -166,6 +168,7 @@ pub struct ModelCall {
     pub started_at: Timestamp,
     pub prompt: Blob,
     pub reserved: Allowance,
+    pub priced: bool,
     #[serde(flatten)]
     pub record: CallRecord,
     pub failure: Option<Failure>,

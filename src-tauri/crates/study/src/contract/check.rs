@@ -137,6 +137,7 @@ impl Contract {
                 ));
             }
         }
+        self.linked.iter().try_for_each(|name| self.check_input_name("linked", name))?;
         for name in self.tables.keys() {
             self.check_input_name(&format!("tables.{name}"), name)?;
         }

@@ -23,6 +23,9 @@ pub struct Contract {
     /// Each input's name and its path, relative to the contract's file. In a plan, the attachment's name.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub inputs: IndexMap<String, String>,
+    /// The inputs that are hashed where they lie and mounted read-only, not copied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub linked: Vec<String>,
     /// How to read an input's table, where the file leaves that open.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub tables: IndexMap<String, TableOptions>,
@@ -134,6 +137,15 @@ impl Default for JobLimits {
 }
 
 impl Deliverable {
+    /// The name of a deliverable that a job or the model may write, and that is checked before it is kept.
+    pub fn written_file(self) -> Option<&'static str> {
+        match self {
+            Self::MinimalExample => Some("minimal_example.py"),
+            Self::UsageGuide => Some("usage_guide.md"),
+            _ => None,
+        }
+    }
+
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Report => "report",
@@ -152,6 +164,7 @@ impl Contract {
         Self {
             objective: objective.into(),
             inputs: IndexMap::new(),
+            linked: Vec::new(),
             tables: IndexMap::new(),
             holdout: None,
             capabilities: vec![capability.to_owned()],

@@ -1,0 +1,100 @@
+//! `run` and `example`: starting a run from a written contract.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use client::{Client, NewRun};
+use study::{Code, Failure, Result, RunState};
+
+use crate::session::{Session, has_terminal};
+use crate::{Exit, follow, show};
+
+const LARGEST_CONTRACT: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct Waiting {
+    /// Return as soon as the run has started
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Waiting {
+    pub fn is_attended(&self) -> bool {
+        !self.detach && has_terminal()
+    }
+
+    pub fn after_start(&self, session: &Session, client: Client, run: &RunState, asks: bool) -> Result<Exit> {
+        if self.detach {
+            session.output.result(run, || show::run(run));
+            return Ok(Exit::Done);
+        }
+        session.output.note(&format!("Started {}. It goes on if you leave with Ctrl-C.", run.run_id));
+        follow::run_to_its_end(session, client, &run.run_id, 0, asks)
+    }
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A contract in YAML or JSON
+    contract: PathBuf,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+pub fn read_contract(path: &Path) -> Result<String> {
+    let refusal = |cause: &dyn std::fmt::Display| {
+        let hint = "Give a YAML or JSON file in UTF-8, of up to 1 MiB.";
+        Failure::new(Code::InvalidContract, format!("{} cannot be read: {cause}", path.display()), hint)
+    };
+    let mut text = String::new();
+    let read = std::fs::File::open(path).and_then(|file| {
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(file)
+            .take(LARGEST_CONTRACT + 1)
+            .read_to_string(&mut text)
+    });
+    match read {
+        Ok(length) if length as u64 > LARGEST_CONTRACT => Err(refusal(&"it is too large")),
+        read => read.map(|_| text).map_err(|cause| refusal(&cause)),
+    }
+}
+
+impl Run {
+    pub fn run(self, session: &Session) -> Result<Exit> {
+        let contract = read_contract(&self.contract)?;
+        // A faulty contract is refused without starting a runtime.
+        study::Contract::parse(&contract)?;
+        let path = std::path::absolute(&self.contract).map_err(Failure::internal)?;
+        let folder = path.parent().unwrap_or(&path).to_string_lossy().into_owned();
+        let (client, attended) = (session.connect()?, self.waiting.is_attended());
+        let run = client.post("/runs", &NewRun { contract: contract.into(), folder, attended })?;
+        self.waiting.after_start(session, client, &run, attended)
+    }
+}
+
+#[derive(Args)]
+pub struct Example {
+    #[arg(default_value = "penguins")]
+    name: String,
+    /// List the examples, and run none
+    #[arg(long)]
+    list: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+impl Example {
+    pub fn run(self, session: &Session) -> Result<Exit> {
+        let client = session.connect()?;
+        if self.list {
+            let items: Vec<client::Example> = client.list("/examples")?;
+            let rows = items.iter().map(|example| [example.name.clone(), example.objective.clone()]);
+            session.output.result(&serde_json::json!({"items": items}), || show::table(["Name", "Objective"], rows));
+            return Ok(Exit::Done);
+        }
+        let run = client.post(&format!("/examples/{}/run", Client::encode(&self.name)), &())?;
+        self.waiting.after_start(session, client, &run, false)
+    }
+}

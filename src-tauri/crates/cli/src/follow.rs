@@ -1,0 +1,125 @@
+//! Following a plan or a run until it stops moving, with live progress.
+
+use std::time::Duration;
+
+use client::{Answer, Client, Page};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::de::DeserializeOwned;
+use study::{Event, Level, Result, RunState, Standing, Status, excerpt};
+
+use crate::commands::control::parse_increase;
+use crate::session::{Output, Session, has_terminal, printable, prompt};
+use crate::{Exit, show};
+
+/// Further behind than this, a job is flooding the log, and the display skips to its end.
+const MOST_BEHIND: u64 = 2000;
+const PAGE: u64 = 200;
+
+/// Of events that are not failures or warnings, these get a line of their own.
+const NOTABLE: [&str; 10] = [
+    "data.prepared",
+    "task.progress",
+    "model.started",
+    "candidate.proposed",
+    "candidate.scored",
+    "search.ended",
+    "run.steered",
+    "budget.increased",
+    "packages.decided",
+    "deliverable.accepted",
+];
+
+pub struct Follower {
+    output: Output,
+    /// `runs` or `plans`.
+    collection: &'static str,
+    id: String,
+    seen: u64,
+}
+
+impl Follower {
+    pub fn new(output: Output, collection: &'static str, id: &str, seen: u64) -> Self {
+        Self { output, collection, id: Client::encode(id), seen }
+    }
+
+    pub fn until_it_stops<T: DeserializeOwned>(&mut self, client: &Client, standing: fn(&T) -> &Standing) -> Result<T> {
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
+        let spinner = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        loop {
+            let state: T = client.get(&format!("/{}/{}/state", self.collection, self.id))?;
+            let Standing { status, last_seq, activity, .. } = standing(&state);
+            if !status.is_moving() && self.seen >= *last_seq {
+                return Ok(state);
+            }
+            let is_flooded = last_seq.saturating_sub(self.seen) > MOST_BEHIND;
+            if is_flooded {
+                self.seen = last_seq - PAGE;
+            }
+            let mut message = activity.join("; ");
+            spinner.set_message(printable(&message));
+            let page: Page<Event> =
+                client.get(&format!("/runs/{}/events?after={}&limit={PAGE}&wait=20000", self.id, self.seen))?;
+            for event in &page.items {
+                self.seen = event.seq;
+                let is_status = ["status.changed", "question.asked"].contains(&event.kind.as_str());
+                if NOTABLE.contains(&event.kind.as_str()) || (event.level != Level::Info && !is_status) {
+                    spinner.suspend(|| self.output.note(&excerpt(&event.summary, 400)));
+                }
+            }
+            if let Some(event) = page.items.last().filter(|event| event.kind == "job.progress") {
+                message = format!("{message}: {}", excerpt(&event.summary, 200));
+                spinner.set_message(printable(&message));
+                // People cannot read faster, and the job needs the processor.
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        }
+    }
+}
+
+/// Waits for a run and prints how it stands. With `asks`, the user at the terminal settles what it stops for.
+pub fn run_to_its_end(session: &Session, mut client: Client, id: &str, seen: u64, asks: bool) -> Result<Exit> {
+    let mut follower = Follower::new(session.output, "runs", id, seen);
+    loop {
+        let state: RunState = follower.until_it_stops(&client, |state: &RunState| &state.standing)?;
+        let requests = if asks && has_terminal() { settle(session.output, &state) } else { Vec::new() };
+        if requests.is_empty() {
+            session.output.result(&state, || show::run(&state));
+            return Ok(if state.standing.status == Status::Success { Exit::Done } else { Exit::Otherwise });
+        }
+        // An idle runtime may have stopped while the user thought.
+        client = session.connect()?;
+        for (action, body) in requests {
+            if let Err(failure) = client.post::<RunState>(&format!("/runs/{}/{action}", follower.id), &body) {
+                session.output.note(&format!("{failure} {}", failure.hint));
+                break;
+            }
+        }
+    }
+}
+
+/// The requests that let a stopped run go on, if the user wants it to.
+fn settle(output: Output, state: &RunState) -> Vec<(&'static str, serde_json::Value)> {
+    let (standing, nothing) = (&state.standing, serde_json::Value::Null);
+    if let Some(question) = &standing.question {
+        let approve = prompt(&format!("{} [y/N]", question.text)).is_some_and(|it| it.to_lowercase().starts_with('y'));
+        return vec![("answer", serde_json::json!(Answer { question: question.id.clone(), text: None, approve }))];
+    }
+    let Some(failure) =
+        standing.current_terminal_failure.as_ref().filter(|_| standing.status == Status::BudgetExhausted)
+    else {
+        return Vec::new();
+    };
+    output.note(&failure.message);
+    loop {
+        let reply = prompt("Add KEY=AMOUNT, type finish to test the best so far, or press Enter to leave it:");
+        match reply.unwrap_or_default().as_str() {
+            "" => return Vec::new(),
+            "finish" => return vec![("finish", nothing)],
+            reply => match parse_increase(reply.split_whitespace()) {
+                Ok(amounts) => return vec![("budget", serde_json::json!(amounts)), ("resume", nothing)],
+                Err(failure) => output.note(&format!("{} {}", failure.message, failure.hint)),
+            },
+        }
+    }
+}

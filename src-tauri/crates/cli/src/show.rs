@@ -1,0 +1,68 @@
+//! Runs and lists as text for people.
+
+use console::{Alignment, measure_text_width, pad_str};
+use study::{Action, Metric, RunState, Status, rounded};
+
+/// Columns that line up, under their headings.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = std::iter::once(headings.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| measure_text_width(&row[at])).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+        format!("{}\n", cells.join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn status(state: &RunState) -> String {
+    let doubt = if state.doubts.is_empty() { "" } else { " (not conclusive)" };
+    format!("{}{doubt}", state.standing.status)
+}
+
+fn metrics(heading: &str, state: &RunState, metrics: &[Metric]) -> String {
+    let row = |Metric { score, met, .. }: &Metric| {
+        let criterion = state.criteria.iter().find(|criterion| criterion.metric == score.name);
+        let outcome = if *met == Some(true) { "met" } else { "not met" };
+        [
+            score.name.clone(),
+            rounded(score.value),
+            score
+                .low
+                .zip(score.high)
+                .map(|(low, high)| format!("{} to {}", rounded(low), rounded(high)))
+                .unwrap_or_default(),
+            score.baseline.map(rounded).unwrap_or_default(),
+            criterion.map(|it| format!("{} {}: {outcome}", it.op.in_words(), it.value)).unwrap_or_default(),
+        ]
+    };
+    table(["Metric", heading, "95% interval", "Baseline", "Criterion"], metrics.iter().map(row))
+}
+
+pub fn run(state: &RunState) -> String {
+    let (id, standing) = (&state.run_id, &state.standing);
+    let mut parts = vec![format!("{id}  {}\n{}", status(state), state.objective)];
+    if !state.metrics.is_empty() {
+        parts.push(metrics("Verified", state, &state.metrics));
+        parts.push(state.doubts.iter().chain(&state.notes).cloned().collect::<Vec<_>>().join("\n"));
+    } else if let Some(best) = &state.best {
+        parts.push(format!("The best so far is {}.\n{}", best.candidate, metrics("Validation", state, &best.metrics)));
+    }
+    parts.extend(standing.activity.iter().map(|activity| format!("Now: {activity}")));
+    parts.extend(standing.current_terminal_failure.iter().map(|failure| format!("{failure}\n{}", failure.hint)));
+    parts.extend(standing.question.iter().map(|question| question.text.clone()));
+    let can = |action| standing.actions.get(&action).is_some_and(|availability| availability.enabled);
+    let next = match standing.status {
+        Status::Success | Status::Failed if state.evaluation.is_some() => {
+            format!("artifact get {id} report.html --out report.html")
+        }
+        Status::Interrupted => format!("recover {id}"),
+        _ if can(Action::Resume) => format!("resume {id}"),
+        Status::BudgetExhausted => format!("budget {id} --add KEY=AMOUNT"),
+        Status::Running | Status::Queued | Status::AwaitingInput => format!("wait {id}"),
+        _ => format!("status {id} --events"),
+    };
+    parts.push(format!("Next: scientific-agent {next}"));
+    parts.iter().map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n")
+}

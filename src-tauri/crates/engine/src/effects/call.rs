@@ -1,0 +1,101 @@
+//! One model call, and what its answer becomes.
+
+use std::time::Instant;
+
+use providers::{Outcome, Request};
+use serde_json::Value;
+use study::{Code, Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result};
+use tokio::task::block_in_place;
+
+use super::{Context, abandoned};
+use crate::decide::charge;
+use crate::prompts::Prompt;
+
+/// A preview shows the end of a longer reply.
+const LIVE_BYTES: usize = 64 << 10;
+const MOST_PACKAGES: usize = 8;
+
+pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
+    let started = Instant::now();
+    let (mut record, mut transcript, mut consequence) = (None, None, None);
+    let answer = ask(context, call).await.and_then(|outcome| {
+        block_in_place(|| {
+            record = Some(outcome.record);
+            transcript = Some(context.blobs().put_json(&outcome.transcript)?);
+            let answer = outcome.answer?;
+            consequence = interpret(context, call, &answer)?;
+            context.blobs().put_json(&answer)
+        })
+    });
+    let finished = Fact::CallFinished {
+        id: call.id.clone(),
+        ending: Ending {
+            duration_ms: started.elapsed().as_millis() as u64,
+            abandoned: answer.is_err() && context.abandon.is_cancelled(),
+            failure: answer.as_ref().err().cloned(),
+        },
+        charged: charge(call.reserved, call.priced, record.as_ref()),
+        record,
+        transcript,
+        answer: answer.ok(),
+    };
+    std::iter::once(finished).chain(consequence).collect()
+}
+
+async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
+    if context.inherited {
+        return Err(Failure::new(
+            Code::OutcomeUnknown,
+            "The runtime stopped while this call was open, so its reply is lost.",
+            "It is charged the most that it could have cost.",
+        ));
+    }
+    let engine = &context.engine;
+    let request: Request = context.blobs().read_json::<Prompt>(&call.prompt)?.request(call.route);
+    let key = (context.study.id.clone(), call.id.clone());
+    let on_text = |text: &str| {
+        let mut replies = engine.live_replies.lock();
+        let so_far = replies.entry(key.clone()).or_default();
+        so_far.push_str(text);
+        if so_far.len() > LIVE_BYTES {
+            so_far.drain(..so_far.ceil_char_boundary(so_far.len() - LIVE_BYTES / 2));
+        }
+    };
+    let variables = engine.variables_of(&context.study.id);
+    let asking = engine.providers.call(&request, call.reserved, &variables, &on_text);
+    let outcome = context.abandon.run_until_cancelled(asking).await;
+    engine.live_replies.lock().remove(&key);
+    outcome.ok_or_else(abandoned)
+}
+
+fn interpret(context: &Context, call: &ModelCall, answer: &Value) -> Result<Option<Fact>> {
+    Ok(match &call.purpose {
+        Purpose::Plan => Some(Fact::PlanReasoned { answer: answer.clone() }),
+        Purpose::Deliverable { .. } => None,
+        Purpose::Candidate { candidate, origin, parent } => {
+            let script = answer["script"].as_str().unwrap_or_default();
+            let earlier = parent.as_ref().and_then(|id| context.study.candidates.get(id)?.proposal.script.clone());
+            let name = format!("{candidate}.py");
+            let stored = context.keep_bytes(&name, "script", script.as_bytes(), earlier.into_iter().collect())?;
+            Some(Fact::Proposed(Proposal {
+                id: candidate.clone(),
+                origin: *origin,
+                parent: parent.clone(),
+                approach: study::excerpt(answer["approach"].as_str().unwrap_or_default(), 2000),
+                script: Some(stored.id),
+                step: None,
+                packages: requested_packages(script),
+            }))
+        }
+    })
+}
+
+/// The names on a line `# packages: a, b`, less those that every job has.
+fn requested_packages(script: &str) -> Vec<String> {
+    let listed = script.lines().find_map(|line| line.trim().strip_prefix("# packages:")).unwrap_or_default();
+    let names = listed.split(',').map(|name| name.trim().to_lowercase());
+    let is_extra = |name: &String| {
+        !jobs::BASE_PACKAGES.contains(&name.as_str()) && name != "none" && jobs::check_package(name).is_ok()
+    };
+    names.filter(is_extra).collect::<indexmap::IndexSet<_>>().into_iter().take(MOST_PACKAGES).collect()
+}

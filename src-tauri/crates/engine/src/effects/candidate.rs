@@ -1,0 +1,69 @@
+//! The job that runs a candidate's script or capability.
+
+use jobs::{Input, Program};
+use study::{Candidate, Code, Fact, Failure, Job, NOTES_FILE, Origin, Result};
+use tokio::task::block_in_place;
+
+use super::job::Ended;
+use super::{Context, Work};
+use crate::{inputs, kinds};
+
+/// The job commits its own end, so nothing is left to add.
+pub(super) async fn perform(context: &Context, job: &Job) -> Vec<Fact> {
+    let candidate = &context.study.candidates[job.start.candidate.as_deref().unwrap_or_default()];
+    let mut ended = context.follow(&job.start.id, block_in_place(|| work(context, candidate))).await;
+    let failure = match ended.outcome.failure.clone() {
+        Some(failure) => Some(failure),
+        None => block_in_place(|| keep_outputs(context, candidate, &mut ended)).err(),
+    };
+    // This fails only when the driver has given up, and then it has said why.
+    let _ = context.finish(&job.start, ended, failure).await;
+    Vec::new()
+}
+
+fn earlier_outputs<'a>(context: &'a Context, candidate: &Candidate) -> impl Iterator<Item = &'a study::Artifact> {
+    let is_step = candidate.proposal.origin == Origin::Step;
+    context.study.candidates.values().filter(move |_| is_step).flat_map(|step| context.study.outputs_of(step))
+}
+
+fn work(context: &Context, candidate: &Candidate) -> Result<Work> {
+    let proposal = &candidate.proposal;
+    let mut work = Work::new(match (&proposal.script, &proposal.step) {
+        (Some(script), _) => Program::Script(context.blobs().read_text(&context.stored(script)?.blob())?),
+        (None, Some(step)) => kinds::program(context, step)?,
+        (None, None) => return Err(Failure::internal("A candidate has neither a script nor a capability.")),
+    });
+    // Later files replace earlier ones of the same name, and the contract's own inputs come last.
+    for output in earlier_outputs(context, candidate) {
+        work.inputs.push(Input { name: output.name.clone(), path: context.blobs().verified_path(&output.blob())? });
+    }
+    inputs::give_to(context, &mut work)?;
+    Ok(work)
+}
+
+fn keep_outputs(context: &Context, candidate: &Candidate, ended: &mut Ended) -> Result<()> {
+    let (preparation, outputs) = (context.preparation()?, &ended.outcome.outputs);
+    let has = |name: &str| outputs.iter().any(|output| output.name == name);
+    if let Some(product) = &preparation.product
+        && candidate.proposal.origin != Origin::Step
+        && !has(product)
+        && !has(NOTES_FILE)
+    {
+        let hint = format!("The script must write outputs/{product}.");
+        return Err(Failure::new(Code::OutputMissing, format!("The job ended without leaving {product}."), hint));
+    }
+    let data = preparation.job_inputs.iter().filter_map(|input| input.artifact.clone());
+    let earlier = earlier_outputs(context, candidate).map(|output| output.id.clone());
+    let parents: Vec<_> = candidate.proposal.script.iter().cloned().chain(data).chain(earlier).collect();
+    let deliverables = &context.run()?.contract.deliverables;
+    for output in outputs {
+        let blob = context.blobs().put_file(&output.path)?;
+        if deliverables.iter().any(|deliverable| deliverable.written_file() == Some(&output.name)) {
+            ended.result.unchecked.insert(output.name.clone(), blob);
+        } else {
+            let kind = if output.name == jobs::PREDICTOR_FILE { "predictor" } else { "output" };
+            ended.result.outputs.push(context.keep(&output.name, kind, blob, parents.clone()).id);
+        }
+    }
+    Ok(())
+}

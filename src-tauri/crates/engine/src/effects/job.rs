@@ -1,0 +1,223 @@
+//! Seeing one job through: wait for room, submit it or adopt it, follow its progress, collect it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use jobs::{Input, JobSpec, JobState, Limits, Outcome, Program, Stream};
+use study::{Code, Ending, Fact, Failure, JobResult, JobStart, Level, Result, excerpt};
+use tokio::sync::oneshot;
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, abandoned};
+use crate::Execution;
+use crate::driver::Message;
+use crate::settings::MACHINE_SHARES;
+
+const READ_PROGRESS_EVERY: Duration = Duration::from_millis(100);
+const MOST_SELF_REPORTED: usize = 64;
+
+pub(crate) struct Work {
+    pub program: Program,
+    pub inputs: Vec<Input>,
+    pub linked: Vec<Input>,
+    pub required_outputs: Vec<String>,
+}
+
+impl Work {
+    pub fn new(program: Program) -> Self {
+        Self { program, inputs: Vec::new(), linked: Vec::new(), required_outputs: Vec::new() }
+    }
+}
+
+/// A job that has ended, with its workspace still there.
+pub(super) struct Ended {
+    pub folder: PathBuf,
+    pub outcome: Outcome,
+    pub result: JobResult,
+}
+
+impl Context {
+    /// Runs a job for this task, and gives `read` its folder and outcome. The job fails if `read` does.
+    pub async fn run_job<T>(
+        &self,
+        title: String,
+        candidate: Option<&str>,
+        work: Work,
+        read: impl FnOnce(&Path, &Outcome) -> Result<T>,
+    ) -> Result<T> {
+        let (candidate, task) = (candidate.map(str::to_owned), Some(self.id.clone()));
+        let start = JobStart { id: String::new(), title, candidate, task, script: None };
+        let (reply, named) = oneshot::channel();
+        self.inbox.send(Message::StartJob(start.clone(), reply)).map_err(Failure::internal)?;
+        let start = JobStart { id: named.await.map_err(Failure::internal)?, ..start };
+        let ended = self.follow(&start.id, Ok(work)).await;
+        let value = match &ended.outcome.failure {
+            Some(failure) if ended.outcome.usage.pid.is_none() && ended.outcome.exit_code.is_none() => {
+                Err(failure.clone())
+            }
+            _ => block_in_place(|| read(&ended.folder, &ended.outcome)),
+        };
+        self.finish(&start, ended, value.as_ref().err().cloned()).await?;
+        value
+    }
+
+    /// Ends the jobs that this task had open when its runtime stopped. The task starts afresh.
+    pub(super) async fn end_inherited_jobs(&self) -> Result<()> {
+        for job in self.study.open_jobs().filter(|job| job.start.task.as_ref() == Some(&self.id)) {
+            let folder = self.engine.job_folder(&self.study.id, &job.start.id);
+            self.engine.executor.cancel(&folder);
+            self.engine.executor.wait(&folder).await;
+            let ending = Ending { abandoned: true, ..Ending::default() };
+            let (id, title) = (job.start.id.clone(), job.start.title.clone());
+            self.record(vec![Fact::JobFinished { id, title, ending, result: Box::default() }]).await?;
+        }
+        Ok(())
+    }
+
+    /// A job that could not start has its reason as the outcome's failure.
+    pub(super) async fn follow(&self, id: &str, work: Result<Work>) -> Ended {
+        let (key, stop) = ((self.study.id.clone(), id.to_owned()), self.abandon.child_token());
+        let folder = self.engine.job_folder(&self.study.id, id);
+        self.engine.job_stops.lock().insert(key.clone(), stop.clone());
+        let mut result = JobResult::default();
+        let followed = self.run_to_its_end(id, &folder, work, &stop, &mut result.self_reported).await;
+        self.engine.job_stops.lock().remove(&key);
+        let outcome = followed.and_then(|()| block_in_place(|| self.collect(&folder, &mut result)));
+        let outcome = outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
+        Ended { folder, outcome, result }
+    }
+
+    /// The workspace goes only once the job's end is committed, since recovery would collect it again.
+    pub(super) async fn finish(&self, start: &JobStart, ended: Ended, failure: Option<Failure>) -> Result<()> {
+        let was_stopped = failure.as_ref().is_some_and(|failure| failure.code == Code::JobStopped);
+        let duration_ms = (ended.outcome.usage.seconds * 1000.0) as u64;
+        let ending = Ending { duration_ms, failure, abandoned: was_stopped && self.abandon.is_cancelled() };
+        let (id, title, result) = (start.id.clone(), start.title.clone(), Box::new(ended.result));
+        // A task's results wait for the task's own end.
+        let mut facts = if start.task.is_none() { std::mem::take(&mut *self.results.lock()) } else { Vec::new() };
+        facts.push(Fact::JobFinished { id, title, ending, result });
+        self.record(facts).await?;
+        if let Err(failure) = block_in_place(|| jobs::remove_workspace(&ended.folder)) {
+            tracing::warn!("{failure}");
+        }
+        Ok(())
+    }
+
+    async fn run_to_its_end(
+        &self,
+        id: &str,
+        folder: &Path,
+        work: Result<Work>,
+        stop: &CancellationToken,
+        self_reported: &mut IndexMap<String, f64>,
+    ) -> Result<()> {
+        let (executor, contract) = (&self.engine.executor, &self.run()?.contract);
+        let execution: Execution = self.engine.settings.read()?;
+        let mut _share = None;
+        if matches!(executor.poll(folder), JobState::NotStarted) {
+            let work = work?;
+            let share = MACHINE_SHARES / execution.job_slots(contract.job.memory_mib) as u32;
+            let admitted = async {
+                let packages = self.study.environment.as_deref().unwrap_or_default();
+                let variables = self.engine.variables_of(&self.study.id);
+                // The cache is safe to delete, even in the middle of a run.
+                let environment = self.engine.environments.prepare(packages, &variables, |_| {}).await?;
+                Ok((environment, self.engine.machine.acquire_many(share).await.map_err(Failure::internal)?))
+            };
+            let (environment, permit) = stop.run_until_cancelled(admitted).await.unwrap_or_else(|| Err(abandoned()))?;
+            _share = Some(permit);
+            let limits = Limits {
+                timeout_seconds: contract.job.timeout_seconds,
+                memory_mib: contract.job.memory_mib,
+                silence_seconds: execution.silence_timeout_seconds,
+                ..Limits::default()
+            };
+            let threads = execution.threads(contract.job.memory_mib, !contract.steps.is_empty());
+            let Work { program, inputs, linked, required_outputs } = work;
+            let folder = folder.to_owned();
+            executor
+                .submit(JobSpec { folder, environment, program, inputs, linked, required_outputs, limits, threads })
+                .await?;
+        }
+        let mut offset = self.progress_offset(id)?;
+        let (mut stopping, mut announced) = (false, false);
+        loop {
+            let has_ended = tokio::select! {
+                () = executor.wait(folder) => true,
+                () = stop.cancelled(), if !stopping => {
+                    executor.cancel(folder);
+                    stopping = true;
+                    false
+                }
+                () = tokio::time::sleep(READ_PROGRESS_EVERY) => false,
+            };
+            let pid = match executor.poll(folder) {
+                JobState::Running(usage) => usage.pid,
+                _ => executor.collect(folder).usage.pid,
+            };
+            if pid.is_some() && !std::mem::replace(&mut announced, true) {
+                self.record(vec![Fact::JobRunning { id: id.to_owned(), pid }]).await?;
+            }
+            // A stop is heeded between batches, however far behind the reading is.
+            while (has_ended || stopping || !stop.is_cancelled())
+                && self.record_progress(id, folder, &mut offset, self_reported).await?
+            {}
+            if has_ended {
+                return Ok(());
+            }
+        }
+    }
+
+    fn progress_offset(&self, id: &str) -> Result<u64> {
+        let Some(job) = self.study.jobs.get(id).filter(|_| self.inherited) else { return Ok(0) };
+        let last = self.engine.store.progress_of(&self.study.id, job, 1)?.pop();
+        Ok(last.and_then(|event| event.data["offset"].as_u64()).unwrap_or(0))
+    }
+
+    /// Whether there was any. The offset commits with the events that it yielded.
+    async fn record_progress(
+        &self,
+        id: &str,
+        folder: &Path,
+        offset: &mut u64,
+        self_reported: &mut IndexMap<String, f64>,
+    ) -> Result<bool> {
+        let batch = block_in_place(|| jobs::read_progress(folder, *offset));
+        let moved = std::mem::replace(offset, batch.next_offset) != batch.next_offset;
+        let mut facts = Vec::with_capacity(batch.lines.len());
+        for line in batch.lines {
+            for (name, &value) in &line.metrics {
+                if self_reported.len() < MOST_SELF_REPORTED || self_reported.contains_key(name) {
+                    self_reported.insert(excerpt(name, 100), value);
+                }
+            }
+            let level = match line.level.map(|level| level.to_lowercase()).as_deref() {
+                Some("error") => Level::Error,
+                Some("warning" | "warn") => Level::Warning,
+                _ => Level::Info,
+            };
+            let metrics = line.metrics.into_iter().collect();
+            facts.push(Fact::JobProgress { id: id.to_owned(), message: line.message, level, metrics, offset: *offset });
+        }
+        if !facts.is_empty() {
+            self.record(facts).await?;
+        }
+        Ok(moved)
+    }
+
+    fn collect(&self, folder: &Path, result: &mut JobResult) -> Result<Outcome> {
+        let outcome = self.engine.executor.collect(folder);
+        let keep = |stream| {
+            let path = jobs::log_path(folder, stream);
+            let has_text = path.metadata().is_ok_and(|file| file.len() > 0);
+            has_text.then(|| self.blobs().put_file(&path)).transpose()
+        };
+        (result.stdout, result.stderr) = (keep(Stream::Stdout)?, keep(Stream::Stderr)?);
+        result.exit_code = outcome.exit_code;
+        result.cpu_seconds = Some(outcome.usage.cpu_seconds);
+        result.peak_memory_mib = Some(outcome.usage.peak_memory_bytes as f64 / f64::from(1 << 20));
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,118 @@
+//! Performing what the log has opened: a job, a model call or a task.
+
+mod call;
+mod candidate;
+mod job;
+mod task;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use store::Blobs;
+use study::{Artifact, Blob, Code, Fact, Failure, Preparation, Result, RunSetup, Study};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use job::Work;
+
+use crate::Engine;
+use crate::driver::{Inbox, Message};
+
+/// What an effect works with.
+pub(crate) struct Context {
+    pub engine: Arc<Engine>,
+    /// The state when the effect began.
+    pub study: Study,
+    pub id: String,
+    /// An earlier runtime may have begun it.
+    inherited: bool,
+    abandon: CancellationToken,
+    inbox: Inbox,
+    /// Committed together with the effect's end.
+    results: Mutex<Vec<Fact>>,
+}
+
+/// The effect's results, and the event that ends it.
+pub(crate) async fn perform(context: Context) -> Vec<Fact> {
+    let study = &context.study;
+    let ending = if let Some(task) = study.open_tasks.get(&context.id) {
+        task::perform(&context, task).await
+    } else if let Some(job) = study.jobs.get(&context.id) {
+        candidate::perform(&context, job).await
+    } else {
+        call::perform(&context, &study.calls[&context.id]).await
+    };
+    let mut facts = context.results.into_inner();
+    facts.extend(ending);
+    facts
+}
+
+/// The id follows from the rest, so an effect that is repeated after a crash names the same artifact.
+pub(crate) fn artifact(producer: Option<&str>, name: &str, kind: &str, blob: Blob, parents: Vec<String>) -> Artifact {
+    let hash = Sha256::digest(format!("{}\n{name}\n{}", producer.unwrap_or_default(), blob.sha256));
+    Artifact {
+        id: format!("artifact-{}", hex::encode(&hash[..6])),
+        name: name.to_owned(),
+        kind: kind.to_owned(),
+        size: blob.size,
+        sha256: blob.sha256,
+        parents,
+        producer: producer.map(str::to_owned),
+    }
+}
+
+fn abandoned() -> Failure {
+    Failure::new(Code::JobStopped, "It was ended before it finished.", "Its result was no longer wanted.")
+}
+
+impl Context {
+    pub fn new(
+        engine: Arc<Engine>,
+        study: Study,
+        id: String,
+        inherited: bool,
+        abandon: CancellationToken,
+        inbox: Inbox,
+    ) -> Self {
+        Self { engine, study, id, inherited, abandon, inbox, results: Mutex::default() }
+    }
+
+    pub fn blobs(&self) -> &Blobs {
+        &self.engine.store.blobs
+    }
+
+    pub fn run(&self) -> Result<&RunSetup> {
+        self.study.run().ok_or_else(|| Failure::internal("A plan has no contract to run."))
+    }
+
+    pub fn preparation(&self) -> Result<&Preparation> {
+        self.study.preparation.as_ref().ok_or_else(|| Failure::internal("The data are not prepared."))
+    }
+
+    pub fn stored(&self, id: &str) -> Result<&Artifact> {
+        self.study.artifacts.get(id).ok_or_else(|| Failure::internal(format!("The log names no {id}.")))
+    }
+
+    /// Adds an event to the effect's results.
+    pub fn conclude(&self, fact: Fact) {
+        self.results.lock().push(fact);
+    }
+
+    pub fn keep(&self, name: &str, kind: &str, blob: Blob, parents: Vec<String>) -> Artifact {
+        let artifact = artifact(Some(&self.id), name, kind, blob, parents);
+        self.conclude(Fact::ArtifactStored(artifact.clone()));
+        artifact
+    }
+
+    pub fn keep_bytes(&self, name: &str, kind: &str, content: &[u8], parents: Vec<String>) -> Result<Artifact> {
+        Ok(self.keep(name, kind, self.blobs().put(content)?, parents))
+    }
+
+    /// Commits events at once.
+    async fn record(&self, facts: Vec<Fact>) -> Result<()> {
+        let (reply, outcome) = oneshot::channel();
+        self.inbox.send(Message::Record(facts, reply)).map_err(Failure::internal)?;
+        outcome.await.map_err(Failure::internal)?
+    }
+}

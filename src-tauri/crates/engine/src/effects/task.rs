@@ -1,0 +1,66 @@
+//! The runtime's own tasks.
+
+use std::time::Instant;
+
+use study::{Ending, Fact, Failure, Result, Task};
+use tokio::sync::oneshot;
+use tokio::task::block_in_place;
+
+use super::{Context, abandoned};
+use crate::driver::Message;
+use crate::{delivery, kinds, planner, report};
+
+pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
+    let started = Instant::now();
+    let failure = work(context, task).await.err();
+    if failure.is_some() {
+        // A task that failed leaves no artifact.
+        context.results.lock().clear();
+    }
+    let ending = Ending {
+        duration_ms: started.elapsed().as_millis() as u64,
+        abandoned: failure.is_some() && context.abandon.is_cancelled(),
+        failure,
+    };
+    vec![Fact::TaskFinished { id: context.id.clone(), title: task.title(), ending }]
+}
+
+async fn work(context: &Context, task: &Task) -> Result<()> {
+    context.end_inherited_jobs().await?;
+    if context.abandon.is_cancelled() {
+        return Err(abandoned());
+    }
+    match task {
+        Task::Review { contract, assumptions } => {
+            let setup = context.study.plan().ok_or_else(|| Failure::internal("Only a plan has a draft."))?;
+            let (contract, assumptions) = ((**contract).clone(), assumptions.clone());
+            let draft = block_in_place(|| planner::review(&context.engine, &setup.attachments, contract, assumptions))?;
+            context.conclude(Fact::PlanDrafted(Box::new(draft)));
+        }
+        Task::Environment { packages } => prepare_environment(context, packages).await?,
+        Task::Prepare => context.conclude(Fact::Prepared(Box::new(block_in_place(|| kinds::prepare(context))?))),
+        Task::Evaluate { candidate, stage } => {
+            let evaluation = kinds::evaluate(context, &context.study.candidates[candidate], *stage).await?;
+            context.conclude(Fact::Scored { candidate: candidate.clone(), stage: *stage, evaluation });
+        }
+        Task::Deliver { deliverable, source } => {
+            delivery::deliver(context, *deliverable, source).await?;
+            context.conclude(Fact::Delivered { deliverable: *deliverable });
+        }
+        Task::Report => block_in_place(|| report::write(context))?,
+    }
+    Ok(())
+}
+
+async fn prepare_environment(context: &Context, packages: &[String]) -> Result<()> {
+    let progress = |message: &str| {
+        let fact = Fact::TaskProgress { id: context.id.clone(), message: message.to_owned() };
+        // There are only a few such lines, so nobody waits for their commit.
+        let _ = context.inbox.send(Message::Record(vec![fact], oneshot::channel().0));
+    };
+    let variables = context.engine.variables_of(&context.study.id);
+    let building = context.engine.environments.prepare(packages, &variables, progress);
+    let environment = context.abandon.run_until_cancelled(building).await.ok_or_else(abandoned)??;
+    let record = format!("# Python {}\n{}", environment.python_version, environment.lock);
+    block_in_place(|| context.keep_bytes("environment.lock", "environment", record.as_bytes(), Vec::new())).map(drop)
+}

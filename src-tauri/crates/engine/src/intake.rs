@@ -1,0 +1,195 @@
+//! Starting plans and runs. Whatever can be refused is refused before a log exists.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use attachments::Placement;
+use host::Variables;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use store::Log;
+use study::{
+    Attachment, Code, Contract, Fact, Failure, PlanSetup, Predecessor, Result, RunInput, RunSetup, Status,
+    invalid_field,
+};
+use tokio::task::block_in_place;
+
+use crate::control::{checked_text, no_draft};
+use crate::effects::artifact;
+use crate::{Control, Engine, kinds, planner};
+
+const LARGEST_SCRIPT: u64 = 1 << 20;
+
+pub struct PlanRequest {
+    pub request: String,
+    pub attachments: Vec<String>,
+    pub assume_defaults: bool,
+    pub follows: Option<String>,
+}
+
+/// All that a run is made from.
+struct Makings {
+    contract: Contract,
+    inputs: IndexMap<String, Attachment>,
+    scripts: IndexMap<String, String>,
+    plan_id: Option<String>,
+    follows: Option<Predecessor>,
+    attended: bool,
+}
+
+fn new_id(kind: &str) -> String {
+    format!("{kind}-{}", hex::encode(rand::random::<[u8; 6]>()))
+}
+
+impl Engine {
+    pub async fn start_plan(self: &Arc<Self>, asked: PlanRequest, variables: Option<Variables>) -> Result<String> {
+        let request = checked_text("request", &asked.request)?;
+        let setup = block_in_place(|| {
+            let (follows, mut ids) = asked.follows.map(|id| self.predecessor(&id)).transpose()?.unzip();
+            let ids = ids.get_or_insert_default();
+            ids.extend(asked.attachments);
+            let ids: Vec<_> = ids.drain(..).collect::<indexmap::IndexSet<_>>().into_iter().collect();
+            let attachments = self.staging.ready(&ids)?;
+            Ok(PlanSetup { request, attachments, assume_defaults: asked.assume_defaults, follows })
+        })?;
+        let log = self.store.create_log(&new_id("plan"), Timestamp::now(), Fact::PlanCreated(Box::new(setup)))?;
+        self.begin(log, variables).await
+    }
+
+    /// What a follow-up inherits, and the ids of the earlier run's attachments.
+    fn predecessor(&self, id: &str) -> Result<(Predecessor, Vec<String>)> {
+        let log = self.store.open_log(id)?;
+        let study = log.study();
+        let Some(run) = study.run().filter(|_| study.status.is_terminal()) else {
+            let hint = "Steer it instead, or wait for its end.";
+            return Err(Failure::new(Code::NotResumable, format!("{id} is not a run that has ended."), hint));
+        };
+        let chosen = study.chosen.as_ref().and_then(|id| study.candidates.get(id)).map(|it| &it.proposal);
+        let predecessor = Predecessor {
+            run_id: id.to_owned(),
+            contract: run.contract.clone(),
+            approach: chosen.map(|chosen| chosen.approach.clone()),
+            script: chosen.and_then(|chosen| Some(study.artifacts.get(chosen.script.as_ref()?)?.blob())),
+        };
+        Ok((predecessor, run.inputs.values().map(|input| input.attachment.id.clone()).collect()))
+    }
+
+    /// Replaces a plan's draft with the user's own version of it.
+    pub async fn redraft(self: &Arc<Self>, id: &str, contract: Contract) -> Result<()> {
+        let plan = self.store.plan_state(id)?;
+        let draft = block_in_place(|| planner::review(self, &plan.attachments, contract, Vec::new()))?;
+        self.send_control(id, Control::Redraft(Box::new(draft))).await
+    }
+
+    /// The id of the plan's run. Approving twice gives the same run.
+    pub async fn approve(self: &Arc<Self>, id: &str, attended: bool, variables: Option<Variables>) -> Result<String> {
+        let _approving = self.approving.lock().await;
+        let plan = self.store.plan_state(id)?;
+        if let Some(run_id) = plan.run_id {
+            return Ok(run_id);
+        }
+        let draft = plan.draft.filter(|_| plan.standing.status == Status::AwaitingInput).ok_or_else(|| no_draft(id))?;
+        let ids: Vec<_> = plan.attachments.iter().map(|attachment| attachment.id.clone()).collect();
+        // The run takes its name from the plan, so a crash between the two commits cannot lead to a second run.
+        let run_id = id.replacen("plan", "run", 1);
+        if self.store.run_state(&run_id).is_err() {
+            let log = block_in_place(|| {
+                let inputs = planner::inputs_of(&draft.contract, &self.staging.ready(&ids)?)?;
+                let follows = self.store.open_log(id)?.study().plan().and_then(|setup| setup.follows.clone());
+                let (contract, plan_id) = (draft.contract, Some(id.to_owned()));
+                self.run_log(
+                    &run_id,
+                    Makings { contract, inputs, scripts: IndexMap::new(), plan_id, follows, attended },
+                )
+            })?;
+            self.begin(log, variables.or_else(|| Some(self.variables_of(id)))).await?;
+        }
+        self.send_control(id, Control::Approved { run_id: run_id.clone() }).await?;
+        Ok(run_id)
+    }
+
+    /// Runs a written contract, whose paths are relative to `folder`.
+    pub async fn start_run(
+        self: &Arc<Self>,
+        contract: Contract,
+        folder: &Path,
+        attended: bool,
+        variables: Option<Variables>,
+    ) -> Result<String> {
+        let log = block_in_place(|| {
+            let mut scripts = IndexMap::new();
+            for (index, path) in
+                contract.steps.iter().enumerate().filter_map(|(i, step)| Some((i, step.script.as_ref()?)))
+            {
+                scripts.insert(path.clone(), read_script(&format!("steps[{index}].script"), &folder.join(path))?);
+            }
+            let mut ids = Vec::new();
+            for (name, path) in &contract.inputs {
+                let options = contract.tables.get(name).cloned().unwrap_or_default();
+                let placement = Placement { options, link: contract.linked.contains(name), ..Placement::default() };
+                ids.push(self.staging.stage_path(&folder.join(path), placement)?.id);
+            }
+            let inputs = contract.inputs.keys().cloned().zip(self.staging.ready(&ids)?).collect();
+            self.run_log(&new_id("run"), Makings { contract, inputs, scripts, plan_id: None, follows: None, attended })
+        })?;
+        self.begin(log, variables).await
+    }
+
+    fn run_log(&self, id: &str, makings: Makings) -> Result<Log> {
+        let Makings { contract, inputs, scripts, plan_id, follows, attended } = makings;
+        for (index, package) in contract.packages.iter().enumerate() {
+            let refusal = |cause: Failure| invalid_field(&format!("packages[{index}]"), cause.message, cause.hint);
+            jobs::check_package(package).map_err(refusal)?;
+        }
+        let contract = kinds::settle(contract, &inputs)?;
+        let (blobs, mut artifacts) = (&self.store.blobs, Vec::new());
+        let mut keep = |name: &str, kind, blob| {
+            artifacts.push(artifact(None, name, kind, blob, Vec::new()));
+            artifacts[artifacts.len() - 1].id.clone()
+        };
+        keep("contract.yaml", "contract", blobs.put(contract.to_yaml()?.as_bytes())?);
+        let mut setup = RunSetup {
+            contract_sha256: contract.sha256(),
+            contract,
+            inputs: IndexMap::new(),
+            scripts: IndexMap::new(),
+            plan_id,
+            follows,
+            attended,
+        };
+        for (name, attachment) in inputs {
+            let original =
+                (!attachment.linked).then(|| blobs.put_file(&self.staging.content(&attachment))).transpose()?;
+            let artifact = original.map(|blob| keep(&attachment.name, "input", blob));
+            setup.inputs.insert(name, RunInput { attachment, artifact });
+        }
+        for (path, text) in scripts {
+            let name = path.rsplit(['/', '\\']).next().unwrap_or(&path).to_owned();
+            setup.scripts.insert(path, keep(&name, "script", blobs.put(text.as_bytes())?));
+        }
+        let now = Timestamp::now();
+        let mut log = self.store.create_log(id, now, Fact::RunCreated(Box::new(setup)))?;
+        artifacts.into_iter().for_each(|artifact| log.append(now, &Fact::ArtifactStored(artifact)));
+        Ok(log)
+    }
+
+    async fn begin(self: &Arc<Self>, log: Log, variables: Option<Variables>) -> Result<String> {
+        let id = log.study().id.clone();
+        self.keep_variables(&id, variables);
+        self.launch(log).await?;
+        Ok(id)
+    }
+}
+
+fn read_script(field: &str, path: &Path) -> Result<String> {
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        let hint = "Give the path, relative to the contract, of a Python file in UTF-8 of up to 1 MiB.";
+        invalid_field(field, format!("{} cannot be read: {cause}", path.display()), hint)
+    };
+    match path.metadata() {
+        Ok(file) if !file.is_file() || file.len() > LARGEST_SCRIPT => {
+            Err(unreadable(&"it is too large, or not a file"))
+        }
+        _ => std::fs::read_to_string(path).map_err(|cause| unreadable(&cause)),
+    }
+}

@@ -1,0 +1,77 @@
+//! Who may call: a holder of the token, by a loopback name, from no page but the product's own.
+
+use std::time::Duration;
+
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderName, HeaderValue};
+use axum::middleware::Next;
+use axum::response::Response;
+use host::Variables;
+use study::{Code, Failure};
+use subtle::ConstantTimeEq;
+use tower_http::cors::{Any, CorsLayer};
+
+use crate::Runtime;
+use crate::error::ApiError;
+
+/// The origin of the window's page, on Linux and macOS, and on Windows.
+const WINDOW_ORIGINS: [&str; 2] = ["tauri://localhost", "http://tauri.localhost"];
+
+pub(crate) fn cors() -> CorsLayer {
+    CorsLayer::new()
+        .allow_origin(WINDOW_ORIGINS.map(HeaderValue::from_static))
+        .allow_methods(Any)
+        .allow_headers([AUTHORIZATION, CONTENT_TYPE, HeaderName::from_static("last-event-id")])
+        .max_age(Duration::from_secs(86_400))
+}
+
+/// Any port is allowed, since an SSH tunnel has its own. A foreign name is how a web page would rebind to loopback.
+pub(crate) async fn require_local(request: Request, next: Next) -> Result<Response, ApiError> {
+    let headers = request.headers();
+    let header = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or("?"));
+    let host = header(HOST).unwrap_or_default();
+    let is_loopback = |name: &str| ["localhost", "127.0.0.1", "[::1]"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    let refusal = |message| Failure::new(Code::Forbidden, message, "Use the address that `serve` printed.");
+    if host.contains('@') || !host.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host())) {
+        return Err(refusal("The Host header is not a loopback name.").into());
+    }
+    if header(ORIGIN).is_some_and(|it| !WINDOW_ORIGINS.contains(&it) && it.strip_prefix("http://") != Some(host)) {
+        return Err(refusal("Requests from other web pages are refused.").into());
+    }
+    let mut response = next.run(request).await;
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    Ok(response)
+}
+
+pub(crate) async fn require_token(
+    State(runtime): State<Runtime>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    let is_public = |route: &str| ["/health", "/openapi.json", "/docs"].contains(&route) || route.starts_with("/docs/");
+    if request.uri().path().strip_prefix("/api/v1").is_none_or(is_public) {
+        return Ok(next.run(request).await);
+    }
+    let given = request.headers().get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+    if !given.is_some_and(|given| given.ct_eq(runtime.token.as_bytes()).into()) {
+        let hint = "Send Authorization: Bearer TOKEN. `scientific-agent token` prints it.";
+        return Err(Failure::new(Code::Unauthorized, "The token is missing or wrong.", hint).into());
+    }
+    let _in_use = runtime.lifetime.in_use();
+    Ok(next.run(request).await)
+}
+
+/// The variables that a command passed along. The window passes none.
+pub(crate) struct Passed(pub Option<Variables>);
+
+impl<S: Sync> FromRequestParts<S> for Passed {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let header = parts.headers.get(Variables::HEADER);
+        Ok(Self(header.map(|header| Variables::from_header(header.as_bytes())).transpose()?))
+    }
+}

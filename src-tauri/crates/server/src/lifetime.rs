@@ -1,0 +1,85 @@
+//! When the runtime takes new work, and when it stops.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use engine::Engine;
+use parking_lot::Mutex;
+use study::{Code, Failure, Result};
+use tokio::sync::Notify;
+
+const IDLE_LIMIT: Duration = Duration::from_secs(300);
+/// Time for the reply to a request to stop to leave.
+const LAST_REPLY: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub(crate) struct Lifetime {
+    /// Open requests and streams, and when the last one ended.
+    use_of_it: Mutex<(usize, Option<Instant>)>,
+    draining: AtomicBool,
+    stops_when_drained: AtomicBool,
+    stop: Notify,
+}
+
+/// Keeps an on-demand runtime up for as long as it lives.
+pub(crate) struct InUse(Arc<Lifetime>);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        let mut use_of_it = self.0.use_of_it.lock();
+        *use_of_it = (use_of_it.0 - 1, Some(Instant::now()));
+    }
+}
+
+impl Lifetime {
+    pub fn in_use(self: &Arc<Self>) -> InUse {
+        self.use_of_it.lock().0 += 1;
+        InUse(self.clone())
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::Relaxed)
+    }
+
+    pub fn set_draining(&self, draining: bool) {
+        self.draining.store(draining, Ordering::Relaxed);
+        self.stops_when_drained.fetch_and(draining, Ordering::Relaxed);
+    }
+
+    pub fn admit_work(&self) -> Result<()> {
+        if !self.is_draining() {
+            return Ok(());
+        }
+        let hint = "Try again once it has restarted, or end the drain with DELETE /api/v1/drain.";
+        Err(Failure::new(Code::Draining, "The runtime is draining, and takes no new work.", hint))
+    }
+
+    pub fn stop(&self, drain: bool) {
+        self.set_draining(true);
+        if drain { self.stops_when_drained.store(true, Ordering::Relaxed) } else { self.stop.notify_one() }
+    }
+
+    /// Jobs outlive the runtime, so stopping needs no clean-up: the next one finds the runs interrupted.
+    pub async fn until_its_end(&self, engine: &Engine, on_demand: bool) {
+        let has_nothing_to_do = async {
+            let mut last_busy = Instant::now();
+            loop {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+                let (open, last_used) = *self.use_of_it.lock();
+                let is_busy = engine.is_busy();
+                last_busy =
+                    if is_busy || open > 0 { Instant::now() } else { last_busy.max(last_used.unwrap_or(last_busy)) };
+                let drained = !is_busy && self.stops_when_drained.load(Ordering::Relaxed);
+                if drained || (on_demand && last_busy.elapsed() > IDLE_LIMIT) {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            () = self.stop.notified() => tokio::time::sleep(LAST_REPLY).await,
+            () = has_nothing_to_do => {}
+            Ok(()) = tokio::signal::ctrl_c() => {}
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! A run's artifacts.
+
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use client::Page;
+use serde::Deserialize;
+use study::{Artifact, StorageContext, View};
+use tokio::io::AsyncReadExt;
+use tokio_util::io::ReaderStream;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{Paging, Routes};
+use crate::Runtime;
+use crate::error::{ApiError, Reply, blocking};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_artifacts)).routes(routes!(artifact)).routes(routes!(artifact_content))
+}
+
+#[utoipa::path(get, path = "/runs/{id}/artifacts", params(("id" = String, Path), Paging),
+    responses((status = OK, body = Page<Artifact>)))]
+async fn list_artifacts(
+    State(runtime): State<Runtime>,
+    Path(id): Path<String>,
+    paging: Query<Paging>,
+) -> Reply<Page<Artifact>> {
+    blocking(move || paging.items(&runtime, &id, View::Artifacts)).await
+}
+
+/// By id, or the newest of that name.
+#[utoipa::path(get, path = "/runs/{id}/artifacts/{artifact}", params(("id" = String, Path), ("artifact" = String, Path)),
+    responses((status = OK, body = Artifact)))]
+async fn artifact(State(runtime): State<Runtime>, Path((id, name)): Path<(String, String)>) -> Reply<Artifact> {
+    blocking(move || runtime.engine.store.item(&id, View::Artifacts, &name)).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Start {
+    /// Only so many bytes from the start, for a preview.
+    limit: Option<u64>,
+}
+
+/// The bytes, checked against their hash. They are never sent as a type that a browser would run.
+#[utoipa::path(get, path = "/runs/{id}/artifacts/{artifact}/content",
+    params(("id" = String, Path), ("artifact" = String, Path), Start),
+    responses((status = OK, content_type = "application/octet-stream", body = String)))]
+async fn artifact_content(
+    runtime: State<Runtime>,
+    names: Path<(String, String)>,
+    start: Query<Start>,
+) -> Result<Response, ApiError> {
+    let (blobs, blob) = (runtime.engine.store.blobs.clone(), artifact(runtime, names).await?.blob());
+    let length = start.limit.unwrap_or(blob.size).min(blob.size);
+    // A preview of a large file does not wait for all of it to be hashed.
+    let path =
+        blocking(move || if length < blob.size { Ok(blobs.path(&blob)) } else { blobs.verified_path(&blob) }).await?.0;
+    let file = tokio::fs::File::open(path).await.storage("read an artifact")?;
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (CONTENT_DISPOSITION, "attachment".to_owned()),
+        (CONTENT_LENGTH, length.to_string()),
+    ];
+    Ok((headers, Body::from_stream(ReaderStream::with_capacity(file.take(length), 1 << 18))).into_response())
+}

@@ -1,0 +1,132 @@
+//! Controlling a run. Each route replies with the run's state.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use client::{Answer, Guidance, StopJobs};
+use engine::Control;
+use study::{Amounts, RunState};
+use utoipa_axum::routes;
+
+use super::Routes;
+use super::runs::run_state;
+use crate::Runtime;
+use crate::error::Reply;
+use crate::guard::Passed;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(pause))
+        .routes(routes!(resume))
+        .routes(routes!(recover))
+        .routes(routes!(cancel))
+        .routes(routes!(finish))
+        .routes(routes!(steer))
+        .routes(routes!(add_budget))
+        .routes(routes!(answer_run))
+        .routes(routes!(stop_jobs))
+        .routes(routes!(archive))
+        .routes(routes!(unarchive))
+}
+
+async fn control(
+    runtime: State<Runtime>,
+    id: Path<String>,
+    Passed(variables): Passed,
+    control: Control,
+) -> Reply<RunState> {
+    runtime.engine.store.run_state(&id)?;
+    if matches!(control, Control::Resume | Control::Recover) {
+        runtime.lifetime.admit_work()?;
+    }
+    runtime.engine.control(&id, control, variables).await?;
+    run_state(runtime, id).await
+}
+
+/// Start nothing new. Jobs and calls that are under way finish, and are recorded.
+#[utoipa::path(post, path = "/runs/{id}/pause", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn pause(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
+    control(runtime, id, passed, Control::Pause).await
+}
+
+/// Go on from `PAUSED`, or from `BUDGET_EXHAUSTED` after an increase.
+#[utoipa::path(post, path = "/runs/{id}/resume", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn resume(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
+    control(runtime, id, passed, Control::Resume).await
+}
+
+/// Go on from `INTERRUPTED`.
+#[utoipa::path(post, path = "/runs/{id}/recover", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn recover(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
+    control(runtime, id, passed, Control::Recover).await
+}
+
+/// End the run and its jobs. The test rows stay unseen.
+#[utoipa::path(post, path = "/runs/{id}/cancel", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn cancel(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
+    control(runtime, id, passed, Control::Cancel).await
+}
+
+/// End the search, and test the best candidate so far.
+#[utoipa::path(post, path = "/runs/{id}/finish", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn finish(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
+    control(runtime, id, passed, Control::Finish).await
+}
+
+/// Give guidance for the next prompts, without stopping.
+#[utoipa::path(post, path = "/runs/{id}/steer", params(("id" = String, Path)), request_body = Guidance,
+    responses((status = OK, body = RunState)))]
+async fn steer(
+    runtime: State<Runtime>,
+    id: Path<String>,
+    passed: Passed,
+    Json(guidance): Json<Guidance>,
+) -> Reply<RunState> {
+    control(runtime, id, passed, Control::Steer(guidance.text)).await
+}
+
+/// Add finite amounts to the budget.
+#[utoipa::path(post, path = "/runs/{id}/budget", params(("id" = String, Path)), request_body = Amounts,
+    responses((status = OK, body = RunState)))]
+async fn add_budget(
+    runtime: State<Runtime>,
+    id: Path<String>,
+    passed: Passed,
+    Json(amounts): Json<Amounts>,
+) -> Reply<RunState> {
+    control(runtime, id, passed, Control::AddBudget(amounts)).await
+}
+
+/// Approve or refuse the packages that a script asks for.
+#[utoipa::path(post, path = "/runs/{id}/answer", params(("id" = String, Path)), request_body = Answer,
+    responses((status = OK, body = RunState)))]
+async fn answer_run(
+    runtime: State<Runtime>,
+    id: Path<String>,
+    passed: Passed,
+    Json(answer): Json<Answer>,
+) -> Reply<RunState> {
+    let Answer { question, text, approve } = answer;
+    control(runtime, id, passed, Control::Answer { question, text, approve }).await
+}
+
+/// Stop one job, or all. A search goes on without them.
+#[utoipa::path(post, path = "/runs/{id}/stop-jobs", params(("id" = String, Path)), request_body = StopJobs,
+    responses((status = OK, body = RunState)))]
+async fn stop_jobs(runtime: State<Runtime>, id: Path<String>, Json(stop): Json<StopJobs>) -> Reply<RunState> {
+    runtime.engine.stop_jobs(&id, stop.job.as_deref())?;
+    run_state(runtime, id).await
+}
+
+/// Hide the run from the list. Nothing is deleted.
+#[utoipa::path(post, path = "/runs/{id}/archive", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn archive(runtime: State<Runtime>, id: Path<String>) -> Reply<RunState> {
+    runtime.engine.store.set_archived(&id, true).await?;
+    run_state(runtime, id).await
+}
+
+/// List the run again.
+#[utoipa::path(post, path = "/runs/{id}/unarchive", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+async fn unarchive(runtime: State<Runtime>, id: Path<String>) -> Reply<RunState> {
+    runtime.engine.store.set_archived(&id, false).await?;
+    run_state(runtime, id).await
+}

@@ -1,0 +1,99 @@
+//! The routes of the Control API, and the schema that is made from them.
+
+mod artifacts;
+mod calls;
+mod controls;
+mod events;
+mod jobs;
+mod plans;
+mod runs;
+mod settings;
+mod streams;
+mod system;
+
+use client::{Changed, ErrorBody, Page, Preview};
+use serde::Deserialize;
+use store::Listing;
+use study::{Contract, Fact, Result};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::{IntoParams, OpenApi};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::Runtime;
+
+type Routes = OpenApiRouter<Runtime>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Scientific Agent Control API", description = "Plans, runs and their logs."),
+    components(schemas(ErrorBody, Fact, Changed, Preview)),
+    security(("token" = []))
+)]
+struct Schema;
+
+pub(crate) fn all() -> Routes {
+    let routes = Routes::new()
+        .merge(system::routes())
+        .merge(settings::routes())
+        .merge(plans::routes())
+        .merge(runs::routes())
+        .merge(controls::routes())
+        .merge(events::routes())
+        .merge(streams::routes())
+        .merge(jobs::routes())
+        .merge(calls::routes())
+        .merge(artifacts::routes());
+    Routes::with_openapi(Schema::openapi()).nest("/api/v1", routes)
+}
+
+pub fn openapi() -> utoipa::openapi::OpenApi {
+    let mut schema = all().into_openapi();
+    let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    schema.components.get_or_insert_default().add_security_scheme("token", token);
+    let body = Content::new(Some(Ref::from_schema_name("ErrorBody")));
+    let failure = ResponseBuilder::new().description("A failure").content("application/json", body).build();
+    for path in schema.paths.paths.values_mut() {
+        for operation in
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+        {
+            operation.responses.responses.insert("default".to_owned(), failure.clone().into());
+        }
+    }
+    schema
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Paging {
+    /// The `next_after` of the page before.
+    after: Option<u64>,
+    /// 50 by default, and 200 at most.
+    limit: Option<usize>,
+}
+
+impl Paging {
+    fn limit(&self) -> usize {
+        self.limit.unwrap_or(50).clamp(1, 200)
+    }
+
+    fn items<T: serde::de::DeserializeOwned>(&self, runtime: &Runtime, id: &str, view: study::View) -> Result<Page<T>> {
+        runtime.engine.store.items(id, view, self.after.unwrap_or(0), self.limit()).map(page)
+    }
+}
+
+fn page<T>(Listing { rows, has_more }: Listing<T>) -> Page<T> {
+    let next_after = rows.last().map(|(cursor, _)| *cursor);
+    Page { items: rows.into_iter().map(|(_, item)| item).collect(), has_more, next_after }
+}
+
+fn whole<T>(items: Vec<T>) -> Page<T> {
+    Page { items, has_more: false, next_after: None }
+}
+
+fn read_contract(given: serde_json::Value) -> Result<Contract> {
+    match given {
+        serde_json::Value::String(text) => Contract::parse(&text),
+        object => Contract::from_value(object),
+    }
+}

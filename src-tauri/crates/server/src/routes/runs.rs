@@ -1,0 +1,102 @@
+//! Starting, listing and reading runs.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use client::{Example, NewRun, Page};
+use serde::Deserialize;
+use store::LogQuery;
+use study::{Candidate, Failure, RunState, Status, StorageContext, View};
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{Paging, Routes, page, read_contract, whole};
+use crate::error::{ApiError, Reply, blocking};
+use crate::guard::Passed;
+use crate::{Runtime, examples};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_runs, create_run))
+        .routes(routes!(run_state))
+        .routes(routes!(run_contract))
+        .routes(routes!(list_candidates))
+        .routes(routes!(list_examples))
+        .routes(routes!(run_example))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Choice {
+    /// A part of the objective or of the id.
+    q: Option<String>,
+    #[param(inline)]
+    status: Option<Status>,
+    /// List the archived ones, which are otherwise hidden.
+    archived: Option<bool>,
+}
+
+impl From<Choice> for LogQuery {
+    fn from(Choice { q, status, archived }: Choice) -> Self {
+        Self { runs: true, status, text: q, archived: archived.unwrap_or(false) }
+    }
+}
+
+/// The newest first.
+#[utoipa::path(get, path = "/runs", params(Paging, Choice), responses((status = OK, body = Page<RunState>)))]
+async fn list_runs(
+    State(runtime): State<Runtime>,
+    paging: Query<Paging>,
+    Query(choice): Query<Choice>,
+) -> Reply<Page<RunState>> {
+    blocking(move || runtime.engine.store.logs(&choice.into(), paging.after, paging.limit()).map(page)).await
+}
+
+/// Run a written contract.
+#[utoipa::path(post, path = "/runs", request_body = NewRun, responses((status = OK, body = RunState)))]
+async fn create_run(runtime: State<Runtime>, Passed(variables): Passed, Json(run): Json<NewRun>) -> Reply<RunState> {
+    runtime.lifetime.admit_work()?;
+    let folder = std::path::Path::new(&run.folder);
+    if !folder.is_absolute() {
+        return Err(
+            Failure::invalid_request("folder is not an absolute path.", "Give the contract's folder in full.").into()
+        );
+    }
+    let id = runtime.engine.start_run(read_contract(run.contract)?, folder, run.attended, variables).await?;
+    run_state(runtime, Path(id)).await
+}
+
+#[utoipa::path(get, path = "/runs/{id}/state", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
+pub(super) async fn run_state(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<RunState> {
+    blocking(move || runtime.engine.store.run_state(&id)).await
+}
+
+/// The frozen contract as YAML.
+#[utoipa::path(get, path = "/runs/{id}/contract", params(("id" = String, Path)), responses((status = OK, body = String)))]
+async fn run_contract(runtime: State<Runtime>, id: Path<String>) -> Result<String, ApiError> {
+    Ok(run_state(runtime, id).await?.contract.to_yaml()?)
+}
+
+#[utoipa::path(get, path = "/runs/{id}/candidates", params(("id" = String, Path), Paging),
+    responses((status = OK, body = Page<Candidate>)))]
+async fn list_candidates(
+    State(runtime): State<Runtime>,
+    Path(id): Path<String>,
+    paging: Query<Paging>,
+) -> Reply<Page<Candidate>> {
+    blocking(move || paging.items(&runtime, &id, View::Candidates)).await
+}
+
+#[utoipa::path(get, path = "/examples", responses((status = OK, body = Page<Example>)))]
+async fn list_examples() -> Reply<Page<Example>> {
+    Ok(Json(whole(examples::list()?)))
+}
+
+/// Run a bundled example, which needs no model.
+#[utoipa::path(post, path = "/examples/{name}/run", params(("name" = String, Path)), responses((status = OK, body = RunState)))]
+async fn run_example(runtime: State<Runtime>, Path(name): Path<String>, Passed(variables): Passed) -> Reply<RunState> {
+    runtime.lifetime.admit_work()?;
+    let folder = tempfile::tempdir().storage("unpack the example")?;
+    let contract = examples::unpack(&name, folder.path())?;
+    let id = runtime.engine.start_run(contract, folder.path(), false, variables).await?;
+    run_state(runtime, Path(id)).await
+}

@@ -1,0 +1,147 @@
+"""Drives the real binary, each test in a data directory of its own."""
+
+import json
+import os
+import subprocess
+import textwrap
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BINARY = Path(os.environ.get("SCIENTIFIC_AGENT_BINARY", ROOT / "target/debug/scientific-agent")).absolute()
+PENGUINS = ROOT / "examples/penguins/penguins.csv"
+LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def eventually(check, seconds=120):
+    """The first true value of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return value
+
+
+class Agent:
+    def __init__(self, folder):
+        self.folder = folder / "study"
+        self.data = folder / "data"
+        self.folder.mkdir()
+        self.env = dict(os.environ)
+
+    def command(self, *arguments):
+        return [str(BINARY), "--data-dir", str(self.data), *map(str, arguments)]
+
+    def plain(self, *arguments, env=None, stdin=""):
+        """The finished process, with its text output."""
+        environment = self.env | (env or {})
+        return subprocess.run(
+            self.command(*arguments), cwd=self.folder, env=environment, input=stdin, capture_output=True, text=True
+        )
+
+    def __call__(self, *arguments, status=0, **options):
+        """What a command prints with --json. `status` is the exit status that it must have, or None for any."""
+        done = self.plain("--json", *arguments, **options)
+        assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return json.loads(done.stdout)
+
+    def refused(self, *arguments, **options):
+        return self(*arguments, status=2, **options)["error"]
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        return path
+
+    def contract(self, **fields):
+        """Writes a contract on the penguins. A field that is None is left out."""
+        contract = {
+            "objective": "Predict body mass",
+            "inputs": {"data": str(PENGUINS)},
+            "holdout": {"input": "data", "target": "body_mass_g", "split": "random"},
+            "capabilities": ["evaluate.regression"],
+            "acceptance": {"metric": "r2", "op": ">=", "value": 0.5},
+        } | fields
+        return self.write("contract.json", json.dumps({key: it for key, it in contract.items() if it is not None}))
+
+    def run_script(self, script, *arguments, status=None, env=None, **fields):
+        """Runs a contract whose one step is the script."""
+        self.write("step.py", script)
+        return self("run", self.contract(steps=[{"script": "step.py"}], **fields), *arguments, status=status, env=env)
+
+    def use(self, provider, *options):
+        arguments = ["--format", "chat_completions", "--base-url", provider.url, "--model", "scripted", *options]
+        return self("provider", "add", "scripted", *arguments)
+
+    @property
+    def address(self):
+        """Of the live runtime, which is started if need be."""
+        path = self.data / "runtime.json"
+        if not path.exists():
+            self("token")
+        return json.loads(path.read_text())
+
+    def open(self, method, path, body=None, headers=None):
+        """The response to a request under /api/v1, whatever its status. A header that is None is left out."""
+        address = self.address
+        headers = {"Authorization": f"Bearer {address['token']}", "Content-Type": "application/json"} | (headers or {})
+        request = urllib.request.Request(
+            f"{address['url']}/api/v1{path}",
+            data=body if body is None or isinstance(body, bytes) else json.dumps(body).encode(),
+            headers={name: value for name, value in headers.items() if value is not None},
+            method=method,
+        )
+        try:
+            return LOOPBACK.open(request, timeout=120)
+        except urllib.error.HTTPError as refusal:
+            return refusal
+
+    def api(self, method, path, body=None, status=200, headers=None):
+        with self.open(method, path, body, headers) as response:
+            text = response.read()
+            assert response.status == status, f"{response.status} {text}"
+            return json.loads(text or "null")
+
+    def get(self, path, **options):
+        return self.api("GET", path, **options)
+
+    def items(self, run, what):
+        """Every job, model call, candidate, artifact or event. `run` is an id or a state."""
+        items, after = [], 0
+        while True:
+            page = self.get(f"/runs/{id_of(run)}/{what}{'&' if '?' in what else '?'}limit=200&after={after}")
+            items += page["items"]
+            if not page["has_more"]:
+                return items
+            after = page["next_after"]
+
+    def state(self, run):
+        return self.get(f"/runs/{id_of(run)}/state")
+
+    def artifact(self, run, name):
+        with self.open("GET", f"/runs/{id_of(run)}/artifacts/{name}/content") as response:
+            assert response.status == 200, response.read()
+            return response.read()
+
+    def output(self, run, job="job-1", stream="stdout"):
+        return self.get(f"/runs/{id_of(run)}/jobs/{job}/output?stream={stream}")["text"]
+
+    def close(self):
+        """Leaves no job and no runtime behind."""
+        if not (self.data / "runtime.json").exists():
+            return
+        for run in self("runs", status=None).get("items", []):
+            if run["actions"]["cancel"]["enabled"]:
+                self("cancel", run["run_id"], status=None)
+        self("stop")
+
+
+def id_of(run):
+    return run if isinstance(run, str) else run.get("plan_id") if "request" in run else run["run_id"]
+
+
+def failure_code(state):
+    return (state["current_terminal_failure"] or {}).get("code")
