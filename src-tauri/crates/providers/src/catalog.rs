@@ -94,7 +94,8 @@ impl Endpoint<'_> {
             if !list.is_array() && page["object"] != "list" {
                 return Ok(None);
             }
-            models.extend(items(list).filter_map(|model| model["id"].as_str()).map(str::to_owned));
+            let in_service = items(list).filter(|model| model["lifecycle"] != "retired");
+            models.extend(in_service.filter_map(|model| model["id"].as_str()).map(str::to_owned));
             if page["has_more"] != true {
                 break;
             }

@@ -13,7 +13,7 @@ use crate::Providers;
 use crate::answer::Reader;
 use crate::call::invalid_output;
 use crate::catalog::LIST_TIMEOUT;
-use crate::codex::{Codex, codex_status};
+use crate::codex::codex_status;
 use crate::credentials::Key;
 use crate::http::Endpoint;
 use crate::manage::{KeySource, ProviderDraft};
@@ -177,7 +177,7 @@ impl Test {
                 self.authentication(&endpoint).await?
             }
             None => {
-                let way = network::way_to(variables, &Codex::url(&session.provider)?).await?;
+                let way = network::way_to(variables, &session.provider.destination()?).await?;
                 self.pass(StageName::Proxy, way.shown().to_string());
                 self.mark(StageName::Tls, StageStatus::Skipped, "Codex CLI makes its own connection.");
                 None

@@ -22,8 +22,6 @@ use crate::session::Received;
 use crate::settings::{Provider, Structured};
 use crate::wire::{Ending, Prompt, Reply, count, items, text};
 
-/// Where Codex sends a ChatGPT login's requests, for choosing the proxy.
-const CHATGPT: &str = "https://chatgpt.com/";
 const KEY_VARIABLE: &str = "SCIENTIFIC_AGENT_CODEX_KEY";
 /// With these and a catalog without tools, version 0.177 offers the model no tool at all.
 const FEATURES_OFF: [&str; 12] = [
@@ -143,12 +141,8 @@ pub(crate) struct Codex {
 }
 
 impl Codex {
-    pub fn url(provider: &Provider) -> Result<url::Url> {
-        provider.base_url.as_deref().unwrap_or(CHATGPT).parse().map_err(Failure::internal)
-    }
-
     pub async fn new(folders: &Folders, variables: &Variables, provider: &Provider) -> Result<Self> {
-        let network = host::network::child_variables(folders, variables, &Self::url(provider)?).await?;
+        let network = host::network::child_variables(folders, variables, &provider.destination()?).await?;
         let path = locate(provider.command.as_deref())?;
         Ok(Self { catalog: catalog_without_tools(&path).await, path, network })
     }

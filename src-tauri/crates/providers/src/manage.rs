@@ -56,6 +56,12 @@ pub struct KeyStatus {
     pub message: String,
 }
 
+impl From<Provider> for ProviderDraft {
+    fn from(provider: Provider) -> Self {
+        Self { provider, api_key: None, rebind_auth_env: false }
+    }
+}
+
 impl Stored {
     pub(crate) fn key_source(&self) -> KeySource {
         match (&self.provider.auth_env, &self.key_origin) {

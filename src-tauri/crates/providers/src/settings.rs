@@ -145,6 +145,14 @@ impl Provider {
         }
     }
 
+    /// Where its requests go, for choosing the proxy. Codex CLI sends those of a login to ChatGPT.
+    pub fn destination(&self) -> Result<Url> {
+        match self.base_url {
+            None if self.format == Format::CodexCli => "https://chatgpt.com/".parse().map_err(Failure::internal),
+            _ => self.url(""),
+        }
+    }
+
     pub(crate) fn origin(&self) -> Option<String> {
         self.url("").ok().map(|url| url.origin().ascii_serialization())
     }
