@@ -303,7 +303,7 @@ class Handler(BaseHTTPRequestHandler):
             rest = names[names.index(query["after_id"][0]) + 1 :] if "after_id" in query else names
             names = rest[: int(query.get("limit", [20])[0])]
             has_more = len(names) < len(rest)
-        entry = {"object": "model", "type": "model", "created": 1, "owned_by": "test"}
+        entry = {"object": "model", "type": "model", "created": 1, "owned_by": "test", "lifecycle": "active"}
         data = [{"id": name, "display_name": name, "created_at": "2026-01-01T00:00:00Z", **entry} for name in names]
         last = names[-1] if names else None
         return self.send(200, {"object": "list", "data": data, "has_more": has_more, "last_id": last})

@@ -63,12 +63,14 @@ pub struct Engine {
 impl Engine {
     /// The caller holds the data directory's lock. Studies that a crash cut off become `INTERRUPTED`.
     pub async fn open(folders: &Folders) -> Result<Arc<Self>> {
+        let store = Store::open(folders)?;
+        let ledger = store.clone();
         let engine = Arc::new(Self {
             folders: folders.clone(),
             settings: Settings::new(folders),
-            store: Store::open(folders)?,
+            store,
             staging: Staging::open(folders)?,
-            providers: Providers::new(folders),
+            providers: Providers::new(folders).with_ledger(move |provider| ledger.spent_this_month(provider)),
             executor: Executor::local(folders),
             environments: Environments::new(folders),
             drivers: Mutex::default(),

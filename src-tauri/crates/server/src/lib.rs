@@ -22,6 +22,7 @@ use tokio::net::TcpListener;
 use utoipa_swagger_ui::SwaggerUi;
 
 pub use routes::openapi;
+pub use routes::usage::UsageReport;
 
 use crate::lifetime::Lifetime;
 

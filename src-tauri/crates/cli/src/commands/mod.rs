@@ -3,9 +3,14 @@
 mod artifact;
 mod ask;
 mod attach;
+mod auth;
 pub mod control;
+mod network;
+mod provider;
+mod provider_options;
 mod runtime;
 mod start;
+mod usage;
 mod view;
 
 use clap::Subcommand;
@@ -49,6 +54,17 @@ pub enum Command {
     /// List a run's files, or save one
     #[command(subcommand)]
     Artifact(artifact::Command),
+    /// Connect models, test them and choose their routes
+    #[command(subcommand)]
+    Provider(Box<provider::Command>),
+    /// Keep keys in the OS keyring
+    #[command(subcommand)]
+    Auth(auth::Command),
+    /// Show the proxy for a URL, and import CA certificates
+    #[command(subcommand)]
+    Network(network::Command),
+    /// Show what the models have cost
+    Usage(usage::Usage),
     /// Run the runtime in the foreground, with the web UI
     Serve(runtime::Serve),
     /// Print the runtime's token
@@ -78,6 +94,10 @@ impl Command {
             Self::StopJobs(command) => command.run(session),
             Self::Archive(command) => command.run(session),
             Self::Artifact(command) => command.run(session),
+            Self::Provider(command) => command.run(session),
+            Self::Auth(command) => command.run(session),
+            Self::Network(command) => command.run(session),
+            Self::Usage(command) => command.run(session),
             Self::Serve(command) => command.run(session),
             Self::Token => runtime::token(session),
             Self::Stop(command) => command.run(session),

@@ -5,11 +5,14 @@ mod calls;
 mod controls;
 mod events;
 mod jobs;
+mod network;
 mod plans;
+mod providers;
 mod runs;
 mod settings;
 mod streams;
 mod system;
+pub(crate) mod usage;
 
 use client::{Changed, ErrorBody, Page, Preview};
 use serde::Deserialize;
@@ -36,6 +39,9 @@ pub(crate) fn all() -> Routes {
     let routes = Routes::new()
         .merge(system::routes())
         .merge(settings::routes())
+        .merge(providers::routes())
+        .merge(network::routes())
+        .merge(usage::routes())
         .merge(plans::routes())
         .merge(runs::routes())
         .merge(controls::routes())

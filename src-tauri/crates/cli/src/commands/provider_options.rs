@@ -1,0 +1,110 @@
+//! A provider's settings as options of `provider add` and `provider edit`.
+
+use clap::{Args, ValueEnum};
+use providers::{Format, Price, Provider, ProviderDraft, Structured};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+/// Reads a name as the API spells it. The error lists the names that there are.
+pub fn named<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(text.into_deserializer())
+}
+
+/// JSON would carry "NaN" and "inf" as no amount at all.
+fn amount(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("expected a number")
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// responses, chat_completions, anthropic_messages or codex_cli
+    #[arg(long, value_parser = named::<Format>)]
+    pub format: Option<Format>,
+    /// The address up to its version, such as http://localhost:11434/v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    #[arg(long)]
+    model: Option<String>,
+    /// json_schema (the default), json_object or tool_call
+    #[arg(long, value_name = "MODE", value_parser = named::<Structured>)]
+    structured: Option<Structured>,
+    /// The name of a variable that holds the key, in place of the keyring
+    #[arg(long, value_name = "VAR")]
+    pub auth_env: Option<String>,
+    /// The longest that one request may take [default: 900]
+    #[arg(long, value_name = "SECONDS")]
+    timeout_seconds: Option<u64>,
+    /// The most tokens in one reply [default: 16384, or what the server takes]
+    #[arg(long, value_name = "TOKENS")]
+    max_output_tokens: Option<u64>,
+    /// The most that it may cost in a calendar month
+    #[arg(long, value_name = "USD", value_parser = amount)]
+    monthly_cap: Option<f64>,
+    /// The model's price for a million input tokens, in place of the table's
+    #[arg(long, value_name = "USD", value_parser = amount, requires = "output_price")]
+    input_price: Option<f64>,
+    #[arg(long, value_name = "USD", value_parser = amount, requires = "input_price")]
+    output_price: Option<f64>,
+    #[arg(long, value_name = "USD", value_parser = amount, requires = "input_price")]
+    cached_input_price: Option<f64>,
+    /// The model that the price is for [default: the provider's own]
+    #[arg(long, value_name = "MODEL")]
+    price_for: Option<String>,
+    /// Where Codex CLI is, if PATH does not lead to it
+    #[arg(long, value_name = "PATH")]
+    command: Option<String>,
+    /// Go back to a setting's default
+    #[arg(long, value_name = "SETTING")]
+    unset: Vec<Setting>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Setting {
+    BaseUrl,
+    AuthEnv,
+    TimeoutSeconds,
+    MaxOutputTokens,
+    MonthlyCap,
+    Price,
+    Command,
+}
+
+impl Options {
+    pub fn applied_to(self, old: Provider) -> ProviderDraft {
+        // To name the variable in this command is to say that its key is meant for this address.
+        let rebind_auth_env = self.auth_env.is_some();
+        let mut provider = Provider {
+            format: self.format.unwrap_or(old.format),
+            base_url: self.base_url.or(old.base_url),
+            model: self.model.unwrap_or(old.model),
+            structured: self.structured.unwrap_or(old.structured),
+            auth_env: self.auth_env.or(old.auth_env),
+            timeout_seconds: self.timeout_seconds.or(old.timeout_seconds),
+            max_output_tokens: self.max_output_tokens.or(old.max_output_tokens),
+            monthly_cap_usd: self.monthly_cap.or(old.monthly_cap_usd),
+            command: self.command.map(from_anywhere).or(old.command),
+            ..old
+        };
+        let priced = self.price_for.unwrap_or(provider.model.clone());
+        if let Some((input, output)) = self.input_price.zip(self.output_price) {
+            provider.prices.insert(priced.clone(), Price { input, output, cached_input: self.cached_input_price });
+        }
+        for setting in self.unset {
+            match setting {
+                Setting::BaseUrl => provider.base_url = None,
+                Setting::AuthEnv => provider.auth_env = None,
+                Setting::TimeoutSeconds => provider.timeout_seconds = None,
+                Setting::MaxOutputTokens => provider.max_output_tokens = None,
+                Setting::MonthlyCap => provider.monthly_cap_usd = None,
+                Setting::Price => provider.prices.retain(|model, _| *model != priced),
+                Setting::Command => provider.command = None,
+            }
+        }
+        ProviderDraft { provider, api_key: None, rebind_auth_env }
+    }
+}
+
+/// The runtime has another working directory than this command.
+fn from_anywhere(command: String) -> String {
+    let absolute = std::path::absolute(&command).ok().filter(|_| command.contains(std::path::is_separator));
+    absolute.map_or(command, |path| path.display().to_string())
+}

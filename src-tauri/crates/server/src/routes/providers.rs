@@ -1,0 +1,191 @@
+//! Providers, their keys and the routes that they serve; and trying settings that are not saved yet.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use client::Page;
+use providers::{
+    CodexStatus, ConnectionTest, KeyStatus, LocalServer, Preset, ProviderDraft, ProviderView, RouteSetting,
+};
+use serde::Deserialize;
+use study::{Failure, Route};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Routes, whole};
+use crate::Runtime;
+use crate::error::Reply;
+use crate::guard::Passed;
+
+const MOST_PORTS: usize = 16;
+
+type RouteSettings = std::collections::BTreeMap<Route, RouteSetting>;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_providers))
+        .routes(routes!(show_provider, save_provider, remove_provider))
+        .routes(routes!(test_provider))
+        .routes(routes!(store_key, forget_key))
+        .routes(routes!(list_credentials))
+        .routes(routes!(list_routes))
+        .routes(routes!(set_route))
+        .routes(routes!(list_presets))
+        .routes(routes!(test_draft))
+        .routes(routes!(test_route))
+        .routes(routes!(list_models))
+        .routes(routes!(find_local_servers))
+        .routes(routes!(inspect_codex))
+}
+
+#[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<ProviderView>)))]
+async fn list_providers(runtime: State<Runtime>) -> Reply<Page<ProviderView>> {
+    Ok(Json(whole(runtime.engine.providers.list()?)))
+}
+
+#[utoipa::path(get, path = "/providers/{name}", params(("name" = String, Path)), responses((status = OK, body = ProviderView)))]
+async fn show_provider(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<ProviderView> {
+    Ok(Json(runtime.engine.providers.get(&name)?))
+}
+
+/// Add a provider, or replace its settings. The first one serves every route.
+#[utoipa::path(put, path = "/providers/{name}", params(("name" = String, Path)), request_body = ProviderDraft,
+    responses((status = OK, body = ProviderView)))]
+async fn save_provider(
+    runtime: State<Runtime>,
+    Path(name): Path<String>,
+    Json(draft): Json<ProviderDraft>,
+) -> Reply<ProviderView> {
+    if draft.provider.name != name {
+        return Err(Failure::invalid_request(
+            "The path and the body name different providers.",
+            "Give one name in both.",
+        )
+        .into());
+    }
+    Ok(Json(runtime.engine.providers.save(draft).await?))
+}
+
+/// Gives the providers that remain. A route whose first choice this was is left unserved.
+#[utoipa::path(delete, path = "/providers/{name}", params(("name" = String, Path)),
+    responses((status = OK, body = Page<ProviderView>)))]
+async fn remove_provider(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<Page<ProviderView>> {
+    runtime.engine.providers.remove(&name).await?;
+    list_providers(runtime).await
+}
+
+/// A test that fails is still a reply with status 200.
+#[utoipa::path(post, path = "/providers/{name}/test", params(("name" = String, Path)),
+    responses((status = OK, body = ConnectionTest)))]
+async fn test_provider(runtime: State<Runtime>, passed: Passed, Path(name): Path<String>) -> Reply<ConnectionTest> {
+    let saved = runtime.engine.providers.get(&name)?.provider;
+    test_draft(runtime, passed, Json(saved.into())).await
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewKey {
+    api_key: String,
+}
+
+/// Put a key in the OS keyring.
+#[utoipa::path(put, path = "/providers/{name}/key", params(("name" = String, Path)), request_body = NewKey,
+    responses((status = OK, body = ProviderView)))]
+async fn store_key(runtime: State<Runtime>, Path(name): Path<String>, Json(key): Json<NewKey>) -> Reply<ProviderView> {
+    Ok(Json(runtime.engine.providers.login(&name, key.api_key).await?))
+}
+
+#[utoipa::path(delete, path = "/providers/{name}/key", params(("name" = String, Path)),
+    responses((status = OK, body = ProviderView)))]
+async fn forget_key(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<ProviderView> {
+    Ok(Json(runtime.engine.providers.logout(&name).await?))
+}
+
+/// Where each provider's key is, and whether it can be read. No reply ever holds a key.
+#[utoipa::path(get, path = "/credentials", responses((status = OK, body = Page<KeyStatus>)))]
+async fn list_credentials(runtime: State<Runtime>, Passed(variables): Passed) -> Reply<Page<KeyStatus>> {
+    Ok(Json(whole(runtime.engine.providers.key_statuses(&variables.unwrap_or_default()).await?)))
+}
+
+#[utoipa::path(get, path = "/routes", responses((status = OK, body = BTreeMap<String, RouteSetting>)))]
+async fn list_routes(runtime: State<Runtime>) -> Reply<RouteSettings> {
+    Ok(Json(runtime.engine.providers.routes()?))
+}
+
+#[utoipa::path(put, path = "/routes/{route}", params(("route" = Route, Path)), request_body = RouteSetting,
+    responses((status = OK, body = BTreeMap<String, RouteSetting>)))]
+async fn set_route(
+    runtime: State<Runtime>,
+    Path(route): Path<Route>,
+    Json(setting): Json<RouteSetting>,
+) -> Reply<RouteSettings> {
+    Ok(Json(runtime.engine.providers.set_route(route, setting)?))
+}
+
+#[utoipa::path(get, path = "/provider-setup/presets", responses((status = OK, body = Page<Preset>)))]
+async fn list_presets() -> Json<Page<Preset>> {
+    Json(whole(providers::presets()))
+}
+
+/// Test a provider as saving it would leave it. Nothing is saved.
+#[utoipa::path(post, path = "/provider-setup/test", request_body = ProviderDraft, responses((status = OK, body = ConnectionTest)))]
+async fn test_draft(
+    runtime: State<Runtime>,
+    Passed(variables): Passed,
+    Json(draft): Json<ProviderDraft>,
+) -> Reply<ConnectionTest> {
+    Ok(Json(runtime.engine.providers.test(draft, &variables.unwrap_or_default()).await?))
+}
+
+/// Test a route's first choice, and then each fallback.
+#[utoipa::path(post, path = "/provider-setup/test-route", request_body = RouteSetting,
+    responses((status = OK, body = Page<ConnectionTest>)))]
+async fn test_route(
+    runtime: State<Runtime>,
+    Passed(variables): Passed,
+    Json(route): Json<RouteSetting>,
+) -> Reply<Page<ConnectionTest>> {
+    Ok(Json(whole(runtime.engine.providers.test_route(&route, &variables.unwrap_or_default()).await?)))
+}
+
+/// Ask the provider for its models.
+#[utoipa::path(post, path = "/provider-setup/models", request_body = ProviderDraft, responses((status = OK, body = Page<String>)))]
+async fn list_models(
+    runtime: State<Runtime>,
+    Passed(variables): Passed,
+    Json(draft): Json<ProviderDraft>,
+) -> Reply<Page<String>> {
+    Ok(Json(whole(runtime.engine.providers.models(draft, &variables.unwrap_or_default()).await?)))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct LocalPorts {
+    /// Left out, those of Ollama, LM Studio, llama.cpp and vLLM.
+    #[serde(default)]
+    ports: Vec<u16>,
+}
+
+/// Look for model servers on this machine.
+#[utoipa::path(post, path = "/provider-setup/local-servers", request_body = LocalPorts,
+    responses((status = OK, body = Page<LocalServer>)))]
+async fn find_local_servers(
+    runtime: State<Runtime>,
+    Json(LocalPorts { ports }): Json<LocalPorts>,
+) -> Reply<Page<LocalServer>> {
+    if ports.len() > MOST_PORTS {
+        return Err(
+            Failure::invalid_request(format!("At most {MOST_PORTS} ports are asked at once."), "Give fewer.").into()
+        );
+    }
+    Ok(Json(whole(runtime.engine.providers.find_local_servers(&ports).await)))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct CodexCommand {
+    /// Left out, Codex CLI is looked for.
+    command: Option<String>,
+}
+
+/// Codex CLI's path, version and login.
+#[utoipa::path(post, path = "/provider-setup/codex", request_body = CodexCommand, responses((status = OK, body = CodexStatus)))]
+async fn inspect_codex(Json(CodexCommand { command }): Json<CodexCommand>) -> Json<CodexStatus> {
+    Json(providers::codex_status(command.as_deref()).await)
+}

@@ -1,0 +1,60 @@
+//! What the models have cost.
+
+use axum::extract::{Query, State};
+use serde::{Deserialize, Serialize};
+use store::MonthSpend;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::Runtime;
+use crate::error::{Reply, blocking};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(usage))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct UsageReport {
+    #[serde(flatten)]
+    pub spend: MonthSpend,
+    /// Always for the present month.
+    pub caps: Vec<CapUse>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CapUse {
+    pub provider: String,
+    pub cap_usd: f64,
+    /// A call whose tokens are unknown counts with the most that it can have cost.
+    pub used_usd: f64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Period {
+    /// As in `2027-01`. The default is the present month.
+    month: Option<String>,
+}
+
+/// A month's spend by day, study and model. Amounts are estimates, and an unknown one is null.
+#[utoipa::path(get, path = "/usage", params(Period), responses((status = OK, body = UsageReport)))]
+async fn usage(
+    State(Runtime { engine, .. }): State<Runtime>,
+    Query(Period { month }): Query<Period>,
+) -> Reply<UsageReport> {
+    blocking(move || {
+        let mut caps = Vec::new();
+        for provider in engine.providers.list()?.into_iter().map(|view| view.provider) {
+            if let Some(cap_usd) = provider.monthly_cap_usd {
+                caps.push(CapUse {
+                    cap_usd,
+                    used_usd: engine.store.spent_this_month(&provider.name)?,
+                    provider: provider.name,
+                });
+            }
+        }
+        Ok(UsageReport { spend: engine.store.spend(month.as_deref())?, caps })
+    })
+    .await
+}
