@@ -1,0 +1,114 @@
+// A provider's settings that most people leave alone: mode, limits and prices.
+import { useState } from "react";
+import type { Price, ProviderDraft, ProviderView, Structured } from "@/api/schema";
+import { Field } from "@/components";
+import { FORMATS, MODES } from "./data";
+
+interface AdvancedProps {
+  draft: ProviderDraft;
+  saved?: ProviderView;
+  onChange(changes: Partial<ProviderDraft>): void;
+}
+
+export function Advanced({ draft, saved, onChange }: AdvancedProps) {
+  const model = draft.model?.trim() ?? "";
+  const limit = (name: "timeout_seconds" | "max_output_tokens", placeholder: string) => (
+    <input
+      type="number"
+      min={1}
+      placeholder={placeholder}
+      value={draft[name] ?? ""}
+      onChange={(event) => onChange({ [name]: event.target.value ? Number(event.target.value) : null })}
+    />
+  );
+
+  function setPrice(price: Price | undefined) {
+    const others = Object.entries(draft.prices ?? {}).filter(([name]) => name !== model);
+    onChange({ prices: Object.fromEntries(price ? [...others, [model, price]] : others) });
+  }
+
+  return (
+    <details>
+      <summary>Mode, limits and price</summary>
+      <div className="stack advanced">
+        <div className="fields">
+          <Field label="Structured mode">
+            <select
+              value={draft.structured}
+              onChange={(event) => onChange({ structured: event.target.value as Structured })}
+            >
+              {FORMATS[draft.format].modes.map((mode) => (
+                <option key={mode} value={mode}>
+                  {MODES[mode]}
+                </option>
+              ))}
+            </select>
+          </Field>
+          <Field label="Timeout in seconds">{limit("timeout_seconds", "900")}</Field>
+          {draft.format === "codex_cli" ? (
+            <Field label="Path of Codex CLI">
+              <input
+                placeholder="codex"
+                value={draft.command ?? ""}
+                onChange={(event) => onChange({ command: event.target.value })}
+              />
+            </Field>
+          ) : (
+            <Field label="Most output tokens">{limit("max_output_tokens", "16384")}</Field>
+          )}
+        </div>
+        <PriceFields
+          key={model}
+          own={draft.prices?.[model]}
+          listed={saved?.model === model && !saved.prices?.[model] ? saved.price : undefined}
+          onChange={setPrice}
+        />
+      </div>
+    </details>
+  );
+}
+
+const PARTS = [
+  ["input", "Input"],
+  ["output", "Output"],
+  ["cached_input", "Cached input"],
+] as const;
+
+function PriceFields(props: { own?: Price; listed?: Price | null; onChange(price: Price | undefined): void }) {
+  const text = (amount?: number | null) => amount?.toString() ?? "";
+  const [typed, setTyped] = useState({
+    input: text(props.own?.input),
+    output: text(props.own?.output),
+    cached_input: text(props.own?.cached_input),
+  });
+
+  function change(next: typeof typed) {
+    setTyped(next);
+    const cached_input = next.cached_input ? Number(next.cached_input) : null;
+    const isWhole = next.input && next.output;
+    props.onChange(isWhole ? { input: Number(next.input), output: Number(next.output), cached_input } : undefined);
+  }
+
+  return (
+    <div className="stack tight">
+      <div className="fields">
+        {PARTS.map(([part, label]) => (
+          <Field key={part} label={`${label} price`}>
+            <input
+              type="number"
+              min={0}
+              step="any"
+              required={part !== "cached_input" && Object.values(typed).some(Boolean)}
+              placeholder={text(props.listed?.[part])}
+              value={typed[part]}
+              onChange={(event) => change({ ...typed, [part]: event.target.value })}
+            />
+          </Field>
+        ))}
+      </div>
+      <p className="small muted">
+        US dollars for a million tokens of this model. Left empty, the table of prices is used.
+      </p>
+    </div>
+  );
+}

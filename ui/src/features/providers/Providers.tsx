@@ -1,0 +1,128 @@
+// Settings → Providers: the connections to models, and which of them does which work.
+import { Pencil, Plug, Plus, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { api, body } from "@/api/client";
+import type { ConnectionTest, ProviderDraft, ProviderView } from "@/api/schema";
+import { Badge, Button, Card, Dialog, Empty, Form, Loaded, Section, Submit } from "@/components";
+import { plural } from "@/lib/format";
+import { CodexState } from "./CodexState";
+import { FORMATS, named, originOf, refreshProviders, saveProvider, useProviders } from "./data";
+import { LocalServers } from "./LocalServers";
+import { ProviderDialog } from "./ProviderDialog";
+import { Routes } from "./Routes";
+import { TestResult } from "./TestResult";
+import "./providers.css";
+
+export default function Providers() {
+  const providers = useProviders();
+  const [editing, setEditing] = useState<{ saved?: ProviderView; start?: Partial<ProviderDraft> }>();
+  const items = providers.data?.items ?? [];
+  return (
+    <>
+      <Section
+        title="Providers"
+        description="Your requests, and a summary of your data, go only to the providers that you add here."
+        actions={
+          <Button variant="primary" icon={Plus} onClick={() => setEditing({})}>
+            Add provider
+          </Button>
+        }
+      >
+        <Loaded query={providers}>
+          {() => (
+            <Card flush>
+              {items.length === 0 ? (
+                <Empty icon={Plug} title="No provider yet">
+                  <p>Bring an API key, a ChatGPT login, or a server of your own.</p>
+                </Empty>
+              ) : (
+                <ul className="rows">
+                  {items.map((provider) => (
+                    <ProviderRow
+                      key={provider.name}
+                      provider={provider}
+                      onEdit={() => setEditing({ saved: provider })}
+                    />
+                  ))}
+                </ul>
+              )}
+            </Card>
+          )}
+        </Loaded>
+        <LocalServers onChoose={(start) => setEditing({ start })} />
+      </Section>
+      {items.length > 0 && <Routes providers={items} />}
+      {editing && (
+        <ProviderDialog {...editing} taken={items.map(({ name }) => name)} onClose={() => setEditing(undefined)} />
+      )}
+    </>
+  );
+}
+
+function KeyBadge({ provider }: { provider: ProviderView }) {
+  if (provider.key_origin && provider.key_origin !== originOf(provider.base_url)) {
+    return <Badge tone="warn">Key is for another address</Badge>;
+  }
+  const words = {
+    none: "No key",
+    keyring: "Key in keyring",
+    variable: `Key in ${provider.auth_env}`,
+    codex: "Codex login",
+  };
+  return <Badge>{words[provider.key_source]}</Badge>;
+}
+
+function ProviderRow({ provider, onEdit }: { provider: ProviderView; onEdit(): void }) {
+  // A result holds only for the settings that were tested.
+  const [tested, setTested] = useState<{ provider: ProviderView; test: ConnectionTest }>();
+  const [removing, setRemoving] = useState(false);
+
+  async function test() {
+    setTested(undefined);
+    setTested({ provider, test: await body(api.POST("/api/v1/providers/{name}/test", named(provider))) });
+  }
+
+  async function remove() {
+    await api.DELETE("/api/v1/providers/{name}", named(provider));
+    await refreshProviders();
+  }
+
+  return (
+    <li className="stack" aria-label={provider.name}>
+      <div className="row">
+        <div className="grow">
+          <div className="row">
+            <strong className="truncate">{provider.name}</strong>
+            <KeyBadge provider={provider} />
+          </div>
+          <p className="small muted truncate">
+            {[provider.model, FORMATS[provider.format].label, provider.base_url].filter(Boolean).join(" · ")}
+          </p>
+        </div>
+        <Button onClick={test}>Test connection</Button>
+        <Button variant="quiet" icon={Pencil} label={`Edit ${provider.name}`} onClick={onEdit} />
+        <Button variant="quiet" icon={Trash2} label={`Remove ${provider.name}`} onClick={() => setRemoving(true)} />
+      </div>
+      {provider.format === "codex_cli" && <CodexState command={provider.command} />}
+      {tested?.provider === provider && (
+        <TestResult test={tested.test} onAccept={(suggestion) => saveProvider({ ...provider, ...suggestion })} />
+      )}
+      {removing && (
+        <Dialog title={`Remove ${provider.name}?`} onClose={() => setRemoving(false)}>
+          <Form label="Remove provider" onSubmit={remove}>
+            <p>
+              {provider.key_source === "keyring" && "Its key is deleted from the keyring. "}
+              {provider.routes.length > 0 &&
+                `${plural(provider.routes.length, "route")} will have no provider until you choose another. `}
+              Studies that used it keep their records.
+            </p>
+            <div className="row buttons">
+              <Button onClick={() => setRemoving(false)}>Cancel</Button>
+              <Submit variant="danger">Remove</Submit>
+            </div>
+          </Form>
+        </Dialog>
+      )}
+    </li>
+  );
+}

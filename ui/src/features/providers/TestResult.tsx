@@ -1,0 +1,64 @@
+// What Test connection found, stage by stage.
+import { CircleCheck, CircleDashed, CircleX } from "lucide-react";
+import type { ConnectionTest, ModeSuggestion, TestStageName } from "@/api/schema";
+import { Button, Failed, Notice } from "@/components";
+import { formatDuration } from "@/lib/format";
+import { FORMATS, MODES } from "./data";
+
+const STAGES: Record<TestStageName, string> = {
+  credential: "Credential",
+  proxy: "Proxy",
+  tls: "TLS",
+  authentication: "Authentication",
+  model: "Model",
+  structured_output: "Structured output",
+};
+
+const LOOKS = {
+  passed: { Icon: CircleCheck, tone: "good" },
+  failed: { Icon: CircleX, tone: "bad" },
+  skipped: { Icon: CircleDashed, tone: "neutral" },
+};
+
+interface TestResultProps {
+  test: ConnectionTest;
+  onAccept?: (suggestion: ModeSuggestion) => unknown;
+}
+
+export function TestResult({ test, onAccept }: TestResultProps) {
+  const { suggestion } = test;
+  const offer = suggestion && onAccept && (
+    <Button onClick={() => onAccept(suggestion)}>
+      Use {MODES[suggestion.structured]} on {FORMATS[suggestion.format].label}
+    </Button>
+  );
+  return (
+    <div className="stack">
+      <ol className="test-stages" aria-label="Stages">
+        {test.stages.map(({ name, status, ms, message }) => {
+          const { Icon, tone } = LOOKS[status];
+          return (
+            <li key={name}>
+              <Icon className={`toned tone-${tone}`} role="img" aria-hidden={false} aria-label={status} />
+              <span>{STAGES[name]}</span>
+              <span className="muted verbatim">{status === "failed" ? "Failed." : message}</span>
+              <span className="muted number">{status !== "skipped" && formatDuration(ms)}</span>
+            </li>
+          );
+        })}
+      </ol>
+      {test.ok ? (
+        <Notice
+          tone={test.schema_enforced ? "good" : "warn"}
+          role="status"
+          title={
+            test.schema_enforced ? "The connection works." : "The connection works, but the schema is not enforced."
+          }
+        />
+      ) : (
+        <Failed error={{ code: test.code, message: test.message, hint: test.hint }} />
+      )}
+      {offer}
+    </div>
+  );
+}
