@@ -1,19 +1,100 @@
 // The frame of the window, and which page each address shows.
-import { Redirect, Route, Switch } from "wouter";
-import { Toasts } from "@/components";
+import { Compass, Keyboard, List, Moon, Search, Settings as SettingsIcon, SquarePen } from "lucide-react";
+import { lazy, useEffect, useState } from "react";
+import { Link, Route, Switch, useLocation } from "wouter";
+import { link } from "@/api/stream";
+import { Empty, Page, Toasts } from "@/components";
+import { Create } from "@/features/create/Create";
+import { RunRoom } from "@/features/room/RunRoom";
 import { Settings } from "@/features/settings/Settings";
+import { SECTIONS } from "@/features/settings/sections";
+import { Studies } from "@/features/studies/Studies";
+import { platform } from "@/platform";
+import { Boundary } from "./Boundary";
+import { ConnectionBanner, Gate } from "./Connection";
+import { runCommandById, runCommandByKey, useCommands } from "./commands";
+import { moveInList } from "./listKeys";
+import { Palette } from "./Palette";
+import { Shortcuts } from "./Shortcuts";
+import { Sidebar } from "./Sidebar";
+import { THEMES, theme } from "./theme";
 import "./app.css";
 
+const PlanRoom = lazy(() => import("@/features/plan/PlanRoom"));
+const Compare = lazy(() => import("@/features/studies/Compare"));
+
 export function App() {
+  const { everOpened, error } = link.use();
+  return everOpened ? <Frame /> : <Gate error={error} />;
+}
+
+function Frame() {
+  const [path] = useLocation();
   return (
     <div className="app">
+      <Sidebar />
       <main>
-        <Switch>
-          <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
-          <Redirect to="/settings" replace />
-        </Switch>
+        <ConnectionBanner />
+        <Boundary key={path.split("/", 3).join("/")}>
+          <Switch>
+            <Route path="/" component={Create} />
+            <Route path="/studies" component={Studies} />
+            <Route path="/compare/:left/:right">{(ids) => <Compare {...ids} />}</Route>
+            <Route path="/plans/:id/:pane?/:item?">{(address) => <PlanRoom {...address} />}</Route>
+            <Route path="/runs/:id/:pane?/:item?">{(address) => <RunRoom {...address} />}</Route>
+            <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
+            <Page title="Not found">
+              <Empty icon={Compass} title="There is no page at this address">
+                <Link href="/studies" className="button plain">
+                  Go to the studies
+                </Link>
+              </Empty>
+            </Page>
+          </Switch>
+        </Boundary>
       </main>
+      <AppCommands />
       <Toasts />
     </div>
   );
+}
+
+/** The commands that work on every page, and the keys and menu that run commands. */
+function AppCommands() {
+  const [, navigate] = useLocation();
+  const [dialog, setDialog] = useState<"palette" | "shortcuts">();
+  const close = () => setDialog(undefined);
+  const focusSearch = () => document.querySelector<HTMLElement>("main input[type=search]")?.focus();
+
+  useCommands("app", [
+    { id: "new-study", title: "New study", icon: SquarePen, keys: "C", run: () => navigate("/") },
+    { id: "studies", title: "Go to the studies", icon: List, keys: "S", run: () => navigate("/studies") },
+    { id: "settings", title: "Settings", icon: SettingsIcon, keys: "Mod+,", run: () => navigate("/settings") },
+    { id: "command-palette", title: "Command palette", icon: Search, keys: "Mod+K", run: () => setDialog("palette") },
+    { id: "search", title: "Search this page", icon: Search, keys: "/", run: focusSearch },
+    { id: "shortcuts", title: "Keyboard shortcuts", icon: Keyboard, keys: "?", run: () => setDialog("shortcuts") },
+    ...SECTIONS.map(({ name, title, icon }) => ({
+      id: name,
+      title: `Settings: ${title}`,
+      icon,
+      run: () => navigate(`/settings/${name}`),
+    })),
+    ...THEMES.map(({ value, label }) => ({
+      id: `theme-${value}`,
+      title: `Theme: ${label}`,
+      icon: Moon,
+      run: () => theme.set(value),
+    })),
+  ]);
+
+  useEffect(() => platform.native?.onMenu(runCommandById), []);
+  useEffect(() => platform.native?.onRoute((route) => navigate(route)), [navigate]);
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent) => moveInList(event) || runCommandByKey(event);
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
+
+  if (dialog === "palette") return <Palette onClose={close} />;
+  return dialog === "shortcuts" && <Shortcuts onClose={close} />;
 }

@@ -2,6 +2,7 @@
 import { X } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef } from "react";
 import { Button } from "./Button";
+import { Form, Submit } from "./forms";
 
 interface DialogProps {
   title: string;
@@ -36,5 +37,30 @@ export function Dialog({ title, onClose, children, variant = "plain" }: DialogPr
       )}
       {children}
     </dialog>
+  );
+}
+
+interface ConfirmProps {
+  title: string;
+  /** The words on the button that goes ahead. */
+  action: string;
+  danger?: boolean;
+  onConfirm: () => Promise<unknown>;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** Asks before something that cannot be undone. */
+export function Confirm({ title, action, danger, onConfirm, onClose, children }: ConfirmProps) {
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Form label={title} onSubmit={() => onConfirm().then(onClose)}>
+        <p className="muted">{children}</p>
+        <div className="buttons">
+          <Button onClick={onClose}>Not now</Button>
+          <Submit variant={danger ? "danger" : "primary"}>{action}</Submit>
+        </div>
+      </Form>
+    </Dialog>
   );
 }

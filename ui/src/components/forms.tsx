@@ -20,7 +20,7 @@ const Submitting = createContext(false);
 interface FormProps {
   label: string;
   /** A rejection is shown below the form, which keeps what was typed. */
-  onSubmit: () => Promise<unknown>;
+  onSubmit: (fields: FormData) => Promise<unknown>;
   children: ReactNode;
   className?: string;
 }
@@ -38,7 +38,7 @@ export function Form({ label, onSubmit, children, className = "stack" }: FormPro
         if (submitting) return;
         setSubmitting(true);
         setError(undefined);
-        onSubmit()
+        onSubmit(new FormData(event.currentTarget))
           .catch(setError)
           .finally(() => setSubmitting(false));
       }}

@@ -2,14 +2,17 @@
 import { useEffect, useState } from "react";
 import { useSearchParams } from "wouter";
 
-/** Text that outlives the page, such as a draft. Empty text is forgotten. */
+export function writeDraft(name: string, text: string) {
+  if (text) localStorage.setItem(`draft:${name}`, text);
+  else localStorage.removeItem(`draft:${name}`);
+}
+
+/** Text that outlives the page, until it is sent. */
 export function useDraft(name: string) {
-  const key = `draft:${name}`;
-  const [text, setText] = useState(() => localStorage.getItem(key) ?? "");
+  const [text, setText] = useState(() => localStorage.getItem(`draft:${name}`) ?? "");
   function change(next: string) {
     setText(next);
-    if (next) localStorage.setItem(key, next);
-    else localStorage.removeItem(key);
+    writeDraft(name, next);
   }
   return [text, change] as const;
 }

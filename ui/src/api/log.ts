@@ -1,0 +1,104 @@
+// Reading one plan's or run's records. The stream refreshes every query whose key starts with `["log", id]`.
+import { useQuery } from "@tanstack/react-query";
+import { api, body, queries } from "./client";
+import type { Event, Fact, PlanState, Progress, RunState, Status } from "./schema";
+
+export type LogEvent = Omit<Event, "type" | "data"> & Fact;
+
+export const isTerminal = (status: Status) => ["SUCCESS", "FAILED", "CANCELLED"].includes(status);
+export const isMoving = (status: Status) => status === "RUNNING" || status === "QUEUED";
+export const isOpen = ({ status }: { status: Progress }) => status === "running" || status === "queued";
+
+/** The parameters of a route that names only a plan or a run. */
+export const of = (id: string) => ({ params: { path: { id } } });
+
+export function useRun(id: string) {
+  return useQuery({ queryKey: ["log", id, "state"], queryFn: () => body(api.GET("/api/v1/runs/{id}/state", of(id))) });
+}
+
+export function usePlan(id: string) {
+  return useQuery({ queryKey: ["log", id, "state"], queryFn: () => body(api.GET("/api/v1/plans/{id}/state", of(id))) });
+}
+
+/** Sends a command, and waits until its effect is on show, so that its button is never offered again too early. */
+export async function command<State extends RunState | PlanState>(id: string, reply: Promise<{ data?: State }>) {
+  const state = await body(reply);
+  await queries.invalidateQueries({ queryKey: ["log", id, "state"] });
+  return state;
+}
+
+interface Page<Item> {
+  items: Item[];
+  has_more: boolean;
+  next_after?: number | null;
+}
+
+type PageParameters = { params: { path: { id: string }; query: { after?: number; limit: number } } };
+
+/** For the lists that a run's budget keeps short. */
+async function everyPage<Item>(id: string, get: (parameters: PageParameters) => Promise<{ data?: Page<Item> }>) {
+  const items: Item[] = [];
+  let page: Page<Item> | undefined;
+  do {
+    page = await body(get({ params: { path: { id }, query: { after: page?.next_after ?? undefined, limit: 200 } } }));
+    items.push(...page.items);
+  } while (page.has_more);
+  return items;
+}
+
+export function useJobs(id: string) {
+  return useQuery({
+    queryKey: ["log", id, "jobs"],
+    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/jobs", page)),
+    // What a running job uses is not in the log, so no event tells of it.
+    refetchInterval: ({ state }) => (state.data?.some(isOpen) ? 1000 : false),
+  });
+}
+
+export function useCalls(id: string) {
+  return useQuery({
+    queryKey: ["log", id, "calls"],
+    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/model-calls", page)),
+  });
+}
+
+export function useCandidates(id: string) {
+  return useQuery({
+    queryKey: ["log", id, "candidates"],
+    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/candidates", page)),
+  });
+}
+
+export function useArtifacts(id: string) {
+  return useQuery({
+    queryKey: ["log", id, "artifacts"],
+    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/artifacts", page)),
+  });
+}
+
+export function useContractText(id: string) {
+  return useQuery({
+    queryKey: ["contract", id],
+    queryFn: () => body(api.GET("/api/v1/runs/{id}/contract", { ...of(id), parseAs: "text" })),
+    staleTime: Infinity,
+  });
+}
+
+/** A preview shows this much of a text at most. */
+export const PREVIEW_BYTES = 256 * 1024;
+
+export const artifactContent = (id: string, artifact: string, limit?: number) =>
+  body(
+    api.GET("/api/v1/runs/{id}/artifacts/{artifact}/content", {
+      params: { path: { id, artifact }, query: { limit } },
+      parseAs: "blob",
+    }),
+  );
+
+export function useArtifactText(id: string, artifact: string) {
+  return useQuery({
+    queryKey: ["text", id, artifact],
+    queryFn: async () => (await artifactContent(id, artifact, PREVIEW_BYTES)).text(),
+    staleTime: Infinity,
+  });
+}

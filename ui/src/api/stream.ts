@@ -1,0 +1,115 @@
+// The window's one stream. It tells which queries are out of date, and resumes from its cursor when it is lost.
+import type { QueryKey } from "@tanstack/react-query";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { useEffect, useEffectEvent } from "react";
+import { createStore } from "@/lib/store";
+import { throttle } from "@/lib/throttle";
+import { api, body, connect, queries } from "./client";
+import { toProblem } from "./problem";
+import type { Changed } from "./schema";
+
+/** The runtime sends a heartbeat every 15 s, so a longer silence means a dead tunnel. */
+const SILENCE_MILLISECONDS = 40_000;
+
+/** `error` is why the stream is down. */
+export const link = createStore<{ everOpened: boolean; error?: unknown }>({ everOpened: false });
+export const lastChange = createStore<Changed | null>(null);
+/** Counts up whenever the followed log may have grown. */
+export const logGrowth = createStore(0);
+
+let followed: { log: string; after: number } | undefined;
+let attempt = new AbortController();
+const changedLogs = new Set<string>();
+
+async function refresh(queryKey: QueryKey) {
+  // A request that is under way may have read the state from before the change.
+  await queries.cancelQueries({ queryKey });
+  await queries.invalidateQueries({ queryKey });
+}
+
+const refreshLists = throttle(() => refresh(["studies"]), 400);
+const refreshLogs = throttle(() => {
+  const ids = [...changedLogs];
+  changedLogs.clear();
+  return Promise.all(ids.map((id) => refresh(["log", id])));
+}, 150);
+
+function noteChange(id?: string) {
+  void refreshLists();
+  if (!id) return;
+  changedLogs.add(id);
+  void refreshLogs();
+}
+
+function catchUp() {
+  noteChange(followed?.log);
+  logGrowth.set(logGrowth.get() + 1);
+}
+
+function receive({ event, id, data }: EventSourceMessage) {
+  if (event === "changed") {
+    const change: Changed = JSON.parse(data);
+    lastChange.set(change);
+    noteChange(change.id);
+  } else if (event === "lagged") {
+    catchUp();
+  } else if (id && followed) {
+    followed.after = Number(id);
+    logGrowth.set(logGrowth.get() + 1);
+  }
+}
+
+async function read(controller: AbortController) {
+  const { signal } = controller;
+  const stream = await body(api.GET("/api/v1/stream", { params: { query: followed }, parseAs: "stream", signal }));
+  const { everOpened, error } = link.get();
+  link.set({ everOpened: true });
+  if (everOpened && error) void queries.invalidateQueries();
+  catchUp();
+
+  const parser = createParser({ onEvent: receive });
+  const reader = stream?.pipeThrough(new TextDecoderStream()).getReader();
+  while (reader) {
+    const watchdog = setTimeout(() => controller.abort(), SILENCE_MILLISECONDS);
+    const { value } = await reader.read().finally(() => clearTimeout(watchdog));
+    if (value === undefined || signal.aborted) return;
+    parser.feed(value);
+  }
+}
+
+/** Runs for as long as the page does. */
+export async function keepStreamOpen() {
+  for (let failures = 0; ; ) {
+    attempt = new AbortController();
+    const { signal } = attempt;
+    try {
+      if (failures > 0 || !link.get().everOpened) await connect();
+      await read(attempt);
+      failures = 0;
+    } catch (error) {
+      if (signal.aborted) continue;
+      failures = link.get().error ? failures + 1 : 1;
+      link.set({ ...link.get(), error: toProblem(error) });
+    }
+    if (signal.aborted) continue;
+    await new Promise((resolve) => {
+      setTimeout(resolve, Math.min(3000, 200 * 2 ** failures));
+      signal.addEventListener("abort", resolve);
+    });
+  }
+}
+
+export const reopenStream = () => attempt.abort();
+
+/** Has the stream carry this log's events from `lastSeq` on, while the component is mounted. */
+export function useFollowedLog(log: string, lastSeq: number) {
+  const cursor = useEffectEvent(() => lastSeq);
+  useEffect(() => {
+    followed = { log, after: cursor() };
+    reopenStream();
+    return () => {
+      followed = undefined;
+      reopenStream();
+    };
+  }, [log]);
+}

@@ -1,0 +1,41 @@
+// Report: the run's report to read, and to save as one HTML file.
+import { BookOpen } from "lucide-react";
+import { isTerminal, useArtifacts } from "@/api/log";
+import { Empty, Loaded } from "@/components";
+import type { PaneProps } from "@/features/room/RunRoom";
+import { Preview } from "./Preview";
+import { SaveButtons } from "./SaveButtons";
+
+export default function Report({ id, base, run }: PaneProps) {
+  return (
+    <Loaded query={useArtifacts(id)}>
+      {(all) => {
+        // A job can leave a file of the same name, but only the runtime makes one of this type.
+        const named = (name: string) => all.findLast((it) => it.name === name && it.type === "report");
+        const [report, page] = [named("report.md"), named("report.html")];
+        if (!report) {
+          return isTerminal(run.status) ? (
+            <Empty icon={BookOpen} title="This study has no report" />
+          ) : (
+            <Empty icon={BookOpen} title="No report yet">
+              It is written when the study ends, whether or not the criteria are met.
+            </Empty>
+          );
+        }
+        return (
+          <>
+            <div className="toolbar">
+              <p className="grow truncate small muted report-hint">Choose a number to trace it to its evaluator record, code and input.</p>
+              {page && <SaveButtons id={id} artifact={page} label="Save as HTML" />}
+            </div>
+            <div className="scroll">
+              <div className="column">
+                <Preview id={id} base={base} artifact={report} all={all} />
+              </div>
+            </div>
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}

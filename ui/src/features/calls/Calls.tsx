@@ -1,0 +1,123 @@
+// Model calls: what each was for, what it cost, and exactly what was sent and received.
+import { useQuery } from "@tanstack/react-query";
+import { Sparkle } from "lucide-react";
+import { useState } from "react";
+import { api, body } from "@/api/client";
+import { isOpen, useCalls } from "@/api/log";
+import type { CallDetail, ModelCall } from "@/api/schema";
+import { Browser, Detail, Empty, Facts, Failed, Loaded, Segments } from "@/components";
+import type { PaneProps } from "@/features/room/RunRoom";
+import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
+import { formatClock, formatCompact, formatCost, formatCount, formatDuration, inWords } from "@/lib/format";
+import Code from "@/viewers/Code";
+import { Json, Text } from "@/viewers/Text";
+import { callTitle } from "./title";
+
+const VIEWS = [
+  { value: "reply", label: "Reply" },
+  { value: "prompt", label: "Prompt" },
+  { value: "schema", label: "Schema" },
+  { value: "transcript", label: "Raw exchange" },
+];
+
+export default function Calls({ id, base, item }: Omit<PaneProps, "run">) {
+  const [view, setView] = useState("reply");
+  return (
+    <Loaded query={useCalls(id)}>
+      {(calls) =>
+        calls.length === 0 ? (
+          <Empty icon={Sparkle} title="No model calls">
+            Each prompt and reply shows here, exactly as it was sent. Standard models and written steps need none.
+          </Empty>
+        ) : (
+          <Browser
+            label="Model calls"
+            base={`${base}/calls`}
+            items={calls}
+            chosen={item}
+            initial={calls.at(-1)}
+            row={(call) => (
+              <>
+                <LookIcon look={PROGRESS_LOOKS[call.status]} />
+                <div className="grow">
+                  <p className="truncate">{callTitle(call)}</p>
+                  <p className="truncate small muted">
+                    {call.model}
+                    {call.tokens && ` · ${formatCompact(call.tokens.input + call.tokens.output)} tokens`}
+                  </p>
+                </div>
+                {!isOpen(call) && <span className="number small muted">{formatDuration(call.latency_ms)}</span>}
+              </>
+            )}
+            detail={(call) => <CallView {...{ id, call, view, setView }} />}
+          />
+        )
+      }
+    </Loaded>
+  );
+}
+
+function CallView({ id, call, view, setView }: { id: string; call: ModelCall; view: string; setView(view: string): void }) {
+  const open = isOpen(call);
+  const detail = useQuery({
+    queryKey: ["log", id, "calls", call.id],
+    queryFn: () => body(api.GET("/api/v1/runs/{id}/model-calls/{call}", { params: { path: { id, call: call.id } } })),
+    refetchInterval: open && 400,
+  });
+  const { tokens } = call;
+  const part = (count: number, name: string) => (count ? ` (${formatCount(count)} ${name})` : "");
+  const summary = (
+    <>
+      <Facts
+        inline
+        facts={{
+          Model: `${call.provider} / ${call.model}${call.fallback ? " (fallback)" : ""}`,
+          Route: inWords(call.route),
+          Started: formatClock(call.started_at),
+          Duration: !open && formatDuration(call.latency_ms),
+          "Tokens in": !open && (tokens ? formatCount(tokens.input) + part(tokens.cached, "cached") : "unknown"),
+          "Tokens out": !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unknown"),
+          "Estimated cost": !open && formatCost(call.cost_usd),
+          Attempts: call.attempts > 1 && call.attempts,
+          Repairs: call.repairs > 0 && call.repairs,
+        }}
+      />
+      {call.failure && <Failed error={call.failure} />}
+    </>
+  );
+  return (
+    <Detail
+      title={callTitle(call)}
+      actions={<LookBadge look={PROGRESS_LOOKS[call.status]} />}
+      summary={summary}
+      views={<Segments label="View" value={view} options={VIEWS} onChange={setView} />}
+    >
+      <Loaded query={detail}>{(detail) => <Content {...{ detail, view, open }} />}</Loaded>
+    </Detail>
+  );
+}
+
+function Content({ detail, view, open }: { detail: CallDetail; view: string; open: boolean }) {
+  const nothing = <p className="muted">{open ? "Waiting for the model." : "No valid reply arrived."}</p>;
+  if (view === "schema") return <Json value={detail.schema} />;
+  if (view === "transcript") return detail.transcript ? <Json value={detail.transcript} /> : nothing;
+  if (view === "prompt") {
+    return (
+      <>
+        <h3>System</h3>
+        <Text text={detail.system} label="system text" />
+        <h3>User</h3>
+        <Text text={detail.prompt} label="prompt" />
+      </>
+    );
+  }
+  if (!detail.answer) return detail.live_text ? <Text text={detail.live_text} label="reply so far" /> : nothing;
+  const { approach, script } = detail.answer as Record<string, unknown>;
+  if (typeof approach !== "string" || typeof script !== "string") return <Json value={detail.answer} />;
+  return (
+    <>
+      <p className="verbatim">{approach}</p>
+      <Code source={script} />
+    </>
+  );
+}

@@ -1,0 +1,106 @@
+// The first page: one request and its files, or a way to a first result.
+import { ArrowRight, CornerDownRight, X } from "lucide-react";
+import { useRef, useState } from "react";
+import { useLocation } from "wouter";
+import { api, body } from "@/api/client";
+import { useRun } from "@/api/log";
+import { Button, Form, Page, Submit } from "@/components";
+import { Attachments } from "@/features/attachments/Attachments";
+import { useDraft, useUrlQuery } from "@/lib/hooks";
+import { Examples, FirstSteps, useHasProvider } from "./FirstSteps";
+import "./create.css";
+
+const SAMPLE_REQUESTS = [
+  "Predict body mass from the other measurements, with R² at least 0.75",
+  "Predict the yield of a batch we have not seen, with a mean absolute error under 2",
+  "Model the sound pressure with R² at least 0.9, and give me a predictor with a usage guide",
+];
+
+export function Create() {
+  const [, navigate] = useLocation();
+  const [url, setUrl] = useUrlQuery();
+  const [request, setRequest] = useDraft("request");
+  const [attached, setAttached] = useDraft("attachments");
+  const [blocked, setBlocked] = useState<string | null>(null);
+  const box = useRef<HTMLTextAreaElement>(null);
+  const hasProvider = useHasProvider();
+  const follows = url.get("follows");
+  const attachments = attached.split(" ").filter(Boolean);
+
+  async function plan() {
+    const { plan_id } = await body(api.POST("/api/v1/plans", { body: { request, attachments, follows } }));
+    setRequest("");
+    setAttached("");
+    navigate(`/plans/${plan_id}`);
+  }
+
+  const obstacle =
+    (hasProvider === false && "Connect a model first. It drafts the contract.") ||
+    (!request.trim() && "Say what you want to find out.") ||
+    blocked;
+
+  return (
+    <Page title="New study">
+      <div className="scroll">
+        <div className="create stack loose">
+          <div className="stack tight">
+            <h2>What do you want to find out?</h2>
+            <p className="muted">You approve a contract before any work starts. The runtime, not the model, judges the result.</p>
+          </div>
+          {hasProvider === false && <FirstSteps />}
+          <Form label="New study" onSubmit={plan} className="composer stack">
+            {follows && <Follows id={follows} onRemove={() => setUrl({ follows: null })} />}
+            <textarea
+              ref={box}
+              aria-label="Request"
+              placeholder="Describe the goal, and how good the result must be"
+              rows={3}
+              // biome-ignore lint/a11y/noAutofocus: the page exists to be typed in.
+              autoFocus
+              value={request}
+              onChange={(event) => setRequest(event.target.value)}
+              onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
+            />
+            <Attachments ids={attachments} onChange={(ids) => setAttached(ids.join(" "))} onBlocked={setBlocked} />
+            <div className="buttons">
+              <Submit icon={ArrowRight} disabledBecause={obstacle}>
+                Plan study
+              </Submit>
+            </div>
+          </Form>
+          {!request && !follows && (
+            <section className="suggestions" aria-label="Sample requests">
+              <h3>Sample requests</h3>
+              {SAMPLE_REQUESTS.map((sample) => (
+                <button
+                  key={sample}
+                  type="button"
+                  onClick={() => {
+                    setRequest(sample);
+                    box.current?.focus();
+                  }}
+                >
+                  <CornerDownRight />
+                  <span className="truncate">{sample}</span>
+                </button>
+              ))}
+            </section>
+          )}
+          {hasProvider && !request && !follows && <Examples />}
+        </div>
+      </div>
+    </Page>
+  );
+}
+
+function Follows({ id, onRemove }: { id: string; onRemove: () => void }) {
+  return (
+    <div className="row follows">
+      <CornerDownRight />
+      <span className="grow truncate">
+        Follows up <strong>{useRun(id).data?.objective ?? id}</strong>, with its data and best approach
+      </span>
+      <Button variant="quiet" icon={X} label="Do not follow up" onClick={onRemove} />
+    </div>
+  );
+}

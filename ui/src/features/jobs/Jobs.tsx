@@ -1,0 +1,139 @@
+// Jobs: what each uses, prints and reports, with its code and a way to stop it.
+import { Square, SquareTerminal } from "lucide-react";
+import { useState } from "react";
+import { Link } from "wouter";
+import { api } from "@/api/client";
+import { command, isOpen, of, useJobs } from "@/api/log";
+import type { JobView } from "@/api/schema";
+import { Badge, Browser, Button, Detail, Empty, Facts, Failed, Loaded, Notice, Segments } from "@/components";
+import { Script } from "@/features/artifacts/Script";
+import type { PaneProps } from "@/features/room/RunRoom";
+import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
+import { formatBytes, formatClock, formatDuration, plural } from "@/lib/format";
+import { Curves } from "./Curves";
+import { Output } from "./Output";
+import "./jobs.css";
+
+const stop = (id: string, job?: string) =>
+  command(id, api.POST("/api/v1/runs/{id}/stop-jobs", { ...of(id), body: { job } }));
+
+function durationOf({ live, duration_ms }: JobView) {
+  const milliseconds = live ? live.seconds * 1000 : duration_ms;
+  return milliseconds == null ? null : formatDuration(milliseconds);
+}
+
+export default function Jobs({ id, base, item }: PaneProps) {
+  return (
+    <Loaded query={useJobs(id)}>
+      {(jobs) => {
+        const running = jobs.filter(isOpen);
+        if (jobs.length === 0) {
+          return (
+            <Empty icon={SquareTerminal} title="No jobs yet">
+              Each script runs in a sandbox, and shows here with its output.
+            </Empty>
+          );
+        }
+        const heading = (
+          <>
+            <span className="grow muted list-count">
+              {plural(jobs.length, "job")}
+              {running.length > 0 && `, ${running.length} running`}
+            </span>
+            <Button variant="quiet" icon={Square} disabledBecause={running.length === 0 && "No job is running."} onClick={() => stop(id)}>
+              Stop all
+            </Button>
+          </>
+        );
+        return (
+          <Browser
+            label="Jobs"
+            base={`${base}/jobs`}
+            items={jobs}
+            chosen={item}
+            initial={running[0] ?? jobs.findLast(({ task }) => !task)}
+            heading={heading}
+            row={(job) => (
+              <>
+                <LookIcon look={PROGRESS_LOOKS[job.status]} />
+                <div className="grow">
+                  <p className="truncate">{job.title}</p>
+                  <p className="truncate small muted">
+                    {job.id}
+                    {job.task && " · evaluator"}
+                    {job.failure && ` · ${job.failure.code}`}
+                  </p>
+                </div>
+                {job.live?.quiet && <Badge tone="warn">Quiet</Badge>}
+                <span className="number small muted">{durationOf(job)}</span>
+              </>
+            )}
+            detail={(job) => <JobDetail {...{ id, base, job }} />}
+          />
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }) {
+  const [view, setView] = useState(job.failure && job.stderr?.size ? "stderr" : "stdout");
+  const { live } = job;
+  const cpu = live?.cpu_seconds ?? job.cpu_seconds;
+  const memory = live?.memory_mib ?? job.peak_memory_mib;
+  const size = (stream: "stdout" | "stderr") => (job[stream]?.size ? formatBytes(job[stream].size) : undefined);
+  const views = [
+    { value: "stdout", label: "stdout", count: size("stdout") },
+    { value: "stderr", label: "stderr", count: size("stderr") },
+    { value: "progress", label: "Progress" },
+    { value: "code", label: "Code" },
+  ];
+  const actions = (
+    <>
+      <LookBadge look={PROGRESS_LOOKS[job.status]} />
+      <Button icon={Square} disabledBecause={!isOpen(job) && "This job has ended."} onClick={() => stop(id, job.id)}>
+        Stop
+      </Button>
+    </>
+  );
+  const summary = (
+    <>
+      <Facts
+        inline
+        facts={{
+          Started: formatClock(job.started_at),
+          Duration: durationOf(job),
+          CPU: cpu != null && formatDuration(cpu * 1000),
+          [live ? "Memory" : "Peak memory"]: memory != null && formatBytes(memory * 2 ** 20),
+          PID: job.pid,
+          "Exit code": job.exit_code,
+          Candidate: job.candidate && (
+            <Link href={`${base}/candidates/${job.candidate}`} className="link">
+              {job.candidate}
+            </Link>
+          ),
+        }}
+      />
+      {live?.quiet && (
+        <Notice tone="warn" title={`Quiet for ${formatDuration(live.silent_seconds * 1000)}`}>
+          If its CPU time still grows, it is working. Silence ends a job only if you set a timeout in Settings → Execution.
+        </Notice>
+      )}
+      {job.failure && <Failed error={job.failure} />}
+    </>
+  );
+  const output = view === "stdout" || view === "stderr";
+  return (
+    <Detail
+      title={job.title}
+      actions={actions}
+      summary={summary}
+      views={<Segments label="View" value={view} options={views} onChange={setView} />}
+      fills={output}
+    >
+      {output && <Output key={view} id={id} job={job} stream={view} />}
+      {view === "progress" && <Curves id={id} job={job} />}
+      {view === "code" && <Script id={id} artifact={job.script} />}
+    </Detail>
+  );
+}

@@ -1,0 +1,124 @@
+// The Planning Control Room: from a request, through questions, to a contract that the user approves.
+import { Paperclip, RotateCcw } from "lucide-react";
+import { lazy } from "react";
+import { Link, useLocation } from "wouter";
+import { api, body } from "@/api/client";
+import { command, isMoving, isTerminal, of, usePlan } from "@/api/log";
+import type { PlanState } from "@/api/schema";
+import { useFollowedLog } from "@/api/stream";
+import { Boundary } from "@/app/Boundary";
+import { Badge, Button, Failed, Loaded, Notice, Page, Section } from "@/components";
+import type { RoomAddress } from "@/features/room/RunRoom";
+import { Tabs } from "@/features/room/Tabs";
+import { StatusBadge } from "@/features/studies/Status";
+import { ShortTimeline } from "@/features/timeline/ShortTimeline";
+import { writeDraft } from "@/lib/hooks";
+import { DraftCard } from "./DraftCard";
+import "./plan.css";
+
+const Calls = lazy(() => import("@/features/calls/Calls"));
+
+const PANES = [
+  { name: "plan", title: "Plan" },
+  { name: "calls", title: "Model calls" },
+];
+
+export default function PlanRoom(address: RoomAddress) {
+  return <Loaded query={usePlan(address.id)}>{(plan) => <Room {...address} plan={plan} />}</Loaded>;
+}
+
+function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState }) {
+  useFollowedLog(id, plan.last_seq);
+  const [, navigate] = useLocation();
+  const base = `/plans/${id}`;
+
+  /** The request and its files go back to the first page, so that nothing typed is lost. */
+  async function rewrite() {
+    if (!isTerminal(plan.status)) await command(id, api.POST("/api/v1/plans/{id}/cancel", of(id)));
+    writeDraft("request", plan.request);
+    writeDraft("attachments", plan.attachments.map(({ id }) => id).join(" "));
+    navigate(plan.follows ? `/?follows=${plan.follows}` : "/");
+  }
+
+  const actions = (
+    <>
+      <span role="status" aria-label="Status" className="row room-status">
+        <StatusBadge of={plan} />
+      </span>
+      {!plan.run_id && <Button onClick={rewrite}>{isTerminal(plan.status) ? "Edit request" : "Discard plan"}</Button>}
+    </>
+  );
+
+  return (
+    <Page title={plan.request} actions={actions}>
+      <Tabs base={base} panes={PANES} current={pane} />
+      <Boundary key={pane}>
+        {pane === "calls" ? (
+          <Calls id={id} base={base} item={item} />
+        ) : (
+          <div className="scroll">
+            <div className="column plan stack loose">
+              <Section title="Request">
+                <p className="verbatim plan-request">{plan.request}</p>
+                <div className="row wrap">
+                  {plan.attachments.map(({ id, name }) => (
+                    <Badge key={id} icon={Paperclip}>
+                      <span className="truncate">{name}</span>
+                    </Badge>
+                  ))}
+                </div>
+              </Section>
+              <Outcome plan={plan} />
+              {plan.draft && !plan.question && <DraftCard plan={plan} draft={plan.draft} />}
+              <Section title="Timeline">
+                <ShortTimeline id={id} base={base} question={plan.question} live={isMoving(plan.status)} />
+              </Section>
+            </div>
+          </div>
+        )}
+      </Boundary>
+    </Page>
+  );
+}
+
+function Outcome({ plan }: { plan: PlanState }) {
+  const [, navigate] = useLocation();
+  const { plan_id: id, request, follows } = plan;
+
+  if (plan.run_id) {
+    const open = (
+      <Link href={`/runs/${plan.run_id}`} className="button plain">
+        Open the study
+      </Link>
+    );
+    return <Notice tone="good" title="This contract was approved." action={open} />;
+  }
+  if (plan.status === "INTERRUPTED") {
+    const recover = (
+      <Button icon={RotateCcw} onClick={() => command(id, api.POST("/api/v1/plans/{id}/recover", of(id)))}>
+        Recover
+      </Button>
+    );
+    return <Notice tone="warn" title="The runtime stopped while it was planning." action={recover} />;
+  }
+  if (plan.status !== "FAILED") return null;
+
+  async function planAgain() {
+    const attachments = plan.attachments.map(({ id }) => id);
+    const { plan_id } = await body(api.POST("/api/v1/plans", { body: { request, attachments, follows } }));
+    navigate(`/plans/${plan_id}`, { replace: true });
+  }
+  return (
+    <div className="stack">
+      <Failed error={plan.current_terminal_failure} />
+      <div className="buttons">
+        <Link href="/settings/providers" className="button plain">
+          Check the providers
+        </Link>
+        <Button variant="primary" icon={RotateCcw} onClick={planAgain}>
+          Try again
+        </Button>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,63 @@
+// A question that a plan or a run waits on, with the means to answer it.
+import { api } from "@/api/client";
+import { command, of } from "@/api/log";
+import type { Question } from "@/api/schema";
+import { Button, Form, Submit } from "@/components";
+import { useDraft } from "@/lib/hooks";
+import "./room.css";
+
+interface QuestionProps {
+  log: string;
+  question: Question;
+}
+
+export function QuestionCard(props: QuestionProps) {
+  return (
+    <section className="question stack" aria-label="Awaiting input">
+      <div className="stack tight">
+        <h2>AWAITING INPUT</h2>
+        <p className="verbatim">{props.question.text}</p>
+      </div>
+      {props.question.packages.length > 0 ? <Packages {...props} /> : <Words key={props.question.id} {...props} />}
+    </section>
+  );
+}
+
+function Packages({ log, question }: QuestionProps) {
+  const decide = (approve: boolean) => () =>
+    command(log, api.POST("/api/v1/runs/{id}/answer", { ...of(log), body: { question: question.id, approve } }));
+  return (
+    <div className="row">
+      <p className="grow small muted verbatim">
+        <code>{question.packages.join(", ")}</code> would be installed from wheels only, and locked for this run.
+      </p>
+      <Button onClick={decide(false)}>Refuse</Button>
+      <Button variant="primary" onClick={decide(true)}>
+        Approve packages
+      </Button>
+    </div>
+  );
+}
+
+function Words({ log, question }: QuestionProps) {
+  const [text, setText] = useDraft(`answer:${log}:${question.id}`);
+  async function answer(text?: string) {
+    await command(log, api.POST("/api/v1/plans/{id}/answer", { ...of(log), body: { question: question.id, text } }));
+    setText("");
+  }
+  return (
+    <Form label="Answer the question" onSubmit={() => answer(text)}>
+      <textarea
+        aria-label="Your answer"
+        placeholder="Your answer"
+        rows={2}
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+      />
+      <div className="buttons">
+        <Button onClick={() => answer()}>Continue with reasonable defaults</Button>
+        <Submit disabledBecause={!text.trim() && "Write an answer first."}>Send answer</Submit>
+      </div>
+    </Form>
+  );
+}

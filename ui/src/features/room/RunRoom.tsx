@@ -1,0 +1,69 @@
+// The Control Room of a run: its status and controls above the chosen pane.
+import { type ComponentType, lazy } from "react";
+import { Redirect } from "wouter";
+import { useRun } from "@/api/log";
+import type { RunState } from "@/api/schema";
+import { useFollowedLog } from "@/api/stream";
+import { Boundary } from "@/app/Boundary";
+import { Loaded, Page } from "@/components";
+import { StatusBadge } from "@/features/studies/Status";
+import { Controls } from "./Controls";
+import { QuestionCard } from "./QuestionCard";
+import { Tabs } from "./Tabs";
+
+export interface RoomAddress {
+  id: string;
+  pane?: string;
+  item?: string;
+}
+
+export interface PaneProps {
+  /** The id of the plan or run, and the address of its room. */
+  id: string;
+  base: string;
+  run: RunState;
+  /** The id of the job, call, candidate or artifact that the address names. */
+  item?: string;
+}
+
+const PANES: { name: string; title: string; Pane: ComponentType<PaneProps> }[] = [
+  { name: "state", title: "State", Pane: lazy(() => import("@/features/state/State")) },
+  { name: "timeline", title: "Timeline", Pane: lazy(() => import("@/features/timeline/Timeline")) },
+  { name: "jobs", title: "Jobs", Pane: lazy(() => import("@/features/jobs/Jobs")) },
+  { name: "calls", title: "Model calls", Pane: lazy(() => import("@/features/calls/Calls")) },
+  { name: "candidates", title: "Candidates", Pane: lazy(() => import("@/features/candidates/Candidates")) },
+  { name: "artifacts", title: "Artifacts", Pane: lazy(() => import("@/features/artifacts/Artifacts")) },
+  { name: "report", title: "Report", Pane: lazy(() => import("@/features/artifacts/Report")) },
+];
+
+export function RunRoom(address: RoomAddress) {
+  return <Loaded query={useRun(address.id)}>{(run) => <Room {...address} run={run} />}</Loaded>;
+}
+
+function Room({ id, pane = "state", item, run }: RoomAddress & { run: RunState }) {
+  useFollowedLog(id, run.last_seq);
+  const base = `/runs/${id}`;
+  const Pane = PANES.find(({ name }) => name === pane)?.Pane;
+  if (!Pane) return <Redirect href={base} replace />;
+  const actions = (
+    <>
+      <span role="status" aria-label="Status" className="row room-status">
+        <StatusBadge of={run} />
+      </span>
+      <Controls run={run} />
+    </>
+  );
+  return (
+    <Page title={run.objective} actions={actions}>
+      <Tabs base={base} panes={PANES} current={pane} />
+      {run.question && pane !== "timeline" && (
+        <div className="room-question">
+          <QuestionCard log={id} question={run.question} />
+        </div>
+      )}
+      <Boundary key={pane}>
+        <Pane id={id} base={base} run={run} item={item} />
+      </Boundary>
+    </Page>
+  );
+}

@@ -1,0 +1,64 @@
+// The controls of a run that need some words or numbers from the user.
+import { api } from "@/api/client";
+import { command, of } from "@/api/log";
+import type { RunState } from "@/api/schema";
+import { Dialog, Field, Form, Submit, toast } from "@/components";
+import { amountsIn, BUDGET_ITEMS } from "@/features/studies/budget";
+import { useDraft } from "@/lib/hooks";
+
+export function SteerDialog({ id, onClose }: { id: string; onClose: () => void }) {
+  const [text, setText] = useDraft(`guidance:${id}`);
+  async function steer() {
+    await command(id, api.POST("/api/v1/runs/{id}/steer", { ...of(id), body: { text } }));
+    setText("");
+    onClose();
+    toast("The model will see this from its next step on.");
+  }
+  return (
+    <Dialog title="Steer the search" onClose={onClose}>
+      <Form label="Steer" onSubmit={steer}>
+        <Field label="Guidance" hint="Running work goes on, and the contract stays as it is.">
+          <textarea
+            rows={4}
+            placeholder="For example: try a log transform of the frequency"
+            value={text}
+            onChange={(event) => setText(event.target.value)}
+          />
+        </Field>
+        <div className="buttons">
+          <Submit disabledBecause={!text.trim() && "Write the guidance first."}>Send guidance</Submit>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}
+
+export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => void }) {
+  const id = run.run_id;
+  const exhausted = run.status === "BUDGET_EXHAUSTED";
+  async function add(form: FormData) {
+    const state = await command(id, api.POST("/api/v1/runs/{id}/budget", { ...of(id), body: amountsIn(form) }));
+    if (exhausted && state.actions.resume?.enabled) await command(id, api.POST("/api/v1/runs/{id}/resume", of(id)));
+    onClose();
+  }
+  return (
+    <Dialog title="Add to the budget" onClose={onClose}>
+      <Form label="Add budget" onSubmit={add}>
+        {exhausted && <p className="muted verbatim">{run.current_terminal_failure?.message}</p>}
+        <div className="fields budget-fields">
+          {BUDGET_ITEMS.map(({ key, field, step, format }) => {
+            const { limit = 0, used = 0 } = run.budget[key] ?? {};
+            return (
+              <Field key={key} label={field} hint={`${format(Math.max(0, limit - used))} left`}>
+                <input name={key} type="number" min={0} step={step} placeholder="+ 0" />
+              </Field>
+            );
+          })}
+        </div>
+        <div className="buttons">
+          <Submit>{exhausted ? "Add and resume" : "Add"}</Submit>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}

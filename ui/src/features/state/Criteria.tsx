@@ -1,0 +1,91 @@
+// Each criterion against the verdict, or against the best validation score so far.
+import { scaleLinear } from "d3-scale";
+import { Link } from "wouter";
+import type { Criterion, Metric, RunState } from "@/api/schema";
+import { Badge, Card, type Tone } from "@/components";
+import { goalInWords, intervalInWords, metricName, Provenance, ScoreTable, standingMetrics } from "@/features/studies/scores";
+import { formatScore } from "@/lib/format";
+
+export function Criteria({ run, base }: { run: RunState; base: string }) {
+  const { final, metrics } = standingMetrics(run);
+  const others = metrics.filter(({ met, verified }) => met == null && verified);
+  const record = final && run.evaluation ? `${base}/artifacts/${run.evaluation}?view=lineage` : undefined;
+  return (
+    <Card flush>
+      <ul className="rows" aria-label="Criteria">
+        {run.criteria.map((criterion) => (
+          <CriterionRow
+            key={criterion.metric}
+            criterion={criterion}
+            metric={metrics.find(({ name }) => name === criterion.metric)}
+            {...{ final, record }}
+          />
+        ))}
+      </ul>
+      {others.length > 0 && (
+        <details className="other-metrics">
+          <summary>Other {final ? "verified" : "validation"} metrics</summary>
+          <ScoreTable label="Other metrics" scores={others} />
+        </details>
+      )}
+    </Card>
+  );
+}
+
+interface CriterionRowProps {
+  criterion: Criterion;
+  metric?: Metric;
+  final: boolean;
+  /** The address of the evaluator's record. */
+  record?: string;
+}
+
+function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
+  const tone = !final ? "accent" : metric?.met ? "good" : "bad";
+  const value = metric && formatScore(metric.value);
+  const interval = metric && intervalInWords(metric);
+  return (
+    <li className="criterion">
+      <div>
+        <p className="truncate">
+          <strong>{metricName(criterion.metric)}</strong> <span className="muted">must be {goalInWords(criterion)}</span>
+        </p>
+        <div className="row">
+          {record ? (
+            <Link href={record} className="score" title="Trace this number to its evaluator record, code and input">
+              {value}
+            </Link>
+          ) : (
+            <span className={metric ? "score" : "score muted"}>{value ?? "–"}</span>
+          )}
+          {metric && <Provenance metric={metric} final={final} />}
+          {metric && final && <Badge tone={tone}>{metric.met ? "Met" : "Not met"}</Badge>}
+        </div>
+        <p className="small muted">
+          {!metric && "No candidate has a score yet."}
+          {interval && `95% interval ${interval}`}
+          {interval && metric.baseline != null && " · "}
+          {metric?.baseline != null && `baseline ${formatScore(metric.baseline)}`}
+        </p>
+      </div>
+      {metric && <IntervalBar criterion={criterion} metric={metric} tone={tone} />}
+    </li>
+  );
+}
+
+/** The interval on a line, with the side of the threshold that passes tinted. The same numbers stand beside it. */
+function IntervalBar({ criterion, metric, tone }: { criterion: Criterion; metric: Metric; tone: Tone }) {
+  const [low, high] = [metric.low ?? metric.value, metric.high ?? metric.value];
+  const ends = [low, high, metric.value, criterion.value];
+  const place = scaleLinear([Math.min(...ends), Math.max(...ends)], [16, 84]);
+  const span = (from: number, to: number) => ({ left: `${from}%`, right: `${100 - to}%` });
+  const threshold = place(criterion.value);
+  return (
+    <div className={`interval tone-${tone}`} aria-hidden>
+      <span className="passing" style={criterion.op.startsWith(">") ? span(threshold, 100) : span(0, threshold)} />
+      <span className="threshold" style={{ left: `${threshold}%` }} data-label={criterion.value} />
+      <span className="range" style={span(place(low), place(high))} />
+      <span className="point" style={{ left: `${place(metric.value)}%` }} />
+    </div>
+  );
+}

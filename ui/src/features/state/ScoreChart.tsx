@@ -1,0 +1,61 @@
+// The first criterion's score over the time of the search.
+import { useCandidates } from "@/api/log";
+import type { RunState } from "@/api/schema";
+import { Section } from "@/components";
+import { goalInWords, metricName, scoreInWords } from "@/features/studies/scores";
+import { formatDuration } from "@/lib/format";
+import { Chart, type Dot, type Point } from "@/viewers/Chart";
+
+/** The best so far, as steps. */
+function bestSoFar(dots: Dot[], better: (a: number, b: number) => number, end: number) {
+  const line: Point[] = [];
+  for (const { x, y } of dots) {
+    const best = line.at(-1)?.y ?? y;
+    line.push({ x, y: best }, { x, y: better(best, y) });
+  }
+  return [...line, ...line.slice(-1).map(({ y }) => ({ x: end, y }))];
+}
+
+export function ScoreChart({ run }: { run: RunState }) {
+  const { data: candidates = [] } = useCandidates(run.run_id);
+  const [criterion] = run.criteria;
+  const secondsTo = (time: string) => (Date.parse(time) - Date.parse(run.created_at)) / 1000;
+  const dots = candidates
+    .flatMap(({ id, scores, finished_at }): Dot[] => {
+      const score = scores.find(({ name }) => name === criterion?.metric);
+      if (!score || !finished_at) return [];
+      const title = `${id}: ${scoreInWords(score)} on validation`;
+      return [{ ...score, x: secondsTo(finished_at), y: score.value, title, className: "tone-accent" }];
+    })
+    .sort((a, b) => a.x - b.x);
+  if (!criterion || dots.length === 0) return null;
+
+  const end = Math.max(secondsTo(run.updated_at), ...dots.map(({ x }) => x));
+  const line = bestSoFar(dots, criterion.op.startsWith(">") ? Math.max : Math.min, end);
+  const test = run.metrics.find(({ name }) => name === criterion.metric);
+  const testTone = test?.met ? "tone-good" : "tone-bad";
+  const final = test ? [{ ...test, x: end, y: test.value, title: `Final test: ${scoreInWords(test)}`, className: testTone }] : [];
+  // One wild candidate must not flatten the rest, so the axis spans only the leaders and the goal.
+  const leaders = [...dots.filter((dot) => line.some(({ y }) => y === dot.y)), ...final];
+  const range = [criterion.value, ...leaders.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y])];
+
+  const legend = (
+    <p className="legend small muted">
+      <span className="tone-accent">Validation</span>
+      {test && <span className={testTone}>Final test</span>}
+    </p>
+  );
+  return (
+    <Section title={`${metricName(criterion.metric)} over time`} actions={legend}>
+      <Chart
+        label={`Validation ${metricName(criterion.metric)} of each candidate, and the best so far`}
+        height={190}
+        line={line}
+        dots={[...dots, ...final]}
+        range={range}
+        level={{ y: criterion.value, label: `Goal: ${goalInWords(criterion)}` }}
+        formatX={(seconds) => (seconds < 60 ? `${seconds} s` : formatDuration(seconds * 1000))}
+      />
+    </Section>
+  );
+}

@@ -1,0 +1,185 @@
+// State: is it working, how good is it so far, what has it cost, and does it need the user?
+import { BookOpen, CirclePlus, FileText } from "lucide-react";
+import { useState } from "react";
+import { Link } from "wouter";
+import { isMoving, isTerminal, useContractText } from "@/api/log";
+import type { RunState } from "@/api/schema";
+import { runCommandById } from "@/app/commands";
+import { Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } from "@/components";
+import { obstacleTo } from "@/features/room/Controls";
+import type { PaneProps } from "@/features/room/RunRoom";
+import { save } from "@/features/room/save";
+import { BUDGET_ITEMS, usedInWords } from "@/features/studies/budget";
+import { LookIcon, statusLook } from "@/features/studies/Status";
+import { formatCount, formatDate } from "@/lib/format";
+import { useNow } from "@/lib/hooks";
+import { Text } from "@/viewers/Text";
+import { Criteria } from "./Criteria";
+import { headline, LatestProgress } from "./headline";
+import { ScoreChart } from "./ScoreChart";
+import "./state.css";
+
+export default function State({ id, base, run }: PaneProps) {
+  const { title, detail } = headline(run);
+  const failure = run.current_terminal_failure;
+  const addBudget = run.status === "BUDGET_EXHAUSTED" && (
+    <Button onClick={() => runCommandById("add_budget")}>Add budget</Button>
+  );
+  return (
+    <div className="scroll">
+      <div className="state">
+        <div className="stack loose">
+          <div className="stack">
+            <div className="headline">
+              <LookIcon look={statusLook(run)} />
+              <div className="grow">
+                <h2 className="truncate">{title}</h2>
+                <p className="muted truncate">{isMoving(run.status) && !detail ? <LatestProgress id={id} /> : detail}</p>
+              </div>
+              {isTerminal(run.status) && run.metrics.length > 0 && (
+                <Link href={`${base}/report`} className="button primary">
+                  <BookOpen />
+                  Read the report
+                </Link>
+              )}
+            </div>
+            {failure && !run.question && <Failed error={failure} action={addBudget} />}
+            {run.doubts.length > 0 && (
+              <Notice tone="warn" title="This verdict is not conclusive">
+                {run.doubts.map((doubt) => (
+                  <p key={doubt}>{doubt}</p>
+                ))}
+              </Notice>
+            )}
+            <Criteria run={run} base={base} />
+          </div>
+          <ScoreChart run={run} />
+          <RecentFailures run={run} base={base} />
+          {run.notes.length > 0 && (
+            <Section title="How it is judged">
+              <ul className="bullets muted">
+                {run.notes.map((note, index) => (
+                  <li key={index}>{note}</li>
+                ))}
+              </ul>
+            </Section>
+          )}
+        </div>
+        <div className="stack loose">
+          <Budget run={run} />
+          <Details run={run} base={base} />
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function RecentFailures({ run, base }: { run: RunState; base: string }) {
+  if (run.recent_failures.length === 0) return null;
+  const all = (
+    <Link href={`${base}/timeline?filter=failures`} className="link small">
+      Show in the timeline
+    </Link>
+  );
+  return (
+    <Section title="Recent failures" actions={all}>
+      <Card flush>
+        <ul className="rows">
+          {run.recent_failures.map(({ code, message, hint }, index) => (
+            <li key={index}>
+              <div className="row failure-line">
+                <p className="grow verbatim">{message}</p>
+                <code className="failure-code">{code}</code>
+              </div>
+              <p className="muted verbatim">{hint}</p>
+            </li>
+          ))}
+        </ul>
+      </Card>
+    </Section>
+  );
+}
+
+function Budget({ run }: { run: RunState }) {
+  const now = useNow(run.clock_running);
+  const uncounted = run.clock_running ? Math.max(0, now - Date.parse(run.updated_at)) / 1000 : 0;
+  const add = (
+    <Button
+      variant="quiet"
+      icon={CirclePlus}
+      label="Add to the budget"
+      disabledBecause={obstacleTo(run, "add_budget")}
+      onClick={() => runCommandById("add_budget")}
+    />
+  );
+  return (
+    <Section title="Budget" actions={add}>
+      <div className="stack">
+        {BUDGET_ITEMS.map(({ key, label, format }) => {
+          const meter = run.budget[key];
+          if (!meter) return null;
+          const used = meter.used + (key === "wall_seconds" ? uncounted : 0);
+          const share = (amount: number) => (meter.limit > 0 ? amount / meter.limit : 0);
+          return (
+            <Meter
+              key={key}
+              label={label}
+              used={share(used)}
+              reserved={share(meter.reserved)}
+              tone={meter.unavailable ? "neutral" : share(used) >= 0.9 ? "warn" : "accent"}
+              text={`${usedInWords({ ...meter, used }, format)} of ${format(meter.limit)}`}
+            />
+          );
+        })}
+      </div>
+    </Section>
+  );
+}
+
+function Details({ run, base }: { run: RunState; base: string }) {
+  const [reading, setReading] = useState(false);
+  const link = (href: string, text: string) => (
+    <Link href={href} className="link">
+      {text}
+    </Link>
+  );
+  const leader = run.chosen ?? run.best?.candidate;
+  return (
+    <Section title="Details">
+      <Facts
+        facts={{
+          Started: formatDate(run.created_at),
+          Candidates: formatCount(run.candidates),
+          [run.chosen ? "Chosen" : "Best"]: leader && link(`${base}/candidates/${leader}`, leader),
+          "Training rows": run.rows && formatCount(run.rows.training),
+          "Validation rows": run.rows && formatCount(run.rows.validation),
+          "Test rows": run.rows && formatCount(run.rows.test),
+          "Looks at them": run.looks,
+          Plan: run.plan_id && link(`/plans/${run.plan_id}`, "How it was planned"),
+          Follows: run.follows && link(`/runs/${run.follows}`, "An earlier study"),
+          Id: <code>{run.run_id}</code>,
+        }}
+      />
+      <div>
+        <Button icon={FileText} onClick={() => setReading(true)}>
+          View contract
+        </Button>
+      </div>
+      {reading && <ContractDialog run={run} onClose={() => setReading(false)} />}
+    </Section>
+  );
+}
+
+function ContractDialog({ run, onClose }: { run: RunState; onClose: () => void }) {
+  return (
+    <Dialog title="The frozen contract" variant="wide" onClose={onClose}>
+      <div className="stack">
+        <Loaded query={useContractText(run.run_id)}>{(text) => <Text text={text} label="contract" />}</Loaded>
+        <div className="row">
+          <code className="grow truncate muted">SHA-256 {run.contract_sha256}</code>
+          <Button onClick={() => save(`/runs/${run.run_id}/contract`, "contract.yaml")}>Save as YAML</Button>
+        </div>
+      </div>
+    </Dialog>
+  );
+}

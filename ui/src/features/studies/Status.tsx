@@ -1,0 +1,63 @@
+// How a study, a job or a model call stands, as an icon and as a badge.
+import {
+  Ban,
+  CircleAlert,
+  CircleCheck,
+  CircleDashed,
+  CircleGauge,
+  CirclePause,
+  CircleQuestionMark,
+  CircleX,
+  LoaderCircle,
+  type LucideIcon,
+} from "lucide-react";
+import type { PlanState, Progress, RunState, Status } from "@/api/schema";
+import { Badge, type Tone } from "@/components";
+
+export interface Look {
+  label: string;
+  tone: Tone;
+  icon: LucideIcon;
+}
+
+export const STATUS_LOOKS: Record<Status, Look> = {
+  QUEUED: { label: "Queued", tone: "neutral", icon: CircleDashed },
+  RUNNING: { label: "Running", tone: "accent", icon: LoaderCircle },
+  AWAITING_INPUT: { label: "Awaiting input", tone: "warn", icon: CircleQuestionMark },
+  PAUSED: { label: "Paused", tone: "neutral", icon: CirclePause },
+  INTERRUPTED: { label: "Interrupted", tone: "warn", icon: CircleAlert },
+  BUDGET_EXHAUSTED: { label: "Budget exhausted", tone: "warn", icon: CircleGauge },
+  SUCCESS: { label: "Success", tone: "good", icon: CircleCheck },
+  FAILED: { label: "Failed", tone: "bad", icon: CircleX },
+  CANCELLED: { label: "Cancelled", tone: "neutral", icon: Ban },
+};
+
+export const PROGRESS_LOOKS: Record<Progress, Look> = {
+  queued: STATUS_LOOKS.QUEUED,
+  running: STATUS_LOOKS.RUNNING,
+  succeeded: { ...STATUS_LOOKS.SUCCESS, label: "Done" },
+  failed: STATUS_LOOKS.FAILED,
+  abandoned: { ...STATUS_LOOKS.CANCELLED, label: "No longer needed" },
+};
+
+export function statusLook(study: RunState | PlanState): Look {
+  const look = STATUS_LOOKS[study.status];
+  if ("request" in study) {
+    const waiting = study.question ? look.label : "Awaiting approval";
+    const labels: Partial<Record<Status, string>> = { RUNNING: "Planning", SUCCESS: "Approved", AWAITING_INPUT: waiting };
+    return { ...look, label: labels[study.status] ?? look.label };
+  }
+  if (study.metrics.length === 0 || study.conclusive) return look;
+  return { ...look, label: `${look.label}, not conclusive`, tone: look.tone === "good" ? "warn" : look.tone };
+}
+
+export function LookIcon({ look: { icon: Icon, tone, label } }: { look: Look }) {
+  return <Icon role="img" aria-label={label} className={`toned tone-${tone}${Icon === LoaderCircle ? " spin" : ""}`} />;
+}
+
+export function LookBadge({ look }: { look: Look }) {
+  return <Badge tone={look.tone}>{look.label}</Badge>;
+}
+
+export const StatusIcon = ({ of }: { of: RunState | PlanState }) => <LookIcon look={statusLook(of)} />;
+export const StatusBadge = ({ of }: { of: RunState | PlanState }) => <LookBadge look={statusLook(of)} />;

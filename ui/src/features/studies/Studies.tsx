@@ -1,0 +1,174 @@
+// The list of studies: search, filter, archive, and choose two to compare.
+import { Archive, ArchiveRestore, Columns2, FlaskConical, SearchX, SquarePen } from "lucide-react";
+import { useState } from "react";
+import { Link, useLocation } from "wouter";
+import { api, queries } from "@/api/client";
+import { isTerminal, of } from "@/api/log";
+import type { RunState, Status } from "@/api/schema";
+import { Button, Empty, Loaded, Page, SearchBox } from "@/components";
+import { formatAge, formatDate } from "@/lib/format";
+import { useNow, useUrlQuery } from "@/lib/hooks";
+import { costInWords } from "./budget";
+import { useOpenPlans, useRuns } from "./queries";
+import { STATUS_LOOKS, StatusBadge, StatusIcon } from "./Status";
+import { Provenance, scoreInWords, standingMetrics } from "./scores";
+
+export function Studies() {
+  const [url, setUrl] = useUrlQuery();
+  const [, navigate] = useLocation();
+  const [picked, setPicked] = useState<string[]>([]);
+  const now = useNow(true);
+  const q = url.get("q") ?? "";
+  const status = (url.get("status") ?? undefined) as Status | undefined;
+  const archived = url.has("archived");
+  const { query, runs = [] } = useRuns({ q, status, archived });
+  const plans = useOpenPlans().filter(
+    (plan) => !archived && (!status || plan.status === status) && plan.request.toLowerCase().includes(q.toLowerCase()),
+  );
+  const pick = (id: string) => setPicked(picked.includes(id) ? picked.filter((it) => it !== id) : [...picked, id]);
+
+  const compare = (
+    <Button
+      icon={Columns2}
+      disabledBecause={picked.length !== 2 && "Tick exactly two studies to compare them."}
+      onClick={() => navigate(`/compare/${picked.join("/")}`)}
+    >
+      Compare
+    </Button>
+  );
+
+  return (
+    <Page title="Studies" actions={compare}>
+      <div className="toolbar">
+        <SearchBox label="Search studies" value={q} onChange={(q) => setUrl({ q })} />
+        <select aria-label="Status" value={status ?? ""} onChange={(event) => setUrl({ status: event.target.value })}>
+          <option value="">Any status</option>
+          {Object.entries(STATUS_LOOKS).map(([value, { label }]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+        <span className="push" />
+        <Button variant="quiet" icon={Archive} pressed={archived} onClick={() => setUrl({ archived: archived ? "" : "1" })}>
+          Archived
+        </Button>
+      </div>
+      <Loaded query={query}>
+        {() =>
+          runs.length + plans.length === 0 ? (
+            <NoStudies filtered={Boolean(q || status || archived)} />
+          ) : (
+            <div className="scroll">
+              <table className="studies" aria-label="Studies">
+                <thead>
+                  <tr>
+                    <td className="pick" />
+                    <th>Study</th>
+                    <th className="status">Status</th>
+                    <th className="result">Result</th>
+                    <th className="cost number">Cost</th>
+                    <th className="age number">Started</th>
+                    <td className="archive" />
+                  </tr>
+                </thead>
+                <tbody>
+                  {plans.map((plan) => (
+                    <tr key={plan.plan_id}>
+                      <td />
+                      <th scope="row">
+                        <Link href={`/plans/${plan.plan_id}`} className="row" data-row>
+                          <StatusIcon of={plan} />
+                          <span className="truncate">{plan.request}</span>
+                        </Link>
+                      </th>
+                      <td colSpan={3}>
+                        <StatusBadge of={plan} />
+                      </td>
+                      <td className="number muted">{formatAge(plan.created_at, now)}</td>
+                      <td />
+                    </tr>
+                  ))}
+                  {runs.map((run) => (
+                    <RunRow key={run.run_id} {...{ run, now, archived, pick }} picked={picked.includes(run.run_id)} />
+                  ))}
+                </tbody>
+              </table>
+              {query.hasNextPage && (
+                <div className="padded">
+                  <Button onClick={() => query.fetchNextPage()}>Show older studies</Button>
+                </div>
+              )}
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+interface RunRowProps {
+  run: RunState;
+  now: number;
+  archived: boolean;
+  picked: boolean;
+  pick: (id: string) => void;
+}
+
+function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
+  const { final, metrics } = standingMetrics(run);
+  async function toggleArchived() {
+    await api.POST(`/api/v1/runs/{id}/${archived ? "unarchive" : "archive"}`, of(run.run_id));
+    await queries.invalidateQueries({ queryKey: ["studies"] });
+  }
+  return (
+    <tr>
+      <td>
+        <input type="checkbox" aria-label={`Compare ${run.objective}`} checked={picked} onChange={() => pick(run.run_id)} />
+      </td>
+      <th scope="row">
+        <Link href={`/runs/${run.run_id}`} className="row" title={run.objective} data-row>
+          <StatusIcon of={run} />
+          <span className="truncate">{run.objective}</span>
+        </Link>
+      </th>
+      <td>
+        <StatusBadge of={run} />
+      </td>
+      <td>
+        {metrics[0] && (
+          <div className="row">
+            <span className="truncate">{scoreInWords(metrics[0])}</span>
+            <Provenance metric={metrics[0]} final={final} />
+          </div>
+        )}
+      </td>
+      <td className="number muted">{costInWords(run)}</td>
+      <td className="number muted" title={formatDate(run.created_at)}>
+        {formatAge(run.created_at, now)}
+      </td>
+      <td className="archive">
+        <Button
+          variant="quiet"
+          icon={archived ? ArchiveRestore : Archive}
+          label={archived ? "Restore" : "Archive"}
+          disabledBecause={!archived && !isTerminal(run.status) && "Only a study that has ended can be archived."}
+          onClick={toggleArchived}
+        />
+      </td>
+    </tr>
+  );
+}
+
+function NoStudies({ filtered }: { filtered: boolean }) {
+  if (filtered) return <Empty icon={SearchX} title="No study matches" />;
+  return (
+    <Empty icon={FlaskConical} title="No studies yet">
+      Describe what you want to find out, or try the example.
+      <Link href="/" className="button primary">
+        <SquarePen />
+        Start a study
+      </Link>
+    </Empty>
+  );
+}

@@ -1,0 +1,26 @@
+// The things that a budget limits, and how their amounts read.
+import type { Meter, RunState } from "@/api/schema";
+import { formatCompact, formatCost, formatDuration } from "@/lib/format";
+
+/** `field` labels an amount in a form, where one is worth `scale` of the contract's units. */
+export const BUDGET_ITEMS = [
+  { key: "wall_seconds", label: "Time", field: "Minutes", scale: 60, step: "any", format: formatSeconds },
+  { key: "jobs", label: "Jobs", field: "Jobs", scale: 1, step: "1", format: formatCompact },
+  { key: "model_calls", label: "Model calls", field: "Model calls", scale: 1, step: "1", format: formatCompact },
+  { key: "tokens", label: "Tokens", field: "Tokens", scale: 1, step: "1", format: formatCompact },
+  { key: "cost_usd", label: "Cost", field: "Cost (USD)", scale: 1, step: "any", format: formatCost },
+] as const;
+
+function formatSeconds(seconds: number) {
+  return seconds < 59.5 ? `${Math.round(seconds)} s` : formatDuration(seconds * 1000);
+}
+
+/** An amount that a provider did not report is unknown, whatever was charged for it. */
+export const usedInWords = (meter: Meter | undefined, format: (amount: number) => string) =>
+  !meter || meter.unavailable ? "unknown" : format(meter.used);
+
+export const costInWords = (run: RunState) => usedInWords(run.budget.cost_usd, formatCost);
+
+/** The amounts in a form that has a field for each budget item. */
+export const amountsIn = (form: FormData) =>
+  Object.fromEntries(BUDGET_ITEMS.map(({ key, scale }) => [key, Number(form.get(key)) * scale]));

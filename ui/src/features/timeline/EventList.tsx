@@ -1,0 +1,91 @@
+// The scrolling list of a timeline. It follows the tail until the user scrolls, and reads on as an edge comes near.
+import { ArrowDown, SearchX } from "lucide-react";
+import { useLayoutEffect, useRef, useState } from "react";
+import { isTerminal } from "@/api/log";
+import type { RunState } from "@/api/schema";
+import { Button, Empty } from "@/components";
+import { QuestionCard } from "@/features/room/QuestionCard";
+import { EventRow } from "./EventRow";
+import type { EventWindow, Reader } from "./reader";
+import { foldRows } from "./rows";
+
+const EDGE_PIXELS = 400;
+
+interface EventListProps {
+  run: RunState;
+  base: string;
+  reader: Reader;
+  shown: EventWindow;
+  /** A search or a time range can match an action's start and not its end. */
+  partial: boolean;
+  marked?: number;
+}
+
+export function EventList({ run, base, reader, shown, partial, marked }: EventListProps) {
+  const frame = useRef<HTMLDivElement>(null);
+  /** The rows in view and how far below the top each is, to keep them still when the window moves. */
+  const anchors = useRef<{ seq?: string; offset: number }[]>([]);
+  const [following, setFollowing] = useState(true);
+  const rows = foldRows(shown.events);
+  const markedRow = rows.find(({ events }) => events.some(({ seq }) => seq === marked));
+
+  function onScroll() {
+    if (!frame.current) return;
+    const { scrollTop, scrollHeight, clientHeight } = frame.current;
+    const below = scrollHeight - scrollTop - clientHeight;
+    reader.following = below < 8 && !shown.later;
+    setFollowing(reader.following);
+    anchors.current = [...frame.current.querySelectorAll<HTMLElement>("[data-seq]")]
+      .map((row) => ({ seq: row.dataset.seq, offset: row.offsetTop - scrollTop }))
+      .filter(({ offset }) => offset >= 0);
+    if (scrollTop < EDGE_PIXELS && shown.earlier) void reader.readEarlier(shown);
+    else if (below < EDGE_PIXELS && shown.later) void reader.readLater(shown);
+  }
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: only new events, or a question among them, move the view.
+  useLayoutEffect(() => {
+    const element = frame.current;
+    if (!element) return;
+    const topOf = (seq?: string | number) => element.querySelector<HTMLElement>(`[data-seq="${seq}"]`)?.offsetTop;
+    const anchor = anchors.current.find(({ seq }) => topOf(seq) !== undefined);
+    if (shown.place === "start") element.scrollTop = 0;
+    else if (typeof shown.place === "number") element.scrollTop = (topOf(markedRow?.first.seq) ?? 0) - 90;
+    else if (shown.place === "end" || reader.following) element.scrollTop = element.scrollHeight;
+    else if (anchor) element.scrollTop = (topOf(anchor.seq) ?? 0) - anchor.offset;
+    onScroll();
+  }, [shown, run.question?.id]);
+
+  const asked = shown.events.some((event) => event.type === "question.asked" && event.data.id === run.question?.id);
+  const ended = isTerminal(run.status);
+  const live = !ended && run.status !== "INTERRUPTED" && !partial && !shown.later;
+  return (
+    <>
+      {run.question && !asked && (
+        <div className="room-question">
+          <QuestionCard log={run.run_id} question={run.question} />
+        </div>
+      )}
+      <div ref={frame} className="scroll event-frame" onScroll={onScroll}>
+        {rows.length === 0 && <Empty icon={SearchX} title="No event matches" />}
+        <ol className="events" aria-label="Events">
+          {rows.map((row) => (
+            <EventRow
+              key={row.first.seq}
+              log={run.run_id}
+              question={run.question}
+              marked={row === markedRow}
+              {...{ row, base, live }}
+            />
+          ))}
+        </ol>
+      </div>
+      {!following && (
+        <div className="floating">
+          <Button icon={ArrowDown} onClick={() => reader.jump("end")}>
+            {ended ? "Go to the end" : "Follow live"}
+          </Button>
+        </div>
+      )}
+    </>
+  );
+}

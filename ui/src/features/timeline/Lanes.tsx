@@ -1,0 +1,80 @@
+// What ran in parallel: model calls, candidates' jobs and the evaluator's jobs, on one axis of time.
+import { Link } from "wouter";
+import { isOpen, useCalls, useJobs } from "@/api/log";
+import type { Progress, RunState } from "@/api/schema";
+import { callTitle } from "@/features/calls/title";
+import { PROGRESS_LOOKS } from "@/features/studies/Status";
+import { formatClock, formatDuration } from "@/lib/format";
+import { useNow } from "@/lib/hooks";
+
+interface Bar {
+  href: string;
+  title: string;
+  status: Progress;
+  start: number;
+  end: number;
+}
+
+/** Puts each bar in the first lane that is free by its start. */
+function pack(bars: Bar[]) {
+  const lanes: Bar[][] = [];
+  for (const bar of bars.toSorted((a, b) => a.start - b.start)) {
+    const free = lanes.find((lane) => (lane.at(-1)?.end ?? 0) <= bar.start);
+    if (free) free.push(bar);
+    else lanes.push([bar]);
+  }
+  return lanes;
+}
+
+export function Lanes({ run, base, since, until }: { run: RunState; base: string; since?: string; until?: string }) {
+  const { data: jobs = [] } = useJobs(run.run_id);
+  const { data: calls = [] } = useCalls(run.run_id);
+  const now = useNow([...jobs, ...calls].some(isOpen));
+  const bar = (item: { status: Progress; started_at: string }, href: string, title: string, milliseconds: number) => {
+    const start = Date.parse(item.started_at);
+    return { href, title, status: item.status, start, end: isOpen(item) ? Math.max(start, now) : start + milliseconds };
+  };
+  const jobBars = (own: boolean) =>
+    jobs.filter(({ task }) => Boolean(task) === own).map((job) => bar(job, `jobs/${job.id}`, job.title, job.duration_ms ?? 0));
+  const groups = {
+    "Model calls": calls.map((call) => bar(call, `calls/${call.id}`, callTitle(call), call.latency_ms)),
+    Jobs: jobBars(false),
+    Evaluator: jobBars(true),
+  };
+  const last = Math.max(Date.parse(run.updated_at), ...Object.values(groups).flatMap((bars) => bars.map(({ end }) => end)));
+  const from = Math.max(Date.parse(run.created_at), Date.parse(since ?? "") || 0);
+  const to = Math.max(from + 1, Math.min(last, Date.parse(until ?? "") || last));
+  const percent = (time: number) => (100 * (Math.min(to, Math.max(from, time)) - from)) / (to - from);
+
+  return (
+    <section className="lanes" aria-label="Lanes">
+      {Object.entries(groups).map(([name, bars]) => (
+        <div key={name} className="lane-group">
+          <h2>{name}</h2>
+          <div>
+            {pack(bars.filter(({ start, end }) => end >= from && start <= to)).map((lane, index) => (
+              <div key={index} className="lane">
+                {lane.map(({ href, title, status, start, end }) => (
+                  <Link
+                    key={href}
+                    href={`${base}/${href}`}
+                    className={`tone-${PROGRESS_LOOKS[status].tone}`}
+                    title={`${title}: ${PROGRESS_LOOKS[status].label}, ${formatDuration(end - start)}`}
+                    style={{ left: `${percent(start)}%`, width: `${percent(end) - percent(start)}%` }}
+                  >
+                    {title}
+                  </Link>
+                ))}
+              </div>
+            ))}
+          </div>
+        </div>
+      ))}
+      <p className="lane-axis">
+        <span>{formatClock(from)}</span>
+        <span>{formatDuration(to - from)}</span>
+        <span>{formatClock(to)}</span>
+      </p>
+    </section>
+  );
+}

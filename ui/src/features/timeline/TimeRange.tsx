@@ -1,0 +1,49 @@
+// The times between which the timeline shows events. The address holds them in UTC, and the fields in local time.
+import { isTerminal } from "@/api/log";
+import type { RunState } from "@/api/schema";
+import { Button } from "@/components";
+
+const PRESETS = { "Last minute": 1, "Last 10 minutes": 10, "Last hour": 60 };
+
+function localText(time?: string) {
+  const date = new Date(time ?? Number.NaN);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 19) ?? "";
+}
+
+interface TimeRangeProps {
+  run: RunState;
+  since?: string;
+  until?: string;
+  onChange: (range: { since?: string | null; until?: string | null }) => void;
+}
+
+export function TimeRange({ run, since, until, onChange }: TimeRangeProps) {
+  const end = () => (isTerminal(run.status) ? Date.parse(run.updated_at) : Date.now());
+  // Rows show whole seconds, so "To" takes in the whole of its second.
+  const field = (label: string, name: "since" | "until", time: string | undefined, milliseconds: number) => (
+    <label className="row muted">
+      {label}
+      <input
+        type="datetime-local"
+        step={1}
+        value={localText(time)}
+        onChange={(event) => onChange({ [name]: new Date(Date.parse(event.target.value) + milliseconds).toJSON() })}
+      />
+    </label>
+  );
+  return (
+    <div className="toolbar time-range">
+      {field("From", "since", since, 0)}
+      {field("To", "until", until, 999)}
+      {Object.entries(PRESETS).map(([label, minutes]) => (
+        <Button
+          key={label}
+          variant="quiet"
+          onClick={() => onChange({ since: new Date(end() - minutes * 60_000).toJSON(), until: null })}
+        >
+          {label}
+        </Button>
+      ))}
+    </div>
+  );
+}

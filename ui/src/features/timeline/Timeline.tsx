@@ -1,0 +1,92 @@
+// Timeline: the whole log, filtered by the runtime. The filters live in the address.
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { ArrowUpToLine, ChartNoAxesGantt, CircleAlert, Clock } from "lucide-react";
+import { useEffect, useState } from "react";
+import { api, body } from "@/api/client";
+import type { Filter } from "@/api/schema";
+import { logGrowth } from "@/api/stream";
+import { Button, Loaded, SearchBox, Segments } from "@/components";
+import type { PaneProps } from "@/features/room/RunRoom";
+import { formatCompact, inWords } from "@/lib/format";
+import { useUrlQuery } from "@/lib/hooks";
+import { throttle } from "@/lib/throttle";
+import { EventList } from "./EventList";
+import { Lanes } from "./Lanes";
+import { type EventQuery, useReader } from "./reader";
+import { TimeRange } from "./TimeRange";
+
+const FILTERS = ["all", "failures", "jobs", "model_calls", "artifacts", "decisions"] as const;
+
+function useCounts(id: string, { q, since, until }: EventQuery) {
+  const { data, refetch } = useQuery({
+    queryKey: ["counts", id, q, since, until],
+    queryFn: () => body(api.GET("/api/v1/runs/{id}/event-counts", { params: { path: { id }, query: { q, since, until } } })),
+    placeholderData: keepPreviousData,
+  });
+  useEffect(() => logGrowth.subscribe(throttle(refetch, 400)), [refetch]);
+  return data;
+}
+
+export default function Timeline({ id, base, run }: PaneProps) {
+  const [url, setUrl] = useUrlQuery();
+  const read = (name: string) => url.get(name) ?? undefined;
+  const query = { filter: read("filter") as Filter | undefined, q: read("q"), since: read("since"), until: read("until") };
+  const marked = Number(url.get("at")) || undefined;
+  const lanes = url.has("lanes");
+  const ranged = Boolean(query.since || query.until);
+  const [choosingRange, setChoosingRange] = useState(ranged);
+  const counts = useCounts(id, query);
+  const reader = useReader(id, query, marked ?? "end");
+  const { data, error } = reader.state.use();
+  const narrow = (values: Record<string, string | null>) => setUrl({ ...values, at: null });
+
+  async function showFirstFailure() {
+    const params = { path: { id }, query: { ...query, filter: "failures" as const, limit: 1 } };
+    const [first] = (await body(api.GET("/api/v1/runs/{id}/events", { params }))).items;
+    if (!first) return;
+    if (first.seq === marked && !query.filter) await reader.jump(marked);
+    else setUrl({ filter: null, at: String(first.seq) });
+  }
+
+  function toggleRange() {
+    if (choosingRange) narrow({ since: null, until: null });
+    setChoosingRange(!choosingRange);
+  }
+
+  return (
+    <>
+      <div className="toolbar timeline-tools">
+        <Segments
+          label="Filter"
+          value={query.filter ?? "all"}
+          options={FILTERS.map((value) => ({ value, label: inWords(value), count: counts && formatCompact(counts[value]) }))}
+          onChange={(filter) => narrow({ filter: filter === "all" ? null : filter })}
+        />
+        <SearchBox label="Search events" value={query.q ?? ""} onChange={(q) => narrow({ q })} />
+        <div className="row">
+          <Button variant="quiet" icon={Clock} label="Time range" pressed={choosingRange} onClick={toggleRange} />
+          <Button
+            variant="quiet"
+            icon={ChartNoAxesGantt}
+            label="Lanes"
+            pressed={lanes}
+            onClick={() => setUrl({ lanes: lanes ? null : "1" })}
+          />
+          <Button
+            variant="quiet"
+            icon={CircleAlert}
+            label="Go to the first failure"
+            disabledBecause={!counts?.failures && "There is no failure to go to."}
+            onClick={showFirstFailure}
+          />
+          <Button variant="quiet" icon={ArrowUpToLine} label="Go to the start" onClick={() => reader.jump("start")} />
+        </div>
+      </div>
+      {choosingRange && <TimeRange run={run} since={query.since} until={query.until} onChange={narrow} />}
+      {lanes && <Lanes run={run} base={base} since={query.since} until={query.until} />}
+      <Loaded query={{ data, error, refetch: reader.catchUp }}>
+        {(shown) => <EventList {...{ run, base, reader, shown, marked }} partial={Boolean(query.q || query.until)} />}
+      </Loaded>
+    </>
+  );
+}
