@@ -4,7 +4,7 @@ import { link, reopenStream } from "@/api/stream";
 import { Button, Failed, Field, Form, Spinner, Submit } from "@/components";
 import { platform } from "@/platform";
 import { rememberToken } from "@/platform/browser";
-import mark from "./mark.svg";
+import mark from "../../../icons/icon.svg";
 
 const needsToken = (error: unknown) => !platform.native && toProblem(error).code === "UNAUTHORIZED";
 

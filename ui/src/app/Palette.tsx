@@ -2,8 +2,8 @@
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { Dialog } from "@/components";
-import { StatusIcon } from "@/features/studies/Status";
 import { useRuns } from "@/features/studies/queries";
+import { StatusIcon } from "@/features/studies/Status";
 import { keysInWords, runCommand, useAllCommands } from "./commands";
 
 interface Choice {

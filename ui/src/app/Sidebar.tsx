@@ -4,8 +4,8 @@ import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { useOpenPlans, useRuns } from "@/features/studies/queries";
 import { StatusIcon } from "@/features/studies/Status";
+import mark from "../../../icons/icon.svg";
 import { keysInWords, runCommandById } from "./commands";
-import mark from "./mark.svg";
 
 const RECENT_RUNS = 12;
 
@@ -39,7 +39,12 @@ export function Sidebar() {
       <div className="sidebar-studies">
         {plans.length + runs.length > 0 && <h2>Recent</h2>}
         {plans.map((plan) => (
-          <Item key={plan.plan_id} href={`/plans/${plan.plan_id}`} label={plan.request} icon={<StatusIcon of={plan} />} />
+          <Item
+            key={plan.plan_id}
+            href={`/plans/${plan.plan_id}`}
+            label={plan.request}
+            icon={<StatusIcon of={plan} />}
+          />
         ))}
         {runs.map((run) => (
           <Item key={run.run_id} href={`/runs/${run.run_id}`} label={run.objective} icon={<StatusIcon of={run} />} />

@@ -1,8 +1,9 @@
 // Tells a user who is looking elsewhere that a study has ended or needs them.
+
+import { api, body } from "@/api/client";
 import { isMoving } from "@/api/log";
 import { lastChange } from "@/api/stream";
 import { statusLook } from "@/features/studies/Status";
-import { api, body } from "@/api/client";
 import { platform } from "@/platform";
 
 export function notifyOfStops() {

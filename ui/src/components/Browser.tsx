@@ -54,7 +54,6 @@ interface DetailProps {
 
 export function Detail({ title, actions, summary, views, fills, children }: DetailProps) {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
     <section className="detail scroll" aria-label={title} tabIndex={0}>
       <div className="stack detail-summary">
         <div className="row">

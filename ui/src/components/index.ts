@@ -3,8 +3,8 @@ import "./controls.css";
 import "./surfaces.css";
 import "./browser.css";
 
-export { Button, CopyButton } from "./Button";
 export { Browser, Detail } from "./Browser";
+export { Button, CopyButton } from "./Button";
 export { Confirm, Dialog } from "./Dialog";
 export { Field, Form, SearchBox, Segments, Submit, Toggle } from "./forms";
 export { Empty, Failed, Loaded, Loading, Notice, Spinner } from "./states";

@@ -72,7 +72,12 @@ function ArtifactDetail(props: ArtifactProps) {
       <CopyButton text={artifact.sha256} label="Copy the hash" />
     </span>
   );
-  const facts = { Type: inWords(artifact.type), Size: formatBytes(artifact.size), "Made by": artifact.producer, "SHA-256": hash };
+  const facts = {
+    Type: inWords(artifact.type),
+    Size: formatBytes(artifact.size),
+    "Made by": artifact.producer,
+    "SHA-256": hash,
+  };
   return (
     <Detail
       title={artifact.name}

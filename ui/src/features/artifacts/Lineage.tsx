@@ -10,7 +10,14 @@ const NODE = { width: 168, height: 42 };
 
 function layOut(artifact: Artifact, all: Artifact[]) {
   const byId = new Map(all.map((it) => [it.id, it]));
-  const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "TB", ranksep: 28, nodesep: 14, edgesep: 10, marginx: 2, marginy: 2 });
+  const graph = new dagre.graphlib.Graph().setGraph({
+    rankdir: "TB",
+    ranksep: 28,
+    nodesep: 14,
+    edgesep: 10,
+    marginx: 2,
+    marginy: 2,
+  });
   // A set's iteration also visits what is added on the way.
   const ancestors = new Set([artifact]);
   for (const child of ancestors) {

@@ -29,7 +29,11 @@ const isImage = (artifact: Artifact) => IMAGE_TYPES.has(extensionOf(artifact)) &
 
 export function Preview(props: ArtifactProps) {
   const { id, artifact } = props;
-  return isImage(artifact) ? <Picture id={id} artifact={artifact} description={artifact.name} /> : <Written {...props} />;
+  return isImage(artifact) ? (
+    <Picture id={id} artifact={artifact} description={artifact.name} />
+  ) : (
+    <Written {...props} />
+  );
 }
 
 /** In an `img`, an SVG's scripts do not run and its links are not loaded. */
@@ -67,7 +71,8 @@ function Written({ id, base, artifact, all }: ArtifactProps) {
     const extension = extensionOf(artifact);
     if (extension === "md") return <Markdown text={text} findFile={findFile} />;
     if (extension === "py") return <Code source={text} />;
-    if (extension === "csv" || extension === "tsv") return <Table text={cut ? text.slice(0, text.lastIndexOf("\n")) : text} />;
+    if (extension === "csv" || extension === "tsv")
+      return <Table text={cut ? text.slice(0, text.lastIndexOf("\n")) : text} />;
     return <Text text={text} label="text" />;
   }
 
@@ -80,7 +85,11 @@ function Written({ id, base, artifact, all }: ArtifactProps) {
           </Empty>
         ) : (
           <>
-            {cut && <p className="small muted">This shows only the start of {formatBytes(artifact.size)}. Save it to see all.</p>}
+            {cut && (
+              <p className="small muted">
+                This shows only the start of {formatBytes(artifact.size)}. Save it to see all.
+              </p>
+            )}
             {show(text)}
           </>
         )
@@ -98,7 +107,6 @@ function Table({ text }: { text: string }) {
   }));
   return (
     <>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}
       <section className="card flush table-preview" aria-label="Table" tabIndex={0}>
         <table>
           <thead>

@@ -25,7 +25,9 @@ export default function Report({ id, base, run }: PaneProps) {
         return (
           <>
             <div className="toolbar">
-              <p className="grow truncate small muted report-hint">Choose a number to trace it to its evaluator record, code and input.</p>
+              <p className="grow truncate small muted report-hint">
+                Choose a number to trace it to its evaluator record, code and input.
+              </p>
               {page && <SaveButtons id={id} artifact={page} label="Save as HTML" />}
             </div>
             <div className="scroll">

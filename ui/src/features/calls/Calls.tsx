@@ -57,7 +57,17 @@ export default function Calls({ id, base, item }: Omit<PaneProps, "run">) {
   );
 }
 
-function CallView({ id, call, view, setView }: { id: string; call: ModelCall; view: string; setView(view: string): void }) {
+function CallView({
+  id,
+  call,
+  view,
+  setView,
+}: {
+  id: string;
+  call: ModelCall;
+  view: string;
+  setView(view: string): void;
+}) {
   const open = isOpen(call);
   const detail = useQuery({
     queryKey: ["log", id, "calls", call.id],
@@ -76,7 +86,8 @@ function CallView({ id, call, view, setView }: { id: string; call: ModelCall; vi
           Started: formatClock(call.started_at),
           Duration: !open && formatDuration(call.latency_ms),
           "Tokens in": !open && (tokens ? formatCount(tokens.input) + part(tokens.cached, "cached") : "unknown"),
-          "Tokens out": !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unknown"),
+          "Tokens out":
+            !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unknown"),
           "Estimated cost": !open && formatCost(call.cost_usd),
           Attempts: call.attempts > 1 && call.attempts,
           Repairs: call.repairs > 0 && call.repairs,

@@ -111,7 +111,9 @@ function CandidateDetail({ run, base, candidate, parent }: CandidateDetailProps)
   const summary = (
     <>
       <p className="verbatim">
-        {candidate.origin !== "standard" && candidate.origin !== "step" && <span className="muted">In the model's words: </span>}
+        {candidate.origin !== "standard" && candidate.origin !== "step" && (
+          <span className="muted">In the model's words: </span>
+        )}
         {candidate.approach}
       </p>
       <Facts

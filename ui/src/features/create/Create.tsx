@@ -45,7 +45,9 @@ export function Create() {
         <div className="create stack loose">
           <div className="stack tight">
             <h2>What do you want to find out?</h2>
-            <p className="muted">You approve a contract before any work starts. The runtime, not the model, judges the result.</p>
+            <p className="muted">
+              You approve a contract before any work starts. The runtime, not the model, judges the result.
+            </p>
           </div>
           {hasProvider === false && <FirstSteps />}
           <Form label="New study" onSubmit={plan} className="composer stack">

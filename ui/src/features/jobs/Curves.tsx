@@ -53,7 +53,13 @@ export function Curves({ id, job }: { id: string; job: JobView }) {
                     <i>{formatScore(line.at(-1)?.y ?? 0)}</i>
                   </figcaption>
                   {line.length > 1 && (
-                    <Chart label={`Self-reported ${name}`} height={150} line={line} formatX={formatCompact} selfReported />
+                    <Chart
+                      label={`Self-reported ${name}`}
+                      height={150}
+                      line={line}
+                      formatX={formatCompact}
+                      selfReported
+                    />
                   )}
                 </figure>
               ))}

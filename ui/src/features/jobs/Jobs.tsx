@@ -40,7 +40,12 @@ export default function Jobs({ id, base, item }: PaneProps) {
               {plural(jobs.length, "job")}
               {running.length > 0 && `, ${running.length} running`}
             </span>
-            <Button variant="quiet" icon={Square} disabledBecause={running.length === 0 && "No job is running."} onClick={() => stop(id)}>
+            <Button
+              variant="quiet"
+              icon={Square}
+              disabledBecause={running.length === 0 && "No job is running."}
+              onClick={() => stop(id)}
+            >
               Stop all
             </Button>
           </>
@@ -116,7 +121,8 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
       />
       {live?.quiet && (
         <Notice tone="warn" title={`Quiet for ${formatDuration(live.silent_seconds * 1000)}`}>
-          If its CPU time still grows, it is working. Silence ends a job only if you set a timeout in Settings → Execution.
+          If its CPU time still grows, it is working. Silence ends a job only if you set a timeout in Settings →
+          Execution.
         </Notice>
       )}
       {job.failure && <Failed error={job.failure} />}

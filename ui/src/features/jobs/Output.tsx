@@ -47,8 +47,15 @@ export function Output({ id, job, stream }: { id: string; job: JobView; stream: 
         };
         return (
           <div className="output">
-            {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}
-            <pre ref={frame} className="scroll verbatim" role="log" aria-live="off" aria-label={stream} tabIndex={0} onScroll={onScroll}>
+            <pre
+              ref={frame}
+              className="scroll verbatim"
+              role="log"
+              aria-live="off"
+              aria-label={stream}
+              tabIndex={0}
+              onScroll={onScroll}
+            >
               {asOnTerminal(text)}
             </pre>
             {(size > PAGE_BYTES || (running && offset !== undefined)) && (

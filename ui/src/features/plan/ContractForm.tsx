@@ -50,7 +50,10 @@ export function ContractForm({ plan, contract, onClose }: { plan: PlanState; con
 
   async function submit(form: FormData) {
     try {
-      await command(id, api.PUT("/api/v1/plans/{id}/contract", { ...of(id), body: { contract: edited(contract, form) } }));
+      await command(
+        id,
+        api.PUT("/api/v1/plans/{id}/contract", { ...of(id), body: { contract: edited(contract, form) } }),
+      );
       onClose();
     } catch (error) {
       setComplaint(toProblem(error).message);
@@ -74,7 +77,12 @@ export function ContractForm({ plan, contract, onClose }: { plan: PlanState; con
           <div className="row wrap deliverables">
             {DELIVERABLES.map((name) => (
               <label key={name} className="row">
-                <input type="checkbox" name="deliverable" value={name} defaultChecked={contract.deliverables?.includes(name)} />
+                <input
+                  type="checkbox"
+                  name="deliverable"
+                  value={name}
+                  defaultChecked={contract.deliverables?.includes(name)}
+                />
                 {inWords(name)}
               </label>
             ))}
@@ -85,7 +93,14 @@ export function ContractForm({ plan, contract, onClose }: { plan: PlanState; con
           <div className="fields budget-fields">
             {BUDGET_ITEMS.map(({ key, field, scale, step }) => (
               <Field key={key} label={field} error={errorAt(`budget.${key}`)}>
-                <input name={key} type="number" min={0} step={step} required defaultValue={(contract.budget?.[key] ?? 0) / scale} />
+                <input
+                  name={key}
+                  type="number"
+                  min={0}
+                  step={step}
+                  required
+                  defaultValue={(contract.budget?.[key] ?? 0) / scale}
+                />
               </Field>
             ))}
           </div>
@@ -100,7 +115,13 @@ export function ContractForm({ plan, contract, onClose }: { plan: PlanState; con
               <input name="memory" type="number" min={1} required defaultValue={contract.job?.memory_mib} />
             </Field>
             <Field label="Candidates to try" error={errorAt("search")}>
-              <input name="candidates" type="number" min={1} placeholder="As needed" defaultValue={contract.search?.candidates} />
+              <input
+                name="candidates"
+                type="number"
+                min={1}
+                placeholder="As needed"
+                defaultValue={contract.search?.candidates}
+              />
             </Field>
             <Field label="Extra packages" error={errorAt("packages")}>
               <input name="packages" placeholder="None" defaultValue={contract.packages?.join(" ")} />
@@ -118,7 +139,9 @@ export function ContractForm({ plan, contract, onClose }: { plan: PlanState; con
 
 function Criteria({ contract, errorAt }: { contract: Contract; errorAt: ErrorAt }) {
   const drafted = contract.acceptance_criteria?.length ? contract.acceptance_criteria : [contract.acceptance];
-  const [rows, setRows] = useState<(Partial<Criterion> & { key: number })[]>(drafted.map((it, key) => ({ ...it, key })));
+  const [rows, setRows] = useState<(Partial<Criterion> & { key: number })[]>(
+    drafted.map((it, key) => ({ ...it, key })),
+  );
   return (
     <fieldset>
       <legend>
@@ -126,11 +149,22 @@ function Criteria({ contract, errorAt }: { contract: Contract; errorAt: ErrorAt 
       </legend>
       <div className="stack criteria-fields">
         {rows.map(({ key, metric, op, value }, index) => {
-          const error = errorAt(`acceptance_criteria[${index}]`, ...(index === 0 ? ["acceptance.", "acceptance:"] : []));
+          const error = errorAt(
+            `acceptance_criteria[${index}]`,
+            ...(index === 0 ? ["acceptance.", "acceptance:"] : []),
+          );
           const number = index + 1;
           return (
             <div key={key} className="row">
-              <input className="grow" name="metric" aria-label={`Metric ${number}`} aria-invalid={!!error} placeholder="Metric" required defaultValue={metric} />
+              <input
+                className="grow"
+                name="metric"
+                aria-label={`Metric ${number}`}
+                aria-invalid={!!error}
+                placeholder="Metric"
+                required
+                defaultValue={metric}
+              />
               <select className="grow" name="op" aria-label={`Comparison ${number}`} defaultValue={op}>
                 {Object.entries(COMPARISONS).map(([symbol, words]) => (
                   <option key={symbol} value={symbol}>
@@ -138,7 +172,16 @@ function Criteria({ contract, errorAt }: { contract: Contract; errorAt: ErrorAt 
                   </option>
                 ))}
               </select>
-              <input className="grow" name="value" aria-label={`Threshold ${number}`} type="number" step="any" placeholder="Threshold" required defaultValue={value} />
+              <input
+                className="grow"
+                name="value"
+                aria-label={`Threshold ${number}`}
+                type="number"
+                step="any"
+                placeholder="Threshold"
+                required
+                defaultValue={value}
+              />
               <Button
                 variant="quiet"
                 icon={X}

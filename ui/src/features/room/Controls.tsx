@@ -41,7 +41,9 @@ export function Controls({ run }: { run: RunState }) {
 
   const stopped = run.status === "PAUSED" || run.status === "BUDGET_EXHAUSTED";
   const toggle = run.status === "INTERRUPTED" ? commands.recover : stopped ? commands.resume : commands.pause;
-  const shown = isTerminal(run.status) ? [commands.followUp] : [commands.steer, toggle, commands.finish, commands.cancel];
+  const shown = isTerminal(run.status)
+    ? [commands.followUp]
+    : [commands.steer, toggle, commands.finish, commands.cancel];
 
   return (
     <>
@@ -60,13 +62,19 @@ export function Controls({ run }: { run: RunState }) {
       {dialog === "steer" && <SteerDialog id={id} onClose={close} />}
       {dialog === "add_budget" && <BudgetDialog run={run} onClose={close} />}
       {dialog === "finish" && (
-        <Confirm title="Finish with the best so far?" action="Run the final test" onConfirm={send("finish")} onClose={close}>
+        <Confirm
+          title="Finish with the best so far?"
+          action="Run the final test"
+          onConfirm={send("finish")}
+          onClose={close}
+        >
           The search stops, and its best candidate gets the one final test. That verdict stands.
         </Confirm>
       )}
       {dialog === "cancel" && (
         <Confirm title="Cancel this study?" action="Cancel the study" danger onConfirm={send("cancel")} onClose={close}>
-          Its jobs are stopped and it gets no verdict. A cancelled study cannot be resumed, but its log and files are kept.
+          Its jobs are stopped and it gets no verdict. A cancelled study cannot be resumed, but its log and files are
+          kept.
         </Confirm>
       )}
     </>

@@ -3,7 +3,14 @@ import { scaleLinear } from "d3-scale";
 import { Link } from "wouter";
 import type { Criterion, Metric, RunState } from "@/api/schema";
 import { Badge, Card, type Tone } from "@/components";
-import { goalInWords, intervalInWords, metricName, Provenance, ScoreTable, standingMetrics } from "@/features/studies/scores";
+import {
+  goalInWords,
+  intervalInWords,
+  metricName,
+  Provenance,
+  ScoreTable,
+  standingMetrics,
+} from "@/features/studies/scores";
 import { formatScore } from "@/lib/format";
 
 export function Criteria({ run, base }: { run: RunState; base: string }) {
@@ -48,7 +55,8 @@ function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
     <li className="criterion">
       <div>
         <p className="truncate">
-          <strong>{metricName(criterion.metric)}</strong> <span className="muted">must be {goalInWords(criterion)}</span>
+          <strong>{metricName(criterion.metric)}</strong>{" "}
+          <span className="muted">must be {goalInWords(criterion)}</span>
         </p>
         <div className="row">
           {record ? (

@@ -34,7 +34,9 @@ export function ScoreChart({ run }: { run: RunState }) {
   const line = bestSoFar(dots, criterion.op.startsWith(">") ? Math.max : Math.min, end);
   const test = run.metrics.find(({ name }) => name === criterion.metric);
   const testTone = test?.met ? "tone-good" : "tone-bad";
-  const final = test ? [{ ...test, x: end, y: test.value, title: `Final test: ${scoreInWords(test)}`, className: testTone }] : [];
+  const final = test
+    ? [{ ...test, x: end, y: test.value, title: `Final test: ${scoreInWords(test)}`, className: testTone }]
+    : [];
   // One wild candidate must not flatten the rest, so the axis spans only the leaders and the goal.
   const leaders = [...dots.filter((dot) => line.some(({ y }) => y === dot.y)), ...final];
   const range = [criterion.value, ...leaders.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y])];

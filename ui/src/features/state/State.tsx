@@ -34,7 +34,9 @@ export default function State({ id, base, run }: PaneProps) {
               <LookIcon look={statusLook(run)} />
               <div className="grow">
                 <h2 className="truncate">{title}</h2>
-                <p className="muted truncate">{isMoving(run.status) && !detail ? <LatestProgress id={id} /> : detail}</p>
+                <p className="muted truncate">
+                  {isMoving(run.status) && !detail ? <LatestProgress id={id} /> : detail}
+                </p>
               </div>
               {isTerminal(run.status) && run.metrics.length > 0 && (
                 <Link href={`${base}/report`} className="button primary">

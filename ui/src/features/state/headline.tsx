@@ -28,11 +28,17 @@ export function headline(run: RunState): { title: string; detail?: string } {
     case "CANCELLED":
       return { title: "Cancelled", detail: "Its log and files are kept." };
     case "SUCCESS":
-      return { title: run.conclusive ? "The criteria are met" : "The criteria are met, but not conclusively", detail: verdict(run) };
-    case "FAILED":
-      if (run.metrics.length === 0) return { title: "It ended without a verdict", detail: "Its log and files are kept." };
       return {
-        title: run.metrics.some(({ met }) => met === false) ? "The criteria are not met" : "It failed after the final test",
+        title: run.conclusive ? "The criteria are met" : "The criteria are met, but not conclusively",
+        detail: verdict(run),
+      };
+    case "FAILED":
+      if (run.metrics.length === 0)
+        return { title: "It ended without a verdict", detail: "Its log and files are kept." };
+      return {
+        title: run.metrics.some(({ met }) => met === false)
+          ? "The criteria are not met"
+          : "It failed after the final test",
         detail: verdict(run),
       };
   }

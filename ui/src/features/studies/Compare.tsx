@@ -18,9 +18,7 @@ export default function Compare({ left, right }: { left: string; right: string }
       <div className="scroll padded stack loose compare">
         <Loaded query={first}>{(a) => <Loaded query={second}>{(b) => <Table runs={[a, b]} />}</Loaded>}</Loaded>
         <Section title="Contracts" description="Scores compare fairly only where the data and the split are the same.">
-          <Loaded query={before}>
-            {(a) => <Loaded query={after}>{(b) => <Diff before={a} after={b} />}</Loaded>}
-          </Loaded>
+          <Loaded query={before}>{(a) => <Loaded query={after}>{(b) => <Diff before={a} after={b} />}</Loaded>}</Loaded>
         </Section>
       </div>
     </Page>
@@ -62,7 +60,9 @@ function Table({ runs }: { runs: RunState[] }) {
               {run.objective}
             </Link>
           ))}
-          {row("Status", (run) => <StatusBadge of={run} />)}
+          {row("Status", (run) => (
+            <StatusBadge of={run} />
+          ))}
           {row("Criteria", (run) => run.criteria.map((it) => `${metricName(it.metric)} ${goalInWords(it)}`).join(", "))}
           {[...metrics].map((name) => row(metricName(name), (run) => scoreCell(run, name)))}
           {row("Test rows", (run) => run.rows && formatCount(run.rows.test))}

@@ -44,7 +44,11 @@ export function statusLook(study: RunState | PlanState): Look {
   const look = STATUS_LOOKS[study.status];
   if ("request" in study) {
     const waiting = study.question ? look.label : "Awaiting approval";
-    const labels: Partial<Record<Status, string>> = { RUNNING: "Planning", SUCCESS: "Approved", AWAITING_INPUT: waiting };
+    const labels: Partial<Record<Status, string>> = {
+      RUNNING: "Planning",
+      SUCCESS: "Approved",
+      AWAITING_INPUT: waiting,
+    };
     return { ...look, label: labels[study.status] ?? look.label };
   }
   if (study.metrics.length === 0 || study.conclusive) return look;

@@ -50,7 +50,12 @@ export function Studies() {
           ))}
         </select>
         <span className="push" />
-        <Button variant="quiet" icon={Archive} pressed={archived} onClick={() => setUrl({ archived: archived ? "" : "1" })}>
+        <Button
+          variant="quiet"
+          icon={Archive}
+          pressed={archived}
+          onClick={() => setUrl({ archived: archived ? "" : "1" })}
+        >
           Archived
         </Button>
       </div>
@@ -124,7 +129,12 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
   return (
     <tr>
       <td>
-        <input type="checkbox" aria-label={`Compare ${run.objective}`} checked={picked} onChange={() => pick(run.run_id)} />
+        <input
+          type="checkbox"
+          aria-label={`Compare ${run.objective}`}
+          checked={picked}
+          onChange={() => pick(run.run_id)}
+        />
       </td>
       <th scope="row">
         <Link href={`/runs/${run.run_id}`} className="row" title={run.objective} data-row>

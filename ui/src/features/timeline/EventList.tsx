@@ -1,6 +1,6 @@
 // The scrolling list of a timeline. It follows the tail until the user scrolls, and reads on as an edge comes near.
 import { ArrowDown, SearchX } from "lucide-react";
-import { useLayoutEffect, useRef, useState } from "react";
+import { useEffectEvent, useLayoutEffect, useRef, useState } from "react";
 import { isTerminal } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { Button, Empty } from "@/components";
@@ -42,8 +42,7 @@ export function EventList({ run, base, reader, shown, partial, marked }: EventLi
     else if (below < EDGE_PIXELS && shown.later) void reader.readLater(shown);
   }
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: only new events, or a question among them, move the view.
-  useLayoutEffect(() => {
+  const place = useEffectEvent((shown: EventWindow) => {
     const element = frame.current;
     if (!element) return;
     const topOf = (seq?: string | number) => element.querySelector<HTMLElement>(`[data-seq="${seq}"]`)?.offsetTop;
@@ -53,7 +52,19 @@ export function EventList({ run, base, reader, shown, partial, marked }: EventLi
     else if (shown.place === "end" || reader.following) element.scrollTop = element.scrollHeight;
     else if (anchor) element.scrollTop = (topOf(anchor.seq) ?? 0) - anchor.offset;
     onScroll();
-  }, [shown, run.question?.id]);
+  });
+  useLayoutEffect(() => place(shown), [shown]);
+
+  // A question's card or a new toolbar must not push the tail out of view. A row that the user opens may.
+  const onResize = useEffectEvent(() => {
+    if (reader.following) frame.current?.scrollTo(0, frame.current.scrollHeight);
+    onScroll();
+  });
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() => onResize());
+    for (const element of [frame.current, frame.current?.lastElementChild]) if (element) observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
 
   const asked = shown.events.some((event) => event.type === "question.asked" && event.data.id === run.question?.id);
   const ended = isTerminal(run.status);
@@ -74,6 +85,9 @@ export function EventList({ run, base, reader, shown, partial, marked }: EventLi
               log={run.run_id}
               question={run.question}
               marked={row === markedRow}
+              onOpen={() => {
+                reader.following = false;
+              }}
               {...{ row, base, live }}
             />
           ))}

@@ -52,7 +52,8 @@ function subjectOf({ first }: Row): [path: string, name: string] | undefined {
 }
 
 function describe({ first, ending }: Row) {
-  if (first.type === "status.changed") return { title: STATUS_LOOKS[first.data.status].label, failure: first.data.failure };
+  if (first.type === "status.changed")
+    return { title: STATUS_LOOKS[first.data.status].label, failure: first.data.failure };
   if (first.type === "model.finished") return { title: "Model call", failure: ending?.failure };
   const title = first.type === "job.finished" || first.type === "task.finished" ? first.data.title : first.summary;
   return { title, failure: ending?.abandoned ? undefined : ending?.failure };
@@ -66,18 +67,25 @@ interface EventRowProps {
   live: boolean;
   question?: Question | null;
   marked?: boolean;
+  onOpen?: () => void;
 }
 
-export function EventRow({ row, log, base, live, question, marked }: EventRowProps) {
+export function EventRow({ row, log, base, live, question, marked, onOpen }: EventRowProps) {
   const [toggled, setToggled] = useState<boolean>();
   const open = toggled ?? Boolean(marked);
   const { first, events, action, ending } = row;
   const { title, failure } = describe(row);
   const level = events.at(-1)?.level;
   const tone = level === "error" ? "bad" : level === "warning" ? "warn" : "neutral";
-  const Icon = level === "error" ? CircleAlert : (ICONS[first.type] ?? ICONS[first.type.split(".")[0] ?? ""] ?? CircleDot);
+  const Icon =
+    level === "error" ? CircleAlert : (ICONS[first.type] ?? ICONS[first.type.split(".")[0] ?? ""] ?? CircleDot);
   const minor = first.type.endsWith(".progress") || first.type === "artifact.stored";
   const subject = subjectOf(row);
+
+  function toggle() {
+    if (!open) onOpen?.();
+    setToggled(!open);
+  }
 
   if (first.type === "question.asked" && first.data.id === question?.id) {
     return (
@@ -88,7 +96,7 @@ export function EventRow({ row, log, base, live, question, marked }: EventRowPro
   }
   return (
     <li data-seq={first.seq} className={`event tone-${tone}${marked ? " marked" : ""}`}>
-      <button type="button" data-row aria-expanded={open} onClick={() => setToggled(!open)}>
+      <button type="button" data-row aria-expanded={open} onClick={toggle}>
         <time dateTime={first.time}>{formatClock(first.time)}</time>
         {live && action && !ending ? <Spinner /> : <Icon />}
         <span className={minor && level === "info" ? "grow truncate muted" : "grow truncate"}>

@@ -35,13 +35,18 @@ export function Lanes({ run, base, since, until }: { run: RunState; base: string
     return { href, title, status: item.status, start, end: isOpen(item) ? Math.max(start, now) : start + milliseconds };
   };
   const jobBars = (own: boolean) =>
-    jobs.filter(({ task }) => Boolean(task) === own).map((job) => bar(job, `jobs/${job.id}`, job.title, job.duration_ms ?? 0));
+    jobs
+      .filter(({ task }) => Boolean(task) === own)
+      .map((job) => bar(job, `jobs/${job.id}`, job.title, job.duration_ms ?? 0));
   const groups = {
     "Model calls": calls.map((call) => bar(call, `calls/${call.id}`, callTitle(call), call.latency_ms)),
     Jobs: jobBars(false),
     Evaluator: jobBars(true),
   };
-  const last = Math.max(Date.parse(run.updated_at), ...Object.values(groups).flatMap((bars) => bars.map(({ end }) => end)));
+  const last = Math.max(
+    Date.parse(run.updated_at),
+    ...Object.values(groups).flatMap((bars) => bars.map(({ end }) => end)),
+  );
   const from = Math.max(Date.parse(run.created_at), Date.parse(since ?? "") || 0);
   const to = Math.max(from + 1, Math.min(last, Date.parse(until ?? "") || last));
   const percent = (time: number) => (100 * (Math.min(to, Math.max(from, time)) - from)) / (to - from);

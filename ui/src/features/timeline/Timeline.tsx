@@ -20,7 +20,8 @@ const FILTERS = ["all", "failures", "jobs", "model_calls", "artifacts", "decisio
 function useCounts(id: string, { q, since, until }: EventQuery) {
   const { data, refetch } = useQuery({
     queryKey: ["counts", id, q, since, until],
-    queryFn: () => body(api.GET("/api/v1/runs/{id}/event-counts", { params: { path: { id }, query: { q, since, until } } })),
+    queryFn: () =>
+      body(api.GET("/api/v1/runs/{id}/event-counts", { params: { path: { id }, query: { q, since, until } } })),
     placeholderData: keepPreviousData,
   });
   useEffect(() => logGrowth.subscribe(throttle(refetch, 400)), [refetch]);
@@ -30,7 +31,12 @@ function useCounts(id: string, { q, since, until }: EventQuery) {
 export default function Timeline({ id, base, run }: PaneProps) {
   const [url, setUrl] = useUrlQuery();
   const read = (name: string) => url.get(name) ?? undefined;
-  const query = { filter: read("filter") as Filter | undefined, q: read("q"), since: read("since"), until: read("until") };
+  const query = {
+    filter: read("filter") as Filter | undefined,
+    q: read("q"),
+    since: read("since"),
+    until: read("until"),
+  };
   const marked = Number(url.get("at")) || undefined;
   const lanes = url.has("lanes");
   const ranged = Boolean(query.since || query.until);
@@ -59,7 +65,11 @@ export default function Timeline({ id, base, run }: PaneProps) {
         <Segments
           label="Filter"
           value={query.filter ?? "all"}
-          options={FILTERS.map((value) => ({ value, label: inWords(value), count: counts && formatCompact(counts[value]) }))}
+          options={FILTERS.map((value) => ({
+            value,
+            label: inWords(value),
+            count: counts && formatCompact(counts[value]),
+          }))}
           onChange={(filter) => narrow({ filter: filter === "all" ? null : filter })}
         />
         <SearchBox label="Search events" value={query.q ?? ""} onChange={(q) => narrow({ q })} />

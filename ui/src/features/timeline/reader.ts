@@ -80,7 +80,11 @@ function createReader(id: string, query: EventQuery) {
         if (current !== from) return;
         const added = await page({ before: current.events[0]?.seq });
         const events = [...added.events, ...current.events];
-        return { events: events.slice(0, CAPACITY), earlier: added.more, later: current.later || events.length > CAPACITY };
+        return {
+          events: events.slice(0, CAPACITY),
+          earlier: added.more,
+          later: current.later || events.length > CAPACITY,
+        };
       }),
     readLater: (from: EventWindow) =>
       move(async (current) => (current === from ? extended(current, await next(current)) : undefined)),

@@ -1,0 +1,121 @@
+// A study from first launch to its report, as a scientist would do it.
+import { readFile } from "node:fs/promises";
+import type { Page } from "@playwright/test";
+import { button, expect, expectAccessible, openPane, status, test } from "./fixtures";
+import { WAVE_CSV, WAVE_PLAN, waveScript } from "./wave";
+
+async function ask(page: Page, request: string) {
+  await page.goto("/");
+  await page.getByLabel("Request", { exact: true }).fill(request);
+  await page
+    .getByLabel("Attach files")
+    .setInputFiles({ name: "wave.csv", mimeType: "text/csv", buffer: Buffer.from(WAVE_CSV) });
+  await expect(page.getByRole("region", { name: "Attachments" })).toContainText("200 rows");
+  await button(page, "Plan study").click();
+}
+
+test("first launch leads to a verified result with no model", async ({ page }) => {
+  expect(page.url()).not.toContain("token");
+  await expect(button(page, "Plan study")).toHaveAccessibleDescription(/Connect a model first/);
+  await expect(page.getByRole("link", { name: "Connect a model" })).toHaveAttribute("href", "/settings/providers");
+  await expectAccessible(page);
+  await button(page, "Try the example").dblclick();
+  await expect(status(page)).toContainText("Success", { timeout: 200_000 });
+  await expect(page.getByRole("list", { name: "Criteria" })).toContainText("Verified");
+  await page.getByRole("link", { name: "Studies" }).click();
+  await expect(page.getByRole("table", { name: "Studies" }).getByRole("link")).toHaveCount(1);
+});
+
+test("a study with a question, an edit, a steer, a package and more budget", async ({ page, runtime, provider }) => {
+  await runtime.addProvider(provider);
+  await provider.queue(
+    { answer: { ...WAVE_PLAN, confidence: "low", question: "Is height the column to predict?" } },
+    { answer: { ...WAVE_PLAN, threshold_is_stated: false } },
+    { answer: { approach: "A first try", script: "raise ValueError('not yet')" }, held: true },
+    { answer: { approach: "The formula", script: waveScript(5, "# packages: toolz\nimport toolz") } },
+  );
+  await ask(page, "Predict the wave");
+
+  await test.step("the question is answered in the timeline", async () => {
+    const question = page.getByRole("list", { name: "Events" }).getByRole("region", { name: "Awaiting input" });
+    await expect(question).toContainText("Is height the column to predict?");
+    await expectAccessible(page);
+    await question.getByLabel("Your answer").fill("Yes, the height");
+    await button(page, "Send answer").click();
+  });
+
+  await test.step("the contract is read, edited and saved", async () => {
+    const contract = page.getByRole("region", { name: "Contract" });
+    await expect(contract).toContainText("the model chose r2 at least 0.9");
+    await expectAccessible(page);
+    await button(page, "Edit contract").click();
+    await page.getByLabel("Metric 1").fill("r3");
+    await button(page, "Save changes").click();
+    await expect(page.getByRole("alert")).toContainText("METRIC_HAS_NO_PRODUCER");
+    await expect(page.getByLabel("Metric 1")).toHaveAttribute("aria-invalid", "true");
+    await expectAccessible(page);
+    await page.getByLabel("Metric 1").fill("r2");
+    await page.getByLabel("Threshold 1").fill("0.95");
+    await page.getByLabel("Model calls").fill("1");
+    await button(page, "Save changes").click();
+    await expect(contract).toContainText("at least 0.95");
+    const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Save as YAML").click()]);
+    expect(await readFile(await download.path(), "utf8")).toMatch(/value: 0.95[\s\S]*model_calls: 1\n/);
+    await button(page, "Approve and run").click();
+  });
+
+  await test.step("guidance is given while the model writes", async () => {
+    await expect(page.getByRole("list", { name: "Criteria" })).toContainText("Validation");
+    await openPane(page, "Model calls");
+    await expect(page.getByRole("main")).toContainText('{"approach": "A first');
+    await button(page, "Steer").click();
+    await page.getByLabel("Guidance").fill("Think of a sine");
+    await page.keyboard.press("Control+Enter");
+    await expect(page.getByRole("dialog")).toBeHidden();
+    await provider.release();
+  });
+
+  await test.step("the budget runs out and is increased", async () => {
+    await openPane(page, "State");
+    await expect(status(page)).toHaveText("Budget exhausted");
+    await expect(button(page, "Resume")).toHaveAccessibleDescription("Add to the budget first.");
+    await expect(page.getByRole("region", { name: "Recent failures" })).toContainText("NONZERO_EXIT");
+    await expectAccessible(page);
+    await button(page, "Add budget").click();
+    await page.getByLabel("Model calls").fill("1");
+    await button(page, "Add and resume").click();
+  });
+
+  await test.step("the package is approved in the timeline", async () => {
+    await openPane(page, "Timeline");
+    await expect(page.getByRole("list", { name: "Events" }).getByRole("region")).toContainText("toolz");
+    await button(page, "Approve packages").click();
+    await expect(status(page)).toHaveText("Success", { timeout: 200_000 });
+    expect((await provider.requests()).at(-1)?.text).toContain("Think of a sine");
+  });
+
+  await test.step("a follow-up starts from the result", async () => {
+    await provider.queue({ answer: { ...WAVE_PLAN, confidence: "low" } });
+    await button(page, "Follow up").click();
+    await expect(page.getByRole("form", { name: "New study" })).toContainText("Follows up Predict the wave");
+    await page.getByLabel("Request", { exact: true }).fill("Do better");
+    await button(page, "Plan study").click();
+    await button(page, "Continue with reasonable defaults").click();
+    await expect(status(page)).toHaveText("Awaiting approval");
+    await expect(page.getByRole("region", { name: "Request" })).toContainText("wave.csv");
+  });
+});
+
+test("a planner that fails loses neither the request nor its files", async ({ page, runtime, provider }) => {
+  await runtime.addProvider(provider);
+  await provider.queue({ status: 401 }, { answer: WAVE_PLAN });
+  await ask(page, "Predict the wave");
+  await expect(page.getByRole("alert")).toContainText("AUTONOMOUS_PLANNER_UNAVAILABLE");
+  await button(page, "Try again").click();
+  await expect(status(page)).toHaveText("Awaiting approval");
+  await button(page, "Discard plan").click();
+  await expect(page.getByLabel("Request", { exact: true })).toHaveValue("Predict the wave");
+  await page.reload();
+  await expect(page.getByLabel("Request", { exact: true })).toHaveValue("Predict the wave");
+  await expect(page.getByRole("region", { name: "Attachments" })).toContainText("wave.csv");
+});

@@ -1,0 +1,52 @@
+// A small study that the standard models miss and that one line of the right formula solves.
+
+const spread = (row: number, step: number) => (row * step) % 1;
+
+export const WAVE_CSV = `phase,offset,height\n${Array.from({ length: 200 }, (_, row) => {
+  const [phase, offset, noise] = [spread(row, Math.SQRT2), spread(row, Math.PI), spread(row * row, Math.E) - 0.5];
+  return `${phase},${offset},${5 * Math.sin(900 * phase) + offset + noise}`;
+}).join("\n")}\n`;
+
+/** A script that leaves a predictor. An amplitude of 5 is right, and one of 2 explains about two thirds. */
+export const waveScript = (amplitude: number, first = "") => `${first}
+amplitude = ${amplitude}
+with open("outputs/predictor.py", "w") as file:
+    file.write(f"import numpy\\ndef predict(frame):\\n    return {amplitude} * numpy.sin(900 * frame.phase) + frame.offset\\n")
+print("wrote the predictor")
+`;
+
+export const waveContract = (objective: string, more: object = {}) => ({
+  objective,
+  inputs: { data: "wave.csv" },
+  holdout: { input: "data", target: "height", split: "random" },
+  capabilities: ["evaluate.regression"],
+  acceptance: { metric: "r2", op: ">=", value: 0.9 },
+  ...more,
+});
+
+/** The arguments of `runtime.run` for a contract whose one step is this script. */
+export const waveStep = (objective: string, script: string, more: object = {}) =>
+  [
+    waveContract(objective, { steps: [{ script: "step.py" }], ...more }),
+    { "wave.csv": WAVE_CSV, "step.py": script },
+  ] as const;
+
+/** What the planning model answers. */
+export const WAVE_PLAN = {
+  target: "height",
+  metric: "r2",
+  threshold: 0.9,
+  threshold_is_stated: true,
+  split: "automatic",
+  confidence: "high",
+};
+
+/** Python that writes lines of progress, "line 1" and on. `pause` is the seconds after each. */
+export const progressLines = (count: number, { failing = 0, pause = 0 } = {}) => `
+import json, time
+with open("progress.jsonl", "a", buffering=${pause ? 1 : -1}) as progress:
+    for n in range(1, ${count} + 1):
+        level = "error" if n == ${failing} else "info"
+        progress.write(json.dumps({"message": f"line {n}", "level": level, "metrics": {"loss": 1 / n}}) + "\\n")
+        ${pause ? `time.sleep(${pause})` : ""}
+`;
