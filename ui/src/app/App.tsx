@@ -5,7 +5,7 @@ import { Link, Route, Switch, useLocation } from "wouter";
 import { link } from "@/api/stream";
 import { Empty, Page, Toasts } from "@/components";
 import { Create } from "@/features/create/Create";
-import { RunRoom } from "@/features/room/RunRoom";
+import { type RoomAddress, RunRoom } from "@/features/room/RunRoom";
 import { Settings } from "@/features/settings/Settings";
 import { SECTIONS } from "@/features/settings/sections";
 import { Studies } from "@/features/studies/Studies";
@@ -40,8 +40,8 @@ function Frame() {
             <Route path="/" component={Create} />
             <Route path="/studies" component={Studies} />
             <Route path="/compare/:left/:right">{(ids) => <Compare {...ids} />}</Route>
-            <Route path="/plans/:id/:pane?/:item?">{(address) => <PlanRoom {...address} />}</Route>
-            <Route path="/runs/:id/:pane?/:item?">{(address) => <RunRoom {...address} />}</Route>
+            <Route<RoomAddress> path="/plans/:id/:pane?/:item?">{(address) => <PlanRoom {...address} />}</Route>
+            <Route<RoomAddress> path="/runs/:id/:pane?/:item?">{(address) => <RunRoom {...address} />}</Route>
             <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
             <Page title="Not found">
               <Empty icon={Compass} title="There is no page at this address">

@@ -4,22 +4,22 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 import { api } from "@/api/client";
 import { command, isTerminal, of } from "@/api/log";
-import type { Action, RunState } from "@/api/schema";
+import type { RunState } from "@/api/schema";
 import { type Command, useCommands } from "@/app/commands";
 import { Button, Confirm } from "@/components";
 import { BudgetDialog, SteerDialog } from "./dialogs";
 
-export const obstacleTo = (run: Pick<RunState, "actions">, action: Action) =>
+export const obstacleTo = (run: Pick<RunState, "actions">, action: string) =>
   run.actions[action]?.enabled ? null : (run.actions[action]?.reason ?? "It is not possible now.");
 
 export function Controls({ run }: { run: RunState }) {
   const id = run.run_id;
   const [, navigate] = useLocation();
-  const [dialog, setDialog] = useState<Action>();
+  const [dialog, setDialog] = useState<string>();
   const close = () => setDialog(undefined);
   const send = (verb: "pause" | "resume" | "recover" | "cancel" | "finish") => () =>
     command(id, api.POST(`/api/v1/runs/{id}/${verb}`, of(id)));
-  const define = (action: Action, title: string, icon: Command["icon"], act?: () => unknown): Command => ({
+  const define = (action: string, title: string, icon: Command["icon"], act?: () => unknown): Command => ({
     id: action,
     title,
     icon,

@@ -11,7 +11,7 @@ import { Controls } from "./Controls";
 import { QuestionCard } from "./QuestionCard";
 import { Tabs } from "./Tabs";
 
-export interface RoomAddress {
+export type RoomAddress = {
   id: string;
   pane?: string;
   item?: string;

@@ -3,7 +3,6 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ArrowUpToLine, ChartNoAxesGantt, CircleAlert, Clock } from "lucide-react";
 import { useEffect, useState } from "react";
 import { api, body } from "@/api/client";
-import type { Filter } from "@/api/schema";
 import { logGrowth } from "@/api/stream";
 import { Button, Loaded, SearchBox, Segments } from "@/components";
 import type { PaneProps } from "@/features/room/RunRoom";
@@ -32,7 +31,7 @@ export default function Timeline({ id, base, run }: PaneProps) {
   const [url, setUrl] = useUrlQuery();
   const read = (name: string) => url.get(name) ?? undefined;
   const query = {
-    filter: read("filter") as Filter | undefined,
+    filter: read("filter") as EventQuery["filter"],
     q: read("q"),
     since: read("since"),
     until: read("until"),

@@ -2,7 +2,7 @@
 import { useEffect, useMemo } from "react";
 import { api, body } from "@/api/client";
 import type { LogEvent } from "@/api/log";
-import type { Filter } from "@/api/schema";
+import type { paths } from "@/api/schema";
 import { logGrowth } from "@/api/stream";
 import { createStore } from "@/lib/store";
 import { throttle } from "@/lib/throttle";
@@ -10,12 +10,8 @@ import { throttle } from "@/lib/throttle";
 const PAGE = 100;
 const CAPACITY = 300;
 
-export interface EventQuery {
-  filter?: Filter;
-  q?: string;
-  since?: string;
-  until?: string;
-}
+type EventParameters = NonNullable<paths["/api/v1/runs/{id}/events"]["get"]["parameters"]["query"]>;
+export type EventQuery = Pick<EventParameters, "filter" | "q" | "since" | "until">;
 
 /** A number is the `seq` of an event. */
 export type Place = "start" | "end" | number;
