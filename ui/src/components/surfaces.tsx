@@ -87,10 +87,11 @@ interface MeterProps {
   used: number;
   reserved?: number;
   text: string;
+  note?: string | false;
   tone?: Tone;
 }
 
-export function Meter({ label, used, reserved = 0, text, tone = "accent" }: MeterProps) {
+export function Meter({ label, used, reserved = 0, text, note, tone = "accent" }: MeterProps) {
   const percent = (share: number) => `${Math.min(1, share) * 100}%`;
   return (
     <div className={`meter tone-${tone}`}>
@@ -102,6 +103,7 @@ export function Meter({ label, used, reserved = 0, text, tone = "accent" }: Mete
         <span style={{ width: percent(used) }} />
         <span className="reserved" style={{ width: percent(reserved) }} />
       </div>
+      {note && <p className="meter-note">{note}</p>}
     </div>
   );
 }

@@ -24,7 +24,7 @@ export function formatScore(value: number) {
 
 /** An unknown price is never shown as zero, and a tiny one never as nothing. */
 export function formatCost(dollars: number | null | undefined) {
-  if (dollars == null) return "unknown";
+  if (dollars == null) return "unavailable";
   if (dollars > 0 && dollars < 0.0001) return "< $0.0001";
   return `$${dollars.toFixed(dollars > 0 && dollars < 0.01 ? 4 : 2)}`;
 }

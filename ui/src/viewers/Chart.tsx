@@ -19,11 +19,11 @@ interface ChartProps {
   label: string;
   line: Point[];
   dots?: Dot[];
-  level?: { y: number; label: string };
+  level?: number;
   formatX: (x: number) => string;
   /** A line of self-reported numbers is dashed and grey. */
   selfReported?: boolean;
-  /** The span of y to show. Dots outside it sit on its edge. By default it holds everything. */
+  /** The span of y to show. Dots outside it sit hollow on its edge. By default it holds everything. */
   range?: number[];
   height: number;
 }
@@ -74,14 +74,7 @@ export function Chart({ label, line, dots = [], level, formatX, selfReported, ra
                 {formatX(tick)}
               </text>
             ))}
-          {level && (
-            <g className="level" transform={`translate(0 ${y(level.y)})`}>
-              <line x1={MARGIN.left} x2={right} />
-              <text x={MARGIN.left + 4} dy={y(level.y) < 24 ? 13 : -5}>
-                {level.label}
-              </text>
-            </g>
-          )}
+          {level !== undefined && <line className="level" x1={MARGIN.left} x2={right} y1={y(level)} y2={y(level)} />}
           <polyline
             className={selfReported ? "self-reported" : undefined}
             points={line.map((point) => `${x(point.x)},${y(point.y)}`).join(" ")}
@@ -90,7 +83,7 @@ export function Chart({ label, line, dots = [], level, formatX, selfReported, ra
             <g key={index} className={`dot ${dot.className}`} transform={`translate(${x(dot.x)} 0)`}>
               <title>{dot.title}</title>
               <line y1={y(dot.low ?? dot.y)} y2={y(dot.high ?? dot.y)} />
-              <circle cy={y(dot.y)} r={3.5} />
+              <circle className={dot.y < bottom || dot.y > top ? "off-scale" : undefined} cy={y(dot.y)} r={3.5} />
             </g>
           ))}
         </svg>

@@ -4,7 +4,7 @@ import { Sparkle } from "lucide-react";
 import { useState } from "react";
 import { api, body } from "@/api/client";
 import { isOpen, useCalls } from "@/api/log";
-import type { CallDetail, ModelCall } from "@/api/schema";
+import type { CallDetail, Failure, ModelCall } from "@/api/schema";
 import { Browser, Detail, Empty, Facts, Failed, Loaded, Segments } from "@/components";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
@@ -85,12 +85,12 @@ function CallView({
           Route: inWords(call.route),
           Started: formatClock(call.started_at),
           Duration: !open && formatDuration(call.latency_ms),
-          "Tokens in": !open && (tokens ? formatCount(tokens.input) + part(tokens.cached, "cached") : "unknown"),
+          "Tokens in": !open && (tokens ? formatCount(tokens.input) + part(tokens.cached, "cached") : "unavailable"),
           "Tokens out":
-            !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unknown"),
+            !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unavailable"),
           "Estimated cost": !open && formatCost(call.cost_usd),
-          Attempts: call.attempts > 1 && call.attempts,
-          Repairs: call.repairs > 0 && call.repairs,
+          Attempts: !open && call.attempts,
+          Repairs: !open && call.repairs,
         }}
       />
       {call.failure && <Failed error={call.failure} />}
@@ -111,7 +111,10 @@ function CallView({
 function Content({ detail, view, open }: { detail: CallDetail; view: string; open: boolean }) {
   const nothing = <p className="muted">{open ? "Waiting for the model." : "No valid reply arrived."}</p>;
   if (view === "schema") return <Json value={detail.schema} />;
-  if (view === "transcript") return detail.transcript ? <Json value={detail.transcript} /> : nothing;
+  const { exchanges = [] } = (detail.transcript ?? {}) as { exchanges?: Exchange[] };
+  if (view === "transcript") {
+    return exchanges.length > 0 ? exchanges.map((it, index) => <ExchangeView key={index} exchange={it} />) : nothing;
+  }
   if (view === "prompt") {
     return (
       <>
@@ -122,13 +125,51 @@ function Content({ detail, view, open }: { detail: CallDetail; view: string; ope
       </>
     );
   }
-  if (!detail.answer) return detail.live_text ? <Text text={detail.live_text} label="reply so far" /> : nothing;
+  if (!detail.answer) {
+    const text = detail.live_text || exchanges.at(-1)?.text;
+    return text ? <Text text={text} label="reply" /> : nothing;
+  }
   const { approach, script } = detail.answer as Record<string, unknown>;
   if (typeof approach !== "string" || typeof script !== "string") return <Json value={detail.answer} />;
   return (
     <>
       <p className="verbatim">{approach}</p>
       <Code source={script} />
+    </>
+  );
+}
+
+/** One request of a call and the provider's reply, as the transcript has them. */
+interface Exchange {
+  purpose: string;
+  provider: string;
+  model: string;
+  url?: string;
+  status?: number;
+  ms: number;
+  failure?: Failure;
+  request: unknown;
+  reply?: string;
+  text?: string;
+}
+
+function ExchangeView({ exchange }: { exchange: Exchange }) {
+  const { purpose, provider, model, url, status, ms, failure, request, reply } = exchange;
+  return (
+    <>
+      <h3>{inWords(purpose)}</h3>
+      <Facts
+        inline
+        facts={{
+          Model: `${provider} / ${model}`,
+          Address: url,
+          Status: status,
+          Duration: formatDuration(ms),
+          Failure: failure?.code,
+        }}
+      />
+      <Json value={request} />
+      {reply && <Text text={reply} label="raw reply" />}
     </>
   );
 }

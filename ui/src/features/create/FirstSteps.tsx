@@ -4,10 +4,11 @@ import { Play, Plug } from "lucide-react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "@/api/client";
 import { Button, Card } from "@/components";
+import { useProviders } from "@/features/providers/data";
 import { platform } from "@/platform";
 
 export function useHasProvider() {
-  const { data } = useQuery({ queryKey: ["providers", "count"], queryFn: () => body(api.GET("/api/v1/providers")) });
+  const { data } = useProviders();
   return data && data.items.length > 0;
 }
 

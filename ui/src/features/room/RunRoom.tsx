@@ -15,7 +15,7 @@ export type RoomAddress = {
   id: string;
   pane?: string;
   item?: string;
-}
+};
 
 export interface PaneProps {
   /** The id of the plan or run, and the address of its room. */

@@ -1,5 +1,5 @@
 // The pages of Settings, in the order of their menu. Each is loaded when it is first opened.
-import { ChartColumn, Cpu, EyeOff, Globe, HardDrive, Info, type LucideIcon, Palette, Plug, Stethoscope } from "lucide-react";
+import { ChartColumn, Cpu, EyeOff, Globe, HardDrive, Info, type LucideIcon, Palette, Plug } from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 interface SettingsSection {
@@ -18,6 +18,5 @@ export const SECTIONS: SettingsSection[] = [
   { name: "privacy", title: "Privacy", icon: EyeOff, Content: lazy(() => import("./Privacy")) },
   { name: "storage", title: "Storage", icon: HardDrive, Content: lazy(() => import("./Storage")) },
   { name: "appearance", title: "Appearance", icon: Palette, Content: lazy(() => import("./Appearance")) },
-  { name: "diagnostics", title: "Diagnostics", icon: Stethoscope, Content: lazy(() => import("./Diagnostics")) },
   { name: "about", title: "About", icon: Info, Content: lazy(() => import("./About")) },
 ];

@@ -1,10 +1,12 @@
 // The first criterion's score over the time of the search.
 import { useCandidates } from "@/api/log";
-import type { RunState } from "@/api/schema";
+import type { RunState, Score } from "@/api/schema";
 import { Section } from "@/components";
-import { goalInWords, metricName, scoreInWords } from "@/features/studies/scores";
+import { metricName, scoreInWords } from "@/features/studies/scores";
 import { formatDuration } from "@/lib/format";
 import { Chart, type Dot, type Point } from "@/viewers/Chart";
+
+type ScoreDot = Dot & Score;
 
 /** The best so far, as steps. */
 function bestSoFar(dots: Dot[], better: (a: number, b: number) => number, end: number) {
@@ -21,7 +23,7 @@ export function ScoreChart({ run }: { run: RunState }) {
   const [criterion] = run.criteria;
   const secondsTo = (time: string) => (Date.parse(time) - Date.parse(run.created_at)) / 1000;
   const dots = candidates
-    .flatMap(({ id, scores, finished_at }): Dot[] => {
+    .flatMap(({ id, scores, finished_at }): ScoreDot[] => {
       const score = scores.find(({ name }) => name === criterion?.metric);
       if (!score || !finished_at) return [];
       const title = `${id}: ${scoreInWords(score)} on validation`;
@@ -31,20 +33,27 @@ export function ScoreChart({ run }: { run: RunState }) {
   if (!criterion || dots.length === 0) return null;
 
   const end = Math.max(secondsTo(run.updated_at), ...dots.map(({ x }) => x));
-  const line = bestSoFar(dots, criterion.op.startsWith(">") ? Math.max : Math.min, end);
+  const better = criterion.op.startsWith(">") ? Math.max : Math.min;
+  const line = bestSoFar(dots, better, end);
   const test = run.metrics.find(({ name }) => name === criterion.metric);
   const testTone = test?.met ? "tone-good" : "tone-bad";
   const final = test
     ? [{ ...test, x: end, y: test.value, title: `Final test: ${scoreInWords(test)}`, className: testTone }]
     : [];
-  // One wild candidate must not flatten the rest, so the axis spans only the leaders and the goal.
-  const leaders = [...dots.filter((dot) => line.some(({ y }) => y === dot.y)), ...final];
-  const range = [criterion.value, ...leaders.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y])];
+  // One wild candidate must not flatten the rest. The axis spans the goal, the best, and all that beat the baseline.
+  const beatsBaseline = ({ y, baseline }: ScoreDot) => baseline == null || better(y, baseline) === y;
+  const best = [...dots.filter(({ y }) => y === line.at(-1)?.y), ...final];
+  const range = [
+    criterion.value,
+    ...dots.filter(beatsBaseline).map(({ y }) => y),
+    ...best.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y]),
+  ];
 
   const legend = (
     <p className="legend small muted">
       <span className="tone-accent">Validation</span>
       {test && <span className={testTone}>Final test</span>}
+      <span className="goal">Goal</span>
     </p>
   );
   return (
@@ -55,7 +64,7 @@ export function ScoreChart({ run }: { run: RunState }) {
         line={line}
         dots={[...dots, ...final]}
         range={range}
-        level={{ y: criterion.value, label: `Goal: ${goalInWords(criterion)}` }}
+        level={criterion.value}
         formatX={(seconds) => (seconds < 60 ? `${seconds} s` : formatDuration(seconds * 1000))}
       />
     </Section>

@@ -9,7 +9,7 @@ import { Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } f
 import { obstacleTo } from "@/features/room/Controls";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
-import { BUDGET_ITEMS, usedInWords } from "@/features/studies/budget";
+import { BUDGET_ITEMS } from "@/features/studies/budget";
 import { LookIcon, statusLook } from "@/features/studies/Status";
 import { formatCount, formatDate } from "@/lib/format";
 import { useNow } from "@/lib/hooks";
@@ -129,7 +129,8 @@ function Budget({ run }: { run: RunState }) {
               used={share(used)}
               reserved={share(meter.reserved)}
               tone={meter.unavailable ? "neutral" : share(used) >= 0.9 ? "warn" : "accent"}
-              text={`${usedInWords({ ...meter, used }, format)} of ${format(meter.limit)}`}
+              text={meter.unavailable ? "unavailable" : `${format(used)} of ${format(meter.limit)}`}
+              note={meter.unavailable && `${format(used)} is charged to the limit of ${format(meter.limit)}`}
             />
           );
         })}

@@ -72,7 +72,7 @@ export function Studies() {
                     <th>Study</th>
                     <th className="status">Status</th>
                     <th className="result">Result</th>
-                    <th className="cost number">Cost</th>
+                    <th className="cost number">Est. cost</th>
                     <th className="age number">Started</th>
                     <td className="archive" />
                   </tr>

@@ -8,7 +8,7 @@ export const BUDGET_ITEMS = [
   { key: "jobs", label: "Jobs", field: "Jobs", scale: 1, step: "1", format: formatCompact },
   { key: "model_calls", label: "Model calls", field: "Model calls", scale: 1, step: "1", format: formatCompact },
   { key: "tokens", label: "Tokens", field: "Tokens", scale: 1, step: "1", format: formatCompact },
-  { key: "cost_usd", label: "Cost", field: "Cost (USD)", scale: 1, step: "any", format: formatCost },
+  { key: "cost_usd", label: "Estimated cost", field: "Cost (USD)", scale: 1, step: "any", format: formatCost },
 ] as const;
 
 function formatSeconds(seconds: number) {
@@ -17,7 +17,7 @@ function formatSeconds(seconds: number) {
 
 /** An amount that a provider did not report is unknown, whatever was charged for it. */
 export const usedInWords = (meter: Meter | undefined, format: (amount: number) => string) =>
-  !meter || meter.unavailable ? "unknown" : format(meter.used);
+  !meter || meter.unavailable ? "unavailable" : format(meter.used);
 
 export const costInWords = (run: RunState) => usedInWords(run.budget.cost_usd, formatCost);
 

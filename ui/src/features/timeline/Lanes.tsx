@@ -67,7 +67,7 @@ export function Lanes({ run, base, since, until }: { run: RunState; base: string
                     title={`${title}: ${PROGRESS_LOOKS[status].label}, ${formatDuration(end - start)}`}
                     style={{ left: `${percent(start)}%`, width: `${percent(end) - percent(start)}%` }}
                   >
-                    {title}
+                    <span className="truncate">{title}</span>
                   </Link>
                 ))}
               </div>
