@@ -17,28 +17,27 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-DEFAULT_BINARY = Path(__file__).parent.parent / "target/debug/scientific-agent"
-SHELL = Path(os.environ.get("SCIENTIFIC_AGENT_BINARY", DEFAULT_BINARY)).with_name("scientific-agent-desktop")
+from harness import BINARY, LOOPBACK, eventually
+
+SHELL = BINARY.with_name("scientific-agent-desktop")
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
-PATIENCE_SECONDS = 180
-DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class DriverError(Exception):
     pass
 
 
-def eventually(attempt, describe):
-    """The first true value of `attempt`, which may fail while the page is changing."""
-    deadline, error = time.monotonic() + PATIENCE_SECONDS, None
-    while time.monotonic() < deadline:
-        try:
-            if value := attempt():
-                return value
-        except (DriverError, OSError) as caught:
-            error = caught
-        time.sleep(0.1)
-    raise AssertionError(f"Gave up waiting for {describe()}") from error
+def patiently(attempt, describe):
+    """The first true value of `attempt`, which may fail while a server starts or a page changes."""
+
+    def tolerant():
+        with contextlib.suppress(DriverError, OSError):
+            return attempt()
+
+    try:
+        return eventually(tolerant)
+    except AssertionError:
+        raise AssertionError(f"Gave up waiting for {describe()}") from None
 
 
 def free_port():
@@ -79,7 +78,7 @@ def open_window(environment, *arguments, shell=SHELL):
         }
         with running(["WebKitWebDriver", "--host=127.0.0.1", f"--port={port}"], env=environment):
             window = Window(f"http://127.0.0.1:{port}", environment)
-            eventually(lambda: window.call("GET", "/status"), lambda: "the driver")
+            patiently(lambda: window.call("GET", "/status"), lambda: "the driver")
             options = {"webkitgtk:browserOptions": {"binary": str(shell), "args": [str(it) for it in arguments]}}
             session = window.call("POST", "/session", {"capabilities": {"alwaysMatch": options}})
             window.url += f"/session/{session['sessionId']}"
@@ -94,7 +93,7 @@ class Window:
         request = urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode())
         request.method = method
         try:
-            with DIRECT.open(request, timeout=PATIENCE_SECONDS) as reply:
+            with LOOPBACK.open(request, timeout=120) as reply:
                 return json.load(reply)["value"]
         except urllib.error.HTTPError as error:
             raise DriverError(error.read().decode()) from None
@@ -106,7 +105,7 @@ class Window:
         return self.evaluate("return document.body.innerText")
 
     def wait_for_text(self, text):
-        eventually(lambda: text in self.text(), lambda: f"{text!r} in:\n{self.text()}")
+        patiently(lambda: text in self.text(), lambda: f"{text!r} in:\n{self.text()}")
 
     def act(self, xpath, action, body):
         def attempt():
@@ -114,7 +113,7 @@ class Window:
             self.call("POST", f"/element/{element}/{action}", body)
             return True
 
-        eventually(attempt, lambda: f"{xpath} in:\n{self.text()}")
+        patiently(attempt, lambda: f"{xpath} in:\n{self.text()}")
 
     def click(self, label):
         """The last enabled control whose text starts so. A dialog comes after the page that it covers."""
@@ -147,7 +146,7 @@ def main():
         # WebDriver cannot resize a window that the app made.
         resize = ["xdotool", "search", "--sync", "--name", "^Scientific Agent$", "windowsize", str(width), str(height)]
         subprocess.run(resize, env=window.environment, check=True)
-        eventually(window.text, lambda: "the page")
+        patiently(window.text, lambda: "the page")
         for number, route in enumerate(arguments.routes):
             window.go(route)
             time.sleep(1.5)

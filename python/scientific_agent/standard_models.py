@@ -36,8 +36,10 @@ def encoder(features: pd.DataFrame, *, for_trees: bool) -> Any:
         # Trees can also tell apart the rare categories, which the columns above lump together.
         many = [name for name in categories if 64 < features[name].nunique() <= len(features) / 5]
         parts.append(("codes", OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), many))
+    vocabulary = min(300, 1 + len(features) // 10)
     words = [
-        (f"words {n}", TfidfVectorizer(max_features=300, token_pattern=r"\w+"), name) for n, name in enumerate(prose)
+        (f"words {n}", TfidfVectorizer(max_features=vocabulary, token_pattern=r"\w+"), name)
+        for n, name in enumerate(prose)
     ]
     return ColumnTransformer([*parts, *words], sparse_threshold=0)
 

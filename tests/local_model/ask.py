@@ -4,7 +4,6 @@ Usage: ask.py LLAMA_SERVER MODEL.gguf [REQUEST]
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,9 +12,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
-from webdriver import DIRECT, eventually, free_port, running  # noqa: E402
-
-PENGUINS = HERE.parent.parent / "examples/penguins/penguins.csv"
+from harness import BINARY, LOOPBACK, PENGUINS  # noqa: E402
+from webdriver import free_port, patiently, running  # noqa: E402
 
 
 def main(server, model, request="Predict body mass, R² at least 0.75"):
@@ -23,15 +21,13 @@ def main(server, model, request="Predict body mass, R² at least 0.75"):
     print(f"The study and the model server's log are kept in {folder}", flush=True)
 
     def agent(*arguments, **options):
-        return subprocess.run(
-            [os.environ["SCIENTIFIC_AGENT_BINARY"], "--data-dir", folder / "data", *arguments], **options
-        )
+        return subprocess.run([BINARY, "--data-dir", folder / "data", *arguments], **options)
 
     serve = [server, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--ctx-size", "4096"]
     serve += ["--parallel", "1", "--jinja", "--chat-template-file", HERE / "tools.jinja"]
     with (folder / "llama.log").open("w") as log, running(serve, stdout=log, stderr=log):
         url = f"http://127.0.0.1:{port}/v1"
-        eventually(lambda: DIRECT.open(f"{url}/models").read(), lambda: "the model to load")
+        patiently(lambda: LOOPBACK.open(f"{url}/models").read(), lambda: "the model to load")
         try:
             agent(
                 "provider",

@@ -59,7 +59,7 @@ const OLDER: &[c_long] = &[38];
 /// Landlock does not govern these. They change a file's metadata, or take a process out of the group that is killed.
 #[rustfmt::skip]
 const UNGOVERNED: &[c_long] = &[
-    SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_flistxattr, SYS_listxattr, SYS_llistxattr, SYS_utimensat,
+    SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_flistxattr, SYS_listxattr, SYS_llistxattr,
     SYS_setpgid, SYS_setsid,
     #[cfg(target_arch = "x86_64")] SYS_chmod,
     #[cfg(target_arch = "x86_64")] SYS_chown,
@@ -75,6 +75,7 @@ const WITHIN_NAMESPACES: &[c_long] = &[
     SYS_accept, SYS_accept4, SYS_bind, SYS_connect, SYS_fcntl, SYS_ioctl, SYS_listen, SYS_prlimit64, SYS_recvmmsg,
     SYS_sched_setaffinity, SYS_sched_setparam, SYS_sched_setscheduler, SYS_semctl, SYS_semget, SYS_semop,
     SYS_semtimedop, SYS_sendmmsg, SYS_setpriority, SYS_socketpair, SYS_fgetxattr, SYS_getxattr, SYS_lgetxattr,
+    SYS_utimensat,
 ];
 
 /// A test of one argument, by its position.
@@ -150,6 +151,10 @@ pub(super) fn for_landlock(signals_confined: bool) -> io::Result<[BpfProgram; 3]
         .when(SYS_prlimit64, &[(0, Eq, 0)])
         .when(SYS_sched_setaffinity, &[(0, Eq, 0)]);
     // These seem to succeed and do nothing, because ordinary code such as `shutil.copy` makes them.
-    let ignored = Calls::default().with(UNGOVERNED);
+    let ignored = Calls::default()
+        .with(UNGOVERNED)
+        // Setting a named file's time to now must fail, or `Path.touch` would take a missing file to exist.
+        .when(SYS_utimensat, &[(1, Eq, 0)])
+        .when(SYS_utimensat, &[(2, Ne, 0)]);
     Ok([allowed.allow()?, ignored.answer(0)?, Calls::default().with(&[SYS_socket]).answer(EACCES)?])
 }
