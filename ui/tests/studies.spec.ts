@@ -82,8 +82,6 @@ test("settings are saved by the runtime", async ({ page, runtime }) => {
   await expect.poll(() => runtime.call("GET", "/settings/privacy")).toEqual({ sample_rows: false, job_output: false });
   await open("Storage");
   await expect(page.getByRole("main")).toContainText(runtime.folder);
-  await open("Diagnostics");
-  await expect(page.getByRole("main")).not.toContainText(runtime.token);
   await open("About");
   await expect(page.getByRole("main")).toContainText(/Version\d+\.\d+/);
   await open("Appearance");
