@@ -9,13 +9,14 @@ use study::TableOptions;
 
 use super::problem::{Outcome, Problem};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
-use super::text::{MAX_RECORD_BYTES, Text};
+use super::text::{MAX_RECORD_BYTES, Text, Unmarked};
 
 /// Values stay as they are written, so that a number keeps every digit.
 type Object<'a> = IndexMap<String, &'a RawValue>;
 
 pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
-    let text = Text::open(path, options)?.ok_or_else(|| Problem::damaged("it is not text").or_as_file())?;
+    let text =
+        Text::open(path, options, Unmarked::Detect)?.ok_or_else(|| Problem::damaged("it is not text").or_as_file())?;
     let mut keys = IndexSet::new();
     each_object(&text, |_, object| {
         keys.extend(object.into_keys());

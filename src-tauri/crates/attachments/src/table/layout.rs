@@ -225,6 +225,28 @@ impl Layout {
         self.verbatim.contains(&index)
     }
 
+    /// How many cells a line has, if all the given lines are within the data.
+    pub fn width_within(&self, first_line: u64, last_line: u64) -> Option<usize> {
+        (first_line >= self.first_row && last_line <= self.last_row).then_some(self.width)
+    }
+
+    /// Whether `each_data_row` would yield a row of full width. Its first cell nearly always tells.
+    #[inline]
+    pub fn is_data(&self, first_cell: &[u8], cells: impl Fn() -> ByteRecord) -> bool {
+        let may_be_header = self.header.as_ref().is_some_and(|header| header.get(0) == Some(first_cell));
+        (first_cell.first().is_some_and(|first| first.is_ascii_graphic() && !b"#%".contains(first)) && !may_be_header)
+            || {
+                let cells = cells();
+                !is_blank(&cells) && !self.is_comment(&cells) && !self.repeats_header(&cells)
+            }
+    }
+
+    #[inline]
+    fn repeats_header(&self, cells: &ByteRecord) -> bool {
+        let is_same = |header: &ByteRecord| header.as_slice() == cells.as_slice() && header == cells;
+        self.header.as_ref().is_some_and(|header| header.len() > 1 && is_same(header) && !header.iter().all(is_typed))
+    }
+
     pub fn each_data_row(
         &self,
         batch: &Batch,
@@ -238,7 +260,7 @@ impl Layout {
             }
             if self.is_comment(cells) {
                 skipped.comments += 1;
-            } else if self.header.as_ref().is_some_and(|header| header.len() > 1 && is_same(header, cells)) {
+            } else if self.repeats_header(cells) {
                 skipped.headers += 1;
             } else {
                 self.check_length(line, cells)?;
@@ -282,10 +304,6 @@ impl Layout {
 
 fn numbered(index: usize) -> String {
     format!("column_{}", index + 1)
-}
-
-fn is_same(header: &ByteRecord, cells: &ByteRecord) -> bool {
-    header.as_slice() == cells.as_slice() && header == cells && !header.iter().all(is_typed)
 }
 
 /// A name is one line of text.

@@ -7,17 +7,20 @@
 mod cell;
 mod date;
 mod footer;
+mod grid;
 mod header;
 mod json_lines;
 mod layout;
 mod number;
 mod parquet;
 mod problem;
+mod quick;
 mod reading;
 mod separator;
 mod source;
 mod summary;
 mod survey;
+mod tally;
 mod text;
 mod workbook;
 
@@ -35,6 +38,7 @@ use self::problem::{Outcome, Problem};
 use self::reading::Column;
 use self::source::Source;
 pub use self::source::TableFormat;
+use self::text::Unmarked;
 pub use self::text::is_binary;
 
 pub struct TableRead {
@@ -62,7 +66,15 @@ pub fn profile(
 }
 
 fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Table>> {
-    let Some(source) = Source::open(path, format, options)? else { return Ok(None) };
+    // Nearly every text is UTF-8, so only one that proves not to be is read once more to find its encoding.
+    match read_as(path, format, options, Unmarked::AssumeUtf8) {
+        Err(problem) if problem.is_not_utf8 => read_as(path, format, options, Unmarked::Detect),
+        outcome => outcome,
+    }
+}
+
+fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Table>> {
+    let Some(source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
     let layout = Layout::find(&source, options)?;
     let survey = survey::survey(&source, &layout, options)?;
     if survey.rows == 0 {

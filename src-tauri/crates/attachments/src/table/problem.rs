@@ -9,6 +9,7 @@ pub struct Problem {
     failure: Failure,
     /// A label, and the options that the choice sets, as a contract writes them.
     choices: Vec<(String, Value)>,
+    pub is_not_utf8: bool,
 }
 
 impl Problem {
@@ -60,7 +61,7 @@ impl Problem {
 
 impl From<Failure> for Problem {
     fn from(failure: Failure) -> Self {
-        Self { failure, choices: Vec::new() }
+        Self { failure, choices: Vec::new(), is_not_utf8: false }
     }
 }
 

@@ -10,7 +10,8 @@ use super::layout::Layout;
 use super::number::normalise;
 use super::problem::{Outcome, Problem};
 use super::source::Shape;
-use super::survey::{Seen, Survey, Tally};
+use super::survey::Survey;
+use super::tally::{Seen, Tally};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
@@ -89,10 +90,10 @@ pub fn decide(
     let numeric = || survey.columns.iter().filter(|tally| tally.numbers == tally.values());
     let dated = || survey.columns.iter().filter(|tally| tally.dates.count == tally.values());
     let habits = Habits {
-        decimal_points: numeric().any(|tally| tally.only_point.count > 0 && tally.only_comma.count == 0),
-        decimal_commas: numeric().any(|tally| tally.only_comma.count > 0 && tally.only_point.count == 0),
-        day_first: dated().any(|tally| tally.dates.only_day_first.count > 0),
-        month_first: dated().any(|tally| tally.dates.only_month_first.count > 0),
+        decimal_points: numeric().any(|tally| tally.only_point.any() && !tally.only_comma.any()),
+        decimal_commas: numeric().any(|tally| tally.only_comma.any() && !tally.only_point.any()),
+        day_first: dated().any(|tally| tally.dates.only_day_first.any()),
+        month_first: dated().any(|tally| tally.dates.only_month_first.any()),
         shape: &layout.shape,
         options,
     };
@@ -117,7 +118,7 @@ pub fn decide(
 }
 
 fn cite(name: &str, seen: &Seen) -> String {
-    let (line, text) = seen.first.as_ref().map_or((0, ""), |example| (example.line, &example.text));
+    let (line, text) = seen.0.as_ref().map_or((0, ""), |example| (example.line, &example.text));
     format!("In column {name:?}, {text:?} on line {line}")
 }
 
@@ -134,8 +135,8 @@ impl Habits<'_> {
         // Only in these do decimal commas elsewhere prove that a point groups thousands.
         let is_regional = matches!(self.shape, Shape::Lines(Some(Separator::Semicolon | Separator::Tab)));
         let has_semicolons = matches!(self.shape, Shape::Lines(Some(Separator::Semicolon)));
-        let (dotted, with_commas) = (tally.point_or_thousands.count > 0, tally.comma_or_thousands.count > 0);
-        Ok(Some(match (tally.only_point.count > 0, tally.only_comma.count > 0, self.options.decimal) {
+        let (dotted, with_commas) = (tally.point_or_thousands.any(), tally.comma_or_thousands.any());
+        Ok(Some(match (tally.only_point.any(), tally.only_comma.any(), self.options.decimal) {
             (true, true, _) | (false, true, Some(Point)) => return Ok(None),
             // Where commas do not separate, a typed `1,234` among decimal points is as likely a slip as thousands.
             (true, false, None) if with_commas && (has_semicolons || matches!(self.shape, Shape::Sheet(_))) => {
@@ -169,12 +170,12 @@ impl Habits<'_> {
         if ![0, dates.count].contains(&dates.with_offset) {
             return as_text("only some of its times have a time zone");
         }
-        let order = match (dates.only_day_first.count > 0, dates.only_month_first.count > 0, self.options.date_order) {
+        let order = match (dates.only_day_first.any(), dates.only_month_first.any(), self.options.date_order) {
             (true, true, _) => return as_text("its dates put the day first in some rows and the month in others"),
             (true, false, _) => DateOrder::DayFirst,
             (false, true, _) => DateOrder::MonthFirst,
             (false, false, Some(chosen)) => chosen,
-            _ if dates.either_order.count == 0 || (self.day_first && !self.month_first) => DateOrder::DayFirst,
+            _ if !dates.either_order.any() || (self.day_first && !self.month_first) => DateOrder::DayFirst,
             _ if self.month_first && !self.day_first => DateOrder::MonthFirst,
             _ => {
                 let cause = format!("{} can have the day or the month first.", cite(name, &dates.either_order));

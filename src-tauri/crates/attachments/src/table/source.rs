@@ -139,9 +139,14 @@ pub struct Source {
 
 impl Source {
     /// `None` if the file turns out not to be a table.
-    pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Self>> {
+    pub fn open(
+        path: &Path,
+        format: TableFormat,
+        options: &TableOptions,
+        unmarked: text::Unmarked,
+    ) -> Outcome<Option<Self>> {
         match format {
-            TableFormat::Delimited | TableFormat::PlainText => text::open(path, format, options),
+            TableFormat::Delimited | TableFormat::PlainText => text::open(path, format, options, unmarked),
             TableFormat::Workbook => workbook::open(path, options).map(Some),
             TableFormat::JsonLines => json_lines::open(path, options).map(Some),
             TableFormat::Parquet => parquet::open(path).map(Some),
@@ -161,10 +166,11 @@ impl Source {
             results.into_iter().try_for_each(|result| merge(state, result?))
         };
         let at_once = (4 * rayon::current_num_threads()).min(MOST_BATCHES_AT_ONCE);
-        let mut batches = Vec::new();
+        let (mut batches, mut is_first) = (Vec::new(), true);
         let scanned = (self.scan)(&mut |batch| {
             batches.push(batch);
-            if batches.len() == at_once {
+            // What the first batch shows makes the later ones quicker.
+            if batches.len() == at_once || std::mem::take(&mut is_first) {
                 process(&mut batches)?;
             }
             Ok(true)

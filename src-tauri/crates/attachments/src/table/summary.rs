@@ -11,7 +11,8 @@ use super::number::is_qualified;
 use super::problem::shortened;
 use super::reading::{Column, Reading, clean_row};
 use super::source::{Shape, Source};
-use super::survey::{Survey, Tally};
+use super::survey::Survey;
+use super::tally::Tally;
 
 const BINS: usize = 12;
 const COMMONEST: usize = 5;
@@ -136,7 +137,7 @@ fn explain_text(column: &Column, tally: &Tally, survey: &Survey, notes: &mut Vec
     let cause = if tally.zero_padded > 0 && tally.zero_padded + tally.numbers == all {
         "its leading zeros are kept".to_owned()
     } else if all > 0 && tally.numbers == all {
-        examples.extend(tally.only_comma.first.iter().map(|example| example.text.clone()));
+        examples.extend(tally.only_comma.0.iter().map(|example| example.text.clone()));
         "no one decimal mark reads all its cells".to_owned()
     } else if texts > 0 && (tally.numbers >= texts || is_mostly_qualified) {
         format!("{texts} of its {all} values are not plain numbers, first on line {line}. All are kept as written")

@@ -18,9 +18,16 @@ use crate::files::read_start;
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
-pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Source>> {
+/// What to do with a text that does not say its encoding.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unmarked {
+    AssumeUtf8,
+    Detect,
+}
+
+pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Source>> {
     let is_named_table = format == TableFormat::Delimited;
-    let Some(text) = Text::open(path, options)? else {
+    let Some(text) = Text::open(path, options, unmarked)? else {
         let problem = Problem::unreadable("The file is not text.", "Export it as CSV or xlsx.");
         return if is_named_table { Err(problem.or_as_file()) } else { Ok(None) };
     };
@@ -54,7 +61,7 @@ pub struct Text {
 
 impl Text {
     /// `None` for a binary file.
-    pub fn open(path: &Path, options: &TableOptions) -> Outcome<Option<Self>> {
+    pub fn open(path: &Path, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Self>> {
         let start = read_start(path, 4096)?;
         let chosen = options.encoding.as_ref().map(|label| {
             let hint = "Give a label such as utf-8, windows-1252 or shift_jis.";
@@ -68,6 +75,7 @@ impl Text {
         }
         let encoding = match known {
             Some(encoding) => encoding,
+            None if unmarked == Unmarked::AssumeUtf8 => UTF_8,
             None => detect(path).map_err(Problem::damaged)?,
         };
         Ok(Some(Self { path: path.to_owned(), encoding, is_guessed: known.is_none() && encoding != UTF_8 }))
@@ -178,7 +186,9 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
         let valid = Encoding::utf8_valid_up_to(&bytes[..end]);
         if valid < end {
             let cause = format!("Line {} is not valid UTF-8.", line_at(&bytes, valid));
-            return Err(Problem::unreadable(cause, "Save the whole file in one encoding.").or_as_file());
+            let mut problem = Problem::unreadable(cause, "Save the whole file in one encoding.").or_as_file();
+            problem.is_not_utf8 = true;
+            return Err(problem);
         }
         let next_line = line_at(&bytes, end);
         let rest = bytes.split_off(end);
@@ -223,7 +233,7 @@ pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: 
     }
 }
 
-fn delimiter(separator: Option<Separator>) -> u8 {
+pub fn delimiter(separator: Option<Separator>) -> u8 {
     match separator {
         Some(Separator::Comma) => b',',
         Some(Separator::Semicolon) => b';',
@@ -236,9 +246,9 @@ fn delimiter(separator: Option<Separator>) -> u8 {
 }
 
 pub struct Block {
-    bytes: Vec<u8>,
-    first_line: u64,
-    separator: Option<Separator>,
+    pub bytes: Vec<u8>,
+    pub first_line: u64,
+    pub separator: Option<Separator>,
 }
 
 impl Block {

@@ -1,0 +1,112 @@
+//! Finds the cells of a block in which every line is one whole row, 64 bytes at a time and without copying them.
+//! Any other block is left to the general parser.
+
+use csv::ByteRecord;
+use memchr::{memchr, memchr_iter};
+use study::Separator;
+
+use super::layout::Layout;
+use super::text::{Block, delimiter};
+
+pub struct Grid<'a> {
+    pub bytes: &'a [u8],
+    pub first_line: u64,
+    pub rows: usize,
+    pub width: usize,
+    /// Where each cell starts, row after row, and last the block's length.
+    starts: Vec<u32>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn split(block: &'a Block, layout: &Layout) -> Option<Self> {
+        let (bytes, first_line) = (&block.bytes[..], block.first_line);
+        let rows = memchr_iter(b'\n', bytes).count();
+        let width = layout.width_within(first_line, first_line + rows as u64)?;
+        if block.separator == Some(Separator::Whitespace) || bytes.last() != Some(&b'\n') {
+            return None;
+        }
+        let starts = cell_starts(bytes, delimiter(block.separator), (rows * width).min(bytes.len()));
+        if starts.len() != rows * width + 1 {
+            return None;
+        }
+        let grid = Self { bytes, first_line, rows, width, starts };
+        let is_whole = |row: usize| bytes[grid.starts[(row + 1) * width] as usize - 1] == b'\n';
+        let is_data = |row: usize| layout.is_data(&bytes[grid.unquoted(grid.cell(row, 0))], || grid.record(row));
+        (0..rows).all(|row| is_whole(row) && is_data(row)).then_some(grid)
+    }
+
+    /// With its quotes, if it has any.
+    #[inline]
+    pub fn cell(&self, row: usize, column: usize) -> std::ops::Range<usize> {
+        let index = row * self.width + column;
+        let (start, end) = (self.starts[index] as usize, self.starts[index + 1] as usize - 1);
+        let has_carriage_return = column + 1 == self.width && end > start && self.bytes[end - 1] == b'\r';
+        start..end - usize::from(has_carriage_return)
+    }
+
+    #[inline]
+    pub fn unquoted(&self, cell: std::ops::Range<usize>) -> std::ops::Range<usize> {
+        let is_quoted = self.bytes[cell.start] == b'"' && cell.len() > 1 && self.bytes[cell.end - 1] == b'"';
+        if is_quoted { cell.start + 1..cell.end - 1 } else { cell }
+    }
+
+    pub fn record(&self, row: usize) -> ByteRecord {
+        let cells = (0..self.width).map(|column| &self.bytes[self.cell(row, column)]);
+        cells.map(|cell| unescape(cell).unwrap_or(cell.into())).collect()
+    }
+}
+
+/// A cell's content. `None` if its quotes are not the regular kind, which the splitting relies on.
+pub fn unescape(cell: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
+    let [b'"', inside @ .., b'"'] = cell else { return (!cell.contains(&b'"')).then_some(cell.into()) };
+    if !inside.contains(&b'"') {
+        return Some(inside.into());
+    }
+    let parts: Vec<_> = std::str::from_utf8(inside).ok()?.split("\"\"").collect();
+    parts.iter().all(|part| !part.contains('"')).then(|| parts.join("\"").into_bytes().into())
+}
+
+fn cell_starts(bytes: &[u8], delimiter: u8, expected: usize) -> Vec<u32> {
+    let has_quotes = memchr(b'"', bytes).is_some();
+    let (chunks, rest) = bytes.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let (mut starts, mut count, mut is_quoted) = (vec![0; expected + 66], 1, false);
+    for (index, chunk) in chunks.iter().chain([&last]).enumerate() {
+        let mut ends = bits_where(chunk, |byte| (byte == delimiter) | (byte == b'\n'));
+        if has_quotes {
+            // Each bit becomes the parity of the quotes up to it.
+            let quotes = bits_where(chunk, |byte| byte == b'"');
+            let parity = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift));
+            let inside = if is_quoted { !parity } else { parity };
+            (ends, is_quoted) = (ends & !inside, inside >> 63 == 1);
+        }
+        // A block with more cells than expected is not regular.
+        let Some(slots) = starts[count..].first_chunk_mut::<64>() else { break };
+        count += ends.count_ones() as usize;
+        // Writing too many, to be overwritten, is faster than a loop whose length the processor cannot foresee.
+        for group in slots.as_chunks_mut::<4>().0 {
+            for slot in group {
+                *slot = index as u32 * 64 + ends.trailing_zeros() + 1;
+                ends &= ends.wrapping_sub(1);
+            }
+            if ends == 0 {
+                break;
+            }
+        }
+    }
+    starts.truncate(count);
+    starts
+}
+
+/// A bit for each byte, in a form that the compiler turns into vector instructions.
+#[inline]
+fn bits_where(chunk: &[u8; 64], is_wanted: impl Fn(u8) -> bool) -> u64 {
+    let mut flags = [0; 64];
+    for (flag, &byte) in flags.iter_mut().zip(chunk) {
+        *flag = u8::from(is_wanted(byte));
+    }
+    // The product gathers the lowest bit of each byte in its highest byte.
+    let gather = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks::<8>().0.iter().enumerate().fold(0, |bits, (index, flags)| bits | gather(flags) << (8 * index))
+}

@@ -1,0 +1,242 @@
+//! Counts what the cells of one column could be.
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
+use super::cell::{Cell, CellReader, tidy};
+use super::date::Precision;
+use super::number::Number;
+use super::problem::shortened;
+
+const EXAMPLES: usize = 3;
+
+type Hashes = HashSet<u64, FixedState>;
+
+/// A cell that a message can point to.
+#[derive(Clone)]
+pub struct Example {
+    pub line: u64,
+    pub text: String,
+}
+
+/// The first cell of some kind, if there is one.
+#[derive(Default, Clone)]
+pub struct Seen(pub Option<Example>);
+
+impl Seen {
+    pub fn any(&self) -> bool {
+        self.0.is_some()
+    }
+
+    #[inline]
+    fn add(&mut self, line: u64, cell: &[u8]) {
+        self.0.get_or_insert_with(|| Example { line, text: shortened(cell, 60) });
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.0 = self.0.take().or(later.0);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Moments {
+    pub count: u64,
+    pub sum: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Default for Moments {
+    fn default() -> Self {
+        Self { count: 0, sum: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY }
+    }
+}
+
+impl Moments {
+    #[inline]
+    pub fn add(&mut self, value: f64, times: u64) {
+        self.merge(Self { count: times, sum: value * times as f64, min: value, max: value });
+    }
+
+    /// No value is NaN, so plain comparisons do, and they are faster than `f64::min`.
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.sum += other.sum;
+        self.min = if other.min < self.min { other.min } else { self.min };
+        self.max = if other.max > self.max { other.max } else { self.max };
+    }
+}
+
+#[derive(Default, Clone)]
+pub struct Dates {
+    pub count: u64,
+    pub with_offset: u64,
+    pub precision: Precision,
+    pub only_day_first: Seen,
+    pub only_month_first: Seen,
+    /// Those that are different days in the two orders.
+    pub either_order: Seen,
+}
+
+/// The counts of one column. Empty and missing cells are in none of them.
+#[derive(Default, Clone)]
+pub struct Tally {
+    /// The column is text whatever it looks like.
+    pub is_verbatim: bool,
+    pub numbers: u64,
+    pub with_point: Moments,
+    pub with_comma: Moments,
+    pub only_point: Seen,
+    pub only_comma: Seen,
+    /// Like `1.234`, which is a thousand times more with a decimal comma.
+    pub point_or_thousands: Seen,
+    /// Like `1,234`.
+    pub comma_or_thousands: Seen,
+    pub zero_padded: u64,
+    pub booleans: u64,
+    pub dates: Dates,
+    pub texts: u64,
+    pub first_texts: Vec<Example>,
+    /// How many of the texts are two capitals, as the codes of countries and continents are.
+    pub two_letter_codes: u64,
+    pub not_available: u64,
+    pub placeholders: u64,
+    /// A bit for each different placeholder.
+    pub placeholder_kinds: u32,
+    /// Of the values other than placeholders. A batch holds only those that the table has not shown before.
+    hashes: Hashes,
+    has_too_many_values: bool,
+}
+
+impl Tally {
+    pub fn new(is_verbatim: bool) -> Self {
+        Self { is_verbatim, ..Self::default() }
+    }
+
+    pub fn values(&self) -> u64 {
+        self.numbers + self.zero_padded + self.booleans + self.dates.count + self.texts
+    }
+
+    pub fn distinct(&self) -> Option<u64> {
+        self.is_counting().then_some(self.hashes.len() as u64)
+    }
+
+    #[inline]
+    pub fn is_counting(&self) -> bool {
+        !self.has_too_many_values
+    }
+
+    /// Counts a cell that occurs so many `times`, first on `line`. `earlier` is the column's tally before this batch.
+    #[inline]
+    pub fn add(&mut self, line: u64, cell: &[u8], times: u64, reader: &mut CellReader, earlier: &Tally) {
+        let kind = match self.is_verbatim {
+            true if reader.is_absent(cell) => Cell::Missing,
+            true => Cell::Text,
+            false => reader.classify(cell, self.first_texts.len() < EXAMPLES || self.texts <= self.dates.count),
+        };
+        let hash_of = |cell: &[u8]| foldhash::quality::FixedState::default().hash_one(cell);
+        let hash = match kind {
+            Cell::Missing => return,
+            Cell::NotAvailable => return self.not_available += times,
+            Cell::Placeholder(index) => {
+                self.placeholder_kinds |= 1 << index;
+                return self.placeholders += times;
+            }
+            Cell::Number(number) => {
+                let value = self.add_number(line, cell, times, number);
+                // A float cannot tell long identifiers apart. Adding zero makes -0 equal to 0.
+                if value.abs() < 9e15 { (value + 0.0).to_bits() } else { hash_of(cell) }
+            }
+            Cell::ZeroPadded => {
+                self.zero_padded += times;
+                hash_of(cell)
+            }
+            Cell::Boolean(value) => {
+                self.booleans += times;
+                hash_of(&[u8::from(value)])
+            }
+            Cell::Moment(moment) => {
+                let dates = &mut self.dates;
+                match (moment.day_first, moment.month_first) {
+                    (Some(_), None) => dates.only_day_first.add(line, cell),
+                    (None, Some(_)) => dates.only_month_first.add(line, cell),
+                    (day_first, month_first) if day_first != month_first => dates.either_order.add(line, cell),
+                    _ => {}
+                }
+                let any = moment.day_first.or(moment.month_first).unwrap_or_default();
+                dates.precision = dates.precision.max(Precision::of(any, moment.has_offset));
+                dates.with_offset += times * u64::from(moment.has_offset);
+                dates.count += times;
+                hash_of(cell)
+            }
+            Cell::Text => {
+                self.texts += times;
+                self.two_letter_codes += times * u64::from(matches!(cell, [b'A'..=b'Z', b'A'..=b'Z']));
+                if self.first_texts.len() < EXAMPLES {
+                    self.first_texts.push(Example { line, text: shortened(cell, 60) });
+                }
+                if earlier.is_counting() { hash_of(&tidy(cell)) } else { 0 }
+            }
+        };
+        self.count_distinct(hash, earlier);
+    }
+
+    #[inline]
+    pub fn count_distinct(&mut self, hash: u64, earlier: &Tally) {
+        if earlier.is_counting() && !earlier.hashes.contains(&hash) {
+            self.hashes.insert(hash);
+        }
+    }
+
+    #[inline]
+    fn add_number(&mut self, line: u64, cell: &[u8], times: u64, number: Number) -> f64 {
+        self.numbers += times;
+        number.with_point.inspect(|&value| self.with_point.add(value, times));
+        number.with_comma.inspect(|&value| self.with_comma.add(value, times));
+        match (number.with_point, number.with_comma) {
+            (Some(_), None) => self.only_point.add(line, cell),
+            (None, _) => self.only_comma.add(line, cell),
+            (Some(point), Some(comma)) if point.abs() < comma.abs() => self.point_or_thousands.add(line, cell),
+            (Some(point), Some(comma)) if point != comma => {
+                self.comma_or_thousands.add(line, cell);
+                return comma;
+            }
+            _ => {}
+        }
+        number.with_point.or(number.with_comma).unwrap_or_default()
+    }
+
+    pub fn merge(&mut self, later: Self, most_distinct: usize) {
+        self.numbers += later.numbers;
+        self.with_point.merge(later.with_point);
+        self.with_comma.merge(later.with_comma);
+        self.only_point.merge(later.only_point);
+        self.only_comma.merge(later.only_comma);
+        self.point_or_thousands.merge(later.point_or_thousands);
+        self.comma_or_thousands.merge(later.comma_or_thousands);
+        self.zero_padded += later.zero_padded;
+        self.booleans += later.booleans;
+        self.dates.count += later.dates.count;
+        self.dates.with_offset += later.dates.with_offset;
+        self.dates.precision = self.dates.precision.max(later.dates.precision);
+        self.dates.only_day_first.merge(later.dates.only_day_first);
+        self.dates.only_month_first.merge(later.dates.only_month_first);
+        self.dates.either_order.merge(later.dates.either_order);
+        self.texts += later.texts;
+        self.first_texts.extend(later.first_texts);
+        self.first_texts.truncate(EXAMPLES);
+        self.two_letter_codes += later.two_letter_codes;
+        self.not_available += later.not_available;
+        self.placeholders += later.placeholders;
+        self.placeholder_kinds |= later.placeholder_kinds;
+        if !self.has_too_many_values {
+            self.hashes.extend(later.hashes);
+        }
+        if self.hashes.len() > most_distinct {
+            (self.hashes, self.has_too_many_values) = (Hashes::default(), true);
+        }
+    }
+}
