@@ -3,6 +3,7 @@
 mod calibrate;
 mod demo;
 mod local_model;
+mod measure_attachments;
 mod measure_ui;
 mod project;
 mod setup;
@@ -21,6 +22,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("local-model", "Downloads a small real model, and has it plan a study through `ask`", local_model::run),
     ("measure-ui", "Times the Control Room on a run of a million events", measure_ui::run),
     ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),
+    ("measure-attachments", "Times profiling and packing against pandas and zip", measure_attachments::run),
 ];
 
 fn main() -> ExitCode {
@@ -29,7 +31,7 @@ fn main() -> ExitCode {
     else {
         eprintln!("Usage: cargo xtask COMMAND\n");
         for (name, purpose, _) in COMMANDS {
-            eprintln!("  {name:<14}{purpose}");
+            eprintln!("  {name:<21}{purpose}");
         }
         return ExitCode::from(2);
     };

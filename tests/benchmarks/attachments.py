@@ -1,0 +1,117 @@
+"""Times profiling against pandas, packing against `zip -r`, and the refusal of bombs.
+
+`cargo xtask measure-attachments` runs this with a release build. It needs 1.2 GiB of disk and 6 GiB of memory.
+"""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+MIB = 2**20
+ROUNDS = 3
+# Only the call is timed: Python's start and the import are not held against pandas.
+PANDAS = """
+import sys, time, pandas
+start = time.perf_counter()
+frame = pandas.read_csv(sys.argv[1])
+print(time.perf_counter() - start, len(frame), frame["x0"].mean())
+"""
+
+
+def measure(*command, status=0):
+    """Wall seconds, CPU seconds, peak MiB and the output of one run."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    output = process.stdout.read()
+    _, ending, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(ending) == status, (command, output)
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output
+
+
+def report(label, runs):
+    wall, cpu, memory, _ = min(runs)
+    print(f"  {label:<18}{wall:8.3f} s {cpu:8.3f} s of CPU {memory:7.0f} MiB", flush=True)
+    return wall
+
+
+def inspect(path, *before, status=0):
+    return measure(*before, os.environ["SCIENTIFIC_AGENT_BINARY"], "--json", "inspect", path, status=status)
+
+
+def write_table(path):
+    """An id, a label, a date, a count and eight measurements, one in a hundred missing."""
+    generator = random.Random(0)
+
+    def row():
+        values = ("" if generator.random() < 0.01 else f"{generator.gauss(50, 20):.6g}" for _ in range(8))
+        day = f"2024-{generator.randint(1, 12):02}-{generator.randint(1, 28):02}"
+        return f"site_{generator.randrange(40)},{day},{generator.randrange(5000)},{','.join(values)}\n"
+
+    rows, written = [row() for _ in range(200_000)], 0
+    with path.open("w") as file:
+        file.write("id,site,day,count," + ",".join(f"x{index}" for index in range(8)) + "\n")
+        while file.tell() < 1024 * MIB:
+            file.write(
+                "".join(f"{written + index},{line}" for index, line in enumerate(generator.sample(rows, 10_000)))
+            )
+            written += 10_000
+
+
+def profiling(scratch):
+    write_table(scratch / "table.csv")
+    ours, theirs = [], []
+    for _ in range(ROUNDS):
+        ours.append(inspect(scratch / "table.csv"))
+        _, cpu, memory, output = measure(sys.executable, "-c", PANDAS, scratch / "table.csv")
+        theirs.append((float(output.split()[0]), cpu, memory, output))
+    table, (_, rows, mean) = json.loads(ours[0][3])["table"], theirs[0][3].split()
+    assert table["rows"] == int(rows) and abs(table["columns"][4]["mean"] - float(mean)) < 1e-9
+    print(f"A CSV of 1 GiB, {table['rows']:,} rows and 12 columns")
+    print(f"  {report('pandas.read_csv', theirs) / report('inspect', ours):.1f} times as fast")
+
+
+def packing(scratch):
+    """Real source code: the largest Python files of this environment, as far as the limits allow."""
+    packages = next(path for path in map(Path, sys.path) if path.name == "site-packages")
+    sources = sorted(packages.rglob("*.py"), key=lambda path: (-path.stat().st_size, path))
+    size, chosen = 0, 0
+    for source in sources[:512]:
+        if size + source.stat().st_size > 40 * MIB:
+            break
+        target = scratch / "folder" / source.relative_to(packages)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        size, chosen = size + shutil.copyfile(source, target).stat().st_size, chosen + 1
+    ours, theirs = [], []
+    for index in range(ROUNDS):
+        ours.append(inspect(scratch / "folder"))
+        theirs.append(measure("zip", "-qr", scratch / f"{index}.zip", scratch / "folder"))
+    packed = json.loads(ours[0][3])["size"] / MIB, (scratch / "0.zip").stat().st_size / MIB
+    print(f"A folder of {chosen} files and {size / MIB:.0f} MiB, packed to {packed[0]:.1f} MiB (zip: {packed[1]:.1f})")
+    print(f"  {report('zip -r', theirs) / report('inspect', ours):.1f} times as fast")
+
+
+def bombs(scratch):
+    print("Archives that expand hugely, refused with the data segment capped at 256 MiB")
+    for name, member, copies in [("overlap.zip", "zeros", 60_000), ("workbook.xlsx", "xl/sharedStrings.xml", 64)]:
+        with zipfile.ZipFile(scratch / name, "w", zipfile.ZIP_DEFLATED) as writer:
+            with writer.open(member, "w") as zeros:
+                for _ in range(64):
+                    zeros.write(bytes(MIB))
+            writer.filelist *= copies
+            if name.endswith("xlsx"):
+                writer.writestr("[Content_Types].xml", "")
+        report(name, [inspect(scratch / name, "prlimit", f"--data={256 * MIB}", status=2) for _ in range(ROUNDS)])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        # The table comes last: a child's peak memory counts that of this process when it started.
+        for part in (packing, bombs, profiling):
+            part(Path(folder))
