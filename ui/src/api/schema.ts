@@ -4,6 +4,90 @@
  */
 
 export interface paths {
+    "/api/v1/attachments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_attachments"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/attachments/from-path": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A table that needs a choice is staged with its `problem`. */
+        post: operations["attach_path"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/attachments/upload": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The body is streamed to disk. */
+        post: operations["upload_attachment"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/attachments/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["attachment"];
+        put?: never;
+        post?: never;
+        /** The source is not touched. */
+        delete: operations["remove_attachment"];
+        options?: never;
+        head?: never;
+        patch: operations["change_attachment"];
+        trace?: never;
+    };
+    "/api/v1/attachments/{id}/restage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Reads the source again. The result has a new id, and takes the old one's place in its draft. */
+        post: operations["restage_attachment"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/credentials": {
         parameters: {
             query?: never;
@@ -1104,6 +1188,15 @@ export interface components {
             profile: components["schemas"]["Profile"];
             problem?: components["schemas"]["TableProblem"] | null;
         };
+        AttachmentChange: {
+            role?: components["schemas"]["AttachmentRole"] | null;
+            options?: components["schemas"]["TableOptions"] | null;
+        };
+        AttachmentList: {
+            items: components["schemas"]["Attachment"][];
+            /** @description The draft's paths that are still being read. */
+            transfers: components["schemas"]["Transfer"][];
+        };
         /**
          * @description What the user means an attachment for.
          * @enum {string}
@@ -2151,6 +2244,15 @@ export interface components {
              */
             next_after?: number | null;
         };
+        PathToAttach: {
+            /** @description The full path of a file or folder on the runtime's machine. */
+            path: string;
+            /** @description Leave it where it is, and mount it read-only. */
+            link?: boolean;
+            role?: components["schemas"]["AttachmentRole"];
+            options?: components["schemas"]["TableOptions"];
+            draft?: string | null;
+        };
         PlanSetup: {
             request: string;
             attachments: components["schemas"]["Attachment"][];
@@ -2662,6 +2764,17 @@ export interface components {
             /** Format: int64 */
             reasoning: number;
         };
+        /** @description An attachment that is being read. */
+        Transfer: {
+            name: string;
+            /** Format: int64 */
+            done_bytes: number;
+            /**
+             * Format: int64
+             * @description Zero while it is not known.
+             */
+            total_bytes: number;
+        };
         UsageReport: components["schemas"]["MonthSpend"] & {
             /** @description Always for the present month. */
             caps: components["schemas"]["CapUse"][];
@@ -2684,6 +2797,8 @@ export type Answer = components['schemas']['Answer'];
 export type Approval = components['schemas']['Approval'];
 export type Artifact = components['schemas']['Artifact'];
 export type Attachment = components['schemas']['Attachment'];
+export type AttachmentChange = components['schemas']['AttachmentChange'];
+export type AttachmentList = components['schemas']['AttachmentList'];
 export type AttachmentRole = components['schemas']['AttachmentRole'];
 export type AttachmentType = components['schemas']['AttachmentType'];
 export type Authority = components['schemas']['Authority'];
@@ -2767,6 +2882,7 @@ export type PagePreset = components['schemas']['Page_Preset'];
 export type PageProviderView = components['schemas']['Page_ProviderView'];
 export type PageRunState = components['schemas']['Page_RunState'];
 export type PageString = components['schemas']['Page_String'];
+export type PathToAttach = components['schemas']['PathToAttach'];
 export type PlanSetup = components['schemas']['PlanSetup'];
 export type PlanState = components['schemas']['PlanState'];
 export type Predecessor = components['schemas']['Predecessor'];
@@ -2818,10 +2934,238 @@ export type TestStage = components['schemas']['TestStage'];
 export type TestStageName = components['schemas']['TestStageName'];
 export type TestStageStatus = components['schemas']['TestStageStatus'];
 export type Tokens = components['schemas']['Tokens'];
+export type Transfer = components['schemas']['Transfer'];
 export type UsageReport = components['schemas']['UsageReport'];
 export type ValueCount = components['schemas']['ValueCount'];
 export type $defs = Record<string, never>;
 export interface operations {
+    list_attachments: {
+        parameters: {
+            query?: {
+                /** @description List those that were staged under this name, and that no plan has taken yet. */
+                draft?: string;
+                /** @description List these too, separated by commas. Unknown ones are passed over. */
+                ids?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AttachmentList"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    attach_path: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PathToAttach"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload_attachment: {
+        parameters: {
+            query: {
+                /** @description The name of the file or folder, with no path. */
+                name: string;
+                draft?: string;
+                /** @description With `directory`, the body is a ZIP of one folder, which the runtime checks and packs anew. */
+                source_kind?: components["schemas"]["SourceKind"];
+                /** @description The names, separated by slashes, of the clutter that the client left out of a folder. */
+                left_out?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    attachment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_attachment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    change_attachment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AttachmentChange"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    restage_attachment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     list_credentials: {
         parameters: {
             query?: never;

@@ -21,6 +21,7 @@ use study::{Code, Failure, Result};
 use tokio::net::TcpListener;
 use utoipa_swagger_ui::SwaggerUi;
 
+pub use routes::attachments::{AttachmentList, PathToAttach};
 pub use routes::openapi;
 pub use routes::usage::UsageReport;
 

@@ -25,7 +25,7 @@ use crate::profile::{describe_file, with_hash};
 
 const RECORD: &str = "attachment.json";
 const CONTENT: &str = "content";
-/// How long an attachment outside any draft is kept, for a plan that still waits for its answer.
+/// How long an attachment is kept after it was staged or last used, for a waiting plan or a follow-up.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// How an attachment is to be staged.
@@ -172,7 +172,7 @@ impl Staging {
 
 impl Record {
     fn is_expired(&self) -> bool {
-        self.attachment.draft.is_none() && Timestamp::now().duration_since(self.kept_since) > KEPT_FOR
+        Timestamp::now().duration_since(self.kept_since) > KEPT_FOR
     }
 
     fn write(&self, folder: &Path) -> Result<()> {

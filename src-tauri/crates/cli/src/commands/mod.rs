@@ -5,6 +5,7 @@ mod ask;
 mod attach;
 mod auth;
 pub mod control;
+mod inspect;
 mod network;
 mod provider;
 mod provider_options;
@@ -54,6 +55,8 @@ pub enum Command {
     /// List a run's files, or save one
     #[command(subcommand)]
     Artifact(artifact::Command),
+    /// Show what a file or a folder holds, as a study would read it
+    Inspect(inspect::Inspect),
     /// Connect models, test them and choose their routes
     #[command(subcommand)]
     Provider(Box<provider::Command>),
@@ -94,6 +97,7 @@ impl Command {
             Self::StopJobs(command) => command.run(session),
             Self::Archive(command) => command.run(session),
             Self::Artifact(command) => command.run(session),
+            Self::Inspect(command) => command.run(session),
             Self::Provider(command) => command.run(session),
             Self::Auth(command) => command.run(session),
             Self::Network(command) => command.run(session),

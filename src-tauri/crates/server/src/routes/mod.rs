@@ -1,6 +1,7 @@
 //! The routes of the Control API, and the schema that is made from them.
 
 mod artifacts;
+pub(crate) mod attachments;
 mod calls;
 mod controls;
 mod events;
@@ -42,6 +43,7 @@ pub(crate) fn all() -> Routes {
         .merge(providers::routes())
         .merge(network::routes())
         .merge(usage::routes())
+        .merge(attachments::routes())
         .merge(plans::routes())
         .merge(runs::routes())
         .merge(controls::routes())

@@ -1,0 +1,36 @@
+"""What the tests of attachments share: `inspect`, and making folders and archives."""
+
+import json
+import struct
+import subprocess
+import zipfile
+
+from harness import BINARY
+
+MIB = 2**20
+ELF = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<HH", 2, 0x3E)
+
+
+def inspect(path, *options, through=(), status=0):
+    """What `inspect` prints. `through` is a command that runs it under some restriction."""
+    done = subprocess.run([*through, BINARY, "--json", "inspect", path, *options], capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def refusal(path, *options, through=()):
+    return inspect(path, *options, through=through, status=2)["error"]
+
+
+def folder(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def archive(path, files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as writer:
+        for name, content in files.items():
+            writer.writestr(name, content)
+    return path

@@ -1,0 +1,164 @@
+// One staged attachment: what it is, what it still needs, and a look inside.
+import { ChevronDown, ChevronUp, Cpu, File, FileArchive, Folder, Link2, RefreshCw, Table2, X } from "lucide-react";
+import { useState } from "react";
+import { api, body } from "@/api/client";
+import type { Attachment, AttachmentChange, AttachmentRole, Profile } from "@/api/schema";
+import { Badge, Button, CopyButton, Field, Notice, reportProblem } from "@/components";
+import { formatBytes, plural } from "@/lib/format";
+import { BundlePreview, Excerpt, TablePreview } from "./previews";
+import { refresh } from "./staging";
+
+const TYPES = {
+  table: { icon: Table2, label: "Table" },
+  file: { icon: File, label: "File" },
+  directory_bundle: { icon: Folder, label: "Folder" },
+  zip_archive: { icon: FileArchive, label: "ZIP archive" },
+  solver_bundle: { icon: Cpu, label: "Solver" },
+};
+
+const ROLES: Record<AttachmentRole, string> = {
+  data: "Data",
+  source_code: "Source code",
+  reference_solver: "Reference solver",
+};
+
+function summary({ table, bundle, format, size }: Profile) {
+  const counts = table
+    ? [`${plural(table.rows, "row")} × ${plural(table.columns.length, "column")}`]
+    : bundle
+      ? [plural(bundle.files, "file")]
+      : [];
+  return [...(bundle ? [] : [format]), ...counts, formatBytes(size)].join(" · ");
+}
+
+export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachment; onReplaced(id: string): void }) {
+  const { id, name, profile, options, problem } = attachment;
+  const [open, setOpen] = useState(false);
+  const type = TYPES[profile.type];
+  const params = { path: { id } };
+
+  async function update(change: AttachmentChange) {
+    await body(api.PATCH("/api/v1/attachments/{id}", { params, body: change }));
+    await refresh();
+  }
+  async function restage() {
+    onReplaced((await body(api.POST("/api/v1/attachments/{id}/restage", { params }))).id);
+  }
+  async function remove() {
+    await body(api.DELETE("/api/v1/attachments/{id}", { params }));
+    await refresh();
+  }
+
+  const sheets = profile.table?.sheets ?? [];
+  const obstacles = profile.bundle?.not_a_solver ?? [];
+  const notes = obstacles.length > 0 ? [...profile.notes, `Not a solver. ${obstacles.join(" ")}`] : profile.notes;
+  const hasChoices = Object.keys(options).length > 0;
+  return (
+    <li className="attachment" aria-label={name}>
+      <div className="row">
+        <type.icon className="attachment-icon" />
+        <div className="grow">
+          <div className="row">
+            <strong className="truncate" title={attachment.source ?? name}>
+              {name}
+            </strong>
+            <Badge tone={profile.type === "solver_bundle" ? "accent" : "neutral"}>{type.label}</Badge>
+            {attachment.linked && <Badge icon={Link2}>Linked</Badge>}
+          </div>
+          <p className="small muted">
+            {summary(profile)} · <code title={`SHA-256 ${profile.sha256}`}>{profile.sha256.slice(0, 8)}</code>
+          </p>
+        </div>
+        <Button
+          variant="quiet"
+          icon={open ? ChevronUp : ChevronDown}
+          label={`Preview ${name}`}
+          pressed={open}
+          onClick={() => setOpen(!open)}
+        />
+        <Button variant="quiet" icon={X} label={`Remove ${name}`} onClick={remove} />
+      </div>
+
+      {attachment.changed && (
+        <Notice
+          tone="warn"
+          role="status"
+          title="The source has changed since it was attached."
+          action={
+            <Button icon={RefreshCw} onClick={restage}>
+              Restage
+            </Button>
+          }
+        >
+          <p>
+            {attachment.linked ? "Restage it to use it." : "Until you restage it, the study uses the earlier copy."}
+          </p>
+        </Notice>
+      )}
+      {problem && (
+        <Notice tone="warn" role="alert" title={problem.failure.message}>
+          <div className="attachment-choices">
+            {problem.choices.map((choice) => (
+              <Button key={choice.label} onClick={() => update({ options: choice.options })}>
+                {choice.label}
+              </Button>
+            ))}
+          </div>
+        </Notice>
+      )}
+      {profile.table && <TablePreview name={name} table={profile.table} brief={!open} />}
+      {notes.length > 0 && (
+        <ul className="small muted verbatim">
+          {notes.map((note) => (
+            <li key={note}>{note}</li>
+          ))}
+        </ul>
+      )}
+      {(profile.bundle || sheets.length > 1 || hasChoices) && (
+        <div className="row wrap attachment-settings">
+          {profile.bundle && (
+            <Field label="Use as">
+              <select
+                value={attachment.role}
+                onChange={(event) => update({ role: event.target.value as AttachmentRole }).catch(reportProblem)}
+              >
+                {Object.entries(ROLES).map(([role, label]) => (
+                  <option key={role} value={role}>
+                    {label}
+                  </option>
+                ))}
+              </select>
+            </Field>
+          )}
+          {sheets.length > 1 && (
+            <Field label="Sheet">
+              <select
+                value={profile.table?.sheet ?? ""}
+                onChange={(event) => update({ options: { sheet: event.target.value } }).catch(reportProblem)}
+              >
+                {sheets.map((sheet) => (
+                  <option key={sheet}>{sheet}</option>
+                ))}
+              </select>
+            </Field>
+          )}
+          {hasChoices && (
+            <Button variant="quiet" onClick={() => update({ options: {} })}>
+              Undo my choices
+            </Button>
+          )}
+        </div>
+      )}
+      {open && (
+        <>
+          {profile.bundle && <BundlePreview name={name} bundle={profile.bundle} />}
+          {profile.excerpt && <Excerpt label={`Start of ${name}`} text={profile.excerpt} />}
+          <div className="row small muted">
+            SHA-256 <code className="truncate">{profile.sha256}</code>
+            <CopyButton text={profile.sha256} label="Copy the hash" />
+          </div>
+        </>
+      )}
+    </li>
+  );
+}
