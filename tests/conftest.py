@@ -1,4 +1,5 @@
 import pytest
+
 from harness import Agent
 from scripted_provider import ScriptedProvider
 

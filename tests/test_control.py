@@ -1,0 +1,100 @@
+"""Steering a run, and its budget."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import eventually, failure_code
+from scripted_provider import Reply
+from searching import EXACT, GOOD, POOR, SLEEP, hard_contract, predictor_script
+
+
+def sleeping_job(agent, run):
+    def find():
+        running = [job for job in agent.items(run, "jobs") if job["status"] == "running"]
+        return next((job for job in running if "sleeping" in agent.output(run, job["id"])), None)
+
+    return eventually(find)
+
+
+def test_cancel_ends_the_job_and_a_terminal_run_never_resumes(agent):
+    run = agent.run_script(SLEEP["script"], "--detach", status=0)["run_id"]
+    job = sleeping_job(agent, run)
+    assert job["live"]["quiet"] is False and Path(f"/proc/{job['pid']}").exists()
+    state = agent("cancel", run)
+    assert (state["status"], state["metrics"], state["recent_failures"]) == ("CANCELLED", [], [])
+    assert not Path(f"/proc/{job['pid']}").exists()
+    assert state["actions"]["resume"] == {"enabled": False, "reason": "It has ended as CANCELLED, and cannot go on."}
+    for command in [["resume"], ["recover"], ["finish"], ["pause"], ["steer", "More"], ["budget", "--add", "jobs=1"]]:
+        assert agent.refused(command[0], run, *command[1:])["code"] == "NOT_RESUMABLE"
+    assert agent("wait", run, status=1)["last_seq"] == state["last_seq"]
+
+
+def test_pause_keeps_the_open_call_and_guidance_reaches_the_next(agent, provider):
+    agent.use(provider)
+    held = provider.queue(Reply(POOR, held=True))
+    provider.queue(GOOD)
+    run = agent("run", hard_contract(agent), "--detach")["run_id"]
+    provider.wait_for_requests(1)
+    assert agent("steer", run, "Try arithmetic modulo ten")["status"] == "RUNNING"
+    assert agent("pause", run)["status"] == "PAUSED"
+    held.release()
+    eventually(lambda: agent.state(run)["candidates"] == 2)
+    paused = agent("wait", run, status=1)
+    assert paused["budget"]["jobs"]["used"] == 1 and not paused["clock_running"]
+    agent("stop")
+    agent("resume", run)
+    assert agent("wait", run)["status"] == "SUCCESS"
+    assert ["modulo ten" in request.text for request in provider.requests] == [False, True]
+
+
+def test_a_stopped_job_costs_one_candidate_and_finish_tests_the_best(agent, provider):
+    agent.use(provider)
+    provider.respond = lambda request: SLEEP
+    run = agent("run", hard_contract(agent), "--detach")["run_id"]
+    first = sleeping_job(agent, run)
+    agent("stop-jobs", run, first["id"])
+    eventually(lambda: agent.state(run)["recent_failures"])
+    assert sleeping_job(agent, run)["id"] != first["id"]
+    agent("finish", run)
+    state = agent("wait", run, status=1)
+    assert (state["chosen"], failure_code(state)) == ("standard", "ACCEPTANCE_NOT_MET")
+    jobs = [(job["status"], job["failure"]["code"]) for job in agent.items(run, "jobs") if job["failure"]]
+    assert jobs == [("failed", "JOB_STOPPED"), ("abandoned", "JOB_STOPPED")]
+
+
+def test_only_a_silence_timeout_that_the_user_set_ends_a_quiet_job(agent):
+    agent.api("PUT", "/settings/execution", {"silence_timeout_seconds": 1})
+    assert failure_code(agent.run_script(SLEEP["script"])) == "JOB_SILENT"
+
+
+@pytest.mark.parametrize(("key", "limit", "more"), [("model_calls", 1, 1), ("jobs", 2, 1), ("tokens", 100, 50_000)])
+def test_an_exhausted_budget_keeps_the_test_sealed_until_it_is_increased(agent, provider, key, limit, more):
+    agent.use(provider)
+    provider.queue(*[POOR, GOOD][key == "tokens" :])
+    state = agent("run", hard_contract(agent, budget={key: limit}), status=1)
+    run = state["run_id"]
+    assert (state["status"], state["chosen"], state["metrics"]) == ("BUDGET_EXHAUSTED", None, [])
+    assert key in state["current_terminal_failure"]["message"] and state["budget"][key]["used"] <= limit
+    assert agent.refused("resume", run)["code"] == "NOT_RESUMABLE"
+    for amount in [f"{key}=inf", f"{key}=-1", f"{key}=0", f"{key}=1e30", "hours=1"]:
+        assert agent.refused("budget", run, "--add", amount)["code"] == "INVALID_REQUEST"
+    assert agent("budget", run, "--add", f"{key}={more}")["budget"][key]["limit"] == limit + more
+    agent("resume", run)
+    assert agent("wait", run)["contract_sha256"] == state["contract_sha256"]
+
+
+def test_time_runs_out_in_the_middle_of_a_job_which_then_runs_again(agent):
+    agent.write("step.py", predictor_script(EXACT, before="import time\ntime.sleep(2)"))
+    state = agent("run", hard_contract(agent, steps=[{"script": "step.py"}], budget={"wall_seconds": 1}), status=1)
+    assert state["status"] == "BUDGET_EXHAUSTED" and "wall_seconds" in state["current_terminal_failure"]["message"]
+    assert not state["actions"]["finish"]["enabled"]
+    agent("budget", state["run_id"], "--add", "wall_seconds=600")
+    agent("resume", state["run_id"])
+    assert agent("wait", state["run_id"])["status"] == "SUCCESS"
+
+
+def test_with_no_model_the_standard_models_are_tested(agent):
+    state = agent("run", hard_contract(agent), status=1)
+    assert (state["chosen"], failure_code(state)) == ("standard", "ACCEPTANCE_NOT_MET")
+    assert b"No model is connected" in agent.artifact(state, "report.md")
