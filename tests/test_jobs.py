@@ -30,6 +30,8 @@ SLEEP = "import time\nprint('ready')\ntime.sleep(300)"
         ("open('outputs/a\\x1b[2J', 'w')", None, "PATH_REJECTED", "not a plain name"),
         ("print('no predictor')", None, "OUTPUT_MISSING", "predictor.py"),
         ("for _ in range(257): print('x' * (1 << 20))", None, "JOB_LIMIT", "printed more than 256 MiB"),
+        # Empty lines count and make no event, which keeps the test short.
+        (r"open('progress.jsonl', 'w').write('\n' * 2_000_001)", None, "JOB_LIMIT", "2000000 lines"),
         # Sparse files, so that the test writes nothing.
         ("for name in 'ab': open(name, 'w').truncate(6 << 30)", None, "JOB_LIMIT", "10240 MiB"),
         (

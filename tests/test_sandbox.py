@@ -104,11 +104,16 @@ ATTEMPTS = """
 """
 
 
-def test_a_script_reaches_no_label_token_key_file_listener_or_process(agent, sandbox, tmp_path_factory):
+@pytest.mark.parametrize("as_user", [False, True] if os.geteuid() == 0 else [False])
+def test_a_script_reaches_no_label_token_key_file_listener_or_process(agent, sandbox, as_user, tmp_path_factory):
     labels = [f"{7000 + row}.0625" for row in range(100)]
     table = agent.write("table.csv", "x,y\n" + "".join(f"{row * 37 % 101},{y}\n" for row, y in enumerate(labels)))
     holdout = {"inputs": {"data": str(table)}, "holdout": {"input": "data", "target": "y", "split": "random"}}
     agent.env["TEST_KEY"] = "a key that the runtime holds"
+    if as_user:
+        # The runtime has an ordinary user's id and no capability, and still owns the checkout.
+        ordinary = ["unshare", "--map-user=1000", "--map-group=1000"]
+        subprocess.run([*ordinary, *agent.command("token")], env=agent.env, check=True, capture_output=True)
     first = agent.run_script("print(open('inputs/data.csv').read())", **holdout)
     sealed = [label for label in labels if label not in agent.output(first)]
     assert len(sealed) == 40

@@ -14,6 +14,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
+from threadpoolctl import threadpool_limits
 
 from scientific_agent import read_arguments, report_progress, table_predictor
 from scientific_agent.standard_models import standard_models
@@ -22,6 +23,8 @@ from scientific_agent.standard_models import standard_models
 MOST_COMPARED_ROWS, MOST_COMPARED_CELLS = 20_000, 1_000_000
 MOST_FITTED_ROWS, MOST_FITTED_CELLS = 1_000_000, 30_000_000
 MOST_CLASSES = 1_000
+# On a smaller table, threads cost more than they save.
+LEAST_THREADED_CELLS = 200_000
 
 LABEL_SCORES: dict[str, Any] = {
     "r2": metrics.r2_score,
@@ -161,7 +164,8 @@ def main() -> None:
             )
 
     columns = usable_columns(table, arguments)
-    trained = {target: train(table, target, columns, arguments) for target in targets}
+    with threadpool_limits(1 if table.size < LEAST_THREADED_CELLS else None):
+        trained = {target: train(table, target, columns, arguments) for target in targets}
     outputs = Path("outputs")
     models = {target: model for target, (model, _) in trained.items()}
     joblib.dump({"columns": columns, "models": models}, outputs / "model.joblib")

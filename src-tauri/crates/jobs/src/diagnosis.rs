@@ -16,6 +16,7 @@ pub(crate) enum Breach {
     Processes,
     Threads(usize),
     Output,
+    Progress(usize),
     WorkspaceSize,
     WorkspaceFiles(usize),
     WorkspaceHidden,
@@ -54,6 +55,10 @@ impl Breach {
             Self::Output => limit(
                 format!("The job printed more than {} MiB.", limits.output_mib),
                 "Print summaries, and write data to outputs/.",
+            ),
+            Self::Progress(most) => limit(
+                format!("The job wrote more than {most} lines to progress.jsonl."),
+                "Report every hundredth step, or once a second.",
             ),
             Self::WorkspaceSize => limit(
                 format!("The job's files reached its limit of {} MiB.", limits.workspace_mib),

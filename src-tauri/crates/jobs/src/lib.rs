@@ -14,6 +14,7 @@ mod sandbox;
 mod spec;
 mod staging;
 mod supervisor;
+mod trial;
 
 pub use builtins::PREDICTOR_FILE;
 pub use builtins::predict::{Predict, Prediction, Probabilities, read_predictions};
@@ -25,3 +26,4 @@ pub use logs::{ProgressBatch, ProgressLine, Stream, log_path, log_tail, read_pro
 pub use outcome::{Outcome, OutputFile, Usage};
 pub use spec::{Input, JobSpec, Limits, Program};
 pub use supervisor::run_if_supervisor;
+pub use trial::try_sandbox;

@@ -63,15 +63,17 @@ pub fn read_progress(folder: &Path, offset: u64) -> ProgressBatch {
     batch
 }
 
+/// Opens only a regular file: a link could lead anywhere, and a pipe would block.
+pub(crate) fn open_progress(folder: JobFolder, options: &mut OpenOptions) -> io::Result<File> {
+    let file = options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(folder.progress())?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
+}
+
 fn fill(batch: &mut ProgressBatch, folder: JobFolder) -> io::Result<()> {
     if folder.sealed().exists() {
         return Ok(());
     }
-    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let mut file = OpenOptions::new().read(true).custom_flags(flags).open(folder.progress())?;
-    if !file.metadata()?.is_file() {
-        return Ok(());
-    }
+    let mut file = open_progress(folder, OpenOptions::new().read(true))?;
     let start = file.seek(SeekFrom::Start(batch.next_offset))?;
     // An offset lies within a line only where that line was too long.
     let mut before = *b"\n";

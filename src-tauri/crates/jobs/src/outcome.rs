@@ -28,6 +28,8 @@ pub struct Outcome {
     pub exit_code: Option<i32>,
     pub usage: Usage,
     pub outputs: Vec<OutputFile>,
+    /// The name of what confined the job. Empty if it never ran.
+    pub sandbox: String,
 }
 
 /// A regular file that a job left in `outputs/`.

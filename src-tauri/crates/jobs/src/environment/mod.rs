@@ -40,7 +40,7 @@ impl Environment {
         self.root.join("matplotlib")
     }
 
-    fn python(&self) -> PathBuf {
+    pub(crate) fn python(&self) -> PathBuf {
         self.root.join("bin/python")
     }
 }

@@ -173,6 +173,9 @@ impl Policy {
             ("PYTHONUNBUFFERED", "1".into()),
             ("PYTHONDONTWRITEBYTECODE", "1".into()),
             ("PYTHONFAULTHANDLER", "1".into()),
+            // Threads that spin while they wait made small jobs ten times slower on a busy machine.
+            ("OMP_WAIT_POLICY", "PASSIVE".into()),
+            ("OPENBLAS_THREAD_TIMEOUT", "4".into()),
             // The order of a set of strings is then the same in every run.
             ("PYTHONHASHSEED", "0".into()),
         ];

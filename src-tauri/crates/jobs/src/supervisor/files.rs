@@ -1,7 +1,7 @@
 //! Measures and lists what a job wrote, without following a link.
 
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -10,12 +10,48 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::diagnosis::Breach;
 use crate::folder::JobFolder;
+use crate::logs::open_progress;
 use crate::spec::MIB;
 use crate::staging::is_plain_name;
 use crate::{Limits, OutputFile};
 
 const MOST_FILES: usize = 200_000;
 const MOST_OUTPUTS: usize = 10_000;
+const MOST_PROGRESS_LINES: usize = 2_000_000;
+
+/// Counts the lines of `progress.jsonl` as it grows, since each becomes an event in the log.
+#[derive(Default)]
+pub(super) struct ProgressCount {
+    offset: u64,
+    lines: usize,
+}
+
+impl ProgressCount {
+    /// Reads on by at most `bytes`. After a breach, `offset` is where the limit was reached.
+    pub fn breach(&mut self, folder: JobFolder, bytes: u64) -> Option<Breach> {
+        let mut file = open_progress(folder, File::options().read(true)).ok()?;
+        file.seek(SeekFrom::Start(self.offset)).ok()?;
+        let mut reader = BufReader::with_capacity(64 << 10, file.take(bytes));
+        while !reader.fill_buf().ok()?.is_empty() {
+            if self.lines == MOST_PROGRESS_LINES {
+                return Some(Breach::Progress(MOST_PROGRESS_LINES));
+            }
+            let end = memchr::memchr(b'\n', reader.buffer());
+            let length = end.map_or(reader.buffer().len(), |end| end + 1);
+            reader.consume(length);
+            (self.offset, self.lines) = (self.offset + length as u64, self.lines + usize::from(end.is_some()));
+        }
+        None
+    }
+}
+
+/// Drops the lines beyond the limit, once the job's processes have all ended.
+pub(super) fn cut_progress(folder: JobFolder) -> Option<Breach> {
+    let mut count = ProgressCount::default();
+    let breach = count.breach(folder, u64::MAX)?;
+    open_progress(folder, File::options().write(true)).and_then(|file| file.set_len(count.offset)).ok();
+    Some(breach)
+}
 
 pub(super) fn workspace_breach(folder: JobFolder, limits: &Limits, unnamed_bytes: u64) -> Option<Breach> {
     let mut bytes = unnamed_bytes;

@@ -84,8 +84,9 @@ fn run(folder: JobFolder, orders: &Orders) -> Result<Outcome> {
             ended => Ok(ended),
         }
     };
-    let (ending, usage) = in_bubblewrap().or_else(|first| {
-        landlock::command(&orders.policy, &orders.limits, folder).and_then(attend).map_err(|second| {
+    let (sandbox, (ending, usage)) = in_bubblewrap().map(|ended| ("bubblewrap", ended)).or_else(|first| {
+        let ended = landlock::command(&orders.policy, &orders.limits, folder).and_then(attend);
+        ended.map(|ended| ("Landlock and seccomp", ended)).map_err(|second| {
             Failure::new(
                 Code::SandboxUnavailable,
                 format!("The job was not run, because no sandbox could be set up: {first}; {second}."),
@@ -100,7 +101,7 @@ fn run(folder: JobFolder, orders: &Orders) -> Result<Outcome> {
     };
     // The names of files are a way out for sealed values, too.
     let (outputs, refusal) = if sealed { Default::default() } else { files::outputs(folder, &orders.required_outputs) };
-    Ok(Outcome { failure: failure.or(refusal), exit_code, usage, outputs })
+    Ok(Outcome { failure: failure.or(refusal), exit_code, usage, outputs, sandbox: sandbox.to_owned() })
 }
 
 fn listen_for_stop(sender: Sender<Ending>) {
@@ -133,7 +134,8 @@ fn attend(
     tree::end_all(pid);
     let usage = watch.final_usage();
     // A short job can pass a limit and exit between two looks.
-    let late_breach = pumps.finish().or_else(|| files::workspace_breach(folder, &orders.limits, 0));
+    let late_breach =
+        pumps.finish().or(files::cut_progress(folder)).or_else(|| files::workspace_breach(folder, &orders.limits, 0));
     match (ending, late_breach) {
         (Ending::Exited(_), Some(breach)) => Ok((Ending::Breached(breach), usage)),
         _ => Ok((ending, usage)),

@@ -24,6 +24,7 @@ pub(super) struct Watch<'a> {
     pumps: &'a Pumps,
     first: Pid,
     tree: Tree,
+    progress: files::ProgressCount,
     usage: Usage,
     /// This clock stands still while the computer sleeps.
     started: Instant,
@@ -42,6 +43,7 @@ impl<'a> Watch<'a> {
             pumps,
             first: pid,
             tree: Tree::default(),
+            progress: files::ProgressCount::default(),
             usage: Usage { pid: Some(pid.as_raw_pid().unsigned_abs()), ..Usage::default() },
             started: now,
             last_heard: now,
@@ -93,7 +95,8 @@ impl<'a> Watch<'a> {
             (passed(self.started, self.limits.timeout_seconds), Breach::Time),
             (self.limits.silence_seconds.is_some_and(|seconds| passed(self.last_heard, seconds)), Breach::Silence),
         ];
-        breaches.into_iter().find_map(|(broken, breach)| broken.then_some(breach)).or_else(|| self.walk(&processes))
+        let breach = breaches.into_iter().find_map(|(broken, breach)| broken.then_some(breach));
+        breach.or_else(|| self.progress.breach(self.folder, 32 * MIB)).or_else(|| self.walk(&processes))
     }
 
     fn listen(&mut self) {
