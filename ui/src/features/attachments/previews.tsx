@@ -8,7 +8,6 @@ const SHOWN_COLUMNS = 100;
 /** Its content may overflow, so the keyboard must be able to reach it. */
 function Scroller({ label, children }: { label: string; children: ReactNode }) {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: A region that scrolls needs the focus.
     <section className="attachment-scroller" aria-label={label} tabIndex={0}>
       {children}
     </section>
