@@ -54,7 +54,7 @@ test("a long log is filtered by the runtime, and read through a bounded page", a
     await page.getByLabel("To", { exact: true }).fill("2001-01-01T00:00:01");
     await expect(page.getByText("No event matches")).toBeVisible();
     await expect(button(page, "Failures 0")).toBeVisible();
-    await button(page, "Last hour").click();
+    await button(page, "1 h").click();
     await expect(rows(page)).toHaveText([/line 123/]);
     expect([...new URL(page.url()).searchParams.keys()].sort()).toEqual(["filter", "q", "since"]);
   });

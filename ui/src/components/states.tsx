@@ -54,10 +54,10 @@ export function Notice({ tone, title, children, action, role }: NoticeProps) {
 }
 
 /** A failure with its cause, its next step and its code. `error` is a runtime failure or anything thrown. */
-export function Failed({ error, action }: { error: unknown; action?: ReactNode }) {
+export function Failed({ error, action, tone = "bad" }: { error: unknown; action?: ReactNode; tone?: Tone }) {
   const { code, message, hint } = toProblem(error);
   return (
-    <Notice tone="bad" role="alert" title={message} action={action}>
+    <Notice tone={tone} role="alert" title={message} action={action}>
       <p className="verbatim">
         {hint} <code className="failure-code">{code}</code>
       </p>

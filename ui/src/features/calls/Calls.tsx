@@ -46,7 +46,7 @@ export default function Calls({ id, base, item }: Omit<PaneProps, "run">) {
                     {call.tokens && ` · ${formatCompact(call.tokens.input + call.tokens.output)} tokens`}
                   </p>
                 </div>
-                {!isOpen(call) && <span className="number small muted">{formatDuration(call.latency_ms)}</span>}
+                {call.latency_ms > 0 && <span className="number small muted">{formatDuration(call.latency_ms)}</span>}
               </>
             )}
             detail={(call) => <CallView {...{ id, call, view, setView }} />}
@@ -84,7 +84,7 @@ function CallView({
           Model: `${call.provider} / ${call.model}${call.fallback ? " (fallback)" : ""}`,
           Route: inWords(call.route),
           Started: formatClock(call.started_at),
-          Duration: !open && formatDuration(call.latency_ms),
+          Duration: call.latency_ms > 0 && formatDuration(call.latency_ms),
           "Tokens in": !open && (tokens ? formatCount(tokens.input) + part(tokens.cached, "cached") : "unavailable"),
           "Tokens out":
             !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unavailable"),

@@ -26,11 +26,16 @@ const LOOKS: Record<CandidateStatus, Look> = {
   abandoned: PROGRESS_LOOKS.abandoned,
 };
 
+/** For each level below the top, whether the candidate or its ancestor there has a later sibling. */
+type Branches = boolean[];
+
 /** Each candidate, followed by those that were made from it. */
-function inTreeOrder(candidates: Candidate[], parent?: string, depth = 0): (Candidate & { depth: number })[] {
-  return candidates
-    .filter((candidate) => (candidate.parent ?? undefined) === parent)
-    .flatMap((candidate) => [{ ...candidate, depth }, ...inTreeOrder(candidates, candidate.id, depth + 1)]);
+function inTreeOrder(all: Candidate[], parent?: string, above?: Branches): (Candidate & { branches: Branches })[] {
+  const children = all.filter((candidate) => (candidate.parent ?? undefined) === parent);
+  return children.flatMap((child) => {
+    const branches = above ? [...above, child !== children.at(-1)] : [];
+    return [{ ...child, branches }, ...inTreeOrder(all, child.id, branches)];
+  });
 }
 
 export default function Candidates({ id, base, run, item }: PaneProps) {
@@ -62,10 +67,15 @@ export default function Candidates({ id, base, run, item }: PaneProps) {
             }
             row={(candidate) => {
               const score = candidate.scores.find(({ name }) => name === metric);
-              const indent = Math.min(candidate.depth, DEEPEST_INDENT);
               return (
                 <>
-                  {indent > 0 && <span className="branch" style={{ marginLeft: indent * 14 - 7 }} />}
+                  {candidate.branches.length > 0 && (
+                    <span className="branches">
+                      {candidate.branches.slice(-DEEPEST_INDENT).map((goesOn, level) => (
+                        <span key={level} data-goes-on={goesOn} />
+                      ))}
+                    </span>
+                  )}
                   <LookIcon look={LOOKS[candidate.status]} />
                   <div className="grow">
                     <p className="row">

@@ -6,7 +6,7 @@ import { isOpen, type LogEvent } from "@/api/log";
 import type { JobView } from "@/api/schema";
 import { Empty, Loaded } from "@/components";
 import { SelfReportedBadge } from "@/features/studies/scores";
-import { formatCompact, formatScore } from "@/lib/format";
+import { formatClock, formatScore } from "@/lib/format";
 import { Chart, type Point } from "@/viewers/Chart";
 
 const MOST_CURVES = 12;
@@ -24,6 +24,9 @@ function curvesOf(events: LogEvent[]) {
   }
   return [...curves].slice(0, MOST_CURVES);
 }
+
+const clockAt = (events: { seq: number; time: string }[]) => (x: number) =>
+  formatClock(events.find(({ seq }) => seq - (events[0]?.seq ?? 0) >= x)?.time ?? events[0]?.time ?? 0);
 
 export function Curves({ id, job }: { id: string; job: JobView }) {
   const query = useQuery({
@@ -57,7 +60,7 @@ export function Curves({ id, job }: { id: string; job: JobView }) {
                       label={`Self-reported ${name}`}
                       height={150}
                       line={line}
-                      formatX={formatCompact}
+                      formatX={clockAt(items)}
                       selfReported
                     />
                   )}

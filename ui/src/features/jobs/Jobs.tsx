@@ -1,11 +1,11 @@
 // Jobs: what each uses, prints and reports, with its code and a way to stop it.
-import { Square, SquareTerminal } from "lucide-react";
+import { CircleStop, SquareTerminal } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { api } from "@/api/client";
 import { command, isOpen, of, useJobs } from "@/api/log";
 import type { JobView } from "@/api/schema";
-import { Badge, Browser, Button, Detail, Empty, Facts, Failed, Loaded, Notice, Segments } from "@/components";
+import { Browser, Button, Detail, Empty, Facts, Failed, Loaded, Notice, Segments } from "@/components";
 import { Script } from "@/features/artifacts/Script";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
@@ -42,7 +42,7 @@ export default function Jobs({ id, base, item }: PaneProps) {
             </span>
             <Button
               variant="quiet"
-              icon={Square}
+              icon={CircleStop}
               disabledBecause={running.length === 0 && "No job is running."}
               onClick={() => stop(id)}
             >
@@ -65,11 +65,11 @@ export default function Jobs({ id, base, item }: PaneProps) {
                   <p className="truncate">{job.title}</p>
                   <p className="truncate small muted">
                     {job.id}
-                    {job.task && " · evaluator"}
+                    {job.task && ` · ${job.candidate ?? "the runtime's own"}`}
+                    {job.live?.quiet && <span className="toned tone-warn"> · quiet</span>}
                     {job.failure && ` · ${job.failure.code}`}
                   </p>
                 </div>
-                {job.live?.quiet && <Badge tone="warn">Quiet</Badge>}
                 <span className="number small muted">{durationOf(job)}</span>
               </>
             )}
@@ -96,7 +96,11 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
   const actions = (
     <>
       <LookBadge look={PROGRESS_LOOKS[job.status]} />
-      <Button icon={Square} disabledBecause={!isOpen(job) && "This job has ended."} onClick={() => stop(id, job.id)}>
+      <Button
+        icon={CircleStop}
+        disabledBecause={!isOpen(job) && "This job has ended."}
+        onClick={() => stop(id, job.id)}
+      >
         Stop
       </Button>
     </>

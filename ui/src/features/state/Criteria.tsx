@@ -69,14 +69,14 @@ function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
           {metric && <Provenance metric={metric} final={final} />}
           {metric && final && <Badge tone={tone}>{metric.met ? "Met" : "Not met"}</Badge>}
         </div>
-        <p className="small muted">
-          {!metric && "No candidate has a score yet."}
-          {interval && `95% interval ${interval}`}
-          {interval && metric.baseline != null && " · "}
-          {metric?.baseline != null && `baseline ${formatScore(metric.baseline)}`}
-        </p>
       </div>
       {metric && <IntervalBar criterion={criterion} metric={metric} tone={tone} />}
+      <p className="small muted criterion-note">
+        {!metric && "No candidate has a score yet."}
+        {interval && `95% interval ${interval}`}
+        {interval && metric.baseline != null && " · "}
+        {metric?.baseline != null && `trivial baseline ${formatScore(metric.baseline)}`}
+      </p>
     </li>
   );
 }

@@ -4,6 +4,7 @@ import type { RunState, Score } from "@/api/schema";
 import { Section } from "@/components";
 import { metricName, scoreInWords } from "@/features/studies/scores";
 import { formatDuration } from "@/lib/format";
+import { useNow } from "@/lib/hooks";
 import { Chart, type Dot, type Point } from "@/viewers/Chart";
 
 type ScoreDot = Dot & Score;
@@ -20,8 +21,9 @@ function bestSoFar(dots: Dot[], better: (a: number, b: number) => number, end: n
 
 export function ScoreChart({ run }: { run: RunState }) {
   const { data: candidates = [] } = useCandidates(run.run_id);
+  const now = useNow(run.clock_running);
   const [criterion] = run.criteria;
-  const secondsTo = (time: string) => (Date.parse(time) - Date.parse(run.created_at)) / 1000;
+  const secondsTo = (time: string | number) => (new Date(time).getTime() - Date.parse(run.created_at)) / 1000;
   const dots = candidates
     .flatMap(({ id, scores, finished_at }): ScoreDot[] => {
       const score = scores.find(({ name }) => name === criterion?.metric);
@@ -32,7 +34,7 @@ export function ScoreChart({ run }: { run: RunState }) {
     .sort((a, b) => a.x - b.x);
   if (!criterion || dots.length === 0) return null;
 
-  const end = Math.max(secondsTo(run.updated_at), ...dots.map(({ x }) => x));
+  const end = Math.max(secondsTo(run.clock_running ? now : run.updated_at), ...dots.map(({ x }) => x));
   const better = criterion.op.startsWith(">") ? Math.max : Math.min;
   const line = bestSoFar(dots, better, end);
   const test = run.metrics.find(({ name }) => name === criterion.metric);

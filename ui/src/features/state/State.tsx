@@ -2,7 +2,7 @@
 import { BookOpen, CirclePlus, FileText } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { isMoving, isTerminal, useContractText } from "@/api/log";
+import { isMoving, isTerminal, useContractText, useJobs } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { runCommandById } from "@/app/commands";
 import { Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } from "@/components";
@@ -11,7 +11,7 @@ import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
 import { BUDGET_ITEMS } from "@/features/studies/budget";
 import { LookIcon, statusLook } from "@/features/studies/Status";
-import { formatCount, formatDate } from "@/lib/format";
+import { formatBytes, formatCount, formatDate, formatDuration } from "@/lib/format";
 import { useNow } from "@/lib/hooks";
 import { Text } from "@/viewers/Text";
 import { Criteria } from "./Criteria";
@@ -45,7 +45,10 @@ export default function State({ id, base, run }: PaneProps) {
                 </Link>
               )}
             </div>
-            {failure && !run.question && <Failed error={failure} action={addBudget} />}
+            {failure && !run.question && (
+              <Failed error={failure} action={addBudget} tone={isTerminal(run.status) ? "bad" : "warn"} />
+            )}
+            {isMoving(run.status) && <QuietJobs id={id} base={base} />}
             {run.doubts.length > 0 && (
               <Notice tone="warn" title="This verdict is not conclusive">
                 {run.doubts.map((doubt) => (
@@ -73,6 +76,27 @@ export default function State({ id, base, run }: PaneProps) {
         </div>
       </div>
     </div>
+  );
+}
+
+function QuietJobs({ id, base }: { id: string; base: string }) {
+  return useJobs(id).data?.map(
+    ({ id, live }) =>
+      live?.quiet && (
+        <Notice
+          key={id}
+          tone="warn"
+          title={`${id} has been quiet for ${formatDuration(live.silent_seconds * 1000)}`}
+          action={
+            <Link href={`${base}/jobs/${id}`} className="button plain">
+              Open the job
+            </Link>
+          }
+        >
+          It has used {formatDuration(live.cpu_seconds * 1000)} of CPU, and holds{" "}
+          {formatBytes(live.memory_mib * 2 ** 20)}.
+        </Notice>
+      ),
   );
 }
 

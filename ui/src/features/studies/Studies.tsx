@@ -90,7 +90,7 @@ export function Studies() {
                       <td colSpan={3}>
                         <StatusBadge of={plan} />
                       </td>
-                      <td className="number muted">{formatAge(plan.created_at, now)}</td>
+                      <td className="age number muted">{formatAge(plan.created_at, now)}</td>
                       <td />
                     </tr>
                   ))}
@@ -154,7 +154,7 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
         )}
       </td>
       <td className="number muted">{costInWords(run)}</td>
-      <td className="number muted" title={formatDate(run.created_at)}>
+      <td className="age number muted" title={formatDate(run.created_at)}>
         {formatAge(run.created_at, now)}
       </td>
       <td className="archive">

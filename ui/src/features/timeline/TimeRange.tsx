@@ -3,7 +3,7 @@ import { isTerminal } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { Button } from "@/components";
 
-const PRESETS = { "Last minute": 1, "Last 10 minutes": 10, "Last hour": 60 };
+const PRESETS = { "1 min": 1, "10 min": 10, "1 h": 60 };
 
 function localText(time?: string) {
   const date = new Date(time ?? Number.NaN);
@@ -35,10 +35,10 @@ export function TimeRange({ run, since, until, onChange }: TimeRangeProps) {
     <div className="toolbar time-range">
       {field("From", "since", since, 0)}
       {field("To", "until", until, 999)}
+      <span className="muted push">Last</span>
       {Object.entries(PRESETS).map(([label, minutes]) => (
         <Button
           key={label}
-          variant="quiet"
           onClick={() => onChange({ since: new Date(end() - minutes * 60_000).toJSON(), until: null })}
         >
           {label}
