@@ -42,7 +42,7 @@ open("progress.jsonl", "a").write(json.dumps({"message": ${JSON.stringify(markup
 
   const name = "<img id=planted src=x onerror=alert(1)>.csv";
   await page.goto("/");
-  await page.getByLabel("Request", { exact: true }).fill(markup);
+  await page.getByRole("textbox", { name: "Request" }).fill(markup);
   await page.getByLabel("Attach files").setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(WAVE_CSV) });
   await expectAsText("200 rows");
   await button(page, "Plan study").click();

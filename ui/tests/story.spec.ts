@@ -6,7 +6,7 @@ import { WAVE_CSV, WAVE_PLAN, waveScript } from "./wave";
 
 async function ask(page: Page, request: string) {
   await page.goto("/");
-  await page.getByLabel("Request", { exact: true }).fill(request);
+  await page.getByRole("textbox", { name: "Request" }).fill(request);
   await page
     .getByLabel("Attach files")
     .setInputFiles({ name: "wave.csv", mimeType: "text/csv", buffer: Buffer.from(WAVE_CSV) });
@@ -98,7 +98,7 @@ test("a study with a question, an edit, a steer, a package and more budget", asy
     await provider.queue({ answer: { ...WAVE_PLAN, confidence: "low" } });
     await button(page, "Follow up").click();
     await expect(page.getByRole("form", { name: "New study" })).toContainText("Follows up Predict the wave");
-    await page.getByLabel("Request", { exact: true }).fill("Do better");
+    await page.getByRole("textbox", { name: "Request" }).fill("Do better");
     await button(page, "Plan study").click();
     await button(page, "Continue with reasonable defaults").click();
     await expect(status(page)).toHaveText("Awaiting approval");
@@ -114,8 +114,8 @@ test("a planner that fails loses neither the request nor its files", async ({ pa
   await button(page, "Try again").click();
   await expect(status(page)).toHaveText("Awaiting approval");
   await button(page, "Discard plan").click();
-  await expect(page.getByLabel("Request", { exact: true })).toHaveValue("Predict the wave");
+  await expect(page.getByRole("textbox", { name: "Request" })).toHaveValue("Predict the wave");
   await page.reload();
-  await expect(page.getByLabel("Request", { exact: true })).toHaveValue("Predict the wave");
+  await expect(page.getByRole("textbox", { name: "Request" })).toHaveValue("Predict the wave");
   await expect(page.getByRole("region", { name: "Attachments" })).toContainText("wave.csv");
 });

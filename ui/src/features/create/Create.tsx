@@ -5,6 +5,7 @@ import { useLocation } from "wouter";
 import { api, body } from "@/api/client";
 import { useRun } from "@/api/log";
 import { Button, Form, Page, Submit } from "@/components";
+import { Attachments } from "@/features/attachments/Attachments";
 import { useDraft, useUrlQuery } from "@/lib/hooks";
 import { Examples, FirstSteps, useHasProvider } from "./FirstSteps";
 import "./create.css";
@@ -20,7 +21,7 @@ export function Create() {
   const [url, setUrl] = useUrlQuery();
   const [request, setRequest] = useDraft("request");
   const [attached, setAttached] = useDraft("attachments");
-  const [blocked] = useState<string | null>(null);
+  const [blocked, setBlocked] = useState<string | null>(null);
   const box = useRef<HTMLTextAreaElement>(null);
   const hasProvider = useHasProvider();
   const follows = url.get("follows");
@@ -62,6 +63,7 @@ export function Create() {
               onChange={(event) => setRequest(event.target.value)}
               onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
             />
+            <Attachments ids={attachments} onChange={(ids) => setAttached(ids.join(" "))} onBlocked={setBlocked} />
             <div className="buttons">
               <Submit icon={ArrowRight} disabledBecause={obstacle}>
                 Plan study
