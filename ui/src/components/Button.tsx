@@ -29,6 +29,7 @@ export function Button({ icon: Icon, variant = "plain", type = "button", ...prop
   async function click(event: MouseEvent) {
     // The second click of a double click may land on a button that the first one put there.
     if (busy || props.disabledBecause || event.detail > 1) return event.preventDefault();
+    hideTip();
     try {
       const result = props.onClick?.();
       if (result instanceof Promise) {

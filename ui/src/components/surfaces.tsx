@@ -65,6 +65,16 @@ export function Badge(props: { tone?: Tone; icon?: LucideIcon; title?: string; c
   );
 }
 
+export function Bullets({ sentences }: { sentences: string[] }) {
+  return (
+    <ul className="bullets">
+      {sentences.map((sentence, index) => (
+        <li key={index}>{sentence}</li>
+      ))}
+    </ul>
+  );
+}
+
 /** Names with their values. An entry with no value is left out. */
 export function Facts({ facts, inline }: { facts: Record<string, ReactNode>; inline?: boolean }) {
   return (

@@ -5,7 +5,7 @@ import { useLocation } from "wouter";
 import { api, body } from "@/api/client";
 import { of } from "@/api/log";
 import type { Draft, PlanState } from "@/api/schema";
-import { Button, Section } from "@/components";
+import { Bullets, Button, Section } from "@/components";
 import { save } from "@/features/room/save";
 import { platform } from "@/platform";
 import { ContractForm } from "./ContractForm";
@@ -25,19 +25,13 @@ export function DraftCard({ plan, draft }: { plan: PlanState; draft: Draft }) {
   return (
     <Section title="Contract" description="Once approved it is frozen. Only its budget can grow.">
       <div className="contract">
-        <ul className="bullets">
-          {draft.plain_words.map((sentence, index) => (
-            <li key={index}>{sentence}</li>
-          ))}
-        </ul>
+        <div>
+          <Bullets sentences={draft.plain_words} />
+        </div>
         {draft.assumptions.length > 0 && (
           <div className="assumptions">
             <h3>Assumed</h3>
-            <ul className="bullets">
-              {draft.assumptions.map((sentence, index) => (
-                <li key={index}>{sentence}</li>
-              ))}
-            </ul>
+            <Bullets sentences={draft.assumptions} />
           </div>
         )}
         <div className="row contract-actions">

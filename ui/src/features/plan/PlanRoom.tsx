@@ -50,7 +50,7 @@ function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState
   );
 
   return (
-    <Page title={plan.request} actions={actions}>
+    <Page title="Planning" actions={actions}>
       <Tabs base={base} panes={PANES} current={pane} />
       <Boundary key={pane}>
         {pane === "calls" ? (

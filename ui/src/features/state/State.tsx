@@ -5,7 +5,7 @@ import { Link } from "wouter";
 import { isMoving, isTerminal, useContractText, useJobs } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { runCommandById } from "@/app/commands";
-import { Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } from "@/components";
+import { Bullets, Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } from "@/components";
 import { obstacleTo } from "@/features/room/Controls";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
@@ -62,11 +62,9 @@ export default function State({ id, base, run }: PaneProps) {
           <RecentFailures run={run} base={base} />
           {run.notes.length > 0 && (
             <Section title="How it is judged">
-              <ul className="bullets muted">
-                {run.notes.map((note, index) => (
-                  <li key={index}>{note}</li>
-                ))}
-              </ul>
+              <div className="muted">
+                <Bullets sentences={run.notes} />
+              </div>
             </Section>
           )}
         </div>

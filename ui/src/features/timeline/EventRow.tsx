@@ -101,7 +101,9 @@ export function EventRow({ row, log, base, live, question, marked, onOpen }: Eve
         {live && action && !ending ? <Spinner /> : <Icon />}
         <span className={minor && level === "info" ? "grow truncate muted" : "grow truncate"}>
           {title}
-          {failure && <span className="toned"> · {failure.message}</span>}
+          {failure && failure.code !== "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" && (
+            <span className="toned"> · {failure.message}</span>
+          )}
           {ending?.abandoned && <span className="muted"> · no longer needed</span>}
         </span>
         {first.type === "job.progress" && <SelfReportedBadge />}

@@ -1,7 +1,7 @@
 // What ran in parallel: model calls, candidates' jobs and the evaluator's jobs, on one axis of time.
 import { Link } from "wouter";
 import { isOpen, useCalls, useJobs } from "@/api/log";
-import type { Progress, RunState } from "@/api/schema";
+import type { JobView, ModelCall, Progress, RunState } from "@/api/schema";
 import { callTitle } from "@/features/calls/title";
 import { PROGRESS_LOOKS } from "@/features/studies/Status";
 import { formatClock, formatDuration } from "@/lib/format";
@@ -10,6 +10,8 @@ import { useNow } from "@/lib/hooks";
 interface Bar {
   href: string;
   title: string;
+  /** Short enough to stand in the bar. */
+  label: string;
   status: Progress;
   start: number;
   end: number;
@@ -30,18 +32,26 @@ export function Lanes({ run, base, since, until }: { run: RunState; base: string
   const { data: jobs = [] } = useJobs(run.run_id);
   const { data: calls = [] } = useCalls(run.run_id);
   const now = useNow([...jobs, ...calls].some(isOpen));
-  const bar = (item: { status: Progress; started_at: string }, href: string, title: string, milliseconds: number) => {
+  const span = (item: { status: Progress; started_at: string }, milliseconds: number) => {
     const start = Date.parse(item.started_at);
-    return { href, title, status: item.status, start, end: isOpen(item) ? Math.max(start, now) : start + milliseconds };
+    return { status: item.status, start, end: isOpen(item) ? Math.max(start, now) : start + milliseconds };
   };
-  const jobBars = (own: boolean) =>
-    jobs
-      .filter(({ task }) => Boolean(task) === own)
-      .map((job) => bar(job, `jobs/${job.id}`, job.title, job.duration_ms ?? 0));
+  const jobBar = (job: JobView): Bar => ({
+    href: `jobs/${job.id}`,
+    title: job.title,
+    label: job.candidate ?? job.title,
+    ...span(job, job.duration_ms ?? 0),
+  });
+  const callBar = (call: ModelCall): Bar => ({
+    href: `calls/${call.id}`,
+    title: callTitle(call),
+    label: call.purpose.kind === "candidate" ? call.purpose.candidate : callTitle(call),
+    ...span(call, call.latency_ms),
+  });
   const groups = {
-    "Model calls": calls.map((call) => bar(call, `calls/${call.id}`, callTitle(call), call.latency_ms)),
-    Jobs: jobBars(false),
-    Evaluator: jobBars(true),
+    "Model calls": calls.map(callBar),
+    Jobs: jobs.filter(({ task }) => !task).map(jobBar),
+    Evaluator: jobs.filter(({ task }) => task).map(jobBar),
   };
   const last = Math.max(
     Date.parse(run.updated_at),
@@ -59,15 +69,16 @@ export function Lanes({ run, base, since, until }: { run: RunState; base: string
           <div>
             {pack(bars.filter(({ start, end }) => end >= from && start <= to)).map((lane, index) => (
               <div key={index} className="lane">
-                {lane.map(({ href, title, status, start, end }) => (
+                {lane.map(({ href, title, label, status, start, end }) => (
                   <Link
                     key={href}
                     href={`${base}/${href}`}
+                    aria-label={title}
                     className={`tone-${PROGRESS_LOOKS[status].tone}`}
                     title={`${title}: ${PROGRESS_LOOKS[status].label}, ${formatDuration(end - start)}`}
                     style={{ left: `${percent(start)}%`, width: `${percent(end) - percent(start)}%` }}
                   >
-                    <span className="truncate">{title}</span>
+                    <span className="truncate">{label}</span>
                   </Link>
                 ))}
               </div>
