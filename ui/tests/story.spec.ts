@@ -59,6 +59,12 @@ test("a study with a question, an edit, a steer, a package and more budget", asy
     await page.getByLabel("Model calls").fill("1");
     await button(page, "Save changes").click();
     await expect(contract).toContainText("at least 0.95");
+    await button(page, "Edit contract").click();
+    await button(page, "YAML").click();
+    const yaml = page.getByRole("textbox", { name: "YAML" });
+    await yaml.fill((await yaml.inputValue()).replace("jobs: 40", "jobs: 17"));
+    await button(page, "Save changes").click();
+    await expect(contract).toContainText("17 jobs");
     const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Save as YAML").click()]);
     expect(await readFile(await download.path(), "utf8")).toMatch(/value: 0.95[\s\S]*model_calls: 1\n/);
     await button(page, "Approve and run").click();

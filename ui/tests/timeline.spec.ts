@@ -119,3 +119,15 @@ test("a live log is followed until the user scrolls, and survives a lost stream"
   await expect(status(page)).toHaveText("Cancelled");
   await expect(rows(page).last()).toContainText("Cancelled");
 });
+
+test("a stream that falls silent counts as lost", async ({ page }) => {
+  await page.clock.install();
+  await page.reload();
+  await page.getByRole("navigation", { name: "Main" }).waitFor();
+  await page.route("**/api/v1/stream*", () => {});
+  await page.clock.fastForward(41_000);
+  await expect(page.getByText("The connection to the runtime is lost")).toBeVisible();
+  await page.unrouteAll();
+  await page.clock.fastForward(41_000);
+  await expect(page.getByText("The connection to the runtime is lost")).toBeHidden();
+});

@@ -5,11 +5,12 @@ import { useEffect, useEffectEvent } from "react";
 import { createStore } from "@/lib/store";
 import { throttle } from "@/lib/throttle";
 import { api, body, connect, queries } from "./client";
-import { toProblem } from "./problem";
+import { toProblem, UNREACHABLE } from "./problem";
 import type { Changed } from "./schema";
 
 /** The runtime sends a heartbeat every 15 s, so a longer silence means a dead tunnel. */
 const SILENCE_MILLISECONDS = 40_000;
+const REOPEN = "reopen";
 
 /** `error` is why the stream is down. */
 export const link = createStore<{ everOpened: boolean; error?: unknown }>({ everOpened: false });
@@ -59,9 +60,15 @@ function receive({ event, id, data }: EventSourceMessage) {
   }
 }
 
+/** Reads until the stream ends, fails or falls silent. */
 async function read(controller: AbortController) {
   const { signal } = controller;
-  const stream = await body(api.GET("/api/v1/stream", { params: { query: followed }, parseAs: "stream", signal }));
+  function watched<Value>(step: Promise<Value>) {
+    const watchdog = setTimeout(() => controller.abort(UNREACHABLE), SILENCE_MILLISECONDS);
+    return step.finally(() => clearTimeout(watchdog));
+  }
+  const reply = api.GET("/api/v1/stream", { params: { query: followed }, parseAs: "stream", signal });
+  const stream = await watched(body(reply));
   const { everOpened, error } = link.get();
   link.set({ everOpened: true });
   if (everOpened && error) void queries.invalidateQueries();
@@ -70,9 +77,9 @@ async function read(controller: AbortController) {
   const parser = createParser({ onEvent: receive });
   const reader = stream?.pipeThrough(new TextDecoderStream()).getReader();
   while (reader) {
-    const watchdog = setTimeout(() => controller.abort(), SILENCE_MILLISECONDS);
-    const { value } = await reader.read().finally(() => clearTimeout(watchdog));
-    if (value === undefined || signal.aborted) return;
+    const { value } = await watched(reader.read());
+    signal.throwIfAborted();
+    if (value === undefined) return;
     parser.feed(value);
   }
 }
@@ -81,25 +88,26 @@ async function read(controller: AbortController) {
 export async function keepStreamOpen() {
   for (let failures = 0; ; ) {
     attempt = new AbortController();
-    const { signal } = attempt;
     try {
-      if (failures > 0 || !link.get().everOpened) await connect();
+      if (link.get().error || !link.get().everOpened) await connect();
       await read(attempt);
-      failures = 0;
-    } catch (error) {
-      if (signal.aborted) continue;
-      failures = link.get().error ? failures + 1 : 1;
-      link.set({ ...link.get(), error: toProblem(error) });
+    } catch (thrown) {
+      if (attempt.signal.reason === REOPEN) continue;
+      const error = toProblem(thrown);
+      failures = link.get().error ? failures + 1 : 0;
+      // The followed run was purged, and the runtime is still there.
+      if (followed && error.code.endsWith("_NOT_FOUND")) followed = undefined;
+      else link.set({ ...link.get(), error });
     }
-    if (signal.aborted) continue;
+    attempt = new AbortController();
     await new Promise((resolve) => {
-      setTimeout(resolve, Math.min(3000, 200 * 2 ** failures));
-      signal.addEventListener("abort", resolve);
+      setTimeout(resolve, Math.min(3000, 250 * 2 ** failures));
+      attempt.signal.addEventListener("abort", resolve);
     });
   }
 }
 
-export const reopenStream = () => attempt.abort();
+export const reopenStream = () => attempt.abort(REOPEN);
 
 /** Has the stream carry this log's events from `lastSeq` on, while the component is mounted. */
 export function useFollowedLog(log: string, lastSeq: number) {

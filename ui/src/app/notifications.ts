@@ -1,7 +1,7 @@
 // Tells a user who is looking elsewhere that a study has ended or needs them.
 
 import { api, body } from "@/api/client";
-import { isMoving } from "@/api/log";
+import { isMoving, of } from "@/api/log";
 import { lastChange } from "@/api/stream";
 import { statusLook } from "@/features/studies/Status";
 import { platform } from "@/platform";
@@ -10,10 +10,11 @@ export function notifyOfStops() {
   const moving = new Set<string>();
   lastChange.subscribe(async () => {
     const change = lastChange.get();
-    if (!change || change.id.startsWith("plan-")) return;
+    if (!change) return;
     if (isMoving(change.status)) return void moving.add(change.id);
     if (!moving.delete(change.id) || document.hasFocus()) return;
-    const run = await body(api.GET("/api/v1/runs/{id}/state", { params: { path: { id: change.id } } }));
-    platform.notify(statusLook(run).label, run.objective);
+    const kind = change.id.startsWith("plan-") ? "plans" : "runs";
+    const study = await body(api.GET(`/api/v1/${kind}/{id}/state`, of(change.id)));
+    platform.notify(statusLook(study).label, "request" in study ? study.request : study.objective);
   });
 }

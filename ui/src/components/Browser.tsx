@@ -1,6 +1,9 @@
 // A list beside the detail of its chosen item. The choice is part of the address.
+
+import { SearchX } from "lucide-react";
 import { Fragment, type ReactNode, useEffect, useRef, useState } from "react";
 import { Link } from "wouter";
+import { Empty } from "./states";
 
 interface BrowserProps<Item> {
   label: string;
@@ -17,7 +20,7 @@ interface BrowserProps<Item> {
 
 export function Browser<Item extends { id: string }>({ label, base, items, chosen, ...props }: BrowserProps<Item>) {
   const [initial] = useState(props.initial?.id);
-  const current = items.find(({ id }) => id === (chosen ?? initial)) ?? items[0];
+  const current = items.find(({ id }) => id === (chosen ?? initial)) ?? (chosen ? undefined : items[0]);
   const list = useRef<HTMLUListElement>(null);
   useEffect(() => {
     if (current?.id) list.current?.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
@@ -36,7 +39,11 @@ export function Browser<Item extends { id: string }>({ label, base, items, chose
           ))}
         </ul>
       </div>
-      {current && <Fragment key={current.id}>{props.detail(current)}</Fragment>}
+      {current ? (
+        <Fragment key={current.id}>{props.detail(current)}</Fragment>
+      ) : (
+        <Empty icon={SearchX} title={chosen ? `There is no ${chosen} here` : "Nothing matches"} />
+      )}
     </div>
   );
 }

@@ -22,6 +22,15 @@ export function formatScore(value: number) {
   return value.toFixed(Math.max(0, 3 - Math.floor(Math.log10(magnitude))));
 }
 
+/** With as many more digits as it takes to show which side of the threshold it is on. */
+export function formatBeside(value: number, threshold: number) {
+  let text = formatScore(value);
+  for (let digits = 5; Math.sign(Number(text) - threshold) !== Math.sign(value - threshold); digits++) {
+    text = value.toPrecision(digits);
+  }
+  return text;
+}
+
 /** An unknown price is never shown as zero, and a tiny one never as nothing. */
 export function formatCost(dollars: number | null | undefined) {
   if (dollars == null) return "unavailable";

@@ -33,7 +33,7 @@ export default function Artifacts({ id, base, item }: PaneProps) {
           <Browser
             label="Artifacts"
             base={`${base}/artifacts`}
-            items={all.filter(matches).reverse()}
+            items={all.filter((artifact) => artifact.id === item || matches(artifact)).reverse()}
             chosen={item}
             initial={all.findLast(({ name }) => name === "report.md")}
             heading={<SearchBox label="Search artifacts" value={text} onChange={setText} />}

@@ -59,7 +59,10 @@ function Written({ id, base, artifact, all }: ArtifactProps) {
   const cut = artifact.size > PREVIEW_BYTES;
 
   function findFile(name: string) {
-    const file = all.findLast((other) => encodeURI(other.name) === name);
+    // Names repeat in a run, so its own sources and the files made with it come first.
+    const named = all.filter((other) => encodeURI(other.name) === name);
+    const isKin = (other: Artifact) => artifact.parents.includes(other.id) || other.producer === artifact.producer;
+    const file = named.findLast(isKin) ?? named.at(-1);
     if (!file) return;
     return {
       href: `${base}/artifacts/${file.id}${file.type === "evaluation" ? "?view=lineage" : ""}`,

@@ -8,7 +8,7 @@ import type { Draft, PlanState } from "@/api/schema";
 import { Bullets, Button, Section } from "@/components";
 import { save } from "@/features/room/save";
 import { platform } from "@/platform";
-import { ContractForm } from "./ContractForm";
+import { ContractEditor } from "./ContractEditor";
 
 export function DraftCard({ plan, draft }: { plan: PlanState; draft: Draft }) {
   const id = plan.plan_id;
@@ -47,7 +47,7 @@ export function DraftCard({ plan, draft }: { plan: PlanState; draft: Draft }) {
           </Button>
         </div>
       </div>
-      {editing && <ContractForm plan={plan} contract={draft.contract} onClose={() => setEditing(false)} />}
+      {editing && <ContractEditor plan={plan} contract={draft.contract} onClose={() => setEditing(false)} />}
     </Section>
   );
 }

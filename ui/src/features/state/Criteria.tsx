@@ -11,7 +11,7 @@ import {
   ScoreTable,
   standingMetrics,
 } from "@/features/studies/scores";
-import { formatScore } from "@/lib/format";
+import { formatBeside, formatScore } from "@/lib/format";
 
 export function Criteria({ run, base }: { run: RunState; base: string }) {
   const { final, metrics } = standingMetrics(run);
@@ -49,7 +49,7 @@ interface CriterionRowProps {
 
 function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
   const tone = !final ? "accent" : metric?.met ? "good" : "bad";
-  const value = metric && formatScore(metric.value);
+  const value = metric && formatBeside(metric.value, criterion.value);
   const interval = metric && intervalInWords(metric);
   return (
     <li className="criterion">

@@ -1,16 +1,21 @@
-// The contract as a form. What the form does not show stays as it was drafted.
+// Edits a drafted contract: as a form, which leaves what it does not show as it was, or as YAML.
+import { useQuery } from "@tanstack/react-query";
 import { Plus, X } from "lucide-react";
 import { useState } from "react";
-import { api } from "@/api/client";
+import { api, body } from "@/api/client";
 import { command, of } from "@/api/log";
 import { toProblem } from "@/api/problem";
 import type { Contract, Criterion, Deliverable, Holdout, PlanState } from "@/api/schema";
-import { Button, Dialog, Field, Form, Submit } from "@/components";
+import { Button, Dialog, Field, Form, Loaded, Segments, Submit } from "@/components";
 import { amountsIn, BUDGET_ITEMS } from "@/features/studies/budget";
 import { COMPARISONS } from "@/features/studies/scores";
 import { inWords } from "@/lib/format";
 
 const DELIVERABLES: Deliverable[] = ["REPORT", "PREDICTOR", "MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"];
+const VIEWS = [
+  { value: "form", label: "Form" },
+  { value: "yaml", label: "YAML" },
+];
 const SPLITS = { "": "Whichever is safe", random: "At random", group: "By group", time: "By time" };
 
 function edited(contract: Contract, form: FormData) {
@@ -42,18 +47,70 @@ function edited(contract: Contract, form: FormData) {
 /** The runtime starts each complaint with the path of the field at fault. */
 type ErrorAt = (...paths: string[]) => string | undefined;
 
-export function ContractForm({ plan, contract, onClose }: { plan: PlanState; contract: Contract; onClose(): void }) {
-  const id = plan.plan_id;
+const redraft = (id: string, contract: unknown) =>
+  command(id, api.PUT("/api/v1/plans/{id}/contract", { ...of(id), body: { contract } }));
+
+interface EditorProps {
+  plan: PlanState;
+  contract: Contract;
+  onClose: () => void;
+}
+
+export function ContractEditor(props: EditorProps) {
+  const [view, setView] = useState("form");
+  return (
+    <Dialog title="Edit the contract" variant="wide" onClose={props.onClose}>
+      <div className="stack">
+        <div className="row">
+          <Segments label="Edit as" value={view} options={VIEWS} onChange={setView} />
+          <p className="small muted push">Only the view that you save from counts.</p>
+        </div>
+        <div hidden={view !== "form"}>
+          <ContractForm {...props} />
+        </div>
+        <div hidden={view !== "yaml"}>
+          <YamlForm {...props} />
+        </div>
+      </div>
+    </Dialog>
+  );
+}
+
+function Buttons({ onClose }: { onClose: () => void }) {
+  return (
+    <div className="buttons">
+      <Button onClick={onClose}>Discard changes</Button>
+      <Submit>Save changes</Submit>
+    </div>
+  );
+}
+
+function YamlForm({ plan: { plan_id: id }, onClose }: EditorProps) {
+  const query = useQuery({
+    queryKey: ["draft", id],
+    queryFn: () => body(api.GET("/api/v1/plans/{id}/contract", { ...of(id), parseAs: "text" })),
+    gcTime: 0,
+  });
+  return (
+    <Loaded query={query}>
+      {(text) => (
+        <Form label="Contract as YAML" onSubmit={(form) => redraft(id, form.get("text")).then(onClose)}>
+          <textarea name="text" aria-label="YAML" className="mono" rows={18} spellCheck={false} defaultValue={text} />
+          <Buttons onClose={onClose} />
+        </Form>
+      )}
+    </Loaded>
+  );
+}
+
+function ContractForm({ plan, contract, onClose }: EditorProps) {
   const [complaint, setComplaint] = useState("");
   const errorAt: ErrorAt = (...paths) =>
     paths.some((path) => complaint.startsWith(path)) ? complaint.slice(complaint.indexOf(": ") + 2) : undefined;
 
   async function submit(form: FormData) {
     try {
-      await command(
-        id,
-        api.PUT("/api/v1/plans/{id}/contract", { ...of(id), body: { contract: edited(contract, form) } }),
-      );
+      await redraft(plan.plan_id, edited(contract, form));
       onClose();
     } catch (error) {
       setComplaint(toProblem(error).message);
@@ -65,75 +122,70 @@ export function ContractForm({ plan, contract, onClose }: { plan: PlanState; con
   const columns = plan.attachments.find(({ name }) => name === file)?.profile.table?.columns.map(({ name }) => name);
 
   return (
-    <Dialog title="Edit the contract" variant="wide" onClose={onClose}>
-      <Form label="Contract" onSubmit={submit} className="stack contract-form">
-        <Field label="Objective" error={errorAt("objective")}>
-          <textarea name="objective" rows={2} required defaultValue={contract.objective} />
-        </Field>
-        <Criteria contract={contract} errorAt={errorAt} />
-        {contract.holdout && <HoldoutFields holdout={contract.holdout} columns={columns ?? []} errorAt={errorAt} />}
-        <fieldset>
-          <legend>Deliverables</legend>
-          <div className="row wrap deliverables">
-            {DELIVERABLES.map((name) => (
-              <label key={name} className="row">
-                <input
-                  type="checkbox"
-                  name="deliverable"
-                  value={name}
-                  defaultChecked={contract.deliverables?.includes(name)}
-                />
-                {inWords(name)}
-              </label>
-            ))}
-          </div>
-        </fieldset>
-        <fieldset>
-          <legend>Budget</legend>
-          <div className="fields budget-fields">
-            {BUDGET_ITEMS.map(({ key, field, scale, step }) => (
-              <Field key={key} label={field} error={errorAt(`budget.${key}`)}>
-                <input
-                  name={key}
-                  type="number"
-                  min={0}
-                  step={step}
-                  required
-                  defaultValue={(contract.budget?.[key] ?? 0) / scale}
-                />
-              </Field>
-            ))}
-          </div>
-        </fieldset>
-        <fieldset>
-          <legend>Search</legend>
-          <div className="fields">
-            <Field label="Seconds a job" error={errorAt("job.timeout_seconds")}>
-              <input name="timeout" type="number" min={1} required defaultValue={contract.job?.timeout_seconds} />
-            </Field>
-            <Field label="Memory a job (MiB)" error={errorAt("job.memory_mib")}>
-              <input name="memory" type="number" min={1} required defaultValue={contract.job?.memory_mib} />
-            </Field>
-            <Field label="Candidates to try" error={errorAt("search")}>
+    <Form label="Contract" onSubmit={submit} className="stack contract-form">
+      <Field label="Objective" error={errorAt("objective")}>
+        <textarea name="objective" rows={2} required defaultValue={contract.objective} />
+      </Field>
+      <Criteria contract={contract} errorAt={errorAt} />
+      {contract.holdout && <HoldoutFields holdout={contract.holdout} columns={columns ?? []} errorAt={errorAt} />}
+      <fieldset>
+        <legend>Deliverables</legend>
+        <div className="row wrap deliverables">
+          {DELIVERABLES.map((name) => (
+            <label key={name} className="row">
               <input
-                name="candidates"
+                type="checkbox"
+                name="deliverable"
+                value={name}
+                defaultChecked={contract.deliverables?.includes(name)}
+              />
+              {inWords(name)}
+            </label>
+          ))}
+        </div>
+      </fieldset>
+      <fieldset>
+        <legend>Budget</legend>
+        <div className="fields budget-fields">
+          {BUDGET_ITEMS.map(({ key, field, scale, step }) => (
+            <Field key={key} label={field} error={errorAt(`budget.${key}`)}>
+              <input
+                name={key}
                 type="number"
-                min={1}
-                placeholder="As needed"
-                defaultValue={contract.search?.candidates}
+                min={0}
+                step={step}
+                required
+                defaultValue={(contract.budget?.[key] ?? 0) / scale}
               />
             </Field>
-            <Field label="Extra packages" error={errorAt("packages")}>
-              <input name="packages" placeholder="None" defaultValue={contract.packages?.join(" ")} />
-            </Field>
-          </div>
-        </fieldset>
-        <div className="buttons">
-          <Button onClick={onClose}>Discard changes</Button>
-          <Submit>Save changes</Submit>
+          ))}
         </div>
-      </Form>
-    </Dialog>
+      </fieldset>
+      <fieldset>
+        <legend>Search</legend>
+        <div className="fields">
+          <Field label="Seconds a job" error={errorAt("job.timeout_seconds")}>
+            <input name="timeout" type="number" min={1} required defaultValue={contract.job?.timeout_seconds} />
+          </Field>
+          <Field label="Memory a job (MiB)" error={errorAt("job.memory_mib")}>
+            <input name="memory" type="number" min={1} required defaultValue={contract.job?.memory_mib} />
+          </Field>
+          <Field label="Candidates to try" error={errorAt("search")}>
+            <input
+              name="candidates"
+              type="number"
+              min={1}
+              placeholder="As needed"
+              defaultValue={contract.search?.candidates}
+            />
+          </Field>
+          <Field label="Extra packages" error={errorAt("packages")}>
+            <input name="packages" placeholder="None" defaultValue={contract.packages?.join(" ")} />
+          </Field>
+        </div>
+      </fieldset>
+      <Buttons onClose={onClose} />
+    </Form>
   );
 }
 
