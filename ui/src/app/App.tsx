@@ -61,7 +61,7 @@ function Frame() {
 
 /** The commands that work on every page, and the keys and menu that run commands. */
 function AppCommands() {
-  const [, navigate] = useLocation();
+  const [path, navigate] = useLocation();
   const [dialog, setDialog] = useState<"palette" | "shortcuts">();
   const close = () => setDialog(undefined);
   const focusSearch = () => document.querySelector<HTMLElement>("main input[type=search]")?.focus();
@@ -87,6 +87,8 @@ function AppCommands() {
     })),
   ]);
 
+  // The native menu can change the page under an open dialog.
+  useEffect(() => void (path && setDialog(undefined)), [path]);
   useEffect(() => platform.native?.onMenu(runCommandById), []);
   useEffect(() => platform.native?.onRoute((route) => navigate(route)), [navigate]);
   useEffect(() => {

@@ -17,7 +17,8 @@ export function Dialog({ title, onClose, children, variant = "plain" }: DialogPr
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
-    dialog?.querySelector<HTMLElement>("input, textarea, select")?.focus();
+    const find = (selector: string) => dialog?.querySelector<HTMLElement>(selector);
+    (find("[data-focus=true]") ?? find("input, textarea, select"))?.focus();
     return () => dialog?.close();
   }, []);
 

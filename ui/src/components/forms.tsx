@@ -17,6 +17,8 @@ import { Failed } from "./states";
 
 const Submitting = createContext(false);
 
+const bringIntoView = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" });
+
 interface FormProps {
   label: string;
   /** A rejection is shown below the form, which keeps what was typed. */
@@ -49,7 +51,11 @@ export function Form({ label, onSubmit, children, className = "stack" }: FormPro
       }}
     >
       <Submitting value={submitting}>{children}</Submitting>
-      {error !== undefined && <Failed error={error} />}
+      {error !== undefined && (
+        <div ref={bringIntoView}>
+          <Failed error={error} />
+        </div>
+      )}
     </form>
   );
 }

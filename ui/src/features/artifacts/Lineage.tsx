@@ -6,7 +6,7 @@ import type { Artifact } from "@/api/schema";
 import type { ArtifactProps } from "./Artifacts";
 import { ArtifactIcon, artifactNote } from "./kinds";
 
-const NODE = { width: 168, height: 42 };
+const NODE = { width: 160, height: 42 };
 
 function layOut(artifact: Artifact, all: Artifact[]) {
   const byId = new Map(all.map((it) => [it.id, it]));

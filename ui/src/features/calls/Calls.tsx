@@ -35,7 +35,7 @@ export default function Calls({ id, base, item }: Omit<PaneProps, "run">) {
             base={`${base}/calls`}
             items={calls}
             chosen={item}
-            initial={calls.at(-1)}
+            initial={calls.findLast(({ status }) => status !== "abandoned")}
             row={(call) => (
               <>
                 <LookIcon look={PROGRESS_LOOKS[call.status]} />
@@ -93,7 +93,7 @@ function CallView({
           Repairs: !open && call.repairs,
         }}
       />
-      {call.failure && <Failed error={call.failure} />}
+      {call.status === "failed" && call.failure && <Failed error={call.failure} />}
     </>
   );
   return (

@@ -4,7 +4,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { useArtifactText, useCandidates } from "@/api/log";
 import type { Candidate, CandidateStatus, RunState } from "@/api/schema";
-import { Badge, Browser, Card, Detail, Empty, Facts, Failed, Loaded, Segments } from "@/components";
+import { Browser, Card, Detail, Empty, Facts, Failed, Loaded, Segments } from "@/components";
 import { Script } from "@/features/artifacts/Script";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { type Look, LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
@@ -78,13 +78,15 @@ export default function Candidates({ id, base, run, item }: PaneProps) {
                   )}
                   <LookIcon look={LOOKS[candidate.status]} />
                   <div className="grow">
-                    <p className="row">
-                      <span className="truncate">{candidate.id}</span>
-                      {candidate.id === leader && <Badge tone="accent">{run.chosen ? "Chosen" : "Best"}</Badge>}
-                    </p>
+                    <p className="truncate">{candidate.id}</p>
                     <p className="truncate small muted">{candidate.approach}</p>
                   </div>
-                  {score && <span className="number">{formatScore(score.value)}</span>}
+                  <div className="number">
+                    <p>{score && formatScore(score.value)}</p>
+                    {candidate.id === leader && (
+                      <p className="small toned tone-accent">{run.chosen ? "Chosen" : "Best"}</p>
+                    )}
+                  </div>
                 </>
               );
             }}

@@ -56,7 +56,7 @@ export default function Jobs({ id, base, item }: PaneProps) {
             base={`${base}/jobs`}
             items={jobs}
             chosen={item}
-            initial={running[0] ?? jobs.findLast(({ task }) => !task)}
+            initial={running[0] ?? jobs.findLast(({ task, status }) => !task && status !== "abandoned")}
             heading={heading}
             row={(job) => (
               <>
@@ -67,7 +67,7 @@ export default function Jobs({ id, base, item }: PaneProps) {
                     {job.id}
                     {job.task && ` · ${job.candidate ?? "the runtime's own"}`}
                     {job.live?.quiet && <span className="toned tone-warn"> · quiet</span>}
-                    {job.failure && ` · ${job.failure.code}`}
+                    {job.status === "failed" && ` · ${job.failure?.code}`}
                   </p>
                 </div>
                 <span className="number small muted">{durationOf(job)}</span>
@@ -129,7 +129,7 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
           Execution.
         </Notice>
       )}
-      {job.failure && <Failed error={job.failure} />}
+      {job.status === "failed" && job.failure && <Failed error={job.failure} />}
     </>
   );
   const output = view === "stdout" || view === "stderr";

@@ -50,7 +50,14 @@ export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => v
             const { limit = 0, used = 0 } = run.budget[key] ?? {};
             return (
               <Field key={key} label={field} hint={`${format(Math.max(0, limit - used))} left`}>
-                <input name={key} type="number" min={0} step={step} placeholder="+ 0" />
+                <input
+                  name={key}
+                  type="number"
+                  min={0}
+                  step={step}
+                  placeholder="+ 0"
+                  data-focus={run.current_terminal_failure?.message.includes(key)}
+                />
               </Field>
             );
           })}

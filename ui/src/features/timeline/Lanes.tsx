@@ -78,7 +78,7 @@ export function Lanes({ run, base, since, until }: { run: RunState; base: string
                     title={`${title}: ${PROGRESS_LOOKS[status].label}, ${formatDuration(end - start)}`}
                     style={{ left: `${percent(start)}%`, width: `${percent(end) - percent(start)}%` }}
                   >
-                    <span className="truncate">{label}</span>
+                    <span className="truncate">{label.replace("candidate-", "#")}</span>
                   </Link>
                 ))}
               </div>

@@ -33,8 +33,8 @@ export function TimeRange({ run, since, until, onChange }: TimeRangeProps) {
   );
   return (
     <div className="toolbar time-range">
-      {field("From", "since", since, 0)}
-      {field("To", "until", until, 999)}
+      {field("From", "since", since ?? run.created_at, 0)}
+      {field("To", "until", until ?? (isTerminal(run.status) ? run.updated_at : undefined), 999)}
       <span className="muted push">Last</span>
       {Object.entries(PRESETS).map(([label, minutes]) => (
         <Button
