@@ -8,7 +8,7 @@ import {
   CirclePause,
   CircleQuestionMark,
   CircleX,
-  LoaderCircle,
+  createLucideIcon,
   type LucideIcon,
 } from "lucide-react";
 import type { PlanState, Progress, RunState, Status } from "@/api/schema";
@@ -20,9 +20,15 @@ export interface Look {
   icon: LucideIcon;
 }
 
+/** It stands still: with no graphics card, a spinner takes a fifth of a core from the jobs for as long as they run. */
+const InProgress = createLucideIcon("in-progress", [
+  ["circle", { cx: "12", cy: "12", r: "10", key: "ring" }],
+  ["path", { d: "M12 6.5a5.5 5.5 0 0 1 0 11z", fill: "currentColor", key: "half" }],
+]);
+
 export const STATUS_LOOKS: Record<Status, Look> = {
   QUEUED: { label: "Queued", tone: "neutral", icon: CircleDashed },
-  RUNNING: { label: "Running", tone: "accent", icon: LoaderCircle },
+  RUNNING: { label: "Running", tone: "accent", icon: InProgress },
   AWAITING_INPUT: { label: "Awaiting input", tone: "warn", icon: CircleQuestionMark },
   PAUSED: { label: "Paused", tone: "neutral", icon: CirclePause },
   INTERRUPTED: { label: "Interrupted", tone: "warn", icon: CircleAlert },
@@ -56,7 +62,7 @@ export function statusLook(study: RunState | PlanState): Look {
 }
 
 export function LookIcon({ look: { icon: Icon, tone, label } }: { look: Look }) {
-  return <Icon role="img" aria-label={label} className={`toned tone-${tone}${Icon === LoaderCircle ? " spin" : ""}`} />;
+  return <Icon role="img" aria-label={label} className={`toned tone-${tone}`} />;
 }
 
 export function LookBadge({ look }: { look: Look }) {

@@ -17,7 +17,7 @@ import {
 import { useState } from "react";
 import { Link } from "wouter";
 import type { Question } from "@/api/schema";
-import { Facts, Failed, Spinner } from "@/components";
+import { Badge, Facts, Failed } from "@/components";
 import { QuestionCard } from "@/features/room/QuestionCard";
 import { STATUS_LOOKS } from "@/features/studies/Status";
 import { SelfReportedBadge } from "@/features/studies/scores";
@@ -98,7 +98,7 @@ export function EventRow({ row, log, base, live, question, marked, onOpen }: Eve
     <li data-seq={first.seq} className={`event tone-${tone}${marked ? " marked" : ""}`}>
       <button type="button" data-row aria-expanded={open} onClick={toggle}>
         <time dateTime={first.time}>{formatClock(first.time)}</time>
-        {live && action && !ending ? <Spinner /> : <Icon />}
+        <Icon />
         <span className={minor && level === "info" ? "grow truncate muted" : "grow truncate"}>
           {title}
           {failure && failure.code !== "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" && (
@@ -107,6 +107,7 @@ export function EventRow({ row, log, base, live, question, marked, onOpen }: Eve
           {ending?.abandoned && <span className="muted"> · no longer needed</span>}
         </span>
         {first.type === "job.progress" && <SelfReportedBadge />}
+        {live && action && !ending && <Badge tone="accent">Running</Badge>}
         {ending && <span className="number small muted">{formatDuration(ending.duration_ms)}</span>}
       </button>
       {open && (
