@@ -95,10 +95,11 @@ impl Connection {
         {
             self.first_hop_failed(&cause)
         } else {
+            let cause = if said("tunnel error: unsuccessful") { "the proxy opened no tunnel" } else { &cause };
             Failure::new(
                 Code::ProviderUnreachable,
                 format!("{origin} cannot be reached through the proxy {proxy}: {cause}."),
-                "Check the address, and that the proxy allows it. Settings → Network shows why this proxy is used.",
+                "Check the address, the proxy's password, and that it allows this host. Settings → Network shows why it is used.",
             )
         }
     }

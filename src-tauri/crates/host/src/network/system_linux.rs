@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use proxy_watch::{ProxyAuth, ProxyEndpoint, ProxyScheme};
-use study::{Code, Failure, Result};
+use study::{Code, Failure, Result, StorageContext};
 use tokio::time::timeout;
 use url::Url;
 
 use super::way::{RouteSource, Way, bypasses};
 
 const SCHEMA: &str = "org.gnome.system.proxy";
+/// Only its answer is looked at. Nothing connects to this proxy.
+const TRIAL_SCRIPT: &str = "function FindProxyForURL(url, host) { return 'PROXY localhost:1'; }";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 pub async fn way_to(url: &Url) -> Result<Way> {
@@ -106,25 +108,32 @@ async fn automatic(script: &str, url: &Url) -> Result<Way> {
             "Check the script's address, install xdg-desktop-portal and libproxy's PAC plugin, or set HTTPS_PROXY.",
         )
     };
-    if let Some(proxy) =
-        ask_portal(url).await.map_err(|cause| unusable(format!("the Portal does not answer ({cause})")))?
-    {
-        return Way::parse(&proxy, RouteSource::Portal, "The PAC script names the proxy, by way of the Portal.");
+    let silent = |cause: String| unusable(format!("the desktop does not run it ({cause})"));
+    let named =
+        |proxy: &str| Way::parse(proxy, RouteSource::Portal, "The PAC script names the proxy, by way of the Portal.");
+    if let Some(proxy) = ask_portal(url).await.map_err(silent)? {
+        return named(&proxy);
     }
-    // The Portal also answers "direct" when it could not fetch or run the script. No address means discovery.
-    if !script.is_empty() {
-        let text = fetch(script).await.map_err(|cause| unusable(format!("it cannot be fetched ({cause})")))?;
-        if !text.contains("FindProxyForURL") {
-            return Err(unusable("it has no function FindProxyForURL".to_owned()));
-        }
-        if !text.to_uppercase().contains("DIRECT") {
-            return Err(unusable("it never answers DIRECT, so the Portal did not run it".to_owned()));
-        }
+    // With no address, the script is discovered on the network, and there may well be none.
+    if script.is_empty() {
+        return Ok(Way::direct(RouteSource::Portal, "Automatic discovery found no proxy for this address."));
     }
-    Ok(Way::direct(
-        RouteSource::Portal,
-        "By the Portal, the PAC script names no proxy for this address. (A Portal without a PAC plugin says so too.)",
-    ))
+    // The Portal also answers "direct" when it could not fetch the script, has no plugin to run it with, or does not
+    // take this desktop for GNOME. Each of those is ruled out in turn.
+    let text = fetch(script).await.map_err(|cause| unusable(format!("it cannot be fetched ({cause})")))?;
+    if !text.contains("FindProxyForURL") {
+        return Err(unusable("it has no function FindProxyForURL".to_owned()));
+    }
+    let folder = tempfile::tempdir().storage("create a temporary folder")?;
+    let trial = folder.path().join("trial.pac");
+    std::fs::write(&trial, TRIAL_SCRIPT).storage("write a temporary file")?;
+    if run_script(&format!("file://{}", trial.display()), url).await.map_err(silent)?.is_none() {
+        return Err(unusable("the desktop has no plugin that runs PAC scripts".to_owned()));
+    }
+    match run_script(script, url).await.map_err(silent)? {
+        Some(proxy) => named(&proxy),
+        None => Ok(Way::direct(RouteSource::Portal, "The PAC script names no proxy for this address.")),
+    }
 }
 
 async fn fetch(script: &str) -> Result<String, String> {
@@ -141,19 +150,26 @@ async fn fetch(script: &str) -> Result<String, String> {
     download.await.map_err(|error| super::root_cause(&error.without_url()))
 }
 
-/// The first choice of `org.freedesktop.portal.ProxyResolver`; `None` is a direct connection.
 async fn ask_portal(url: &Url) -> Result<Option<String>, String> {
+    let portal =
+        ["org.freedesktop.portal.Desktop", "/org/freedesktop/portal/desktop", "org.freedesktop.portal.ProxyResolver"];
+    look_up(portal, &(url.as_str(),)).await
+}
+
+/// Asks the service that runs scripts for the Portal.
+async fn run_script(script: &str, url: &Url) -> Result<Option<String>, String> {
+    look_up(["org.gtk.GLib.PACRunner", "/org/gtk/GLib/PACRunner", "org.gtk.GLib.PACRunner"], &(script, url.as_str()))
+        .await
+}
+
+/// The service's first choice. `None` is a direct connection.
+async fn look_up(
+    [service, path, interface]: [&str; 3],
+    arguments: &(impl serde::Serialize + zbus::zvariant::DynamicType),
+) -> Result<Option<String>, String> {
     let lookup = async {
         let bus = zbus::Connection::session().await?;
-        let reply = bus
-            .call_method(
-                Some("org.freedesktop.portal.Desktop"),
-                "/org/freedesktop/portal/desktop",
-                Some("org.freedesktop.portal.ProxyResolver"),
-                "Lookup",
-                &(url.as_str(),),
-            )
-            .await?;
+        let reply = bus.call_method(Some(service), path, Some(interface), "Lookup", arguments).await?;
         reply.body().deserialize::<Vec<String>>()
     };
     let choices =
