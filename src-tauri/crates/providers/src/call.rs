@@ -12,7 +12,7 @@ use crate::cap::{self, Hold};
 use crate::errors::shortened;
 use crate::prices::{self, Rates};
 use crate::session::{Exchange, Session, Transport, Turn};
-use crate::settings::{Choice, Format, Provider, Structured};
+use crate::settings::{Choice, Format, Provider, Stored, Structured};
 use crate::wire::{Dialect, Prompt};
 
 const MOST_ATTEMPTS: u32 = 3;
@@ -39,6 +39,8 @@ pub struct Quote {
     pub input_tokens: u64,
     pub max_output_tokens: u64,
     pub price: Option<Rates>,
+    /// What the route's fallbacks may take beyond that, repairs included. An unknown price adds no cost.
+    pub for_fallbacks: Allowance,
 }
 
 impl Quote {
@@ -55,6 +57,8 @@ impl Quote {
 pub struct Outcome {
     pub answer: Result<Value>,
     pub record: CallRecord,
+    /// What it used of its allowance. A request that was not counted is taken at the most that it can have used.
+    pub spent: Allowance,
     /// `{exchanges: [Exchange]}`.
     pub transcript: Value,
 }
@@ -87,7 +91,17 @@ impl Providers {
         let route = settings.route(request.route)?;
         let provider = settings.resolve(&route.first)?.provider;
         let input_tokens = most_input_tokens(&provider, &request.first_prompt());
+        let replies = u64::from(1 + MOST_REPAIRS);
+        let mut for_fallbacks = Allowance { replies: 0, tokens: 0, cost_usd: 0.0 };
+        for Stored { provider, .. } in route.fallbacks.iter().flat_map(|choice| settings.resolve(choice)) {
+            let input = most_input_tokens(&provider, &request.first_prompt());
+            let cost = prices::rates(&provider, input).map_or(0.0, |rates| rates.cost(input, provider.output_limit()));
+            for_fallbacks.replies += replies;
+            for_fallbacks.tokens += replies * (input + provider.output_limit());
+            for_fallbacks.cost_usd += replies as f64 * cost;
+        }
         Ok(Quote {
+            for_fallbacks,
             input_tokens,
             max_output_tokens: provider.output_limit(),
             price: prices::rates(&provider, input_tokens),
@@ -118,7 +132,12 @@ impl Providers {
         };
         let answer = call.follow_route().await;
         let record = CallRecord { latency_ms: started.elapsed().as_millis() as u64, ..call.record };
-        Outcome { answer, record, transcript: json!({"exchanges": call.exchanges}) }
+        let spent = Allowance {
+            replies: allowance.replies - call.left.replies,
+            tokens: record.tokens.map_or(allowance.tokens - call.left.tokens, |tokens| tokens.input + tokens.output),
+            cost_usd: record.charges.iter().filter_map(|charge| charge.at_most_usd).fold(0.0, |sum, usd| sum + usd),
+        };
+        Outcome { answer, record, spent, transcript: json!({"exchanges": call.exchanges}) }
     }
 }
 
@@ -162,7 +181,7 @@ impl Call<'_> {
 
         let mut prompt = self.request.first_prompt();
         let mut dialect = Dialect::of(provider);
-        let (mut purpose, mut failed_attempts) = (first_purpose, 0);
+        let (mut purpose, mut failed_attempts, mut repairs) = (first_purpose, 0, 0);
         // What to report if the next request does not fit.
         let mut failure = over_allowance();
         loop {
@@ -195,7 +214,7 @@ impl Call<'_> {
                     Err(problem) => problem,
                 };
                 failure = invalid_output(provider, &problem);
-                if self.record.repairs == MOST_REPAIRS {
+                if repairs == MOST_REPAIRS {
                     return Err(failure);
                 }
                 // Only the last reply is shown back, so that a repair fits a small context.
@@ -205,7 +224,7 @@ impl Call<'_> {
                     "That reply cannot be used: {problem}. Answer again, in full, with one JSON object that fits this JSON schema:\n{}",
                     prompt.schema
                 ));
-                (purpose, failed_attempts) = ("repair", 0);
+                (purpose, failed_attempts, repairs) = ("repair", 0, repairs + 1);
                 continue;
             };
             self.exchanges.push(exchange);

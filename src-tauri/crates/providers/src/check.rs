@@ -284,6 +284,14 @@ impl Test {
                 }
                 return Err(self.fail(StageName::Model, failure));
             }
+            // A model that runs on in prose until the test's own limit was held to no schema.
+            (Some(_), _)
+                if code == Some(Code::OutputTruncated)
+                    && provider.max_output_tokens.is_none()
+                    && turn.exchange.text.trim_start().starts_with(char::is_alphabetic) =>
+            {
+                Some(invalid_output(&provider, "it is prose"))
+            }
             (Some(fault), _) => Some(fault.failure),
             (None, answer) => answer.err().map(|problem| invalid_output(&provider, &problem)),
         };
@@ -347,7 +355,7 @@ async fn probe(session: &Session) -> Result<(Turn, Result<(), String>)> {
         "required": ["city_zq", "n"],
         "additionalProperties": false
     });
-    let question = "Name the capital of France and how many letters it has.".to_owned();
+    let question = "Name the capital of France and how many letters it has. Be brief.".to_owned();
     let prompt = Prompt { system: "", turns: vec![question], schema_name: "answer", schema: &schema };
     let mut dialect = Dialect::of(&session.provider);
     // A limit that the user set is sent as it is, so that the test shows if the server refuses it.

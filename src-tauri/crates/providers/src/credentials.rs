@@ -92,13 +92,17 @@ impl Keyring {
         if stored.key_source() != KeySource::Keyring {
             return Ok(None);
         }
-        match self.with_entry(stored, |entry| entry.get_secret()).await? {
-            Some(secret) => Key::new(&String::from_utf8_lossy(&secret)).map(Some),
-            None => Err(missing(
+        self.read(stored).await?.map(Some).ok_or_else(|| {
+            missing(
                 format!("The keyring has no key for \"{name}\", or is locked."),
                 format!("Unlock the keyring. {login}."),
-            )),
-        }
+            )
+        })
+    }
+
+    pub async fn read(&self, stored: &Stored) -> Result<Option<Key>> {
+        let secret = self.with_entry(stored, |entry| entry.get_secret()).await?;
+        secret.map(|secret| Key::new(&String::from_utf8_lossy(&secret))).transpose()
     }
 
     pub async fn write(&self, stored: &Stored, key: Key) -> Result<()> {

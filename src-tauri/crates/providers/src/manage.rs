@@ -1,13 +1,13 @@
 //! Adding, changing and removing providers, their keys and their routes.
 
-use host::Variables;
+use host::{Folders, Variables};
 use serde::{Deserialize, Serialize};
 use study::{Failure, Result, Route};
 use utoipa::ToSchema;
 
 use crate::Providers;
 use crate::codex::codex_status;
-use crate::credentials::Key;
+use crate::credentials::{Key, Keyring};
 use crate::prices;
 use crate::settings::{Choice, Format, Price, Provider, ProviderSettings, RouteSetting, Routes, Stored};
 
@@ -113,7 +113,10 @@ impl ProviderSettings {
         let same_source = self.find(&provider.name).ok().filter(|old| old.provider.auth_env == provider.auth_env);
         let key_origin = match same_source {
             _ if key.is_some() || provider.base_url.is_none() => provider.origin(),
-            Some(old) if !(draft.rebind_auth_env && provider.auth_env.is_some()) => old.key_origin.clone(),
+            Some(old) if !(draft.rebind_auth_env && provider.auth_env.is_some()) => {
+                // Settings that were written by hand name no origin for their variable.
+                old.key_origin.clone().or(old.provider.auth_env.as_ref().and(old.provider.origin()))
+            }
             _ => provider.auth_env.as_ref().and(provider.origin()),
         };
         Ok((Stored { provider, key_origin }, key))
@@ -199,6 +202,23 @@ impl Providers {
             self.keyring.delete(&old).await?;
         }
         self.put(Stored { provider: Provider { auth_env: None, ..old.provider }, key_origin: None }).await
+    }
+
+    /// For a data directory that is being moved: keys in the keyring are bound to its path.
+    pub async fn copy_keys_to(&self, to: &Folders) -> Result<()> {
+        for stored in self.read()?.providers.iter().filter(|stored| stored.key_source() == KeySource::Keyring) {
+            if let Some(key) = self.keyring.read(stored).await? {
+                Keyring::new(to).write(stored, key).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes this data directory's keys from the keyring, as far as that can be done.
+    pub async fn forget_keys(&self) {
+        for stored in self.read().unwrap_or_default().providers {
+            self.forget_key(&stored).await;
+        }
     }
 
     pub async fn key_statuses(&self, variables: &Variables) -> Result<Vec<KeyStatus>> {
