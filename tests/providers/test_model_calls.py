@@ -1,0 +1,149 @@
+"""A call within a study: retries, repairs, fallbacks, limits and what is recorded of it."""
+
+import json
+import time
+
+import pytest
+
+from harness import eventually
+from scripted_provider import Reply, ScriptedProvider, error_body, example
+
+AT_ONCE = {"retry-after-ms": "1"}
+
+
+def add(agent, name, provider, *options):
+    connection = ["--format", "chat_completions", "--base-url", provider.url, "--model", "scripted"]
+    return agent("provider", "add", name, *connection, *options)
+
+
+@pytest.mark.parametrize("format", ["chat_completions", "responses", "anthropic_messages"])
+def test_a_call_records_its_exact_exchange_and_its_counts(agent, provider, call, format):
+    agent("provider", "add", "lab", "--format", format, "--base-url", provider.url, "--model", "scripted")
+    provider.respond = lambda request: Reply(example(request.schema), usage=(1000, 50, 400))
+    record = call()
+    assert [record[name] for name in ("route", "provider", "model", "attempts", "repairs", "fallback", "code")] == [
+        *("reasoning", "lab", "scripted"),
+        *(1, 0, False, None),
+    ]
+    assert record["tokens"] == {"input": 1000, "output": 50, "cached": 400, "reasoning": 0}
+    assert record["cost_usd"] is None
+    [exchange] = record["exchanges"]
+    assert exchange["request"] == provider.requests[0].body
+    assert exchange["reply"].startswith(("data: ", "event: "))
+
+    # Strict mode has no optional properties: they go out nullable, and their nulls are dropped again.
+    schema, written = provider.requests[0].schema, json.loads(exchange["text"])
+    assert record["answer"] == {name: value for name, value in written.items() if value is not None}
+    assert "question" not in record["answer"]
+    assert ("question" in schema["required"]) == (format != "anthropic_messages")
+    assert ('"maxItems":' in json.dumps(schema)) == (format != "anthropic_messages")
+
+
+def test_the_reply_shows_while_it_arrives(agent, provider, start_plan, call):
+    agent.use(provider)
+    provider.respond = lambda request: Reply(example(request.schema), held=True)
+    plan = start_plan()
+    provider.wait_for_requests(1)
+    so_far = eventually(lambda: agent.get(f"/runs/{plan}/model-calls/call-1")["live_text"])
+    provider.release()
+    whole = call(plan)["exchanges"][0]["text"]
+    assert whole.startswith(so_far) and so_far != whole
+
+
+def test_drift_is_repaired_with_its_reason(agent, provider, call):
+    agent.use(provider)
+    provider.queue("I would predict the mass.")
+    drifts = [{"target": "wingspan"}, {}]
+    provider.respond = lambda request: example(request.schema) | drifts.pop(0)
+    record = call()
+    assert (record["code"], record["attempts"], record["repairs"], record["tokens"]["input"]) == (None, 3, 2, 300)
+    assert "I would predict the mass." in provider.requests[1].text
+    assert 'at /target, "wingspan"' in provider.requests[2].text
+
+
+def test_a_bound_that_the_server_never_saw_is_still_checked(agent, provider, call):
+    agent("provider", "add", "lab", "--format", "anthropic_messages", "--base-url", provider.url, "--model", "m")
+    provider.respond = lambda request: example(request.schema) | {"extra_files": ["TABLE"] * 99}
+    record = call()
+    assert (record["code"], record["repairs"], len(provider.requests)) == ("STRUCTURED_OUTPUT_INVALID", 2, 3)
+    assert "/extra_files" in record["failure"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "attempts"),
+    [
+        ({"status": 429, "headers": AT_ONCE}, "PROVIDER_RATE_LIMITED", 3),
+        ({"status": 529, "headers": AT_ONCE}, "PROVIDER_ERROR", 3),
+        ({"status": 400, "headers": {"x-should-retry": "true", **AT_ONCE}}, "PROVIDER_ERROR", 3),
+        ({"status": 500, "headers": {"x-should-retry": "false"}}, "PROVIDER_ERROR", 1),
+        ({"status": 429, "headers": {"retry-after": "3600"}}, "PROVIDER_RATE_LIMITED", 1),
+        ({"status": 429, "headers": {"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}}, "PROVIDER_RATE_LIMITED", 1),
+        ({"status": 401}, "PROVIDER_AUTH", 1),
+        ({"status": 429, "body": error_body("No credit", "insufficient_quota")}, "PROVIDER_QUOTA", 1),
+        ({"status": 404, "body": error_body("No", code="model_not_found")}, "MODEL_NOT_FOUND", 1),
+        ({"answer": "{", "ending": "truncated"}, "OUTPUT_TRUNCATED", 1),
+        ({"answer": "No.", "ending": "refused"}, "OUTPUT_REFUSED", 1),
+    ],
+)
+def test_only_transient_failures_are_tried_again(agent, provider, call, reply, code, attempts):
+    agent.use(provider)
+    provider.respond = lambda _: Reply(**reply)
+    record = call()
+    assert (record["code"], record["attempts"], record["repairs"]) == (code, attempts, 0)
+    assert len(provider.requests) == attempts
+
+
+def test_retry_after_is_kept_and_a_broken_stream_leaves_the_count_unknown(agent, provider, call):
+    agent.use(provider)
+    times, replies = [], [Reply("{", ending="cut"), Reply(status=429, headers={"retry-after": "2"}), None]
+    provider.respond = lambda _: times.append(time.monotonic()) or replies.pop(0)
+    record = call()
+    assert (record["code"], record["attempts"], record["tokens"]) == (None, 3, None)
+    assert record["exchanges"][0]["failure"]["code"] == "STREAM_INCOMPLETE"
+    # A least time, which a busy machine cannot break.
+    assert times[2] - times[1] >= 2
+
+
+def test_the_default_output_limit_gives_way_to_a_small_context_but_the_users_does_not(agent, provider, call):
+    agent.use(provider)
+    objection = "This model's maximum context length is 4096 tokens. However, you requested {} in the completion."
+    provider.respond = lambda request: (
+        Reply(status=400, body=error_body(objection.format(request.output_limit)))
+        if request.output_limit > 3000
+        else None
+    )
+    assert (call()["code"], provider.requests[-1].output_limit) == (None, 2048)
+    agent("provider", "edit", "scripted", "--max-output-tokens", 4000)
+    record = call()
+    assert (record["code"], record["attempts"], provider.requests[-1].output_limit) == ("CONTEXT_TOO_LONG", 1, 4000)
+
+
+def test_a_prompt_that_the_server_cut_in_silence_is_a_failure(agent, provider, call):
+    agent.use(provider)
+    provider.respond = lambda request: Reply(example(request.schema), usage=(2048, 20, 0))
+    assert call()["code"] is None
+    names = ",".join(f"{'measurement_' * 9}{number}" for number in range(90))
+    wide = agent.write("wide.csv", names + "".join("\n" + ",".join([str(row)] * 90) for row in range(50)))
+    table = agent.api("POST", "/attachments/from-path", {"path": str(wide)})["id"]
+    plan = agent.api("POST", "/plans", {"request": "Predict the last", "attachments": [table]})["plan_id"]
+    assert call(plan)["code"] == "CONTEXT_TOO_LONG"
+
+
+def test_work_moves_only_to_the_fallbacks_that_were_chosen(agent, provider, call):
+    with ScriptedProvider() as spare:
+        assert add(agent, "main", provider)["routes"] == ["reasoning", "coding", "summarising"]
+        assert add(agent, "spare", spare)["routes"] == []
+        provider.respond = lambda _: Reply(status=402)
+        assert (call()["code"], spare.requests) == ("PROVIDER_QUOTA", [])
+
+        agent("provider", "route", "reasoning", "main", "--model", "large", "--fallback", "spare=small")
+        record = call()
+        assert (record["code"], record["fallback"], record["provider"]) == (None, True, "spare")
+        assert (provider.requests[-1].body["model"], spare.requests[-1].body["model"]) == ("large", "small")
+
+        tested = agent("provider", "test", "--route", "reasoning", status=1)
+        assert [(test["model"], test["ok"]) for test in tested["items"]] == [("large", False), ("small", True)]
+
+        agent("provider", "remove", "main")
+        assert agent("provider", "routes") == {}
+        assert agent.refused("provider", "test", "--route", "coding")["code"] == "PROVIDER_NOT_CONFIGURED"
