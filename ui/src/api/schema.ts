@@ -88,6 +88,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Write the database and the artifacts to a new ZIP file, while runs go on. */
+        post: operations["backup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Each setting in force, and where its value came from. */
+        get: operations["explain_config"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/credentials": {
         parameters: {
             query?: never;
@@ -99,6 +133,40 @@ export interface paths {
         get: operations["list_credentials"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/diagnostics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Versions, settings, counts of failures and the end of the log. It holds no key, data or personal path. */
+        get: operations["diagnostics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/doctor": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Try what a study needs, each with its fix. */
+        post: operations["doctor"];
         delete?: never;
         options?: never;
         head?: never;
@@ -164,6 +232,23 @@ export interface paths {
             cookie?: never;
         };
         get: operations["health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Failures across plans and runs, by class and fingerprint, the latest first. */
+        get: operations["list_incidents"];
         put?: never;
         post?: never;
         delete?: never;
@@ -525,6 +610,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/repair": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Find wrong views, unknown outcomes and damaged files. With `apply`, rebuild the views and settle the outcomes. */
+        post: operations["repair"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/restore": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add a backup's runs that are missing here, and mend damaged files from it. */
+        post: operations["restore"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/routes": {
         parameters: {
             query?: never;
@@ -877,6 +996,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/purge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a purge would remove. */
+        get: operations["preview_purge"];
+        put?: never;
+        /** Remove a run that has ended, for good. Its spend and its look at the test rows still count. */
+        post: operations["purge"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/recover": {
         parameters: {
             query?: never;
@@ -1012,6 +1149,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/logging": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["logging"];
+        /** It applies at once. */
+        put: operations["set_logging"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/settings/privacy": {
         parameters: {
             query?: never;
@@ -1053,8 +1207,9 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get: operations["storage"];
-        put?: never;
+        get: operations["storage_location"];
+        /** Move the data directory to an empty folder: copy, verify, switch. The runtime keeps its address and token. */
+        put: operations["move_storage"];
         post?: never;
         delete?: never;
         options?: never;
@@ -1215,6 +1370,21 @@ export interface components {
             enabled: boolean;
             reason?: string | null;
         };
+        Backup: {
+            /** @description False if a file was left out because it is damaged. */
+            ok: boolean;
+            path: string;
+            /** Format: int64 */
+            bytes: number;
+            runs: number;
+            files: number;
+            /** @description The hashes of the files that were left out. */
+            damaged: string[];
+        };
+        BackupFile: {
+            /** @description The absolute path of a new file, on the runtime's machine. */
+            path: string;
+        };
         /** @description A body in the store of hashed files. */
         Blob: {
             sha256: string;
@@ -1363,11 +1533,18 @@ export interface components {
              */
             at_most_usd?: number | null;
         };
+        /** @enum {string} */
+        CheckStatus: "passed" | "warning" | "failed";
+        Checkup: {
+            /** @description No check failed. */
+            ok: boolean;
+            checks: components["schemas"]["DoctorCheck"][];
+        };
         /**
          * @description A stable name for a kind of failure. Scripts may branch on it.
          * @enum {string}
          */
-        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "STORAGE_ERROR" | "INTERNAL";
+        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "STORAGE_ERROR" | "INTERNAL";
         CodexCommand: {
             /** @description Left out, Codex CLI is looked for. */
             command?: string | null;
@@ -1467,6 +1644,35 @@ export interface components {
         DecimalMark: "point" | "comma";
         /** @enum {string} */
         Deliverable: "REPORT" | "PREDICTOR" | "MINIMAL_EXAMPLE" | "USAGE_GUIDE" | "FIGURE" | "TABLE";
+        Diagnostics: {
+            version: string;
+            format: number;
+            system: string;
+            time: string;
+            network_file_system: boolean;
+            settings: components["schemas"]["Setting"][];
+            settings_problems: string[];
+            /** @description How many runs have each status. */
+            runs: {
+                [key: string]: number;
+            };
+            incidents: components["schemas"]["IncidentCount"][];
+            /** @description The end of the runtime's log. */
+            log: string[];
+        };
+        DoctorCheck: {
+            /** @description `configuration`, `credentials`, `providers`, `network`, `python`, `sandbox` or `storage`. */
+            name: string;
+            status: components["schemas"]["CheckStatus"];
+            message: string;
+            code?: components["schemas"]["Code"] | null;
+            /** @description The fix. */
+            hint?: string | null;
+        };
+        DoctorRequest: {
+            /** @description Ask no provider a question. */
+            offline?: boolean;
+        };
         /** @description A contract that waits for approval. */
         Draft: {
             contract: components["schemas"]["Contract"];
@@ -1538,6 +1744,11 @@ export interface components {
              */
             parallel_jobs?: number | null;
             /**
+             * @description Further runs wait as `QUEUED`. Left out, 8.
+             * @default null
+             */
+            parallel_runs?: number | null;
+            /**
              * Format: int64
              * @description Left out, a quiet job runs until its time limit.
              * @default null
@@ -1584,6 +1795,14 @@ export interface components {
             };
             /** @enum {string} */
             type: "run.closing";
+        } | {
+            /** @description The machine slept or the runtime stood still, which is not charged to the budget. */
+            data: {
+                /** Format: double */
+                seconds: number;
+            };
+            /** @enum {string} */
+            type: "run.slept";
         } | {
             data: {
                 text: string;
@@ -1776,6 +1995,28 @@ export interface components {
             /** Format: int64 */
             seed?: number;
         };
+        Incident: {
+            /** @description The class of failure. */
+            code: components["schemas"]["Code"];
+            /** @description The same for failures of one class whose messages differ only in numbers, ids and paths. */
+            fingerprint: string;
+            /** @description Those of the latest. */
+            message: string;
+            hint: string;
+            /** Format: int64 */
+            count: number;
+            first_at: string;
+            last_at: string;
+            /** @description Up to 20 plans and runs, the latest first. */
+            runs: string[];
+        };
+        IncidentCount: {
+            code: components["schemas"]["Code"];
+            fingerprint: string;
+            /** Format: int64 */
+            count: number;
+            last_at: string;
+        };
         Job: components["schemas"]["JobStart"] & components["schemas"]["JobResult"] & {
             status: components["schemas"]["Progress"];
             /** Format: int32 */
@@ -1887,6 +2128,12 @@ export interface components {
             base_url: string;
             models: string[];
         };
+        /** @enum {string} */
+        LogLevel: "error" | "warning" | "info" | "debug";
+        Logging: {
+            /** @default info */
+            level?: components["schemas"]["LogLevel"];
+        };
         Meter: {
             /** Format: double */
             limit: number;
@@ -1942,6 +2189,10 @@ export interface components {
         };
         NewKey: {
             api_key: string;
+        };
+        NewLocation: {
+            /** @description The absolute path of an empty or a new folder, on the runtime's machine. */
+            data: string;
         };
         NewPlan: {
             request: string;
@@ -2090,6 +2341,29 @@ export interface components {
              */
             next_after?: number | null;
         };
+        Page_Incident: {
+            items: {
+                /** @description The class of failure. */
+                code: components["schemas"]["Code"];
+                /** @description The same for failures of one class whose messages differ only in numbers, ids and paths. */
+                fingerprint: string;
+                /** @description Those of the latest. */
+                message: string;
+                hint: string;
+                /** Format: int64 */
+                count: number;
+                first_at: string;
+                last_at: string;
+                /** @description Up to 20 plans and runs, the latest first. */
+                runs: string[];
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
         Page_JobView: {
             items: (components["schemas"]["Job"] & {
                 live?: components["schemas"]["JobUsage"] | null;
@@ -2228,6 +2502,21 @@ export interface components {
                 plan_id?: string | null;
                 follows?: string | null;
             })[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_Setting: {
+            items: {
+                key: string;
+                /** @description `null` leaves the choice to the runtime. */
+                value: unknown;
+                /** @description `default`, `settings.json`, `--data-dir`, or the name of a variable. */
+                source: string;
+            }[];
             has_more: boolean;
             /**
              * Format: int64
@@ -2411,6 +2700,24 @@ export interface components {
             /** @description The routes of which it is the first choice. */
             routes: components["schemas"]["Route"][];
         };
+        Purge: {
+            /** @description False in a preview. */
+            purged: boolean;
+            run_id: string;
+            objective: string;
+            /** @description The plan that the run came of goes with it. */
+            plan_id?: string | null;
+            /** Format: int64 */
+            events: number;
+            /** @description The stored files that no other study uses, and their size. */
+            files: number;
+            /** Format: int64 */
+            bytes: number;
+            /** @description The stored files that stay, because another study uses them. */
+            shared_files: number;
+            /** @description The staged copies of its attachments. */
+            attachments: number;
+        };
         Purpose: {
             /** @enum {string} */
             kind: "plan";
@@ -2436,6 +2743,44 @@ export interface components {
             path: string;
             /** @description At most its first 64 KiB. */
             text: string;
+        };
+        Repair: {
+            /** @description Nothing is left that is wrong. */
+            ok: boolean;
+            /** @description False in a preview. */
+            applied: boolean;
+            /** @description The plans and runs whose views differ from their events. */
+            views: string[];
+            /** @description Open calls and jobs whose outcome is unknown. A call is charged its reservation, and a job runs again. */
+            unknown: components["schemas"]["RepairFinding"][];
+            /** @description Damaged or missing files, and events that cannot be read. Only a backup brings them back. */
+            damaged: components["schemas"]["RepairFinding"][];
+        };
+        RepairFinding: {
+            /** @description The plan or the run. */
+            log: string;
+            what: string;
+        };
+        RepairRequest: {
+            /** @description Left out, every plan and run. */
+            run?: string | null;
+            /** @description Left out, it is a preview. */
+            apply?: boolean;
+        };
+        RestoreRequest: {
+            /** @description The absolute path of a backup, on the runtime's machine. */
+            path: string;
+            /** @description Left out, every run. */
+            run?: string | null;
+        };
+        Restored: {
+            ok: boolean;
+            /** @description The runs that were added. */
+            runs: string[];
+            /** @description The runs that were here already. Their events stay as they are. */
+            kept: string[];
+            /** @description How many files were missing or damaged, and came from the backup. */
+            files: number;
         };
         /**
          * @description The kind of work that a model is asked for. The user chooses a provider and a model for each.
@@ -2527,6 +2872,13 @@ export interface components {
         SearchEnd: "cleared" | "levelled_off" | "all_tried" | "kept_failing" | "no_model" | "steps_done" | "requested";
         /** @enum {string} */
         Separator: "comma" | "semicolon" | "tab" | "pipe" | "whitespace";
+        Setting: {
+            key: string;
+            /** @description `null` leaves the choice to the runtime. */
+            value: unknown;
+            /** @description `default`, `settings.json`, `--data-dir`, or the name of a variable. */
+            source: string;
+        };
         Shutdown: {
             /** @description Refuse new work, and stop once the running work has ended. */
             drain?: boolean;
@@ -2621,6 +2973,8 @@ export interface components {
         StorageLocation: {
             data: string;
             cache: string;
+            /** @description The runtime's log file. */
+            log: string;
             /** Format: int64 */
             data_bytes: number;
             /** Format: int64 */
@@ -2803,6 +3157,8 @@ export type AttachmentRole = components['schemas']['AttachmentRole'];
 export type AttachmentType = components['schemas']['AttachmentType'];
 export type Authority = components['schemas']['Authority'];
 export type Availability = components['schemas']['Availability'];
+export type Backup = components['schemas']['Backup'];
+export type BackupFile = components['schemas']['BackupFile'];
 export type Blob = components['schemas']['Blob'];
 export type Budget = components['schemas']['Budget'];
 export type BundleFile = components['schemas']['BundleFile'];
@@ -2815,6 +3171,8 @@ export type CandidateStatus = components['schemas']['CandidateStatus'];
 export type CapUse = components['schemas']['CapUse'];
 export type Changed = components['schemas']['Changed'];
 export type Charge = components['schemas']['Charge'];
+export type CheckStatus = components['schemas']['CheckStatus'];
+export type Checkup = components['schemas']['Checkup'];
 export type Code = components['schemas']['Code'];
 export type CodexCommand = components['schemas']['CodexCommand'];
 export type CodexStatus = components['schemas']['CodexStatus'];
@@ -2829,6 +3187,9 @@ export type Criterion = components['schemas']['Criterion'];
 export type DateOrder = components['schemas']['DateOrder'];
 export type DecimalMark = components['schemas']['DecimalMark'];
 export type Deliverable = components['schemas']['Deliverable'];
+export type Diagnostics = components['schemas']['Diagnostics'];
+export type DoctorCheck = components['schemas']['DoctorCheck'];
+export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
 export type Ending = components['schemas']['Ending'];
 export type ErrorBody = components['schemas']['ErrorBody'];
@@ -2843,6 +3204,8 @@ export type Format = components['schemas']['Format'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
 export type Holdout = components['schemas']['Holdout'];
+export type Incident = components['schemas']['Incident'];
+export type IncidentCount = components['schemas']['IncidentCount'];
 export type Job = components['schemas']['Job'];
 export type JobInput = components['schemas']['JobInput'];
 export type JobLimits = components['schemas']['JobLimits'];
@@ -2856,6 +3219,8 @@ export type Leader = components['schemas']['Leader'];
 export type Level = components['schemas']['Level'];
 export type LocalPorts = components['schemas']['LocalPorts'];
 export type LocalServer = components['schemas']['LocalServer'];
+export type LogLevel = components['schemas']['LogLevel'];
+export type Logging = components['schemas']['Logging'];
 export type Meter = components['schemas']['Meter'];
 export type Metric = components['schemas']['Metric'];
 export type ModeSuggestion = components['schemas']['ModeSuggestion'];
@@ -2863,6 +3228,7 @@ export type ModelCall = components['schemas']['ModelCall'];
 export type MonthSpend = components['schemas']['MonthSpend'];
 export type NetworkRoute = components['schemas']['NetworkRoute'];
 export type NewKey = components['schemas']['NewKey'];
+export type NewLocation = components['schemas']['NewLocation'];
 export type NewPlan = components['schemas']['NewPlan'];
 export type NewRun = components['schemas']['NewRun'];
 export type Origin = components['schemas']['Origin'];
@@ -2873,6 +3239,7 @@ export type PageCandidate = components['schemas']['Page_Candidate'];
 export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
 export type PageEvent = components['schemas']['Page_Event'];
 export type PageExample = components['schemas']['Page_Example'];
+export type PageIncident = components['schemas']['Page_Incident'];
 export type PageJobView = components['schemas']['Page_JobView'];
 export type PageKeyStatus = components['schemas']['Page_KeyStatus'];
 export type PageLocalServer = components['schemas']['Page_LocalServer'];
@@ -2881,6 +3248,7 @@ export type PagePlanState = components['schemas']['Page_PlanState'];
 export type PagePreset = components['schemas']['Page_Preset'];
 export type PageProviderView = components['schemas']['Page_ProviderView'];
 export type PageRunState = components['schemas']['Page_RunState'];
+export type PageSetting = components['schemas']['Page_Setting'];
 export type PageString = components['schemas']['Page_String'];
 export type PathToAttach = components['schemas']['PathToAttach'];
 export type PlanSetup = components['schemas']['PlanSetup'];
@@ -2897,9 +3265,15 @@ export type Proposal = components['schemas']['Proposal'];
 export type Provider = components['schemas']['Provider'];
 export type ProviderDraft = components['schemas']['ProviderDraft'];
 export type ProviderView = components['schemas']['ProviderView'];
+export type Purge = components['schemas']['Purge'];
 export type Purpose = components['schemas']['Purpose'];
 export type Question = components['schemas']['Question'];
 export type Readme = components['schemas']['Readme'];
+export type Repair = components['schemas']['Repair'];
+export type RepairFinding = components['schemas']['RepairFinding'];
+export type RepairRequest = components['schemas']['RepairRequest'];
+export type RestoreRequest = components['schemas']['RestoreRequest'];
+export type Restored = components['schemas']['Restored'];
 export type Route = components['schemas']['Route'];
 export type RouteChoice = components['schemas']['RouteChoice'];
 export type RouteSetting = components['schemas']['RouteSetting'];
@@ -2912,6 +3286,7 @@ export type Score = components['schemas']['Score'];
 export type Search = components['schemas']['Search'];
 export type SearchEnd = components['schemas']['SearchEnd'];
 export type Separator = components['schemas']['Separator'];
+export type Setting = components['schemas']['Setting'];
 export type Shutdown = components['schemas']['Shutdown'];
 export type Source = components['schemas']['Source'];
 export type SourceKind = components['schemas']['SourceKind'];
@@ -3166,6 +3541,66 @@ export interface operations {
             };
         };
     };
+    backup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BackupFile"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Backup"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    explain_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Setting"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     list_credentials: {
         parameters: {
             query?: never;
@@ -3181,6 +3616,66 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_KeyStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    diagnostics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diagnostics"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    doctor: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DoctorRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Checkup"];
                 };
             };
             /** @description A failure */
@@ -3323,6 +3818,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Health"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_incidents: {
+        parameters: {
+            query?: {
+                since?: string;
+                /** @description The `next_after` of the page before. */
+                after?: number;
+                /** @description 50 by default, and 200 at most. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Incident"];
                 };
             };
             /** @description A failure */
@@ -4183,6 +4712,70 @@ export interface operations {
             };
         };
     };
+    repair: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RepairRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Repair"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    restore: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RestoreRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Restored"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     list_routes: {
         parameters: {
             query?: never;
@@ -4920,6 +5513,66 @@ export interface operations {
             };
         };
     };
+    preview_purge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Purge"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    purge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Purge"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     recover: {
         parameters: {
             query?: never;
@@ -5201,6 +5854,66 @@ export interface operations {
             };
         };
     };
+    logging: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Logging"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    set_logging: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Logging"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Logging"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     privacy: {
         parameters: {
             query?: never;
@@ -5293,7 +6006,7 @@ export interface operations {
             };
         };
     };
-    storage: {
+    storage_location: {
         parameters: {
             query?: never;
             header?: never;
@@ -5301,6 +6014,38 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StorageLocation"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    move_storage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewLocation"];
+            };
+        };
         responses: {
             200: {
                 headers: {

@@ -164,3 +164,44 @@ pub struct Preview {
     pub call: String,
     pub text: String,
 }
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewLocation {
+    /// The absolute path of an empty or a new folder, on the runtime's machine.
+    pub data: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BackupFile {
+    /// The absolute path of a new file, on the runtime's machine.
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RestoreRequest {
+    /// The absolute path of a backup, on the runtime's machine.
+    pub path: String,
+    /// Left out, every run.
+    pub run: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RepairRequest {
+    /// Left out, every plan and run.
+    pub run: Option<String>,
+    /// Left out, it is a preview.
+    #[serde(default)]
+    pub apply: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DoctorRequest {
+    /// Ask no provider a question.
+    #[serde(default)]
+    pub offline: bool,
+}

@@ -2,8 +2,10 @@
 
 mod api;
 mod connection;
+mod lock;
 mod runtime;
 
 pub use api::*;
 pub use connection::Client;
-pub use runtime::{Address, Lock, find, log_path, start};
+pub use lock::Lock;
+pub use runtime::{Address, find, log_path, start};

@@ -1,12 +1,15 @@
 //! One task for each plan or run at work. It alone appends to that log.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use jiff::Timestamp;
-use store::Log;
-use study::{Fact, Failure, JobStart, Purpose, Result, Status, Study};
+use store::{Log, Storing};
+use study::{Code, Fact, Failure, JobStart, Purpose, Result, Status, Study};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinSet, block_in_place};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +18,10 @@ use crate::decide::{Surroundings, decide, is_wanted};
 use crate::effects::{self, Context};
 use crate::{Control, Engine, Execution, prompts};
 
+const TICK: Duration = Duration::from_secs(1);
+/// A driver looks at the clock at every tick. A longer gap than this is time that the machine slept.
+const SHORTEST_SLEEP_SECONDS: f64 = 5.0;
+
 pub(crate) type Inbox = mpsc::UnboundedSender<Message>;
 type Reply = oneshot::Sender<Result<()>>;
 
@@ -22,6 +29,8 @@ pub(crate) enum Message {
     Control(Control, Reply),
     /// From an effect that goes on. It waits for the reply, which holds a flood of progress to the disk's pace.
     Record(Vec<Fact>, Reply),
+    /// An effect found the disk full or read-only.
+    NoRoom(Failure),
     /// A task needs a job, and the driver names it.
     StartJob(JobStart, oneshot::Sender<String>),
 }
@@ -30,7 +39,10 @@ struct Driver {
     engine: Arc<Engine>,
     log: Log,
     inbox: Inbox,
-    effects: JoinSet<(String, Vec<Fact>)>,
+    effects: JoinSet<(String, Vec<Fact>, Storing)>,
+    /// Of the effects whose results have not been committed yet.
+    storing: Vec<Storing>,
+    last_awake: Timestamp,
     abandon: HashMap<String, CancellationToken>,
     /// Effects that were open when this driver began: an earlier runtime may have started them.
     inherited: Vec<String>,
@@ -55,8 +67,9 @@ impl Engine {
 
     /// Commits a new log and sets it going.
     pub(crate) async fn launch(self: &Arc<Self>, mut log: Log) -> Result<()> {
-        log.commit().await?;
         let id = log.study().id.clone();
+        self.take_turn(log.study()).iter().for_each(|fact| log.append(Timestamp::now(), fact));
+        log.commit().await.inspect_err(|_| self.queue.leave(&id))?;
         self.drivers.lock().entry(id.clone()).or_insert_with(|| self.spawn_driver(&id, Some(log)));
         Ok(())
     }
@@ -65,10 +78,12 @@ impl Engine {
         let (inbox, mut messages) = mpsc::unbounded_channel();
         let (engine, id, own_inbox) = (self.clone(), id.to_owned(), inbox.clone());
         tokio::spawn(async move {
-            let outcome = match log.map_or_else(|| block_in_place(|| engine.store.open_log(&id)), Ok) {
-                Ok(log) => Driver::new(engine.clone(), log, own_inbox).drive(&mut messages).await,
-                Err(failure) => Err(failure),
+            let driving = async {
+                let log = log.map_or_else(|| block_in_place(|| engine.store.open_log(&id)), Ok)?;
+                Driver::new(engine.clone(), log, own_inbox).drive(&mut messages).await
             };
+            let outcome = AssertUnwindSafe(driving).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|_| Err(Failure::internal("A study's driver broke down.")));
             if let Err(failure) = outcome {
                 engine.give_up(&id, failure, messages).await;
             }
@@ -76,17 +91,40 @@ impl Engine {
         inbox
     }
 
-    /// The log cannot be written. That is a crash for this study alone: its jobs go on, and it can be recovered.
+    /// A fault of the program is a crash for this study alone: its jobs go on, and it can be recovered.
     async fn give_up(&self, id: &str, failure: Failure, mut messages: mpsc::UnboundedReceiver<Message>) {
         tracing::error!("{id} stopped: {failure}");
-        while self.store.busy_logs().is_ok_and(|busy| busy.iter().any(|busy| busy == id))
-            && self.mark_interrupted(id).await.is_err()
-        {
-            refuse_all(&mut messages, &failure);
-            tokio::time::sleep(Duration::from_secs(1)).await;
+        self.queue.leave(id);
+        if let Err(cause) = self.mark_interrupted(id, Some(failure.clone())).await {
+            tracing::error!("{id} could not be marked as interrupted: {cause}");
         }
         self.drivers.lock().remove(id);
         refuse_all(&mut messages, &failure);
+    }
+
+    /// Keeps drivers off a log, so that the caller can change or delete it. `None` while one is at work on it.
+    pub fn hold(self: &Arc<Self>, id: &str) -> Option<Held> {
+        let (inbox, messages) = mpsc::unbounded_channel();
+        match self.drivers.lock().entry(id.to_owned()) {
+            Entry::Occupied(_) => return None,
+            Entry::Vacant(place) => place.insert(inbox),
+        };
+        Some(Held { engine: self.clone(), id: id.to_owned(), messages })
+    }
+}
+
+/// Commands to a held log are refused when the hold ends.
+pub struct Held {
+    engine: Arc<Engine>,
+    id: String,
+    messages: mpsc::UnboundedReceiver<Message>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.engine.drivers.lock().remove(&self.id);
+        let message = format!("{} was being repaired, restored or purged.", self.id);
+        refuse_all(&mut self.messages, &Failure::new(Code::Busy, message, "Try again."));
     }
 }
 
@@ -119,6 +157,8 @@ impl Driver {
             log,
             inbox,
             effects: JoinSet::new(),
+            storing: Vec::new(),
+            last_awake: Timestamp::now(),
             abandon: HashMap::new(),
             replies: Vec::new(),
             named_jobs: Vec::new(),
@@ -127,42 +167,81 @@ impl Driver {
     }
 
     async fn drive(mut self, messages: &mut mpsc::UnboundedReceiver<Message>) -> Result<()> {
+        let mut turns = self.engine.queue.changes();
         loop {
             while let Ok(message) = messages.try_recv() {
                 self.receive(message);
             }
+            self.storing.push(self.engine.store.blobs.storing());
             block_in_place(|| self.decide());
-            self.commit().await?;
+            self.commit(messages).await;
             self.perform();
             if self.effects.is_empty() && self.leave(messages) {
                 return Ok(());
             }
-            let study = self.log.study();
-            let time_left = study.remaining(Timestamp::now()).wall_seconds;
-            // Capped, since a timer cannot be set for any length of time.
-            let deadline = tokio::time::sleep(Duration::from_secs_f64(time_left.min(3600.0) + 0.002));
-            tokio::select! {
-                Some(message) = messages.recv() => self.receive(message),
-                Some(ended) = self.effects.join_next() => {
-                    let (id, facts) = ended.map_err(Failure::internal)?;
-                    self.abandon.remove(&id);
-                    self.append(&facts);
+            loop {
+                let now = self.now();
+                let study = self.log.study();
+                let time_left =
+                    Some(study.remaining(now).wall_seconds).filter(|left| study.is_clock_running() && *left > 0.0);
+                let deadline = time_left.filter(|left| *left <= TICK.as_secs_f64());
+                tokio::select! {
+                    Some(message) = messages.recv() => self.receive(message),
+                    Some(ended) = self.effects.join_next() => {
+                        let (id, facts, storing) = ended.map_err(Failure::internal)?;
+                        self.abandon.remove(&id);
+                        self.storing.push(storing);
+                        self.append(&facts);
+                    }
+                    _ = turns.changed(), if study.status == Status::Queued => {}
+                    () = tokio::time::sleep(deadline.map_or(TICK, |left| Duration::from_secs_f64(left + 0.002))) => {
+                        // A tick alone is no reason to decide again, unless it finds that the machine slept.
+                        let logged = self.log.study().updated_at;
+                        let now = self.now();
+                        let study = self.log.study();
+                        let ran_out = time_left.is_some() && study.remaining(now).wall_seconds <= 0.0;
+                        if !ran_out && study.updated_at == logged {
+                            continue;
+                        }
+                    }
                 }
-                () = deadline, if study.is_clock_running() && time_left > 0.0 => {}
+                break;
             }
         }
     }
 
-    fn append(&mut self, facts: &[Fact]) {
+    /// Every reading of the clock goes through here, so that a sleep is in the log before anything is judged by it.
+    fn now(&mut self) -> Timestamp {
         let now = Timestamp::now();
+        let seconds = now.duration_since(std::mem::replace(&mut self.last_awake, now)).as_secs_f64();
+        if seconds > SHORTEST_SLEEP_SECONDS && self.log.study().is_clock_running() {
+            self.log.append(now, &Fact::Slept { seconds });
+        }
+        now
+    }
+
+    fn append(&mut self, facts: &[Fact]) {
+        let now = self.now();
         facts.iter().for_each(|fact| self.log.append(now, fact));
+    }
+
+    /// Starts nothing new on a disk that takes no more. A run that is closing waits for the disk instead.
+    fn pause_for(&mut self, failure: &Failure) {
+        let study = self.log.study();
+        if study.status.is_moving() && study.closing.is_none() {
+            tracing::warn!("{} is paused: {failure}", study.id);
+            // A plan is never paused or resumed.
+            let status = if study.run().is_some() { Status::Paused } else { Status::Interrupted };
+            self.append(&[Fact::StatusChanged { status, failure: Some(failure.clone()) }]);
+        }
     }
 
     fn receive(&mut self, message: Message) {
         match message {
             Message::Control(control, reply) => {
                 let waits_for_the_end = matches!(control, Control::Cancel);
-                match control.facts(self.log.study()) {
+                let room = block_in_place(|| self.engine.store.blobs.check_room());
+                match room.and_then(|()| control.facts(self.log.study())) {
                     Ok(facts) => {
                         self.append(&facts);
                         if waits_for_the_end { &mut self.cancellations } else { &mut self.replies }.push(reply);
@@ -174,6 +253,7 @@ impl Driver {
                 self.append(&facts);
                 self.replies.push(reply);
             }
+            Message::NoRoom(failure) => self.pause_for(&failure),
             Message::StartJob(start, reply) => {
                 let id = self.log.study().next_job_id();
                 self.append(&[Fact::JobStarted(JobStart { id: id.clone(), ..start })]);
@@ -186,9 +266,23 @@ impl Driver {
         let execution: Execution = self.engine.settings.read().unwrap_or_default();
         let job_slots = self.log.study().run().map_or(1, |run| execution.job_slots(run.contract.job.memory_mib));
         loop {
-            let (study, now) = (self.log.study(), Timestamp::now());
+            let now = self.now();
+            let study = self.log.study();
             let offer = |purpose: &Purpose| prompts::offer(&self.engine, study, purpose);
-            let facts = decide(study, &Surroundings { now, job_slots, offer: &offer });
+            let mut facts = self.engine.take_turn(study);
+            if facts.is_empty() {
+                facts = decide(study, &Surroundings { now, job_slots, offer: &offer });
+            }
+            // A prompt that could not be stored must not end the study.
+            if let [Fact::Closing { failure: Some(failure), .. } | Fact::StatusChanged { failure: Some(failure), .. }] =
+                &facts[..]
+                && study.closing.is_none()
+                && study.fatal.is_none()
+                && let Some(failure) = self.engine.storage_mishap(failure)
+            {
+                self.pause_for(&failure);
+                continue;
+            }
             if facts.is_empty() {
                 return;
             }
@@ -196,23 +290,40 @@ impl Driver {
         }
     }
 
-    async fn commit(&mut self) -> Result<()> {
-        let outcome = self.log.commit().await;
-        answer(self.replies.drain(..), &outcome);
-        if outcome.is_err() || self.log.study().status.is_terminal() {
-            answer(self.cancellations.drain(..), &outcome);
+    /// Keeps trying for as long as the disk refuses. Jobs go on meanwhile, and their results wait.
+    async fn commit(&mut self, messages: &mut mpsc::UnboundedReceiver<Message>) {
+        while let Err(failure) = self.log.commit().await {
+            let failure = block_in_place(|| self.engine.store.blobs.check_room()).err().unwrap_or(failure);
+            self.pause_for(&failure);
+            self.engine.store.mark_stalled(&self.log.study().id, &failure);
+            tokio::time::sleep(TICK).await;
+            while let Ok(message) = messages.try_recv() {
+                match message {
+                    Message::Control(_, reply) => answer([reply], &Err(failure.clone())),
+                    message => self.receive(message),
+                }
+            }
         }
-        outcome?;
+        let study = self.log.study();
+        tracing::debug!("{} is {} after its commit", study.id, study.status);
+        if !study.status.is_moving() {
+            self.engine.queue.leave(&study.id);
+        }
+        self.storing.clear();
+        answer(self.replies.drain(..), &Ok(()));
+        if study.status.is_terminal() {
+            answer(self.cancellations.drain(..), &Ok(()));
+        }
         for (id, reply) in self.named_jobs.drain(..) {
             // A task ends only after its jobs, so it is still listening.
             let _ = reply.send(id);
         }
-        Ok(())
     }
 
     /// Starts the open effects that are not under way, and ends those that are no longer wanted.
     fn perform(&mut self) {
-        let (study, now) = (self.log.study(), Timestamp::now());
+        let now = self.now();
+        let study = self.log.study();
         // Nothing is spent on an interrupted study until the user recovers it.
         let may_start = study.status == Status::Running || study.closing.is_some();
         for id in open_effects(study) {
@@ -228,7 +339,8 @@ impl Driver {
             if is_new {
                 let (engine, inbox) = (self.engine.clone(), self.inbox.clone());
                 let context = Context::new(engine, study.clone(), id.clone(), inherited, abandon.clone(), inbox);
-                self.effects.spawn(async move { (id, effects::perform(context).await) });
+                let storing = self.engine.store.blobs.storing();
+                self.effects.spawn(async move { (id, effects::perform(context).await, storing) });
             }
         }
     }
@@ -237,8 +349,7 @@ impl Driver {
         let study = self.log.study();
         if study.status.is_terminal() {
             self.engine.variables.lock().remove(&study.id);
-            // A plan, or a run with no job, has no such folder.
-            let _ = block_in_place(|| std::fs::remove_dir_all(self.engine.work_folder(&study.id)));
+            block_in_place(|| self.engine.clear_work_folder(&study.id));
         }
         let mut drivers = self.engine.drivers.lock();
         let is_idle = messages.is_empty() && !study.status.is_moving();

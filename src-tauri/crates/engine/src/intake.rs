@@ -84,6 +84,7 @@ impl Engine {
     /// The id of the plan's run. Approving twice gives the same run.
     pub async fn approve(self: &Arc<Self>, id: &str, attended: bool, variables: Option<Variables>) -> Result<String> {
         let _approving = self.approving.lock().await;
+        let _storing = self.store.blobs.storing();
         let plan = self.store.plan_state(id)?;
         if let Some(run_id) = plan.run_id {
             return Ok(run_id);
@@ -116,6 +117,7 @@ impl Engine {
         attended: bool,
         variables: Option<Variables>,
     ) -> Result<String> {
+        let _storing = self.store.blobs.storing();
         let log = block_in_place(|| {
             let mut scripts = IndexMap::new();
             for (index, path) in

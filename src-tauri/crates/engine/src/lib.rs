@@ -14,6 +14,8 @@ mod intake;
 mod kinds;
 mod planner;
 mod prompts;
+mod queue;
+mod recovery;
 mod report;
 mod settings;
 mod templates;
@@ -24,16 +26,16 @@ use std::sync::Arc;
 
 use attachments::Staging;
 use host::{Folders, Settings, Variables};
-use jiff::Timestamp;
 use jobs::{Environments, Executor};
 use parking_lot::Mutex;
 use providers::Providers;
 use store::Store;
-use study::{Fact, Result, Status};
+use study::Result;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use control::Control;
+pub use driver::Held;
 pub use intake::PlanRequest;
 pub use prompts::Prompt;
 pub use settings::{Execution, Privacy};
@@ -50,6 +52,7 @@ pub struct Engine {
     pub executor: Executor,
     environments: Environments,
     drivers: Mutex<HashMap<String, driver::Inbox>>,
+    queue: queue::Queue,
     /// What the last command about each log passed along. Never stored.
     variables: Mutex<HashMap<String, Variables>>,
     /// Shared by all runs. A job takes a share by its memory limit, and at least a core's worth.
@@ -74,26 +77,15 @@ impl Engine {
             executor: Executor::local(folders),
             environments: Environments::new(folders),
             drivers: Mutex::default(),
+            queue: queue::Queue::default(),
             variables: Mutex::default(),
             machine: Semaphore::new(settings::MACHINE_SHARES as usize),
             job_stops: Mutex::default(),
             live_replies: Mutex::default(),
             approving: tokio::sync::Mutex::default(),
         });
-        for id in engine.store.busy_logs()? {
-            if let Err(failure) = engine.mark_interrupted(&id).await {
-                tracing::error!("{id} could not be marked as interrupted: {failure}");
-            }
-        }
+        engine.take_stock().await?;
         Ok(engine)
-    }
-
-    async fn mark_interrupted(&self, id: &str) -> Result<()> {
-        let mut log = self.store.open_log(id)?;
-        if log.study().status.is_moving() || log.study().closing.is_some() {
-            log.append(Timestamp::now(), &Fact::StatusChanged { status: Status::Interrupted, failure: None });
-        }
-        log.commit().await
     }
 
     /// Whether any plan or run is at work.

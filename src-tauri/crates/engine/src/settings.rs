@@ -27,6 +27,8 @@ pub struct Privacy {
 pub struct Execution {
     /// Left out, as many as the machine's cores and memory allow.
     pub parallel_jobs: Option<usize>,
+    /// Further runs wait as `QUEUED`. Left out, 8.
+    pub parallel_runs: Option<usize>,
     /// Left out, a quiet job runs until its time limit.
     pub silence_timeout_seconds: Option<u64>,
 }
@@ -57,6 +59,9 @@ impl Execution {
         if self.parallel_jobs.is_some_and(|jobs| !(1..=MOST_PARALLEL_JOBS).contains(&jobs)) {
             let hint = format!("Give a number from 1 to {MOST_PARALLEL_JOBS}, or leave it out.");
             return Err(Failure::invalid_request("parallel_jobs is out of range.", hint));
+        }
+        if self.parallel_runs == Some(0) {
+            return Err(Failure::invalid_request("parallel_runs is zero.", "Give more, or leave it out."));
         }
         if self.silence_timeout_seconds == Some(0) {
             return Err(Failure::invalid_request("silence_timeout_seconds is zero.", "Give more, or leave it out."));

@@ -1,11 +1,13 @@
 //! Settings and folders, proxies and certificates, safe archives.
 
 pub mod archives;
+mod data_directory;
 mod folders;
 pub mod network;
 mod settings;
 mod variables;
 
+pub use data_directory::{MOVED_TO, is_on_network};
 pub use folders::{Folders, create_private_folder, write_private_file};
 pub use settings::{Section, Settings};
 pub use variables::Variables;

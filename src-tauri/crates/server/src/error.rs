@@ -2,10 +2,12 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::http::header::{ALLOW, CONTENT_TYPE};
+use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
 use axum::response::{IntoResponse, Response};
 use client::ErrorBody;
 use study::{Code, Failure};
+
+use crate::limits::LARGEST_BODY;
 
 pub(crate) struct ApiError(pub Failure);
 
@@ -23,13 +25,19 @@ impl IntoResponse for ApiError {
             Code::Unauthorized => StatusCode::UNAUTHORIZED,
             Code::Forbidden => StatusCode::FORBIDDEN,
             Code::NotFound | Code::RunNotFound | Code::PlanNotFound => StatusCode::NOT_FOUND,
-            Code::NotResumable => StatusCode::CONFLICT,
-            Code::AttachmentLimit => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::NotResumable | Code::Busy => StatusCode::CONFLICT,
+            Code::TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
+            Code::AttachmentLimit | Code::RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RuntimeUnavailable | Code::Draining => StatusCode::SERVICE_UNAVAILABLE,
             Code::Internal | Code::StorageError | Code::ArtifactCorrupt => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
-        (status, Json(ErrorBody { error: self.0 })).into_response()
+        let retry = match self.0.code {
+            Code::TooManyRequests => Some([(RETRY_AFTER, "1")]),
+            Code::Draining => Some([(RETRY_AFTER, "30")]),
+            _ => None,
+        };
+        (status, retry, Json(ErrorBody { error: self.0 })).into_response()
     }
 }
 
@@ -48,7 +56,13 @@ pub(crate) async fn as_json(response: Response) -> Response {
     let (parts, body) = response.into_parts();
     let text = axum::body::to_bytes(body, 1 << 16).await.unwrap_or_default();
     let message = if text.is_empty() { status.to_string() } else { String::from_utf8_lossy(&text).into_owned() };
-    let code = if status == StatusCode::NOT_FOUND { Code::NotFound } else { Code::InvalidRequest };
+    let (code, message) = match status {
+        StatusCode::NOT_FOUND => (Code::NotFound, message),
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            (Code::RequestTooLarge, format!("The body is larger than {} MiB.", LARGEST_BODY >> 20))
+        }
+        _ => (Code::InvalidRequest, message),
+    };
     let error = Failure::new(code, message, "/api/v1/docs describes every route.");
     let mut reply = (status, Json(ErrorBody { error })).into_response();
     reply.headers_mut().extend(parts.headers.get(ALLOW).map(|methods| (ALLOW, methods.clone())));

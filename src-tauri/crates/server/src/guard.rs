@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::extract::{FromRequestParts, Request, State};
+use axum::extract::{FromRequestParts, MatchedPath, Request, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
@@ -60,8 +60,16 @@ pub(crate) async fn require_token(
         let hint = "Send Authorization: Bearer TOKEN. `scientific-agent token` prints it.";
         return Err(Failure::new(Code::Unauthorized, "The token is missing or wrong.", hint).into());
     }
-    let _in_use = runtime.lifetime.in_use();
-    Ok(next.run(request).await)
+    let _in_use = (runtime.lifetime.in_use(), runtime.lifetime.limits.admit_request()?);
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    // A move waits for the changes that are under way, so it cannot count as one.
+    let is_change = !method.is_safe() && path != "/api/v1/storage/location";
+    let _changing = is_change.then(|| runtime.lifetime.admit_change()).transpose()?;
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let response = next.run(request).await;
+    // The route's pattern, since a path or a query can hold a name from the user's data.
+    tracing::debug!("{method} {}: {}", route.as_ref().map_or("?", MatchedPath::as_str), response.status());
+    Ok(response)
 }
 
 /// The variables that a command passed along. The window passes none.

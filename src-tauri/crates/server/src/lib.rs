@@ -5,6 +5,7 @@ mod examples;
 mod guard;
 mod interface;
 mod lifetime;
+mod limits;
 mod routes;
 
 use std::net::Ipv4Addr;
@@ -12,11 +13,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::serve::ListenerExt;
 use client::{Address, Lock};
 use engine::Engine;
 use host::Folders;
+use operations::Operations;
 use study::{Code, Failure, Result};
 use tokio::net::TcpListener;
 use utoipa_swagger_ui::SwaggerUi;
@@ -40,6 +43,7 @@ pub struct Options {
 #[derive(Clone)]
 struct Runtime {
     engine: Arc<Engine>,
+    operations: Arc<Operations>,
     lifetime: Arc<Lifetime>,
     token: Arc<str>,
     options: Arc<Options>,
@@ -47,28 +51,59 @@ struct Runtime {
 
 /// Owns the data directory until it is told to stop. `ready` is called once clients can find it.
 pub async fn serve(folders: &Folders, options: Options, ready: impl FnOnce(&Address)) -> Result<()> {
-    let lock = Lock::acquire(folders)?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await.map_err(|cause| {
+    let mut lock = Lock::acquire(folders)?;
+    operations::logging::start(folders, !options.on_demand);
+    let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).map_err(|cause| {
         let message = format!("Port {} cannot be used: {cause}", options.port);
         Failure::new(Code::RuntimeUnavailable, message, "Choose another with --port, or a free one with --port 0.")
     })?;
-    let runtime = Runtime {
-        engine: Engine::open(folders).await?,
-        lifetime: Arc::default(),
-        token: hex::encode(rand::random::<[u8; 32]>()).into(),
-        options: Arc::new(options),
-    };
+    listener.set_nonblocking(true).map_err(Failure::internal)?;
     let url = format!("http://{}", listener.local_addr().map_err(Failure::internal)?);
+    let token = hex::encode(rand::random::<[u8; 32]>()).into();
+    let mut runtime = Runtime::open(folders, token, Arc::new(options)).await?;
     ready(&lock.publish(&url, &runtime.token)?);
-    // Small replies and events would otherwise wait for the previous packet's acknowledgement.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving = tokio::spawn(axum::serve(listener, application(&runtime)).into_future());
-    runtime.lifetime.until_its_end(&runtime.engine, runtime.options.on_demand).await;
-    lock.withdraw();
-    serving.abort();
-    // Drivers write until the process ends, so the lock must last as long.
-    std::mem::forget(lock);
-    Ok(())
+    tracing::info!("version {} started", env!("CARGO_PKG_VERSION"));
+    loop {
+        let listener = listener.try_clone().and_then(TcpListener::from_std).map_err(Failure::internal)?;
+        // Small replies and events would otherwise wait for the previous packet's acknowledgement.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let ended = runtime.lifetime.ended.clone().cancelled_owned();
+        let serving = axum::serve(listener, application(&runtime)).with_graceful_shutdown(ended);
+        let serving = tokio::spawn(serving.into_future());
+        tokio::select! {
+            () = runtime.lifetime.until_its_end(&runtime.engine, runtime.options.on_demand) => {}
+            () = keep_claim(&lock) => {}
+        }
+        let Some((folders, new_lock)) = runtime.lifetime.take_successor() else {
+            tracing::info!("stopped");
+            lock.withdraw();
+            serving.abort();
+            // Drivers write until the process ends, so the lock must last as long.
+            std::mem::forget(lock);
+            return Ok(());
+        };
+        let moved = Runtime::open(&folders, runtime.token.clone(), runtime.options.clone()).await?;
+        new_lock.publish(&url, &moved.token)?;
+        lock = new_lock;
+        std::mem::replace(&mut runtime, moved).lifetime.ended.cancel();
+    }
+}
+
+impl Runtime {
+    async fn open(folders: &Folders, token: Arc<str>, options: Arc<Options>) -> Result<Self> {
+        let engine = Engine::open(folders).await.inspect_err(|failure| tracing::error!("{failure}"))?;
+        let operations = Arc::new(Operations::new(engine.clone()));
+        Ok(Self { engine, operations, lifetime: Arc::default(), token, options })
+    }
+}
+
+async fn keep_claim(lock: &Lock) {
+    while tokio::task::block_in_place(|| lock.renew()) {
+        tokio::time::sleep(Lock::RENEW_EVERY).await;
+    }
+    tracing::error!("another host has taken over the data directory");
+    // At once, and with no clean-up: the files are the other host's now.
+    std::process::exit(1);
 }
 
 fn application(runtime: &Runtime) -> Router {
@@ -77,6 +112,7 @@ fn application(runtime: &Runtime) -> Router {
     Router::from(routes::all())
         .merge(docs)
         .fallback(interface::serve)
+        .layer(DefaultBodyLimit::max(limits::LARGEST_BODY))
         .layer(from_fn_with_state(runtime.clone(), guard::require_token))
         .layer(map_response(error::as_json))
         .layer(guard::cors())

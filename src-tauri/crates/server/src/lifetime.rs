@@ -4,10 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use client::Lock;
 use engine::Engine;
+use host::Folders;
 use parking_lot::Mutex;
 use study::{Code, Failure, Result};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+use tokio_util::sync::CancellationToken;
+
+use crate::limits::Limits;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 /// Time for the reply to a request to stop to leave.
@@ -20,6 +25,12 @@ pub(crate) struct Lifetime {
     draining: AtomicBool,
     stops_when_drained: AtomicBool,
     stop: Notify,
+    pub limits: Limits,
+    /// Each request that may change something reads it, and a move writes it.
+    changes: Arc<RwLock<()>>,
+    successor: Mutex<Option<(Folders, Lock)>>,
+    /// Cancelled once the data directory has moved, and the new place is being served.
+    pub ended: CancellationToken,
 }
 
 /// Keeps an on-demand runtime up for as long as it lives.
@@ -49,10 +60,32 @@ impl Lifetime {
 
     pub fn admit_work(&self) -> Result<()> {
         if !self.is_draining() {
-            return Ok(());
+            return self.limits.admit_start();
         }
         let hint = "Try again once it has restarted, or end the drain with DELETE /api/v1/drain.";
         Err(Failure::new(Code::Draining, "The runtime is draining, and takes no new work.", hint))
+    }
+
+    pub fn admit_change(&self) -> Result<OwnedRwLockReadGuard<()>> {
+        let moving = |_| Failure::new(Code::Draining, "The data directory is being moved.", "Try again afterwards.");
+        self.changes.clone().try_read_owned().map_err(moving)
+    }
+
+    /// Gives the changes that are under way a little time to end.
+    pub async fn refuse_changes(&self) -> Result<OwnedRwLockWriteGuard<()>> {
+        let busy = |_| Failure::new(Code::Busy, "An upload, a backup or another change is under way.", "Try again.");
+        tokio::time::timeout(Duration::from_secs(5), self.changes.clone().write_owned()).await.map_err(busy)
+    }
+
+    /// Returns once the runtime serves the data directory at its new place.
+    pub async fn hand_over(&self, folders: Folders, lock: Lock) {
+        *self.successor.lock() = Some((folders, lock));
+        self.stop.notify_one();
+        self.ended.cancelled().await;
+    }
+
+    pub fn take_successor(&self) -> Option<(Folders, Lock)> {
+        self.successor.lock().take()
     }
 
     pub fn stop(&self, drain: bool) {
@@ -80,6 +113,15 @@ impl Lifetime {
             () = self.stop.notified() => tokio::time::sleep(LAST_REPLY).await,
             () = has_nothing_to_do => {}
             Ok(()) = tokio::signal::ctrl_c() => {}
+            Some(()) = termination() => {}
         }
     }
+}
+
+/// What a service manager or a shutdown sends.
+async fn termination() -> Option<()> {
+    #[cfg(unix)]
+    return tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).ok()?.recv().await;
+    #[cfg(not(unix))]
+    None
 }

@@ -1,10 +1,10 @@
 -- The events are the record. Every other table is a view that can be rebuilt from them.
 
--- A plan or a run. `state` is the JSON that the API gives for it.
+-- A plan or a run. `state` is the JSON that the API gives for it. A purged one has no `id` and no `is_run`.
 CREATE TABLE logs (
     key INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    is_run INTEGER NOT NULL,
+    id TEXT UNIQUE,
+    is_run INTEGER,
     status TEXT NOT NULL,
     -- It was moving or had open work at its last commit, so a crash leaves something to reconcile.
     busy INTEGER NOT NULL,
@@ -32,6 +32,7 @@ CREATE INDEX call_events ON events (key) WHERE marks & 4;
 CREATE INDEX artifact_events ON events (key) WHERE marks & 8;
 CREATE INDEX decision_events ON events (key) WHERE marks & 16;
 CREATE INDEX state_events ON events (key) WHERE marks & 32;
+CREATE INDEX troubled_events ON events (time_ms) WHERE marks & 32 AND level != 'info';
 
 CREATE VIRTUAL TABLE event_text USING fts5 (text, content = '', contentless_delete = 1);
 
@@ -47,6 +48,14 @@ CREATE TABLE items (
 ) STRICT;
 CREATE INDEX items_by_id ON items (log, view, id);
 CREATE INDEX calls_by_time ON items (body ->> 'started_at') WHERE view = 'model call';
+
+-- The hashes and the attachments that each log names.
+CREATE TABLE files (
+    name TEXT NOT NULL,
+    log INTEGER NOT NULL,
+    PRIMARY KEY (name, log)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX files_by_log ON files (log);
 
 -- Which runs have been scored on which test rows.
 CREATE TABLE looks (

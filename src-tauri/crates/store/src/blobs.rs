@@ -1,20 +1,51 @@
 //! Large bodies, stored by SHA-256. Each is on the disk before an event can name it.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use study::{Blob, Code, Failure, Result, StorageContext};
+use tempfile::NamedTempFile;
 
 const STORING: &str = "store a file";
+/// With less room than this, hardly a commit would fit.
+const PROBE_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Blobs {
     root: PathBuf,
     incoming: PathBuf,
+    unrecorded: Arc<Mutex<Unrecorded>>,
+}
+
+/// Files that an event may be about to name, which a purge must leave alone.
+#[derive(Default)]
+pub(crate) struct Unrecorded {
+    /// Tickets are numbered in the order in which they were given out.
+    last_ticket: u64,
+    open_tickets: BTreeSet<u64>,
+    /// By hash: the newest ticket at the time, and whether the file had been stored before.
+    pub files: HashMap<String, (u64, bool)>,
+}
+
+/// A ticket that is held from before files are stored until the events that name them are committed.
+pub struct Storing(Arc<Mutex<Unrecorded>>, u64);
+
+impl Drop for Storing {
+    fn drop(&mut self) {
+        let mut unrecorded = self.0.lock();
+        unrecorded.open_tickets.remove(&self.1);
+        let oldest = unrecorded.open_tickets.first().copied().unwrap_or(u64::MAX);
+        if oldest > self.1 {
+            unrecorded.files.retain(|_, (ticket, _)| *ticket >= oldest);
+        }
+    }
 }
 
 impl Blobs {
@@ -23,7 +54,37 @@ impl Blobs {
         // Anything there was cut off by a crash. It is fine if there is no such folder.
         let _ = std::fs::remove_dir_all(&incoming);
         [&root, &incoming].into_iter().try_for_each(std::fs::create_dir_all).storage("create the artifact store")?;
-        Ok(Self { root, incoming })
+        Ok(Self { root, incoming, unrecorded: Arc::default() })
+    }
+
+    pub fn storing(&self) -> Storing {
+        let mut unrecorded = self.unrecorded.lock();
+        let ticket = unrecorded.last_ticket + 1;
+        unrecorded.last_ticket = ticket;
+        unrecorded.open_tickets.insert(ticket);
+        Storing(self.unrecorded.clone(), ticket)
+    }
+
+    /// Nothing is stored for as long as `work` takes.
+    pub(crate) fn while_still<T>(&self, work: impl FnOnce(&Path, &Unrecorded) -> T) -> T {
+        work(&self.root, &self.unrecorded.lock())
+    }
+
+    /// Tries a write, since neither a quota nor a lost permission shows in the free space.
+    pub fn check_room(&self) -> Result<()> {
+        let written = NamedTempFile::new_in(&self.incoming).and_then(|mut file| file.write_all(&vec![1; PROBE_BYTES]));
+        written.map_err(|cause| {
+            use std::io::ErrorKind::*;
+            let data = self.root.parent().unwrap_or(&self.root).display();
+            let (message, hint) = match cause.kind() {
+                StorageFull | QuotaExceeded => {
+                    (format!("The disk that holds {data} is full."), "Free some space on it")
+                }
+                ReadOnlyFilesystem | PermissionDenied => (format!("{data} is read-only."), "Make it writable"),
+                _ => (format!("{data} cannot be written: {cause}"), "Check the disk"),
+            };
+            Failure::new(Code::StorageError, message, format!("{hint}, then resume. Nothing is lost."))
+        })
     }
 
     /// A folder for work in progress, private and on the store's file system. It is removed when dropped.
@@ -32,18 +93,53 @@ impl Blobs {
     }
 
     pub fn put(&self, content: impl Read) -> Result<Blob> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.incoming).storage(STORING)?;
+        let (file, blob) = self.receive(content)?;
+        self.keep(file, &blob).map(|()| blob)
+    }
+
+    fn receive(&self, content: impl Read) -> Result<(NamedTempFile, Blob)> {
+        let mut file = NamedTempFile::new_in(&self.incoming).storage(STORING)?;
         let blob = copy_and_hash(content, &mut file).storage(STORING)?;
-        let path = self.path(&blob);
-        if path.exists() {
+        Ok((file, blob))
+    }
+
+    fn keep(&self, file: NamedTempFile, blob: &Blob) -> Result<()> {
+        let path = self.path(blob);
+        let exists = {
+            let mut unrecorded = self.unrecorded.lock();
+            let (ticket, exists) = (unrecorded.last_ticket, path.exists());
+            let again = exists || unrecorded.files.contains_key(&blob.sha256);
+            if !unrecorded.open_tickets.is_empty() {
+                unrecorded.files.insert(blob.sha256.clone(), (ticket, again));
+            }
+            exists
+        };
+        if exists {
             // Storing a file again must not hide damage that earlier runs should report.
-            return self.verified_path(&blob).map(|_| blob);
+            return self.verified_path(blob).map(drop);
         }
         file.as_file().sync_all().storage(STORING)?;
         file.persist(&path).storage(STORING)?;
         #[cfg(unix)]
         File::open(&self.root).and_then(|folder| folder.sync_all()).storage(STORING)?;
-        Ok(blob)
+        Ok(())
+    }
+
+    /// Takes a file from a backup, and says whether ours was missing or damaged. A damaged one goes to `damaged/`.
+    pub fn mend(&self, sha256: &str, content: impl Read) -> Result<bool> {
+        let (file, blob) = self.receive(content)?;
+        if blob.sha256 != sha256 {
+            let message = format!("The backup's copy of {sha256} does not match its hash.");
+            return Err(Failure::new(Code::ArtifactCorrupt, message, "Use another backup."));
+        }
+        let is_needed = self.verified_path(&blob).is_err();
+        if is_needed && self.path(&blob).exists() {
+            let kept = self.root.with_file_name("damaged");
+            std::fs::create_dir_all(&kept)
+                .and_then(|()| std::fs::rename(self.path(&blob), kept.join(sha256)))
+                .storage("set a damaged file aside")?;
+        }
+        self.keep(file, &blob).map(|()| is_needed)
     }
 
     pub fn put_file(&self, path: &Path) -> Result<Blob> {
@@ -52,6 +148,11 @@ impl Blobs {
 
     pub fn put_json(&self, value: &impl Serialize) -> Result<Blob> {
         self.put(serde_json::to_vec_pretty(value).map_err(Failure::internal)?.as_slice())
+    }
+
+    /// The stored file of that hash, if there is one. A log names other hashes too.
+    pub fn find(&self, sha256: &str) -> Option<Blob> {
+        Some(Blob { sha256: sha256.to_owned(), size: self.root.join(sha256).metadata().ok()?.len() })
     }
 
     /// Not checked against its hash: for showing a part of it, never for computing with.
@@ -87,12 +188,12 @@ impl Blobs {
         Err(Failure::new(
             Code::ArtifactCorrupt,
             format!("The stored file artifacts/{} {cause}.", blob.sha256),
-            "It is kept as it is. Check the disk, and restore the file from a backup or move it away.",
+            "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
         ))
     }
 }
 
-fn copy_and_hash(mut from: impl Read, mut to: impl Write) -> std::io::Result<Blob> {
+pub fn copy_and_hash(mut from: impl Read, mut to: impl Write) -> std::io::Result<Blob> {
     let (mut hash, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 1 << 16]);
     loop {
         let length = from.read(&mut buffer)?;

@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use parking_lot::{Mutex, MutexGuard};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use study::{Code, Failure, Result, StorageContext};
 
 /// The format's version is the number of migrations that have been applied.
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_first.sql")];
+pub const FORMAT: usize = MIGRATIONS.len();
+pub const DATABASE_FILE: &str = "studies.sqlite";
 const READERS: usize = 4;
 const OPENING: &str = "open the database";
 
@@ -19,23 +22,8 @@ pub(crate) struct Database {
 
 impl Database {
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join("studies.sqlite");
-        let mut writer = Connection::open(&path).storage(OPENING)?;
-        let shared_memory = !is_on_network(folder);
-        if !shared_memory {
-            // With one connection that never lets go, SQLite keeps the WAL's index in the heap and maps no file.
-            writer.pragma_update(None, "locking_mode", "EXCLUSIVE").storage(OPENING)?;
-        }
-        let version: u32 = writer.pragma_query_value(None, "user_version", |row| row.get(0)).storage(OPENING)?;
-        if version as usize > MIGRATIONS.len() {
-            return Err(Failure::new(
-                Code::StorageError,
-                format!("{} has format {version}, from a newer Scientific Agent.", folder.display()),
-                "Upgrade Scientific Agent, or use another data directory. Nothing was changed.",
-            ));
-        }
-        writer.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;").storage(OPENING)?;
-        migrate(&mut writer, version).storage("migrate the database")?;
+        let (path, shared_memory) = (folder.join(DATABASE_FILE), !host::is_on_network(folder));
+        let writer = connect(&path, !shared_memory)?;
         let reader = |_| {
             let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             Connection::open_with_flags(&path, flags).map(Mutex::new).storage(OPENING)
@@ -55,6 +43,31 @@ impl Database {
     }
 }
 
+/// Opens a file in the present format. A connection that is `alone` keeps the WAL's index in the heap, and maps no file.
+pub(crate) fn connect(path: &Path, alone: bool) -> Result<Connection> {
+    let mut connection = Connection::open(path).storage(OPENING)?;
+    if alone {
+        connection.pragma_update(None, "locking_mode", "EXCLUSIVE").storage(OPENING)?;
+    }
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(|cause| {
+        let hint = "If the disk is in order, restore a backup into a new data directory. Nothing was changed.";
+        Failure::new(Code::StorageError, format!("{} cannot be opened: {cause}", path.display()), hint)
+    })?;
+    if version as usize > FORMAT {
+        // Closing would otherwise move a journal that a crash left into the file.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).storage(OPENING)?;
+        return Err(Failure::new(
+            Code::NewerFormat,
+            format!("The data have format {version}, from a newer Scientific Agent. This one reads up to {FORMAT}."),
+            "Upgrade Scientific Agent, or use another data directory. Nothing was changed.",
+        ));
+    }
+    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;";
+    connection.execute_batch(settings).storage(OPENING)?;
+    migrate(&mut connection, version).storage("migrate the database")?;
+    Ok(connection)
+}
+
 fn migrate(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {
     for (next, migration) in (1..).zip(MIGRATIONS).skip(version as usize) {
         let transaction = connection.transaction()?;
@@ -63,32 +76,4 @@ fn migrate(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {
         transaction.commit()?;
     }
     Ok(())
-}
-
-/// Shared memory is unsafe on the file systems that hold clusters' homes.
-#[cfg(target_os = "linux")]
-fn is_on_network(folder: &Path) -> bool {
-    // NFS, SMB, CIFS, SMB2, Lustre, GPFS, BeeGFS, CephFS, AFS, PanFS, 9P, WekaFS and FUSE (such as sshfs).
-    const MAGIC_NUMBERS: [u32; 13] = [
-        0x6969,
-        0x517b,
-        0xff53_4d42,
-        0xfe53_4d42,
-        0x0bd0_0bd0,
-        0x4750_4653,
-        0x1983_0326,
-        0x00c3_6400,
-        0x5346_414f,
-        0xaad7_aaea,
-        0x0102_1997,
-        0x1803_1977,
-        0x6573_5546,
-    ];
-    rustix::fs::statfs(folder).map_or(true, |status| MAGIC_NUMBERS.contains(&(status.f_type as u32)))
-}
-
-/// The mode for networks is safe everywhere, and only serves fewer readers at once.
-#[cfg(not(target_os = "linux"))]
-fn is_on_network(_folder: &Path) -> bool {
-    true
 }

@@ -31,6 +31,10 @@ pub(crate) fn event_key(log: i64, seq: u64) -> i64 {
     (log << 32) + seq.min(LAST_SEQ) as i64
 }
 
+pub(crate) fn all_keys(log: i64) -> [i64; 2] {
+    [event_key(log, 1), event_key(log, LAST_SEQ)]
+}
+
 pub(crate) fn mark(filter: Filter) -> i64 {
     mark_and_index(filter).0
 }
@@ -109,15 +113,7 @@ impl Store {
             return self.counts(id);
         }
         let read = |row: &Row| Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)? as u64));
-        let groups = self.database.read(|it| selection.rows(it, "marks, count(*)", "GROUP BY marks", read))?;
-        let mut counts = EventCounts::default();
-        for (marks, count) in groups {
-            counts.all += count;
-            for filter in Filter::ALL.into_iter().filter(|&filter| marks & mark(filter) != 0) {
-                *counts.under(filter) += count;
-            }
-        }
-        Ok(counts)
+        self.database.read(|it| selection.rows(it, "marks, count(*)", "GROUP BY marks", read)).map(counts_of)
     }
 
     /// The job's progress events, evenly thinned to about `most`, and always with the last.
@@ -141,22 +137,6 @@ impl Store {
             }
             events.reverse();
             Ok(events)
-        })
-    }
-
-    pub(crate) fn facts(&self, id: &str) -> Result<Vec<(u64, Timestamp, Fact)>> {
-        let log = self.log_key(id)?;
-        let read = |row: &Row| {
-            let event = read_event(row)?;
-            let fact = from_json(serde_json::json!({ "type": event.kind, "data": event.data }))?;
-            Ok((event.seq, event.time, fact))
-        };
-        let sql = format!(
-            "SELECT {COLUMNS} FROM events INDEXED BY state_events WHERE key BETWEEN ? AND ? AND marks & {STATE_MARK}
-             ORDER BY key"
-        );
-        self.database.read(|it| {
-            it.prepare_cached(&sql)?.query_map([event_key(log, 1), event_key(log, LAST_SEQ)], read)?.collect()
         })
     }
 
@@ -191,13 +171,39 @@ impl Store {
     }
 }
 
+/// From how many events have each combination of marks.
+pub(crate) fn counts_of(groups: Vec<(i64, u64)>) -> EventCounts {
+    let mut counts = EventCounts::default();
+    for (marks, count) in groups {
+        counts.all += count;
+        for filter in Filter::ALL.into_iter().filter(|&filter| marks & mark(filter) != 0) {
+            *counts.under(filter) += count;
+        }
+    }
+    counts
+}
+
+/// All of a log's events but progress.
+pub(crate) fn facts_in(connection: &Connection, log: i64) -> rusqlite::Result<Vec<(u64, Timestamp, Fact)>> {
+    let read = |row: &Row| {
+        let event = read_event(row)?;
+        let fact = from_json(serde_json::json!({ "type": event.kind, "data": event.data }))?;
+        Ok((event.seq, event.time, fact))
+    };
+    let sql = format!(
+        "SELECT {COLUMNS} FROM events INDEXED BY state_events WHERE key BETWEEN ? AND ? AND marks & {STATE_MARK}
+         ORDER BY key"
+    );
+    connection.prepare_cached(&sql)?.query_map(all_keys(log), read)?.collect()
+}
+
 fn time_of(connection: &Connection, key: i64) -> rusqlite::Result<Timestamp> {
     connection
         .prepare_cached("SELECT time_ms FROM events WHERE key = ?")?
         .query_row([key], |row| timestamp(row.get(0)?))
 }
 
-fn timestamp(milliseconds: i64) -> rusqlite::Result<Timestamp> {
+pub(crate) fn timestamp(milliseconds: i64) -> rusqlite::Result<Timestamp> {
     Timestamp::from_millisecond(milliseconds).map_err(unreadable)
 }
 

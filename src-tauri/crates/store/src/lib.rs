@@ -4,19 +4,28 @@ mod blobs;
 mod database;
 mod events;
 mod log;
+mod projection;
+mod purge;
+mod snapshot;
+mod upkeep;
 mod usage;
 mod views;
 mod writer;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use host::Folders;
-use study::{Result, Status};
+use parking_lot::Mutex;
+use study::{Failure, Result, Status};
 use tokio::sync::broadcast;
 
-pub use blobs::Blobs;
+pub use blobs::{Blobs, Storing, copy_and_hash};
+pub use database::{DATABASE_FILE, FORMAT};
 pub use events::EventQuery;
 pub use log::Log;
+pub use snapshot::Snapshot;
+pub use upkeep::Occurrence;
 pub use usage::{MonthSpend, Spend, SpendGroup};
 pub use views::{Listing, LogQuery};
 
@@ -38,6 +47,8 @@ pub struct Store {
     database: Arc<Database>,
     writer: Writer,
     changes: broadcast::Sender<Change>,
+    /// Why each log that cannot be committed cannot.
+    stalled: Arc<Mutex<HashMap<String, Failure>>>,
     pub blobs: Blobs,
 }
 
@@ -45,12 +56,22 @@ impl Store {
     /// The caller holds the data directory's lock.
     pub fn open(folders: &Folders) -> Result<Self> {
         let database = Arc::new(Database::open(&folders.data)?);
-        Ok(Self {
+        let store = Self {
             writer: Writer::start(database.clone())?,
             database,
             changes: broadcast::channel(256).0,
             blobs: Blobs::open(&folders.data)?,
-        })
+            stalled: Arc::default(),
+        };
+        if let Err(failure) = store.finish_purges() {
+            tracing::warn!("an earlier purge could not be completed: {failure}");
+        }
+        Ok(store)
+    }
+
+    fn announce(&self, change: Change) {
+        // Nobody may be listening.
+        let _ = self.changes.send(change);
     }
 
     /// A receiver that falls behind misses notices, never events: those are read from the log.

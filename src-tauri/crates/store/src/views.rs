@@ -2,10 +2,11 @@
 
 use rusqlite::{OptionalExtension, Row, params};
 use serde::de::DeserializeOwned;
-use study::{Code, EventCounts, Failure, Result, Status, View};
+use serde_json::{Value, json};
+use study::{Availability, Code, EventCounts, Failure, Result, Status, View};
 
-use crate::Store;
 use crate::events::unreadable;
+use crate::{Change, Store};
 
 #[derive(Debug, Clone, Default)]
 pub struct LogQuery {
@@ -40,7 +41,7 @@ pub(crate) fn view_name(view: View) -> &'static str {
     }
 }
 
-fn parse<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(unreadable)
 }
 
@@ -61,7 +62,7 @@ fn no_such_log(id: &str, is_run: bool) -> Failure {
 }
 
 impl Store {
-    fn log_field<T>(&self, id: &str, column: &str, read: fn(&Row) -> rusqlite::Result<T>) -> Result<T> {
+    pub(crate) fn log_field<T>(&self, id: &str, column: &str, read: fn(&Row) -> rusqlite::Result<T>) -> Result<T> {
         let sql = format!("SELECT {column} FROM logs WHERE id = ?");
         let found = self.database.read(|connection| connection.prepare_cached(&sql)?.query_row([id], read).optional());
         found?.ok_or_else(|| no_such_log(id, !id.starts_with("plan-")))
@@ -84,15 +85,36 @@ impl Store {
     }
 
     fn state<T: DeserializeOwned>(&self, id: &str, is_run: bool) -> Result<T> {
-        let sql = "SELECT state FROM logs WHERE id = ? AND is_run = ?";
-        let read = |row: &Row| parse(row, 0);
+        let sql = "SELECT id, state FROM logs WHERE id = ? AND is_run = ?";
+        let read = |row: &Row| self.shown_state(row, 0, 1);
         let found = self.database.read(|it| it.prepare_cached(sql)?.query_row((id, is_run), read).optional());
         found?.ok_or_else(|| no_such_log(id, is_run))
     }
 
+    /// A run whose disk takes no commit cannot record that it has paused. Until its next commit it is shown so.
+    pub fn mark_stalled(&self, id: &str, failure: &Failure) {
+        if self.stalled.lock().insert(id.to_owned(), failure.clone()).as_ref() != Some(failure) {
+            self.announce(Change { id: id.to_owned(), status: Status::Paused, state_changed: true });
+        }
+    }
+
+    fn shown_state<T: DeserializeOwned>(&self, row: &Row, id: usize, state: usize) -> rusqlite::Result<T> {
+        let Some(failure) = self.stalled.lock().get(row.get_ref(id)?.as_str()?).cloned() else {
+            return parse(row, state);
+        };
+        let mut state: Value = parse(row, state)?;
+        let unavailable = json!(Availability { enabled: false, reason: Some(failure.message.clone()) });
+        for action in state["actions"].as_object_mut().into_iter().flat_map(|actions| actions.values_mut()) {
+            *action = unavailable.clone();
+        }
+        (state["status"], state["clock_running"]) = (json!(Status::Paused), json!(false));
+        state["current_terminal_failure"] = json!(failure);
+        serde_json::from_value(state).map_err(unreadable)
+    }
+
     /// The states of runs or of plans, the newest first.
     pub fn logs<T: DeserializeOwned>(&self, query: &LogQuery, after: Option<u64>, limit: usize) -> Result<Listing<T>> {
-        let sql = "SELECT key, state FROM logs
+        let sql = "SELECT key, id, state FROM logs
                    WHERE key < ?1 AND is_run = ?2 AND archived = ?3 AND (?4 IS NULL OR status = ?4)
                        AND (instr(title, ?5) OR instr(id, ?5))
                    ORDER BY key DESC LIMIT ?6";
@@ -104,7 +126,8 @@ impl Store {
             query.text.as_deref().unwrap_or_default().trim().to_lowercase(),
             limit as i64 + 1,
         ];
-        let rows = self.database.read(|it| it.prepare_cached(sql)?.query_map(parameters, with_cursor)?.collect())?;
+        let read = |row: &Row| Ok((row.get::<_, i64>(0)? as u64, self.shown_state(row, 1, 2)?));
+        let rows = self.database.read(|it| it.prepare_cached(sql)?.query_map(parameters, read)?.collect())?;
         Ok(Listing::of(rows, limit))
     }
 

@@ -56,6 +56,7 @@ impl SearchEnd {
 
 fn ended(title: &str, ending: &Ending) -> String {
     match (&ending.failure, ending.abandoned) {
+        (Some(failure), true) if failure.code.is_mishap() => format!("{title}: set aside. {failure}"),
         (_, true) => format!("{title}: no longer needed"),
         (Some(failure), _) => format!("{title}: {failure}"),
         (None, _) => format!("{title}: done in {:.1} s", ending.duration_ms as f64 / 1000.0),
@@ -73,6 +74,7 @@ impl Fact {
             Self::StatusChanged { status, failure: Some(failure) } => format!("{status}: {failure}"),
             Self::StatusChanged { status, failure: None } => status.to_string(),
             Self::Closing { status, .. } => format!("Closing as {status}"),
+            Self::Slept { seconds } => format!("The machine slept for {seconds:.0} s, which is not charged"),
             Self::Steered { text } => format!("Guidance: {}", excerpt(text, 200)),
             Self::BudgetIncreased(amounts) => {
                 let added = amounts.by_name().into_iter().filter(|(_, amount)| *amount > 0.0);

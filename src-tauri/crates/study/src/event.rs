@@ -150,6 +150,9 @@ pub enum Fact {
     /// The outcome is settled. The status follows once open work has ended and the report is written.
     #[serde(rename = "run.closing")]
     Closing { status: Status, failure: Option<Failure> },
+    /// The machine slept or the runtime stood still, which is not charged to the budget.
+    #[serde(rename = "run.slept")]
+    Slept { seconds: f64 },
     #[serde(rename = "run.steered")]
     Steered { text: String },
     #[serde(rename = "budget.increased")]

@@ -77,6 +77,10 @@ pub enum Code {
     ConfirmationRequired,
     RuntimeUnavailable,
     Draining,
+    TooManyRequests,
+    RequestTooLarge,
+    Busy,
+    NewerFormat,
     StorageError,
     Internal,
 }

@@ -149,13 +149,16 @@ impl Study {
         if fact.is_progress() {
             return;
         }
-        // An interruption is noticed at the next start, and the time in between is not the run's.
-        if !matches!(fact, Fact::StatusChanged { status: Status::Interrupted, .. }) {
-            self.spent.wall_seconds = self.wall_seconds(time);
-        }
+        self.spent.wall_seconds = match fact {
+            // An interruption is noticed at the next start, and the time in between is not the run's.
+            Fact::StatusChanged { status: Status::Interrupted, .. } => self.spent.wall_seconds,
+            Fact::Slept { seconds } => (self.wall_seconds(time) - seconds).max(self.spent.wall_seconds),
+            _ => self.wall_seconds(time),
+        };
         self.updated_at = time;
         match fact {
             Fact::PlanCreated(_) | Fact::RunCreated(_) | Fact::TaskProgress { .. } | Fact::JobProgress { .. } => {}
+            Fact::Slept { .. } => {}
             Fact::PlanReasoned { answer } => self.planning.replies.push(answer.clone()),
             Fact::PlanDrafted(draft) => self.planning.draft = Some((**draft).clone()),
             Fact::PlanApproved { run_id } => self.planning.run_id = Some(run_id.clone()),
@@ -250,6 +253,8 @@ impl Study {
                     self.deliveries.entry(deliverable).or_default().pending = answer.clone();
                 }
                 match (call.status, &ending.failure) {
+                    // A crash says nothing about the provider.
+                    (Progress::Failed, Some(failure)) if failure.code.is_mishap() => {}
                     (Progress::Failed, Some(failure)) => self.call_failures.push(failure.clone()),
                     (Progress::Succeeded, _) => self.call_failures.clear(),
                     _ => {}

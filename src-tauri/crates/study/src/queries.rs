@@ -8,6 +8,11 @@ use crate::{
 };
 
 impl Code {
+    /// Whether work failed for no fault of its own, and may well succeed if it is done again.
+    pub fn is_mishap(self) -> bool {
+        matches!(self, Self::StorageError | Self::OutcomeUnknown)
+    }
+
     /// Whether the fault lies with the machine or the store, so that another script cannot do better.
     pub fn ends_a_run(self) -> bool {
         matches!(

@@ -1,5 +1,16 @@
 // The pages of Settings, in the order of their menu. Each is loaded when it is first opened.
-import { ChartColumn, Cpu, EyeOff, Globe, HardDrive, Info, type LucideIcon, Palette, Plug } from "lucide-react";
+import {
+  ChartColumn,
+  Cpu,
+  EyeOff,
+  Globe,
+  HardDrive,
+  Info,
+  type LucideIcon,
+  Palette,
+  Plug,
+  Stethoscope,
+} from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 interface SettingsSection {
@@ -16,7 +27,13 @@ export const SECTIONS: SettingsSection[] = [
   { name: "usage", title: "Usage", icon: ChartColumn, Content: lazy(() => import("../usage/Usage")) },
   { name: "execution", title: "Execution", icon: Cpu, Content: lazy(() => import("./Execution")) },
   { name: "privacy", title: "Privacy", icon: EyeOff, Content: lazy(() => import("./Privacy")) },
-  { name: "storage", title: "Storage", icon: HardDrive, Content: lazy(() => import("./Storage")) },
+  { name: "storage", title: "Storage", icon: HardDrive, Content: lazy(() => import("../operations/Storage")) },
   { name: "appearance", title: "Appearance", icon: Palette, Content: lazy(() => import("./Appearance")) },
+  {
+    name: "diagnostics",
+    title: "Diagnostics",
+    icon: Stethoscope,
+    Content: lazy(() => import("../operations/Diagnostics")),
+  },
   { name: "about", title: "About", icon: Info, Content: lazy(() => import("./About")) },
 ];

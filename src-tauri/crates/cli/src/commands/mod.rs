@@ -5,12 +5,14 @@ mod ask;
 mod attach;
 mod auth;
 pub mod control;
+mod diagnosis;
 mod inspect;
 mod network;
 mod provider;
 mod provider_options;
 mod runtime;
 mod start;
+mod storage;
 mod usage;
 mod view;
 
@@ -68,6 +70,26 @@ pub enum Command {
     Network(network::Command),
     /// Show what the models have cost
     Usage(usage::Usage),
+    /// Write the runs and their files to one ZIP, while work goes on
+    Backup(storage::Backup),
+    /// Add the runs of a backup, and mend damaged files from it
+    Restore(storage::Restore),
+    /// Remove a run for good, after a preview
+    Purge(storage::Purge),
+    /// Rebuild views and settle unknown outcomes, after a preview
+    Repair(storage::Repair),
+    /// Show the data directory and the cache, or move the data directory
+    Storage(storage::Storage),
+    /// Check all that a study needs, and say how to mend what fails
+    Doctor(diagnosis::Doctor),
+    /// List failures across runs, grouped by cause
+    Incidents(diagnosis::Incidents),
+    /// Export an account of the runtime, for a report of a fault
+    #[command(subcommand)]
+    Diagnostics(diagnosis::Diagnostics),
+    /// Show and check the settings
+    #[command(subcommand)]
+    Config(diagnosis::Config),
     /// Run the runtime in the foreground, with the web UI
     Serve(runtime::Serve),
     /// Print the runtime's token
@@ -102,6 +124,15 @@ impl Command {
             Self::Auth(command) => command.run(session),
             Self::Network(command) => command.run(session),
             Self::Usage(command) => command.run(session),
+            Self::Backup(command) => command.run(session),
+            Self::Restore(command) => command.run(session),
+            Self::Purge(command) => command.run(session),
+            Self::Repair(command) => command.run(session),
+            Self::Storage(command) => command.run(session),
+            Self::Doctor(command) => command.run(session),
+            Self::Incidents(command) => command.run(session),
+            Self::Diagnostics(command) => command.run(session),
+            Self::Config(command) => command.run(session),
             Self::Serve(command) => command.run(session),
             Self::Token => runtime::token(session),
             Self::Stop(command) => command.run(session),

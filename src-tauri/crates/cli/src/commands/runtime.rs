@@ -27,7 +27,6 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, session: &Session) -> Result<Exit> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
         let options = server::Options { port: self.port, on_demand: self.on_demand, ui_folder: self.ui_dir };
         let announce = |address: &client::Address| {
             // Output that is not a terminal is often kept in a file, where the token does not belong.

@@ -13,7 +13,7 @@ pub(super) fn next(study: &Study, setup: &PlanSetup, surroundings: &Surroundings
         return stop(Status::AwaitingInput, None);
     }
     // A call that a crash cut off is simply made again.
-    if let Some(failure) = study.call_failures.last().filter(|failure| failure.code != Code::OutcomeUnknown) {
+    if let Some(failure) = study.call_failures.last() {
         return fail(unavailable(failure));
     }
     match planner::next(setup, &study.planning) {

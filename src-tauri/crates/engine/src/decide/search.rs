@@ -126,11 +126,7 @@ fn after_failed_calls(study: &Study, open_calls: usize) -> Result<Option<Vec<Fac
             "Choose a model with a larger window and resume, or finish with the best so far.",
         )),
         // The next reply may well be usable.
-        Code::StructuredOutputInvalid
-        | Code::OutputTruncated
-        | Code::OutputRefused
-        | Code::StreamIncomplete
-        | Code::OutcomeUnknown
+        Code::StructuredOutputInvalid | Code::OutputTruncated | Code::OutputRefused | Code::StreamIncomplete
             if study.call_failures.len() < MOST_UNUSABLE_REPLIES =>
         {
             Ok(None)

@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use providers::{Outcome, Request};
 use serde_json::Value;
-use study::{Code, Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result};
-use tokio::task::block_in_place;
+use study::{Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result};
 
 use super::{Context, abandoned};
 use crate::decide::charge;
@@ -18,15 +17,19 @@ const MOST_PACKAGES: usize = 8;
 pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
     let started = Instant::now();
     let (mut record, mut transcript, mut consequence) = (None, None, None);
-    let answer = ask(context, call).await.and_then(|outcome| {
-        block_in_place(|| {
-            record = Some(outcome.record);
-            transcript = Some(context.blobs().put_json(&outcome.transcript)?);
-            let answer = outcome.answer?;
-            consequence = interpret(context, call, &answer)?;
-            context.blobs().put_json(&answer)
-        })
-    });
+    let answer = match ask(context, call).await {
+        Ok(outcome) => {
+            record = Some(outcome.record.clone());
+            let store = || {
+                transcript = Some(context.blobs().put_json(&outcome.transcript)?);
+                let answer = outcome.answer.as_ref().map_err(Failure::clone)?;
+                consequence = interpret(context, call, answer)?;
+                context.blobs().put_json(answer)
+            };
+            context.store_patiently(store).await
+        }
+        Err(failure) => Err(failure),
+    };
     let finished = Fact::CallFinished {
         id: call.id.clone(),
         ending: Ending {
@@ -44,11 +47,7 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
 
 async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
     if context.inherited {
-        return Err(Failure::new(
-            Code::OutcomeUnknown,
-            "The runtime stopped while this call was open, so its reply is lost.",
-            "It is charged the most that it could have cost.",
-        ));
+        return Err(crate::recovery::lost_reply());
     }
     let engine = &context.engine;
     let request: Request = context.blobs().read_json::<Prompt>(&call.prompt)?.request(call.route);

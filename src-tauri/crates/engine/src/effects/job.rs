@@ -84,16 +84,32 @@ impl Context {
         let mut result = JobResult::default();
         let followed = self.run_to_its_end(id, &folder, work, &stop, &mut result.self_reported).await;
         self.engine.job_stops.lock().remove(&key);
-        let outcome = followed.and_then(|()| block_in_place(|| self.collect(&folder, &mut result)));
+        let outcome = match followed {
+            Ok(()) if self.engine.executor.collect(&folder).failure.is_none() => {
+                self.wait_for_room().await;
+                self.store_patiently(|| self.collect(&folder, &mut result)).await
+            }
+            _ => followed.and_then(|()| block_in_place(|| self.collect(&folder, &mut result))),
+        };
         let outcome = outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
         Ended { folder, outcome, result }
     }
 
     /// The workspace goes only once the job's end is committed, since recovery would collect it again.
-    pub(super) async fn finish(&self, start: &JobStart, ended: Ended, failure: Option<Failure>) -> Result<()> {
+    pub(super) async fn finish(&self, start: &JobStart, mut ended: Ended, failure: Option<Failure>) -> Result<()> {
         let was_stopped = failure.as_ref().is_some_and(|failure| failure.code == Code::JobStopped);
         let duration_ms = (ended.outcome.usage.seconds * 1000.0) as u64;
-        let ending = Ending { duration_ms, failure, abandoned: was_stopped && self.abandon.is_cancelled() };
+        // A job that a full disk or a power cut spoilt is set aside, and its candidate runs again.
+        let was_cut_off = self.inherited && failure.as_ref().is_some_and(|it| it.code == Code::OutcomeUnknown);
+        let mishap = failure.as_ref().and_then(|failure| self.blame_the_disk(failure));
+        if mishap.is_some() {
+            // It may be what fills the disk, and nothing of it is kept.
+            drop(block_in_place(|| jobs::remove_workspace(&ended.folder)));
+            self.results.lock().clear();
+            ended.result.outputs.clear();
+        }
+        let abandoned = mishap.is_some() || was_cut_off || (was_stopped && self.abandon.is_cancelled());
+        let ending = Ending { duration_ms, failure: mishap.clone().or(failure), abandoned };
         let (id, title, result) = (start.id.clone(), start.title.clone(), Box::new(ended.result));
         // A task's results wait for the task's own end.
         let mut facts = if start.task.is_none() { std::mem::take(&mut *self.results.lock()) } else { Vec::new() };
@@ -102,7 +118,7 @@ impl Context {
         if let Err(failure) = block_in_place(|| jobs::remove_workspace(&ended.folder)) {
             tracing::warn!("{failure}");
         }
-        Ok(())
+        mishap.map_or(Ok(()), Err)
     }
 
     async fn run_to_its_end(

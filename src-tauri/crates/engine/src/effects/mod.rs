@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use store::Blobs;
 use study::{Artifact, Blob, Code, Fact, Failure, Preparation, Result, RunSetup, Study};
 use tokio::sync::oneshot;
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use job::Work;
@@ -107,6 +108,35 @@ impl Context {
 
     pub fn keep_bytes(&self, name: &str, kind: &str, content: &[u8], parents: Vec<String>) -> Result<Artifact> {
         Ok(self.keep(name, kind, self.blobs().put(content)?, parents))
+    }
+
+    /// Whether the disk, and not the work, is to blame for a failure. If so the study pauses, and this gives the reason.
+    fn blame_the_disk(&self, failure: &Failure) -> Option<Failure> {
+        let failure = block_in_place(|| self.engine.storage_mishap(failure))?;
+        // The driver outlives its effects.
+        let _ = self.inbox.send(Message::NoRoom(failure.clone()));
+        Some(failure)
+    }
+
+    /// Keeps a result that was paid for, in time or in money, until there is room to store it.
+    async fn wait_for_room(&self) {
+        while let Err(failure) = block_in_place(|| self.blobs().check_room()) {
+            self.blame_the_disk(&failure);
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
+    }
+
+    /// Runs `store` again if the disk was full or read-only, once it no longer is.
+    async fn store_patiently<T>(&self, mut store: impl FnMut() -> Result<T>) -> Result<T> {
+        let kept = self.results.lock().len();
+        match block_in_place(&mut store) {
+            Err(failure) if failure.code == Code::StorageError => {
+                self.results.lock().truncate(kept);
+                self.wait_for_room().await;
+                block_in_place(store)
+            }
+            stored => stored,
+        }
     }
 
     /// Commits events at once.

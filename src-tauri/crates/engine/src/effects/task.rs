@@ -13,14 +13,20 @@ use crate::{delivery, kinds, planner, report};
 pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
     let started = Instant::now();
     let failure = work(context, task).await.err();
+    let mut mishap = failure.as_ref().and_then(|failure| context.blame_the_disk(failure));
+    if mishap.is_some() && context.study.closing.is_some() {
+        // No pause holds up a study that is closing, so it waits here. If the disk is in order, the failure stands.
+        mishap.take_if(|_| block_in_place(|| context.blobs().check_room()).is_ok());
+        context.wait_for_room().await;
+    }
     if failure.is_some() {
         // A task that failed leaves no artifact.
         context.results.lock().clear();
     }
     let ending = Ending {
         duration_ms: started.elapsed().as_millis() as u64,
-        abandoned: failure.is_some() && context.abandon.is_cancelled(),
-        failure,
+        abandoned: mishap.is_some() || (failure.is_some() && context.abandon.is_cancelled()),
+        failure: mishap.or(failure),
     };
     vec![Fact::TaskFinished { id: context.id.clone(), title: task.title(), ending }]
 }

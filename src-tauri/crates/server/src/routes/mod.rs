@@ -4,6 +4,7 @@ mod artifacts;
 pub(crate) mod attachments;
 mod calls;
 mod controls;
+mod diagnosis;
 mod events;
 mod jobs;
 mod network;
@@ -11,6 +12,7 @@ mod plans;
 mod providers;
 mod runs;
 mod settings;
+mod storage;
 mod streams;
 mod system;
 pub(crate) mod usage;
@@ -44,6 +46,8 @@ pub(crate) fn all() -> Routes {
         .merge(network::routes())
         .merge(usage::routes())
         .merge(attachments::routes())
+        .merge(storage::routes())
+        .merge(diagnosis::routes())
         .merge(plans::routes())
         .merge(runs::routes())
         .merge(controls::routes())

@@ -1,11 +1,10 @@
-//! The engine's settings, and where things are stored.
+//! The settings of the engine and of the log.
 
 use axum::Json;
 use axum::extract::State;
 use engine::{Execution, Privacy};
 use host::Section;
-use serde::Serialize;
-use utoipa::ToSchema;
+use operations::logging::Logging;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -16,7 +15,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(privacy, set_privacy))
         .routes(routes!(execution, set_execution))
-        .routes(routes!(storage))
+        .routes(routes!(logging, set_logging))
 }
 
 async fn save<S: Section + Clone + Send + 'static>(runtime: Runtime, section: S) -> Reply<S> {
@@ -49,31 +48,16 @@ async fn execution(State(runtime): State<Runtime>) -> Reply<Execution> {
 #[utoipa::path(put, path = "/settings/execution", request_body = Execution, responses((status = OK, body = Execution)))]
 async fn set_execution(State(runtime): State<Runtime>, Json(execution): Json<Execution>) -> Reply<Execution> {
     execution.check()?;
-    save(runtime, execution).await
+    save(runtime.clone(), execution).await.inspect(|_| runtime.engine.reconsider_queue())
 }
 
-#[derive(Serialize, ToSchema)]
-struct StorageLocation {
-    data: String,
-    cache: String,
-    data_bytes: u64,
-    cache_bytes: u64,
+#[utoipa::path(get, path = "/settings/logging", responses((status = OK, body = Logging)))]
+async fn logging(State(runtime): State<Runtime>) -> Reply<Logging> {
+    blocking(move || runtime.engine.settings.read()).await
 }
 
-#[utoipa::path(get, path = "/storage/location", responses((status = OK, body = StorageLocation)))]
-async fn storage(State(runtime): State<Runtime>) -> Reply<StorageLocation> {
-    let size = |folder| {
-        let files = walkdir::WalkDir::new(folder).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
-        files.filter(|file| file.is_file()).map(|file| file.len()).sum()
-    };
-    let folders = runtime.engine.folders.clone();
-    blocking(move || {
-        Ok(StorageLocation {
-            data: folders.data.display().to_string(),
-            cache: folders.cache.display().to_string(),
-            data_bytes: size(folders.data),
-            cache_bytes: size(folders.cache),
-        })
-    })
-    .await
+/// It applies at once.
+#[utoipa::path(put, path = "/settings/logging", request_body = Logging, responses((status = OK, body = Logging)))]
+async fn set_logging(State(runtime): State<Runtime>, Json(logging): Json<Logging>) -> Reply<Logging> {
+    save(runtime, logging).await.inspect(|saved| saved.apply())
 }

@@ -10,6 +10,7 @@ use axum::http::header::CACHE_CONTROL;
 use axum::response::sse::{Event as Message, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use client::{Changed, Preview};
+use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::json;
 use store::EventQuery;
@@ -83,8 +84,9 @@ fn stream(
     let mut after = resumed.or(cursor.after).unwrap_or(0);
     let mut changes = runtime.engine.store.changes();
     log.as_ref().map(|id| runtime.engine.store.counts(id)).transpose()?;
+    let (permit, ended) = (runtime.lifetime.limits.admit_stream()?, runtime.lifetime.ended.clone());
     let messages = async_stream::stream! {
-        let _in_use = runtime.lifetime.in_use();
+        let _in_use = (runtime.lifetime.in_use(), permit);
         // Some clients report a stream as open only once its body has begun.
         yield Message::default().comment("open");
         let (mut is_behind, mut previews) = (true, HashMap::new());
@@ -133,7 +135,7 @@ fn stream(
             }
         }
     };
-    let messages = futures_util::StreamExt::map(messages, Ok::<_, Infallible>);
+    let messages = messages.take_until(ended.cancelled_owned()).map(Ok::<_, Infallible>);
     let unbuffered = [(CACHE_CONTROL.as_str(), "no-cache, no-transform"), ("x-accel-buffering", "no")];
     Ok((unbuffered, Sse::new(messages).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response())
 }

@@ -1,15 +1,40 @@
-// Settings → Storage: where things are kept, and how much room they take.
+// Settings → Storage: where things are kept, and looking after them.
 import { useQuery } from "@tanstack/react-query";
 import { FolderOpen } from "lucide-react";
-import { api, body } from "@/api/client";
-import { Button, Card, CopyButton, Loaded, Section } from "@/components";
+import { useState } from "react";
+import { api, body, queries } from "@/api/client";
+import { Button, Card, CopyButton, Loaded, Section, toast } from "@/components";
 import { formatBytes } from "@/lib/format";
 import { platform } from "@/platform";
+import { Backups } from "./Backups";
+import { PathDialog } from "./PathDialog";
+import { Purging } from "./Purging";
+import { Repairing } from "./Repairing";
 
 export default function Storage() {
-  const query = useQuery({ queryKey: ["storage"], queryFn: () => body(api.GET("/api/v1/storage/location")) });
   return (
-    <Section title="Storage" description="These folders are on the machine that the runtime runs on.">
+    <>
+      <Folders />
+      <Backups />
+      <Purging />
+      <Repairing />
+    </>
+  );
+}
+
+function Folders() {
+  const [moving, setMoving] = useState(false);
+  const query = useQuery({ queryKey: ["storage"], queryFn: () => body(api.GET("/api/v1/storage/location")) });
+  async function move(data: string) {
+    queries.setQueryData(["storage"], await body(api.PUT("/api/v1/storage/location", { body: { data } })));
+    toast("The data directory has moved.");
+  }
+  return (
+    <Section
+      title="Storage"
+      description="These folders are on the machine that the runtime runs on."
+      actions={<Button onClick={() => setMoving(true)}>Move</Button>}
+    >
       <Loaded query={query}>
         {({ data, data_bytes, cache, cache_bytes }) => (
           <Card flush>
@@ -25,6 +50,17 @@ export default function Storage() {
           </Card>
         )}
       </Loaded>
+      {moving && (
+        <PathDialog
+          title="Move the data directory"
+          about="Everything is copied and verified before the old copy is removed. No study may be at work meanwhile."
+          label="New folder"
+          action="Move it there"
+          folder
+          onSubmit={move}
+          onClose={() => setMoving(false)}
+        />
+      )}
     </Section>
   );
 }

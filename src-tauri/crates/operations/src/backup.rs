@@ -1,0 +1,158 @@
+//! A backup is one ZIP: the database as of one commit, and every file that it names. Settings and keys are not in it.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use store::{DATABASE_FILE, Snapshot};
+use study::{Code, Failure, Result, StorageContext};
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use crate::{Operations, absolute, unusable};
+
+const WRITING: &str = "write the backup";
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Backup {
+    /// False if a file was left out because it is damaged.
+    pub ok: bool,
+    pub path: String,
+    pub bytes: u64,
+    pub runs: usize,
+    pub files: usize,
+    /// The hashes of the files that were left out.
+    pub damaged: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Restored {
+    pub ok: bool,
+    /// The runs that were added.
+    pub runs: Vec<String>,
+    /// The runs that were here already. Their events stay as they are.
+    pub kept: Vec<String>,
+    /// How many files were missing or damaged, and came from the backup.
+    pub files: usize,
+}
+
+fn is_run(id: &str) -> bool {
+    id.starts_with("run-")
+}
+
+fn member(sha256: &str) -> String {
+    format!("artifacts/{sha256}")
+}
+
+impl Operations {
+    /// Runs go on meanwhile. The file appears whole or not at all, and replaces none.
+    pub async fn backup(&self, path: &str) -> Result<Backup> {
+        let path = absolute(path)?;
+        if path.symlink_metadata().is_ok() {
+            return Err(unusable(path, "it exists, and a backup replaces nothing"));
+        }
+        let _turn = self.turn.lock().await;
+        block_in_place(|| self.write_backup(path))
+    }
+
+    fn write_backup(&self, path: &Path) -> Result<Backup> {
+        let (folder, store) = (path.parent().unwrap_or(path), &self.engine.store);
+        // Beside the backup, since a data directory whose disk is full is a good reason to make one.
+        let scratch = tempfile::tempdir_in(folder).map_err(|cause| unusable(folder, cause.kind()))?;
+        host::create_private_folder(scratch.path())?;
+        let database = scratch.path().join(DATABASE_FILE);
+        let snapshot = store.snapshot(&database)?;
+        let ids = snapshot.log_ids()?;
+        let blobs = snapshot.hashes(&ids)?.into_iter().filter_map(|sha256| store.blobs.find(&sha256));
+
+        let file = tempfile::NamedTempFile::new_in(scratch.path()).storage(WRITING)?;
+        let mut archive = ZipWriter::new(BufWriter::new(file.as_file()));
+        let options = SimpleFileOptions::default().large_file(true).unix_permissions(0o600);
+        archive.start_file(DATABASE_FILE, options.compression_level(Some(1))).storage(WRITING)?;
+        File::open(&database).and_then(|mut from| std::io::copy(&mut from, &mut archive)).storage(WRITING)?;
+        let (mut files, mut damaged) = (0, Vec::new());
+        for blob in blobs {
+            let Ok(verified) = store.blobs.verified_path(&blob) else {
+                damaged.push(blob.sha256);
+                continue;
+            };
+            // Large files are mostly compressed already.
+            let options = options.compression_method(CompressionMethod::Stored);
+            archive.start_file(member(&blob.sha256), options).storage(WRITING)?;
+            File::open(verified).and_then(|mut from| std::io::copy(&mut from, &mut archive)).storage(WRITING)?;
+            files += 1;
+        }
+        archive.finish().storage(WRITING)?.into_inner().map_err(|it| it.into_error()).storage(WRITING)?;
+        file.as_file().sync_all().storage(WRITING)?;
+        let bytes = file.persist_noclobber(path).storage(WRITING)?.metadata().storage(WRITING)?.len();
+        #[cfg(unix)]
+        File::open(folder).and_then(|folder| folder.sync_all()).storage(WRITING)?;
+        let runs = ids.iter().filter(|id| is_run(id)).count();
+        tracing::info!("backed up {runs} runs and {files} files");
+        Ok(Backup { ok: damaged.is_empty(), path: path.display().to_string(), bytes, runs, files, damaged })
+    }
+
+    /// Adds the runs that are missing here, or just `run`, and mends their files. No event that is here is replaced.
+    pub async fn restore(&self, path: &str, run: Option<&str>) -> Result<Restored> {
+        let (path, store) = (absolute(path)?, &self.engine.store);
+        let _turn = self.turn.lock().await;
+        let scratch = store.blobs.scratch()?;
+        let (mut archive, snapshot) = block_in_place(|| open_backup(path, scratch.path()))?;
+        let mut ids = snapshot.log_ids()?;
+        if let Some(run) = run {
+            if !ids.iter().any(|id| id == run) {
+                let message = format!("The backup holds no run {run}.");
+                return Err(Failure::new(Code::RunNotFound, message, "Try a later backup."));
+            }
+            ids = snapshot.plan_of(run)?.into_iter().chain([run.to_owned()]).collect();
+        }
+        let mut restored = Restored { ok: true, ..Restored::default() };
+        // Files first, so that no event ever names one that is not there.
+        for sha256 in snapshot.hashes(&ids)? {
+            let Some(index) = archive.index_for_name(&member(&sha256)) else { continue };
+            let content = archive.by_index(index).map_err(|cause| unreadable(path, cause))?;
+            restored.files += usize::from(block_in_place(|| store.blobs.mend(&sha256, content))?);
+        }
+        for id in ids {
+            let is_here = store.counts(&id).is_ok();
+            if !is_here {
+                let _held = self.hold(&id).await;
+                store.import_log(&snapshot, &id).await?;
+                self.engine.mark_interrupted(&id, None).await?;
+            }
+            if is_run(&id) {
+                if is_here { &mut restored.kept } else { &mut restored.runs }.push(id);
+            }
+        }
+        if run.is_none() {
+            store.import_purged(&snapshot).await?;
+        }
+        tracing::info!("restored {} runs and {} files", restored.runs.len(), restored.files);
+        Ok(restored)
+    }
+}
+
+fn open_backup(path: &Path, scratch: &Path) -> Result<(ZipArchive<BufReader<File>>, Snapshot)> {
+    // Opening a pipe would never return.
+    if !path.is_file() {
+        return Err(unusable(path, "there is no such file"));
+    }
+    let file = File::open(path).map_err(|cause| unusable(path, cause))?;
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|cause| unreadable(path, cause))?;
+    let database = scratch.join(DATABASE_FILE);
+    let mut copy = File::create(&database).storage("unpack the backup")?;
+    let mut packed = archive.by_name(DATABASE_FILE).map_err(|cause| unreadable(path, cause))?;
+    std::io::copy(&mut packed, &mut copy).map_err(|cause| unreadable(path, cause))?;
+    drop(packed);
+    Ok((archive, Snapshot::open(&database)?))
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Failure {
+    Failure::invalid_request(
+        format!("{} cannot be unpacked as a backup: {cause}", path.display()),
+        "Give a whole file that `scientific-agent backup` wrote. Nothing was changed.",
+    )
+}

@@ -1,0 +1,175 @@
+//! Checks what a study needs, by trying it, and says how to mend what fails.
+
+use host::Variables;
+use jobs::Environments;
+use providers::ProviderView;
+use serde::{Deserialize, Serialize};
+use study::{Code, Failure, Result};
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+
+use crate::{Operations, config};
+
+/// Stands for the package index when the system is asked for its proxy. It is not contacted.
+const OUTSIDE: &str = "https://www.python.org/";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Passed,
+    /// Studies can run, with less than everything.
+    Warning,
+    Failed,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = DoctorCheck)]
+pub struct Check {
+    /// `configuration`, `credentials`, `providers`, `network`, `python`, `sandbox` or `storage`.
+    pub name: String,
+    pub status: CheckStatus,
+    pub message: String,
+    pub code: Option<Code>,
+    /// The fix.
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Checkup {
+    /// No check failed.
+    pub ok: bool,
+    pub checks: Vec<Check>,
+}
+
+impl Check {
+    pub fn new(name: &str, outcome: Result<String>) -> Self {
+        let name = name.to_owned();
+        match outcome {
+            Ok(message) => Self { name, status: CheckStatus::Passed, message, code: None, hint: None },
+            Err(Failure { code, message, hint }) => {
+                Self { name, status: CheckStatus::Failed, message, code: Some(code), hint: Some(hint) }
+            }
+        }
+    }
+
+    fn warning(name: &str, failure: Failure) -> Self {
+        Self { status: CheckStatus::Warning, ..Self::new(name, Err(failure)) }
+    }
+}
+
+impl From<Vec<Check>> for Checkup {
+    fn from(checks: Vec<Check>) -> Self {
+        Self { ok: checks.iter().all(|check| check.status != CheckStatus::Failed), checks }
+    }
+}
+
+impl Operations {
+    /// Unless it is `offline`, it asks each provider one short question.
+    pub async fn doctor(&self, variables: &Variables, offline: bool) -> Checkup {
+        let problems = config::validate(&self.engine.folders);
+        let mut checks: Vec<_> =
+            problems.into_iter().map(|problem| Check::new("configuration", Err(problem))).collect();
+        if checks.is_empty() {
+            checks.push(Check::new("configuration", Ok("The settings are valid.".to_owned())));
+            checks.extend(self.check_credentials(variables).await);
+            checks.extend(self.check_providers(variables, offline).await);
+        }
+        checks.push(Check::new("network", self.check_network(variables).await));
+        checks.push(self.check_python().await);
+        checks.push(Check::new("sandbox", self.check_sandbox().await));
+        checks.push(Check::new("storage", block_in_place(|| self.check_storage())));
+        checks.into()
+    }
+
+    async fn check_credentials(&self, variables: &Variables) -> Vec<Check> {
+        let statuses = match self.engine.providers.key_statuses(variables).await {
+            Ok(statuses) if statuses.is_empty() => {
+                return vec![Check::new("credentials", Ok("None is needed yet.".to_owned()))];
+            }
+            Ok(statuses) => statuses,
+            Err(failure) => return vec![Check::new("credentials", Err(failure))],
+        };
+        let check = |status: providers::KeyStatus| {
+            let message = format!("{}: {}", status.provider, status.message);
+            let hint = "Give the key again under Settings → Providers, or set its variable.";
+            Check::new(
+                "credentials",
+                if status.ok { Ok(message) } else { Err(Failure::new(Code::CredentialNotFound, message, hint)) },
+            )
+        };
+        statuses.into_iter().map(check).collect()
+    }
+
+    async fn check_providers(&self, variables: &Variables, offline: bool) -> Vec<Check> {
+        let views = self.engine.providers.list().unwrap_or_default();
+        if views.is_empty() {
+            let message = "No model is connected. Examples and written contracts run without one.";
+            let hint = "Add one under Settings → Providers, or with `scientific-agent provider add`.";
+            return vec![Check::warning("providers", Failure::new(Code::ProviderNotConfigured, message, hint))];
+        }
+        let test = async |ProviderView { provider, .. }: ProviderView| {
+            let name = provider.name.clone();
+            if offline {
+                return Ok(format!("{name}: set up, and not asked."));
+            }
+            let test = self.engine.providers.test(provider.into(), variables).await?;
+            let Some(code) = test.code else { return Ok(format!("{name}: {} gave a valid answer.", test.model)) };
+            Err(Failure::new(
+                code,
+                format!("{name}: {}", test.message.unwrap_or_default()),
+                test.hint.unwrap_or_default(),
+            ))
+        };
+        let tests: Vec<_> = views.into_iter().map(test).collect();
+        futures_util::future::join_all(tests)
+            .await
+            .into_iter()
+            .map(|outcome| Check::new("providers", outcome))
+            .collect()
+    }
+
+    /// That the proxy's address and the certificates can be used, and that a proxy answers.
+    async fn check_network(&self, variables: &Variables) -> Result<String> {
+        let url = OUTSIDE.parse().map_err(Failure::internal)?;
+        let connection = host::network::connect(&self.engine.folders, variables, &url).await?;
+        if connection.way.proxy.is_some() {
+            connection.reach(&url, host::network::CONNECT_TIMEOUT).await?;
+        }
+        Ok(connection.way.shown().to_string())
+    }
+
+    async fn check_python(&self) -> Check {
+        if let Some(environment) = Environments::new(&self.engine.folders).ready(&[]) {
+            return Check::new(
+                "python",
+                Ok(format!("The environment is ready, with Python {}.", environment.python_version)),
+            );
+        }
+        let mut python = tokio::process::Command::new("python3");
+        let tried =
+            python.args(["-c", "import importlib.util as u; assert u.find_spec('pip') or u.find_spec('ensurepip')"]);
+        let unavailable = |message, hint| Failure::new(Code::EnvironmentUnavailable, message, hint);
+        if tried.output().await.is_ok_and(|output| output.status.success()) {
+            let hint = "The first study builds it, which needs the network. `scientific-agent example` does so now.";
+            Check::warning("python", unavailable("The environment is not built yet.", hint))
+        } else {
+            let hint = "Install Python 3 and pip (the package python3-pip).";
+            Check::new("python", Err(unavailable("There is no python3 with pip to build the environment with.", hint)))
+        }
+    }
+
+    async fn check_sandbox(&self) -> Result<String> {
+        let name = jobs::try_sandbox(&self.engine.folders).await?;
+        Ok(format!("A trial job ran under {name}, and could not see the data directory."))
+    }
+
+    fn check_storage(&self) -> Result<String> {
+        let store = &self.engine.store;
+        store.blobs.check_room()?;
+        if let Some(findings) = store.damage()? {
+            let hint = "Restore a backup into a new data directory.";
+            return Err(Failure::new(Code::StorageError, format!("The database is damaged: {findings}"), hint));
+        }
+        Ok(format!("The data directory is writable, and its database, of format {}, is sound.", store::FORMAT))
+    }
+}

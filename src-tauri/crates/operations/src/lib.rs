@@ -1,0 +1,65 @@
+//! Looking after a data directory: backup, restore, purge, repair and moving it, and saying what is wrong.
+
+mod backup;
+pub mod config;
+mod diagnostics;
+mod doctor;
+mod incidents;
+pub mod logging;
+mod moving;
+mod purge;
+mod repair;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use engine::{Engine, Held};
+use study::{Failure, Result};
+
+pub use backup::{Backup, Restored};
+pub use diagnostics::Diagnostics;
+pub use doctor::{Check, CheckStatus, Checkup};
+pub use incidents::Incident;
+pub use moving::StorageLocation;
+pub use purge::Purge;
+pub use repair::Repair;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
+pub struct Operations {
+    engine: Arc<Engine>,
+    /// Backup, restore, purge, repair and a move take turns, so that none loses a file to another.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Operations {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine, turn: tokio::sync::Mutex::default() }
+    }
+
+    /// Waits until no driver is at work on a log, and keeps it so.
+    async fn hold(&self, id: &str) -> Held {
+        loop {
+            match self.engine.hold(id) {
+                Some(held) => return held,
+                None => tokio::time::sleep(LOOK_AGAIN).await,
+            }
+        }
+    }
+}
+
+/// A relative path would be taken from the runtime's working directory, which is not the caller's.
+fn absolute(path: &str) -> Result<&Path> {
+    let hint = "Give the path in full, as it is on the machine that the runtime runs on.";
+    let refusal = || Failure::invalid_request(format!("{path:?} is not an absolute path."), hint);
+    Some(Path::new(path)).filter(|it| it.is_absolute() && !path.contains(char::is_control)).ok_or_else(refusal)
+}
+
+/// A fault in a path that the user gave, and not in the runtime's own files.
+fn unusable(path: &Path, cause: impl std::fmt::Display) -> Failure {
+    Failure::invalid_request(
+        format!("{} cannot be used: {cause}", path.display()),
+        "Check the path, or choose another.",
+    )
+}

@@ -1,0 +1,89 @@
+//! Removing a run for good, with its plan and the files that nothing else uses.
+
+use serde::{Deserialize, Serialize};
+use study::{Code, Failure, Result};
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+
+use crate::{LOOK_AGAIN, Operations};
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Purge {
+    /// False in a preview.
+    pub purged: bool,
+    pub run_id: String,
+    pub objective: String,
+    /// The plan that the run came of goes with it.
+    pub plan_id: Option<String>,
+    pub events: u64,
+    /// The stored files that no other study uses, and their size.
+    pub files: usize,
+    pub bytes: u64,
+    /// The stored files that stay, because another study uses them.
+    pub shared_files: usize,
+    /// The staged copies of its attachments.
+    pub attachments: usize,
+}
+
+struct Scope {
+    logs: Vec<String>,
+    /// Hashes and attachments.
+    names: Vec<String>,
+    attachments: Vec<String>,
+}
+
+impl Operations {
+    pub fn preview_purge(&self, id: &str) -> Result<Purge> {
+        self.scope(id).map(|(purge, _)| purge)
+    }
+
+    fn scope(&self, id: &str) -> Result<(Purge, Scope)> {
+        let store = &self.engine.store;
+        let run = store.run_state(id)?;
+        if !run.standing.status.is_terminal() {
+            let hint = format!("Wait for its end, or cancel it with `scientific-agent cancel {id}`.");
+            return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", run.standing.status), hint));
+        }
+        let plan_id = run.plan_id.filter(|plan| store.counts(plan).is_ok());
+        let logs: Vec<_> = plan_id.iter().cloned().chain([run.run_id.clone()]).collect();
+        let names = store.files_only_of(&logs)?;
+        let sizes: Vec<_> = names.iter().filter_map(|name| store.blobs.find(name)).map(|blob| blob.size).collect();
+        let is_shared = |name: &&String| !names.contains(name) && store.blobs.find(name).is_some();
+        // One that is on the Create page again is the user's to remove.
+        let is_staged = |name: &&String| self.engine.staging.get(name).is_ok_and(|it| it.draft.is_none());
+        let attachments: Vec<_> = names.iter().filter(is_staged).cloned().collect();
+        let purge = Purge {
+            purged: false,
+            run_id: run.run_id,
+            objective: run.objective,
+            plan_id,
+            events: logs.iter().map(|id| store.counts(id).map(|counts| counts.all)).sum::<Result<_>>()?,
+            files: sizes.len(),
+            bytes: sizes.iter().sum(),
+            shared_files: store.files_of(id)?.iter().filter(is_shared).count(),
+            attachments: attachments.len(),
+        };
+        Ok((purge, Scope { logs, names, attachments }))
+    }
+
+    /// Waits for a backup that is under way, and for other runs' jobs that may be about to use one of its files.
+    pub async fn purge(&self, id: &str) -> Result<Purge> {
+        let (engine, _turn) = (&self.engine, self.turn.lock().await);
+        let (purge, scope) = block_in_place(|| self.scope(id))?;
+        let mut holds = Vec::new();
+        for id in &scope.logs {
+            holds.push(self.hold(id).await);
+        }
+        engine.store.delete_logs(id, &scope.logs).await?;
+        block_in_place(|| {
+            engine.clear_work_folder(id);
+            scope.attachments.iter().try_for_each(|attachment| engine.staging.remove(attachment))
+        })?;
+        while !block_in_place(|| engine.store.remove_unused_files(&scope.names))? {
+            tokio::time::sleep(LOOK_AGAIN * 10).await;
+        }
+        block_in_place(|| engine.store.scrub())?;
+        tracing::info!("purged {id}");
+        Ok(Purge { purged: true, ..purge })
+    }
+}

@@ -1,0 +1,119 @@
+//! A copy of the database as of one commit, and taking logs back from one.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::types::Value;
+use rusqlite::{Connection, OptionalExtension, params_from_iter};
+use study::{Code, Failure, Result, StorageContext};
+
+use crate::Store;
+use crate::database::connect;
+use crate::events::{all_keys, event_key};
+use crate::log::INSERT_EVENT;
+use crate::projection::{is_hash, rebuild};
+use crate::upkeep::{column, damage, log_ids};
+
+const READING: &str = "read the copy of the database";
+
+pub struct Snapshot {
+    path: PathBuf,
+}
+
+impl Snapshot {
+    /// Migrates an older format, and refuses a newer or a damaged one.
+    pub fn open(path: &Path) -> Result<Self> {
+        if let Some(findings) = damage(&connect(path, true)?).storage(READING)? {
+            let message = format!("The copy of the database is damaged: {findings}");
+            return Err(Failure::new(Code::ArtifactCorrupt, message, "Check the disk, and use another copy."));
+        }
+        Ok(Self { path: path.to_owned() })
+    }
+
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        query(&connect(&self.path, true)?).storage(READING)
+    }
+
+    pub fn log_ids(&self) -> Result<Vec<String>> {
+        self.read(log_ids)
+    }
+
+    /// The hashes that these logs name.
+    pub fn hashes(&self, ids: &[String]) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT name FROM files JOIN logs ON key = log WHERE id IN (SELECT value FROM json_each(?))";
+        let names: Vec<String> = self.read(|it| column(it, sql, [serde_json::json!(ids).to_string()]))?;
+        Ok(names.into_iter().filter(|name| is_hash(name)).collect())
+    }
+
+    /// The plan that a run came of.
+    pub fn plan_of(&self, run: &str) -> Result<Option<String>> {
+        let sql = "SELECT id FROM logs WHERE id = (SELECT state ->> 'plan_id' FROM logs WHERE id = ?)";
+        self.read(|connection| connection.query_row(sql, [run], |row| row.get(0)).optional())
+    }
+}
+
+impl Store {
+    /// Commits go on meanwhile, except on a network file system.
+    pub fn snapshot(&self, to: &Path) -> Result<Snapshot> {
+        let copy = |it: &Connection| Ok(it.execute("VACUUM INTO ?", [to.to_string_lossy()]));
+        self.database.read(copy)?.storage("copy the database")?;
+        Snapshot::open(to)
+    }
+
+    /// Adds a log that this store lacks, in one commit.
+    pub async fn import_log(&self, from: &Snapshot, id: &str) -> Result<()> {
+        let (from, owned_id) = (connect(&from.path, true)?, id.to_owned());
+        self.writer.write_alone(move |connection| import_log(&from, connection, &owned_id)).await?;
+        self.announce_state(id)
+    }
+
+    /// Adds what was kept of the runs that had been purged: their spend, and their looks at test rows.
+    pub async fn import_purged(&self, from: &Snapshot) -> Result<()> {
+        let from = connect(&from.path, true)?;
+        self.writer.write_alone(move |connection| import_purged(&from, connection)).await
+    }
+}
+
+/// Runs `insert` with each row that `select` gives.
+fn copy_rows(
+    (from, select): (&Connection, &str),
+    parameters: impl rusqlite::Params,
+    (to, insert): (&Connection, &str),
+) -> rusqlite::Result<()> {
+    let (mut select, mut insert) = (from.prepare(select)?, to.prepare(insert)?);
+    let (width, mut rows) = (select.column_count(), select.query(parameters)?);
+    while let Some(row) = rows.next()? {
+        let values = (0..width).map(|index| row.get(index)).collect::<Result<Vec<Value>, _>>()?;
+        insert.execute(params_from_iter(values))?;
+    }
+    Ok(())
+}
+
+fn import_log(from: &Connection, to: &Connection, id: &str) -> rusqlite::Result<()> {
+    let (theirs, archived): (i64, bool) =
+        from.query_row("SELECT key, archived FROM logs WHERE id = ?", [id], |row| row.try_into())?;
+    let sql = "INSERT INTO logs (id, archived, status, busy, title, counts, state) VALUES (?, ?, '', 0, '', '', '')";
+    to.execute(sql, (id, archived))?;
+    let (log, [first, last]) = (to.last_insert_rowid(), all_keys(theirs));
+    let select = "SELECT key + ?, time_ms, marks, type, level, summary, data FROM events WHERE key BETWEEN ? AND ?";
+    copy_rows((from, select), [event_key(log, 0) - event_key(theirs, 0), first, last], (to, INSERT_EVENT))?;
+    rebuild(to, id, log)?;
+    // Calls that outlived a purge of this log would otherwise be counted twice.
+    let sql = "DELETE FROM items WHERE log IN (SELECT key FROM logs WHERE id IS NULL AND state ->> 'purged' = ?)
+                   AND body ->> 'started_at' IN (SELECT body ->> 'started_at' FROM items WHERE log = ? AND view = 'model call')";
+    to.execute(sql, (id, log)).map(drop)
+}
+
+fn import_purged(from: &Connection, to: &Connection) -> rusqlite::Result<()> {
+    copy_rows((from, "SELECT * FROM looks"), [], (to, "INSERT OR IGNORE INTO looks VALUES (?, ?)"))?;
+    for theirs in column::<i64>(from, "SELECT key FROM logs WHERE id IS NULL", [])? {
+        let state: String = from.query_row("SELECT state FROM logs WHERE key = ?", [theirs], |row| row.get(0))?;
+        let sql = "INSERT INTO logs (status, busy, title, counts, state) SELECT 'PURGED', 0, '', '', ?1
+                   WHERE NOT EXISTS (SELECT 1 FROM logs WHERE id = ?1 ->> 'purged' OR (id IS NULL AND state = ?1))";
+        if to.execute(sql, [state])? > 0 {
+            let select = "SELECT ?, view, position, id, name, body FROM items WHERE log = ?";
+            let insert = "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)";
+            copy_rows((from, select), [to.last_insert_rowid(), theirs], (to, insert))?;
+        }
+    }
+    Ok(())
+}

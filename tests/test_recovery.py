@@ -1,0 +1,88 @@
+"""Crashes, power cuts and sleep."""
+
+import os
+import signal
+import time
+from datetime import datetime
+
+from crashing import is_alive, kill_runtime, processes_of, survive
+from harness import eventually
+from scripted_provider import Reply
+from searching import GOOD, hard_contract
+from studies import waiting_run
+
+
+def cut_the_power(agent):
+    """Kills the runtime and its jobs' supervisors, all of which this test started."""
+    kill_runtime(agent)
+    for pid in (pids := processes_of(agent)):
+        if is_alive(pid):
+            os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not any(map(is_alive, pids)))
+
+
+def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(agent, provider):
+    """`cargo xtask crashes` runs this with 200."""
+    kills, seed = int(os.environ.get("CRASH_KILLS", 20)), int(os.environ.get("CRASH_SEED", 0))
+    print(f"{kills} kills in {survive(agent, provider, kills, seed)} runs, with seed {seed}")
+
+
+def test_nothing_is_spent_until_recover_and_a_lost_call_is_charged_in_full(agent, provider):
+    agent.use(provider)
+    provider.respond = lambda request: Reply(GOOD, held=True)
+    run = agent("run", hard_contract(agent, search={"candidates": 4}), "--detach")["run_id"]
+    provider.wait_for_requests(4)
+    eventually(lambda: not [job for job in agent.items(run, "jobs") if job["status"] in ("queued", "running")])
+    kill_runtime(agent)
+    provider.respond = lambda request: GOOD
+    interrupted = agent("status", run)
+    assert (interrupted["status"], agent.refused("resume", run)["code"]) == ("INTERRUPTED", "NOT_RESUMABLE")
+
+    assert [it["what"] for it in agent("repair", status=1)["unknown"]] == ["call-1", "call-2", "call-3", "call-4"]
+    assert agent.state(run) == interrupted
+    assert agent("repair", "--yes")["ok"] and agent("repair")["unknown"] == []
+    settled = agent.state(run)
+    assert (settled["status"], len(provider.requests)) == ("INTERRUPTED", 4)
+    assert settled["budget"]["tokens"]["used"] == interrupted["budget"]["tokens"]["reserved"] > 0
+
+    agent("recover", run)
+    assert agent("wait", run)["status"] == "SUCCESS"
+
+
+def test_a_job_that_a_power_cut_ended_is_marked_unknown_and_runs_again(agent):
+    run = waiting_run(agent, 3)
+    cut_the_power(agent)
+    agent("recover", run)
+    assert agent("wait", run)["status"] == "SUCCESS"
+    first, second = agent.items(run, "jobs")[:2]
+    assert (first["status"], first["failure"]["code"], second["status"]) == (
+        "abandoned",
+        "OUTCOME_UNKNOWN",
+        "succeeded",
+    )
+
+
+def test_cancelling_an_interrupted_run_ends_the_job_that_outlived_its_runtime(agent):
+    run = waiting_run(agent, 600)
+    kill_runtime(agent)
+    assert processes_of(agent)
+    assert agent("cancel", run)["status"] == "CANCELLED"
+    eventually(lambda: processes_of(agent) == [agent.address["pid"]])
+
+
+def test_time_asleep_or_down_is_not_charged(agent):
+    run = waiting_run(agent, 600)
+    eventually(lambda: agent.items(run, "jobs")[0]["pid"])
+    pid = agent.address["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(6)
+    os.kill(pid, signal.SIGCONT)
+    slept = eventually(lambda: [event for event in agent.items(run, "events") if event["type"] == "run.slept"])[0]
+    assert slept["data"]["seconds"] >= 6
+
+    used = agent.state(run)["budget"]["wall_seconds"]["used"]
+    created, woke = (datetime.fromisoformat(it["time"]) for it in (agent.items(run, "events")[0], slept))
+    assert used <= (woke - created).total_seconds() - slept["data"]["seconds"] + 0.01
+    kill_runtime(agent)
+    assert agent("status", run)["budget"]["wall_seconds"]["used"] == used
+    assert agent("recover", run)["budget"]["wall_seconds"]["used"] == used

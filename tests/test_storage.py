@@ -1,0 +1,221 @@
+"""Backup, restore, purge, repair, moving the data directory, and its format."""
+
+import contextlib
+import hashlib
+import json
+import shutil
+import sqlite3
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from crashing import kill_runtime
+from harness import ROOT, Agent, eventually, failure_code
+from searching import GOOD, hard_contract, proposal
+from studies import quick_run, reporting, waiting_run
+
+VERSION_1 = ROOT / "tests/data/format-1.zip"
+
+
+@pytest.fixture
+def other(tmp_path):
+    (tmp_path / "other").mkdir()
+    agent = Agent(tmp_path / "other")
+    yield agent
+    agent.close()
+
+
+def files_holding(folder, text):
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+def stored(agent, run, name):
+    return agent.data / "artifacts" / agent.get(f"/runs/{run}/artifacts/{name}")["sha256"]
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    return bytes(content)
+
+
+@contextlib.contextmanager
+def database(agent):
+    agent("stop")
+    with contextlib.closing(sqlite3.connect(agent.data / "studies.sqlite", isolation_level=None)) as connection:
+        yield connection
+
+
+def test_a_backup_under_load_restores_a_true_beginning_of_every_run(agent, other):
+    done = quick_run(agent)
+    agent("archive", done["run_id"])
+    busy = quick_run(agent, reporting(10**6, pause=0.001), "--detach")["run_id"]
+    acknowledged = eventually(lambda: (seq := agent.state(busy)["last_seq"]) > 300 and seq)
+    backup = agent("backup", "--out", "backup.zip")
+    assert agent.state(busy)["status"] == "RUNNING" and (backup["runs"], backup["damaged"]) == (2, [])
+    agent("cancel", busy)
+    assert "replaces nothing" in agent.refused("backup", "backup.zip")["message"]
+    with zipfile.ZipFile(backup["path"]) as archive:
+        assert {name.split("/")[0] for name in archive.namelist()} == {"studies.sqlite", "artifacts"}
+
+    assert other("restore", backup["path"])["runs"] == [done["run_id"], busy]
+    assert other.state(done) == done and other.artifact(done, "report.html") == agent.artifact(done, "report.html")
+    assert [run["run_id"] for run in other("runs")["items"]] == [busy]
+    *copied, last = other.items(busy, "events")
+    assert len(copied) >= acknowledged and copied == agent.items(busy, "events")[: len(copied)]
+    assert last["data"]["status"] == "INTERRUPTED"
+    assert other.items(busy, "events?q=step%20123")[0]["summary"] == "step 123"
+    assert other("repair")["ok"]
+    assert other("restore", backup["path"]) == {"ok": True, "runs": [], "kept": [done["run_id"], busy], "files": 0}
+
+
+def test_a_flipped_byte_stops_the_run_and_stays_until_a_backup_mends_it(agent):
+    run = waiting_run(agent, 2)
+    agent("pause", run)
+    eventually(lambda: agent.items(run, "jobs")[0]["status"] == "succeeded")
+    agent("backup", "good.zip")
+    path = stored(agent, run, "data.test.csv")
+    good, damaged = path.read_bytes(), flip_a_byte(path)
+
+    agent("resume", run)
+    state = agent("wait", run, status=1)
+    assert (state["status"], failure_code(state), state["metrics"]) == ("FAILED", "ARTIFACT_CORRUPT", [])
+    assert agent.refused("artifact", "get", run, "data.test.csv", "--out", "copy.csv")["code"] == "ARTIFACT_CORRUPT"
+    assert failure_code(agent.run_script("pass")) == "ARTIFACT_CORRUPT", "the same rows were stored over it"
+    assert {"log": run, "what": "data.test.csv"} in agent("repair", "--yes", status=1)["damaged"]
+    assert agent("backup", "bad.zip", status=1)["damaged"] == [path.name]
+    assert path.read_bytes() == damaged
+
+    assert agent("restore", "good.zip", "--run", run) == {"ok": True, "runs": [], "kept": [run], "files": 1}
+    assert agent.artifact(run, "data.test.csv") == good
+    assert (agent.data / "damaged" / path.name).read_bytes() == damaged
+    # To go on from where the backup was made, the run makes way for its copy.
+    agent("purge", run, "--yes")
+    assert agent("restore", "good.zip", "--run", run)["runs"] == [run]
+    agent("resume", run)
+    assert agent("wait", run)["status"] == "SUCCESS"
+
+
+def test_what_is_not_a_whole_backup_is_refused_and_changes_nothing(agent):
+    tampered = agent.folder / "tampered.zip"
+    with zipfile.ZipFile(VERSION_1) as source, zipfile.ZipFile(tampered, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name) + (b"!" if name.startswith("artifacts/") else b""))
+    cut = agent.write("cut.zip", VERSION_1.read_bytes()[:5000])
+    assert agent.refused("restore", tampered)["code"] == "ARTIFACT_CORRUPT"
+    assert {agent.refused("restore", it)["code"] for it in (cut, "missing.zip", agent.folder)} == {"INVALID_REQUEST"}
+    assert agent.refused("restore", VERSION_1, "--run", "run-0")["code"] == "RUN_NOT_FOUND"
+    assert agent.refused("backup", "no/such/folder.zip")["code"] == "INVALID_REQUEST"
+    assert agent("runs")["items"] == []
+
+
+def test_a_purge_leaves_no_trace_but_spend_and_looks(agent, other, provider):
+    agent.use(provider)
+    provider.respond = lambda request: proposal(f"print('zebrafinch')\n{GOOD['script']}", "Quokka's way")
+    run = agent("run", hard_contract(agent, objective="Predict the axolotl"))
+    run_id, row = run["run_id"], (agent.folder / "hard.csv").read_text().splitlines()[7].split(",")[2][:10]
+    bystander = waiting_run(agent, 600)
+    assert agent.refused("purge", bystander, "--yes")["code"] == "BUSY"
+    spend, secrets = agent("usage")["total"], ["zebrafinch", "Quokka", "quokka", "axolotl", row]
+    agent("backup", "before.zip")
+
+    preview = agent("purge", run_id)
+    assert (preview["purged"], preview["events"], preview["attachments"]) == (False, run["last_seq"], 1)
+    assert preview["shared_files"] > 0 and all(files_holding(agent.data, text) for text in secrets)
+    assert agent("purge", run_id, "--yes") == preview | {"purged": True}
+    assert [files_holding(agent.data, text) for text in secrets] == [[]] * len(secrets)
+    assert agent.refused("status", run_id)["code"] == "RUN_NOT_FOUND"
+    assert agent("usage")["total"] == spend and spend["tokens"] == 120
+    assert agent.state(bystander)["status"] == "RUNNING" and agent("repair")["ok"]
+
+    agent("backup", "after.zip")
+    for _ in range(2):
+        other("restore", agent.folder / "after.zip")
+    assert other("usage")["total"] == spend
+    other.use(provider)
+    assert other("run", hard_contract(other))["looks"] == 2
+    agent("restore", "before.zip")
+    assert (agent.state(run_id), agent("usage")["total"]) == (run, spend)
+
+
+def test_a_purge_waits_for_a_job_that_may_be_about_to_use_a_file(agent):
+    slow = waiting_run(agent, 600)
+    # Stored twice since that job began, which is all that the store knows of who stored it.
+    twice = "for name in 'ab':\n    open(f'outputs/{name}.txt', 'w').write('the same')"
+    run = quick_run(agent, twice)["run_id"]
+    path = stored(agent, run, "a.txt")
+    with ThreadPoolExecutor() as pool:
+        purge = pool.submit(agent, "purge", run, "--yes")
+        eventually(lambda: agent("status", run, status=None).get("error"))
+        assert path.exists() and not purge.done()
+        agent("cancel", slow)
+        assert purge.result()["purged"] and not path.exists()
+
+
+def test_repair_previews_and_then_rebuilds_views_from_the_events(agent):
+    run = agent("restore", VERSION_1)["runs"][0]
+    views = ["jobs", "model-calls", "artifacts", "candidates", "events?q=candidate"]
+    before = [agent.state(run), *(agent.items(run, view) for view in views)]
+    with database(agent) as connection:
+        connection.execute("DELETE FROM items WHERE view = 'job'")
+        connection.execute("DELETE FROM looks")
+        connection.execute("UPDATE logs SET state = '{}' WHERE id = ?", [run])
+    assert run in agent("repair", status=1)["views"] and agent.items(run, "jobs") == []
+    assert agent("repair", "--yes")["ok"] and agent("repair")["views"] == []
+    assert [agent.state(run), *(agent.items(run, view) for view in views)] == before
+
+
+def test_data_of_format_1_can_be_opened_and_used(agent):
+    """The file is a backup that version 0.1.0 wrote, of a search with a scripted model. It is never made again."""
+    shutil.unpack_archive(VERSION_1, agent.data)
+    (run,) = agent("runs")["items"]
+    assert (run["status"], run["metrics"][0]["name"], run["metrics"][0]["met"]) == ("SUCCESS", "r2", True)
+    assert len(agent.items(run, "events")) == run["last_seq"]
+    assert [call["status"] for call in agent.items(run, "model-calls")] == ["succeeded"] * 2
+    assert b"r2" in agent.artifact(run, "report.md")
+    assert agent("repair", "--yes")["damaged"] == []
+    assert agent.state(run)["metrics"] == run["metrics"]
+
+
+def test_a_newer_format_is_refused_untouched(agent, other):
+    agent("restore", VERSION_1)
+    with database(agent) as connection:
+        connection.execute("PRAGMA user_version = 999")
+    path = agent.data / "studies.sqlite"
+    before = hashlib.sha256(path.read_bytes()).digest(), sorted((agent.data / "artifacts").iterdir())
+    assert agent.refused("runs")["code"] == "NEWER_FORMAT"
+    assert agent("doctor", status=1)["checks"][0]["code"] == "NEWER_FORMAT"
+    assert (hashlib.sha256(path.read_bytes()).digest(), sorted((agent.data / "artifacts").iterdir())) == before
+    with zipfile.ZipFile(other.folder / "newer.zip", "w") as archive:
+        archive.write(path, path.name)
+    assert other.refused("restore", "newer.zip")["code"] == "NEWER_FORMAT"
+
+
+def test_the_data_directory_moves_and_its_old_path_leads_to_it(agent, tmp_path):
+    new, old, address = tmp_path / "a new place", agent.data, agent.address
+    run = waiting_run(agent, 2)
+    assert agent.refused("storage", "move", new)["code"] == "BUSY"
+    agent("pause", run)
+    agent.api("PUT", "/settings/execution", {"parallel_jobs": 3})
+    eventually(lambda: agent.items(run, "jobs")[0]["status"] == "succeeded")
+    for unfit in (agent.folder, old / "inside"):
+        assert agent.refused("storage", "move", unfit)["code"] == "INVALID_REQUEST"
+    events = agent.items(run, "events")
+
+    assert agent("storage", "move", new)["data"] == str(new) == agent("config", "paths")["data"]
+    assert sorted(path.name for path in old.iterdir()) == ["moved-to", "runtime.lock"]
+    assert json.loads((new / "runtime.json").read_text()) == address and new.stat().st_mode & 0o077 == 0
+    agent("resume", run)
+    assert agent("wait", run)["status"] == "SUCCESS"
+    assert agent("status", run, "--events")["items"][: len(events)] == events
+    assert agent("config", "explain", "execution.parallel_jobs")["items"][0]["value"] == 3
+
+    agent("stop")
+    new.rename(tmp_path / "unplugged")
+    assert "missing or empty" in agent.refused("runs")["message"] and not new.exists()
+    (tmp_path / "unplugged").rename(new)
+    assert agent("storage", "move", old)["data"] == str(old)
+    kill_runtime(agent)
+    assert agent("repair")["ok"] and agent.state(run)["status"] == "SUCCESS"

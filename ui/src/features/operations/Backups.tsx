@@ -1,0 +1,73 @@
+// Writing a backup, and restoring from one.
+import { useState } from "react";
+import { api, body, queries } from "@/api/client";
+import { Button, Field, Notice, Section } from "@/components";
+import { formatBytes, plural } from "@/lib/format";
+import { PathDialog } from "./PathDialog";
+
+export function Backups() {
+  const [asking, setAsking] = useState<"backup" | "restore">();
+  const [outcome, setOutcome] = useState<{ ok: boolean; title: string; text: string }>();
+  const close = () => setAsking(undefined);
+
+  async function backUp(folder: string) {
+    const name = `scientific-agent-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.zip`;
+    const path = `${folder.replace(/[/\\]$/, "")}/${name}`;
+    const { ok, runs, bytes, damaged } = await body(api.POST("/api/v1/backup", { body: { path } }));
+    const leftOut = ok ? "" : ` It leaves out ${plural(damaged.length, "damaged file")}, which Repair names.`;
+    setOutcome({ ok, title: `Backed up ${plural(runs, "run")}`, text: `${path}, ${formatBytes(bytes)}.${leftOut}` });
+  }
+
+  async function restore(path: string, fields: FormData) {
+    const run = String(fields.get("run")).trim() || null;
+    const { runs, kept, files } = await body(api.POST("/api/v1/restore", { body: { path, run } }));
+    const text = `${plural(files, "file")} added or mended. ${plural(kept.length, "run")} already here.`;
+    setOutcome({ ok: true, title: `Restored ${plural(runs.length, "run")}`, text });
+    await queries.invalidateQueries();
+  }
+
+  return (
+    <Section
+      title="Backup"
+      description="One ZIP file with every study and its files, and no keys or settings."
+      actions={
+        <>
+          <Button onClick={() => setAsking("restore")}>Restore</Button>
+          <Button onClick={() => setAsking("backup")}>Back up</Button>
+        </>
+      }
+    >
+      {outcome && (
+        <Notice tone={outcome.ok ? "good" : "warn"} role="status" title={outcome.title}>
+          <p className="verbatim">{outcome.text}</p>
+        </Notice>
+      )}
+      {asking === "backup" && (
+        <PathDialog
+          title="Back up"
+          about="Studies go on while it is written. It holds your data, so keep it somewhere private."
+          label="Folder"
+          action="Write the backup"
+          folder
+          onSubmit={backUp}
+          onClose={close}
+        />
+      )}
+      {asking === "restore" && (
+        <PathDialog
+          title="Restore"
+          about="Adds the runs that are missing here, and mends damaged files. No run that is here is replaced."
+          label="Backup file"
+          action="Restore from it"
+          folder={false}
+          onSubmit={restore}
+          onClose={close}
+        >
+          <Field label="Only this run" hint="Left empty, every run.">
+            <input name="run" placeholder="run-…" spellCheck={false} />
+          </Field>
+        </PathDialog>
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,42 @@
+// Asks for a path on the runtime's machine, and acts on it.
+import { FolderOpen } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { Button, Dialog, Field, Form, Submit } from "@/components";
+import { platform } from "@/platform";
+
+interface PathDialogProps {
+  title: string;
+  about: string;
+  label: string;
+  /** The words on the button that goes ahead. */
+  action: string;
+  folder: boolean;
+  onSubmit: (path: string, fields: FormData) => Promise<unknown>;
+  onClose: () => void;
+  children?: ReactNode;
+}
+
+export function PathDialog({ title, about, label, action, folder, onSubmit, onClose, children }: PathDialogProps) {
+  const [path, setPath] = useState("");
+  const { native } = platform;
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Form label={title} onSubmit={(fields) => onSubmit(path.trim(), fields).then(onClose)}>
+        <p className="muted">{about}</p>
+        <Field label={label} hint="The whole path, on the machine that the runtime runs on.">
+          <input required spellCheck={false} value={path} onChange={(event) => setPath(event.target.value)} />
+        </Field>
+        {children}
+        <div className="buttons">
+          {native && (
+            <Button icon={FolderOpen} onClick={async () => setPath((await native.pickPaths({ folder }))[0] ?? path)}>
+              Browse
+            </Button>
+          )}
+          <Button onClick={onClose}>Not now</Button>
+          <Submit>{action}</Submit>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}
