@@ -121,11 +121,17 @@ class Window:
         usable = "not(@disabled or @aria-disabled='true')"
         self.act(f"(//*[{control}][{usable}][starts-with(normalize-space(), '{label}')])[last()]", "click", {})
 
-    def type(self, xpath, text):
-        self.act(xpath, "value", {"text": str(text)})
+    def fill(self, xpath, text):
+        self.act(xpath, "clear", {})
+        self.act(xpath, "value", {"text": text})
 
     def go(self, route):
         self.evaluate("history.pushState(null, '', arguments[0])", route)
+
+    def manage(self, *command):
+        """Does what a window manager would, which WebDriver cannot for a window that the app made."""
+        find = ["search", "--sync", "--onlyvisible", "--name", "^Scientific Agent$"]
+        subprocess.run(["xdotool", *find, *command], env=self.environment, check=True)
 
     def screenshot(self, path):
         Path(path).write_bytes(base64.b64decode(self.call("GET", "/screenshot")))
@@ -142,10 +148,7 @@ def main():
     environment = {name: value for name, value in os.environ.items() if name != "DBUS_SESSION_BUS_ADDRESS"}
     environment |= {"GTK_THEME": "Adwaita:dark" if arguments.dark else "Adwaita"}
     with open_window(environment, "--data-dir", arguments.data_dir.resolve()) as window:
-        width, height = map(int, arguments.size.split("x"))
-        # WebDriver cannot resize a window that the app made.
-        resize = ["xdotool", "search", "--sync", "--name", "^Scientific Agent$", "windowsize", str(width), str(height)]
-        subprocess.run(resize, env=window.environment, check=True)
+        window.manage("windowsize", *arguments.size.split("x"))
         patiently(window.text, lambda: "the page")
         for number, route in enumerate(arguments.routes):
             window.go(route)

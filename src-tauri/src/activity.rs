@@ -94,7 +94,7 @@ fn change<T>(app: &AppHandle, edit: impl FnOnce(&mut BTreeSet<String>) -> T) -> 
     let result = edit(&mut activity.moving.lock());
     if activity.is_busy() != was_busy {
         #[cfg(target_os = "linux")]
-        crate::linux::keep_awake(app, !was_busy);
+        crate::linux::keep_awake(!was_busy);
     }
     result
 }

@@ -1,11 +1,11 @@
 //! What Linux desktops need done in their own way.
 
-use std::cell::Cell;
 use std::path::Path;
+use std::time::Duration;
 
-use gtk::ApplicationInhibitFlags;
-use gtk::prelude::{GtkApplicationExt, GtkWindowExt};
-use tauri::AppHandle;
+use parking_lot::Mutex;
+use zbus::blocking::Connection;
+use zbus::blocking::connection::Builder;
 
 /// With NVIDIA's driver, WebKit's default renderer paints nothing. Call this before any thread starts.
 pub fn avoid_blank_window() {
@@ -16,26 +16,23 @@ pub fn avoid_blank_window() {
     }
 }
 
-/// Asks the desktop not to suspend for idleness. The screen may still lock, and the request ends with the app.
-pub fn keep_awake(app: &AppHandle, awake: bool) {
-    thread_local! {
-        /// Zero stands for none, as it does in GTK.
-        static REQUEST: Cell<u32> = const { Cell::new(0) };
-    }
-    let handle = app.clone();
-    let ask = move || {
-        let Some(window) = crate::window::main(&handle).and_then(|window| window.gtk_window().ok()) else { return };
-        let Some(application) = window.application() else { return };
-        match (awake, REQUEST.get()) {
-            (true, 0) => REQUEST.set(application.inhibit(
-                Some(&window),
-                ApplicationInhibitFlags::SUSPEND,
-                Some("A study is running"),
-            )),
-            (false, 1..) => application.uninhibit(REQUEST.take()),
-            _ => {}
-        }
-    };
-    // This fails only when the app is exiting.
-    app.run_on_main_thread(ask).ok();
+/// Asks the desktop not to suspend for idleness, or takes that back. The screen may still lock.
+pub fn keep_awake(awake: bool) {
+    /// A request lasts as long as the connection that made it, so it cannot outlive the app.
+    static REQUEST: Mutex<Option<Connection>> = Mutex::new(None);
+    // Not every desktop takes such requests.
+    *REQUEST.lock() = awake.then(inhibit_suspend).and_then(Result::ok);
+}
+
+fn inhibit_suspend() -> zbus::Result<Connection> {
+    const GNOME: &str = "org.gnome.SessionManager";
+    const KDE_AND_XFCE: &str = "org.freedesktop.PowerManagement";
+    let (app, reason, no_window, suspend) = ("Scientific Agent", "A study is running", 0_u32, 4_u32);
+    let bus = Builder::session()?.method_timeout(Duration::from_secs(2)).build()?;
+    let (path, request) = ("/org/gnome/SessionManager", (app, no_window, reason, suspend));
+    bus.call_method(Some(GNOME), path, Some(GNOME), "Inhibit", &request).or_else(|_| {
+        let (path, interface) = ("/org/freedesktop/PowerManagement/Inhibit", "org.freedesktop.PowerManagement.Inhibit");
+        bus.call_method(Some(KDE_AND_XFCE), path, Some(interface), "Inhibit", &(app, reason))
+    })?;
+    Ok(bus)
 }
