@@ -15,13 +15,13 @@ import zipfile
 from pathlib import Path
 
 MIB = 2**20
-ROUNDS = 3
+ROUNDS = 5
 # Only the call is timed: Python's start and the import are not held against pandas.
 PANDAS = """
 import sys, time, pandas
 start = time.perf_counter()
 frame = pandas.read_csv(sys.argv[1])
-print(time.perf_counter() - start, len(frame), frame["x0"].mean())
+print(time.perf_counter() - start, len(frame), frame["x11"].mean())
 """
 
 
@@ -45,36 +45,42 @@ def inspect(path, *before, status=0):
     return measure(*before, os.environ["SCIENTIFIC_AGENT_BINARY"], "--json", "inspect", path, status=status)
 
 
-def write_table(path):
-    """An id, a label, a date, a count and eight measurements, one in a hundred missing."""
+def mixed_row(generator):
+    """A label, a date, a count and eight measurements of six digits, one in a hundred missing."""
+    values = ("" if generator.random() < 0.01 else f"{generator.gauss(50, 20):.6g}" for _ in range(8))
+    day = f"2024-{generator.randint(1, 12):02}-{generator.randint(1, 28):02}"
+    return f"site_{generator.randrange(40)},{day},{generator.randrange(5000)},{','.join(values)}"
+
+
+def full_precision_row(generator):
+    """Eleven floats with all their 17 digits, as NumPy and pandas write them."""
+    return ",".join(repr(generator.gauss(0, 1)) for _ in range(11))
+
+
+def write_table(path, row):
+    """Twelve columns, of which the first is an id."""
     generator = random.Random(0)
-
-    def row():
-        values = ("" if generator.random() < 0.01 else f"{generator.gauss(50, 20):.6g}" for _ in range(8))
-        day = f"2024-{generator.randint(1, 12):02}-{generator.randint(1, 28):02}"
-        return f"site_{generator.randrange(40)},{day},{generator.randrange(5000)},{','.join(values)}\n"
-
-    rows, written = [row() for _ in range(200_000)], 0
+    rows, written = [row(generator) for _ in range(120_000)], 0
     with path.open("w") as file:
-        file.write("id,site,day,count," + ",".join(f"x{index}" for index in range(8)) + "\n")
+        file.write(",".join(f"x{index}" for index in range(12)) + "\n")
         while file.tell() < 1024 * MIB:
-            file.write(
-                "".join(f"{written + index},{line}" for index, line in enumerate(generator.sample(rows, 10_000)))
-            )
+            chosen = enumerate(generator.sample(rows, 10_000), written)
+            file.write("".join(f"{index},{line}\n" for index, line in chosen))
             written += 10_000
 
 
 def profiling(scratch):
-    write_table(scratch / "table.csv")
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        ours.append(inspect(scratch / "table.csv"))
-        _, cpu, memory, output = measure(sys.executable, "-c", PANDAS, scratch / "table.csv")
-        theirs.append((float(output.split()[0]), cpu, memory, output))
-    table, (_, rows, mean) = json.loads(ours[0][3])["table"], theirs[0][3].split()
-    assert table["rows"] == int(rows) and abs(table["columns"][4]["mean"] - float(mean)) < 1e-9
-    print(f"A CSV of 1 GiB, {table['rows']:,} rows and 12 columns")
-    print(f"  {report('pandas.read_csv', theirs) / report('inspect', ours):.1f} times as fast")
+    for row in (mixed_row, full_precision_row):
+        write_table(scratch / "table.csv", row)
+        ours, theirs = [], []
+        for _ in range(ROUNDS):
+            ours.append(inspect(scratch / "table.csv"))
+            _, cpu, memory, output = measure(sys.executable, "-c", PANDAS, scratch / "table.csv")
+            theirs.append((float(output.split()[0]), cpu, memory, output))
+        table, (_, rows, mean) = json.loads(ours[0][3])["table"], theirs[0][3].split()
+        assert table["rows"] == int(rows) and abs(table["columns"][11]["mean"] - float(mean)) < 1e-9
+        print(f"A CSV of 1 GiB and {table['rows']:,} rows. {row.__doc__}")
+        print(f"  {report('pandas.read_csv', theirs) / report('inspect', ours):.1f} times as fast")
 
 
 def packing(scratch):

@@ -52,7 +52,9 @@ pub fn profile_bundle(
     };
     if files.len() > MAX_FOLDER_FILES {
         let count = files.len();
-        bundle.not_a_solver.push(format!("It has too many members: {count}, and the limit is {MAX_FOLDER_FILES}."));
+        bundle
+            .not_a_solver
+            .push(format!("It has too many members: {count}, where a solver has at most {MAX_FOLDER_FILES}."));
     }
     if let Some(file) = files.iter().find(|file| PLUGIN_MANIFESTS.contains(&file_name(file).as_str())) {
         bundle.not_a_solver.push(format!("It holds a plugin manifest, {:?}.", file.path));

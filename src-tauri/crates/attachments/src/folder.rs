@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use host::archives::{Archive, MIB, PackedFile, PathSet, pack};
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 use study::{Code, Failure, Result};
 use walkdir::WalkDir;
 
-use crate::files::{in_mib, name_of, read_unchanged, special_file, unreadable};
+use crate::files::{in_mib, name_of, read_unchanged, special_file, stamp, unreadable};
 
 pub const MAX_FOLDER_FILES: usize = 512;
 pub const MAX_FOLDER_SIZE: u64 = 50 * MIB;
@@ -25,6 +26,8 @@ pub struct PackedFolder {
     pub zip: Vec<u8>,
     /// The names of the clutter and environments that it held.
     pub left_out: BTreeSet<String>,
+    /// Of the files on disk, as they were when they were packed.
+    pub fingerprint: Option<String>,
 }
 
 /// Anything in a folder but a folder. Links are not followed.
@@ -33,6 +36,13 @@ pub struct Entry {
     /// From the folder's own name on, with `/` between the components.
     pub path: String,
     pub metadata: Metadata,
+}
+
+/// Stands for the names, sizes and times of a folder's entries.
+pub fn fingerprint_of(entries: &[Entry]) -> String {
+    let mut hasher = Sha256::new();
+    entries.iter().for_each(|entry| hasher.update(format!("{}\0{}\0", entry.path, stamp(&entry.metadata))));
+    hex::encode(hasher.finalize())
 }
 
 /// Visits the entries in order of name, and returns the names of what it left out.
@@ -147,7 +157,7 @@ pub fn pack_folder(folder: &Path) -> Result<PackedFolder> {
         })?;
         Ok((&entry.path, PackedFile::new(&entry.path, is_executable(&entry.metadata), &content)?))
     })?;
-    Ok(PackedFolder { zip, left_out })
+    Ok(PackedFolder { zip, left_out, fingerprint: Some(fingerprint_of(&entries)) })
 }
 
 /// Trusts nothing of the client's ZIP: applies every rule again, and packs the files anew.
@@ -171,7 +181,7 @@ pub fn repack_folder(name: &str, upload: &Path) -> Result<PackedFolder> {
     let zip = compress(name, &files, |(member, content)| {
         Ok((&member.path, PackedFile::new(&member.path, member.executable, content)?))
     })?;
-    Ok(PackedFolder { zip, left_out })
+    Ok(PackedFolder { zip, left_out, fingerprint: None })
 }
 
 /// Stops as soon as the payload is too large.

@@ -9,7 +9,7 @@ use study::{BundleFile, Code, Failure, Profile, Result, SourceKind};
 
 use crate::bundle::{Contents, profile_bundle};
 use crate::files::{Hashed, Progress, hash_file, name_of, read_start, special_file, unreadable};
-use crate::folder::{Entry, no_files, walk};
+use crate::folder::{Entry, fingerprint_of, no_files, walk};
 
 const MAX_LINKED_FILES: usize = 2_000_000;
 
@@ -36,6 +36,10 @@ impl Listing {
             Ok(())
         })?;
         if entries.is_empty() { Err(no_files(&name_of(folder))) } else { Ok(Self { entries, left_out }) }
+    }
+
+    pub fn fingerprint(&self) -> String {
+        fingerprint_of(&self.entries)
     }
 
     pub fn size(&self) -> u64 {

@@ -15,9 +15,8 @@ use study::{Attachment, Code, Failure, Profile, Result, SourceKind, StorageConte
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
-use super::watch::fingerprint;
 use super::{CONTENT, Placement, Record, Staging, check_count, check_role};
-use crate::files::{Hashed, MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, unreadable};
+use crate::files::{Hashed, MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
 use crate::profile::{describe_file, profile_packed, resolve, with_hash};
@@ -140,18 +139,18 @@ impl Staging {
         let metadata = source.metadata().map_err(|cause| unreadable(source, cause))?;
         let folder = self.new_folder()?;
         let content = folder.path().join(CONTENT);
-        if metadata.is_dir() && !placement.link {
-            // Packing gives up at the limits, so a huge folder is never listed in full.
+        let fingerprint;
+        let (profile, problem) = if metadata.is_dir() && !placement.link {
             let packed = pack_folder(source)?;
-            let profile = save_folder(&packed, &content)?;
-            return Ok(Prepared { folder, profile, problem: None, fingerprint: fingerprint(source) });
-        }
-        let fingerprint = fingerprint(source);
-        let (profile, problem) = if metadata.is_dir() {
+            fingerprint = packed.fingerprint.clone();
+            (save_folder(&packed, &content)?, None)
+        } else if metadata.is_dir() {
             let listing = Listing::of(source)?;
+            fingerprint = Some(listing.fingerprint());
             reading.total.store(listing.size(), Ordering::Relaxed);
             (listing.profile(&progress)?, None)
         } else {
+            fingerprint = Some(stamp(&metadata));
             reading.total.store(metadata.len(), Ordering::Relaxed);
             read_unchanged(source, &metadata, |file| {
                 let (hashed, bytes) = if placement.link {

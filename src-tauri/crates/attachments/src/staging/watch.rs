@@ -6,25 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use sha2::{Digest, Sha256};
 
 use crate::files::stamp;
-use crate::folder::walk;
+use crate::linked::Listing;
 
-/// Stands for the names, sizes and times of a file or of all in a folder. `None` if it cannot be listed.
-pub fn fingerprint(source: &Path) -> Option<String> {
+/// Changes with a file, or with anything in a folder. `None` if the source cannot be listed.
+fn fingerprint(source: &Path) -> Option<String> {
     let metadata = source.metadata().ok()?;
-    let mut hasher = Sha256::new();
-    if metadata.is_dir() {
-        let add = |entry: crate::folder::Entry| {
-            hasher.update(format!("{}\0{}\0", entry.path, stamp(&entry.metadata)));
-            Ok(())
-        };
-        walk(source, add).ok()?;
-    } else {
-        hasher.update(stamp(&metadata));
-    }
-    Some(hex::encode(hasher.finalize()))
+    if metadata.is_dir() { Some(Listing::of(source).ok()?.fingerprint()) } else { Some(stamp(&metadata)) }
 }
 
 /// Looks at the source again only after the system has reported activity there.

@@ -2,14 +2,30 @@
 //! Any other block is left to the general parser.
 
 use csv::ByteRecord;
-use memchr::{memchr, memchr_iter};
+use memchr::memchr;
 use study::Separator;
 
 use super::layout::Layout;
 use super::text::{Block, delimiter};
 
+/// A cell, with its quotes if it has any.
+#[derive(Clone, Copy)]
+pub struct GridCell<'a> {
+    /// The block from the cell's start on, so that several bytes can be read at once whatever its length.
+    pub onwards: &'a [u8],
+    pub length: usize,
+    pub row: usize,
+}
+
+impl<'a> GridCell<'a> {
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.onwards[..self.length]
+    }
+}
+
 pub struct Grid<'a> {
-    pub bytes: &'a [u8],
+    bytes: &'a [u8],
     pub first_line: u64,
     pub rows: usize,
     pub width: usize,
@@ -20,7 +36,7 @@ pub struct Grid<'a> {
 impl<'a> Grid<'a> {
     pub fn split(block: &'a Block, layout: &Layout) -> Option<Self> {
         let (bytes, first_line) = (&block.bytes[..], block.first_line);
-        let rows = memchr_iter(b'\n', bytes).count();
+        let rows = block.line_ends;
         let width = layout.width_within(first_line, first_line + rows as u64)?;
         if block.separator == Some(Separator::Whitespace) || bytes.last() != Some(&b'\n') {
             return None;
@@ -31,27 +47,27 @@ impl<'a> Grid<'a> {
         }
         let grid = Self { bytes, first_line, rows, width, starts };
         let is_whole = |row: usize| bytes[grid.starts[(row + 1) * width] as usize - 1] == b'\n';
-        let is_data = |row: usize| layout.is_data(&bytes[grid.unquoted(grid.cell(row, 0))], || grid.record(row));
-        (0..rows).all(|row| is_whole(row) && is_data(row)).then_some(grid)
+        let is_data = |first: GridCell| match first.bytes() {
+            [b'"', inside @ .., b'"'] | inside => layout.is_data(inside, || grid.record(first.row)),
+        };
+        let is_regular = grid.column(0, 0..rows).all(|first| is_whole(first.row) && is_data(first));
+        is_regular.then_some(grid)
     }
 
-    /// With its quotes, if it has any.
-    #[inline]
-    pub fn cell(&self, row: usize, column: usize) -> std::ops::Range<usize> {
-        let index = row * self.width + column;
-        let (start, end) = (self.starts[index] as usize, self.starts[index + 1] as usize - 1);
-        let has_carriage_return = column + 1 == self.width && end > start && self.bytes[end - 1] == b'\r';
-        start..end - usize::from(has_carriage_return)
-    }
-
-    #[inline]
-    pub fn unquoted(&self, cell: std::ops::Range<usize>) -> std::ops::Range<usize> {
-        let is_quoted = self.bytes[cell.start] == b'"' && cell.len() > 1 && self.bytes[cell.end - 1] == b'"';
-        if is_quoted { cell.start + 1..cell.end - 1 } else { cell }
+    #[inline(always)]
+    pub fn column(&self, column: usize, rows: std::ops::Range<usize>) -> impl Iterator<Item = GridCell<'a>> {
+        let (bytes, width, is_last) = (self.bytes, self.width, column + 1 == self.width);
+        let starts = &self.starts[column..];
+        rows.map(move |row| {
+            let &[start, next] = starts[row * width..].first_chunk().unwrap_or(&[0, 1]);
+            let (onwards, length) = (&bytes[start as usize..], (next - start) as usize - 1);
+            let has_carriage_return = is_last && onwards.get(length.wrapping_sub(1)) == Some(&b'\r');
+            GridCell { onwards, length: length - usize::from(has_carriage_return), row }
+        })
     }
 
     pub fn record(&self, row: usize) -> ByteRecord {
-        let cells = (0..self.width).map(|column| &self.bytes[self.cell(row, column)]);
+        let cells = (0..self.width).flat_map(|column| self.column(column, row..row + 1)).map(GridCell::bytes);
         cells.map(|cell| unescape(cell).unwrap_or(cell.into())).collect()
     }
 }

@@ -14,7 +14,7 @@ use super::tally::Tally;
 const PREVIEW_ROWS: usize = 5;
 /// Totals and footnotes are looked for in the rows that start in the last lines.
 const TAIL_LINES: u64 = 12;
-const SAMPLE_ROWS: usize = 20_000;
+const SAMPLE_ROWS: usize = 5000;
 const SAMPLE_BYTES: usize = 8 << 20;
 /// Different values are counted up to this many in all columns together, and a twentieth of it in one.
 const DISTINCT_VALUES: usize = 2_000_000;

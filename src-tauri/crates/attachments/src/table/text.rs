@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Sender, channel};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv::ByteRecord;
@@ -56,6 +57,7 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: 
 pub struct Text {
     path: PathBuf,
     encoding: &'static Encoding,
+    is_marked: bool,
     is_guessed: bool,
 }
 
@@ -78,16 +80,24 @@ impl Text {
             None if unmarked == Unmarked::AssumeUtf8 => UTF_8,
             None => detect(path).map_err(Problem::damaged)?,
         };
-        Ok(Some(Self { path: path.to_owned(), encoding, is_guessed: known.is_none() && encoding != UTF_8 }))
+        Ok(Some(Self {
+            path: path.to_owned(),
+            encoding,
+            is_marked: marked.is_some(),
+            is_guessed: known.is_none() && encoding != UTF_8,
+        }))
     }
 
     /// Yields UTF-8, with no byte-order mark.
-    pub fn reader(&self) -> Outcome<impl Read + use<>> {
+    pub fn reader(&self) -> Outcome<Box<dyn Read>> {
         let file = File::open(&self.path).map_err(Problem::damaged)?;
+        // UTF-8 is not decoded, which would replace bad bytes in silence. Those who read it check it.
+        if self.encoding == UTF_8 && !self.is_marked {
+            return Ok(Box::new(file));
+        }
         let mut builder = DecodeReaderBytesBuilder::new();
-        // UTF-8 passes untouched, and those who read it check it.
-        builder.encoding(Some(self.encoding).filter(|&encoding| encoding != UTF_8)).utf8_passthru(true).strip_bom(true);
-        Ok(builder.build(file))
+        builder.encoding(Some(self.encoding).filter(|_| !self.is_marked)).utf8_passthru(true).strip_bom(true);
+        Ok(Box::new(builder.build(file)))
     }
 
     pub fn note(&self) -> Option<String> {
@@ -145,7 +155,7 @@ fn detect(path: &Path) -> std::io::Result<&'static Encoding> {
 fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
     loop {
         let known = buffer.len().saturating_sub(1);
-        buffer.reserve(BATCH_BYTES);
+        buffer.reserve(BATCH_BYTES + 1);
         let count = reader.take(BATCH_BYTES as u64).read_to_end(buffer).map_err(Problem::damaged)?;
         let has_ended = count < BATCH_BYTES;
         // The last byte waits, since an LF may follow it.
@@ -165,6 +175,7 @@ fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
 
 fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outcome<()> {
     let (mut bytes, mut first_line) = (Vec::new(), 1);
+    let (give_back, spare) = channel();
     loop {
         let has_ended = read_more(&mut reader, &mut bytes)?;
         let line_at = |bytes: &[u8], at: usize| first_line + memchr_iter(b'\n', &bytes[..at]).count() as u64;
@@ -190,9 +201,13 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
             problem.is_not_utf8 = true;
             return Err(problem);
         }
-        let next_line = line_at(&bytes, end);
-        let rest = bytes.split_off(end);
-        if !sink(Batch::Text(Block::new(bytes, first_line, separator)))? || has_ended {
+        let mut rest: Vec<u8> = spare.try_recv().unwrap_or_default();
+        rest.clear();
+        rest.extend(bytes.drain(end..));
+        let mut block = Block::new(bytes, first_line, separator);
+        block.give_back = Some(give_back.clone());
+        let next_line = first_line + block.line_ends as u64;
+        if !sink(Batch::Text(block))? || has_ended {
             return Ok(());
         }
         (bytes, first_line) = (rest, next_line);
@@ -248,7 +263,17 @@ pub fn delimiter(separator: Option<Separator>) -> u8 {
 pub struct Block {
     pub bytes: Vec<u8>,
     pub first_line: u64,
+    pub line_ends: usize,
     pub separator: Option<Separator>,
+    /// The buffer is used again, since the system takes long to hand out fresh pages.
+    give_back: Option<Sender<Vec<u8>>>,
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // The scan may have ended.
+        let _ = self.give_back.take().map(|scan| scan.send(std::mem::take(&mut self.bytes)));
+    }
 }
 
 impl Block {
@@ -256,13 +281,13 @@ impl Block {
         if separator == Some(Separator::Whitespace) {
             bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
         }
-        Self { bytes, first_line, separator }
+        Self { line_ends: memchr_iter(b'\n', &bytes).count(), bytes, first_line, separator, give_back: None }
     }
 
     pub fn last_filled_line(&self) -> u64 {
         let is_filled = |byte: &u8| !byte.is_ascii_whitespace() && ![b'"', delimiter(self.separator)].contains(byte);
         let end = self.bytes.iter().rposition(is_filled).unwrap_or(0);
-        self.first_line + memchr_iter(b'\n', &self.bytes[..end]).count() as u64
+        self.first_line + (self.line_ends - memchr_iter(b'\n', &self.bytes[end..]).count()) as u64
     }
 
     pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<bool>) -> Outcome<()> {

@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use attachments::write_clean_table;
+use attachments::{profile, write_clean_table};
 use proptest::prelude::*;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use study::{Code, Result, TableOptions};
 use tempfile::TempDir;
 
@@ -70,4 +72,43 @@ fn a_table_of_many_batches_keeps_its_order_and_its_quoted_line_ends() {
     saved.extend(b"one;2;3;4\r\n");
     let failure = clean("long.csv", saved).unwrap_err();
     assert!(failure.message.contains("Line 20002,"), "{failure:?}");
+}
+
+/// Past its first batch, a regular table takes a quicker path. An option that changes nothing keeps it off that path.
+#[test]
+fn the_quick_path_profiles_as_the_general_one_does() {
+    let mut random = rand::rngs::StdRng::seed_from_u64(4);
+    let mut digits = |most: u32| (random.random::<u64>() % 10u64.pow(random.random_range(1..=most))).to_string();
+    let odd = ["", "NA", "-", " 7 ", "\"8\"", "\"\"", "-0", "+3", "1e3", "12345678", "-123456789"];
+    let words = ["a", "\"b;c\"", "\"d\"\"e\"", "é", "a long label of many bytes", "NA", "007", "None"];
+    let mut text = "pad;point;comma;either;whole;late;word;day\r\n".to_owned();
+    let mut choice = rand::rngs::StdRng::seed_from_u64(5);
+    for row in 0..9000 {
+        let mut or_odd =
+            |cell: String| if choice.random_bool(0.1) { odd.choose(&mut choice).unwrap().to_string() } else { cell };
+        let cells = [
+            "x".repeat(400),
+            or_odd(format!("{}{}.{}", ["-", ""][row % 2], digits(9), digits(10))),
+            or_odd(format!("{},{}", digits(8), digits(9))),
+            or_odd(format!("1{}.{:03}", digits(2), row % 1000)),
+            or_odd(digits(11)),
+            if row == 6000 { "0123".to_owned() } else { digits(4) },
+            words[row % words.len()].to_owned(),
+            format!("{:02}/02/2024", 1 + row % 28),
+        ];
+        text += &(cells.join(";") + "\r\n");
+    }
+    let scratch = TempDir::new().unwrap();
+    let path = scratch.path().join("long.csv");
+    fs::write(&path, text).unwrap();
+    let read = |missing| {
+        let options = TableOptions { decimal: Some(study::DecimalMark::Comma), missing, ..TableOptions::default() };
+        profile(&path, &options).unwrap().table.unwrap().columns
+    };
+    let (quick, general) = (read(Vec::new()), read(vec!["never".to_owned()]));
+    assert_eq!(general.iter().filter(|column| column.mean.is_some()).count(), 4);
+    for (quick, general) in quick.into_iter().zip(general) {
+        assert!((quick.mean.unwrap_or(1.0) / general.mean.unwrap_or(1.0) - 1.0).abs() < 1e-10, "{}", quick.name);
+        assert_eq!(study::ColumnProfile { mean: general.mean, ..quick }, general);
+    }
 }
