@@ -1,0 +1,97 @@
+// Attaching on the Create page: files, folders, drops, links, choices and refusals.
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import type { Page } from "@playwright/test";
+import { button, expect, expectAccessible, test } from "./fixtures";
+
+const PENGUINS = resolve(import.meta.dirname, "../../examples/penguins/penguins.csv");
+const ELF = Buffer.from([0x7f, 0x45, 0x4c, 0x46, 2, 1, 1, ...Array(9).fill(0), 2, 0, 0x3e, 0]);
+
+const card = (page: Page, name: string) => page.getByRole("listitem", { name, exact: true });
+
+async function write(root: string, files: Record<string, string | Buffer>) {
+  for (const [name, content] of Object.entries(files)) {
+    await mkdir(dirname(join(root, name)), { recursive: true });
+    await writeFile(join(root, name), content);
+  }
+  return root;
+}
+
+/** A drop of real files and folders, which no script of the page could make. */
+async function drop(page: Page, files: string[]) {
+  const devtools = await page.context().newCDPSession(page);
+  const data = { items: [], files, dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"] as const) {
+    await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
+  }
+}
+
+test("a dropped table and solver get cards, which outlive the page", async ({ page, runtime }) => {
+  const files = { "README.md": "Run <b>bin/solve</b>", "bin/solve": ELF, ".git/HEAD": "", "env/pyvenv.cfg": "" };
+  const solver = await write(join(runtime.folder, "solver"), files);
+  await page.getByText("Drop data").waitFor();
+  await drop(page, [PENGUINS, solver]);
+
+  const table = card(page, "penguins.csv");
+  await expect(table).toContainText("344 rows × 8 columns");
+  await expect(table.getByRole("columnheader", { name: "body_mass_g" })).toContainText("number, 2 missing");
+  await expect(table.getByRole("img", { name: "Distribution of body_mass_g" }).locator("rect")).toHaveCount(12);
+  await expect(card(page, "solver")).toContainText("Left out: .git, env.");
+  await card(page, "solver").getByLabel("Use as").selectOption("Reference solver");
+  await expect(card(page, "solver").getByLabel("Use as")).toHaveValue("reference_solver");
+  const hash = await card(page, "solver").locator("code").first().innerText();
+
+  await page.reload();
+  await button(page, "Preview penguins.csv").click();
+  await button(page, "Preview solver").click();
+  await expect(table.getByRole("cell", { name: "3750" })).toBeVisible();
+  await expect(card(page, "solver")).toContainText("Run <b>bin/solve</b>");
+  await expect(card(page, "solver").getByLabel("Use as")).toHaveValue("reference_solver");
+  await expectAccessible(page);
+
+  await button(page, "Remove solver").click();
+  await expect(card(page, "solver")).toHaveCount(0);
+  await page.getByLabel("Attach a folder").setInputFiles(solver);
+  await expect(card(page, "solver")).toContainText(hash);
+  await expect(card(page, "solver").getByText("Solver", { exact: true })).toBeVisible();
+});
+
+test("an ambiguous table holds planning back until a choice is made", async ({ page, runtime, provider }) => {
+  await runtime.addProvider(provider);
+  await page.reload();
+  await page.getByRole("textbox").fill("Predict the dose");
+  const buffer = Buffer.from("id;dose;level\nx;1,234;<0.05\ny;2,345;3\n");
+  await page.getByLabel("Attach files").setInputFiles({ name: "doses.csv", mimeType: "text/csv", buffer });
+  await expect(card(page, "doses.csv").getByRole("alert")).toContainText('"1,234" on line 2');
+  await expect(button(page, "Plan study")).toHaveAccessibleDescription("Choose how to read doses.csv.");
+
+  await button(page, "The decimal mark is a comma").click();
+  await expect(card(page, "doses.csv")).toContainText("1.234 to 2.345");
+  await expect(card(page, "doses.csv")).toContainText("holds <0.05");
+  await provider.queue({ answer: {}, held: true });
+  await button(page, "Plan study").click();
+  await expect.poll(async () => (await provider.requests())[0]?.text).toContain("dose");
+
+  await page.goto("/");
+  await page.getByText("Drop data").waitFor();
+  await page.getByLabel("Attach files").setInputFiles(PENGUINS);
+  await expect(card(page, "penguins.csv")).toBeVisible();
+  await expect(card(page, "doses.csv")).toHaveCount(0);
+});
+
+test("a folder past the limit is linked instead, and restaged when it changes", async ({ page, runtime }) => {
+  const files = Object.fromEntries(Array.from({ length: 513 }, (_, index) => [`${index}.png`, "x"]));
+  const images = await write(join(runtime.folder, "images"), files);
+  await page.getByLabel("Attach a folder").setInputFiles(images);
+  await expect(page.getByRole("alert")).toContainText("past the limit of 512 files");
+  await button(page, "Link instead").click();
+  await page.getByLabel("Path").fill(images);
+  await page.getByLabel("Path").press("Enter");
+  await expect(card(page, "images")).toContainText("513 files");
+
+  await write(images, { "new.png": "x" });
+  await expect(card(page, "images")).toContainText("The source has changed");
+  await button(page, "Restage").click();
+  await expect(card(page, "images")).toContainText("514 files");
+  await expect(button(page, "Restage")).toHaveCount(0);
+});
