@@ -46,10 +46,10 @@ impl Study {
         self.run().map_or(&[], |run| Contract::criteria(&run.contract))
     }
 
-    /// Waiting for the user or for packages to install is not charged, nor is anything after the search.
+    /// Waiting for the user or for packages to install is not charged, nor is the runtime's own work after the search.
     pub fn is_clock_running(&self) -> bool {
         self.status == Status::Running
-            && self.search_end.is_none()
+            && (self.search_end.is_none() || self.open_calls().next().is_some())
             && self.closing.is_none()
             && !self.open_tasks.values().any(|task| matches!(task, Task::Environment { .. }))
     }

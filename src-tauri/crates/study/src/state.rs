@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Attachment, Contract, Criterion, Draft, Failure, Filter, PlanSetup, Progress, Question, RowCounts, RunSetup, Score,
+    Attachment, Contract, Criterion, Draft, Failure, Filter, ModelCall, PlanSetup, Question, RowCounts, RunSetup, Score,
     Status, Study,
 };
 
@@ -26,8 +26,12 @@ pub struct Meter {
     /// What is charged to the limit. A call of unknown size is charged the most that it could have used.
     pub used: f64,
     pub reserved: f64,
-    /// Some call's count or price is unknown, so `used` is not the true amount.
+    /// The sum over the calls whose count or price is known.
+    pub known: f64,
+    /// Some call's count or price is unknown, so the true amount is `known` or more.
     pub unavailable: bool,
+    /// The true amount is at most `used`. It is not so for the cost of a model with no known price.
+    pub bounded: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -176,21 +180,32 @@ impl Study {
         }
     }
 
+    fn of_calls(&self, meter: Meter, amount: fn(&ModelCall) -> Option<f64>, is_bounded: fn(&ModelCall) -> bool) -> Meter {
+        let ended = || self.calls.values().filter(|call| !call.status.is_open());
+        let unknown: Vec<_> = ended().filter(|call| amount(call).is_none()).collect();
+        Meter {
+            known: ended().filter_map(amount).fold(0.0, |sum, amount| sum + amount),
+            unavailable: !unknown.is_empty(),
+            bounded: unknown.into_iter().all(is_bounded),
+            ..meter
+        }
+    }
+
     fn standing(&self, last_seq: u64) -> Standing {
         use Action::*;
         let actions = [Pause, Resume, Recover, Cancel, Finish, Steer, AddBudget, FollowUp].map(|action| {
             let reason = self.obstacle_to(action);
             (action, Availability { enabled: reason.is_none(), reason })
         });
-        let answered = || self.calls.values().filter(|call| !call.status.is_open() && call.status != Progress::Failed);
         let amounts = self.limit.by_name().into_iter().zip(self.spent.by_name()).zip(self.reserved().by_name());
         let budget = amounts.map(|(((key, limit), (_, used)), (_, reserved))| {
-            let unavailable = match key {
-                "tokens" => answered().any(|call| call.record.tokens.is_none()),
-                "cost_usd" => answered().any(|call| call.record.cost_usd.is_none()),
-                _ => false,
+            let exact = Meter { limit, used, reserved, known: used, unavailable: false, bounded: true };
+            let meter = match key {
+                "tokens" => self.of_calls(exact, |call| call.record.tokens.map(|it| (it.input + it.output) as f64), |_| true),
+                "cost_usd" => self.of_calls(exact, |call| call.record.cost_usd, |call| call.priced),
+                _ => exact,
             };
-            (key.to_owned(), Meter { limit, used, reserved, unavailable })
+            (key.to_owned(), meter)
         });
         let tasks = self.open_tasks.values().map(|task| task.title());
         let jobs = self.open_jobs().filter(|job| job.start.task.is_none()).map(|job| job.start.title.clone());

@@ -47,10 +47,11 @@ pub fn is_wanted(study: &Study, effect: &str, now: Timestamp) -> bool {
     if let Some((status, _)) = &study.closing {
         return task == Some(&Task::Report) && *status != Status::Cancelled;
     }
-    let purpose = study.calls.get(effect).map(|call| &call.purpose);
-    let follows_the_search = matches!(purpose, Some(Purpose::Deliverable { .. }))
-        || matches!(task, Some(Task::Evaluate { stage: Stage::Test, .. } | Task::Deliver { .. }));
-    follows_the_search || (study.search_end.is_none() && study.remaining(now).wall_seconds > 0.0)
+    if matches!(task, Some(Task::Evaluate { stage: Stage::Test, .. } | Task::Deliver { .. })) {
+        return true;
+    }
+    let writes_a_deliverable = study.calls.get(effect).is_some_and(|it| matches!(it.purpose, Purpose::Deliverable { .. }));
+    (study.search_end.is_none() || writes_a_deliverable) && study.remaining(now).wall_seconds > 0.0
 }
 
 fn start(study: &Study, task: Task) -> Vec<Fact> {
