@@ -1,0 +1,156 @@
+"""From a request to an approved contract."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import PENGUINS, eventually, failure_code
+from scripted_provider import Reply
+from searching import EXACT, GOOD, POOR, hard_table, predictor_script, proposal
+
+REQUEST = "Predict body mass, R² at least 0.75"
+
+
+def plan_reply(**fields):
+    usual = {"target": "body_mass_g", "metric": "r2", "threshold": 0.75, "threshold_is_stated": True}
+    return usual | {"split": "automatic", "confidence": "high"} | fields
+
+
+def start_plan(agent, **fields):
+    attachment = agent.api("POST", "/attachments/from-path", {"path": str(PENGUINS)})
+    return agent.api("POST", "/plans", {"request": REQUEST, "attachments": [attachment["id"]]} | fields)["plan_id"]
+
+
+def settled(agent, plan):
+    return eventually(lambda: (state := agent.get(f"/plans/{plan}/state"))["status"] != "RUNNING" and state)
+
+
+class Terminal:
+    """A command on a terminal of its own."""
+
+    def __init__(self, agent, *arguments):
+        self.screen, own = pty.openpty()
+        self.process = subprocess.Popen(agent.command(*arguments), cwd=agent.folder, stdin=own, stdout=own, stderr=own)
+        self.text = self.unread = ""
+        os.close(own)
+
+    def expect(self, pattern):
+        while not (found := re.search(pattern, self.unread)):
+            assert select.select([self.screen], [], [], 300)[0], self.text
+            piece = os.read(self.screen, 4096).decode(errors="replace")
+            self.text, self.unread = self.text + piece, self.unread + piece
+        self.unread = self.unread[found.end() :]
+        return found.group()
+
+    def answer(self, pattern, line):
+        self.expect(pattern)
+        os.write(self.screen, f"{line}\n".encode())
+
+
+def test_ask_plans_from_names_and_counts_alone_and_can_be_followed_up(agent, provider):
+    agent.use(provider)
+    provider.respond = lambda request: plan_reply()
+    run = agent("ask", REQUEST, "--attach", PENGUINS, "--yes")
+    assert run["metrics"][0]["met"] and run["contract"]["holdout"]["target"] == "body_mass_g"
+    (request,) = provider.requests
+    assert "flipper_length_mm" in request.text and "body_mass_g" in request.schema["properties"]["target"]["enum"]
+    assert not any(value in str(request.body) for value in ["Adelie", "Torgersen", "3750", "4201"])
+    assert [call["route"] for call in agent.items(run["plan_id"], "model-calls")] == ["reasoning"]
+    assert agent.items(run, "model-calls") == []
+
+    again = agent("ask", "The same once more", "--follow-up", run["run_id"], "--yes")
+    assert (again["follows"], again["looks"]) == (run["run_id"], 2)
+    assert f"{run['metrics'][0]['value']:.3f}"[:4] not in provider.requests[-1].text
+
+
+def test_with_no_terminal_ask_needs_yes(agent):
+    assert agent.refused("ask", REQUEST, "--attach", PENGUINS)["code"] == "CONFIRMATION_REQUIRED"
+
+
+@pytest.mark.parametrize("reply", [None, Reply(status=401), plan_reply(target="no such column")])
+def test_no_keyword_rule_stands_in_for_a_missing_or_failing_planner(agent, provider, reply):
+    if reply:
+        agent.use(provider)
+        provider.respond = lambda request: reply
+    assert agent.refused("ask", REQUEST, "--attach", PENGUINS, "--yes")["code"] == "AUTONOMOUS_PLANNER_UNAVAILABLE"
+    (plan,) = agent.get("/plans")["items"]
+    assert plan["status"] == "FAILED" and agent("runs")["items"] == agent.items(plan, "artifacts") == []
+    assert agent.get(f"/attachments/{plan['attachments'][0]['id']}")["name"] == "penguins.csv"
+
+
+def test_a_question_waits_for_its_answer_even_over_a_restart(agent, provider):
+    agent.use(provider)
+    provider.queue(plan_reply(question="Mass or bill length?"), plan_reply(target="bill_length_mm"))
+    plan = start_plan(agent)
+    asking = settled(agent, plan)
+    assert (asking["status"], failure_code(asking)) == ("AWAITING_INPUT", "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION")
+    assert "AWAITING INPUT: Mass or bill length?" in [event["summary"] for event in agent.items(plan, "events")]
+    agent.api("POST", f"/plans/{plan}/approve", {}, status=409)
+    agent("stop")
+    answer = {"question": asking["question"]["id"], "text": "The bill, please"}
+    agent.api("POST", f"/plans/{plan}/answer", answer)
+    agent.api("POST", f"/plans/{plan}/answer", answer, status=409)
+    assert settled(agent, plan)["draft"]["contract"]["holdout"]["target"] == "bill_length_mm"
+    assert "The bill, please" in provider.requests[1].text and agent("runs")["items"] == []
+
+
+def test_low_confidence_is_passed_with_defaults_that_are_stated(agent, provider):
+    agent.use(provider)
+    provider.queue(plan_reply(confidence="low", threshold_is_stated=False))
+    plan = start_plan(agent)
+    agent.api("POST", f"/plans/{plan}/answer", {"question": settled(agent, plan)["question"]["id"]})
+    assumptions = " ".join(settled(agent, plan)["draft"]["assumptions"])
+    assert "gives no threshold" in assumptions and "best guess" in assumptions and len(provider.requests) == 1
+
+
+def test_an_edit_is_checked_and_two_approvals_make_one_run(agent, provider):
+    agent.use(provider)
+    provider.queue(plan_reply())
+    plan = start_plan(agent)
+    contract = settled(agent, plan)["draft"]["contract"] | {"budget": {"jobs": 0}}
+    faulty = contract | {"holdout": {"input": "data", "target": "mass"}}
+    error = agent.api("PUT", f"/plans/{plan}/contract", {"contract": faulty}, status=400)["error"]
+    assert error["message"].startswith("holdout.target")
+    edited = agent.api("PUT", f"/plans/{plan}/contract", {"contract": contract})
+    assert "0 jobs" in " ".join(edited["draft"]["plain_words"])
+    with ThreadPoolExecutor() as pool:
+        runs = set(pool.map(lambda _: agent.api("POST", f"/plans/{plan}/approve", {})["run_id"], range(4)))
+    (run,) = agent("runs")["items"]
+    assert runs == {run["run_id"]} and run["budget"]["jobs"]["limit"] == 0
+
+    with agent.open("GET", f"/plans/{plan}/contract") as response:
+        saved = agent.write("saved.yaml", response.read())
+    agent.write("penguins.csv", PENGUINS.read_bytes())
+    assert agent("run", saved, status=1)["contract_sha256"] == run["contract_sha256"]
+
+
+def test_a_whole_study_on_a_terminal_with_a_question_a_steer_a_package_and_more_budget(agent, provider):
+    agent.use(provider)
+    plan = plan_reply(target="y", threshold=0.95)
+    provider.queue(plan | {"question": "Is y the target?"}, plan)
+    held = provider.queue(Reply(POOR, held=True))
+    provider.queue(proposal(predictor_script(EXACT, before="# packages: cowsay\nimport cowsay")), GOOD)
+
+    terminal = Terminal(agent, "ask", "Predict y well", "--attach", hard_table(agent))
+    terminal.answer(r"(?s)Is y the target\?.*reasonable defaults", "Yes, y")
+    terminal.answer(r"Run it\?", "save draft.yaml")
+    terminal.expect(r"Run it\?")
+    draft = (agent.folder / "draft.yaml").read_text()
+    agent.write("draft.yaml", draft.replace("model_calls: 60", "model_calls: 1"))
+    terminal.answer("", "load draft.yaml")
+    terminal.answer(r"(?s)1 model call.*Run it\?", "yes")
+    run = terminal.expect(r"run-[0-9a-f]{12}")
+    provider.wait_for_requests(3)
+    agent("steer", run, "Think of remainders")
+    held.release()
+    terminal.answer("Add KEY=AMOUNT", "model_calls=1")
+    terminal.answer(r"install cowsay.*\[y/N\]", "y")
+    terminal.expect(r"at least 0.95: met")
+    assert terminal.process.wait() == 0
+    state = agent.state(run)
+    assert state["chosen"] == "candidate-2" and "Think of remainders" in provider.requests[3].text
+    assert b"cowsay==" in agent.artifact(run, "environment.lock")
