@@ -8,6 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import PENGUINS, eventually, failure_code
 from scripted_provider import Reply
 from searching import EXACT, GOOD, POOR, hard_table, predictor_script, proposal

@@ -2144,8 +2144,15 @@ export interface components {
             used: number;
             /** Format: double */
             reserved: number;
-            /** @description Some call's count or price is unknown, so `used` is not the true amount. */
+            /**
+             * Format: double
+             * @description The sum over the calls whose count or price is known.
+             */
+            known: number;
+            /** @description Some call's count or price is unknown, so the true amount is `known` or more. */
             unavailable: boolean;
+            /** @description The true amount is at most `used`. It is not so for the cost of a model with no known price. */
+            bounded: boolean;
         };
         Metric: components["schemas"]["Score"] & {
             /** @description A trusted evaluator computed it. */

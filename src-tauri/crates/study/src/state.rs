@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Attachment, Contract, Criterion, Draft, Failure, Filter, ModelCall, PlanSetup, Question, RowCounts, RunSetup, Score,
-    Status, Study,
+    Attachment, Contract, Criterion, Draft, Failure, Filter, ModelCall, PlanSetup, Question, RowCounts, RunSetup,
+    Score, Status, Study,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -180,7 +180,12 @@ impl Study {
         }
     }
 
-    fn of_calls(&self, meter: Meter, amount: fn(&ModelCall) -> Option<f64>, is_bounded: fn(&ModelCall) -> bool) -> Meter {
+    fn of_calls(
+        &self,
+        meter: Meter,
+        amount: fn(&ModelCall) -> Option<f64>,
+        is_bounded: fn(&ModelCall) -> bool,
+    ) -> Meter {
         let ended = || self.calls.values().filter(|call| !call.status.is_open());
         let unknown: Vec<_> = ended().filter(|call| amount(call).is_none()).collect();
         Meter {
@@ -201,7 +206,9 @@ impl Study {
         let budget = amounts.map(|(((key, limit), (_, used)), (_, reserved))| {
             let exact = Meter { limit, used, reserved, known: used, unavailable: false, bounded: true };
             let meter = match key {
-                "tokens" => self.of_calls(exact, |call| call.record.tokens.map(|it| (it.input + it.output) as f64), |_| true),
+                "tokens" => {
+                    self.of_calls(exact, |call| call.record.tokens.map(|it| (it.input + it.output) as f64), |_| true)
+                }
                 "cost_usd" => self.of_calls(exact, |call| call.record.cost_usd, |call| call.priced),
                 _ => exact,
             };

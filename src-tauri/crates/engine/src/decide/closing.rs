@@ -20,7 +20,10 @@ pub(super) fn conclude(study: &Study, setup: &RunSetup, surroundings: &Surroundi
     };
     let mut failure = miss(study, verdict);
     // A result that missed gets its files, but nothing more is spent on it.
-    let may_ask = failure.is_none() && setup.contract.steps.is_empty() && study.call_failures.is_empty() && study.remaining(surroundings.now).wall_seconds > 0.0;
+    let may_ask = failure.is_none()
+        && setup.contract.steps.is_empty()
+        && study.call_failures.is_empty()
+        && study.remaining(surroundings.now).wall_seconds > 0.0;
     for &deliverable in setup.contract.deliverables.iter().filter(|&&it| it != Deliverable::Report) {
         let delivery = study.deliveries.get(&deliverable).cloned().unwrap_or_default();
         if delivery.accepted {

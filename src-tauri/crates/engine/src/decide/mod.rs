@@ -50,7 +50,8 @@ pub fn is_wanted(study: &Study, effect: &str, now: Timestamp) -> bool {
     if matches!(task, Some(Task::Evaluate { stage: Stage::Test, .. } | Task::Deliver { .. })) {
         return true;
     }
-    let writes_a_deliverable = study.calls.get(effect).is_some_and(|it| matches!(it.purpose, Purpose::Deliverable { .. }));
+    let writes_a_deliverable =
+        study.calls.get(effect).is_some_and(|it| matches!(it.purpose, Purpose::Deliverable { .. }));
     (study.search_end.is_none() || writes_a_deliverable) && study.remaining(now).wall_seconds > 0.0
 }
 
