@@ -83,7 +83,7 @@ test("settings are saved by the runtime", async ({ page, runtime }) => {
   await open("Storage");
   await expect(page.getByRole("main")).toContainText(runtime.folder);
   await open("About");
-  await expect(page.getByRole("main")).toContainText(/Version\d+\.\d+/);
+  await expect(page.getByRole("main")).toContainText(/Version\d+\.\d+.*runtime\.log/);
   await open("Appearance");
   await button(page, "Dark").click();
   await page.reload();

@@ -9,7 +9,12 @@ export default function Execution() {
   const query = useQuery({ queryKey, queryFn: () => body(api.GET("/api/v1/settings/execution")) });
   async function save(form: FormData) {
     const number = (name: string) => (form.get(name) ? Number(form.get(name)) : null);
-    const settings = { ...query.data, parallel_jobs: number("parallel"), silence_timeout_seconds: number("silence") };
+    const settings = {
+      ...query.data,
+      parallel_runs: number("runs"),
+      parallel_jobs: number("parallel"),
+      silence_timeout_seconds: number("silence"),
+    };
     queries.setQueryData(queryKey, await body(api.PUT("/api/v1/settings/execution", { body: settings })));
     toast("The execution settings are saved.");
   }
@@ -23,6 +28,15 @@ export default function Execution() {
           <Card>
             <Form label="Execution" onSubmit={save}>
               <div className="fields">
+                <Field label="Studies at a time" hint="Further ones wait in a queue.">
+                  <input
+                    name="runs"
+                    type="number"
+                    min={1}
+                    placeholder="8"
+                    defaultValue={settings.parallel_runs ?? ""}
+                  />
+                </Field>
                 <Field label="Jobs at a time" hint="Left empty, as many as the cores and the memory allow.">
                   <input
                     name="parallel"

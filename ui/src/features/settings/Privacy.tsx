@@ -27,7 +27,7 @@ export default function Privacy() {
             facts={{
               "The model sees":
                 "Your request, answers and guidance. File names, and the names, types and counts of columns. " +
-                "Its own scripts, and their validation scores.",
+                "Its own scripts, their validation scores and failure codes.",
               "It never sees": "Validation or test rows, test scores, or your keys.",
               "To check": "A study's Model calls pane shows each prompt exactly as it was sent.",
             }}

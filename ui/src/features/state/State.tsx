@@ -9,7 +9,7 @@ import { Bullets, Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Se
 import { obstacleTo } from "@/features/room/Controls";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
-import { BUDGET_ITEMS } from "@/features/studies/budget";
+import { BUDGET_ITEMS, usedInWords } from "@/features/studies/budget";
 import { LookIcon, statusLook } from "@/features/studies/Status";
 import { formatBytes, formatCount, formatDate, formatDuration } from "@/lib/format";
 import { useNow } from "@/lib/hooks";
@@ -143,6 +143,8 @@ function Budget({ run }: { run: RunState }) {
           const meter = run.budget[key];
           if (!meter) return null;
           const used = meter.used + (key === "wall_seconds" ? uncounted : 0);
+          const spent = usedInWords({ ...meter, used }, format);
+          const vague = meter.unavailable && !meter.bounded;
           const share = (amount: number) => (meter.limit > 0 ? amount / meter.limit : 0);
           return (
             <Meter
@@ -150,9 +152,9 @@ function Budget({ run }: { run: RunState }) {
               label={label}
               used={share(used)}
               reserved={share(meter.reserved)}
-              tone={meter.unavailable ? "neutral" : share(used) >= 0.9 ? "warn" : "accent"}
-              text={meter.unavailable ? "unavailable" : `${format(used)} of ${format(meter.limit)}`}
-              note={meter.unavailable && `${format(used)} is charged to the limit of ${format(meter.limit)}`}
+              tone={share(used) >= 0.9 ? "warn" : "accent"}
+              text={vague ? spent : `${spent} of ${format(meter.limit)}`}
+              note={vague && `Only known prices count towards ${format(meter.limit)}`}
             />
           );
         })}

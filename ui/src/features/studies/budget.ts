@@ -8,16 +8,19 @@ export const BUDGET_ITEMS = [
   { key: "jobs", label: "Jobs", field: "Jobs", scale: 1, step: "1", format: formatCompact },
   { key: "model_calls", label: "Model calls", field: "Model calls", scale: 1, step: "1", format: formatCompact },
   { key: "tokens", label: "Tokens", field: "Tokens", scale: 1, step: "1", format: formatCompact },
-  { key: "cost_usd", label: "Estimated cost", field: "Cost (USD)", scale: 1, step: "any", format: formatCost },
+  { key: "cost_usd", label: "Est. cost", field: "Cost (USD)", scale: 1, step: "any", format: formatCost },
 ] as const;
 
 function formatSeconds(seconds: number) {
   return seconds < 59.5 ? `${Math.round(seconds)} s` : formatDuration(seconds * 1000);
 }
 
-/** An amount that a provider did not report is unknown, whatever was charged for it. */
-export const usedInWords = (meter: Meter | undefined, format: (amount: number) => string) =>
-  !meter || meter.unavailable ? "unavailable" : format(meter.used);
+/** Where a provider did not report some amount, only bounds are known, or nothing. */
+export function usedInWords(meter: Meter | undefined, format: (amount: number) => string) {
+  if (meter && !meter.unavailable) return format(meter.used);
+  if (meter?.bounded) return `${format(meter.known)}–${format(meter.used)}`;
+  return meter?.known ? `≥ ${format(meter.known)}` : "unavailable";
+}
 
 export const costInWords = (run: RunState) => usedInWords(run.budget.cost_usd, formatCost);
 
