@@ -58,7 +58,7 @@ def small(tmp_path):
 
 def fill(machine):
     filler = machine.data.parent / "filler"
-    with pytest.raises(OSError, match="No space"), filler.open("wb", buffering=0) as file:
+    with pytest.raises(OSError, match="No space"), filler.open("ab", buffering=0) as file:
         for _ in range(64 * 256):
             file.write(bytes(4096))
     return filler
@@ -96,13 +96,27 @@ def test_a_full_disk_pauses_a_run_and_keeps_the_reply_that_was_paid_for(small, p
 
 def test_a_job_that_a_full_disk_spoilt_runs_again(small):
     run = quick_run(small, reporting(1500, pause=0.002), "--detach")["run_id"]
-    eventually(lambda: small.state(run)["last_seq"] > 100)
+    eventually(lambda: small.state(run)["last_seq"] > 20)
     shown, filler = small.items(run, "events"), fill(small)
     paused_for(small, run, "is full")
-    eventually(lambda: not (small.items(run, "jobs")[0]["live"]))
+    eventually(lambda: not small.items(run, "jobs")[0]["live"])
     filler.unlink()
     resume_to_success(small, run)
     assert small.items(run, "events")[: len(shown)] == shown
+    first, second = small.items(run, "jobs")[:2]
+    assert (first["failure"]["code"], second["status"]) == ("STORAGE_ERROR", "succeeded")
+
+
+def test_on_a_full_disk_the_runtime_still_starts_and_can_purge_and_move_away(small, tmp_path):
+    large = quick_run(small, "open('outputs/large.bin', 'wb').write(bytes(8 << 20))")["run_id"]
+    kept = quick_run(small)
+    small("stop")
+    fill(small)
+    assert small("purge", large, "--yes")["bytes"] > 8 << 20
+    fill(small)
+    assert small("storage", "move", tmp_path / "roomy")["data"] == str(tmp_path / "roomy")
+    assert small("runs")["items"] == [kept]
+    small("stop")
 
 
 def test_a_read_only_data_directory_pauses_a_run(small):

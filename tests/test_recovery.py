@@ -1,7 +1,9 @@
 """Crashes, power cuts and sleep."""
 
+import json
 import os
 import signal
+import subprocess
 import time
 from datetime import datetime
 
@@ -9,7 +11,7 @@ from crashing import is_alive, kill_runtime, processes_of, survive
 from harness import eventually
 from scripted_provider import Reply
 from searching import GOOD, hard_contract
-from studies import waiting_run
+from studies import PREDICTOR, waiting_run
 
 
 def cut_the_power(agent):
@@ -68,6 +70,31 @@ def test_cancelling_an_interrupted_run_ends_the_job_that_outlived_its_runtime(ag
     assert processes_of(agent)
     assert agent("cancel", run)["status"] == "CANCELLED"
     eventually(lambda: processes_of(agent) == [agent.address["pid"]])
+
+
+def test_a_process_that_took_a_dead_jobs_id_is_left_alone(agent):
+    run = waiting_run(agent, 600)
+    usage = agent.data / "work" / run / "job-1/usage.json"
+    eventually(usage.exists)
+    cut_the_power(agent)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
+        usage.write_text(json.dumps(json.loads(usage.read_text()) | {"pid": stranger.pid}))
+        assert agent("cancel", run)["status"] == "CANCELLED"
+        assert agent.items(run, "jobs")[0]["pid"] == stranger.pid
+    assert stranger.returncode == 0
+
+
+def test_a_final_test_that_was_cut_off_is_the_same_look_at_the_same_candidate(agent):
+    slow = f"import time\ntime.sleep(2)\ndef predict(frame):\n    return {PREDICTOR}\n"
+    run = agent.run_script(f"open('outputs/predictor.py', 'w').write({slow!r})", "--detach")["run_id"]
+    eventually(lambda: [job for job in agent.items(run, "jobs") if job["task"] and job["pid"]])
+    kill_runtime(agent)
+    assert agent("recover", run)["metrics"] == []
+    state = agent("wait", run)
+    assert (state["looks"], state["chosen"]) == (1, "step-1")
+    step, cut_off, *_, last = agent.items(run, "jobs")
+    assert [job["status"] for job in (step, cut_off, last)] == ["succeeded", "abandoned", "succeeded"]
+    assert cut_off["task"] == last["task"]
 
 
 def test_time_asleep_or_down_is_not_charged(agent):

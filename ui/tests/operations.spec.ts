@@ -1,13 +1,13 @@
 // Settings → Storage and Diagnostics, on a run that comes from a backup.
-import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, readdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { button, expect, expectAccessible, test } from "./fixtures";
 
 const BACKUP = resolve(import.meta.dirname, "../../tests/data/format-1.zip");
 
 test("storage is restored, checked, backed up, purged and moved", async ({ page, runtime }) => {
-  const folder = await mkdtemp(join(tmpdir(), "scientific-agent-storage-"));
+  const folder = test.info().outputPath("storage");
+  await mkdir(folder, { recursive: true });
   await page.goto("/settings/storage");
   await button(page, "Restore").click();
   await page.getByLabel("Backup file").fill(join(folder, "missing.zip"));
@@ -40,8 +40,6 @@ test("storage is restored, checked, backed up, purged and moved", async ({ page,
   await button(page, "Purge for good").click();
   await expect(page.getByText("No run is archived")).toBeVisible();
   expect(await readdir(join(folder, "moved/artifacts"))).toEqual([]);
-  await runtime.stop();
-  await rm(folder, { recursive: true });
 });
 
 test("diagnostics run the checks, group failures and are exported", async ({ page, runtime }) => {

@@ -8,6 +8,7 @@ mod measure_ui;
 mod project;
 mod setup;
 mod test;
+mod trials;
 
 use std::process::ExitCode;
 
@@ -21,6 +22,9 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("test", "Runs every check and test, or only the named ones: lint, rust, python, ui", test::run),
     ("local-model", "Downloads a small real model, and has it plan a study through `ask`", local_model::run),
     ("measure-ui", "Times the Control Room on a run of a million events", measure_ui::run),
+    ("crashes", "Kills the runtime 200 times at random moments, and checks that nothing is lost", trials::crashes),
+    ("soak", "Holds 20 runs and 100 streams for ten minutes, and watches the memory", trials::soak),
+    ("fuzz-api", "Has schemathesis look for a 5xx in the Control API", trials::fuzz_api),
     ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),
     ("measure-attachments", "Times profiling and packing against pandas and zip", measure_attachments::run),
 ];

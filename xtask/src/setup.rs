@@ -13,6 +13,7 @@ pub const FOR_RUNTIME: &str = "build-essential pkg-config ca-certificates bubble
 pub const FOR_SHELL: &str = "libwebkit2gtk-4.1-dev";
 pub const FOR_BROWSER_TESTS: &str = "chromium";
 pub const FOR_WINDOW_TESTS: &str = "webkit2gtk-driver xvfb xauth xdotool";
+pub const FOR_DISK_TESTS: &str = "bindfs fuse3";
 pub const FOR_PROVIDER_TESTS: &str = "gnome-keyring dbus libglib2.0-bin gsettings-desktop-schemas glib-networking \
     xdg-desktop-portal libproxy1-plugin-webkit tinyproxy-bin microsocks openssl";
 

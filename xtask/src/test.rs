@@ -29,6 +29,7 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
         setup::FOR_BROWSER_TESTS,
         setup::FOR_WINDOW_TESTS,
         setup::FOR_PROVIDER_TESTS,
+        setup::FOR_DISK_TESTS,
     ])?;
     let tools = setup::python_tools(project)?;
     let tool = |name: &str| project.command(tools.join(name));

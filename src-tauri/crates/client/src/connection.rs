@@ -1,6 +1,7 @@
 //! Calls to a runtime's Control API.
 
 use std::io::Read;
+use std::time::Duration;
 
 use host::Variables;
 use serde::Serialize;
@@ -17,11 +18,20 @@ pub struct Client {
     variables: String,
 }
 
+/// The token must go to the runtime alone: through no proxy, and to no redirect.
+fn agent(patience: Option<Duration>) -> Agent {
+    let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+    config.timeout_recv_response(patience).build().into()
+}
+
+/// It sends no token.
+pub(crate) fn answers(address: &Address, patience: Duration) -> bool {
+    agent(Some(patience)).get(format!("{}/api/v1/health", address.url)).call().is_ok()
+}
+
 impl Client {
     pub fn new(address: Address, variables: &Variables) -> Self {
-        // The token must go to the runtime alone: through no proxy, and to no redirect.
-        let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).build();
-        Self { agent: config.into(), address, variables: variables.to_header() }
+        Self { agent: agent(None), address, variables: variables.to_header() }
     }
 
     pub fn address(&self) -> &Address {

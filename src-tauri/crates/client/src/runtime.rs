@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result, StorageContext};
 
 use crate::ErrorBody;
+use crate::connection::answers;
 use crate::lock::{is_owned, owned_elsewhere};
 
 const READY_WITHIN: Duration = Duration::from_secs(20);
@@ -47,11 +48,11 @@ pub fn find(folders: &Folders) -> Result<Option<Address>> {
         }
         let written = std::fs::read(address_path(folders)).ok();
         match written.and_then(|json| serde_json::from_slice::<Address>(&json).ok()) {
-            Some(address) if address.host == this_host() => return Ok(Some(address)),
-            Some(address) => return Err(owned_elsewhere(&address.host, folders)),
-            // It is starting or stopping.
-            None if Instant::now() < deadline => std::thread::sleep(LOOK_AGAIN),
-            None => return Err(not_ready(folders, "did not become ready within 20 seconds")),
+            Some(address) if address.host != this_host() => return Err(owned_elsewhere(&address.host, folders)),
+            Some(address) if answers(&address, READY_WITHIN) => return Ok(Some(address)),
+            // It is starting or stopping, or was killed a moment ago.
+            _ if Instant::now() < deadline => std::thread::sleep(LOOK_AGAIN),
+            _ => return Err(not_ready(folders, "did not become ready within 20 seconds")),
         }
     }
 }

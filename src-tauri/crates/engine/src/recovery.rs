@@ -21,6 +21,8 @@ impl Engine {
         for id in self.store.busy_logs()? {
             if let Err(failure) = self.mark_interrupted(&id, None).await {
                 tracing::error!("{id} could not be marked as interrupted: {failure}");
+                // It would be shown as running. A log that cannot be read, though, keeps no other from being served.
+                self.store.blobs.check_room()?;
             }
         }
         for entry in std::fs::read_dir(self.folders.data.join("work")).into_iter().flatten().flatten() {

@@ -102,6 +102,12 @@ impl Operations {
         let scratch = store.blobs.scratch()?;
         let (mut archive, snapshot) = block_in_place(|| open_backup(path, scratch.path()))?;
         let mut ids = snapshot.log_ids()?;
+        // An id names a folder.
+        if let Some(id) =
+            ids.iter().find(|id| id.is_empty() || id.contains(|it: char| !it.is_ascii_alphanumeric() && it != '-'))
+        {
+            return Err(unreadable(path, format!("{id:?} is no id of a study")));
+        }
         if let Some(run) = run {
             if !ids.iter().any(|id| id == run) {
                 let message = format!("The backup holds no run {run}.");

@@ -93,6 +93,7 @@ impl Operations {
     /// The caller holds the lock of `to`, and lets nothing change the data. After a failure the old place is as it was.
     pub async fn move_to(&self, to: &Folders) -> Result<()> {
         let (engine, _turn) = (&self.engine, self.turn.lock().await);
+        block_in_place(|| engine.store.blobs.make_room());
         let switched = async {
             block_in_place(|| self.copy_to(&to.data))?;
             engine.providers.copy_keys_to(to).await?;

@@ -74,6 +74,7 @@ impl Operations {
         for id in &scope.logs {
             holds.push(self.hold(id).await);
         }
+        block_in_place(|| engine.store.blobs.make_room());
         engine.store.delete_logs(id, &scope.logs).await?;
         block_in_place(|| {
             engine.clear_work_folder(id);
@@ -83,6 +84,7 @@ impl Operations {
             tokio::time::sleep(LOOK_AGAIN * 10).await;
         }
         block_in_place(|| engine.store.scrub())?;
+        block_in_place(|| engine.store.blobs.keep_reserve());
         tracing::info!("purged {id}");
         Ok(Purge { purged: true, ..purge })
     }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -16,12 +17,15 @@ use tempfile::NamedTempFile;
 const STORING: &str = "store a file";
 /// With less room than this, hardly a commit would fit.
 const PROBE_BYTES: usize = 1 << 20;
+/// Kept in a file, so that on a full disk the runtime can still start, purge a run or move away.
+const RESERVE_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
 pub struct Blobs {
     root: PathBuf,
     incoming: PathBuf,
     unrecorded: Arc<Mutex<Unrecorded>>,
+    last_refusal: Arc<Mutex<Option<(Instant, Failure)>>>,
 }
 
 /// Files that an event may be about to name, which a purge must leave alone.
@@ -54,7 +58,35 @@ impl Blobs {
         // Anything there was cut off by a crash. It is fine if there is no such folder.
         let _ = std::fs::remove_dir_all(&incoming);
         [&root, &incoming].into_iter().try_for_each(std::fs::create_dir_all).storage("create the artifact store")?;
-        Ok(Self { root, incoming, unrecorded: Arc::default() })
+        let blobs = Self { root, incoming, unrecorded: Arc::default(), last_refusal: Arc::default() };
+        blobs.keep_reserve();
+        blobs.make_room();
+        Ok(blobs)
+    }
+
+    fn reserve(&self) -> PathBuf {
+        self.root.with_file_name("reserve")
+    }
+
+    pub fn keep_reserve(&self) {
+        let write = || {
+            NamedTempFile::new_in(&self.incoming).and_then(|mut file| {
+                file.write_all(&vec![1; RESERVE_BYTES])?;
+                Ok(file.persist(self.reserve())?)
+            })
+        };
+        // With no room for it now, it is made another time.
+        drop((!self.reserve().exists()).then(write));
+    }
+
+    /// Gives up the reserve, if the disk is full.
+    pub fn make_room(&self) {
+        drop(self.check_room().is_err().then(|| std::fs::remove_file(self.reserve())));
+    }
+
+    /// Why the disk last took no write, if that was since then.
+    pub fn refusal_since(&self, time: Instant) -> Option<Failure> {
+        self.last_refusal.lock().clone().filter(|(at, _)| *at >= time).map(|(_, failure)| failure)
     }
 
     pub fn storing(&self) -> Storing {
@@ -83,7 +115,8 @@ impl Blobs {
                 ReadOnlyFilesystem | PermissionDenied => (format!("{data} is read-only."), "Make it writable"),
                 _ => (format!("{data} cannot be written: {cause}"), "Check the disk"),
             };
-            Failure::new(Code::StorageError, message, format!("{hint}, then resume. Nothing is lost."))
+            let failure = Failure::new(Code::StorageError, message, format!("{hint}, then resume. Nothing is lost."));
+            self.last_refusal.lock().insert((Instant::now(), failure)).1.clone()
         })
     }
 

@@ -55,12 +55,14 @@ pub struct Store {
 impl Store {
     /// The caller holds the data directory's lock.
     pub fn open(folders: &Folders) -> Result<Self> {
+        // First, since it makes room for the database on a full disk.
+        let blobs = Blobs::open(&folders.data)?;
         let database = Arc::new(Database::open(&folders.data)?);
         let store = Self {
             writer: Writer::start(database.clone())?,
             database,
             changes: broadcast::channel(256).0,
-            blobs: Blobs::open(&folders.data)?,
+            blobs,
             stalled: Arc::default(),
         };
         if let Err(failure) = store.finish_purges() {

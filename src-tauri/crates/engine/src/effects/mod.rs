@@ -6,6 +6,7 @@ mod job;
 mod task;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -28,6 +29,7 @@ pub(crate) struct Context {
     pub id: String,
     /// An earlier runtime may have begun it.
     inherited: bool,
+    began: Instant,
     abandon: CancellationToken,
     inbox: Inbox,
     /// Committed together with the effect's end.
@@ -76,7 +78,7 @@ impl Context {
         abandon: CancellationToken,
         inbox: Inbox,
     ) -> Self {
-        Self { engine, study, id, inherited, abandon, inbox, results: Mutex::default() }
+        Self { engine, study, id, inherited, began: Instant::now(), abandon, inbox, results: Mutex::default() }
     }
 
     pub fn blobs(&self) -> &Blobs {
@@ -110,9 +112,13 @@ impl Context {
         Ok(self.keep(name, kind, self.blobs().put(content)?, parents))
     }
 
-    /// Whether the disk, and not the work, is to blame for a failure. If so the study pauses, and this gives the reason.
+    /// Whether the disk, and not the work, is to blame for a failure. If so this gives the reason, and
+    /// pauses the study unless the disk has been mended since.
     fn blame_the_disk(&self, failure: &Failure) -> Option<Failure> {
-        let failure = block_in_place(|| self.engine.storage_mishap(failure))?;
+        let Some(failure) = block_in_place(|| self.engine.storage_mishap(failure)) else {
+            // Space may have been freed while the failure waited to be noticed.
+            return self.blobs().refusal_since(self.began);
+        };
         // The driver outlives its effects.
         let _ = self.inbox.send(Message::NoRoom(failure.clone()));
         Some(failure)
@@ -122,7 +128,7 @@ impl Context {
     async fn wait_for_room(&self) {
         while let Err(failure) = block_in_place(|| self.blobs().check_room()) {
             self.blame_the_disk(&failure);
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
