@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use study::{Result, rounded};
+use verdict::extent;
 
 use crate::templates;
 
@@ -17,6 +18,8 @@ pub(crate) struct Figure {
     pub name: String,
     pub x_label: String,
     pub y_label: String,
+    /// Where the horizontal axis is one of categories: their names, for 0, 1, 2 and so on.
+    pub x_names: Vec<String>,
     pub points: Vec<(f64, f64)>,
     pub line: Vec<(f64, f64)>,
     pub bars: Vec<Bar>,
@@ -29,10 +32,6 @@ pub(crate) struct Bar {
     pub x: f64,
     pub low: f64,
     pub high: f64,
-}
-
-fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
-    values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
 }
 
 impl Figure {
@@ -48,6 +47,7 @@ impl Figure {
             name: "predicted_observed".to_owned(),
             x_label: format!("Observed {target}"),
             y_label: format!("Predicted {target}"),
+            x_names: Vec::new(),
             points,
             line: vec![(low, low), (high, high)],
             bars: bars.collect(),
@@ -61,16 +61,20 @@ impl Figure {
     pub fn svg(&self) -> Result<String> {
         let ends = self.bars.iter().flat_map(|bar| [(bar.x, bar.low), (bar.x, bar.high)]);
         let all: Vec<_> = self.points.iter().chain(&self.line).copied().chain(ends).collect();
-        let x = Axis::new(extent(all.iter().map(|point| point.0)), AREA.0, AREA.1);
+        let categories = (!self.x_names.is_empty()).then_some((-0.5, self.x_names.len() as f64 - 0.5));
+        let x = Axis::new(categories.unwrap_or_else(|| extent(all.iter().map(|point| point.0))), AREA.0, AREA.1);
         let y = Axis::new(extent(all.iter().map(|point| point.1)), AREA.2, AREA.3);
         let place =
             |points: &[(f64, f64)]| points.iter().map(|point| [x.place(point.0), y.place(point.1)]).collect::<Vec<_>>();
         let bars: Vec<_> = self.bars.iter().map(|bar| [x.place(bar.x), y.place(bar.low), y.place(bar.high)]).collect();
         let label = |text: &str| study::excerpt(&text.replace(char::is_control, " "), 70);
+        let room = 72 / self.x_names.len().max(1);
+        let tick = |(index, name): (usize, &String)| json!({"at": x.place(index as f64), "label": study::excerpt(&label(name), room)});
+        let named: Vec<_> = self.x_names.iter().enumerate().map(tick).collect();
         let facts = json!({
             "x_label": label(&self.x_label),
             "y_label": label(&self.y_label),
-            "x_ticks": x.ticks(),
+            "x_ticks": if categories.is_some() { named } else { x.ticks() },
             "y_ticks": y.ticks(),
             "points": place(&self.points),
             "line": place(&self.line),

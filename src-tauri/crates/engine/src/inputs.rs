@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use jobs::Input;
 use study::{
-    Artifact, Attachment, AttachmentType, Code, ColumnType, Failure, JobInput, Result, RunInput, StorageContext,
-    TableOptions, column_key,
+    Attachment, AttachmentType, Code, ColumnType, Failure, JobInput, Result, RunInput, StorageContext, TableOptions,
+    column_key,
 };
 use verdict::{ColumnKind, Table};
 
 use crate::effects::{Context, Work};
+use crate::kinds::{Sources, Stored};
 
 const READING: &str = "read a clean table";
 /// Files with these endings are read as tables, to see whether they hold sealed rows.
@@ -48,7 +49,7 @@ pub(crate) fn write_csv(table: &Table, columns: &[impl AsRef<str>], rows: &[usiz
     writer.into_inner().map_err(Failure::internal)
 }
 
-fn original(context: &Context, input: &RunInput) -> Result<PathBuf> {
+pub(crate) fn original(context: &Context, input: &RunInput) -> Result<PathBuf> {
     if let Some(id) = &input.artifact {
         return context.blobs().verified_path(&context.stored(id)?.blob());
     }
@@ -56,19 +57,11 @@ fn original(context: &Context, input: &RunInput) -> Result<PathBuf> {
     attachments::check_linked(&source, &input.attachment.profile).map(|()| source)
 }
 
-/// A table input, and the artifact that holds its clean form.
-pub(crate) fn keep_table(context: &Context, name: &str) -> Result<(Table, Artifact)> {
-    let input = &context.run()?.inputs[name];
-    let (attachment, scratch) = (&input.attachment, context.blobs().scratch()?);
-    let clean = scratch.path().join("clean.csv");
-    let table = clean_table(&original(context, input)?, &attachment.name, &attachment.options, &clean)?;
-    let parents = input.artifact.iter().cloned().collect();
-    Ok((table, context.keep(&format!("{name}.clean.csv"), "table", context.blobs().put_file(&clean)?, parents)))
-}
-
 /// The rows that no candidate's job may get, in any file.
 pub(crate) struct Sealed<'a> {
     pub input: &'a str,
+    /// The inputs whose files follow the table's rows.
+    pub folders: &'a [String],
     pub table: &'a Table,
     pub targets: &'a [String],
     pub rows: &'a [usize],
@@ -134,7 +127,7 @@ fn name_for_jobs(name: &str, attachment: &Attachment) -> String {
     }
 }
 
-fn laid_out_path(context: &Context, name: &str) -> PathBuf {
+pub(crate) fn laid_out_path(context: &Context, name: &str) -> PathBuf {
     context.engine.work_folder(&context.study.id).join("inputs").join(name)
 }
 
@@ -145,19 +138,30 @@ pub(crate) fn prepare_others(
     notes: &mut Vec<String>,
 ) -> Result<Vec<JobInput>> {
     let mut given = Vec::new();
-    let mut withhold = |what: &str| notes.push(format!("{what} is withheld from jobs, as it may hold sealed rows."));
+    let withheld = |what: &str| format!("{what} is withheld from jobs, as it may hold sealed rows.");
     let folder = laid_out_path(context, "");
     // An attempt that a crash cut off may have left some.
     let _ = std::fs::remove_dir_all(&folder);
     std::fs::create_dir_all(&folder).storage("lay out the inputs")?;
-    for (name, input) in context.run()?.inputs.iter().filter(|(name, _)| sealed.is_none_or(|it| it.input != *name)) {
+    for (name, input) in context
+        .run()?
+        .inputs
+        .iter()
+        .filter(|(name, _)| sealed.is_none_or(|it| it.input != *name && !it.folders.contains(name)))
+    {
         let attachment = &input.attachment;
         if attachment.profile.kind == AttachmentType::Table {
-            let (table, clean) = keep_table(context, name)?;
+            let (table, changes) = Sources::of_run(context)?.table(name)?;
+            notes.extend(changes);
             if sealed.is_some_and(|sealed| sealed.is_in(&table)) {
-                withhold(&attachment.name);
+                notes.push(withheld(&attachment.name));
             } else {
-                given.push(JobInput { name: format!("{name}.csv"), artifact: Some(clean.id), laid_out_from: None });
+                let clean = Stored::keep_clean(context, name, &table)?;
+                given.push(JobInput {
+                    name: format!("{name}.csv"),
+                    artifact: Some(clean.artifact),
+                    laid_out_from: None,
+                });
             }
             continue;
         }
@@ -176,7 +180,7 @@ pub(crate) fn prepare_others(
                 ));
             }
             std::fs::remove_file(&copy).storage("withhold a copy of the table")?;
-            withhold(&copy.strip_prefix(&folder).unwrap_or(&copy).to_string_lossy());
+            notes.push(withheld(&copy.strip_prefix(&folder).unwrap_or(&copy).to_string_lossy()));
         }
         if path.exists() {
             given.push(JobInput {

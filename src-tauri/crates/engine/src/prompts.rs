@@ -106,6 +106,7 @@ impl Writer<'_> {
         };
         json!({
             "objective": contract.objective,
+            "evaluator": contract.evaluator().map(|it| it.id),
             "criteria": contract.criteria().iter().map(ToString::to_string).collect::<Vec<_>>(),
             "brief": preparation.map(|it| &it.brief),
             "sample": preparation.filter(|_| self.privacy.sample_rows && self.study.context_reductions < 2).map(|it| &it.sample),
@@ -137,6 +138,7 @@ impl Writer<'_> {
         let earlier = self.run.follows.as_ref().filter(|_| origin == Origin::Draft && turn == 0);
         Ok(json!({
             "origin": origin,
+            "evaluator": self.run.contract.evaluator().map(|it| it.id),
             "turn": turn,
             "summary": summary.filter(|_| kept > 0),
             "recent": recent.chain(unfinished.take(kept.min(4))).map(|it| self.line(it)).collect::<Result<Vec<_>>>()?,

@@ -51,6 +51,8 @@ pub(crate) fn write(context: &Context) -> Result<()> {
         "record_sha256": record_id.map(|id| context.stored(&id).map(|record| &record.sha256)).transpose()?,
         "metrics": metrics,
         "plots": plots.iter().map(|(name, _, caption)| json!({"name": name, "caption": caption})).collect::<Vec<_>>(),
+        "tables": record.as_ref().map_or(&[][..], |record| &record.tables),
+        "has_holdout": run.contract.holdout.is_some(),
         "inputs": inputs.collect::<Vec<_>>(),
         "data_notes": context.preparation()?.notes,
         "method_notes": record.as_ref().map(|record| &record.evaluation.notes),

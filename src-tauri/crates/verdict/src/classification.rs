@@ -1,19 +1,19 @@
 //! Scores of predicted classes. The definitions are scikit-learn's.
 
+use serde::{Deserialize, Serialize};
 use study::{Result, Score};
 
 use crate::interval::{Interval, jackknife_error, ratio_interval, score, share_interval, sums};
 use crate::numbers::{mean, ranks, scatter};
 use crate::regression::check_length;
-use crate::{Column, ColumnKind, Levels, Units, invalid_contract, invalid_predictor};
+use crate::{Column, Levels, Units, invalid_contract, invalid_predictor};
 
 const MOST_CLASSES: usize = 1000;
 
 /// A target's classes, in ascending order.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Classes {
     pub names: Vec<String>,
-    kind: ColumnKind,
 }
 
 impl Classes {
@@ -31,7 +31,7 @@ impl Classes {
             ));
         }
         let names = target.sorted(&firsts).into_iter().map(|row| target.cell(row).to_owned()).collect();
-        Ok(Self { names, kind: target.kind })
+        Ok(Self { names })
     }
 
     /// The class that a label means. Python may write `1` as `1.0`, and `true` as `True` or `1`.
@@ -42,7 +42,7 @@ impl Classes {
             other => other.parse::<f64>().ok(),
         };
         self.names.iter().position(|name| name == label).or_else(|| {
-            let wanted = number(label).filter(|_| self.kind != ColumnKind::Text)?;
+            let wanted = number(label)?;
             self.names.iter().position(|name| number(name) == Some(wanted))
         })
     }

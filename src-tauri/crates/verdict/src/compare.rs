@@ -116,6 +116,13 @@ pub fn compare(table: &Table, inputs: &CompareInputs) -> Result<Comparison> {
     })
 }
 
+impl Group {
+    /// Half the width of the 95% interval of its mean.
+    pub fn margin(&self) -> Option<f64> {
+        self.sd.map(|sd| t_multiple(0.05, self.units as f64 - 1.0) * sd / (self.units as f64).sqrt())
+    }
+}
+
 impl Comparison {
     /// What a contract may ask of a comparison: enough units and enough precision, and never significance.
     pub fn scores(&self) -> Vec<Score> {

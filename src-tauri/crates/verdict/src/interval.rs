@@ -11,6 +11,7 @@ const RESAMPLES: usize = 999;
 /// With few units, many resamples hold only one or two distinct ones and the bootstrap is erratic. So it may widen the
 /// jackknife's interval by this factor at most.
 const WIDEST: f64 = 2.5;
+const FEWEST_TO_BOOTSTRAP: usize = 6;
 
 pub fn score(name: &str, value: f64, interval: Interval, baseline: Option<f64>) -> Score {
     let interval = interval.filter(|(low, high)| low.is_finite() && high.is_finite());
@@ -96,7 +97,7 @@ pub fn ratio_interval<const N: usize>(
     // One unit may hold the whole loss, which leaves the jackknife undefined.
     let mut margin = t_multiple(0.05, count as f64 - 1.0) * if jackknife.is_finite() { jackknife } else { error };
 
-    if error > 1e-12 {
+    if count >= FEWEST_TO_BOOTSTRAP && error > 1e-12 {
         let mut random = Random::new(0);
         let mut pivots = Vec::with_capacity(RESAMPLES);
         for _ in 0..RESAMPLES {

@@ -78,6 +78,20 @@ const COUNTERS: &[&str] = &[
     "technical",
     "tech",
 ];
+/// What an experimenter sets, and not what is sampled.
+const SETTINGS: &[&str] = &[
+    "dose",
+    "level",
+    "concentration",
+    "conc",
+    "temperature",
+    "temp",
+    "treatment",
+    "condition",
+    "age",
+    "stage",
+    "grade",
+];
 const TIMES: &[&str] =
     &["t", "time", "timestamp", "date", "datetime", "year", "month", "week", "day", "hour", "minute", "step", "epoch"];
 
@@ -115,6 +129,10 @@ pub fn is_cluster(name: &str) -> bool {
 /// Numbers the readings of one sample.
 pub fn is_counter(name: &str) -> bool {
     names_one_of(name, COUNTERS)
+}
+
+pub fn is_setting(name: &str) -> bool {
+    words(name).iter().any(|word| SETTINGS.contains(&word.as_str()))
 }
 
 pub fn is_time(name: &str) -> bool {

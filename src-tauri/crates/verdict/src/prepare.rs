@@ -2,7 +2,7 @@
 
 use study::{BelowLimit, Exclusion, Replacement, Reshape, Result, TableChanges};
 
-use crate::{Column, ColumnKind, Table, invalid_contract};
+use crate::{Column, Table, invalid_contract};
 
 const NOT_DETECTED: &[&str] = &["nd", "n.d.", "n.d", "bdl", "blq", "bql", "blod", "bloq", "not detected", "undetected"];
 
@@ -43,8 +43,7 @@ pub fn prepare(
 }
 
 fn reshaped(grid: &Table, reshape: &Reshape, layout: impl Fn(&str) -> Result<Table>) -> Result<Table> {
-    let names: Vec<&String> =
-        reshape.keep.iter().chain([&reshape.names_to, &reshape.values_to]).chain(reshape.layouts.keys()).collect();
+    let names: Vec<&String> = reshape.columns().collect();
     if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
         return Err(invalid_contract(
             format!("Reshaping would give two columns named \"{name}\"."),
@@ -88,13 +87,12 @@ fn censored(cell: &str) -> Option<Option<f64>> {
     }
 }
 
-/// Whether a column is numbers but for cells such as `<0.5` or `ND`.
-pub fn has_detection_limit(column: &Column, rows: usize) -> bool {
-    let is_number = |row: usize| !column.number(row).is_nan();
-    column.kind == ColumnKind::Text
-        && (0..rows).all(|row| column.is_missing(row) || is_number(row) || censored(column.cell(row)).is_some())
-        && (0..rows).any(is_number)
-        && (0..rows).any(|row| censored(column.cell(row)).is_some())
+/// If a column is numbers but for cells such as `<0.5` or `ND`: the lowest limit that they state, where any does.
+pub fn detection_limit(column: &Column, rows: usize) -> Option<Option<f64>> {
+    let is_number = |&row: &usize| !column.number(row).is_nan();
+    let others = (0..rows).filter(|row| !column.is_missing(*row) && !is_number(row));
+    let limits: Vec<Option<f64>> = others.map(|row| censored(column.cell(row))).collect::<Option<_>>()?;
+    (!limits.is_empty() && (0..rows).any(|row| is_number(&row))).then(|| limits.into_iter().flatten().reduce(f64::min))
 }
 
 fn substituted(column: &Column, rows: usize, rule: &BelowLimit) -> Result<(Column, usize)> {

@@ -68,15 +68,18 @@ fn nearly_equal(features: &[&Column], rows: &[usize]) -> Option<Vec<usize>> {
         found.sort_by(|a, b| a.0.total_cmp(&b.0));
         found
     };
-    let gap = |found: &[(f64, usize)], k: usize| k as f64 * (found[k].0 / found[k - 1].0).ln();
+    let gap = |found: &[(f64, usize)], k: usize| (found[k].0 / found[k - 1].0).ln();
 
     let along = order(&axes[0]);
     let neighbours = MOST_REPLICATES.min(rows.len() / 3);
     let probes = thinned(&along, (10_000_000 / (rows.len() * axes.len())).clamp(10, 150));
     let probes: Vec<_> = probes.into_iter().map(|probe| nearest(probe, &along, neighbours + 1)).collect();
     let gaps: Vec<f64> = (1..=neighbours).map(|k| probes.iter().map(|found| gap(found, k)).sum()).collect();
-    let usual = gaps[order(&gaps)[neighbours / 2]];
-    let others = 1 + gaps.iter().rposition(|&gap| gap > usual * (1.0 + 11.0 / (probes.len() as f64).sqrt()))?;
+    let weighted: Vec<f64> = gaps.iter().zip(1..).map(|(gap, k)| gap * f64::from(k)).collect();
+    let spike = weighted[order(&weighted)[neighbours / 2]] * (1.0 + 11.0 / (probes.len() as f64).sqrt());
+    // Whole sets of replicates make lesser spikes further out.
+    let widest = extent(gaps.iter().copied()).1;
+    let others = 1 + (0..neighbours).rfind(|&index| weighted[index] > spike && gaps[index] > 0.35 * widest)?;
 
     // Each row joins the neighbours before its own widest gap. They are looked for nearby along one axis.
     let reach = (50_000_000 / (rows.len() * axes.len())).max(4 * MOST_REPLICATES);

@@ -4,6 +4,8 @@ use study::Result;
 
 use crate::{ColumnKind, Levels, Random, Table, Units, invalid_contract, replicates};
 
+/// The share of the units that goes to the test, and as much again to validation.
+const HELD_OUT: f64 = 0.2;
 const FEWEST_ROWS: usize = 10;
 /// Two for each part: one unit has no interval.
 pub const FEWEST_UNITS: usize = 6;
@@ -23,12 +25,12 @@ pub enum Method {
 #[derive(Debug, Clone)]
 pub struct SplitPlan<'a> {
     pub targets: &'a [String],
+    /// Columns that candidates do not get, and that so cannot tell two rows apart.
+    pub ignored: &'a [String],
     pub method: Method,
     /// The first target holds classes, and each part gets its share of each.
     pub stratify: bool,
     pub seed: u64,
-    /// The shares of the units that go to validation and to the test.
-    pub shares: (f64, f64),
 }
 
 /// Row numbers from 0, in the table's order, or in order of time for a split by time.
@@ -64,9 +66,9 @@ impl Method {
 }
 
 impl<'a> SplitPlan<'a> {
-    /// 60/20/20, not stratified.
+    /// Not stratified, and with all columns.
     pub fn new(targets: &'a [String], method: Method, seed: u64) -> Self {
-        Self { targets, method, stratify: false, seed, shares: (0.2, 0.2) }
+        Self { targets, ignored: &[], method, stratify: false, seed }
     }
 
     pub fn split(&self, table: &Table) -> Result<Split> {
@@ -77,9 +79,11 @@ impl<'a> SplitPlan<'a> {
             rows.retain(|&row| !column.is_missing(row));
         }
         let units = match &self.method {
-            Method::Random => Levels::across(table.columns(), &rows),
+            Method::Random => {
+                Levels::across(table.columns().iter().filter(|column| !self.ignored.contains(&column.name)), &rows)
+            }
             Method::Group(name) => table.column(name)?.levels(&rows),
-            Method::Replicates => replicates::find(table, self.targets, &rows),
+            Method::Replicates => replicates::find(table, &[self.targets, self.ignored].concat(), &rows),
             Method::Time(name) => {
                 let column = time_column(table, name)?;
                 rows = column.sorted(&rows);
@@ -102,12 +106,9 @@ impl<'a> SplitPlan<'a> {
             }
             let count = stratum.len();
             // A class with fewer than three units cannot be in every part, so it is only learned from.
-            let size = |share: f64| {
-                if count < 3 { 0 } else { ((count as f64 * share).round() as usize).max(fewest).min((count - 1) / 2) }
-            };
-            let (validation, test) = (size(self.shares.0), size(self.shares.1));
-            stratum[count - test - validation..].iter().for_each(|&unit| part_of_unit[unit] = 1);
-            stratum[count - test..].iter().for_each(|&unit| part_of_unit[unit] = 2);
+            let size = if count < 3 { 0 } else { ((count as f64 * HELD_OUT).round() as usize).max(fewest) };
+            stratum[count - 2 * size..].iter().for_each(|&unit| part_of_unit[unit] = 1);
+            stratum[count - size..].iter().for_each(|&unit| part_of_unit[unit] = 2);
         }
         if part_of_unit.iter().filter(|&&part| part == 2).count() < 2 {
             return Err(invalid_contract(
@@ -198,15 +199,19 @@ impl Split {
         if self.in_time { Units::times(labels) } else { Units::groups(labels) }
     }
 
-    /// The training and validation rows, dealt into folds that keep units whole. Rows of one class, or of similar
-    /// value, go to different folds.
-    pub fn folds(&self, target: &crate::Column, count: usize) -> Vec<Vec<usize>> {
-        let mut rows = [self.train.as_slice(), &self.validation].concat();
+    /// Joins the validation rows to the training rows, and deals their positions into folds that keep units whole.
+    /// Rows of one class, or of similar value, go to different folds.
+    pub fn fold(&mut self, target: &crate::Column, count: usize) -> Vec<Vec<usize>> {
+        self.train.append(&mut self.validation);
+        self.train.sort_unstable();
+        let mut rows = self.train.clone();
         Random::new(0).shuffle(&mut rows);
         let rows = target.sorted(&rows);
         let units = Levels::of(rows.iter().map(|&row| self.unit_of(row)));
         let mut folds = vec![Vec::new(); count.min(units.count)];
-        rows.iter().zip(units.codes).for_each(|(&row, unit)| folds[unit as usize % count].push(row));
+        rows.iter()
+            .zip(units.codes)
+            .for_each(|(row, unit)| folds[unit as usize % count].extend(self.train.binary_search(row)));
         folds.iter_mut().for_each(|fold| fold.sort_unstable());
         folds
     }

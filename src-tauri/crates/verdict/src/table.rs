@@ -64,6 +64,17 @@ impl Table {
         }
     }
 
+    /// The table without the named columns, and those columns.
+    pub fn take_out(self, names: &[String]) -> (Self, Self) {
+        let (taken, kept) = self.columns.into_iter().partition(|column| names.contains(&column.name));
+        (Self::of(kept), Self::of(taken))
+    }
+
+    pub fn beside(mut self, other: Self) -> Self {
+        self.columns.extend(other.columns);
+        self
+    }
+
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         let selected =
             |column: &Column| Column::new(&column.name, Some(column.kind), rows.iter().map(|&row| column.cell(row)));

@@ -72,6 +72,12 @@ pub fn for_comparison<'a>(
         if !repeats || levels.count < 2 || (is_one_per_group && !is_subject) {
             continue;
         }
+        let is_named = is_subject || names::is_cluster(&column.name);
+        if !is_named
+            && (names::is_setting(&column.name) || (column.kind == ColumnKind::Number && !is_by_design(&cells)))
+        {
+            continue;
+        }
         let is_nested = levels.count == cells.count && cells.count >= 2 * groups.count;
         let is_numbered = column.kind != ColumnKind::Text
             || levels
@@ -79,7 +85,7 @@ pub fn for_comparison<'a>(
                 .iter()
                 .all(|&first| column.cell(rows[first]).contains(|letter: char| letter.is_ascii_digit()));
         let is_code = is_numbered && levels.count >= 3 && !names::is_time(&column.name);
-        if is_subject || is_nested || names::is_cluster(&column.name) || (is_code && differ(&groups, &cells, &values)) {
+        if is_named || is_nested || (is_code && differ(&groups, &cells, &values)) {
             likely.push((column, cells.count));
         } else if levels.count >= 3 {
             open.push(column);
@@ -91,6 +97,13 @@ pub fn for_comparison<'a>(
         open = if likely.len() > 1 { likely.iter().map(|&(column, _)| column).collect() } else { Vec::new() };
     }
     Ok(UnitChoice { unit, open })
+}
+
+/// Whether most cells have one size, or each one's rows lie together. Cells made by a measured integer do neither.
+fn is_by_design(cells: &Levels) -> bool {
+    let sizes = cells.sizes();
+    let even = sizes.iter().filter(|&&size| size == sizes[0] && size > 1).count();
+    even * 2 > sizes.len() || (cells.codes.is_sorted() && !sizes.contains(&1))
 }
 
 /// Whether the cells within a group differ more than their own rows do.

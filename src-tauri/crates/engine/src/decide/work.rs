@@ -36,14 +36,14 @@ fn advance(study: &Study, setup: &RunSetup, surroundings: &Surroundings) -> Move
         return Ok(Vec::new());
     }
     let Some(preparation) = &study.preparation else { return Ok(start(study, Task::Prepare)) };
-    if study.environment.as_ref() != Some(&study.approved_packages) {
+    if study.environment.as_ref() != Some(&study.approved_packages) && setup.contract.needs_python() {
         return Ok(start(study, Task::Environment { packages: study.approved_packages.clone() }));
     }
     if !is_search {
         return next_step(study, setup, surroundings);
     }
     if let Some(step) = preparation.standard.as_ref().filter(|_| study.candidates.is_empty()) {
-        let approach = "The best of several standard models, by cross-validation on the training rows.";
+        let approach = "The best of several standard models, compared on the training rows.";
         return Ok(propose("standard".to_owned(), Origin::Standard, approach.to_owned(), None, step));
     }
     if let Some(built) = with_status(study, CandidateStatus::Built) {

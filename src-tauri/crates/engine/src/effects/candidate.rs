@@ -1,7 +1,10 @@
 //! The job that runs a candidate's script or capability.
 
-use jobs::{Input, Program};
-use study::{Candidate, Code, Fact, Failure, Job, NOTES_FILE, Origin, Result};
+use std::path::Path;
+use std::time::Instant;
+
+use jobs::{Input, Outcome, OutputFile, Program};
+use study::{Candidate, Code, Fact, Failure, Job, JobResult, NOTES_FILE, Origin, Result, StorageContext};
 use tokio::task::block_in_place;
 
 use super::job::Ended;
@@ -11,7 +14,38 @@ use crate::{inputs, kinds};
 /// The job commits its own end, so nothing is left to add.
 pub(super) async fn perform(context: &Context, job: &Job) -> Vec<Fact> {
     let candidate = &context.study.candidates[job.start.candidate.as_deref().unwrap_or_default()];
-    let mut ended = context.follow(&job.start.id, block_in_place(|| work(context, candidate))).await;
+    let started = Instant::now();
+    let scratch = context.blobs().scratch();
+    let mut ended = match candidate
+        .proposal
+        .step
+        .as_ref()
+        .and_then(|step| block_in_place(|| kinds::compute(context, step)))
+    {
+        Some(outputs) => {
+            let outputs = outputs.and_then(|outputs| write(outputs, scratch.as_ref().map_err(Failure::clone)?.path()));
+            let mut outcome = Outcome {
+                failure: outputs.as_ref().err().cloned(),
+                outputs: outputs.unwrap_or_default(),
+                ..Outcome::default()
+            };
+            outcome.usage.seconds = started.elapsed().as_secs_f64();
+            Ended {
+                folder: context.engine.job_folder(&context.study.id, &job.start.id),
+                outcome,
+                result: JobResult::default(),
+            }
+        }
+        None => {
+            let input = |it: &study::Artifact| {
+                Ok(Input { name: it.name.clone(), path: context.blobs().verified_path(&it.blob())? })
+            };
+            let work = block_in_place(|| {
+                work(context, candidate, &earlier_outputs(context, candidate).map(input).collect::<Result<Vec<_>>>()?)
+            });
+            context.follow(&job.start.id, work).await
+        }
+    };
     let failure = match ended.outcome.failure.clone() {
         Some(failure) => Some(failure),
         None => block_in_place(|| keep_outputs(context, candidate, &mut ended)).err(),
@@ -26,17 +60,25 @@ fn earlier_outputs<'a>(context: &'a Context, candidate: &Candidate) -> impl Iter
     context.study.candidates.values().filter(move |_| is_step).flat_map(|step| context.study.outputs_of(step))
 }
 
-fn work(context: &Context, candidate: &Candidate) -> Result<Work> {
+/// Leaves what the runtime computed itself where a job's outputs would be read from.
+fn write(outputs: kinds::Outputs, folder: &Path) -> Result<Vec<OutputFile>> {
+    let write = |(name, content): (&str, Vec<u8>)| {
+        std::fs::write(folder.join(name), &content).storage("write a step's result")?;
+        Ok(OutputFile { name: name.to_owned(), path: folder.join(name), size: content.len() as u64 })
+    };
+    outputs.into_iter().map(write).collect()
+}
+
+/// `earlier` holds the outputs of the steps before it.
+pub(crate) fn work(context: &Context, candidate: &Candidate, earlier: &[Input]) -> Result<Work> {
     let proposal = &candidate.proposal;
     let mut work = Work::new(match (&proposal.script, &proposal.step) {
         (Some(script), _) => Program::Script(context.blobs().read_text(&context.stored(script)?.blob())?),
-        (None, Some(step)) => kinds::program(context, step)?,
+        (None, Some(_)) => kinds::standard_models(context)?,
         (None, None) => return Err(Failure::internal("A candidate has neither a script nor a capability.")),
     });
     // Later files replace earlier ones of the same name, and the contract's own inputs come last.
-    for output in earlier_outputs(context, candidate) {
-        work.inputs.push(Input { name: output.name.clone(), path: context.blobs().verified_path(&output.blob())? });
-    }
+    work.inputs.extend_from_slice(earlier);
     inputs::give_to(context, &mut work)?;
     Ok(work)
 }

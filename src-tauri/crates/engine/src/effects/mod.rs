@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use candidate::work as candidate_work;
 pub(crate) use job::Work;
 
 use crate::Engine;

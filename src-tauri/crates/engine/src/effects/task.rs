@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use study::{Ending, Fact, Failure, Result, Task};
+use study::{Ending, Fact, Result, Task};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 
@@ -38,10 +38,7 @@ async fn work(context: &Context, task: &Task) -> Result<()> {
     }
     match task {
         Task::Review { contract, assumptions } => {
-            let setup = context.study.plan().ok_or_else(|| Failure::internal("Only a plan has a draft."))?;
-            let (contract, assumptions) = ((**contract).clone(), assumptions.clone());
-            let draft = block_in_place(|| planner::review(&context.engine, &setup.attachments, contract, assumptions))?;
-            context.conclude(Fact::PlanDrafted(Box::new(draft)));
+            block_in_place(|| planner::conclude_review(context, (**contract).clone(), assumptions.clone()))?;
         }
         Task::Environment { packages } => prepare_environment(context, packages).await?,
         Task::Prepare => context.conclude(Fact::Prepared(Box::new(block_in_place(|| kinds::prepare(context))?))),

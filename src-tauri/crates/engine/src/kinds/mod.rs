@@ -1,30 +1,48 @@
 //! The kinds of study. The contract's evaluator decides how the data are prepared and how a candidate is scored.
 
+mod analysis;
+mod classification;
+mod columns;
+mod compare;
+mod fit;
+mod forecast;
+mod formula;
 mod holdout;
+mod prediction;
 mod predictor;
 mod regression;
+mod rerun;
+mod samples;
+mod sources;
 
 use indexmap::IndexMap;
 use jobs::Program;
 use serde::{Deserialize, Serialize};
-use study::{
-    Attachment, Candidate, Contract, EVALUATE_REGRESSION, Evaluation, Failure, Preparation, Result, Stage, Step,
-    TABLE_TRAIN,
-};
+use study::{Attachment, Candidate, Contract, Evaluation, Failure, Kind, Preparation, Result, Stage, Step};
 use tokio::task::block_in_place;
 
 pub(crate) use predictor::files_of;
+pub(crate) use sources::{Sources, Stored};
 
-use crate::Engine;
 use crate::effects::Context;
 use crate::figure::Figure;
 
 /// What an evaluator found, before it is recorded.
+#[derive(Default)]
 pub(crate) struct Finding {
     pub evaluation: Evaluation,
     pub figures: Vec<Figure>,
+    pub tables: Vec<Grid>,
     /// The artifacts that hold the data that it used.
     pub data: Vec<String>,
+}
+
+/// A table for the report.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Grid {
+    pub caption: String,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
 }
 
 /// `evaluation.json`. Every number of a verdict or a report comes from one.
@@ -36,60 +54,96 @@ pub(crate) struct Record {
     pub contract_sha256: String,
     pub evaluation: Evaluation,
     pub figures: Vec<Figure>,
+    pub tables: Vec<Grid>,
 }
 
-fn evaluator(contract: &Contract) -> &'static str {
-    contract.evaluator().map_or("", |capability| capability.id)
+/// How a contract would be judged.
+#[derive(Default)]
+pub(crate) struct Preview {
+    /// Sentences for the user to approve. They hold no result.
+    pub words: Vec<String>,
+    /// Columns that may name the independent unit, where the data leave that open.
+    pub open_units: Vec<String>,
 }
 
-fn unknown(capability: &str) -> Failure {
-    Failure::internal(format!("Nothing implements the capability \"{capability}\"."))
-}
+/// Files by name, as a job would leave them in `outputs/`.
+pub(crate) type Outputs = Vec<(&'static str, Vec<u8>)>;
 
-/// Holds a contract against its inputs' profiles, and gives each column the table's own spelling.
-pub(crate) fn settle(contract: Contract, inputs: &IndexMap<String, Attachment>) -> Result<Contract> {
-    match evaluator(&contract) {
-        EVALUATE_REGRESSION => regression::settle(contract, inputs),
-        other => Err(unknown(other)),
+impl Grid {
+    fn new(caption: impl Into<String>, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        const MOST_ROWS: usize = 200;
+        let header = header.iter().map(ToString::to_string).collect();
+        Self { caption: caption.into(), header, rows: rows.into_iter().take(MOST_ROWS).collect() }
     }
 }
 
-/// How a settled contract would be judged, in sentences for the user to approve.
-pub(crate) fn preview(
-    engine: &Engine,
-    contract: &Contract,
-    inputs: &IndexMap<String, Attachment>,
-) -> Result<Vec<String>> {
-    match evaluator(contract) {
-        EVALUATE_REGRESSION => holdout::preview(engine, contract, inputs),
-        other => Err(unknown(other)),
+fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec_pretty(value).map_err(Failure::internal)
+}
+
+/// Holds a contract against its inputs' profiles, and gives each column the table's own spelling.
+pub(crate) fn settle(mut contract: Contract, inputs: &IndexMap<String, Attachment>) -> Result<Contract> {
+    match contract.kind()? {
+        Kind::Regression | Kind::Classification | Kind::Formula | Kind::Forecast => {
+            holdout::settle(&mut contract, inputs)?
+        }
+        Kind::Fit | Kind::Compare => analysis::settle(&mut contract, inputs)?,
+        Kind::Rerun => {}
+    }
+    Ok(contract)
+}
+
+pub(crate) fn preview(sources: &Sources) -> Result<Preview> {
+    match sources.contract.kind()? {
+        Kind::Regression | Kind::Classification | Kind::Formula => holdout::preview(sources),
+        Kind::Forecast => forecast::preview(sources),
+        Kind::Fit | Kind::Compare => analysis::preview(sources),
+        Kind::Rerun => rerun::preview(sources),
     }
 }
 
 pub(crate) fn prepare(context: &Context) -> Result<Preparation> {
-    match evaluator(&context.run()?.contract) {
-        EVALUATE_REGRESSION => holdout::seal(context),
-        other => Err(unknown(other)),
+    match context.run()?.contract.kind()? {
+        Kind::Regression | Kind::Classification | Kind::Formula => holdout::seal(context),
+        Kind::Forecast => forecast::seal(context),
+        Kind::Fit | Kind::Compare => analysis::prepare(context),
+        Kind::Rerun => rerun::prepare(context),
     }
 }
 
-pub(crate) fn program(context: &Context, step: &Step) -> Result<Program> {
-    match step.capability.as_deref().unwrap_or_default() {
-        TABLE_TRAIN => regression::standard_models(context),
-        other => Err(unknown(other)),
+/// The outputs of a step that the runtime computes itself, with no Python. None for any other step.
+pub(crate) fn compute(context: &Context, step: &Step) -> Option<Result<Outputs>> {
+    match step.capability.as_deref()? {
+        study::CURVE_FIT | study::GROUPS_COMPARE => Some(analysis::compute(context, step)),
+        study::FORMULA_SEARCH => Some(formula::search(context)),
+        _ => None,
+    }
+}
+
+/// The program of `table.train`, which is the one capability that runs as a job.
+pub(crate) fn standard_models(context: &Context) -> Result<Program> {
+    match context.run()?.contract.kind()? {
+        Kind::Forecast => forecast::standard_models(context),
+        _ => prediction::standard_models(context),
     }
 }
 
 pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Evaluation> {
-    let finding = match evaluator(&context.run()?.contract) {
-        EVALUATE_REGRESSION => regression::evaluate(context, candidate, stage).await,
-        other => Err(unknown(other)),
+    let finding = match context.run()?.contract.kind()? {
+        Kind::Regression | Kind::Classification => prediction::evaluate(context, candidate, stage).await,
+        Kind::Formula => block_in_place(|| formula::evaluate(context, candidate, stage)),
+        Kind::Forecast => forecast::evaluate(context, candidate, stage).await,
+        Kind::Fit | Kind::Compare => block_in_place(|| analysis::evaluate(context)),
+        Kind::Rerun => rerun::evaluate(context, candidate, stage).await,
     }?;
     block_in_place(|| record(context, candidate, stage, finding))
 }
 
 fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Finding) -> Result<Evaluation> {
-    let (Finding { mut evaluation, figures, data }, run) = (finding, context.run()?);
+    let (Finding { mut evaluation, mut figures, tables, data }, run) = (finding, context.run()?);
+    if stage == Stage::Validation {
+        figures.clear();
+    }
     if let (Stage::Test, Some(fingerprint)) = (stage, &context.preparation()?.fingerprint) {
         let looks = context.engine.store.looks(fingerprint)?;
         evaluation.looks = Some(looks);
@@ -99,12 +153,13 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
         });
     }
     let record = Record {
-        evaluator: evaluator(&run.contract).to_owned(),
+        evaluator: run.contract.evaluator().map(|capability| capability.id.to_owned()).unwrap_or_default(),
         stage,
         candidate: candidate.proposal.id.clone(),
         contract_sha256: run.contract_sha256.clone(),
         evaluation,
         figures,
+        tables,
     };
     let name = match stage {
         Stage::Test => "evaluation.json".to_owned(),

@@ -1,120 +1,144 @@
-//! `evaluate.regression`: a predictor of one number, scored on sealed rows.
+//! `evaluate.regression`: a predictor of one number, of several, or of an array.
 
-use indexmap::IndexMap;
-use jobs::{Prediction, Program, Train};
-use study::{Attachment, Candidate, ColumnType, Contract, Evaluation, Result, Stage, invalid_field};
-use tokio::task::block_in_place;
+use jobs::Prediction;
+use study::{Evaluation, Result, Score};
+use verdict::{Table, Units, extent};
 
-use super::Finding;
-use super::holdout::{Detail, find_column};
-use super::predictor::{self, Predictions, invalid};
+use super::holdout::Detail;
+use super::predictor::{Answers, Reader, check_length, invalid, numbers};
+use super::sources::all_rows;
+use super::{Finding, samples};
 use crate::effects::Context;
 use crate::figure::Figure;
 
-/// Arithmetic on one row and on many can round differently, most of all in single precision. These are the
-/// differences that pass, as shares of the target's range and of the value.
-const ROUNDING_OF_RANGE: f64 = 1e-5;
-const ROUNDING_OF_VALUE: f64 = 1e-6;
+/// With more targets than this, only the first get a figure.
+const MOST_FIGURES: usize = 6;
 
-pub(super) fn settle(mut contract: Contract, inputs: &IndexMap<String, Attachment>) -> Result<Contract> {
-    let Some(holdout) = &mut contract.holdout else { return Ok(contract) };
-    let attachment = &inputs[&holdout.input];
-    let target = find_column("holdout.target", &holdout.target, attachment)?;
-    if target.kind != ColumnType::Number {
-        let example = target.not_numbers.first().map(|cell| format!(", such as \"{cell}\"")).unwrap_or_default();
-        let cause = format!("{} holds cells that are not numbers{example}", target.name);
-        return Err(invalid_field("holdout.target", cause, "Choose a numeric column, or correct those cells."));
-    }
-    if attachment.profile.table.as_ref().is_some_and(|table| table.columns.len() < 2) {
-        let cause = format!("{} has no other column to predict it from", attachment.name);
-        return Err(invalid_field("holdout.target", cause, "Attach a table with the features too."));
-    }
-    holdout.target = target.name.clone();
-    if let Some(by) = &mut holdout.by {
-        *by = find_column("holdout.by", by, attachment)?.name.clone();
-    }
-    Ok(contract)
+pub(super) struct Quantities<'a> {
+    targets: &'a [String],
+    /// The training mean of each target, or of each element of the array.
+    means: Vec<f64>,
+    ranges: Vec<f64>,
+    is_array: bool,
 }
 
-pub(super) fn standard_models(context: &Context) -> Result<Program> {
-    let detail = Detail::of(context)?;
-    let kind = |kind| match kind {
-        ColumnType::Number => jobs::ColumnType::Number,
-        ColumnType::Text => jobs::ColumnType::Text,
-        ColumnType::Boolean => jobs::ColumnType::Boolean,
-        ColumnType::Datetime => jobs::ColumnType::Datetime,
-    };
-    // No test row shares a group with a training row, so the group's name can predict nothing.
-    let features = detail.features.iter().filter(|feature| Some(&feature.name) != detail.group.as_ref());
-    let train = Train {
-        columns: features.map(|feature| (feature.name.clone(), kind(feature.kind))).collect(),
-        table: detail.file,
-        task: jobs::Task::Regression,
-        targets: vec![detail.target],
-        metric: context.run()?.contract.acceptance.metric.clone(),
-        group: detail.group,
-        time: detail.time,
-    };
-    Ok(train.program())
-}
-
-pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
-    let detail = Detail::of(context)?;
-    let rows = &detail.part(stage).artifact;
-    let table = block_in_place(|| detail.table(context, rows))?;
-    let predictions = predictor::predict(context, candidate, stage, &detail, &table).await?;
-    block_in_place(|| {
-        let targets_of = |table: &verdict::Table| -> Result<Vec<f64>> {
-            Ok(table.column(&detail.target)?.numbers(&(0..table.rows()).collect::<Vec<_>>()))
+impl<'a> Quantities<'a> {
+    pub fn new(context: &Context, detail: &'a Detail, training: &Table) -> Result<Self> {
+        let (targets, is_array) = (detail.targets.as_slice(), detail.has_array_target());
+        let range = |values: &[f64]| {
+            let (low, high) = extent(values.iter().copied());
+            high - low
         };
-        let (observed, training) = (targets_of(&table)?, targets_of(&detail.table(context, &detail.training)?)?);
-        let predicted = in_order_of_rows(&predictions, &training)?;
-        let units = detail.units(context, stage)?;
-        let scores = verdict::regression_scores(&observed, &predicted, &units, &training)?;
-        let notes = vec![
-            format!(
-                "The predictor was scored on {} rows that no candidate saw. Intervals are over {} independent units.",
-                table.rows(),
-                units.count()
-            ),
-            "The baseline predicts the training rows' mean.".to_owned(),
-        ];
-        let error = scores.iter().find(|score| score.name == "rmse").map(|score| score.value);
-        let figure = (stage == Stage::Test)
-            .then(|| Figure::predicted_against_observed(&detail.target, &observed, &predicted, error));
+        if is_array {
+            let means = samples::mean_array(context, training, &targets[0])?;
+            let first = samples::array(context, training.column(&targets[0])?.cell(0))?;
+            return Ok(Self {
+                targets,
+                ranges: vec![range(&[first, means.clone()].concat()); means.len()],
+                means,
+                is_array,
+            });
+        }
+        let columns = columns_of(training, targets)?;
+        let (means, ranges) = columns.iter().map(|values| (verdict::mean(values), range(values))).unzip();
+        Ok(Self { targets, means, ranges, is_array })
+    }
+
+    pub fn judge(&self, context: &Context, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
+        if self.is_array {
+            return self.judge_arrays(context, table, answers, units);
+        }
+        let observed = columns_of(table, self.targets)?;
+        let trivial: Answers = self.means.iter().map(|&mean| vec![mean; table.rows()]).collect();
+        let scores_of = |chosen: std::ops::Range<usize>| {
+            let [observed, answers, trivial] = [&observed, answers, &trivial]
+                .map(|all| all[chosen.clone()].iter().map(Vec::as_slice).collect::<Vec<_>>());
+            verdict::scores_against(&observed, &answers, units, &trivial)
+        };
+        let mut scores = scores_of(0..self.targets.len())?;
+        let mut notes = vec!["The baseline predicts the training rows' mean.".to_owned()];
+        let mut figures = Vec::new();
+        for (index, target) in self.targets.iter().enumerate() {
+            let own = if self.targets.len() == 1 { scores.clone() } else { scores_of(index..index + 1)? };
+            let mut figure =
+                Figure::predicted_against_observed(target, &observed[index], &answers[index], error_in(&own));
+            if self.targets.len() > 1 {
+                figure.name += &format!("_{}", index + 1);
+                scores.extend(
+                    own.into_iter().map(|score| Score { name: study::metric_of(&score.name, target), ..score }),
+                );
+            }
+            figures.extend((index < MOST_FIGURES).then_some(figure));
+        }
+        if self.targets.len() > 1 {
+            notes.push(
+                "A metric with no target in brackets is the mean over the targets, and max_abs_error their largest."
+                    .to_owned(),
+            );
+        }
+        Ok(Finding { evaluation: Evaluation { scores, notes, ..Evaluation::default() }, figures, ..Finding::default() })
+    }
+
+    fn judge_arrays(&self, context: &Context, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
+        let column = table.column(&self.targets[0])?;
+        let observed = |row: usize| samples::array(context, column.cell(row));
+        let predicted = |row: usize| Ok(answers.iter().map(|element| element[row]).collect());
+        let scores = verdict::array_scores(table.rows(), observed, predicted, units, &self.means)?;
+        let mut random = verdict::Random::new(0);
+        let mut drawn = (Vec::new(), Vec::new());
+        for row in 0..table.rows().min(200) {
+            let (values, answer): (Vec<f64>, Vec<f64>) = (observed(row)?, predicted(row)?);
+            drawn.extend((0..10).map(|_| random.below(values.len())).map(|element| (values[element], answer[element])));
+        }
+        let mut figure = Figure::predicted_against_observed(&column.name, &drawn.0, &drawn.1, error_in(&scores));
+        figure.caption =
+            figure.caption.replace("each test row", "each of ten elements, drawn at random, of the test arrays");
+        let notes = vec!["Errors are over all elements. R² and the baseline use the mean array, so a pattern that all samples share earns nothing.".to_owned()];
         Ok(Finding {
             evaluation: Evaluation { scores, notes, ..Evaluation::default() },
-            figures: figure.into_iter().collect(),
-            data: vec![rows.clone()],
+            figures: vec![figure],
+            ..Finding::default()
         })
-    })
+    }
 }
 
-fn in_order_of_rows(predictions: &Predictions, training: &[f64]) -> Result<Vec<f64>> {
-    const OWN_ROW: &str = "Predict each row from its own features alone: no shifts, ranks or means over the frame.";
-    let batch = numbers(&predictions.batch, predictions.order.len())?;
-    let range = training.iter().copied().fold(f64::MIN, f64::max) - training.iter().copied().fold(f64::MAX, f64::min);
-    for (position, answer) in &predictions.alone {
-        let together = batch[*position];
-        let tolerance = ROUNDING_OF_RANGE * range + ROUNDING_OF_VALUE * together.abs();
-        if !numbers(answer, 1).is_ok_and(|alone| (alone[0] - together).abs() <= tolerance) {
-            return Err(invalid("The predictor answers differently for a row alone and for it among others.", OWN_ROW));
+impl Reader for Quantities<'_> {
+    fn read(&self, prediction: &Prediction, rows: usize) -> Result<Answers> {
+        if prediction.columns.len() != self.means.len() {
+            return Err(match self.targets {
+                _ if self.is_array => invalid(
+                    "The predictor's arrays are not the size of the target's.",
+                    "Return a matrix with one flattened array for each row.",
+                ),
+                [_] => invalid(
+                    "The predictor did not return exactly one column.",
+                    "Return one finite number for each row.",
+                ),
+                _ => invalid(
+                    "The predictor did not return one column for each target.",
+                    "Return a frame with the targets' names as its columns.",
+                ),
+            });
         }
+        // A frame that has the targets' names is read by them, and anything else in the contract's order.
+        let by_name = |target| {
+            prediction.names.as_ref()?.iter().position(|name| name == target).filter(|&at| at < self.means.len())
+        };
+        let order = self.targets.iter().map(by_name).collect::<Option<Vec<_>>>().filter(|_| !self.is_array);
+        let columns =
+            order.unwrap_or_else(|| (0..self.means.len()).collect()).into_iter().map(|at| &prediction.columns[at]);
+        columns.map(|values| check_length(values, rows).and_then(|()| numbers(values))).collect()
     }
-    let mut predicted = vec![0.0; batch.len()];
-    predictions.order.iter().zip(batch).for_each(|(&row, value)| predicted[row] = value);
-    Ok(predicted)
+
+    fn range(&self, column: usize) -> f64 {
+        self.ranges[column]
+    }
 }
 
-/// The messages give no count, since a predictor could choose one to tell the model of a sealed row.
-fn numbers(prediction: &Prediction, rows: usize) -> Result<Vec<f64>> {
-    const HINT: &str = "Return one finite number for each row, also where features are missing.";
-    let [values] = prediction.columns.as_slice() else {
-        return Err(invalid("The predictor did not return exactly one column.", HINT));
-    };
-    if values.len() != rows {
-        return Err(invalid("The predictor did not return as many values as it was given rows.", HINT));
-    }
-    let numbers: Option<Vec<_>> = values.iter().map(serde_json::Value::as_f64).collect();
-    numbers.ok_or_else(|| invalid("The predictor returned NaN, an infinity or something other than a number.", HINT))
+fn columns_of(table: &Table, targets: &[String]) -> Result<Answers> {
+    targets.iter().map(|target| Ok(table.column(target)?.numbers(&all_rows(table)))).collect()
+}
+
+pub(super) fn error_in(scores: &[Score]) -> Option<f64> {
+    scores.iter().find(|score| score.name == "rmse").map(|score| score.value)
 }

@@ -15,6 +15,8 @@ def draw(facts: dict[str, Any], stem: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.scatter([x for x, _ in facts["points"]], [y for _, y in facts["points"]], s=14, alpha=0.6, linewidths=0)
     axes.plot([x for x, _ in facts["line"]], [y for _, y in facts["line"]], color="0.25", linewidth=1)
+    if facts["x_names"]:
+        axes.set_xticks(range(len(facts["x_names"])), facts["x_names"])
     for bar in facts["bars"]:
         axes.plot([bar["x"]] * 2, [bar["low"], bar["high"]], color="tab:red", marker="_", linewidth=1.2)
     figure.supxlabel(textwrap.fill(facts["caption"], 88), fontsize=8)

@@ -44,7 +44,8 @@ fn ending(code: Option<Code>, abandoned: bool) -> Ending {
 impl World {
     pub fn new(seed: u64, budget: Budget, hazards: Hazards) -> Self {
         let acceptance = Criterion { metric: "r2".to_owned(), op: Comparison::AtLeast, value: 0.9 };
-        let mut contract = Contract { budget, ..Contract::new("Simulate", EVALUATE_REGRESSION, acceptance) };
+        let mut contract =
+            Contract { budget, ..Contract::new("Simulate", Kind::Regression.evaluator().id, acceptance) };
         contract.search = seed.is_multiple_of(3).then_some(Search { candidates: 9 });
         contract.deliverables.push(Deliverable::MinimalExample);
         let setup =

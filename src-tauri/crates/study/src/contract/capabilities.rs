@@ -1,5 +1,19 @@
 //! The capabilities that a contract can name.
 
+use super::Deliverable;
+
+/// How a study is judged. Each trusted evaluator has its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Regression,
+    Classification,
+    Formula,
+    Forecast,
+    Fit,
+    Compare,
+    Rerun,
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Capability {
     pub id: &'static str,
@@ -8,21 +22,51 @@ pub struct Capability {
     pub artifact_inputs: &'static [&'static str],
     /// Only trusted evaluators declare metrics. The runtime calls those itself, so they are never steps.
     pub metrics: &'static [&'static str],
+    /// The kind of study that an evaluator judges.
+    pub kind: Option<Kind>,
+    /// The kinds of study in which it may be a step.
+    pub serves: &'static [Kind],
     pub needs_holdout: bool,
 }
 
 pub const TABLE_TRAIN: &str = "table.train";
-pub const EVALUATE_REGRESSION: &str = "evaluate.regression";
+pub const CURVE_FIT: &str = "curve.fit";
+pub const GROUPS_COMPARE: &str = "groups.compare";
+pub const FORMULA_SEARCH: &str = "formula.search";
+
+const fn step(id: &'static str, serves: &'static [Kind], needs_holdout: bool) -> Capability {
+    Capability { id, inputs: &[], artifact_inputs: &[], metrics: &[], kind: None, serves, needs_holdout }
+}
+
+const fn evaluator(id: &'static str, kind: Kind, needs_holdout: bool, metrics: &'static [&'static str]) -> Capability {
+    Capability { metrics, kind: Some(kind), ..step(id, &[], needs_holdout) }
+}
 
 pub const CAPABILITIES: &[Capability] = &[
-    Capability { id: TABLE_TRAIN, inputs: &[], artifact_inputs: &[], metrics: &[], needs_holdout: true },
+    step(TABLE_TRAIN, &[Kind::Regression, Kind::Classification, Kind::Forecast], true),
+    step(FORMULA_SEARCH, &[Kind::Formula], true),
     Capability {
-        id: EVALUATE_REGRESSION,
-        inputs: &[],
-        artifact_inputs: &[],
-        metrics: &["r2", "rmse", "mae", "max_abs_error"],
-        needs_holdout: true,
+        inputs: &["formula", "y", "start", "bounds", "sigma", "unit"],
+        artifact_inputs: &["table"],
+        ..step(CURVE_FIT, &[Kind::Fit, Kind::Compare], false)
     },
+    Capability {
+        inputs: &["y", "group", "unit", "paired", "control", "contrasts", "correction"],
+        artifact_inputs: &["table"],
+        ..step(GROUPS_COMPARE, &[Kind::Fit, Kind::Compare], false)
+    },
+    evaluator("evaluate.regression", Kind::Regression, true, &["r2", "rmse", "mae", "max_abs_error"]),
+    evaluator(
+        "evaluate.classification",
+        Kind::Classification,
+        true,
+        &["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "log_loss"],
+    ),
+    evaluator("evaluate.formula", Kind::Formula, true, &["r2", "rmse", "mae", "max_abs_error", "parameters"]),
+    evaluator("evaluate.forecast", Kind::Forecast, true, &["r2", "rmse", "mae", "max_abs_error", "skill"]),
+    evaluator("evaluate.fit", Kind::Fit, false, &["fit.rss", "fit.r2", "fit.reduced_chi2"]),
+    evaluator("evaluate.compare", Kind::Compare, false, &["compare.units", "compare.margin"]),
+    evaluator("evaluate.rerun", Kind::Rerun, false, &["rerun.match"]),
 ];
 
 impl Capability {
@@ -31,6 +75,32 @@ impl Capability {
     }
 
     pub fn is_evaluator(&self) -> bool {
-        !self.metrics.is_empty()
+        self.kind.is_some()
     }
+}
+
+impl Kind {
+    pub fn evaluator(self) -> &'static Capability {
+        CAPABILITIES.iter().find(|capability| capability.kind == Some(self)).expect("every kind has an evaluator")
+    }
+
+    pub fn can_deliver(self, deliverable: Deliverable) -> bool {
+        match deliverable {
+            Deliverable::Report | Deliverable::Table => true,
+            Deliverable::Figure => self != Self::Rerun,
+            Deliverable::Predictor | Deliverable::MinimalExample | Deliverable::UsageGuide => {
+                matches!(self, Self::Regression | Self::Classification | Self::Forecast)
+            }
+        }
+    }
+}
+
+/// A metric's name for one of several things, such as `r2[mass]`.
+pub fn metric_of(metric: &str, thing: &str) -> String {
+    format!("{metric}[{thing}]")
+}
+
+/// The metric without the thing that it is for.
+pub fn plain_metric(metric: &str) -> &str {
+    metric.split('[').next().unwrap_or(metric)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CAPABILITIES, Capability, Contract, Split, Step};
+use super::{CAPABILITIES, Capability, Contract, Step, plain_metric};
 use crate::{Code, Criterion, Failure, Result};
 
 const MOST_CANDIDATES: usize = 10_000;
@@ -75,13 +75,17 @@ impl Contract {
             self.check_step(&format!("steps[{index}]"), step)?;
         }
         self.check_constraints()?;
+        self.check_kind()?;
         Ok(self)
     }
 
     /// The trusted evaluator that produces the first criterion's metric. It decides the kind of study.
     pub fn evaluator(&self) -> Option<&'static Capability> {
-        let mut listed = self.capabilities.iter().filter_map(|id| Capability::named(id));
-        listed.find(|capability| capability.metrics.contains(&self.acceptance.metric.as_str()))
+        let listed = self.capabilities.iter().filter_map(|id| Capability::named(id));
+        let produces = |capability: &&Capability| capability.metrics.contains(&plain_metric(&self.acceptance.metric));
+        // Evaluators share metrics such as r2. A horizon says that the forecast's is meant.
+        let is_forecast = self.holdout.as_ref().is_some_and(|holdout| holdout.horizon.is_some());
+        listed.filter(produces).min_by_key(|capability| (capability.kind == Some(super::Kind::Forecast)) != is_forecast)
     }
 
     fn check_criteria(&mut self) -> Result<()> {
@@ -116,7 +120,7 @@ impl Contract {
         Ok(())
     }
 
-    fn check_input_name(&self, field: &str, name: &str) -> Result<()> {
+    pub(super) fn check_input_name(&self, field: &str, name: &str) -> Result<()> {
         if self.inputs.contains_key(name) {
             return Ok(());
         }
@@ -153,16 +157,7 @@ impl Contract {
                 None => Ok(()),
             };
         };
-        self.check_input_name("holdout.input", &holdout.input)?;
-        match (holdout.split, &holdout.by) {
-            (Some(Split::Group | Split::Time), None) => {
-                Err(invalid_field("holdout.by", "this split needs a column", "Name the column of groups or of times."))
-            }
-            (None | Some(Split::Random), Some(_)) => {
-                Err(invalid_field("holdout.by", "only a group or time split uses it", "Set split to group or time."))
-            }
-            _ => Ok(()),
-        }
+        self.check_input_name("holdout.input", &holdout.input)
     }
 
     fn check_limits(&self) -> Result<()> {
@@ -270,13 +265,18 @@ fn name_metric(field: &str, criterion: &mut Criterion, produced: &[&str]) -> Res
     if !criterion.value.is_finite() {
         return Err(invalid_field(&format!("{field}.value"), "it is not a finite number", "Give a threshold."));
     }
-    let wanted = normalised(&criterion.metric);
+    let (plain, thing) = criterion.metric.split_at(plain_metric(&criterion.metric).len());
+    let wanted = normalised(plain);
     if let Some(name) = produced.iter().find(|name| normalised(name) == wanted) {
-        criterion.metric = (*name).to_owned();
+        criterion.metric = format!("{name}{thing}");
         return Ok(());
     }
     let elsewhere = CAPABILITIES.iter().find(|other| other.metrics.iter().any(|name| normalised(name) == wanted));
+    let is_significance = ["p", "pvalue", "adjustedp", "effect"].contains(&wanted.trim_start_matches("compare"));
     let hint = match elsewhere {
+        None if is_significance => {
+            "A difference is reported, but is never a criterion. Ask for compare.units or compare.margin.".to_owned()
+        }
         Some(capability) => format!("Add {} to capabilities.", capability.id),
         None => suggestion(&criterion.metric, produced.iter().copied()),
     };

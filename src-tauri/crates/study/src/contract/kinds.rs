@@ -1,8 +1,38 @@
-//! What a contract fixes for a fit, a comparison and the preparation of a table.
+//! What a contract fixes for particular kinds of study, and for the preparation of a table.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+/// The column to predict, or a list of them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "it must be a column's name, or a list of them")]
+pub enum Targets {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Default for Targets {
+    fn default() -> Self {
+        Self::Several(Vec::new())
+    }
+}
+
+impl Targets {
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+        }
+    }
+
+    pub fn names_mut(&mut self) -> &mut [String] {
+        match self {
+            Self::One(name) => std::slice::from_mut(name),
+            Self::Several(names) => names,
+        }
+    }
+}
 
 /// The inputs of `curve.fit`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -122,6 +152,13 @@ pub struct Exclusion {
     pub above: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub below: Option<f64>,
+}
+
+impl Reshape {
+    /// The columns of the table that it gives.
+    pub fn columns(&self) -> impl Iterator<Item = &String> {
+        self.keep.iter().chain([&self.names_to, &self.values_to]).chain(self.layouts.keys())
+    }
 }
 
 impl Label {

@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod check;
+mod check_kinds;
 mod kinds;
 
 use indexmap::IndexMap;
@@ -12,6 +13,7 @@ use utoipa::ToSchema;
 
 pub use capabilities::*;
 pub use check::{invalid_field, suggestion};
+pub use check_kinds::Analysis;
 pub use kinds::*;
 
 use crate::{Budget, Criterion, Failure, Result, TableOptions};
@@ -29,6 +31,9 @@ pub struct Contract {
     /// How to read an input's table, where the file leaves that open.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub tables: IndexMap<String, TableOptions>,
+    /// Changes to an input's table before any analysis: reshaping, detection limits and exclusions.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub prepare: IndexMap<String, TableChanges>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holdout: Option<Holdout>,
     pub capabilities: Vec<String>,
@@ -48,6 +53,9 @@ pub struct Contract {
     pub packages: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
+    /// How closely the second run of an open analysis must agree with the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<Tolerance>,
     /// Run in order, in place of a search. No model is called.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
@@ -57,7 +65,7 @@ pub struct Contract {
 #[serde(deny_unknown_fields)]
 pub struct Holdout {
     pub input: String,
-    pub target: String,
+    pub target: Targets,
     /// Left out, the runtime chooses the safe one for the data and says why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<Split>,
@@ -66,6 +74,21 @@ pub struct Holdout {
     pub by: Option<String>,
     #[serde(default)]
     pub seed: u64,
+    /// Columns that stay although they seem to give the target away.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keep: Vec<String>,
+    /// Columns that no candidate gets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leave_out: Vec<String>,
+    /// How many folds a search cross-validates on; 1 for none. Left out, small tables get 5.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folds: Option<usize>,
+    /// How many rows ahead a forecast looks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub horizon: Option<usize>,
+    /// The rows in one season of a forecast's series. Left out, it is looked for in the training rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub season: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -74,6 +97,8 @@ pub enum Split {
     Random,
     Group,
     Time,
+    /// Rows with the same or nearly the same features stay together.
+    Replicates,
 }
 
 /// Every call of a capability whose inputs match `when` must also match `require`.
@@ -166,7 +191,9 @@ impl Contract {
             inputs: IndexMap::new(),
             linked: Vec::new(),
             tables: IndexMap::new(),
+            prepare: IndexMap::new(),
             holdout: None,
+            tolerance: None,
             capabilities: vec![capability.to_owned()],
             acceptance,
             acceptance_criteria: Vec::new(),

@@ -198,6 +198,7 @@ pub fn cases() -> Vec<Case> {
         regression("Regression, 60 independent test rows", 60, Rows::Independent),
         regression("Regression, 1,000 independent test rows", 1000, Rows::Independent),
         regression("Regression, 100 test rows with heavy tails", 100, Rows::HeavyTailed),
+        regression("Regression, 3 test groups of 10", 30, Rows::Grouped(10)),
         regression("Regression, 6 test groups of 10", 60, Rows::Grouped(10)),
         regression("Regression, 20 test groups of 5", 100, Rows::Grouped(5)),
         regression("Regression, 200 test rows with autocorrelation 0.8", 200, Rows::InTime(0.8)),
@@ -211,6 +212,7 @@ pub fn cases() -> Vec<Case> {
         classification("Two classes, 400 test rows with autocorrelation 0.8", 400, Rows::InTime(0.8), &[0.0]),
         forecast("Forecast 1 step ahead, 60 origins", 60, 1),
         forecast("Forecast 6 steps ahead, 200 origins", 200, 6),
+        forecast("Forecast 12 steps ahead, 100 origins", 100, 12),
         decay("Fit of a decay, 12 points", 12, 1, |random, heights| scaled(streaks(random, heights.len(), 0.0), 0.3)),
         decay("Fit of a decay, 10 triplicates that share an error", 10, 3, |random, heights| {
             scaled(clumps(random, heights.len(), 3, 0.9), 0.3)

@@ -1,6 +1,7 @@
 //! Fits a formula to a table, and says what the data leave unsettled.
 
 mod errors;
+mod library;
 mod solver;
 mod triangle;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use study::{FitInputs, Result, Score, rounded};
 
 use self::errors::{Errors, profile_end};
+pub use self::library::find_formula;
 use self::solver::{Problem, Solution};
 use crate::formula::{Formula, Scratch};
 use crate::interval::score;
@@ -56,39 +58,17 @@ pub struct Fitting<'a> {
     pub formula: Formula,
     pub rows: Vec<usize>,
     pub unit: Option<String>,
-    offered: usize,
+    /// Rows that lack a value which the fit needs.
+    pub set_aside: usize,
 }
 
 impl<'a> Fitting<'a> {
     pub fn new(table: &'a Table, inputs: &'a FitInputs) -> Result<Self> {
-        Self::on_rows(table, inputs, &(0..table.rows()).collect::<Vec<_>>())
-    }
-
-    pub fn on_rows(table: &'a Table, inputs: &'a FitInputs, rows: &[usize]) -> Result<Self> {
-        let parameters: Vec<String> = inputs.start.keys().cloned().collect();
-        if !(1..=MOST_PARAMETERS).contains(&parameters.len()) {
-            let message = format!("A fit takes 1 to {MOST_PARAMETERS} parameters, and start has {}.", parameters.len());
-            return Err(invalid_contract(message, "Give each parameter a first guess under start."));
-        }
-        if let Some(name) = parameters.iter().find(|name| table.column(name).is_ok()) {
-            return Err(invalid_contract(
-                format!("\"{name}\" is both a parameter and a column."),
-                "Rename the parameter.",
-            ));
-        }
-        let formula = Formula::parse(&inputs.formula, parameters, |name| table.column(name).is_ok())?;
-        if formula.columns.contains(&inputs.y) {
-            let message = format!("The formula uses \"{}\", which is what it should explain.", inputs.y);
-            return Err(invalid_contract(message, "Write it in terms of the other columns."));
-        }
-        check_bounds(inputs)?;
+        let formula = checked_formula(inputs, |name| table.column(name).is_ok())?;
         let numeric: Vec<&String> = formula.columns.iter().chain([&inputs.y]).chain(&inputs.sigma).collect();
-        let mut needed = numeric.iter().map(|name| table.number_column(name)).collect::<Result<Vec<_>>>()?;
-        let offered = rows.len();
-        let mut rows = rows.to_vec();
-        rows.retain(|&row| needed.iter().all(|column| !column.is_missing(row)));
-        let unit = unit_column::for_fit(table, inputs.unit.as_deref(), &needed, &rows)?;
-        needed.extend(unit);
+        let used = numeric.iter().map(|name| table.number_column(name)).collect::<Result<Vec<_>>>()?;
+        let mut rows = table.complete_rows(&numeric)?;
+        let unit = unit_column::for_fit(table, inputs.unit.as_deref(), &used, &rows)?;
         rows.retain(|&row| unit.is_none_or(|column| !column.is_missing(row)));
         if rows.len() <= formula.parameters.len() {
             return Err(invalid_contract(
@@ -103,10 +83,18 @@ impl<'a> Fitting<'a> {
                 return Err(invalid_contract(message, "Correct that cell, or exclude the row."));
             }
         }
-        Ok(Self { inputs, table, formula, rows, unit: unit.map(|column| column.name.clone()), offered })
+        Ok(Self {
+            inputs,
+            table,
+            formula,
+            set_aside: table.rows() - rows.len(),
+            rows,
+            unit: unit.map(|column| column.name.clone()),
+        })
     }
 
-    fn problem(&self, rows: &[usize]) -> Result<Problem<'_>> {
+    fn problem(&self) -> Result<Problem<'_>> {
+        let rows = &self.rows;
         let columns = self.formula.columns.iter().map(|name| self.table.column(name)).collect::<Result<Vec<_>>>()?;
         let weights = match &self.inputs.sigma {
             Some(name) => self.table.column(name)?.numbers(rows).into_iter().map(f64::recip).collect(),
@@ -133,18 +121,14 @@ impl<'a> Fitting<'a> {
         })
     }
 
-    /// The best parameters alone, without their uncertainty.
-    pub fn parameters(&self) -> Result<Vec<f64>> {
-        Ok(self.solve(&self.problem(&self.rows)?)?.parameters)
-    }
-
-    /// The formula's value in any rows of the table.
-    pub fn predict(&self, parameters: &[f64], rows: &[usize]) -> Result<Vec<f64>> {
-        Ok(self.problem(rows)?.predictions(parameters))
+    /// The fitted formula's value in rows of another table with the same columns.
+    pub fn predict(&self, fit: &Fit, table: &Table, rows: &[usize]) -> Result<Vec<f64>> {
+        let other = Fitting { table, formula: self.formula.clone(), rows: rows.to_vec(), unit: None, ..*self };
+        Ok(other.problem()?.predictions(&fit.parameters.values().map(|found| found.value).collect::<Vec<_>>()))
     }
 
     pub fn fit(&self) -> Result<Fit> {
-        let problem = self.problem(&self.rows)?;
+        let problem = self.problem()?;
         let solution = self.solve(&problem)?;
         let named =
             self.unit.as_ref().map(|name| self.table.column(name)).transpose()?.map(|column| column.levels(&self.rows));
@@ -184,12 +168,30 @@ impl<'a> Fitting<'a> {
             points: self.rows.len(),
             independent_units: errors.units,
             unit: self.unit.clone(),
-            rows_set_aside: self.offered - self.rows.len(),
+            rows_set_aside: self.set_aside,
             notes: errors.notes,
             scores,
             fitted,
         })
     }
+}
+
+/// The formula of a fit, once its parameters and bounds are found to make sense.
+pub fn checked_formula(inputs: &FitInputs, is_column: impl Fn(&str) -> bool) -> Result<Formula> {
+    let parameters: Vec<String> = inputs.start.keys().cloned().collect();
+    if !(1..=MOST_PARAMETERS).contains(&parameters.len()) {
+        let message = format!("A fit takes 1 to {MOST_PARAMETERS} parameters, and start has {}.", parameters.len());
+        return Err(invalid_contract(message, "Give each parameter a first guess under start."));
+    }
+    if let Some(name) = parameters.iter().find(|name| is_column(name)) {
+        return Err(invalid_contract(format!("\"{name}\" is both a parameter and a column."), "Rename the parameter."));
+    }
+    let formula = Formula::parse(&inputs.formula, parameters, is_column)?;
+    if formula.columns.contains(&inputs.y) {
+        let message = format!("The formula uses \"{}\", which is what it should explain.", inputs.y);
+        return Err(invalid_contract(message, "Write it in terms of the other columns."));
+    }
+    check_bounds(inputs).map(|()| formula)
 }
 
 fn bounds_of(inputs: &FitInputs, name: &str) -> (f64, f64) {

@@ -166,43 +166,6 @@ impl Formula {
         }
         value
     }
-
-    /// The formula as NumPy code over a frame named `frame`, with the parameters' values filled in.
-    pub fn to_numpy(&self, parameters: &[f64]) -> String {
-        let mut code: Vec<String> = Vec::new();
-        let number = |value: f64| format!("np.float64(\"{value:e}\")");
-        for node in &self.nodes {
-            code.push(match *node {
-                Node::Number(value) => number(value),
-                Node::Parameter(parameter) => number(parameters[parameter]),
-                Node::Name(column) => {
-                    let escaped = self.columns[column].chars().map(|letter| match letter {
-                        'a'..='z' | 'A'..='Z' | '0'..='9' | '_' | ' ' => letter.to_string(),
-                        _ => format!("\\U{:08x}", letter as u32),
-                    });
-                    format!("frame[\"{}\"].to_numpy(float)", escaped.collect::<String>())
-                }
-                Node::Negate(operand) => format!("(-{})", code[operand]),
-                Node::Call(function, operand) => {
-                    let module = if function.name.starts_with("erf") { "special" } else { "np" };
-                    format!("{module}.{}({})", function.name, code[operand])
-                }
-                Node::Binary(operator, left, right) => {
-                    let (left, right) = (&code[left], &code[right]);
-                    match operator {
-                        Operator::Add => format!("({left} + {right})"),
-                        Operator::Subtract => format!("({left} - {right})"),
-                        Operator::Multiply => format!("({left} * {right})"),
-                        Operator::Divide => format!("({left} / {right})"),
-                        Operator::Power => format!("({left} ** {right})"),
-                        Operator::Least => format!("np.minimum({left}, {right})"),
-                        Operator::Greatest => format!("np.maximum({left}, {right})"),
-                    }
-                }
-            });
-        }
-        code.pop().unwrap_or_default()
-    }
 }
 
 impl Operator {

@@ -34,8 +34,10 @@ fn unusable_predictions_are_never_scored() {
 #[test]
 fn folds_hold_whole_units_and_no_test_row() {
     let data = table("g,y", (0..90).map(|row| format!("{},{row}", row % 30)));
-    let split = SplitPlan::new(&y(), Method::Group("g".into()), 0).split(&data).unwrap();
-    let folds = split.folds(&data.columns()[1], 5);
+    let mut split = SplitPlan::new(&y(), Method::Group("g".into()), 0).split(&data).unwrap();
+    let folds = split.fold(&data.columns()[1], 5);
+    let folds: Vec<Vec<usize>> =
+        folds.iter().map(|fold| fold.iter().map(|&position| split.train[position]).collect()).collect();
     assert_eq!(folds.concat().len(), 72);
     for fold in &folds {
         assert!(fold.iter().all(|row| !split.test.contains(row) && fold.contains(&((row + 30) % 90))));

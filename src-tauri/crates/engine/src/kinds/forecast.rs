@@ -1,0 +1,219 @@
+//! `evaluate.forecast`: a predictor that is called at successive origins, with only the history known then.
+
+use jobs::{Predict, Prediction, Program};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use study::{Candidate, Evaluation, Failure, JobInput, Preparation, Result, RowCounts, Stage, Step, rounded};
+use tokio::task::block_in_place;
+use verdict::{Series, Table};
+
+use super::columns::{Feature, brief_and_sample, describe_all};
+use super::holdout::{expected_intervals, fingerprint, holdout_of};
+use super::predictor::{call, files_of, invalid, numbers, write_rows};
+use super::sources::{Stored, names_of};
+use super::{Finding, Grid, Preview, Sources};
+use crate::effects::Context;
+use crate::figure::Figure;
+use crate::inputs::{self, Sealed};
+
+/// Each origin costs a call with the whole history, so both are bounded.
+const MOST_ORIGINS: usize = 500;
+const LONGEST_HISTORY: usize = 10_000;
+
+#[derive(Serialize, Deserialize)]
+struct Detail {
+    file: String,
+    targets: [String; 1],
+    time: String,
+    horizon: usize,
+    season: Option<usize>,
+    /// Every column, the target too.
+    features: Vec<Feature>,
+    series: Stored,
+}
+
+fn series_of(sources: &Sources) -> Result<(Table, Series, Vec<String>)> {
+    let holdout = holdout_of(sources.contract)?;
+    let (table, mut notes) = sources.table(&holdout.input)?;
+    let (time, horizon) = (holdout.by.as_deref().unwrap_or_default(), holdout.horizon.unwrap_or_default());
+    let series = Series::new(&table, &holdout.target.names()[0], time, horizon, holdout.season)?;
+    notes.push(format!(
+        "In order of \"{time}\", {} rows are for training, {} for validation, and the last {} are sealed for the test. The parts \
+         lie a horizon apart.",
+        series.train.len(),
+        series.validation.len(),
+        series.test.len()
+    ));
+    notes.push(match series.season {
+        Some(season) => format!("The baselines are the last value and the last season, of {season} rows."),
+        None => "The training rows show no season, so the baseline is the last value.".to_owned(),
+    });
+    let unscored = table.rows() - series.scored(&(0..series.rows.len())).len();
+    notes.extend(
+        (unscored > 0).then(|| format!("Rows that are not scored for having no time or no value: {unscored}.")),
+    );
+    Ok((table, series, notes))
+}
+
+fn positions(series: &Series, stage: Stage) -> Vec<usize> {
+    let mut scored = series.scored(if stage == Stage::Test { &series.test } else { &series.validation });
+    // Drawn at random, since a regular stride could keep step with the season.
+    verdict::Random::new(0).shuffle(&mut scored);
+    scored.truncate(MOST_ORIGINS);
+    scored.sort_unstable();
+    scored
+}
+
+pub(super) fn preview(sources: &Sources) -> Result<Preview> {
+    let (holdout, (_, series, mut words)) = (holdout_of(sources.contract)?, series_of(sources)?);
+    let (target, file) = (&holdout.target.names()[0], &sources.attachments[holdout.input.as_str()].name);
+    words.insert(
+        0,
+        format!(
+            "Forecast \"{target}\" in {file} {} rows ahead, from the history known at each origin.",
+            series.horizon
+        ),
+    );
+    words.extend(expected_intervals(sources.contract, |_| {
+        positions(&series, Stage::Test).len().min(series.test.len().div_ceil(series.horizon))
+    }));
+    Ok(Preview { words, ..Preview::default() })
+}
+
+pub(super) fn seal(context: &Context) -> Result<Preparation> {
+    let sources = Sources::of_run(context)?;
+    let (holdout, (table, series, mut notes)) = (holdout_of(sources.contract)?, series_of(&sources)?);
+    let (targets, (training, hidden)) = (holdout.target.names(), series.rows.split_at(series.train.end));
+    let detail = Detail {
+        file: format!("{}.csv", holdout.input),
+        targets: [targets[0].clone()],
+        time: holdout.by.clone().unwrap_or_default(),
+        horizon: series.horizon,
+        season: series.season,
+        features: describe_all(&table, &[], training),
+        series: Stored::keep_clean(context, &holdout.input, &table)?,
+    };
+    let given = Stored::keep(
+        context,
+        &format!("{}.training.csv", holdout.input),
+        &table,
+        training,
+        vec![detail.series.artifact.clone()],
+    )?;
+    let mut job_inputs =
+        vec![JobInput { name: detail.file.clone(), artifact: Some(given.artifact), laid_out_from: None }];
+    let sealed = Sealed { input: &holdout.input, folders: &[], table: &table, targets, rows: hidden };
+    job_inputs.extend(inputs::prepare_others(context, Some(&sealed), &mut notes)?);
+    let facts = json!({"file": detail.file, "time": detail.time, "horizon": detail.horizon, "season": detail.season, "history": LONGEST_HISTORY});
+    let (brief, sample) = brief_and_sample(
+        "prompts/forecast_brief.txt",
+        facts,
+        &table,
+        &describe_all(&table, targets, training),
+        targets,
+        training,
+    )?;
+    let (validation, test) = (series.validation.len(), series.test.len());
+    Ok(Preparation {
+        notes,
+        rows: Some(RowCounts {
+            training: training.len(),
+            validation,
+            test,
+            set_aside: table.rows() - training.len() - validation - test,
+        }),
+        fingerprint: Some(fingerprint(&table, &series.rows[series.test.clone()])?),
+        job_inputs,
+        standard: Some(Step { capability: Some(study::TABLE_TRAIN.to_owned()), ..Step::default() }),
+        product: Some(jobs::PREDICTOR_FILE.to_owned()),
+        brief,
+        sample,
+        detail: json!(detail),
+    })
+}
+
+fn detail_of(context: &Context) -> Result<Detail> {
+    Detail::deserialize(&context.preparation()?.detail).map_err(Failure::internal)
+}
+
+pub(super) fn standard_models(context: &Context) -> Result<Program> {
+    let Detail { file, targets: [target], time, horizon, season, .. } = detail_of(context)?;
+    let arguments = json!({"table": file, "target": target, "time": time, "horizon": horizon, "season": season});
+    Ok(Program::Builtin { name: "forecast.train".to_owned(), arguments })
+}
+
+pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
+    let (detail, scratch) = (detail_of(context)?, context.blobs().scratch()?);
+    let table = block_in_place(|| detail.series.read(context))?;
+    let series = Series::new(&table, &detail.targets[0], &detail.time, detail.horizon, detail.season)?;
+    let positions = positions(&series, stage);
+    let known = |position: usize| position + 1 - series.horizon;
+    let predict = block_in_place(|| {
+        // The columns' types are taken from these rows too, so they end at the last origin.
+        let rows = &series.rows[..known(positions[positions.len() - 1])];
+        let longest = LONGEST_HISTORY.max(2 * series.season.unwrap_or(0));
+        Ok(Predict {
+            predictor: files_of(context, candidate)?,
+            features: write_rows(scratch.path().join("series.csv"), &table, &names_of(&table), rows)?,
+            training: None,
+            calls: positions
+                .iter()
+                .map(|&position| (known(position).saturating_sub(longest)..known(position)).collect())
+                .collect(),
+            probabilities: false,
+        })
+    })?;
+    let answers = call(context, candidate, &format!("from {} origins", positions.len()), predict, Vec::new()).await?;
+    let predicted = answers.iter().map(|answer| at_horizon(answer, series.horizon)).collect::<Result<Vec<_>>>()?;
+    block_in_place(|| judge(&detail, &series, &positions, &predicted))
+}
+
+fn at_horizon(answer: &Prediction, horizon: usize) -> Result<f64> {
+    match answer.columns.as_slice() {
+        [values] if values.len() == 1 || values.len() == horizon => Ok(numbers(values)?[values.len() - 1]),
+        _ => Err(invalid(
+            "The predictor returned neither one number nor one for each step up to the horizon.",
+            "predict(frame) gets the history, and returns the forecast for the row that lies a horizon after its last.",
+        )),
+    }
+}
+
+fn judge(detail: &Detail, series: &Series, positions: &[usize], predicted: &[f64]) -> Result<Finding> {
+    let (observed, target) = (series.observed(positions), &detail.targets[0]);
+    let notes = vec![
+        format!(
+            "The predictor was called at {} origins, each with only the history known then, and scored {} rows ahead. Intervals \
+             are over {} blocks of time.",
+            positions.len(),
+            series.horizon,
+            series.units(positions).count()
+        ),
+        "Each baseline is the better naive forecast's score, and skill is the share of its mean absolute error that is avoided.".to_owned(),
+    ];
+    let row = |(name, values): (&str, Vec<f64>)| {
+        let [_, rmse, mae, _] = verdict::point_values(&observed, &values);
+        vec![name.to_owned(), rounded(mae), rounded(rmse)]
+    };
+    let compared = [("the predictor", predicted.to_vec())].into_iter().chain(series.baselines(positions)).map(row);
+    let along = |values: &[f64]| {
+        positions.iter().zip(values).map(|(&position, &value)| ((position + 1) as f64, value)).collect()
+    };
+    let figure = Figure {
+        name: "forecast".to_owned(),
+        x_label: format!("Row, in order of {}", detail.time),
+        y_label: target.clone(),
+        points: along(&observed),
+        line: along(predicted),
+        caption: format!(
+            "Points are the observed {target} in the test rows. The line joins the forecasts, each made {} rows earlier.",
+            series.horizon
+        ),
+        ..Figure::default()
+    };
+    Ok(Finding {
+        evaluation: Evaluation { scores: series.scores(positions, predicted)?, notes, ..Evaluation::default() },
+        figures: vec![figure],
+        tables: vec![Grid::new("The forecast beside the naive ones.", &["Forecast", "mae", "rmse"], compared)],
+        data: vec![detail.series.artifact.clone()],
+    })
+}

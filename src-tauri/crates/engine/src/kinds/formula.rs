@@ -1,0 +1,115 @@
+//! `evaluate.formula`: a candidate proposes a formula. The runtime fits it to the training rows and scores it on sealed ones.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::json;
+use study::{Candidate, Evaluation, Failure, FitInputs, Result, Score, Stage};
+use verdict::{Fitting, Table};
+
+use super::holdout::Detail;
+use super::predictor::invalid;
+use super::regression::error_in;
+use super::sources::all_rows;
+use super::{Finding, Outputs, fit, pretty};
+use crate::effects::Context;
+use crate::figure::Figure;
+
+pub(super) const FILE: &str = "formula.json";
+/// With more, it is a model in disguise and no longer something to read.
+pub(super) const MOST_PARAMETERS: usize = 12;
+const LARGEST_FILE: u64 = 1 << 16;
+const HINT: &str =
+    "Write {\"formula\": \"a*exp(-b*x)\", \"start\": {\"a\": 1, \"b\": 0.1}}, with a first guess for every parameter.";
+
+#[derive(Deserialize)]
+struct Proposed {
+    formula: String,
+    start: IndexMap<String, f64>,
+}
+
+/// `formula.search`: the best of the usual laws.
+pub(super) fn search(context: &Context) -> Result<Outputs> {
+    let detail = Detail::of(context)?;
+    let features = detail
+        .features
+        .iter()
+        .map(|feature| feature.name.as_str())
+        .filter(|name| detail.group.as_deref() != Some(name));
+    let best = verdict::find_formula(
+        &detail.training.read(context)?,
+        &detail.targets[0],
+        &features.collect::<Vec<_>>(),
+        MOST_PARAMETERS,
+    )?;
+    Ok(vec![(FILE, pretty(&json!({"formula": best.formula, "start": best.start}))?)])
+}
+
+fn proposed(context: &Context, candidate: &Candidate, y: &str) -> Result<FitInputs> {
+    let file =
+        context.study.outputs_of(candidate).find(|file| file.name == FILE).filter(|file| file.size <= LARGEST_FILE);
+    let bytes = file.map(|file| context.blobs().read(&file.blob())).transpose()?.unwrap_or_default();
+    let Proposed { formula, start } =
+        serde_json::from_slice(&bytes).map_err(|cause| invalid(format!("{FILE} cannot be read: {cause}."), HINT))?;
+    if start.len() > MOST_PARAMETERS {
+        return Err(invalid(format!("The formula has more than {MOST_PARAMETERS} parameters."), "Find a simpler one."));
+    }
+    Ok(FitInputs { formula, start, y: y.to_owned(), ..FitInputs::default() })
+}
+
+pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
+    let detail = Detail::of(context)?;
+    let (y, part, units) = (&detail.targets[0], &detail.part(stage).table, detail.units(context, stage)?);
+    let (training, table) = (detail.training.read(context)?, part.read(context)?);
+    let inputs = FitInputs { unit: detail.group.clone(), ..proposed(context, candidate, y)? };
+    // These failures speak of the formula and of training rows only.
+    let blame = |failure: Failure| invalid(failure.message, &failure.hint);
+    let fitting = Fitting::new(&training, &inputs).map_err(blame)?;
+    let fit = fitting.fit().map_err(blame)?;
+
+    let targets = |table: &Table| Ok(table.column(y)?.numbers(&all_rows(table)));
+    let (observed, known): (Vec<f64>, Vec<f64>) = (targets(&table)?, targets(&training)?);
+    let (complete, mut predicted) =
+        (table.complete_rows(&fitting.formula.columns)?, vec![verdict::mean(&known); table.rows()]);
+    for (&row, value) in complete.iter().zip(fitting.predict(&fit, &table, &complete)?) {
+        predicted[row] = value;
+    }
+    if !predicted.iter().all(|value| value.is_finite()) {
+        return Err(invalid(
+            "The formula has no finite value in some of the scored rows.",
+            "Keep it defined a little beyond the training rows.",
+        ));
+    }
+    let mut scores = verdict::regression_scores(&observed, &predicted, &units, &known)?;
+    scores.push(Score {
+        name: "parameters".to_owned(),
+        value: inputs.start.len() as f64,
+        low: None,
+        high: None,
+        baseline: None,
+    });
+    let mut notes = vec![
+        format!("The formula is {y} = {}.", inputs.formula),
+        format!(
+            "It was fitted to the training rows, and scored on {} rows that no candidate saw. Intervals are over {} independent units.",
+            table.rows(),
+            units.count()
+        ),
+        "The baseline predicts the training rows' mean. Other formulas may fit as well, and the parameters' intervals take this one as given.".to_owned(),
+    ];
+    let lacking = table.rows() - complete.len();
+    notes.extend(
+        (lacking > 0)
+            .then(|| format!("{lacking} scored rows lack a value that the formula needs, and got the training mean.")),
+    );
+    notes.extend(fit.doubts.iter().cloned());
+    if stage == Stage::Test {
+        let parents = candidate.outputs.iter().chain([&detail.training.artifact]).cloned().collect();
+        context.keep_bytes("fit.json", "output", &pretty(&fit)?, parents)?;
+    }
+    Ok(Finding {
+        figures: vec![Figure::predicted_against_observed(y, &observed, &predicted, error_in(&scores))],
+        evaluation: Evaluation { scores, notes, ..Evaluation::default() },
+        tables: vec![fit::parameter_table(&fit)],
+        data: vec![part.artifact.clone()],
+    })
+}

@@ -1,0 +1,188 @@
+//! From a request to a contract. The model fills in small forms whose choices are the real names, and the runtime
+//! writes the contract from them. The first form names the kind of study, and is all that a prediction needs. Any
+//! other kind has a form of its own.
+
+mod first;
+mod kinds;
+mod review;
+
+use indexmap::IndexSet;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use study::{Attachment, Code, ColumnProfile, Contract, Failure, PlanSetup, Planning, Result, column_key};
+
+use self::first::First;
+pub(crate) use self::review::{conclude_review, inputs_of, review};
+use crate::prompts::Prompt;
+use crate::templates;
+
+/// Of a wider table, the model sees the columns that the request names and those at both ends.
+const MOST_COLUMNS: usize = 100;
+const MOST_QUESTIONS: usize = 3;
+/// How often a form is filled in before its faults end the plan.
+const MOST_ATTEMPTS: usize = 3;
+const MAIN_INPUT: &str = "data";
+
+pub(crate) enum Next {
+    Ask(Prompt),
+    Question(String),
+    Draft { contract: Box<Contract>, assumptions: Vec<String> },
+}
+
+/// A contract in the making.
+struct Drafting<'a> {
+    setup: &'a PlanSetup,
+    first: &'a First,
+    /// The attachment that the study is about.
+    main: Option<&'a Attachment>,
+    contract: Contract,
+    assumptions: Vec<String>,
+}
+
+/// What the model is asked after the first form, for one kind of study.
+struct Form {
+    /// Of its schema, and of its template under `prompts/`.
+    name: &'static str,
+    schema: fn(&Drafting) -> Value,
+    fill: fn(&mut Drafting, &Value) -> Result<()>,
+}
+
+pub(crate) fn next(setup: &PlanSetup, planning: &Planning) -> Result<Next> {
+    let mut replies = planning.replies.iter();
+    let Some(reply) = replies.next() else {
+        let (system, schema) = first::form(setup)?;
+        return ask(setup, planning, "study_plan", system, schema, None);
+    };
+    let first = First::deserialize(reply).map_err(Failure::internal)?;
+    let passed = planning.answers.last().is_some_and(|(_, answer)| answer.is_none());
+    let open = first.open_question();
+    if let Some(question) = open.clone().filter(|_| !passed && planning.answers.len() < MOST_QUESTIONS) {
+        return Ok(Next::Question(question));
+    }
+    let mut drafting = first.draft(setup);
+    let offer = kinds::chosen(first.kind.as_deref(), setup);
+    (offer.begin)(&mut drafting);
+    for form in offer.forms {
+        let mut fault = None;
+        for attempt in 1.. {
+            let Some(reply) = replies.next() else {
+                let system =
+                    templates::render(&format!("prompts/{}.txt", form.name), &json!({"target": first.target}))?;
+                return ask(setup, planning, form.name, system, (form.schema)(&drafting), fault);
+            };
+            match (form.fill)(&mut drafting, reply) {
+                Ok(()) => break,
+                Err(failure) if attempt == MOST_ATTEMPTS => return Err(failure),
+                Err(failure) => fault = Some(json!({"reply": reply, "failure": failure})),
+            }
+        }
+    }
+    drafting.assumptions.extend(open.map(|question| format!("The model's best guess stands for: {question}")));
+    let (contract, assumptions) = drafting.finish();
+    Ok(Next::Draft { contract: Box::new(contract), assumptions })
+}
+
+fn shown_columns<'a>(attachment: &'a Attachment, request: &str) -> Vec<&'a ColumnProfile> {
+    let (columns, request) = (attachment.profile.table.iter().flat_map(|table| &table.columns), request.to_lowercase());
+    let count = columns.clone().count();
+    let mut ranked: Vec<_> = columns.enumerate().collect();
+    ranked.sort_by_key(|(index, column)| {
+        (!request.contains(&column_key(&column.name)), *index.min(&(count - 1 - index)))
+    });
+    ranked.truncate(MOST_COLUMNS);
+    ranked.sort_by_key(|(index, _)| *index);
+    ranked.into_iter().map(|(_, column)| column).collect()
+}
+
+/// It holds names, types and counts, and no value of any row: nothing is sealed yet.
+fn ask(
+    setup: &PlanSetup,
+    planning: &Planning,
+    name: &str,
+    system: String,
+    schema: Value,
+    fault: Option<Value>,
+) -> Result<Next> {
+    let describe = |attachment: &Attachment| {
+        let column = |it: &ColumnProfile| json!({"name": it.name, "type": it.kind, "missing": it.missing, "distinct": it.distinct});
+        let columns: Vec<_> = shown_columns(attachment, &setup.request).into_iter().map(column).collect();
+        let table = attachment.profile.table.as_ref();
+        let more = table.map(|table| table.columns.len() - columns.len());
+        json!({"name": attachment.name, "format": attachment.profile.format, "rows": table.map(|it| it.rows), "columns": columns, "more": more})
+    };
+    let facts = json!({
+        "request": setup.request,
+        "attachments": setup.attachments.iter().map(describe).collect::<Vec<_>>(),
+        "answers": planning.answers,
+        "earlier": setup.follows.as_ref().map(|earlier| &earlier.contract),
+        "fault": fault,
+    });
+    Ok(Next::Ask(Prompt {
+        system,
+        prompt: templates::render("prompts/plan.txt", &facts)?,
+        schema_name: name.to_owned(),
+        schema,
+    }))
+}
+
+/// The schema of an object with just these fields. One whose schema is null is left out.
+pub(crate) fn object(mut fields: Value, optional: &[&str]) -> Value {
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, schema| !schema.is_null()));
+    let names = fields.as_object().into_iter().flat_map(|fields| fields.keys());
+    let required: Vec<_> = names.filter(|name| !optional.contains(&name.as_str())).collect();
+    json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
+}
+
+/// The schema of one of these values, or null if there are none.
+fn choice(values: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
+    let values: IndexSet<String> = values.into_iter().map(|value| value.as_ref().to_owned()).collect();
+    if values.is_empty() { Value::Null } else { json!({"type": "string", "enum": values}) }
+}
+
+fn list(item: Value, most: usize) -> Value {
+    if item.is_null() { item } else { json!({"type": "array", "items": item, "maxItems": most}) }
+}
+
+impl Drafting<'_> {
+    fn columns(&self) -> Vec<&ColumnProfile> {
+        self.main.map(|main| shown_columns(main, &self.setup.request)).unwrap_or_default()
+    }
+
+    /// The schema of one of the main table's columns that pass a test.
+    fn column_choice(&self, is_wanted: impl Fn(&ColumnProfile) -> bool) -> Value {
+        choice(self.columns().into_iter().filter(|column| is_wanted(column)).map(|column| &column.name))
+    }
+
+    /// The first criterion that is added becomes the acceptance, and each metric counts once.
+    fn require(&mut self, criterion: study::Criterion) {
+        let criteria = &mut self.contract.acceptance_criteria;
+        if criteria.iter().all(|earlier| earlier.metric != criterion.metric) {
+            criteria.push(criterion);
+        }
+    }
+
+    fn judge_by(&mut self, kind: study::Kind) {
+        self.contract.capabilities.push(kind.evaluator().id.to_owned());
+    }
+
+    fn finish(mut self) -> (Contract, Vec<String>) {
+        let contract = &mut self.contract;
+        contract.acceptance = contract.acceptance_criteria.first().unwrap_or(&contract.acceptance).clone();
+        if contract.acceptance_criteria.len() == 1 {
+            contract.acceptance_criteria.clear();
+        }
+        let is_possible =
+            |deliverable: &&study::Deliverable| contract.kind().is_ok_and(|kind| kind.can_deliver(**deliverable));
+        let extras: IndexSet<_> = self.first.extra_files.iter().filter(is_possible).collect();
+        contract.deliverables.extend(extras);
+        (self.contract, self.assumptions)
+    }
+}
+
+fn nothing_attached() -> Failure {
+    Failure::new(
+        Code::InvalidContract,
+        "Nothing is attached to study.",
+        "Attach a table, a folder of samples or other data.",
+    )
+}

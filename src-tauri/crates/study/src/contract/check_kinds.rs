@@ -1,0 +1,256 @@
+//! What each kind of study asks of its contract.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    CURVE_FIT, Capability, CompareInputs, Contract, FitInputs, GROUPS_COMPARE, Holdout, Kind, Split, Step,
+    invalid_field, plain_metric, suggestion,
+};
+use crate::{Failure, Result};
+
+const MOST_FOLDS: usize = 20;
+
+/// A step that the runtime computes from the contract alone.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Analysis {
+    Fit(FitInputs),
+    Compare(CompareInputs),
+}
+
+impl Analysis {
+    pub fn kind(&self) -> Kind {
+        if matches!(self, Self::Fit(_)) { Kind::Fit } else { Kind::Compare }
+    }
+
+    /// The column that it explains.
+    pub fn y(&self) -> &str {
+        match self {
+            Self::Fit(inputs) => &inputs.y,
+            Self::Compare(inputs) => &inputs.y,
+        }
+    }
+
+    /// The step that carries it out on the input named `table`.
+    pub fn step(&self, table: &str) -> Step {
+        let mut inputs = serde_json::json!(self).as_object().cloned().unwrap_or_default();
+        inputs
+            .retain(|_, value| !value.is_null() && *value != serde_json::json!({}) && *value != serde_json::json!([]));
+        let capability = if self.kind() == Kind::Fit { CURVE_FIT } else { GROUPS_COMPARE };
+        let artifact_inputs = [("table".to_owned(), table.to_owned())].into();
+        Step { script: None, capability: Some(capability.to_owned()), inputs, artifact_inputs }
+    }
+}
+
+fn inputs_of<T: DeserializeOwned>(index: usize, step: &Step) -> Result<T> {
+    serde_path_to_error::deserialize(Value::Object(step.inputs.clone())).map_err(|error| {
+        let field = format!("steps[{index}].inputs.{}", error.path());
+        invalid_field(
+            field.trim_end_matches('.'),
+            error.into_inner(),
+            "The manual's page on kinds of study lists every field.",
+        )
+    })
+}
+
+impl Contract {
+    pub fn kind(&self) -> Result<Kind> {
+        let kind = self.evaluator().and_then(|evaluator| evaluator.kind);
+        kind.ok_or_else(|| Failure::internal("A checked contract lacks its evaluator."))
+    }
+
+    /// Each fit or comparison among the steps: its position, the input that holds its table, and what it is.
+    pub fn analyses(&self) -> Result<Vec<(usize, String, Analysis)>> {
+        let mut found = Vec::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            let analysis = match step.capability.as_deref() {
+                Some(CURVE_FIT) => Analysis::Fit(inputs_of(index, step)?),
+                Some(GROUPS_COMPARE) => Analysis::Compare(inputs_of(index, step)?),
+                _ => continue,
+            };
+            let only_input = self.inputs.keys().next().filter(|_| self.inputs.len() == 1);
+            let table = step.artifact_inputs.get("table").or(only_input).ok_or_else(|| {
+                invalid_field(
+                    &format!("steps[{index}].artifact_inputs"),
+                    "it names no table",
+                    "Add artifact_inputs: {table: INPUT}.",
+                )
+            })?;
+            found.push((index, table.clone(), analysis));
+        }
+        Ok(found)
+    }
+
+    /// Whether any of its own work runs as Python. A figure for print prepares what it needs itself.
+    pub fn needs_python(&self) -> bool {
+        self.steps.is_empty() || self.analyses().is_ok_and(|analyses| analyses.len() < self.steps.len())
+    }
+
+    pub(super) fn check_kind(&self) -> Result<()> {
+        let kind = self.kind()?;
+        let evaluator = kind.evaluator();
+        let is_analysis = matches!(kind, Kind::Fit | Kind::Compare);
+        for (index, step) in self.steps.iter().enumerate() {
+            if let Some(step) =
+                step.capability.as_deref().and_then(Capability::named).filter(|it| !it.serves.contains(&kind))
+            {
+                let hint = format!(
+                    "It goes with {}.",
+                    step.serves.iter().map(|kind| kind.evaluator().id).collect::<Vec<_>>().join(" or ")
+                );
+                return Err(invalid_field(
+                    &format!("steps[{index}].capability"),
+                    format!("{} cannot judge {}", evaluator.id, step.id),
+                    hint,
+                ));
+            }
+        }
+        let analyses = self.analyses()?;
+        for (position, (index, _, analysis)) in analyses.iter().enumerate() {
+            if analyses[..position].iter().any(|(_, _, earlier)| earlier.kind() == analysis.kind()) {
+                return Err(invalid_field(
+                    &format!("steps[{index}]"),
+                    "a study holds one fit and one comparison at most",
+                    "Make it a study of its own.",
+                ));
+            }
+        }
+        for (index, criterion) in self.criteria().iter().enumerate() {
+            let field = if index == 0 {
+                "acceptance.metric".to_owned()
+            } else {
+                format!("acceptance_criteria[{index}].metric")
+            };
+            let metric = plain_metric(&criterion.metric);
+            let gives = |analysis: &Analysis| match analysis {
+                Analysis::Fit(fit) if metric == "fit.reduced_chi2" => fit.sigma.is_some(),
+                _ => analysis.kind().evaluator().metrics.contains(&metric),
+            };
+            if is_analysis && !analyses.iter().any(|(_, _, analysis)| gives(analysis)) {
+                let hint = format!(
+                    "fit metrics need a {CURVE_FIT} step, fit.reduced_chi2 its sigma too, and compare metrics a {GROUPS_COMPARE} step."
+                );
+                return Err(Failure {
+                    code: crate::Code::MetricHasNoProducer,
+                    ..invalid_field(&field, format!("no step produces {metric}"), hint)
+                });
+            }
+            if !is_analysis && !evaluator.metrics.contains(&metric) {
+                return Err(invalid_field(
+                    &field,
+                    format!("{} does not give {metric}", evaluator.id),
+                    "Take all criteria from one evaluator.",
+                ));
+            }
+            let targets = self.holdout.as_ref().map_or(&[][..], |holdout| holdout.target.names());
+            let each: Vec<String> =
+                targets.iter().filter(|_| targets.len() > 1).map(|target| super::metric_of(metric, target)).collect();
+            if metric != criterion.metric && !each.contains(&criterion.metric) {
+                let hint = suggestion(&criterion.metric, each.iter().map(String::as_str).chain([metric]));
+                return Err(invalid_field(&field, "the brackets must name one of several targets", hint));
+            }
+        }
+        self.check_deliverables(kind)?;
+        self.check_changes()?;
+        if self.tolerance.is_some_and(|it| {
+            kind != Kind::Rerun || ![it.relative, it.absolute].iter().all(|it| (0.0..f64::INFINITY).contains(it))
+        }) {
+            return Err(invalid_field(
+                "tolerance",
+                "it is negative, or the study is not an open analysis",
+                "Only evaluate.rerun uses it.",
+            ));
+        }
+        match &self.holdout {
+            Some(_) if !evaluator.needs_holdout => {
+                Err(invalid_field("holdout", format!("{} uses every row", evaluator.id), "Remove the holdout."))
+            }
+            Some(holdout) => holdout.check(kind),
+            None => Ok(()),
+        }
+    }
+
+    fn check_deliverables(&self, kind: Kind) -> Result<()> {
+        self.deliverables.iter().find(|&&deliverable| !kind.can_deliver(deliverable)).map_or(Ok(()), |deliverable| {
+            let cause = format!("a study under {} has no {}", kind.evaluator().id, deliverable.in_words());
+            Err(invalid_field(
+                "deliverables",
+                cause,
+                "Remove it. Every file that the study leaves is an artifact anyway.",
+            ))
+        })
+    }
+
+    fn check_changes(&self) -> Result<()> {
+        for (name, changes) in &self.prepare {
+            let layouts = changes.reshape.iter().flat_map(|reshape| reshape.layouts.values());
+            layouts.chain([name]).try_for_each(|input| self.check_input_name(&format!("prepare.{name}"), input))?;
+        }
+        Ok(())
+    }
+}
+
+impl Holdout {
+    fn check(&self, kind: Kind) -> Result<()> {
+        let refuse =
+            |field: &str, cause: &str, hint: &str| Err(invalid_field(&format!("holdout.{field}"), cause, hint));
+        let targets = self.target.names();
+        let is_repeated = targets.iter().enumerate().any(|(index, target)| targets[..index].contains(target));
+        if targets.is_empty() || is_repeated || (targets.len() > 1 && kind != Kind::Regression) {
+            return refuse(
+                "target",
+                "it must name one column",
+                "Only evaluate.regression takes a list, of different columns.",
+            );
+        }
+        if self.leave_out.iter().any(|column| targets.contains(column) || self.keep.contains(column)) {
+            return refuse("leave_out", "it names a target or a column to keep", "Name each column once.");
+        }
+        if self
+            .folds
+            .is_some_and(|folds| !(1..=MOST_FOLDS).contains(&folds) || (folds > 1 && self.split == Some(Split::Time)))
+        {
+            return refuse(
+                "folds",
+                "it is out of range, or the split is by time",
+                "Give 2 to 20, or 1 for a single set of validation rows.",
+            );
+        }
+        if kind == Kind::Forecast {
+            let is_plain = self.split.is_none_or(|split| split == Split::Time)
+                && self.folds.is_none()
+                && self.leave_out.is_empty();
+            return match (&self.by, self.horizon) {
+                (None, _) => refuse("by", "a forecast needs the column of times", "Name it."),
+                (Some(by), _) if targets.contains(by) => {
+                    refuse("by", "it names the target", "Name the column of times.")
+                }
+                (_, None | Some(0)) => {
+                    refuse("horizon", "a forecast needs one", "Give the number of rows to look ahead.")
+                }
+                _ if !is_plain => refuse(
+                    "split",
+                    "a forecast is split by time, with no folds and all its columns",
+                    "Set split to time.",
+                ),
+                _ => Ok(()),
+            };
+        }
+        match (self.split, &self.by) {
+            _ if self.horizon.or(self.season).is_some() => refuse(
+                "horizon",
+                "only a forecast has a horizon or a season",
+                "List evaluate.forecast under capabilities.",
+            ),
+            (Some(Split::Group | Split::Time), None) => {
+                refuse("by", "this split needs a column", "Name the column of groups or of times.")
+            }
+            (None | Some(Split::Random | Split::Replicates), Some(_)) => {
+                refuse("by", "only a group or time split uses it", "Set split to group or time.")
+            }
+            _ => Ok(()),
+        }
+    }
+}
