@@ -6,6 +6,7 @@
 
 mod cell;
 mod date;
+mod digits;
 mod footer;
 mod grid;
 mod header;

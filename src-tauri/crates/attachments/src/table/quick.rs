@@ -8,6 +8,7 @@ use std::ops::Range;
 use foldhash::fast::FixedState;
 
 use super::cell::{CellReader, trim};
+use super::digits::{Decimal, estimate, parse_long};
 use super::grid::{Grid, GridCell, unescape};
 use super::layout::Layout;
 use super::tally::{Moments, Tally};
@@ -15,8 +16,6 @@ use super::tally::{Moments, Tally};
 /// So many cells and their bytes stay in the fastest cache while their columns are read in turn.
 const CELLS_AT_ONCE: usize = 3072;
 const ROWS_AT_ONCE: usize = 256;
-const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-const POWERS_OF_TEN: [i64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
 /// Which numbers can tell nothing new about a column's decimal mark.
 #[derive(Clone, Copy, PartialEq)]
@@ -86,16 +85,23 @@ impl<'a> Column<'a> {
 
     /// Each step is a loop of its own, short enough for the processor to work on several cells at once.
     fn add(&mut self, grid: &Grid<'a>, index: usize, rows: Range<usize>, earlier: &Tally, tile: &mut Tile) {
+        let is_long = grid.column(index, rows.clone()).take(4).any(|cell| cell.length > 17);
         let cells = grid.column(index, rows);
         let (parsed, missed) = match self.known {
             Known::Nothing => return cells.for_each(|cell| self.others.add(cell)),
+            Known::Point if is_long && !earlier.is_counting() => {
+                // A value that may be the least or the greatest is read exactly.
+                let Moments { min, max, .. } = earlier.with_point;
+                let (low, high) = (min + min.abs() * 1e-12, max - max.abs() * 1e-12);
+                let inside = |cell| estimate(cell).filter(|&value| (value > low) & (value < high));
+                sort_out(cells, &mut tile.values, &mut tile.missed, inside)
+            }
             Known::Point => tile.parse(cells, b'.', |_| true),
             Known::Comma => tile.parse(cells, b',', |_| true),
             Known::PointOrThousands => tile.parse(cells, b'.', Decimal::may_be_thousands),
             Known::Whole => tile.parse(cells, b'.', |decimal| decimal.decimals == 0),
         };
-        let values = &mut tile.values[..parsed];
-        values.iter_mut().zip(&tile.decimals).for_each(|(value, decimal)| *value = decimal.value());
+        let values = &tile.values[..parsed];
         self.numbers.merge(moments(values));
         if earlier.is_counting() {
             values.iter().for_each(|value| self.tally.count_distinct(value.to_bits(), earlier));
@@ -143,26 +149,39 @@ struct Tile {
 }
 
 impl Tile {
-    /// Returns how many cells were parsed, and how many missed.
-    #[inline(never)]
+    /// Returns how many cells became `values`, and how many were missed.
     fn parse<'a>(
         &mut self,
         cells: impl Iterator<Item = GridCell<'a>>,
         mark: u8,
         is_wanted: impl Fn(Decimal) -> bool,
     ) -> (usize, usize) {
-        let (mut parsed, mut missed) = (0, 0);
-        for cell in cells {
-            if let Some(decimal) = Decimal::parse(cell, mark).filter(|&decimal| is_wanted(decimal)) {
-                self.decimals[parsed] = decimal;
-                parsed += 1;
-            } else {
-                self.missed[missed] = cell.row;
-                missed += 1;
-            }
-        }
+        let parse = |cell| Decimal::parse(cell, mark).filter(|&decimal| is_wanted(decimal));
+        let (parsed, missed) = sort_out(cells, &mut self.decimals, &mut self.missed, parse);
+        self.values[..parsed].iter_mut().zip(&self.decimals).for_each(|(value, decimal)| *value = decimal.value());
         (parsed, missed)
     }
+}
+
+/// Fills `hits` with what `parse` can read and `misses` with the other cells' rows, and returns both counts.
+#[inline(never)]
+fn sort_out<'a, T>(
+    cells: impl Iterator<Item = GridCell<'a>>,
+    hits: &mut [T; ROWS_AT_ONCE],
+    misses: &mut [usize; ROWS_AT_ONCE],
+    parse: impl Fn(GridCell<'a>) -> Option<T>,
+) -> (usize, usize) {
+    let (mut parsed, mut missed) = (0, 0);
+    for cell in cells {
+        if let Some(hit) = parse(cell) {
+            hits[parsed] = hit;
+            parsed += 1;
+        } else {
+            misses[missed] = cell.row;
+            missed += 1;
+        }
+    }
+    (parsed, missed)
 }
 
 /// In four lanes, so that no addition waits for the one before.
@@ -175,82 +194,4 @@ fn moments(values: &[f64]) -> Moments {
     lanes.into_iter().for_each(|lane| all.merge(lane));
     rest.iter().for_each(|&value| all.add(value, 1));
     all
-}
-
-/// A number as its digits, less the mark, and how many of them followed it.
-#[derive(Clone, Copy, Default)]
-struct Decimal {
-    digits: i64,
-    decimals: usize,
-}
-
-impl Decimal {
-    /// Reads the commonest numbers, of up to 15 digits and with no exponent, eight bytes at a time.
-    #[inline(always)]
-    fn parse(cell: GridCell, mark: u8) -> Option<Self> {
-        let window: &[u8; 17] = cell.onwards.first_chunk()?;
-        let sign = usize::from(window[0] == b'-');
-        let (window, length) = (&window[sign..], cell.length.wrapping_sub(sign));
-        let first = digit_values(window)?;
-        let whole = leading_digits(first);
-        // A leading zero makes an identifier.
-        if (whole == 0) | ((window[0] == b'0') & (whole > 1)) | (length > 16) {
-            return None;
-        }
-        let (digits, decimals) = if whole == length {
-            (value_of(first, whole), 0)
-        } else if whole == 8 || window[whole] != mark || whole + 1 == length {
-            return None;
-        } else if length <= 8 {
-            // The bytes after the mark move down onto it.
-            let before = (1 << (8 * whole)) - 1;
-            let joined = (first & before) | ((first >> 8) & !before);
-            (leading_digits(joined) >= length - 1).then_some(())?;
-            (value_of(joined, length - 1), length - 1 - whole)
-        } else {
-            let (second, decimals) = (digit_values(&window[whole + 1..])?, length - 1 - whole);
-            (leading_digits(second) >= decimals).then_some(())?;
-            (value_of(first, whole) * POWERS_OF_TEN.get(decimals)? + value_of(second, decimals), decimals)
-        };
-        Some(Self { digits: digits * (1 - 2 * sign as i64), decimals })
-    }
-
-    /// Both are exact as floats, so their quotient is rounded correctly.
-    #[inline]
-    fn value(self) -> f64 {
-        self.digits as f64 / POWERS_OF_TEN[self.decimals] as f64
-    }
-
-    fn may_be_thousands(self) -> bool {
-        self.decimals == 3 && (1000..1_000_000).contains(&self.digits.abs())
-    }
-}
-
-/// Reads a number that has many digits or an exponent, or is in quotes.
-#[inline]
-fn parse_long(cell: &[u8]) -> Option<f64> {
-    let ([b'"', content @ .., b'"'] | content) = cell;
-    let is_padded = matches!(content, [b'0', b'0'..=b'9', ..]);
-    fast_float2::parse::<f64, _>(content).ok().filter(|value| value.abs() < 9e15 && !is_padded)
-}
-
-/// Eight bytes in one integer, in which each digit has become its value.
-#[inline(always)]
-fn digit_values(bytes: &[u8]) -> Option<u64> {
-    Some(u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH_BYTE * u64::from(b'0')))
-}
-
-#[inline(always)]
-fn leading_digits(values: u64) -> usize {
-    // Adding 118 to a byte sets its highest bit if it is above 9.
-    ((values.wrapping_add(EACH_BYTE * 118) | values) & (EACH_BYTE * 128)).trailing_zeros() as usize / 8
-}
-
-/// The number that the first one to eight digits spell. Neighbours are joined into pairs, fours, and all eight.
-#[inline(always)]
-fn value_of(values: u64, count: usize) -> i64 {
-    let digits = values << (64 - 8 * count);
-    let pairs = (digits.wrapping_mul(10 * 256 + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 * 65_536 + 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul((10_000 << 32) + 1) >> 32) as i64
 }

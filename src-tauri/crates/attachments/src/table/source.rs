@@ -166,11 +166,13 @@ impl Source {
             results.into_iter().try_for_each(|result| merge(state, result?))
         };
         let at_once = (4 * rayon::current_num_threads()).min(MOST_BATCHES_AT_ONCE);
-        let (mut batches, mut is_first) = (Vec::new(), true);
+        let (mut batches, mut bytes, mut is_first) = (Vec::new(), 0, true);
         let scanned = (self.scan)(&mut |batch| {
+            bytes += if let Batch::Text(block) = &batch { block.bytes.len() } else { BATCH_BYTES };
             batches.push(batch);
             // What the first batch shows makes the later ones quicker.
-            if batches.len() == at_once || std::mem::take(&mut is_first) {
+            if bytes > (at_once - 1) * BATCH_BYTES + BATCH_BYTES / 2 || std::mem::take(&mut is_first) {
+                bytes = 0;
                 process(&mut batches)?;
             }
             Ok(true)

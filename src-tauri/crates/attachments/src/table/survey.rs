@@ -16,8 +16,8 @@ const PREVIEW_ROWS: usize = 5;
 const TAIL_LINES: u64 = 12;
 const SAMPLE_ROWS: usize = 5000;
 const SAMPLE_BYTES: usize = 8 << 20;
-/// Different values are counted up to this many in all columns together, and a twentieth of it in one.
-const DISTINCT_VALUES: usize = 2_000_000;
+/// Different values are counted up to this many in all columns together, and a tenth of it in one.
+const DISTINCT_VALUES: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct Survey {
@@ -81,8 +81,10 @@ impl Survey {
             self.first.push(Row { line, cells: cells() });
         }
         if is_sampled(line, self.thinning) {
-            self.sample.push(Row { line, cells: cells() });
-            if self.sample.len() > 2 * SAMPLE_ROWS {
+            let row = Row { line, cells: cells() };
+            self.sample_bytes += size_of_row(&row);
+            self.sample.push(row);
+            if self.sample_is_too_large() {
                 self.thin();
             }
         }
@@ -96,13 +98,13 @@ impl Survey {
         self.skipped.comments += later.skipped.comments;
         self.skipped.headers += later.skipped.headers;
         self.columns.resize_with(self.columns.len().max(later.columns.len()), Tally::default);
-        let most_distinct = DISTINCT_VALUES / self.columns.len().max(20);
+        let most_distinct = DISTINCT_VALUES / self.columns.len().max(10);
         self.columns.iter_mut().zip(later.columns).for_each(|(tally, later)| tally.merge(later, most_distinct));
         self.first.extend(later.first);
         self.first.truncate(PREVIEW_ROWS);
         self.last.extend(later.last);
         self.last.drain(..self.last.len().saturating_sub(TAIL_LINES as usize));
-        self.sample_bytes += later.sample.iter().map(size_of_row).sum::<usize>();
+        self.sample_bytes += later.sample_bytes;
         self.sample.extend(later.sample);
         if later.thinning != self.thinning || self.sample_is_too_large() {
             self.thinning = self.thinning.max(later.thinning);

@@ -77,26 +77,33 @@ fn a_table_of_many_batches_keeps_its_order_and_its_quoted_line_ends() {
 /// Past its first batch, a regular table takes a quicker path. An option that changes nothing keeps it off that path.
 #[test]
 fn the_quick_path_profiles_as_the_general_one_does() {
+    compare_paths(7000, 400, 0);
+    // With so many columns, the first batch ends the counting of different values, and long numbers are estimated.
+    compare_paths(600, 1, 5000);
+}
+
+fn compare_paths(rows: usize, padding: usize, empty_columns: usize) {
     let mut random = rand::rngs::StdRng::seed_from_u64(4);
     let mut digits = |most: u32| (random.random::<u64>() % 10u64.pow(random.random_range(1..=most))).to_string();
     let odd = ["", "NA", "-", " 7 ", "\"8\"", "\"\"", "-0", "+3", "1e3", "12345678", "-123456789"];
     let words = ["a", "\"b;c\"", "\"d\"\"e\"", "é", "a long label of many bytes", "NA", "007", "None"];
-    let mut text = "pad;point;comma;either;whole;late;word;day\r\n".to_owned();
+    let mut text = format!("pad;point;long;comma;either;whole;late;word;day{}\r\n", ";".repeat(empty_columns));
     let mut choice = rand::rngs::StdRng::seed_from_u64(5);
-    for row in 0..9000 {
+    for row in 0..rows {
         let mut or_odd =
             |cell: String| if choice.random_bool(0.1) { odd.choose(&mut choice).unwrap().to_string() } else { cell };
         let cells = [
-            "x".repeat(400),
+            "x".repeat(padding),
             or_odd(format!("{}{}.{}", ["-", ""][row % 2], digits(9), digits(10))),
+            format!("{}{}.{:0>15}{}", ["", "-"][row % 2], digits(5), digits(15), digits(10)),
             or_odd(format!("{},{}", digits(8), digits(9))),
             or_odd(format!("1{}.{:03}", digits(2), row % 1000)),
             or_odd(digits(11)),
-            if row == 6000 { "0123".to_owned() } else { digits(4) },
+            if row == rows - 9 { "0123".to_owned() } else { digits(4) },
             words[row % words.len()].to_owned(),
             format!("{:02}/02/2024", 1 + row % 28),
         ];
-        text += &(cells.join(";") + "\r\n");
+        text += &(cells.join(";") + &";".repeat(empty_columns) + "\r\n");
     }
     let scratch = TempDir::new().unwrap();
     let path = scratch.path().join("long.csv");
@@ -106,7 +113,7 @@ fn the_quick_path_profiles_as_the_general_one_does() {
         profile(&path, &options).unwrap().table.unwrap().columns
     };
     let (quick, general) = (read(Vec::new()), read(vec!["never".to_owned()]));
-    assert_eq!(general.iter().filter(|column| column.mean.is_some()).count(), 4);
+    assert_eq!(general.iter().filter(|column| column.mean.is_some()).count(), 5);
     for (quick, general) in quick.into_iter().zip(general) {
         assert!((quick.mean.unwrap_or(1.0) / general.mean.unwrap_or(1.0) - 1.0).abs() < 1e-10, "{}", quick.name);
         assert_eq!(study::ColumnProfile { mean: general.mean, ..quick }, general);
