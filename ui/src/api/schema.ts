@@ -1385,6 +1385,14 @@ export interface components {
             /** @description The absolute path of a new file, on the runtime's machine. */
             path: string;
         };
+        BelowLimit: {
+            replace: components["schemas"]["Replacement"];
+            /**
+             * Format: double
+             * @description The limit for cells that state none, such as `ND`.
+             */
+            limit?: number | null;
+        };
         /** @description A body in the store of hashed files. */
         Blob: {
             sha256: string;
@@ -1612,6 +1620,10 @@ export interface components {
             tables?: {
                 [key: string]: components["schemas"]["TableOptions"];
             };
+            /** @description Changes to an input's table before any analysis: reshaping, detection limits and exclusions. */
+            prepare?: {
+                [key: string]: components["schemas"]["TableChanges"];
+            };
             holdout?: components["schemas"]["Holdout"] | null;
             capabilities: string[];
             acceptance: components["schemas"]["Criterion"];
@@ -1625,6 +1637,7 @@ export interface components {
             /** @description Python packages beyond the base environment. */
             packages?: string[];
             search?: components["schemas"]["Search"] | null;
+            tolerance?: components["schemas"]["Tolerance"] | null;
             /** @description Run in order, in place of a search. No model is called. */
             steps?: components["schemas"]["Step"][];
         };
@@ -1736,6 +1749,15 @@ export interface components {
         Example: {
             name: string;
             objective: string;
+        };
+        /** @description Leaves out the rows that meet all of its conditions. */
+        Exclusion: {
+            column: string;
+            equals?: components["schemas"]["Label"] | null;
+            /** Format: double */
+            above?: number | null;
+            /** Format: double */
+            below?: number | null;
         };
         Execution: {
             /**
@@ -1988,12 +2010,22 @@ export interface components {
         };
         Holdout: {
             input: string;
-            target: string;
+            target: components["schemas"]["Targets"];
             split?: components["schemas"]["Split"] | null;
             /** @description The column of groups or of times. */
             by?: string | null;
             /** Format: int64 */
             seed?: number;
+            /** @description Columns that stay although they seem to give the target away. */
+            keep?: string[];
+            /** @description Columns that no candidate gets. */
+            leave_out?: string[];
+            /** @description How many folds a search cross-validates on; 1 for none. Left out, small tables get 5. */
+            folds?: number | null;
+            /** @description How many rows ahead a forecast looks. */
+            horizon?: number | null;
+            /** @description The rows in one season of a forecast's series. Left out, it is looked for in the training rows. */
+            season?: number | null;
         };
         Incident: {
             /** @description The class of failure. */
@@ -2111,6 +2143,8 @@ export interface components {
             ok: boolean;
             message: string;
         };
+        /** @description A cell's value, as a contract may write it. */
+        Label: string | number | boolean;
         /** @description The best candidate so far, on the validation rows. */
         Leader: {
             candidate: string;
@@ -2774,6 +2808,20 @@ export interface components {
             /** @description Left out, it is a preview. */
             apply?: boolean;
         };
+        /** @enum {string} */
+        Replacement: "half_limit" | "limit_over_root_two" | "limit" | "zero" | "missing";
+        /** @description Turns a grid, such as a plate or a table with a column for each group, into one row for each cell. */
+        Reshape: {
+            /** @description The columns that label the rows. All others hold values. */
+            keep?: string[];
+            /** @description The new column that holds the former headers. */
+            names_to: string;
+            values_to: string;
+            /** @description Further new columns, each filled from an input that is a grid of the same shape, such as a plate's map. */
+            layouts?: {
+                [key: string]: string;
+            };
+        };
         RestoreRequest: {
             /** @description The absolute path of a backup, on the runtime's machine. */
             path: string;
@@ -2936,7 +2984,7 @@ export interface components {
             title: string;
         };
         /** @enum {string} */
-        Split: "random" | "group" | "time";
+        Split: "random" | "group" | "time" | "replicates";
         /** @enum {string} */
         Stage: "validation" | "test";
         /** @description What plans and runs have in common. */
@@ -2992,6 +3040,15 @@ export interface components {
          * @enum {string}
          */
         Structured: "json_schema" | "json_object" | "tool_call";
+        /** @description Changes to a table before any analysis, in the order of these fields. */
+        TableChanges: {
+            reshape?: components["schemas"]["Reshape"] | null;
+            /** @description For a column with cells such as `<0.5` or `ND`, what to put in their place. */
+            below_limit?: {
+                [key: string]: components["schemas"]["BelowLimit"];
+            };
+            exclude?: components["schemas"]["Exclusion"][];
+        };
         TableChoice: {
             label: string;
             /** @description The options so far, with this choice made. */
@@ -3070,6 +3127,8 @@ export interface components {
             /** @description The one of them that was read. */
             sheet?: string | null;
         };
+        /** @description The column to predict, or a list of them. */
+        Targets: string | string[];
         /** @description Work that the runtime does itself. Repeating one after a crash is harmless. */
         Task: {
             contract: components["schemas"]["Contract"];
@@ -3125,6 +3184,19 @@ export interface components {
             /** Format: int64 */
             reasoning: number;
         };
+        /** @description How far a number may move when an analysis is run again: `absolute` plus `relative` times its size. */
+        Tolerance: {
+            /**
+             * Format: double
+             * @default 0.000001
+             */
+            relative?: number;
+            /**
+             * Format: double
+             * @default 1e-12
+             */
+            absolute?: number;
+        };
         /** @description An attachment that is being read. */
         Transfer: {
             name: string;
@@ -3166,6 +3238,7 @@ export type Authority = components['schemas']['Authority'];
 export type Availability = components['schemas']['Availability'];
 export type Backup = components['schemas']['Backup'];
 export type BackupFile = components['schemas']['BackupFile'];
+export type BelowLimit = components['schemas']['BelowLimit'];
 export type Blob = components['schemas']['Blob'];
 export type Budget = components['schemas']['Budget'];
 export type BundleFile = components['schemas']['BundleFile'];
@@ -3204,6 +3277,7 @@ export type Evaluation = components['schemas']['Evaluation'];
 export type Event = components['schemas']['Event'];
 export type EventCounts = components['schemas']['EventCounts'];
 export type Example = components['schemas']['Example'];
+export type Exclusion = components['schemas']['Exclusion'];
 export type Execution = components['schemas']['Execution'];
 export type Fact = components['schemas']['Fact'];
 export type Failure = components['schemas']['Failure'];
@@ -3222,6 +3296,7 @@ export type JobUsage = components['schemas']['JobUsage'];
 export type JobView = components['schemas']['JobView'];
 export type KeySource = components['schemas']['KeySource'];
 export type KeyStatus = components['schemas']['KeyStatus'];
+export type Label = components['schemas']['Label'];
 export type Leader = components['schemas']['Leader'];
 export type Level = components['schemas']['Level'];
 export type LocalPorts = components['schemas']['LocalPorts'];
@@ -3279,6 +3354,8 @@ export type Readme = components['schemas']['Readme'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
 export type RepairRequest = components['schemas']['RepairRequest'];
+export type Replacement = components['schemas']['Replacement'];
+export type Reshape = components['schemas']['Reshape'];
 export type RestoreRequest = components['schemas']['RestoreRequest'];
 export type Restored = components['schemas']['Restored'];
 export type Route = components['schemas']['Route'];
@@ -3307,15 +3384,18 @@ export type Step = components['schemas']['Step'];
 export type StopJobs = components['schemas']['StopJobs'];
 export type StorageLocation = components['schemas']['StorageLocation'];
 export type Structured = components['schemas']['Structured'];
+export type TableChanges = components['schemas']['TableChanges'];
 export type TableChoice = components['schemas']['TableChoice'];
 export type TableOptions = components['schemas']['TableOptions'];
 export type TableProblem = components['schemas']['TableProblem'];
 export type TableProfile = components['schemas']['TableProfile'];
+export type Targets = components['schemas']['Targets'];
 export type Task = components['schemas']['Task'];
 export type TestStage = components['schemas']['TestStage'];
 export type TestStageName = components['schemas']['TestStageName'];
 export type TestStageStatus = components['schemas']['TestStageStatus'];
 export type Tokens = components['schemas']['Tokens'];
+export type Tolerance = components['schemas']['Tolerance'];
 export type Transfer = components['schemas']['Transfer'];
 export type UsageReport = components['schemas']['UsageReport'];
 export type ValueCount = components['schemas']['ValueCount'];
