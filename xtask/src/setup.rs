@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::project::{Project, Run};
 
@@ -72,7 +72,11 @@ pub fn uv(project: &Project) -> Result<Command> {
     let folder = project.target.join("tools/uv");
     let lock = fs::read(project.root.join("python/environment/uv.lock"))?;
     if fs::read(folder.join("installed-lock")).ok().as_ref() != Some(&lock) {
-        let mut pip = project.command("python3");
+        // The first Python on the PATH may belong to a virtual environment that has no pip.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let mut pythons = std::env::split_paths(&path).map(|folder| folder.join("python3"));
+        let python = pythons.find(|python| Command::new(python).args(["-c", "import pip"]).probe().is_some());
+        let mut pip = project.command(python.context("install Python 3 with pip")?);
         pip.args(["-m", "pip", "install", "--quiet", "--upgrade", "--require-hashes", "--only-binary", ":all:"]);
         pip.args(["--requirement", "python/environment/uv.lock", "--target"]).arg(&folder).run()?;
         fs::write(folder.join("installed-lock"), lock)?;

@@ -109,8 +109,12 @@ impl Tools {
     async fn python_with_pip(&self, draft: &Path) -> Result<PathBuf> {
         let (action, hint) =
             ("find Python with pip", "Install Python 3 and pip (the package python3-pip), then try again.");
-        if self.run(self.command("python3").args(["-c", "import pip"]), action, hint).await.is_ok() {
-            return Ok("python3".into());
+        // The first on the PATH may belong to a virtual environment of the user's.
+        let pythons: Vec<_> = which::which_all("python3").into_iter().flatten().collect();
+        for python in pythons {
+            if self.run(self.command(&python).args(["-c", "import pip"]), action, hint).await.is_ok() {
+                return Ok(python);
+            }
         }
         self.run(self.command("python3").args(["-m", "venv"]).arg(draft.join("pip")), action, hint).await?;
         Ok(draft.join("pip/bin/python"))
