@@ -106,7 +106,7 @@ def test_it_opens_at_a_run_once_and_outlasts_a_crash_of_the_runtime(agent, deskt
         crashed = agent.address["pid"]
         os.kill(crashed, signal.SIGKILL)
         eventually(lambda: (agent.data / "runtime.json").exists() and agent.address["pid"] != crashed)
-        assert "ended unasked (signal: 9" in (agent.data / "runtime.log").read_text()
+        assert "ended unasked (signal: 9" in (agent.data / "logs/runtime.log").read_text()
 
         # The page follows the new runtime. The shell keeps the desktop awake, and tells it when the study ends.
         heard = agent.folder / "bus.log"
@@ -124,7 +124,7 @@ def test_a_runtime_that_cannot_start_is_shown_with_its_log(agent):
     database = agent.data / "studies.sqlite"
     database.mkdir(parents=True)
     with open_window(agent.env | {"DBUS_SESSION_BUS_ADDRESS": "disabled:"}, "--data-dir", agent.data) as window:
-        window.wait_for_text("RUNTIME_UNAVAILABLE")
+        window.wait_for_text("Try again")
         assert "STORAGE_ERROR" in window.evaluate("return document.querySelector('pre').innerText")
         database.rmdir()
         window.wait_for_text("What do you want to find out?")

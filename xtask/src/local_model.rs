@@ -17,7 +17,13 @@ pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
     setup::system_packages(&[setup::FOR_RUNTIME])?;
     let tools = setup::python_tools(project)?;
     project.build(&[CLI])?;
+    let (server, model) = server_and_model(project)?;
+    let mut ask = project.for_tests(project.command(tools.join("python")), &tools)?;
+    ask.arg("tests/local_model/ask.py").arg(server).arg(model).args(arguments).run()
+}
 
+/// llama.cpp's server and the quantised model, each fetched if it is missing.
+pub fn server_and_model(project: &Project) -> Result<(PathBuf, PathBuf)> {
     let cache =
         std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(".cache")));
     let folder = cache.context("this user has no home folder")?.join("scientific-agent-dev/local-model");
@@ -37,8 +43,7 @@ pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
         fs::remove_file(half)?;
         fs::remove_dir_all(weights)?;
     }
-    let mut ask = project.for_tests(project.command(tools.join("python")), &tools)?;
-    ask.arg("tests/local_model/ask.py").arg(llama.join("llama-server")).arg(model).args(arguments).run()
+    Ok((llama.join("llama-server"), model))
 }
 
 /// The folder of llama.cpp's programs, which is empty where they are on the `PATH`.
