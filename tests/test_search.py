@@ -52,6 +52,16 @@ def test_a_crash_is_repaired_from_the_end_of_its_output(agent, provider):
     assert run["budget"]["cost_usd"]["unavailable"]
 
 
+def test_a_repair_sees_its_own_frames_and_the_libraries_versions_but_no_path_of_this_machine(agent, provider):
+    provider.queue(proposal("import json\nprint('1%\\r50%\\r100%')\njson.loads('{')"), GOOD)
+    agent("run", hard_contract(agent))
+    repair = provider.requests[1].text
+    assert all(
+        part in repair for part in ["line 3, in <module>", "JSONDecodeError", "```\n100%\n```", "scikit-learn>=1."]
+    )
+    assert "/lib/python" not in repair and "^^^" not in repair
+
+
 def test_each_kind_of_failure_gets_its_own_advice_and_repairs_are_bounded(agent, provider):
     sealed_crash = proposal(predictor_script("float('secret ' + str(frame.c.iloc[0]))"))
     provider.queue(proposal("bytearray(1 << 40)"), sealed_crash, proposal("pass"))
@@ -83,10 +93,10 @@ def test_a_fixed_search_overlaps_its_calls_and_keeps_prompts_flat(agent, provide
     held.release()
     run = agent("wait", run["run_id"])
     assert len(provider.requests) == run["candidates"] - 1 == 36
-    sizes = [len(request.text) for request in provider.requests]
-    assert max(sizes[24:]) < 1.15 * max(sizes[:24])
+    assert max(request.text.count("- candidate-") for request in provider.requests) <= 12
+    assert max(len(request.text) for request in provider.requests) < len(provider.requests[0].text) + 4000
     summaries = [it["data"]["text"] for it in agent.items(run, "events") if it["type"] == "context.summarised"]
-    assert any(summary in provider.requests[-1].text for summary in summaries)
+    assert any(summary in request.text for summary in summaries for request in provider.requests)
 
 
 def test_notes_on_the_data_reach_later_prompts(agent, provider):

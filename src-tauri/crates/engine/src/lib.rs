@@ -15,6 +15,7 @@ mod kinds;
 mod planner;
 mod prompts;
 mod queue;
+mod quoting;
 mod recovery;
 mod report;
 mod settings;

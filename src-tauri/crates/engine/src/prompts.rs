@@ -1,21 +1,19 @@
 //! What the model is told. The system text is the same for a whole run, so that providers can cache it.
 
-use std::io::{Read, Seek, SeekFrom};
-
 use providers::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use study::{
     Blob, Candidate, CandidateStatus, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result, Route, RunSetup,
-    Setup, StorageContext, Study, excerpt, rounded,
+    Setup, Study, excerpt, rounded,
 };
 
 use crate::decide::Offer;
 use crate::planner::{self, Next, object};
-use crate::{Engine, Privacy, templates};
+use crate::{Engine, Privacy, quoting, templates};
 
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
-const QUOTED_BYTES: [u64; 3] = [2400, 1000, 400];
+const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
 const LATEST_GUIDANCE: usize = 5;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -111,17 +109,29 @@ impl Writer<'_> {
             "brief": preparation.map(|it| &it.brief),
             "sample": preparation.filter(|_| self.privacy.sample_rows && self.study.context_reductions < 2).map(|it| &it.sample),
             "other_inputs": preparation.into_iter().flat_map(|it| &it.job_inputs).filter_map(describe).collect::<Vec<_>>(),
-            "packages": jobs::BASE_PACKAGES.iter().copied().chain(contract.packages.iter().map(String::as_str)).collect::<Vec<_>>(),
+            "packages": self.packages(),
             "may_ask_for_packages": self.run.attended,
             "may_explore": self.privacy.job_output,
             "job": contract.job,
         })
     }
 
+    /// With their versions, since a model's memory of a library is older than the library. Where the lock gives one
+    /// for each Python, the first is the lowest.
+    fn packages(&self) -> Vec<String> {
+        let lock = self.engine.environments.ready(&[]).map(|environment| environment.lock).unwrap_or_default();
+        let with_version = |name: &str| {
+            let version = lock.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix("==")?.split(' ').next());
+            version.map_or(name.to_owned(), |version| format!("{name}>={version}"))
+        };
+        jobs::BASE_PACKAGES.into_iter().map(with_version).chain(self.run.contract.packages.iter().cloned()).collect()
+    }
+
     fn candidate_facts(&self, origin: Origin, parent: Option<&Candidate>) -> Result<Value> {
         let study = self.study;
         let (summarised, summary) = study.summary.clone().unzip();
-        let kept = if study.context_reductions == 0 { usize::MAX } else { 0 };
+        // A repair needs only the script and its failure.
+        let kept = if study.context_reductions == 0 && origin != Origin::Repair { usize::MAX } else { 0 };
         let recent = study.finished_candidates().skip(summarised.unwrap_or(0)).take(kept);
         let unfinished =
             study.candidates.values().filter(|it| it.finished_at.is_none() && it.proposal.origin.is_model());
@@ -142,7 +152,7 @@ impl Writer<'_> {
             "turn": turn,
             "summary": summary.filter(|_| kept > 0),
             "recent": recent.chain(unfinished.take(kept.min(4))).map(|it| self.line(it)).collect::<Result<Vec<_>>>()?,
-            "best": study.best().map(|best| json!({"id": best.proposal.id, "scores": self.scores(best, true)})),
+            "best": study.best().filter(|_| origin != Origin::Repair).map(|best| json!({"id": best.proposal.id, "scores": self.scores(best, true)})),
             "notes": self.end_of(notes.as_ref())?,
             "guidance": study.guidance[study.guidance.len().saturating_sub(LATEST_GUIDANCE)..],
             "installed": study.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it)).collect::<Vec<_>>(),
@@ -218,13 +228,6 @@ impl Writer<'_> {
     fn end_of(&self, output: Option<&Blob>) -> Result<Option<String>> {
         let Some(blob) = output.filter(|_| self.privacy.job_output) else { return Ok(None) };
         let bytes = QUOTED_BYTES[(self.study.context_reductions as usize).min(QUOTED_BYTES.len() - 1)];
-        let mut tail = Vec::new();
-        let read = std::fs::File::open(self.engine.store.blobs.path(blob)).and_then(|mut file| {
-            file.seek(SeekFrom::Start(blob.size.saturating_sub(bytes)))?;
-            file.read_to_end(&mut tail)
-        });
-        read.storage("read a job's output")?;
-        let cut = if blob.size > bytes { "…" } else { "" };
-        Ok(Some(format!("{cut}{}", String::from_utf8_lossy(&tail).trim_end())))
+        quoting::end_of(&self.engine.store.blobs.path(blob), blob.size, bytes).map(Some)
     }
 }
