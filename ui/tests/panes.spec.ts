@@ -98,6 +98,20 @@ test("every pane of a finished search", async ({ page, runtime, provider }) => {
   });
 });
 
+test("a fit shows its parameters, and says that it is in-sample", async ({ page, runtime }) => {
+  const inputs = { y: "height", formula: "a * sin(900 * phase) + offset", start: { a: 1 } };
+  const fit = {
+    objective: "Fit the amplitude",
+    inputs: { data: "wave.csv" },
+    capabilities: ["evaluate.fit"],
+    acceptance: { metric: "fit.r2", op: ">=", value: 0.9 },
+    steps: [{ capability: "curve.fit", inputs, artifact_inputs: { table: "data" } }],
+  };
+  await page.goto(`/runs/${await runtime.run(fit, { "wave.csv": WAVE_CSV })}`);
+  await expect(page.getByRole("row", { name: /^Parameter a (4\.9|5\.0)\d+ [\d.]+ to [\d.]+/ })).toBeVisible();
+  await expect(page.getByRole("main")).toContainText("on the rows that it was fitted to");
+});
+
 test("a double click pauses once, and the search finishes with the best so far", async ({
   page,
   runtime,

@@ -10,8 +10,8 @@ test("studies are listed live, searched, compared and archived", async ({ page, 
   await runtime.run(...waveStep("Too easy a goal", waveScript(5), lenient));
   const rows = page.getByRole("table", { name: "Studies" }).locator("tbody tr");
   await expect(rows).toHaveText([
-    /Too easy a goalSuccess, not conclusiveR² 0\.9\d+Verified/,
-    /Too flat a waveFailedR² 0\.\d+Verified/,
+    /Too easy a goalSuccess, not conclusiveR²0\.9\d+Verified/,
+    /Too flat a waveFailedR²0\.\d+Verified/,
   ]);
   await expectAccessible(page);
 

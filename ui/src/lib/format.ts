@@ -14,10 +14,10 @@ export const formatDate = (time: string | number) => calendar.format(new Date(ti
 
 export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Four significant digits, as in reports. */
+/** Four significant digits, as in reports. A whole number, such as a count, stays whole. */
 export function formatScore(value: number) {
   const magnitude = Math.abs(value);
-  if (magnitude === 0) return "0";
+  if (Number.isInteger(value) && magnitude < 1e7) return magnitude === 0 ? "0" : String(value);
   if (magnitude < 1e-4 || magnitude >= 1e7) return value.toExponential(3);
   return value.toFixed(Math.max(0, 3 - Math.floor(Math.log10(magnitude))));
 }

@@ -12,8 +12,9 @@ import "./create.css";
 
 const SAMPLE_REQUESTS = [
   "Predict body mass from the other measurements, with R² at least 0.75",
-  "Predict the yield of a batch we have not seen, with a mean absolute error under 2",
-  "Model the sound pressure with R² at least 0.9, and give me a predictor with a usage guide",
+  "Fit a Langmuir isotherm to uptake against pressure, and give the parameters with their errors",
+  "Does the treatment change growth? Each culture was measured several times",
+  "Forecast the concentration twelve months ahead",
 ];
 
 export function Create() {

@@ -5,7 +5,7 @@ import { useState } from "react";
 import { api, body } from "@/api/client";
 import { command, of } from "@/api/log";
 import { toProblem } from "@/api/problem";
-import type { Contract, Criterion, Deliverable, Holdout, PlanState } from "@/api/schema";
+import type { Contract, Criterion, Deliverable, Holdout, PlanState, Split } from "@/api/schema";
 import { Button, Dialog, Field, Form, Loaded, Segments, Submit } from "@/components";
 import { amountsIn, BUDGET_ITEMS } from "@/features/studies/budget";
 import { COMPARISONS } from "@/features/studies/scores";
@@ -16,7 +16,13 @@ const VIEWS = [
   { value: "form", label: "Form" },
   { value: "yaml", label: "YAML" },
 ];
-const SPLITS = { "": "Whichever is safe", random: "At random", group: "By group", time: "By time" };
+const SPLITS: Record<Split | "", string> = {
+  "": "Whichever is safe",
+  random: "At random",
+  group: "By group",
+  time: "By time",
+  replicates: "Replicates together",
+};
 
 function edited(contract: Contract, form: FormData) {
   const text = (name: string) => String(form.get(name) ?? "");

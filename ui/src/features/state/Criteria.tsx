@@ -30,8 +30,9 @@ export function Criteria({ run, base }: { run: RunState; base: string }) {
         ))}
       </ul>
       {others.length > 0 && (
-        <details className="other-metrics">
-          <summary>Other {final ? "verified" : "validation"} metrics</summary>
+        // With no holdout, the parameters or effects are what the study is for.
+        <details className="other-metrics" open={!run.contract.holdout}>
+          <summary>Other {final ? "verified" : "validation"} results</summary>
           <ScoreTable label="Other metrics" scores={others} />
         </details>
       )}
@@ -72,7 +73,7 @@ function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
       </div>
       {metric && <IntervalBar criterion={criterion} metric={metric} tone={tone} />}
       <p className="small muted criterion-note">
-        {!metric && "No candidate has a score yet."}
+        {!metric && "It has no score yet."}
         {interval && `95% interval ${interval}`}
         {interval && metric.baseline != null && " · "}
         {metric?.baseline != null && `trivial baseline ${formatScore(metric.baseline)}`}

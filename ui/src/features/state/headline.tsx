@@ -5,7 +5,10 @@ import type { RunState } from "@/api/schema";
 import { plural } from "@/lib/format";
 
 function verdict(run: RunState) {
-  if (run.contract.capabilities.includes("evaluate.rerun")) return "Reproduced, not independently scored.";
+  const { capabilities } = run.contract;
+  if (capabilities.includes("evaluate.rerun")) return "Run again in a clean workspace, and not independently scored.";
+  if (capabilities.includes("evaluate.fit"))
+    return "Scored by the runtime's evaluator, on the rows that it was fitted to.";
   const rows = run.rows?.test ? ` on ${plural(run.rows.test, "test row")} that the search never saw` : "";
   return `Scored by the runtime's evaluator${rows}.`;
 }

@@ -6,12 +6,12 @@ import { api, queries } from "@/api/client";
 import { isTerminal, of } from "@/api/log";
 import type { RunState, Status } from "@/api/schema";
 import { Button, Empty, Loaded, Page, SearchBox } from "@/components";
-import { formatAge, formatDate } from "@/lib/format";
+import { formatAge, formatDate, formatScore } from "@/lib/format";
 import { useNow, useUrlQuery } from "@/lib/hooks";
 import { costInWords } from "./budget";
 import { useOpenPlans, useRuns } from "./queries";
 import { STATUS_LOOKS, StatusBadge, StatusIcon } from "./Status";
-import { Provenance, scoreInWords, standingMetrics } from "./scores";
+import { metricName, Provenance, standingMetrics } from "./scores";
 
 export function Studies() {
   const [url, setUrl] = useUrlQuery();
@@ -148,7 +148,10 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
       <td>
         {metrics[0] && (
           <div className="row">
-            <span className="truncate">{scoreInWords(metrics[0])}</span>
+            <span className="truncate muted" title={metricName(metrics[0].name)}>
+              {metricName(metrics[0].name)}
+            </span>
+            <span className="number">{formatScore(metrics[0].value)}</span>
             <Provenance metric={metrics[0]} final={final} />
           </div>
         )}

@@ -1,14 +1,30 @@
 // Scores in words, always with who vouches for them.
-import { FlaskConical, MessageSquareQuote, ShieldCheck } from "lucide-react";
-import type { Criterion, Metric, RunState, Score } from "@/api/schema";
+import { FlaskConical, MessageSquareQuote, Repeat, ShieldCheck } from "lucide-react";
+import type { Criterion, RunState, Score } from "@/api/schema";
 import { Badge } from "@/components";
-import { formatScore } from "@/lib/format";
+import { formatScore, inWords } from "@/lib/format";
 import "./studies.css";
 
-const METRIC_NAMES: Record<string, string> = { r2: "R²", rmse: "RMSE", mae: "MAE", roc_auc: "ROC AUC" };
+const METRIC_NAMES: Record<string, string> = {
+  r2: "R²",
+  rmse: "RMSE",
+  mae: "MAE",
+  roc_auc: "ROC AUC",
+  f1_macro: "Macro F1",
+  "fit.r2": "R² of the fit",
+  "fit.rss": "Residual sum of squares",
+  "fit.reduced_chi2": "Reduced χ²",
+  "compare.units": "Independent units",
+  "rerun.match": "Share reproduced",
+};
 export const COMPARISONS = { ">=": "at least", ">": "above", "<=": "at most", "<": "below" };
 
-export const metricName = (name: string) => METRIC_NAMES[name] ?? name;
+/** `fit.parameter[b1]` becomes "Parameter b1". */
+export function metricName(name: string) {
+  const [, metric = name, subject = ""] = /^(.+?)\[(.*)\]$/s.exec(name) ?? [];
+  return `${METRIC_NAMES[metric] ?? inWords(metric.slice(metric.indexOf(".") + 1))} ${subject}`.trimEnd();
+}
+
 export const goalInWords = ({ op, value }: Criterion) => `${COMPARISONS[op]} ${value}`;
 export const scoreInWords = ({ name, value }: Score) => `${metricName(name)} ${formatScore(value)}`;
 export const intervalInWords = ({ low, high }: Score) =>
@@ -20,7 +36,17 @@ export function standingMetrics(run: RunState) {
   return { final, metrics: final ? run.metrics : (run.best?.metrics ?? []) };
 }
 
-export function Provenance({ metric, final }: { metric: Pick<Metric, "verified">; final: boolean }) {
+export function Provenance({ metric, final }: { metric: { name?: string; verified: boolean }; final: boolean }) {
+  if (metric.name === "rerun.match") {
+    return (
+      <Badge
+        icon={Repeat}
+        title="The script was run again in a clean workspace. Its findings are not independently scored."
+      >
+        Rerun
+      </Badge>
+    );
+  }
   if (!metric.verified) return <SelfReportedBadge />;
   return final ? (
     <Badge tone="accent" icon={ShieldCheck} title="The runtime's evaluator computed it in the final test.">
@@ -55,6 +81,7 @@ export function SelfReported({ values }: { values: Record<string, number> }) {
 }
 
 export function ScoreTable({ label, scores }: { label: string; scores: Score[] }) {
+  const hasBaselines = scores.some(({ baseline }) => baseline != null);
   return (
     <table aria-label={label}>
       <thead>
@@ -62,7 +89,7 @@ export function ScoreTable({ label, scores }: { label: string; scores: Score[] }
           <th>Metric</th>
           <th className="number">Value</th>
           <th className="number">95% interval</th>
-          <th className="number">Trivial baseline</th>
+          {hasBaselines && <th className="number">Trivial baseline</th>}
         </tr>
       </thead>
       <tbody>
@@ -71,7 +98,9 @@ export function ScoreTable({ label, scores }: { label: string; scores: Score[] }
             <th scope="row">{metricName(score.name)}</th>
             <td className="number">{formatScore(score.value)}</td>
             <td className="number muted">{intervalInWords(score) ?? "–"}</td>
-            <td className="number muted">{score.baseline == null ? "–" : formatScore(score.baseline)}</td>
+            {hasBaselines && (
+              <td className="number muted">{score.baseline == null ? "–" : formatScore(score.baseline)}</td>
+            )}
           </tr>
         ))}
       </tbody>
