@@ -50,7 +50,11 @@ impl Endpoint<'_> {
         }
         request.send().await.map_err(|error| {
             if !error.is_connect() {
-                return errors::unfinished(self.provider);
+                return Fault::transient(Failure::new(
+                    Code::StreamIncomplete,
+                    format!("\"{}\" closed the connection without a reply.", self.provider.name),
+                    "Check the port, and whether the address needs https://. The server's log may say more.",
+                ));
             }
             let failure = self.connection.explain(&error);
             Fault { transient: failure.code == Code::ProviderUnreachable, ..failure.into() }
@@ -60,7 +64,9 @@ impl Endpoint<'_> {
     pub async fn get_json(&self, url: Url) -> Result<Value, Fault> {
         let mut received = Received::default();
         self.read_body(self.send(url, None).await?, &mut received).await?;
-        Ok(serde_json::from_str(&self.redacted(&received.raw)).unwrap_or_default())
+        // A placeholder such as "llama" may be part of a model's name.
+        let keeping = Self { key: self.key.filter(|key| !key.is_placeholder()), ..*self };
+        Ok(serde_json::from_str(&keeping.redacted(&received.raw)).unwrap_or_default())
     }
 
     /// Fills `received` as the reply arrives, so that it is kept when the future is dropped at a timeout.

@@ -113,6 +113,14 @@ impl Session {
         if let Some(fault) = &mut fault {
             fault.failure.message = redact(secret, &fault.failure.message);
         }
+        // Some servers fill in zeros when they do not count, and no prompt is empty.
+        let counted = reply.counted.filter(|counted| counted.tokens.input > 0);
+        let written = [&reply.text, &reply.arguments, &reply.refusal];
+        let raw = if secret.is_some_and(|key| written.iter().any(|text| text.contains(key.expose()))) {
+            "[redacted] The reply repeats the key, which its events may hold in pieces.".to_owned()
+        } else {
+            redact(if is_reply { secret } else { key }, &String::from_utf8_lossy(&raw))
+        };
         let exchange = Exchange {
             provider: provider.name.clone(),
             model: provider.model.clone(),
@@ -120,15 +128,12 @@ impl Session {
             url,
             request: serde_json::from_str(&redact(secret, &request.to_string())).unwrap_or_default(),
             status,
-            reply: redact(if is_reply { secret } else { key }, &String::from_utf8_lossy(&raw)),
+            reply: raw,
             text: if reply.ending == Some(Ending::Discarded) { String::new() } else { redact(secret, reply.answer()) },
             ms: started.elapsed().as_millis() as u64,
-            tokens: None,
+            tokens: counted.map(|counted| counted.tokens),
             failure: fault.as_ref().map(|fault| fault.failure.clone()),
         };
-        // Some servers fill in zeros when they do not count, and no prompt is empty.
-        let counted = reply.counted.filter(|counted| counted.tokens.input > 0);
-        let exchange = Exchange { tokens: counted.map(|counted| counted.tokens), ..exchange };
         Turn { exchange, fault, counted, may_be_billed, is_reply, called_tool: !reply.arguments.is_empty() }
     }
 

@@ -71,7 +71,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
   }
 
   return (
-    <Dialog title={saved ? `Edit ${saved.name}` : "New provider"} onClose={onClose}>
+    <Dialog title={saved ? `Edit ${saved.name}` : "New provider"} variant="wide" onClose={onClose}>
       <Form label="Provider" onSubmit={() => saveProvider({ ...draft, name: draft.name.trim() }).then(onClose)}>
         {!saved && (
           <div className="fields">
@@ -166,7 +166,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
             }}
           />
         )}
-        <div className="row" ref={buttons}>
+        <div className="row provider-buttons" ref={buttons}>
           <Button onClick={() => test(draft)}>Test connection</Button>
           {storedKey && (
             <Button variant="quiet" onClick={forgetKey}>

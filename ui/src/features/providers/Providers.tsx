@@ -21,7 +21,7 @@ export default function Providers() {
     <>
       <Section
         title="Providers"
-        description="Your requests, and a summary of your data, go only to the providers that you add here."
+        description="Prompts go only to the providers that you add here. Privacy sets what they may hold."
         actions={
           <Button variant="primary" icon={Plus} onClick={() => setEditing({})}>
             Add provider

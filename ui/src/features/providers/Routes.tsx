@@ -41,7 +41,8 @@ type RouteFormProps = (typeof ROUTES)[number] & { saved?: RouteSetting; provider
 
 function RouteForm({ route, title, work, saved, providers }: RouteFormProps) {
   const [edited, setEdited] = useState<RouteChoice[]>();
-  const [tests, setTests] = useState<ConnectionTest[]>();
+  // Results hold only for the providers as they were when tested.
+  const [tests, setTests] = useState<{ providers: ProviderView[]; items: ConnectionTest[] }>();
   const choices = edited ?? [saved ?? { provider: "" }, ...(saved?.fallbacks ?? [])];
   const setting = { provider: choices[0]?.provider ?? "", model: choices[0]?.model, fallbacks: choices.slice(1) };
   const unchosen = choices.some(({ provider }) => !provider) && "Choose a provider first.";
@@ -53,7 +54,8 @@ function RouteForm({ route, title, work, saved, providers }: RouteFormProps) {
 
   async function test() {
     setTests(undefined);
-    setTests((await body(api.POST("/api/v1/provider-setup/test-route", { body: setting }))).items);
+    const { items } = await body(api.POST("/api/v1/provider-setup/test-route", { body: setting }));
+    setTests({ providers, items });
   }
 
   async function save() {
@@ -79,7 +81,7 @@ function RouteForm({ route, title, work, saved, providers }: RouteFormProps) {
       {choices.map((choice, position) => {
         const provider = providers.find(({ name }) => name === choice.provider);
         const place = position === 0 ? "First choice" : `Fallback ${position}`;
-        const result = tests?.[position];
+        const result = tests?.providers === providers && tests.items[position];
         return (
           <fieldset key={place} className="stack" aria-label={place}>
             <div className="route-choice">

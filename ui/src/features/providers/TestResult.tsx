@@ -37,11 +37,13 @@ export function TestResult({ test, onAccept }: TestResultProps) {
       <ol className="test-stages" aria-label="Stages">
         {test.stages.map(({ name, status, ms, message }) => {
           const { Icon, tone } = LOOKS[status];
+          // The cause stands below. This stage also fails for a server that is down, with no proxy at all.
+          const failed = name === "proxy" ? "The server was not reached." : "Failed.";
           return (
             <li key={name}>
               <Icon className={`toned tone-${tone}`} role="img" aria-hidden={false} aria-label={status} />
               <span>{STAGES[name]}</span>
-              <span className="muted verbatim">{status === "failed" ? "Failed." : message}</span>
+              <span className="muted verbatim">{status === "failed" ? failed : message}</span>
               <span className="muted number">{status !== "skipped" && formatDuration(ms)}</span>
             </li>
           );
