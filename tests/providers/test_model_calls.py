@@ -147,3 +147,30 @@ def test_work_moves_only_to_the_fallbacks_that_were_chosen(agent, provider, call
         agent("provider", "remove", "main")
         assert agent("provider", "routes") == {}
         assert agent.refused("provider", "test", "--route", "coding")["code"] == "PROVIDER_NOT_CONFIGURED"
+
+
+@pytest.mark.parametrize("reply", [Reply("{", ending="cut"), Reply("No JSON.")])
+def test_a_first_choice_that_used_all_its_tries_leaves_room_for_a_dearer_fallback(agent, provider, call, reply):
+    with ScriptedProvider() as spare:
+        add(agent, "main", provider, "--input-price", 0, "--output-price", 0)
+        add(agent, "spare", spare, "--input-price", 1, "--output-price", 5)
+        agent("provider", "route", "reasoning", "main", "--fallback", "spare")
+        provider.respond = lambda _: reply
+        record = call()
+        assert (record["code"], record["provider"], len(provider.requests)) == (None, "spare", 3)
+
+
+@pytest.mark.parametrize("waits_to_retry", [False, True])
+def test_a_cancelled_call_keeps_its_record(agent, provider, start_plan, call, waits_to_retry):
+    agent.use(provider, "--input-price", 0, "--output-price", 100, "--max-output-tokens", 1000)
+    provider.queue(Reply(status=429, headers={"retry-after": "100"}) if waits_to_retry else Reply("x" * 64, held=True))
+    plan = start_plan()
+    provider.wait_for_requests(1)
+    if not waits_to_retry:
+        eventually(lambda: agent.get(f"/runs/{plan}/model-calls/call-1")["live_text"] == "x" * 32)
+    agent.api("POST", f"/plans/{plan}/cancel")
+    record = call(plan)
+    assert (record["status"].lower(), record["attempts"], len(provider.requests)) == ("abandoned", 1, 1)
+    if not waits_to_retry:
+        assert record["exchanges"][0]["text"] == "x" * 32
+        assert [(each["cost_usd"], each["at_most_usd"]) for each in record["charges"]] == [(None, pytest.approx(0.1))]

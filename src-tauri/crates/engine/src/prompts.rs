@@ -49,6 +49,7 @@ pub(crate) fn offer(engine: &Engine, study: &Study, purpose: &Purpose) -> Result
         input_tokens: quote.input_tokens,
         max_output_tokens: quote.max_output_tokens,
         price: quote.price.map(|rates| (rates.input, rates.output)),
+        for_fallbacks: quote.for_fallbacks,
     })
 }
 

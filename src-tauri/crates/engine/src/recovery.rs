@@ -68,7 +68,7 @@ impl Engine {
         let calls = study.open_calls().map(|call| Fact::CallFinished {
             id: call.id.clone(),
             ending: Ending { failure: Some(lost_reply()), ..Ending::default() },
-            charged: charge(call.reserved, call.priced, None),
+            charged: charge(call.reserved, None),
             record: None,
             transcript: None,
             answer: None,

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 use host::Variables;
 use serde_json::{Value, json};
 use study::{Allowance, CallRecord, Charge, Code, Failure, Result, Route, Tokens};
+use tokio_util::sync::CancellationToken;
 
 use crate::Providers;
 use crate::answer::Reader;
 use crate::cap::{self, Hold};
-use crate::errors::shortened;
+use crate::errors::{shortened, stopped};
 use crate::prices::{self, Rates};
-use crate::session::{Exchange, Session, Transport, Turn};
+use crate::session::{Exchange, Turn};
 use crate::settings::{Choice, Format, Provider, Stored, Structured};
 use crate::wire::{Dialect, Prompt};
 
@@ -110,13 +111,14 @@ impl Providers {
         })
     }
 
-    /// Dropping the future cancels the call.
+    /// After `stop`, it ends at once, with the record of what had been sent.
     pub async fn call(
         &self,
         request: &Request,
         allowance: Allowance,
         variables: &Variables,
         on_text: &(dyn Fn(&str) + Send + Sync),
+        stop: &CancellationToken,
     ) -> Outcome {
         let started = Instant::now();
         let record = CallRecord { tokens: Some(Tokens::default()), cost_usd: Some(0.0), ..CallRecord::default() };
@@ -125,6 +127,7 @@ impl Providers {
             request,
             variables,
             on_text,
+            stop,
             left: allowance,
             record,
             exchanges: Vec::new(),
@@ -146,6 +149,7 @@ struct Call<'a> {
     request: &'a Request,
     variables: &'a Variables,
     on_text: &'a (dyn Fn(&str) + Send + Sync),
+    stop: &'a CancellationToken,
     left: Allowance,
     record: CallRecord,
     exchanges: Vec<Exchange>,
@@ -159,7 +163,7 @@ impl Call<'_> {
         let mut answer = self.ask(&route.first, &reader, "answer").await;
         for choice in &route.fallbacks {
             let Err(earlier) = answer.as_ref() else { break };
-            if earlier.code == Code::BudgetExhausted || self.left.replies == 0 {
+            if earlier.code == Code::BudgetExhausted || self.left.replies == 0 || self.stop.is_cancelled() {
                 break;
             }
             self.record.fallback = true;
@@ -174,9 +178,8 @@ impl Call<'_> {
     async fn ask(&mut self, choice: &Choice, reader: &Reader<'_>, first_purpose: &'static str) -> Result<Value> {
         let stored = self.providers.read()?.resolve(choice)?;
         (self.record.provider, self.record.model) = (stored.provider.name.clone(), stored.provider.model.clone());
-        let key = self.providers.keyring.key_for(&stored, self.variables).await?;
-        let transport = Transport::open(&self.providers.folders, self.variables, &stored.provider).await?;
-        let session = Session { provider: stored.provider, key, transport };
+        let opening = self.providers.open(stored, None, self.variables);
+        let session = self.stop.run_until_cancelled(opening).await.ok_or_else(stopped)??;
         let provider = &session.provider;
 
         let mut prompt = self.request.first_prompt();
@@ -194,7 +197,7 @@ impl Call<'_> {
             if self.exchanges.last().is_some_and(|exchange| !exchange.text.is_empty()) {
                 (self.on_text)("\n\n");
             }
-            let turn = session.ask(&prompt, &sent, self.on_text).await;
+            let turn = session.ask(&prompt, &sent, self.on_text, self.stop).await;
             let usd = self.charge(provider, &turn, input + limit, rates.map(|rates| rates.cost(input, limit)));
             if let Some(mut hold) = hold {
                 hold.settle(usd);
@@ -248,7 +251,7 @@ impl Call<'_> {
                     ..failure
                 });
             }
-            tokio::time::sleep(wait).await;
+            self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or_else(stopped)?;
         }
     }
 

@@ -112,12 +112,10 @@ impl Providers {
         let no_list =
             || Failure::new(Code::ProviderError, "This provider gives no list of models.", "Type the model's name.");
         let (stored, key) = self.read()?.apply(draft)?;
-        let key = if key.is_some() { key } else { self.keyring.key_for(&stored, variables).await? };
-        let transport = Transport::open(&self.folders, variables, &stored.provider).await?;
-        if let Transport::Codex(codex) = &transport {
+        let session = self.open(stored, key, variables).await?;
+        if let Transport::Codex(codex) = &session.transport {
             return codex.models().ok_or_else(no_list);
         }
-        let session = Session { provider: stored.provider, key, transport };
         let endpoint = session.endpoint().ok_or_else(no_list)?;
         let late = |_| {
             Failure::new(Code::ProviderTimeout, "The list of models did not come in time.", "Type the model's name.")

@@ -361,7 +361,7 @@ async fn probe(session: &Session) -> Result<(Turn, Result<(), String>)> {
     // A limit that the user set is sent as it is, so that the test shows if the server refuses it.
     dialect.output_limit = session.provider.max_output_tokens.unwrap_or(PROBE_OUTPUT_TOKENS);
     loop {
-        let turn = session.ask(&prompt, &dialect, &|_| {}).await;
+        let turn = session.ask(&prompt, &dialect, &|_| {}, &Default::default()).await;
         let objection = turn.fault.as_ref().and_then(|fault| fault.objection.as_deref());
         if !objection.is_some_and(|objection| dialect.adapt(&session.provider, objection, dialect.output_limit)) {
             let answer = Reader::new(&schema)?.read(&turn.exchange.text).map(drop);

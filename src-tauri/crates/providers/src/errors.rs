@@ -161,3 +161,7 @@ pub(crate) fn unfinished(provider: &Provider) -> Fault {
         "Try again. If it recurs, a proxy or the server may be closing long connections.",
     ))
 }
+
+pub(crate) fn stopped() -> Failure {
+    Failure::new(Code::JobStopped, "The call was ended before it finished.", "Its result was no longer wanted.")
+}

@@ -7,14 +7,17 @@ use host::{Folders, Variables};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use study::{Code, Failure, Result, Tokens};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
+use crate::Providers;
 use crate::codex::Codex;
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
 use crate::http::Endpoint;
 use crate::prices::Counted;
-use crate::settings::{Format, Provider};
+use crate::settings::{Format, Provider, Stored};
 use crate::wire::{self, Dialect, Ending, Prompt, Reply};
 
 /// One request and its reply, as they crossed the wire, less the key.
@@ -74,13 +77,28 @@ impl Transport {
     }
 }
 
+impl Providers {
+    /// `typed` is a key that came with a draft, in place of the stored one.
+    pub(crate) async fn open(&self, stored: Stored, typed: Option<Key>, variables: &Variables) -> Result<Session> {
+        let key = if typed.is_some() { typed } else { self.keyring.key_for(&stored, variables).await? };
+        let transport = Transport::open(&self.folders, variables, &stored.provider).await?;
+        Ok(Session { provider: stored.provider, key, transport })
+    }
+}
+
 impl Session {
     pub fn endpoint(&self) -> Option<Endpoint<'_>> {
         let Transport::Http(connection) = &self.transport else { return None };
         Some(Endpoint { provider: &self.provider, key: self.key.as_ref(), connection })
     }
 
-    pub async fn ask(&self, prompt: &Prompt<'_>, dialect: &Dialect, on_text: &(dyn Fn(&str) + Send + Sync)) -> Turn {
+    pub async fn ask(
+        &self,
+        prompt: &Prompt<'_>,
+        dialect: &Dialect,
+        on_text: &(dyn Fn(&str) + Send + Sync),
+        stop: &CancellationToken,
+    ) -> Turn {
         let (provider, key) = (&self.provider, self.key.as_ref());
         let started = Instant::now();
         let secret = key.filter(|key| !key.is_placeholder());
@@ -92,19 +110,22 @@ impl Session {
                 let wire = wire::of(provider.format);
                 let body = (wire.request)(provider, prompt, dialect);
                 let endpoint = Endpoint { provider, key, connection };
-                let sent =
-                    tokio::time::timeout(provider.timeout(), endpoint.generate(&body, &mut received, &on_text)).await;
+                let sent = timeout(
+                    provider.timeout(),
+                    stop.run_until_cancelled(endpoint.generate(&body, &mut received, &on_text)),
+                )
+                .await;
                 (provider.url(wire.path).map(String::from).unwrap_or_default(), body, sent)
             }
             Transport::Codex(codex) => {
                 let request = Codex::request(provider, prompt);
                 let run = codex.generate(provider, key, &request, &mut received, &on_text);
-                let sent = tokio::time::timeout(provider.timeout(), run).await;
+                let sent = timeout(provider.timeout(), stop.run_until_cancelled(run)).await;
                 (codex.path.display().to_string(), request, sent)
             }
         };
         let sent = match sent {
-            Ok(sent) => sent,
+            Ok(sent) => sent.unwrap_or_else(|| Err(errors::stopped().into())),
             Err(_) => Err(self.too_slow(&mut received).await),
         };
         let Received { status, raw, reply, may_be_billed } = received;

@@ -69,7 +69,7 @@ impl Spend {
     }
 }
 
-/// A call that was cancelled, or cut off by a crash, left no transcript. It may have cost its whole reservation.
+/// A call that a crash cut off left no transcript. It may have cost its whole reservation.
 fn charges_of(call: ModelCall) -> Vec<Charge> {
     if call.transcript.is_some() || call.status.is_open() {
         return call.record.charges;

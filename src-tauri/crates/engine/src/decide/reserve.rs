@@ -1,6 +1,6 @@
 //! Budget is set aside before a call starts, so that calls in parallel cannot overshoot it.
 
-use study::{Allowance, Blob, CallRecord, CallStart, Code, Fact, Failure, Purpose, Result, Route, Study};
+use study::{Allowance, Blob, CallStart, Code, Fact, Failure, Purpose, Result, Route, Study};
 
 use super::Surroundings;
 
@@ -20,6 +20,8 @@ pub struct Offer {
     pub max_output_tokens: u64,
     /// Dollars for an input token and for an output token, if known.
     pub price: Option<(f64, f64)>,
+    /// What the route's fallbacks may take once the first choice has used all its tries.
+    pub for_fallbacks: Allowance,
 }
 
 impl Offer {
@@ -52,18 +54,15 @@ pub(super) fn start_call(study: &Study, purpose: Purpose, surroundings: &Surroun
         return Err(exhausted("cost_usd"));
     }
     let replies = left.model_calls.min(MOST_REPLIES);
-    let cost_usd = match offer.price {
-        Some(_) => offer.cost_usd(offer.max_output_tokens) * replies as f64,
-        // The route's fallbacks may have a price.
-        None => left.cost_usd / MOST_REPLIES as f64,
-    };
+    let tokens = (offer.input_tokens + offer.max_output_tokens) * replies;
+    let cost_usd = offer.cost_usd(offer.max_output_tokens) * replies as f64;
     Ok(vec![Fact::CallStarted(CallStart {
         id: format!("call-{}", study.calls.len() + 1),
         purpose,
         reserved: Allowance {
-            replies,
-            tokens: left.tokens.min((offer.input_tokens + offer.max_output_tokens) * replies),
-            cost_usd: cost_usd.min(left.cost_usd),
+            replies: left.model_calls.min(replies + offer.for_fallbacks.replies),
+            tokens: left.tokens.min(tokens + offer.for_fallbacks.tokens),
+            cost_usd: left.cost_usd.min(cost_usd + offer.for_fallbacks.cost_usd),
         },
         priced: offer.price.is_some(),
         route: offer.route,
@@ -73,16 +72,8 @@ pub(super) fn start_call(study: &Study, purpose: Purpose, surroundings: &Surroun
     })])
 }
 
-/// What a call costs the budget. With no record, its outcome is unknown and it is charged its reservation. A count
-/// that the provider left out is charged at the most that the replies could have used.
-pub fn charge(reserved: Allowance, priced: bool, record: Option<&CallRecord>) -> Allowance {
-    let reserved = Allowance { cost_usd: if priced { reserved.cost_usd } else { 0.0 }, ..reserved };
-    let Some(record) = record else { return reserved };
-    let replies = (1 + u64::from(record.repairs)).min(reserved.replies);
-    let share = replies as f64 / reserved.replies.max(1) as f64;
-    Allowance {
-        replies,
-        tokens: record.tokens.map_or((reserved.tokens as f64 * share) as u64, |tokens| tokens.input + tokens.output),
-        cost_usd: record.cost_usd.unwrap_or(reserved.cost_usd * share),
-    }
+/// What a call costs the budget. One whose outcome is unknown is charged its reservation. One that got no reply still
+/// counts as a call, so that failures cannot go on for ever.
+pub fn charge(reserved: Allowance, spent: Option<Allowance>) -> Allowance {
+    spent.map_or(reserved, |spent| Allowance { replies: spent.replies.max(1), ..spent })
 }

@@ -6,7 +6,7 @@ use providers::{Outcome, Request};
 use serde_json::Value;
 use study::{Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result};
 
-use super::{Context, abandoned};
+use super::Context;
 use crate::decide::charge;
 use crate::prompts::Prompt;
 
@@ -16,10 +16,10 @@ const MOST_PACKAGES: usize = 8;
 
 pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
     let started = Instant::now();
-    let (mut record, mut transcript, mut consequence) = (None, None, None);
+    let (mut record, mut spent, mut transcript, mut consequence) = (None, None, None, None);
     let answer = match ask(context, call).await {
         Ok(outcome) => {
-            record = Some(outcome.record.clone());
+            (record, spent) = (Some(outcome.record.clone()), Some(outcome.spent));
             let store = || {
                 transcript = Some(context.blobs().put_json(&outcome.transcript)?);
                 let answer = outcome.answer.as_ref().map_err(Failure::clone)?;
@@ -37,7 +37,7 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
             abandoned: answer.is_err() && context.abandon.is_cancelled(),
             failure: answer.as_ref().err().cloned(),
         },
-        charged: charge(call.reserved, call.priced, record.as_ref()),
+        charged: charge(call.reserved, spent),
         record,
         transcript,
         answer: answer.ok(),
@@ -61,10 +61,9 @@ async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
         }
     };
     let variables = engine.variables_of(&context.study.id);
-    let asking = engine.providers.call(&request, call.reserved, &variables, &on_text);
-    let outcome = context.abandon.run_until_cancelled(asking).await;
+    let outcome = engine.providers.call(&request, call.reserved, &variables, &on_text, &context.abandon).await;
     engine.live_replies.lock().remove(&key);
-    outcome.ok_or_else(abandoned)
+    Ok(outcome)
 }
 
 fn interpret(context: &Context, call: &ModelCall, answer: &Value) -> Result<Option<Fact>> {

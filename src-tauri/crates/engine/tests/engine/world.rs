@@ -132,6 +132,12 @@ impl World {
             input_tokens: INPUT_TOKENS,
             max_output_tokens: 4000,
             price: Some(PRICE),
+            // Every other world has a fallback like its first choice.
+            for_fallbacks: {
+                let replies = self.seed % 2 * 3;
+                let cost_usd = replies as f64 * (PRICE.0 * INPUT_TOKENS as f64 + PRICE.1 * 4000.0);
+                study::Allowance { replies, tokens: replies * (INPUT_TOKENS + 4000), cost_usd }
+            },
         };
         for _ in 0..MOST_STEPS {
             let job_slots = 1 + self.seed as usize % 4;
@@ -251,15 +257,17 @@ impl World {
         let codes = [Code::ProviderAuth, Code::StructuredOutputInvalid, Code::ContextTooLong, Code::OutputTruncated];
         let ending = ending(if is_lost { Some(Code::OutcomeUnknown) } else { self.failure(&codes) }, abandoned);
         let (share, is_counted) = (self.chance.random_range(0.0..=1.0), self.chance.random_bool(0.8));
-        let record = (!is_lost && !abandoned).then(|| CallRecord {
-            repairs: self.chance.random_range(0..call.reserved.replies) as u32,
-            tokens: is_counted
-                .then(|| Tokens { output: (call.reserved.tokens as f64 * share) as u64, ..Tokens::default() }),
-            cost_usd: is_counted.then_some(call.reserved.cost_usd * share),
+        let spent = (!is_lost).then(|| study::Allowance {
+            replies: self.chance.random_range(0..=call.reserved.replies),
+            tokens: (call.reserved.tokens as f64 * share) as u64,
+            cost_usd: call.reserved.cost_usd * share,
+        });
+        let record = spent.map(|spent| CallRecord {
+            tokens: is_counted.then(|| Tokens { output: spent.tokens, ..Tokens::default() }),
+            cost_usd: is_counted.then_some(spent.cost_usd),
             ..CallRecord::default()
         });
-        let (charged, answer) =
-            (charge(call.reserved, call.priced, record.as_ref()), ending.failure.is_none().then(blob));
+        let (charged, answer) = (charge(call.reserved, spent), ending.failure.is_none().then(blob));
         let is_answered = answer.is_some();
         self.append([Fact::CallFinished { id: call.id, ending, record, charged, transcript: None, answer }]);
         if let (true, Purpose::Candidate { candidate: id, origin, parent }) = (is_answered, call.purpose) {
