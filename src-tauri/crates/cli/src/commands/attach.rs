@@ -99,7 +99,7 @@ fn stage_one(client: &Client, request: &PathToAttach) -> Result<Attachment> {
     let progress = format!("/attachments?draft={}", Client::encode(request.draft.as_deref().unwrap_or_default()));
     let (sender, outcome) = channel();
     std::thread::scope(|scope| {
-        scope.spawn(move || sender.send(client.post("/attachments/from-path", request)));
+        scope.spawn(move || drop(sender.send(client.post("/attachments/from-path", request))));
         loop {
             match outcome.recv_timeout(LOOK_AGAIN) {
                 Err(RecvTimeoutError::Timeout) if bar.is_hidden() => {}
