@@ -16,7 +16,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
-from scientific_agent import read_arguments, report_progress, table_predictor
+from scientific_agent import report_progress, table_predictor
+from scientific_agent.plugin_host import run_builtin
+from scientific_agent.sdk import Context, ScientificPlugin, capability
 from scientific_agent.standard_models import standard_models
 
 # Models are compared on a sample of a larger table, and the best is fitted on a larger one. Both count cells too.
@@ -146,11 +148,10 @@ def train(table: pd.DataFrame, target: str, columns: list[list[str]], arguments:
     return best.fit(features, table[target]), record
 
 
-def main() -> None:
+def train_all(arguments: dict[str, Any]) -> None:
     # The libraries' objects live to the end, and going through them at exit takes a tenth of a small job's time.
     gc.freeze()
     warnings.simplefilter("ignore")
-    arguments = read_arguments()
     targets, classify = arguments["targets"], arguments["task"] == "classification"
     # Classes keep their spelling: "None" is not a gap, and "01" is not 1.
     labels = dict.fromkeys(targets if classify else [], str)
@@ -176,5 +177,11 @@ def main() -> None:
     (outputs / "training.json").write_text(json.dumps(summary, indent=2), "utf-8")
 
 
+class Train(ScientificPlugin):
+    @capability("table.train")
+    def train(self, context: Context) -> None:
+        train_all(dict(context.inputs))
+
+
 if __name__ == "__main__":
-    main()
+    run_builtin(Train())
