@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from scientific_agent import CODE_FOLDER, read_arguments
+from scientific_agent.no_programs import forbid_programs
 
 PREDICTOR = CODE_FOLDER / "predictor" / "predictor.py"
 
@@ -126,6 +127,8 @@ def answer(frame: pd.DataFrame, with_probabilities: bool) -> dict[str, Any]:
 
 def main() -> None:
     arguments = read_arguments()
+    if arguments["no_programs"]:
+        forbid_programs()
     rows = Rows(arguments["columns"])
     # The predictor may print or read its input, and that must not disturb the conversation.
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", encoding="utf-8")

@@ -4,6 +4,7 @@ mod calibrate;
 mod demo;
 mod local_model;
 mod measure_attachments;
+mod measure_sweep;
 mod measure_ui;
 mod project;
 mod setup;
@@ -27,6 +28,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("fuzz-api", "Has schemathesis look for a 5xx in the Control API", trials::fuzz_api),
     ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),
     ("measure-attachments", "Times profiling and packing against pandas and zip", measure_attachments::run),
+    ("measure-sweep", "Times a sweep of a solver against xargs", measure_sweep::run),
 ];
 
 fn main() -> ExitCode {

@@ -11,6 +11,7 @@ use crate::project::{Project, Run};
 /// Debian's names, by what they are needed for.
 pub const FOR_RUNTIME: &str = "build-essential pkg-config ca-certificates bubblewrap python3 python3-pip";
 pub const FOR_SHELL: &str = "libwebkit2gtk-4.1-dev";
+pub const FOR_SOLVER_TESTS: &str = "nec2c";
 pub const FOR_BROWSER_TESTS: &str = "chromium";
 pub const FOR_WINDOW_TESTS: &str = "webkit2gtk-driver xvfb xauth xdotool";
 pub const FOR_DISK_TESTS: &str = "bindfs fuse3";

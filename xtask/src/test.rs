@@ -30,6 +30,7 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
         setup::FOR_WINDOW_TESTS,
         setup::FOR_PROVIDER_TESTS,
         setup::FOR_DISK_TESTS,
+        setup::FOR_SOLVER_TESTS,
     ])?;
     let tools = setup::python_tools(project)?;
     let tool = |name: &str| project.command(tools.join(name));

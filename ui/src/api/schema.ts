@@ -441,6 +441,91 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plugin-uploads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Install the ZIP file that is the request's body. */
+        post: operations["upload_plugin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plugins": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The newest version of each. */
+        get: operations["list_plugins"];
+        put?: never;
+        /** Install from a folder or a ZIP file. None of its code runs until it is enabled. */
+        post: operations["install_plugin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plugins/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["plugin"];
+        put?: never;
+        post?: never;
+        /** Remove every version. Runs keep their own copies. */
+        delete: operations["remove_plugin"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plugins/{name}/disable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["disable_plugin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plugins/{name}/enable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Install its dependencies, load its class in the sandbox, and let studies use it. */
+        post: operations["enable_plugin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/provider-setup/codex": {
         parameters: {
             query?: never;
@@ -1254,10 +1339,108 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/workshop/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["check_plugin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workshop/find": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The plugins in a folder and in three levels below it. */
+        get: operations["find_plugins"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workshop/fingerprint": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** It changes whenever a file of the plugin is saved, so a client that watches the folder knows when to check again. */
+        get: operations["plugin_fingerprint"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workshop/new": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a plugin that passes its check as it is, in a new folder. */
+        post: operations["new_plugin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/workshop/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["try_capability"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        Adapter: {
+            interface: string;
+            parameters: components["schemas"]["SolverParameter"][];
+            outputs: components["schemas"]["SolverOutput"][];
+            /** @description The program and its arguments. No shell reads them. */
+            command: string[];
+            /** @description A written file that the solver reads as its standard input. */
+            stdin?: string | null;
+            /** @description The files that `parse` is given. `stdout.txt` is the solver's standard output. */
+            output_files: string[];
+            /** @description Python that defines `write(parameters, folder, attached)`. */
+            write: string;
+            /** @description Python that defines `parse(folder)`. */
+            parse: string;
+        };
         /** @description The most that one call may spend, over all its attempts, repairs and fallbacks. */
         Allowance: {
             /**
@@ -1322,6 +1505,17 @@ export interface components {
             parents: string[];
             /** @description The job, call or task that made it. */
             producer?: string | null;
+        };
+        ArtifactInput: {
+            /** @default  */
+            description?: string;
+            /** @default false */
+            optional?: boolean;
+            /**
+             * @description An evaluator's answers: the input given for it reaches no other job.
+             * @default false
+             */
+            sealed?: boolean;
         };
         /** @description An attachment that waits to be used by a study. */
         Attachment: {
@@ -1552,7 +1746,7 @@ export interface components {
          * @description A stable name for a kind of failure. Scripts may branch on it.
          * @enum {string}
          */
-        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "STORAGE_ERROR" | "INTERNAL";
+        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "STORAGE_ERROR" | "INTERNAL";
         CodexCommand: {
             /** @description Left out, Codex CLI is looked for. */
             command?: string | null;
@@ -1640,6 +1834,9 @@ export interface components {
             tolerance?: components["schemas"]["Tolerance"] | null;
             /** @description Run in order, in place of a search. No model is called. */
             steps?: components["schemas"]["Step"][];
+            solver?: components["schemas"]["Solver"] | null;
+            evaluation?: components["schemas"]["EvaluatorCall"] | null;
+            plugins?: components["schemas"]["PluginPin"][];
         };
         /** @description A contract as an object, or as YAML or JSON text. */
         ContractBody: {
@@ -1692,6 +1889,12 @@ export interface components {
             /** @description The contract in plain sentences. */
             plain_words: string[];
             assumptions: string[];
+            /** @description For a solver: its adapter, and a sample exchange with it. */
+            exhibits?: components["schemas"]["Exhibit"][];
+        };
+        Enabling: {
+            /** @description Let its evaluators decide verdicts. */
+            trust?: boolean;
         };
         /** @description How a job, a call or a task ended. */
         Ending: {
@@ -1717,6 +1920,17 @@ export interface components {
              * @description How many runs, this one included, have been scored on the same test rows.
              */
             looks?: number | null;
+        };
+        /** @description What a plugin's evaluator is called with. */
+        EvaluatorCall: {
+            inputs?: Record<string, never>;
+            /**
+             * @description For each role, an input of the contract, or else a file that the work leaves in `outputs/`.
+             * @default {}
+             */
+            artifact_inputs?: {
+                [key: string]: string;
+            };
         };
         /** @description An event as the API gives it. `type` and `data` are those of a `Fact`. */
         Event: {
@@ -1777,6 +1991,11 @@ export interface components {
              */
             silence_timeout_seconds?: number | null;
         };
+        /** @description A text to be shown as it is. */
+        Exhibit: {
+            title: string;
+            text: string;
+        };
         Fact: {
             data: components["schemas"]["PlanSetup"];
             /** @enum {string} */
@@ -1788,6 +2007,14 @@ export interface components {
             };
             /** @enum {string} */
             type: "plan.reasoned";
+        } | {
+            /** @description The adapter in the model's last reply failed its validation. `shown` is the case that shows it. */
+            data: {
+                failure: components["schemas"]["Failure"];
+                shown: string;
+            };
+            /** @enum {string} */
+            type: "plan.adapter_refused";
         } | {
             data: components["schemas"]["Draft"];
             /** @enum {string} */
@@ -1996,6 +2223,11 @@ export interface components {
         };
         /** @enum {string} */
         Format: "responses" | "chat_completions" | "anthropic_messages" | "codex_cli";
+        FoundPlugin: {
+            path: string;
+            manifest?: components["schemas"]["Manifest"] | null;
+            problem?: components["schemas"]["Failure"] | null;
+        };
         Guidance: {
             text: string;
         };
@@ -2145,6 +2377,11 @@ export interface components {
         };
         /** @description A cell's value, as a contract may write it. */
         Label: string | number | boolean;
+        /**
+         * @description What a check goes through, in order.
+         * @enum {string}
+         */
+        Layer: "manifest" | "dependencies" | "import" | "class" | "examples";
         /** @description The best candidate so far, on the validation rows. */
         Leader: {
             candidate: string;
@@ -2167,6 +2404,20 @@ export interface components {
         Logging: {
             /** @default info */
             level?: components["schemas"]["LogLevel"];
+        };
+        Manifest: {
+            /** @description Each of its capabilities' ids starts with this and a dot. */
+            name: string;
+            version: string;
+            description: string;
+            /** @description `package.module:ClassName`. */
+            entry_point: string;
+            /** @description Python packages, as a contract lists them. */
+            dependencies?: string[];
+            /** @description Other plugins' capabilities that it calls. */
+            uses?: string[];
+            capabilities: components["schemas"]["PluginCapability"][];
+            solver?: components["schemas"]["PublishedSolver"] | null;
         };
         Meter: {
             /** Format: double */
@@ -2241,6 +2492,8 @@ export interface components {
             attachments?: string[];
             /** @description Pass every question with reasonable defaults. */
             assume_defaults?: boolean;
+            /** @description Install a solver as a plugin once its adapter is validated. */
+            allow_publishing?: boolean;
             /** @description A finished run to follow up. Its inputs are attached again. */
             follows?: string | null;
         };
@@ -2382,6 +2635,19 @@ export interface components {
              */
             next_after?: number | null;
         };
+        Page_FoundPlugin: {
+            items: {
+                path: string;
+                manifest?: components["schemas"]["Manifest"] | null;
+                problem?: components["schemas"]["Failure"] | null;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
         Page_Incident: {
             items: {
                 /** @description The class of failure. */
@@ -2483,6 +2749,27 @@ export interface components {
              */
             next_after?: number | null;
         };
+        Page_Plugin: {
+            items: (components["schemas"]["Manifest"] & {
+                sha256: string;
+                installed_at: string;
+                status: components["schemas"]["PluginStatus"];
+                /** @description Whether the user lets its evaluators decide verdicts. */
+                trusted: boolean;
+                /** @description Those that are not yet in an environment on this computer. Enabling installs them. */
+                missing_dependencies: string[];
+                load_error?: string | null;
+                adapter?: components["schemas"]["Adapter"] | null;
+                /** @description The hashes of the versions that were installed before it, the newest first. */
+                earlier_versions: string[];
+            })[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
         Page_Preset: {
             items: {
                 id: string;
@@ -2574,6 +2861,8 @@ export interface components {
              */
             next_after?: number | null;
         };
+        /** @enum {string} */
+        ParameterScale: "linear" | "log";
         PathToAttach: {
             /** @description The full path of a file or folder on the runtime's machine. */
             path: string;
@@ -2583,11 +2872,25 @@ export interface components {
             options?: components["schemas"]["TableOptions"];
             draft?: string | null;
         };
+        PinnedCapability: {
+            id: string;
+            inputs?: string[];
+            /** @description Only a trusted evaluator has any here. */
+            metrics?: string[];
+        };
         PlanSetup: {
             request: string;
             attachments: components["schemas"]["Attachment"][];
             /** @description Pass every question with reasonable defaults. */
             assume_defaults: boolean;
+            /** @description A validated solver may be installed as a plugin. */
+            allow_publishing?: boolean;
+            /** @description The installed plugins that the planner may pick from. */
+            plugins?: components["schemas"]["PluginOffer"][];
+            /** @description For each attachment that may be a solver's, its small text files. */
+            decks?: {
+                [key: string]: components["schemas"]["Exhibit"][];
+            };
             follows?: components["schemas"]["Predecessor"] | null;
         };
         PlanState: components["schemas"]["Standing"] & {
@@ -2599,6 +2902,82 @@ export interface components {
             run_id?: string | null;
             follows?: string | null;
         };
+        /** @description One installed version. */
+        Plugin: components["schemas"]["Manifest"] & {
+            sha256: string;
+            installed_at: string;
+            status: components["schemas"]["PluginStatus"];
+            /** @description Whether the user lets its evaluators decide verdicts. */
+            trusted: boolean;
+            /** @description Those that are not yet in an environment on this computer. Enabling installs them. */
+            missing_dependencies: string[];
+            load_error?: string | null;
+            adapter?: components["schemas"]["Adapter"] | null;
+            /** @description The hashes of the versions that were installed before it, the newest first. */
+            earlier_versions: string[];
+        };
+        /** @description A capability, as `plugin.yaml` declares it. */
+        PluginCapability: {
+            id: string;
+            description: string;
+            /** @description The JSON Schema of an object. Fields that it does not list are refused. */
+            inputs?: Record<string, never>;
+            artifact_inputs?: {
+                [key: string]: components["schemas"]["ArtifactInput"];
+            };
+            metric_outputs?: string[];
+            trusted_evaluator?: boolean;
+            example: components["schemas"]["PluginExample"];
+        };
+        PluginCheck: {
+            ok: boolean;
+            layer?: components["schemas"]["Layer"] | null;
+            failure?: components["schemas"]["Failure"] | null;
+            /** @description The end of what the failing job printed. */
+            output: string;
+            manifest?: components["schemas"]["Manifest"] | null;
+        };
+        PluginExample: {
+            inputs?: Record<string, never>;
+            /**
+             * @description Paths within the plugin.
+             * @default {}
+             */
+            artifact_inputs?: {
+                [key: string]: string;
+            };
+            /**
+             * @description What the capabilities that it calls answer in a try.
+             * @default {}
+             */
+            stubs?: {
+                [key: string]: components["schemas"]["Stub"];
+            };
+        };
+        PluginFingerprint: {
+            fingerprint: string;
+        };
+        /** @description An installed plugin, as the planning model is told of it. */
+        PluginOffer: {
+            name: string;
+            description: string;
+            capabilities: components["schemas"]["PluginCapability"][];
+            adapter?: components["schemas"]["Adapter"] | null;
+        };
+        /** @description One version of a plugin. The runtime fills in what a contract leaves out, and never takes `capabilities` from it. */
+        PluginPin: {
+            name: string;
+            sha256: string;
+            version?: string;
+            /** @description Those that the contract names. */
+            capabilities?: components["schemas"]["PinnedCapability"][];
+        };
+        PluginPlace: {
+            /** @description An absolute path on the runtime's machine. */
+            path: string;
+        };
+        /** @enum {string} */
+        PluginStatus: "installed" | "enabled" | "disabled" | "broken";
         /** @description What an earlier run gives to a study that follows it up. */
         Predecessor: {
             run_id: string;
@@ -2741,6 +3120,16 @@ export interface components {
             /** @description The routes of which it is the first choice. */
             routes: components["schemas"]["Route"][];
         };
+        PublishedSolver: {
+            review_status: components["schemas"]["ReviewStatus"];
+            /** @description The run whose validation it passed. */
+            run_id: string;
+            /** @description The hash of each of the publisher's three sources. */
+            sources: {
+                [key: string]: string;
+            };
+            reference?: components["schemas"]["ReferenceCase"] | null;
+        };
         Purge: {
             /** @description False in a preview. */
             purged: boolean;
@@ -2784,6 +3173,19 @@ export interface components {
             path: string;
             /** @description At most its first 64 KiB. */
             text: string;
+        };
+        ReferenceCase: {
+            parameters: {
+                [key: string]: number;
+            };
+            outputs: {
+                [key: string]: number;
+            };
+            /**
+             * Format: double
+             * @description A share of each expected value. An expected zero takes it as an absolute amount.
+             */
+            tolerance?: number;
         };
         Repair: {
             /** @description Nothing is left that is wrong. */
@@ -2837,6 +3239,8 @@ export interface components {
             /** @description How many files were missing or damaged, and came from the backup. */
             files: number;
         };
+        /** @enum {string} */
+        ReviewStatus: "permissive_deferred";
         /**
          * @description The kind of work that a model is asked for. The user chooses a provider and a model for each.
          * @enum {string}
@@ -2937,6 +3341,54 @@ export interface components {
         Shutdown: {
             /** @description Refuse new work, and stop once the running work has ended. */
             drain?: boolean;
+        };
+        Solver: {
+            /**
+             * @description The input that holds the solver's folder, or a deck for one that is installed.
+             * @default null
+             */
+            input?: string | null;
+            /**
+             * @description A published solver, in place of `input`. It brings its adapter.
+             * @default null
+             */
+            plugin?: string | null;
+            /** @default null */
+            adapter?: components["schemas"]["Adapter"] | null;
+            /** @default null */
+            reference?: components["schemas"]["ReferenceCase"] | null;
+            /**
+             * @description For a design: the value that an output should have. It adds the metric `distance[OUTPUT]`.
+             * @default {}
+             */
+            targets?: {
+                [key: string]: number;
+            };
+            /**
+             * @default {
+             *       "method": "sobol",
+             *       "seed": 0
+             *     }
+             */
+            sweep?: components["schemas"]["Sweep"];
+            /**
+             * @description The name under which the solver and its adapter are installed as a plugin.
+             * @default null
+             */
+            publish?: string | null;
+        };
+        SolverOutput: {
+            name: string;
+            unit?: string;
+        };
+        SolverParameter: {
+            name: string;
+            /** Format: double */
+            low: number;
+            /** Format: double */
+            high: number;
+            unit?: string;
+            scale?: components["schemas"]["ParameterScale"];
         };
         /** @description Where the text of a deliverable comes from. */
         Source: {
@@ -3040,6 +3492,29 @@ export interface components {
          * @enum {string}
          */
         Structured: "json_schema" | "json_object" | "tool_call";
+        Stub: {
+            values?: Record<string, never>;
+            /** @default {} */
+            metrics?: {
+                [key: string]: number;
+            };
+        };
+        Sweep: {
+            /**
+             * @description Left out, a pilot run decides.
+             * @default null
+             */
+            points?: number | null;
+            /** @default sobol */
+            method?: components["schemas"]["SweepMethod"];
+            /**
+             * Format: int32
+             * @default 0
+             */
+            seed?: number;
+        };
+        /** @enum {string} */
+        SweepMethod: "sobol" | "latin_hypercube";
         /** @description Changes to a table before any analysis, in the order of these fields. */
         TableChanges: {
             reshape?: components["schemas"]["Reshape"] | null;
@@ -3197,6 +3672,13 @@ export interface components {
              */
             absolute?: number;
         };
+        TraceLine: {
+            /** Format: int64 */
+            ms: number;
+            /** @description `call`, `stub`, `progress`, `output` or `return`. */
+            kind: string;
+            text: string;
+        };
         /** @description An attachment that is being read. */
         Transfer: {
             name: string;
@@ -3207,6 +3689,40 @@ export interface components {
              * @description Zero while it is not known.
              */
             total_bytes: number;
+        };
+        Trial: {
+            ok: boolean;
+            failure?: components["schemas"]["Failure"] | null;
+            trace: components["schemas"]["TraceLine"][];
+            values: Record<string, never>;
+            metrics: components["schemas"]["Score"][];
+            files: components["schemas"]["TrialFile"][];
+            /** @description The end of what it printed. */
+            output: string;
+        };
+        TrialFile: {
+            name: string;
+            /** Format: int64 */
+            size: number;
+            /** @description The start of a text file. */
+            preview?: string | null;
+        };
+        /** @description A try of one capability. With no input of either kind, it gets its example's. */
+        TrialRequest: {
+            /** @description The plugin's folder or ZIP file, on the runtime's machine. */
+            path: string;
+            capability: string;
+            inputs?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Absolute paths. They replace the example's, role by role. */
+            artifact_inputs?: {
+                [key: string]: string;
+            };
+            /** @description Left out, those of the project's `stubs.yaml`, or else of the example. */
+            stubs?: {
+                [key: string]: components["schemas"]["Stub"];
+            } | null;
         };
         UsageReport: components["schemas"]["MonthSpend"] & {
             /** @description Always for the present month. */
@@ -3224,11 +3740,13 @@ export interface components {
     headers: never;
     pathItems: never;
 }
+export type Adapter = components['schemas']['Adapter'];
 export type Allowance = components['schemas']['Allowance'];
 export type Amounts = components['schemas']['Amounts'];
 export type Answer = components['schemas']['Answer'];
 export type Approval = components['schemas']['Approval'];
 export type Artifact = components['schemas']['Artifact'];
+export type ArtifactInput = components['schemas']['ArtifactInput'];
 export type Attachment = components['schemas']['Attachment'];
 export type AttachmentChange = components['schemas']['AttachmentChange'];
 export type AttachmentList = components['schemas']['AttachmentList'];
@@ -3271,17 +3789,21 @@ export type Diagnostics = components['schemas']['Diagnostics'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
+export type Enabling = components['schemas']['Enabling'];
 export type Ending = components['schemas']['Ending'];
 export type ErrorBody = components['schemas']['ErrorBody'];
 export type Evaluation = components['schemas']['Evaluation'];
+export type EvaluatorCall = components['schemas']['EvaluatorCall'];
 export type Event = components['schemas']['Event'];
 export type EventCounts = components['schemas']['EventCounts'];
 export type Example = components['schemas']['Example'];
 export type Exclusion = components['schemas']['Exclusion'];
 export type Execution = components['schemas']['Execution'];
+export type Exhibit = components['schemas']['Exhibit'];
 export type Fact = components['schemas']['Fact'];
 export type Failure = components['schemas']['Failure'];
 export type Format = components['schemas']['Format'];
+export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
 export type Holdout = components['schemas']['Holdout'];
@@ -3297,12 +3819,14 @@ export type JobView = components['schemas']['JobView'];
 export type KeySource = components['schemas']['KeySource'];
 export type KeyStatus = components['schemas']['KeyStatus'];
 export type Label = components['schemas']['Label'];
+export type Layer = components['schemas']['Layer'];
 export type Leader = components['schemas']['Leader'];
 export type Level = components['schemas']['Level'];
 export type LocalPorts = components['schemas']['LocalPorts'];
 export type LocalServer = components['schemas']['LocalServer'];
 export type LogLevel = components['schemas']['LogLevel'];
 export type Logging = components['schemas']['Logging'];
+export type Manifest = components['schemas']['Manifest'];
 export type Meter = components['schemas']['Meter'];
 export type Metric = components['schemas']['Metric'];
 export type ModeSuggestion = components['schemas']['ModeSuggestion'];
@@ -3321,20 +3845,33 @@ export type PageCandidate = components['schemas']['Page_Candidate'];
 export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
 export type PageEvent = components['schemas']['Page_Event'];
 export type PageExample = components['schemas']['Page_Example'];
+export type PageFoundPlugin = components['schemas']['Page_FoundPlugin'];
 export type PageIncident = components['schemas']['Page_Incident'];
 export type PageJobView = components['schemas']['Page_JobView'];
 export type PageKeyStatus = components['schemas']['Page_KeyStatus'];
 export type PageLocalServer = components['schemas']['Page_LocalServer'];
 export type PageModelCall = components['schemas']['Page_ModelCall'];
 export type PagePlanState = components['schemas']['Page_PlanState'];
+export type PagePlugin = components['schemas']['Page_Plugin'];
 export type PagePreset = components['schemas']['Page_Preset'];
 export type PageProviderView = components['schemas']['Page_ProviderView'];
 export type PageRunState = components['schemas']['Page_RunState'];
 export type PageSetting = components['schemas']['Page_Setting'];
 export type PageString = components['schemas']['Page_String'];
+export type ParameterScale = components['schemas']['ParameterScale'];
 export type PathToAttach = components['schemas']['PathToAttach'];
+export type PinnedCapability = components['schemas']['PinnedCapability'];
 export type PlanSetup = components['schemas']['PlanSetup'];
 export type PlanState = components['schemas']['PlanState'];
+export type Plugin = components['schemas']['Plugin'];
+export type PluginCapability = components['schemas']['PluginCapability'];
+export type PluginCheck = components['schemas']['PluginCheck'];
+export type PluginExample = components['schemas']['PluginExample'];
+export type PluginFingerprint = components['schemas']['PluginFingerprint'];
+export type PluginOffer = components['schemas']['PluginOffer'];
+export type PluginPin = components['schemas']['PluginPin'];
+export type PluginPlace = components['schemas']['PluginPlace'];
+export type PluginStatus = components['schemas']['PluginStatus'];
 export type Predecessor = components['schemas']['Predecessor'];
 export type Preparation = components['schemas']['Preparation'];
 export type Preset = components['schemas']['Preset'];
@@ -3347,10 +3884,12 @@ export type Proposal = components['schemas']['Proposal'];
 export type Provider = components['schemas']['Provider'];
 export type ProviderDraft = components['schemas']['ProviderDraft'];
 export type ProviderView = components['schemas']['ProviderView'];
+export type PublishedSolver = components['schemas']['PublishedSolver'];
 export type Purge = components['schemas']['Purge'];
 export type Purpose = components['schemas']['Purpose'];
 export type Question = components['schemas']['Question'];
 export type Readme = components['schemas']['Readme'];
+export type ReferenceCase = components['schemas']['ReferenceCase'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
 export type RepairRequest = components['schemas']['RepairRequest'];
@@ -3358,6 +3897,7 @@ export type Replacement = components['schemas']['Replacement'];
 export type Reshape = components['schemas']['Reshape'];
 export type RestoreRequest = components['schemas']['RestoreRequest'];
 export type Restored = components['schemas']['Restored'];
+export type ReviewStatus = components['schemas']['ReviewStatus'];
 export type Route = components['schemas']['Route'];
 export type RouteChoice = components['schemas']['RouteChoice'];
 export type RouteSetting = components['schemas']['RouteSetting'];
@@ -3372,6 +3912,9 @@ export type SearchEnd = components['schemas']['SearchEnd'];
 export type Separator = components['schemas']['Separator'];
 export type Setting = components['schemas']['Setting'];
 export type Shutdown = components['schemas']['Shutdown'];
+export type Solver = components['schemas']['Solver'];
+export type SolverOutput = components['schemas']['SolverOutput'];
+export type SolverParameter = components['schemas']['SolverParameter'];
 export type Source = components['schemas']['Source'];
 export type SourceKind = components['schemas']['SourceKind'];
 export type Spend = components['schemas']['Spend'];
@@ -3384,6 +3927,9 @@ export type Step = components['schemas']['Step'];
 export type StopJobs = components['schemas']['StopJobs'];
 export type StorageLocation = components['schemas']['StorageLocation'];
 export type Structured = components['schemas']['Structured'];
+export type Stub = components['schemas']['Stub'];
+export type Sweep = components['schemas']['Sweep'];
+export type SweepMethod = components['schemas']['SweepMethod'];
 export type TableChanges = components['schemas']['TableChanges'];
 export type TableChoice = components['schemas']['TableChoice'];
 export type TableOptions = components['schemas']['TableOptions'];
@@ -3396,7 +3942,11 @@ export type TestStageName = components['schemas']['TestStageName'];
 export type TestStageStatus = components['schemas']['TestStageStatus'];
 export type Tokens = components['schemas']['Tokens'];
 export type Tolerance = components['schemas']['Tolerance'];
+export type TraceLine = components['schemas']['TraceLine'];
 export type Transfer = components['schemas']['Transfer'];
+export type Trial = components['schemas']['Trial'];
+export type TrialFile = components['schemas']['TrialFile'];
+export type TrialRequest = components['schemas']['TrialRequest'];
 export type UsageReport = components['schemas']['UsageReport'];
 export type ValueCount = components['schemas']['ValueCount'];
 export type $defs = Record<string, never>;
@@ -4382,6 +4932,222 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_plugins: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Plugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    install_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PluginPlace"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    disable_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    enable_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Enabling"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plugin"];
                 };
             };
             /** @description A failure */
@@ -6204,6 +6970,164 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["UsageReport"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    check_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PluginPlace"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PluginCheck"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    find_plugins: {
+        parameters: {
+            query: {
+                /** @description An absolute path on the runtime's machine. */
+                path: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_FoundPlugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    plugin_fingerprint: {
+        parameters: {
+            query: {
+                /** @description An absolute path on the runtime's machine. */
+                path: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PluginFingerprint"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    new_plugin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PluginPlace"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FoundPlugin"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    try_capability: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TrialRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Trial"];
                 };
             };
             /** @description A failure */

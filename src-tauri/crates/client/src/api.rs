@@ -39,6 +39,9 @@ pub struct NewPlan {
     /// Pass every question with reasonable defaults.
     #[serde(default)]
     pub assume_defaults: bool,
+    /// Install a solver as a plugin once its adapter is validated.
+    #[serde(default)]
+    pub allow_publishing: bool,
     /// A finished run to follow up. Its inputs are attached again.
     pub follows: Option<String>,
 }

@@ -193,14 +193,24 @@ pub(crate) fn prepare_others(
     Ok(given)
 }
 
+pub(crate) fn is_laid_out_from(given: &JobInput, input: &str) -> bool {
+    given.laid_out_from.as_deref().or(given.name.strip_suffix(".csv")) == Some(input)
+}
+
+/// Where it lies, and whether a job is shown it there.
+pub(crate) fn locate(context: &Context, given: &JobInput) -> Result<(Input, bool)> {
+    let (path, linked) = match (&given.laid_out_from, &given.artifact) {
+        (Some(input), None) => (original(context, &context.run()?.inputs[input])?, true),
+        (None, Some(id)) => (context.blobs().verified_path(&context.stored(id)?.blob())?, false),
+        _ => (laid_out_path(context, &given.name), false),
+    };
+    Ok((Input { name: given.name.clone(), path }, linked))
+}
+
 pub(crate) fn give_to(context: &Context, work: &mut Work) -> Result<()> {
-    for JobInput { name, artifact, laid_out_from } in &context.preparation()?.job_inputs {
-        let (list, path) = match (laid_out_from, artifact) {
-            (Some(input), None) => (&mut work.linked, original(context, &context.run()?.inputs[input])?),
-            (None, Some(id)) => (&mut work.inputs, context.blobs().verified_path(&context.stored(id)?.blob())?),
-            _ => (&mut work.inputs, laid_out_path(context, name)),
-        };
-        list.push(Input { name: name.clone(), path });
+    for given in &context.preparation()?.job_inputs {
+        let (input, linked) = locate(context, given)?;
+        if linked { &mut work.linked } else { &mut work.inputs }.push(input);
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use attachments::Placement;
 use host::Variables;
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use plugins::Use;
 use store::Log;
 use study::{
     Attachment, Code, Contract, Fact, Failure, PlanSetup, Predecessor, Result, RunInput, RunSetup, Status,
@@ -16,7 +17,7 @@ use tokio::task::block_in_place;
 
 use crate::control::{checked_text, no_draft};
 use crate::effects::artifact;
-use crate::{Control, Engine, kinds, planner};
+use crate::{Control, Engine, kinds, planner, solvers};
 
 const LARGEST_SCRIPT: u64 = 1 << 20;
 
@@ -24,6 +25,7 @@ pub struct PlanRequest {
     pub request: String,
     pub attachments: Vec<String>,
     pub assume_defaults: bool,
+    pub allow_publishing: bool,
     pub follows: Option<String>,
 }
 
@@ -50,7 +52,9 @@ impl Engine {
             ids.extend(asked.attachments);
             let ids: Vec<_> = ids.drain(..).collect::<indexmap::IndexSet<_>>().into_iter().collect();
             let attachments = self.staging.ready(&ids)?;
-            Ok(PlanSetup { request, attachments, assume_defaults: asked.assume_defaults, follows })
+            let (assume_defaults, allow_publishing) = (asked.assume_defaults, asked.allow_publishing);
+            let (plugins, decks) = (self.plugins.offers()?, solvers::planning::decks(self, &attachments));
+            Ok(PlanSetup { request, attachments, assume_defaults, allow_publishing, plugins, decks, follows })
         })?;
         let log = self.store.create_log(&new_id("plan"), Timestamp::now(), Fact::PlanCreated(Box::new(setup)))?;
         self.begin(log, variables).await
@@ -94,6 +98,8 @@ impl Engine {
         // The run takes its name from the plan, so a crash between the two commits cannot lead to a second run.
         let run_id = id.replacen("plan", "run", 1);
         if self.store.run_state(&run_id).is_err() {
+            self.enable_for(&draft.contract, attended, &variables.clone().unwrap_or_else(|| self.variables_of(id)))
+                .await?;
             let log = block_in_place(|| {
                 let inputs = planner::inputs_of(&draft.contract, &self.staging.ready(&ids)?)?;
                 let follows = self.store.open_log(id)?.study().plan().and_then(|setup| setup.follows.clone());
@@ -119,6 +125,7 @@ impl Engine {
     ) -> Result<String> {
         let _storing = self.store.blobs.storing();
         let log = block_in_place(|| {
+            let contract = self.plugins.pin(contract, Use::Run)?;
             let mut scripts = IndexMap::new();
             for (index, path) in
                 contract.steps.iter().enumerate().filter_map(|(i, step)| Some((i, step.script.as_ref()?)))
@@ -143,13 +150,20 @@ impl Engine {
             let refusal = |cause: Failure| invalid_field(&format!("packages[{index}]"), cause.message, cause.hint);
             jobs::check_package(package).map_err(refusal)?;
         }
-        let contract = kinds::settle(contract, &inputs)?;
+        let contract = kinds::settle(self.plugins.pin(contract, Use::Run)?, &inputs)?;
         let (blobs, mut artifacts) = (&self.store.blobs, Vec::new());
         let mut keep = |name: &str, kind, blob| {
             artifacts.push(artifact(None, name, kind, blob, Vec::new()));
             artifacts[artifacts.len() - 1].id.clone()
         };
         keep("contract.yaml", "contract", blobs.put(contract.to_yaml()?.as_bytes())?);
+        for pin in &contract.plugins {
+            keep(
+                &format!("{}.plugin.zip", pin.name),
+                "plugin",
+                blobs.put(self.plugins.package(&pin.sha256)?.zip.as_slice())?,
+            );
+        }
         let mut setup = RunSetup {
             contract_sha256: contract.sha256(),
             contract,

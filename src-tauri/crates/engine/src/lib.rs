@@ -13,12 +13,14 @@ mod inputs;
 mod intake;
 mod kinds;
 mod planner;
+mod plugins;
 mod prompts;
 mod queue;
 mod quoting;
 mod recovery;
 mod report;
 mod settings;
+mod solvers;
 mod templates;
 
 use std::collections::HashMap;
@@ -50,6 +52,7 @@ pub struct Engine {
     pub store: Store,
     pub staging: Staging,
     pub providers: Providers,
+    pub plugins: ::plugins::Library,
     pub executor: Executor,
     environments: Environments,
     drivers: Mutex<HashMap<String, driver::Inbox>>,
@@ -75,6 +78,7 @@ impl Engine {
             store,
             staging: Staging::open(folders)?,
             providers: Providers::new(folders).with_ledger(move |provider| ledger.spent_this_month(provider)),
+            plugins: ::plugins::Library::new(folders),
             executor: Executor::local(folders),
             environments: Environments::new(folders),
             drivers: Mutex::default(),

@@ -54,6 +54,10 @@ static MEMORY_MIB: LazyLock<u64> = LazyLock::new(|| {
     system.map_or(u64::MAX, |system| system.total_memory() >> 20)
 });
 
+pub(crate) fn cores() -> usize {
+    *CORES
+}
+
 impl Execution {
     pub fn check(&self) -> Result<()> {
         if self.parallel_jobs.is_some_and(|jobs| !(1..=MOST_PARALLEL_JOBS).contains(&jobs)) {

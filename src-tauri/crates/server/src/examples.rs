@@ -14,8 +14,12 @@ pub(crate) fn list() -> Result<Vec<Example>> {
     names().into_iter().map(example).collect()
 }
 
+/// The first is the one that a new user is offered, so it needs nothing installed.
 fn names() -> Vec<String> {
-    Bundled::iter().filter_map(|path| Some(path.strip_suffix("/contract.yaml")?.to_owned())).collect()
+    let mut names: Vec<_> =
+        Bundled::iter().filter_map(|path| Some(path.strip_suffix("/contract.yaml")?.to_owned())).collect();
+    names.sort_by_key(|name| name != "penguins");
+    names
 }
 
 fn contract(name: &str) -> Result<Contract> {

@@ -68,6 +68,7 @@ impl Fact {
         match self {
             Self::PlanCreated(setup) => format!("Request: {}", excerpt(&setup.request, 200)),
             Self::PlanReasoned { .. } => "The model answered".to_owned(),
+            Self::AdapterRefused { failure, .. } => failure.message.clone(),
             Self::PlanDrafted(_) => "The contract is ready for approval".to_owned(),
             Self::PlanApproved { run_id } => format!("Approved, as {run_id}"),
             Self::RunCreated(setup) => format!("Contract frozen: {}", excerpt(&setup.contract.objective, 200)),
@@ -126,6 +127,7 @@ impl Fact {
             Self::StatusChanged { failure: Some(_), .. }
             | Self::StatusChanged { status: Status::Interrupted, .. }
             | Self::QuestionAsked(_)
+            | Self::AdapterRefused { .. }
             | Self::ContextReduced { .. } => Level::Warning,
             _ => Level::Info,
         }

@@ -95,6 +95,15 @@ pub struct PlanSetup {
     pub attachments: Vec<Attachment>,
     /// Pass every question with reasonable defaults.
     pub assume_defaults: bool,
+    /// A validated solver may be installed as a plugin.
+    #[serde(default)]
+    pub allow_publishing: bool,
+    /// The installed plugins that the planner may pick from.
+    #[serde(default)]
+    pub plugins: Vec<crate::PluginOffer>,
+    /// For each attachment that may be a solver's, its small text files.
+    #[serde(default)]
+    pub decks: IndexMap<String, Vec<crate::Exhibit>>,
     pub follows: Option<Predecessor>,
 }
 
@@ -139,6 +148,9 @@ pub enum Fact {
     /// The planning model's reply.
     #[serde(rename = "plan.reasoned")]
     PlanReasoned { answer: Value },
+    /// The adapter in the model's last reply failed its validation. `shown` is the case that shows it.
+    #[serde(rename = "plan.adapter_refused")]
+    AdapterRefused { failure: Failure, shown: String },
     #[serde(rename = "plan.drafted")]
     PlanDrafted(Box<Draft>),
     #[serde(rename = "plan.approved")]

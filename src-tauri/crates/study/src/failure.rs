@@ -57,6 +57,13 @@ pub enum Code {
     EnvironmentUnavailable,
     PackageNotApproved,
 
+    // Plugins and solvers
+    PluginInvalid,
+    PluginUnavailable,
+    EvaluatorFailed,
+    AdapterInvalid,
+    SolverFailed,
+    DesignInvalid,
     // Runs
     AcceptanceNotMet,
     PredictorInvalid,

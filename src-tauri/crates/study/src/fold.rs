@@ -34,6 +34,8 @@ pub enum Setup {
 pub struct Planning {
     /// The model's replies since the user last said something new.
     pub replies: Vec<Value>,
+    /// For each reply whose adapter failed, counted from 1: why, and the case that shows it.
+    pub refusals: IndexMap<usize, (Failure, String)>,
     /// Each question and its answer. `None` passes it with reasonable defaults.
     pub answers: Vec<(String, Option<String>)>,
     pub draft: Option<Draft>,
@@ -160,6 +162,9 @@ impl Study {
             Fact::PlanCreated(_) | Fact::RunCreated(_) | Fact::TaskProgress { .. } | Fact::JobProgress { .. } => {}
             Fact::Slept { .. } => {}
             Fact::PlanReasoned { answer } => self.planning.replies.push(answer.clone()),
+            Fact::AdapterRefused { failure, shown } => {
+                self.planning.refusals.insert(self.planning.replies.len(), (failure.clone(), shown.clone()));
+            }
             Fact::PlanDrafted(draft) => self.planning.draft = Some((**draft).clone()),
             Fact::PlanApproved { run_id } => self.planning.run_id = Some(run_id.clone()),
             Fact::StatusChanged { status, failure } => self.change_status(*status, failure),
@@ -181,6 +186,7 @@ impl Study {
                 self.planning.answers.push((asked, text.clone()));
                 if text.is_some() {
                     self.planning.replies.clear();
+                    self.planning.refusals.clear();
                 }
             }
             Fact::PackagesDecided { packages, approved } => {

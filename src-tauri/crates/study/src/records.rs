@@ -324,6 +324,16 @@ pub struct Draft {
     /// The contract in plain sentences.
     pub plain_words: Vec<String>,
     pub assumptions: Vec<String>,
+    /// For a solver: its adapter, and a sample exchange with it.
+    #[serde(default)]
+    pub exhibits: Vec<Exhibit>,
+}
+
+/// A text to be shown as it is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Exhibit {
+    pub title: String,
+    pub text: String,
 }
 
 /// Something that the study cannot go on without.

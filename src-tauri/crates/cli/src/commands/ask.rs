@@ -21,6 +21,9 @@ pub struct Ask {
     /// Accept the contract and reasonable defaults, and ask nothing
     #[arg(long, short)]
     yes: bool,
+    /// Install an attached solver as a plugin once its adapter is validated
+    #[arg(long)]
+    allow_publishing: bool,
     /// Follow up a finished run, with its inputs
     #[arg(long, value_name = "RUN_ID")]
     follow_up: Option<String>,
@@ -40,7 +43,13 @@ impl Ask {
         }
         let mut client = session.connect()?;
         let attachments = self.attachments.stage(&client, session.output)?;
-        let new = NewPlan { request: self.request, attachments, assume_defaults: self.yes, follows: self.follow_up };
+        let new = NewPlan {
+            request: self.request,
+            attachments,
+            assume_defaults: self.yes,
+            allow_publishing: self.allow_publishing,
+            follows: self.follow_up,
+        };
         let id = client.post::<PlanState>("/plans", &new)?.plan_id;
         let (mut follower, route) = (Follower::new(session.output, "plans", &id, 0), format!("/plans/{id}"));
         loop {
@@ -76,7 +85,8 @@ fn not_approved() -> Failure {
 fn in_words(draft: &Draft) -> String {
     let assumed = draft.assumptions.iter().map(|assumption| format!("Assumed: {assumption}"));
     let lines: String = draft.plain_words.iter().cloned().chain(assumed).map(|line| format!("  {line}\n")).collect();
-    format!("\nThe contract:\n{lines}")
+    let exhibits: String = draft.exhibits.iter().map(|it| format!("\n{}:\n{}\n", it.title, it.text)).collect();
+    format!("{exhibits}\nThe contract:\n{lines}")
 }
 
 /// False once the user has replaced the draft, which is then shown again.

@@ -8,6 +8,7 @@ pub mod control;
 mod diagnosis;
 mod inspect;
 mod network;
+mod plugin;
 mod provider;
 mod provider_options;
 mod runtime;
@@ -90,6 +91,9 @@ pub enum Command {
     /// Show and check the settings
     #[command(subcommand)]
     Config(diagnosis::Config),
+    /// Write, check, install and enable plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Run the runtime in the foreground, with the web UI
     Serve(runtime::Serve),
     /// Print the runtime's token
@@ -133,6 +137,7 @@ impl Command {
             Self::Incidents(command) => command.run(session),
             Self::Diagnostics(command) => command.run(session),
             Self::Config(command) => command.run(session),
+            Self::Plugin(command) => command.run(session),
             Self::Serve(command) => command.run(session),
             Self::Token => runtime::token(session),
             Self::Stop(command) => command.run(session),

@@ -65,7 +65,7 @@ impl Run {
     pub fn run(self, session: &Session) -> Result<Exit> {
         let contract = read_contract(&self.contract)?;
         // A faulty contract is refused without starting a runtime.
-        study::Contract::parse(&contract)?;
+        plugins::Library::new(&session.folders).read_contract(contract.as_str().into(), plugins::Use::Run)?;
         let path = std::path::absolute(&self.contract).map_err(Failure::internal)?;
         let folder = path.parent().unwrap_or(&path).to_string_lossy().into_owned();
         let (client, attended) = (session.connect()?, self.waiting.is_attended());

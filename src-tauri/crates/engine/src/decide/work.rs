@@ -43,7 +43,10 @@ fn advance(study: &Study, setup: &RunSetup, surroundings: &Surroundings) -> Move
         return next_step(study, setup, surroundings);
     }
     if let Some(step) = preparation.standard.as_ref().filter(|_| study.candidates.is_empty()) {
-        let approach = "The best of several standard models, compared on the training rows.";
+        let approach = match step.capability.as_deref() {
+            Some(study::DESIGN_BEST) => "The best point of the runtime's own search of the domain.",
+            _ => "The best of several standard models, compared on the training rows.",
+        };
         return Ok(propose("standard".to_owned(), Origin::Standard, approach.to_owned(), None, step));
     }
     if let Some(built) = with_status(study, CandidateStatus::Built) {

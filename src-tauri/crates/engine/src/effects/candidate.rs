@@ -9,7 +9,8 @@ use tokio::task::block_in_place;
 
 use super::job::Ended;
 use super::{Context, Work};
-use crate::{inputs, kinds};
+use crate::plugins::step::{self, Lineage};
+use crate::{inputs, kinds, solvers};
 
 /// The job commits its own end, so nothing is left to add.
 pub(super) async fn perform(context: &Context, job: &Job) -> Vec<Fact> {
@@ -71,6 +72,9 @@ fn write(outputs: kinds::Outputs, folder: &Path) -> Result<Vec<OutputFile>> {
 
 /// `earlier` holds the outputs of the steps before it.
 pub(crate) fn work(context: &Context, candidate: &Candidate, earlier: &[Input]) -> Result<Work> {
+    if let Some((step, id)) = step::of(context, candidate) {
+        return step::work(context, step, id).map(|(work, _)| work);
+    }
     let proposal = &candidate.proposal;
     let mut work = Work::new(match (&proposal.script, &proposal.step) {
         (Some(script), _) => Program::Script(context.blobs().read_text(&context.stored(script)?.blob())?),
@@ -84,6 +88,7 @@ pub(crate) fn work(context: &Context, candidate: &Candidate, earlier: &[Input]) 
 }
 
 fn keep_outputs(context: &Context, candidate: &Candidate, ended: &mut Ended) -> Result<()> {
+    let lineage = Lineage::of(context, candidate, &mut ended.outcome)?;
     let (preparation, outputs) = (context.preparation()?, &ended.outcome.outputs);
     let has = |name: &str| outputs.iter().any(|output| output.name == name);
     if let Some(product) = &preparation.product
@@ -98,14 +103,21 @@ fn keep_outputs(context: &Context, candidate: &Candidate, ended: &mut Ended) -> 
     let earlier = earlier_outputs(context, candidate).map(|output| output.id.clone());
     let parents: Vec<_> = candidate.proposal.script.iter().cloned().chain(data).chain(earlier).collect();
     let deliverables = &context.run()?.contract.deliverables;
+    let mut kept = Vec::new();
     for output in outputs {
-        let blob = context.blobs().put_file(&output.path)?;
+        let mut blob = context.blobs().put_file(&output.path)?;
+        if output.name == jobs::PREDICTOR_FILE {
+            blob = solvers::surrogate::with_domain(context, blob)?;
+        }
         if deliverables.iter().any(|deliverable| deliverable.written_file() == Some(&output.name)) {
             ended.result.unchecked.insert(output.name.clone(), blob);
         } else {
             let kind = if output.name == jobs::PREDICTOR_FILE { "predictor" } else { "output" };
-            ended.result.outputs.push(context.keep(&output.name, kind, blob, parents.clone()).id);
+            let parents =
+                lineage.as_ref().map_or(Ok(parents.clone()), |it| it.parents_of(context, &output.name, &kept))?;
+            kept.push(context.keep(&output.name, kind, blob, parents));
         }
     }
+    ended.result.outputs.extend(kept.into_iter().map(|artifact| artifact.id));
     Ok(())
 }

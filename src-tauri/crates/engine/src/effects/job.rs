@@ -23,12 +23,37 @@ pub(crate) struct Work {
     pub inputs: Vec<Input>,
     pub linked: Vec<Input>,
     pub required_outputs: Vec<String>,
+    /// What its environment has beyond the base, in place of the run's packages.
+    pub packages: Option<Vec<String>>,
+    /// It waits until it has the machine to itself.
+    pub every_core: bool,
+    /// Holds inputs that are needed only until the job has started.
+    pub scratch: Option<tempfile::TempDir>,
 }
 
 impl Work {
     pub fn new(program: Program) -> Self {
-        Self { program, inputs: Vec::new(), linked: Vec::new(), required_outputs: Vec::new() }
+        Self {
+            program,
+            inputs: Vec::new(),
+            linked: Vec::new(),
+            required_outputs: Vec::new(),
+            packages: None,
+            every_core: false,
+            scratch: None,
+        }
     }
+}
+
+/// A JSON file that a job left.
+pub(crate) fn read_output<T: serde::de::DeserializeOwned>(outcome: &Outcome, name: &str) -> Result<T> {
+    const LARGEST: u64 = 64 << 20;
+    let file = outcome.outputs.iter().find(|file| file.name == name && file.size <= LARGEST);
+    let value = file.and_then(|file| serde_json::from_slice(&std::fs::read(&file.path).ok()?).ok());
+    value.ok_or_else(|| {
+        let hint = "Return from the function; do not end the process.";
+        Failure::new(Code::OutputMissing, format!("The job left no readable {name}."), hint)
+    })
 }
 
 /// A job that has ended, with its workspace still there.
@@ -39,6 +64,11 @@ pub(super) struct Ended {
 }
 
 impl Context {
+    /// A plan's jobs, which validate an adapter, have the default limits.
+    pub fn job_limits(&self) -> study::JobLimits {
+        self.study.run().map(|run| run.contract.job).unwrap_or_default()
+    }
+
     /// Runs a job for this task, and gives `read` its folder and outcome. The job fails if `read` does.
     pub async fn run_job<T>(
         &self,
@@ -129,14 +159,15 @@ impl Context {
         stop: &CancellationToken,
         self_reported: &mut IndexMap<String, f64>,
     ) -> Result<()> {
-        let (executor, contract) = (&self.engine.executor, &self.run()?.contract);
+        let (executor, job) = (&self.engine.executor, self.job_limits());
         let execution: Execution = self.engine.settings.read()?;
         let mut _share = None;
         if matches!(executor.poll(folder), JobState::NotStarted) {
             let work = work?;
-            let share = MACHINE_SHARES / execution.job_slots(contract.job.memory_mib) as u32;
+            let share = MACHINE_SHARES / if work.every_core { 1 } else { execution.job_slots(job.memory_mib) as u32 };
             let admitted = async {
-                let packages = self.study.environment.as_deref().unwrap_or_default();
+                let packages =
+                    work.packages.as_ref().or(self.study.environment.as_ref()).map_or(&[][..], Vec::as_slice);
                 let variables = self.engine.variables_of(&self.study.id);
                 // The cache is safe to delete, even in the middle of a run.
                 let environment = self.engine.environments.prepare(packages, &variables, |_| {}).await?;
@@ -145,13 +176,19 @@ impl Context {
             let (environment, permit) = stop.run_until_cancelled(admitted).await.unwrap_or_else(|| Err(abandoned()))?;
             _share = Some(permit);
             let limits = Limits {
-                timeout_seconds: contract.job.timeout_seconds,
-                memory_mib: contract.job.memory_mib,
+                timeout_seconds: job.timeout_seconds,
+                memory_mib: job.memory_mib,
                 silence_seconds: execution.silence_timeout_seconds,
+                processes: Limits::default().processes.max(if work.every_core {
+                    4 * crate::settings::cores()
+                } else {
+                    0
+                }),
                 ..Limits::default()
             };
-            let threads = execution.threads(contract.job.memory_mib, !contract.steps.is_empty());
-            let Work { program, inputs, linked, required_outputs } = work;
+            let alone = work.every_core || self.study.run().is_some_and(|run| !run.contract.steps.is_empty());
+            let threads = execution.threads(job.memory_mib, alone);
+            let Work { program, inputs, linked, required_outputs, scratch: _scratch, .. } = work;
             let folder = folder.to_owned();
             executor
                 .submit(JobSpec { folder, environment, program, inputs, linked, required_outputs, limits, threads })

@@ -17,7 +17,7 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use candidate::work as candidate_work;
-pub(crate) use job::Work;
+pub(crate) use job::{Work, read_output};
 
 use crate::Engine;
 use crate::driver::{Inbox, Message};

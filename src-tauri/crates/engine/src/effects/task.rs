@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 
 use super::{Context, abandoned};
 use crate::driver::Message;
-use crate::{delivery, kinds, planner, report};
+use crate::{delivery, kinds, planner, report, solvers};
 
 pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
     let started = Instant::now();
@@ -38,10 +38,15 @@ async fn work(context: &Context, task: &Task) -> Result<()> {
     }
     match task {
         Task::Review { contract, assumptions } => {
-            block_in_place(|| planner::conclude_review(context, (**contract).clone(), assumptions.clone()))?;
+            let (contract, assumptions) = ((**contract).clone(), assumptions.clone());
+            if contract.solver.is_some() {
+                context.conclude(solvers::planning::review(context, contract, assumptions).await?);
+            } else {
+                block_in_place(|| planner::conclude_review(context, contract, assumptions))?;
+            }
         }
         Task::Environment { packages } => prepare_environment(context, packages).await?,
-        Task::Prepare => context.conclude(Fact::Prepared(Box::new(block_in_place(|| kinds::prepare(context))?))),
+        Task::Prepare => context.conclude(Fact::Prepared(Box::new(kinds::prepare(context).await?))),
         Task::Evaluate { candidate, stage } => {
             let evaluation = kinds::evaluate(context, &context.study.candidates[candidate], *stage).await?;
             context.conclude(Fact::Scored { candidate: candidate.clone(), stage: *stage, evaluation });

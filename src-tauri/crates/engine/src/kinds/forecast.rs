@@ -161,6 +161,7 @@ pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
                 .map(|&position| (known(position).saturating_sub(longest)..known(position)).collect())
                 .collect(),
             probabilities: false,
+            no_programs: false,
         })
     })?;
     let answers = call(context, candidate, &format!("from {} origins", positions.len()), predict, Vec::new()).await?;

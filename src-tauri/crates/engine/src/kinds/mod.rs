@@ -21,11 +21,13 @@ use serde::{Deserialize, Serialize};
 use study::{Attachment, Candidate, Contract, Evaluation, Failure, Kind, Preparation, Result, Stage, Step};
 use tokio::task::block_in_place;
 
-pub(crate) use predictor::files_of;
+pub(crate) use predictor::{Asking, Features, files_of, predict_from};
+pub(crate) use regression::Quantities;
 pub(crate) use sources::{Sources, Stored};
 
 use crate::effects::Context;
 use crate::figure::Figure;
+use crate::{plugins, solvers};
 
 /// What an evaluator found, before it is recorded.
 #[derive(Default)]
@@ -88,7 +90,7 @@ pub(crate) fn settle(mut contract: Contract, inputs: &IndexMap<String, Attachmen
             holdout::settle(&mut contract, inputs)?
         }
         Kind::Fit | Kind::Compare => analysis::settle(&mut contract, inputs)?,
-        Kind::Rerun => {}
+        Kind::Rerun | Kind::Surrogate | Kind::Objective | Kind::Plugin => {}
     }
     Ok(contract)
 }
@@ -99,15 +101,21 @@ pub(crate) fn preview(sources: &Sources) -> Result<Preview> {
         Kind::Forecast => forecast::preview(sources),
         Kind::Fit | Kind::Compare => analysis::preview(sources),
         Kind::Rerun => rerun::preview(sources),
+        Kind::Surrogate | Kind::Objective => {
+            Ok(Preview { words: solvers::preview(sources.contract)?, ..Preview::default() })
+        }
+        Kind::Plugin => Ok(Preview { words: plugins::evaluator::preview(sources.contract), ..Preview::default() }),
     }
 }
 
-pub(crate) fn prepare(context: &Context) -> Result<Preparation> {
+pub(crate) async fn prepare(context: &Context) -> Result<Preparation> {
     match context.run()?.contract.kind()? {
-        Kind::Regression | Kind::Classification | Kind::Formula => holdout::seal(context),
-        Kind::Forecast => forecast::seal(context),
-        Kind::Fit | Kind::Compare => analysis::prepare(context),
-        Kind::Rerun => rerun::prepare(context),
+        Kind::Regression | Kind::Classification | Kind::Formula => block_in_place(|| holdout::seal(context)),
+        Kind::Forecast => block_in_place(|| forecast::seal(context)),
+        Kind::Fit | Kind::Compare => block_in_place(|| analysis::prepare(context)),
+        Kind::Rerun => block_in_place(|| rerun::prepare(context)),
+        Kind::Surrogate | Kind::Objective => solvers::prepare(context).await,
+        Kind::Plugin => block_in_place(|| plugins::evaluator::prepare(context)),
     }
 }
 
@@ -120,10 +128,11 @@ pub(crate) fn compute(context: &Context, step: &Step) -> Option<Result<Outputs>>
     }
 }
 
-/// The program of `table.train`, which is the one capability that runs as a job.
+/// The program of the one built-in step of this kind of study that runs as a job.
 pub(crate) fn standard_models(context: &Context) -> Result<Program> {
     match context.run()?.contract.kind()? {
         Kind::Forecast => forecast::standard_models(context),
+        Kind::Surrogate | Kind::Objective => solvers::standard_program(context),
         _ => prediction::standard_models(context),
     }
 }
@@ -135,6 +144,9 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
         Kind::Forecast => forecast::evaluate(context, candidate, stage).await,
         Kind::Fit | Kind::Compare => block_in_place(|| analysis::evaluate(context)),
         Kind::Rerun => rerun::evaluate(context, candidate, stage).await,
+        Kind::Surrogate => solvers::surrogate::evaluate(context, candidate, stage).await,
+        Kind::Objective => solvers::objective::evaluate(context, candidate, stage).await,
+        Kind::Plugin => plugins::evaluator::evaluate(context, candidate, stage).await,
     }?;
     block_in_place(|| record(context, candidate, stage, finding))
 }
@@ -152,8 +164,9 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
             _ => format!("This is look {looks} at these test rows. Choosing among looks makes a score optimistic."),
         });
     }
+    let of_plugin = run.contract.plugin_evaluator().map(|it| it.id.as_str());
     let record = Record {
-        evaluator: run.contract.evaluator().map(|capability| capability.id.to_owned()).unwrap_or_default(),
+        evaluator: of_plugin.or(run.contract.evaluator().map(|it| it.id)).unwrap_or_default().to_owned(),
         stage,
         candidate: candidate.proposal.id.clone(),
         contract_sha256: run.contract_sha256.clone(),

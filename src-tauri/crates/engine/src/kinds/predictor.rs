@@ -19,17 +19,17 @@ const ROUNDING_OF_RANGE: f64 = 1e-5;
 const ROUNDING_OF_VALUE: f64 = 1e-6;
 
 /// Columns of numbers, with a value in each for every row.
-pub(super) type Answers = Vec<Vec<f64>>;
+pub(crate) type Answers = Vec<Vec<f64>>;
 
 /// Turns what a predictor returned into numbers.
-pub(super) trait Reader: Sync {
+pub(crate) trait Reader: Sync {
     fn read(&self, prediction: &Prediction, rows: usize) -> Result<Answers>;
     /// How far apart the values of a column may lie.
     fn range(&self, column: usize) -> f64;
 }
 
 /// Some rows of a table, and the predictor to ask about them.
-pub(super) struct Asking<'a> {
+pub(crate) struct Asking<'a> {
     pub candidate: &'a Candidate,
     pub predictor: Vec<Input>,
     pub stage: Stage,
@@ -37,6 +37,17 @@ pub(super) struct Asking<'a> {
     pub title: String,
     pub table: &'a Table,
     pub rows: Vec<usize>,
+}
+
+/// What a predictor is shown of each row.
+#[derive(Default)]
+pub(crate) struct Features {
+    pub names: Vec<String>,
+    /// Those of them that name files.
+    pub with_files: Vec<String>,
+    /// The rows that it learned from, which settle the columns' types.
+    pub training: Option<PathBuf>,
+    pub probabilities: bool,
 }
 
 /// A candidate's outputs, as the inputs of a job.
@@ -73,6 +84,21 @@ pub(super) async fn predict(
     asking: Asking<'_>,
     reader: &dyn Reader,
 ) -> Result<Answers> {
+    let names: Vec<_> = detail.features.iter().map(|feature| feature.name.clone()).collect();
+    let with_files = detail.file_columns.iter().filter(|name| names.contains(name)).cloned().collect();
+    let training = Some(block_in_place(|| detail.training.path(context))?);
+    let features = Features { names, with_files, training, probabilities: detail.classes.is_some() };
+    predict_from(context, features, asking, reader).await
+}
+
+pub(crate) async fn predict_from(
+    context: &Context,
+    features: Features,
+    asking: Asking<'_>,
+    reader: &dyn Reader,
+) -> Result<Answers> {
+    let Features { names, with_files, training, probabilities } = features;
+    let no_programs = context.run()?.contract.solver.is_some();
     let Asking { candidate, predictor, stage, title, table, rows } = asking;
     // Shuffled, a row's place says nothing of its time or its group.
     let mut order: Vec<_> = (0..rows.len()).collect();
@@ -85,15 +111,14 @@ pub(super) async fn predict(
     checked.truncate(if stage == Stage::Test { 32 } else { 8 });
 
     let scratch = context.blobs().scratch()?;
-    let names: Vec<_> = detail.features.iter().map(|feature| &feature.name).collect();
+
     let features = block_in_place(|| write_rows(scratch.path().join("features.csv"), table, &names, &shuffled))?;
-    let training = Some(block_in_place(|| detail.training.path(context))?);
-    let with_files: Vec<String> = detail.file_columns.iter().filter(|name| names.contains(name)).cloned().collect();
+
     let ask = async |what: &str, calls: Vec<Vec<usize>>| {
         let shown: Vec<usize> = calls.iter().flatten().map(|&position| shuffled[position]).collect();
         let files = block_in_place(|| samples::inputs_for(context, table, &with_files, &shown))?;
         let (predictor, features, training) = (predictor.clone(), features.clone(), training.clone());
-        let predict = Predict { predictor, features, training, calls, probabilities: detail.classes.is_some() };
+        let predict = Predict { predictor, features, training, calls, probabilities, no_programs };
         call(context, candidate, what, predict, files).await
     };
     let singles: Vec<_> = checked.iter().map(|&position| vec![position]).collect();

@@ -14,7 +14,7 @@ use crate::figure::Figure;
 /// With more targets than this, only the first get a figure.
 const MOST_FIGURES: usize = 6;
 
-pub(super) struct Quantities<'a> {
+pub(crate) struct Quantities<'a> {
     targets: &'a [String],
     /// The training mean of each target, or of each element of the array.
     means: Vec<f64>,
@@ -23,7 +23,11 @@ pub(super) struct Quantities<'a> {
 }
 
 impl<'a> Quantities<'a> {
-    pub fn new(context: &Context, detail: &'a Detail, training: &Table) -> Result<Self> {
+    pub fn known(targets: &'a [String], means: Vec<f64>, ranges: Vec<f64>) -> Self {
+        Self { targets, means, ranges, is_array: false }
+    }
+
+    pub(super) fn new(context: &Context, detail: &'a Detail, training: &Table) -> Result<Self> {
         let (targets, is_array) = (detail.targets.as_slice(), detail.has_array_target());
         let range = |values: &[f64]| {
             let (low, high) = extent(values.iter().copied());

@@ -91,6 +91,7 @@ pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     // A deliverable that a job wrote has a check of its own.
     second
         .retain(|file| contract.deliverables.iter().all(|deliverable| deliverable.written_file() != Some(&file.name)));
+    second.retain(|file| file.name != crate::plugins::RECORD_FILE);
     let [first, second] =
         [first, second].map(|files| files.into_iter().map(|file| (file.name, file.path)).collect::<IndexMap<_, _>>());
     if first.is_empty() {

@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use study::{Attachment, Code, ColumnProfile, Contract, Failure, PlanSetup, Planning, Result, column_key};
 
 use self::first::First;
+pub(crate) use self::first::name_inputs;
 pub(crate) use self::review::{conclude_review, inputs_of, review};
+pub(crate) use crate::plugins::planning::next;
 use crate::prompts::Prompt;
 use crate::templates;
 
@@ -47,16 +49,22 @@ struct Form {
     fill: fn(&mut Drafting, &Value) -> Result<()>,
 }
 
-pub(crate) fn next(setup: &PlanSetup, planning: &Planning) -> Result<Next> {
-    let mut replies = planning.replies.iter();
+/// Whether the user has neither passed the last question nor been asked enough of them.
+pub(crate) fn may_ask(planning: &Planning) -> bool {
+    planning.answers.len() < MOST_QUESTIONS && planning.answers.last().is_none_or(|(_, answer)| answer.is_some())
+}
+
+/// Plans a study of data. The first `taken` replies went to choosing the means.
+pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> Result<Next> {
+    let mut replies = planning.replies.iter().skip(taken);
     let Some(reply) = replies.next() else {
         let (system, schema) = first::form(setup)?;
         return ask(setup, planning, "study_plan", system, schema, None);
     };
     let first = First::deserialize(reply).map_err(Failure::internal)?;
-    let passed = planning.answers.last().is_some_and(|(_, answer)| answer.is_none());
+
     let open = first.open_question();
-    if let Some(question) = open.clone().filter(|_| !passed && planning.answers.len() < MOST_QUESTIONS) {
+    if let Some(question) = open.clone().filter(|_| may_ask(planning)) {
         return Ok(Next::Question(question));
     }
     let mut drafting = first.draft(setup);
@@ -95,7 +103,7 @@ fn shown_columns<'a>(attachment: &'a Attachment, request: &str) -> Vec<&'a Colum
 }
 
 /// It holds names, types and counts, and no value of any row: nothing is sealed yet.
-fn ask(
+pub(crate) fn ask(
     setup: &PlanSetup,
     planning: &Planning,
     name: &str,
@@ -134,12 +142,12 @@ pub(crate) fn object(mut fields: Value, optional: &[&str]) -> Value {
 }
 
 /// The schema of one of these values, or null if there are none.
-fn choice(values: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
+pub(crate) fn choice(values: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
     let values: IndexSet<String> = values.into_iter().map(|value| value.as_ref().to_owned()).collect();
     if values.is_empty() { Value::Null } else { json!({"type": "string", "enum": values}) }
 }
 
-fn list(item: Value, most: usize) -> Value {
+pub(crate) fn list(item: Value, most: usize) -> Value {
     if item.is_null() { item } else { json!({"type": "array", "items": item, "maxItems": most}) }
 }
 

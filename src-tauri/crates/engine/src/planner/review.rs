@@ -170,7 +170,7 @@ fn examine(
     contract: Contract,
     mut assumptions: Vec<String>,
 ) -> Result<(Draft, Vec<String>)> {
-    let mut contract = contract.checked()?;
+    let mut contract = engine.plugins.pin(contract, plugins::Use::Draft)?;
     if let Some(index) = contract.steps.iter().position(|step| step.script.is_some()) {
         let hint = "Save the contract as YAML beside the script, and run that.";
         return Err(invalid_field(&format!("steps[{index}].script"), "a plan has no folder to read it from", hint));
@@ -189,6 +189,8 @@ fn examine(
     let criteria: Vec<_> = contract.criteria().iter().map(Criterion::to_string).collect();
     plain_words
         .insert(1.min(plain_words.len()), format!("It succeeds if the final test gives {}.", criteria.join(" and ")));
+    plain_words.extend(engine.plugins_in_words(&contract)?);
+    let exhibits = crate::solvers::planning::adapter_exhibit(&contract).into_iter().collect();
     let files: Vec<_> = contract.deliverables.iter().map(|deliverable| deliverable.in_words()).collect();
     let budget = contract.budget;
     plain_words.push(format!("You get: {}.", files.join(", ")));
@@ -200,5 +202,5 @@ fn examine(
         budget.tokens,
         budget.cost_usd
     ));
-    Ok((Draft { contract, plain_words, assumptions }, open_units))
+    Ok((Draft { contract, plain_words, assumptions, exhibits }, open_units))
 }

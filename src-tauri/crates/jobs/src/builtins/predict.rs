@@ -31,6 +31,8 @@ pub struct Predict {
     pub calls: Vec<Vec<usize>>,
     /// Whether `predict_proba` is called too, where it is defined.
     pub probabilities: bool,
+    /// Keeps the predictor from starting any program, such as the solver that it stands in for.
+    pub no_programs: bool,
 }
 
 /// What one call returned. Its lengths and values are for the evaluator to check.
@@ -74,7 +76,11 @@ impl Predict {
         fs::create_dir(folder.sealed()).storage(ACTION)?;
         self.write_questions(&rows, &folder.questions())?;
         let columns: Vec<_> = names.iter().zip(types.iter().map(FrameType::dtype)).collect();
-        super::stage_module(folder, "predict", &json!({"columns": columns, "probabilities": self.probabilities}))
+        super::stage_module(
+            folder,
+            "predict",
+            &json!({"columns": columns, "probabilities": self.probabilities, "no_programs": self.no_programs}),
+        )
     }
 
     /// A row is sent once, so growing histories take space in proportion to the table. Rows are numbered in the order

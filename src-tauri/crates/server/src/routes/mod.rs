@@ -9,6 +9,7 @@ mod events;
 mod jobs;
 mod network;
 mod plans;
+mod plugins;
 mod providers;
 mod runs;
 mod settings;
@@ -20,7 +21,7 @@ pub(crate) mod usage;
 use client::{Changed, ErrorBody, Page, Preview};
 use serde::Deserialize;
 use store::Listing;
-use study::{Contract, Fact, Result};
+use study::{Fact, Result};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi};
@@ -49,6 +50,7 @@ pub(crate) fn all() -> Routes {
         .merge(storage::routes())
         .merge(diagnosis::routes())
         .merge(plans::routes())
+        .merge(plugins::routes())
         .merge(runs::routes())
         .merge(controls::routes())
         .merge(events::routes())
@@ -101,11 +103,4 @@ fn page<T>(Listing { rows, has_more }: Listing<T>) -> Page<T> {
 
 fn whole<T>(items: Vec<T>) -> Page<T> {
     Page { items, has_more: false, next_after: None }
-}
-
-fn read_contract(given: serde_json::Value) -> Result<Contract> {
-    match given {
-        serde_json::Value::String(text) => Contract::parse(&text),
-        object => Contract::from_value(object),
-    }
 }

@@ -5,11 +5,11 @@ use axum::extract::{Path, Query, State};
 use client::{Answer, Approval, ContractBody, NewPlan, Page};
 use engine::{Control, PlanRequest};
 use store::LogQuery;
-use study::{Code, Failure, PlanState, RunState};
+use study::{Code, Contract, Failure, PlanState, RunState};
 use utoipa_axum::routes;
 
 use super::runs::{Choice, run_state};
-use super::{Paging, Routes, page, read_contract};
+use super::{Paging, Routes, page};
 use crate::Runtime;
 use crate::error::{ApiError, Reply, blocking};
 use crate::guard::Passed;
@@ -44,9 +44,11 @@ async fn create_plan(
     Json(plan): Json<NewPlan>,
 ) -> Reply<PlanState> {
     runtime.lifetime.admit_work()?;
-    let NewPlan { request, attachments, assume_defaults, follows } = plan;
-    let id =
-        runtime.engine.start_plan(PlanRequest { request, attachments, assume_defaults, follows }, variables).await?;
+    let NewPlan { request, attachments, assume_defaults, allow_publishing, follows } = plan;
+    let id = runtime
+        .engine
+        .start_plan(PlanRequest { request, attachments, assume_defaults, allow_publishing, follows }, variables)
+        .await?;
     plan_state(runtime, Path(id)).await
 }
 
@@ -101,7 +103,7 @@ async fn plan_contract(runtime: State<Runtime>, id: Path<String>) -> Result<Stri
 #[utoipa::path(put, path = "/plans/{id}/contract", params(("id" = String, Path)), request_body = ContractBody,
     responses((status = OK, body = PlanState)))]
 async fn edit_contract(runtime: State<Runtime>, id: Path<String>, Json(body): Json<ContractBody>) -> Reply<PlanState> {
-    runtime.engine.redraft(&id, read_contract(body.contract)?).await?;
+    runtime.engine.redraft(&id, Contract::unchecked(body.contract)?).await?;
     plan_state(runtime, id).await
 }
 

@@ -5,11 +5,11 @@ use axum::extract::{Path, Query, State};
 use client::{Example, NewRun, Page};
 use serde::Deserialize;
 use store::LogQuery;
-use study::{Candidate, Failure, RunState, Status, StorageContext, View};
+use study::{Candidate, Contract, Failure, RunState, Status, StorageContext, View};
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{Paging, Routes, page, read_contract, whole};
+use super::{Paging, Routes, page, whole};
 use crate::error::{ApiError, Reply, blocking};
 use crate::guard::Passed;
 use crate::{Runtime, examples};
@@ -61,7 +61,7 @@ async fn create_run(runtime: State<Runtime>, Passed(variables): Passed, Json(run
             Failure::invalid_request("folder is not an absolute path.", "Give the contract's folder in full.").into()
         );
     }
-    let id = runtime.engine.start_run(read_contract(run.contract)?, folder, run.attended, variables).await?;
+    let id = runtime.engine.start_run(Contract::unchecked(run.contract)?, folder, run.attended, variables).await?;
     run_state(runtime, Path(id)).await
 }
 

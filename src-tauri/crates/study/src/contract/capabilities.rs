@@ -12,6 +12,10 @@ pub enum Kind {
     Fit,
     Compare,
     Rerun,
+    Surrogate,
+    Objective,
+    /// By the evaluator of a plugin.
+    Plugin,
 }
 
 #[derive(Debug, PartialEq)]
@@ -33,6 +37,9 @@ pub const TABLE_TRAIN: &str = "table.train";
 pub const CURVE_FIT: &str = "curve.fit";
 pub const GROUPS_COMPARE: &str = "groups.compare";
 pub const FORMULA_SEARCH: &str = "formula.search";
+
+pub const SURROGATE_TRAIN: &str = "surrogate.train";
+pub const DESIGN_BEST: &str = "design.best";
 
 const fn step(id: &'static str, serves: &'static [Kind], needs_holdout: bool) -> Capability {
     Capability { id, inputs: &[], artifact_inputs: &[], metrics: &[], kind: None, serves, needs_holdout }
@@ -67,7 +74,30 @@ pub const CAPABILITIES: &[Capability] = &[
     evaluator("evaluate.fit", Kind::Fit, false, &["fit.rss", "fit.r2", "fit.reduced_chi2"]),
     evaluator("evaluate.compare", Kind::Compare, false, &["compare.units", "compare.margin"]),
     evaluator("evaluate.rerun", Kind::Rerun, false, &["rerun.match"]),
+    step(SURROGATE_TRAIN, &[Kind::Surrogate], false),
+    step(DESIGN_BEST, &[Kind::Objective], false),
+    evaluator(
+        "evaluate.surrogate",
+        Kind::Surrogate,
+        false,
+        &[
+            "r2",
+            "rmse",
+            "mae",
+            "median_abs_error",
+            "p95_abs_error",
+            "max_abs_error",
+            "median_rel_error",
+            "p95_rel_error",
+            "max_rel_error",
+            crate::FAILED_POINTS,
+        ],
+    ),
+    evaluator("evaluate.objective", Kind::Objective, false, &["value", "distance"]),
 ];
+
+/// Stands for whichever evaluator of a plugin a contract names. The contract's pins hold its metrics.
+const PLUGIN_EVALUATOR: Capability = evaluator("a plugin's evaluator", Kind::Plugin, false, &[]);
 
 impl Capability {
     pub fn named(id: &str) -> Option<&'static Self> {
@@ -81,15 +111,15 @@ impl Capability {
 
 impl Kind {
     pub fn evaluator(self) -> &'static Capability {
-        CAPABILITIES.iter().find(|capability| capability.kind == Some(self)).expect("every kind has an evaluator")
+        CAPABILITIES.iter().find(|capability| capability.kind == Some(self)).unwrap_or(&PLUGIN_EVALUATOR)
     }
 
     pub fn can_deliver(self, deliverable: Deliverable) -> bool {
         match deliverable {
             Deliverable::Report | Deliverable::Table => true,
-            Deliverable::Figure => self != Self::Rerun,
+            Deliverable::Figure => !matches!(self, Self::Rerun | Self::Objective | Self::Plugin),
             Deliverable::Predictor | Deliverable::MinimalExample | Deliverable::UsageGuide => {
-                matches!(self, Self::Regression | Self::Classification | Self::Forecast)
+                matches!(self, Self::Regression | Self::Classification | Self::Forecast | Self::Surrogate)
             }
         }
     }

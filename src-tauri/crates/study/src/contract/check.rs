@@ -36,8 +36,20 @@ fn normalised(metric: &str) -> String {
 }
 
 impl Contract {
-    /// Reads YAML, of which JSON is a part.
+    /// Reads YAML, of which JSON is a part, and checks it. It knows of no installed plugin.
     pub fn parse(text: &str) -> Result<Self> {
+        Self::from_text(text)?.checked()
+    }
+
+    /// From an object or from text, to be checked once its plugins are pinned.
+    pub fn unchecked(given: Value) -> Result<Self> {
+        match given {
+            Value::String(text) => Self::from_text(&text),
+            object => Self::from_value(object),
+        }
+    }
+
+    fn from_text(text: &str) -> Result<Self> {
         // Without this, YAML 1.1 would read `y: y`, a column's usual name, as a boolean.
         let options = serde_saphyr::options! { strict_booleans: true };
         let value = serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
@@ -50,8 +62,8 @@ impl Contract {
         Self::from_value(value)
     }
 
-    pub fn from_value(value: Value) -> Result<Self> {
-        let contract: Self = serde_path_to_error::deserialize(value).map_err(|error| {
+    fn from_value(value: Value) -> Result<Self> {
+        serde_path_to_error::deserialize(value).map_err(|error| {
             let path = error.path().to_string();
             let (code, hint) = if path.starts_with("capability_constraints") {
                 (Code::InvalidConstraint, "Give each capability a list of {when: {...}, require: {...}}.")
@@ -59,8 +71,7 @@ impl Contract {
                 (Code::InvalidContract, "The manual's page on contracts lists every field.")
             };
             refusal(code, if path == "." { "contract" } else { &path }, error.into_inner(), hint)
-        })?;
-        contract.checked()
+        })
     }
 
     /// Checks all that needs no data, and gives each metric its producer's spelling.
@@ -81,6 +92,9 @@ impl Contract {
 
     /// The trusted evaluator that produces the first criterion's metric. It decides the kind of study.
     pub fn evaluator(&self) -> Option<&'static Capability> {
+        if self.plugin_evaluator().is_some() {
+            return Some(super::Kind::Plugin.evaluator());
+        }
         let listed = self.capabilities.iter().filter_map(|id| Capability::named(id));
         let produces = |capability: &&Capability| capability.metrics.contains(&plain_metric(&self.acceptance.metric));
         // Evaluators share metrics such as r2. A horizon says that the forecast's is meant.
@@ -89,8 +103,10 @@ impl Contract {
     }
 
     fn check_criteria(&mut self) -> Result<()> {
-        let mut produced = Vec::new();
-        for (index, id) in self.capabilities.iter().enumerate() {
+        let pinned = self.capabilities.iter().filter_map(|id| self.plugin_capability(id));
+        let of_plugins: Vec<String> = pinned.flat_map(|capability| capability.metrics.clone()).collect();
+        let mut produced: Vec<&str> = of_plugins.iter().map(String::as_str).collect();
+        for (index, id) in self.capabilities.iter().enumerate().filter(|(_, id)| self.plugin_capability(id).is_none()) {
             let capability = known_capability(&format!("capabilities[{index}]"), id)?;
             produced.extend(capability.metrics);
         }
@@ -120,7 +136,7 @@ impl Contract {
         Ok(())
     }
 
-    pub(super) fn check_input_name(&self, field: &str, name: &str) -> Result<()> {
+    pub(crate) fn check_input_name(&self, field: &str, name: &str) -> Result<()> {
         if self.inputs.contains_key(name) {
             return Ok(());
         }
@@ -184,28 +200,36 @@ impl Contract {
                 return Err(invalid_field(field, "it is neither a script nor a capability", hint));
             }
         };
-        let capability = known_capability(&format!("{field}.capability"), id)?;
-        if capability.is_evaluator() {
+        let of_plugin = self.plugin_capability(id);
+        let built_in = of_plugin.is_none().then(|| known_capability(&format!("{field}.capability"), id)).transpose()?;
+        if built_in.is_some_and(Capability::is_evaluator) || of_plugin.is_some_and(|it| !it.metrics.is_empty()) {
             let hint = "List it under capabilities. The runtime calls it after the last step.";
             return Err(invalid_field(&format!("{field}.capability"), format!("{id} is an evaluator"), hint));
         }
+        // Pinning holds the call of a plugin against its manifest.
+        let Some(capability) = built_in else { return Ok(()) };
         check_fields(Code::InvalidContract, &format!("{field}.inputs"), step.inputs.keys(), id, capability.inputs)?;
         let field = format!("{field}.artifact_inputs");
         check_fields(Code::InvalidContract, &field, step.artifact_inputs.keys(), id, capability.artifact_inputs)?;
         step.artifact_inputs.iter().try_for_each(|(role, name)| self.check_input_name(&format!("{field}.{role}"), name))
     }
 
-    /// Only steps give a capability inputs, so every call is known here, before any work.
+    /// Holds the steps against them before any work. A plugin's job does the same for the calls that it makes.
     fn check_constraints(&self) -> Result<()> {
         for (id, constraints) in &self.capability_constraints {
             let field = format!("capability_constraints.{id}");
-            let capability =
-                known_capability(&field, id).map_err(|failure| Failure { code: Code::InvalidConstraint, ..failure })?;
+            let inputs = match self.plugin_capability(id) {
+                Some(capability) => capability.inputs.iter().map(String::as_str).collect(),
+                None => known_capability(&field, id)
+                    .map_err(|failure| Failure { code: Code::InvalidConstraint, ..failure })?
+                    .inputs
+                    .to_vec(),
+            };
             for (index, constraint) in constraints.iter().enumerate() {
                 let field = format!("{field}[{index}]");
                 for (part, values) in [("when", &constraint.when), ("require", &constraint.require)] {
                     let field = format!("{field}.{part}");
-                    check_fields(Code::InvalidConstraint, &field, values.keys(), id, capability.inputs)?;
+                    check_fields(Code::InvalidConstraint, &field, values.keys(), id, &inputs)?;
                 }
                 let calls = self.steps.iter().enumerate().filter(|(_, step)| step.capability.as_ref() == Some(id));
                 for (position, step) in calls {

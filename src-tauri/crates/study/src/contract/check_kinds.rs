@@ -117,7 +117,11 @@ impl Contract {
                 ));
             }
         }
-        for (index, criterion) in self.criteria().iter().enumerate() {
+        self.check_solver(kind)?;
+        self.check_plugin_evaluator()?;
+        // Those two have held their own criteria against their own metrics.
+        let is_settled = matches!(kind, Kind::Surrogate | Kind::Objective | Kind::Plugin);
+        for (index, criterion) in self.criteria().iter().enumerate().filter(|_| !is_settled) {
             let field = if index == 0 {
                 "acceptance.metric".to_owned()
             } else {

@@ -59,6 +59,13 @@ pub struct Contract {
     /// Run in order, in place of a search. No model is called.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
+    /// For `evaluate.surrogate` and `evaluate.objective`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solver: Option<crate::Solver>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluation: Option<crate::EvaluatorCall>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plugins: Vec<crate::PluginPin>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -204,6 +211,9 @@ impl Contract {
             packages: Vec::new(),
             search: None,
             steps: Vec::new(),
+            solver: None,
+            evaluation: None,
+            plugins: Vec::new(),
         }
     }
 

@@ -1,0 +1,92 @@
+//! A solver's own files as its jobs get them, and which program the adapter's command names.
+
+use std::path::{Path, PathBuf};
+
+use jobs::Input;
+use plugins::Package;
+use sha2::{Digest, Sha256};
+use store::Blobs;
+use study::{Adapter, Attachment, AttachmentType, Failure, Result, StorageContext};
+
+use super::invalid_adapter;
+use crate::effects::Work;
+
+/// Where a job's `PATH` finds a program that is installed.
+const PROGRAM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+/// These compute or repeat whatever `write` hands them, so their output would be the adapter's own invention.
+const NOT_SOLVERS: &str = "ash awk bash bc busybox cat cp cut dash dc dd echo env find gawk grep head install ksh ln \
+    lua make mawk mv nice node nohup perl php printf python ruby sed sh sort tail tclsh tee time timeout tr xargs zsh";
+
+pub(super) enum Origin<'a> {
+    Attached(&'a Attachment, PathBuf),
+    Published(&'a Package),
+    Installed,
+}
+
+pub(super) struct SolverFiles {
+    given: Option<Input>,
+    linked: bool,
+    /// Of the attachment or the plugin.
+    pub sha256: Option<String>,
+    /// Of the program, where it is not among those files.
+    pub program_sha256: Option<String>,
+    _scratch: tempfile::TempDir,
+}
+
+impl SolverFiles {
+    pub fn lay_out(blobs: &Blobs, origin: Origin, adapter: &Adapter) -> Result<Self> {
+        let scratch = blobs.scratch()?;
+        let (mut name, mut path) = ("solver".to_owned(), scratch.path().join("solver"));
+        let (mut linked, mut has_program) = (false, false);
+        let sha256 = match origin {
+            Origin::Installed => None,
+            Origin::Published(package) => package.unpack(scratch.path()).map(|()| Some(package.sha256.clone()))?,
+            Origin::Attached(attachment, original) => {
+                let profile = &attachment.profile;
+                (linked, has_program) = (attachment.linked, profile.kind == AttachmentType::SolverBundle);
+                if linked {
+                    path = original;
+                } else {
+                    attachments::lay_out(&original, profile, &path)?;
+                }
+                if !path.is_dir() {
+                    name = format!("solver/{}", attachment.name);
+                }
+                Some(profile.sha256.clone())
+            }
+        };
+        let program = adapter.command[0].trim_start_matches("./");
+        let is_own = path.join(program).is_file() || name == format!("solver/{program}");
+        if has_program && !is_own {
+            return Err(invalid_adapter(&format!(
+                "the command must run the attached solver, and {program} is not in it."
+            )));
+        }
+        let program_sha256 = (!is_own).then(|| installed(program)).transpose()?;
+        let given = path.exists().then_some(Input { name, path });
+        Ok(Self { given, linked, sha256, program_sha256, _scratch: scratch })
+    }
+
+    pub fn give_to(&self, mut work: Work) -> Work {
+        if self.linked { &mut work.linked } else { &mut work.inputs }.extend(self.given.clone());
+        work
+    }
+}
+
+/// The hash of an installed program.
+fn installed(program: &str) -> Result<String> {
+    let stem = program.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
+    if NOT_SOLVERS.split(' ').any(|tool| tool == stem) {
+        return Err(invalid_adapter(&format!("the command must run the solver itself, and {program} is not one.")));
+    }
+    let mut places = PROGRAM_FOLDERS.iter().map(|folder| Path::new(folder).join(program));
+    let path = places.find(|path| path.is_file()).ok_or_else(|| {
+        let folders = PROGRAM_FOLDERS.join(", ");
+        let hint = format!("Install {program}, or attach a folder that holds it.");
+        Failure {
+            hint,
+            ..invalid_adapter(&format!("{program} is neither among the attached files nor installed in {folders}."))
+        }
+    })?;
+    Ok(hex::encode(Sha256::digest(std::fs::read(path).storage("read the solver's program")?)))
+}

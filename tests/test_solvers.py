@@ -1,0 +1,250 @@
+"""Studies of a solver, with the real nec2c."""
+
+import csv
+import importlib.util
+import io
+import json
+import subprocess
+import zipfile
+
+import pandas as pd
+import pytest
+
+import dipole
+from harness import failure_code
+
+RESONANCE = {"metric": "distance[reactance]", "op": "<=", "value": 0.1}
+
+
+def run(agent, contract, status=None):
+    return agent("run", agent.write("solver.json", json.dumps(contract)), status=status)
+
+
+def scores(state):
+    return {metric["name"]: metric["value"] for metric in state["metrics"]}
+
+
+def rows(agent, state, name):
+    return list(csv.DictReader(io.StringIO(agent.artifact(state, name).decode())))
+
+
+def bare_solver(folder, **parameters):
+    """What nec2c gives with no runtime around it."""
+    adapter = {}
+    exec(dipole.write_source() + dipole.PARSE, adapter)
+    adapter["write"](parameters, folder, None)
+    subprocess.run([dipole.program(), "-i", "dipole.nec", "-o", "dipole.out"], cwd=folder, check=True)
+    return adapter["parse"](folder)
+
+
+def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(agent, provider):
+    agent.use(provider)
+    form = dipole.domain("antenna", extra_files=["TABLE"])
+    provider.queue({"means": "surrogate"}, form, dipole.code("bin/solve"))
+    request = "Build a surrogate of the impedance, with R² at least 0.99"
+    state = agent("ask", request, "--attach", dipole.bundle(agent), "--allow-publishing", "--yes")
+    found = scores(state)
+    assert state["conclusive"] and found["r2"] == min(found["r2[resistance]"], found["r2[reactance]"]) >= 0.99
+    assert found["failed_points"] == 0 and len(provider.requests) == 3
+    assert "bin/solve -i DECK" in provider.requests[2].text and "GW 1 21" in provider.requests[2].text
+    [plan] = agent.get("/plans")["items"]
+    adapter, exchange = plan["draft"]["exhibits"]
+    assert "def parse" in adapter["text"] and "ANTENNA INPUT PARAMETERS" in exchange["text"]
+
+    points = [rows(agent, state, f"{name}.csv") for name in ["sweep", "validation-points", "test-points"]]
+    assert len({(row["length"], row["radius"]) for part in points for row in part}) == sum(map(len, points))
+    zipfile.ZipFile(io.BytesIO(agent.artifact(state, "predictor.zip"))).extractall(agent.folder)
+    spec = importlib.util.spec_from_file_location("predictor", agent.folder / "predictor/predictor.py")
+    spec.loader.exec_module(predictor := importlib.util.module_from_spec(spec))
+    test = pd.DataFrame(points[2]).astype(float)
+    errors = (predictor.predict(test)["reactance"] - test["reactance"]).abs()
+    assert found["max_abs_error[reactance]"] == pytest.approx(errors.max(), rel=1e-3)
+    assert found["median_abs_error[reactance]"] == pytest.approx(errors.quantile(0.5, "lower"), rel=1e-3)
+    relative = errors / test["reactance"].abs()
+    assert relative.quantile(0.94) <= found["p95_rel_error[reactance]"] <= relative.quantile(0.96)
+    assert dict(test.iloc[0, 2:]) == bare_solver(agent.folder, **test.iloc[0, :2])
+    with pytest.raises(ValueError, match="outside the surrogate's domain"):
+        predictor.predict(pd.DataFrame({"length": [0.9], "radius": [0.001]}))
+
+    [plugin] = agent("plugin", "list")["items"]
+    assert (plugin["status"], plugin["solver"]["review_status"]) == ("installed", "permissive_deferred")
+    assert list(plugin["solver"]["sources"]) == ["solver_bundle", "adapter_source", "validation"]
+    name = agent("plugin", "enable", plugin["name"])["name"]
+    archive = agent.write("published.zip", agent.artifact(state, f"{name}.plugin.zip"))
+    trial = agent("plugin", "run", archive, f"{name}.solve", "--input", '{"length": 0.48, "radius": 0.001}')
+    assert trial["values"] == {"resistance": 74.617, "reactance": 10.967}
+    later = {"objective": "Resonate", "capabilities": ["evaluate.objective"], "acceptance": RESONANCE}
+    state = run(agent, later | {"solver": {"plugin": name, "targets": {"reactance": 0}}}, 0)
+    assert state["conclusive"] and len(provider.requests) == 3
+
+
+def test_a_request_finds_the_resonant_length_from_a_deck_after_a_repair(agent, provider):
+    agent.use(provider)
+    form = dipole.domain(
+        "dipole.nec",
+        parameters=dipole.PARAMETERS[:1],
+        criteria=[{"metric": "distance", "of": "reactance", "op": "<=", "value": 0.1}],
+        targets=[{"name": "reactance", "value": 0}],
+    )
+    swapped = dipole.code(parse=dipole.PARSE.replace("row[6]", "row[8]"))
+    provider.queue({"means": "best_design"}, form, swapped, dipole.code())
+    state = agent("ask", "At which length is it resonant, within 0.1 ohm?", "--attach", dipole.DECK, "--yes")
+    assert "in the reference case resistance is 74.6" in provider.requests[3].text
+    assert "IMPEDANCE (OHMS)" in provider.requests[3].text
+    length = json.loads(agent.artifact(state, "design.json"))["length"]
+    assert state["conclusive"] and scores(state)["value[length]"] == length == pytest.approx(0.474, abs=0.001)
+    assert abs(bare_solver(agent.folder, length=length)["reactance"]) == scores(state)["distance[reactance]"] < 0.1
+    assert agent("plugin", "list")["items"] == []
+
+
+def test_a_model_cannot_vouch_for_its_adapter_or_go_on_inventing(agent, provider):
+    agent.use(provider)
+    made_up = [
+        {"name": name, "value": value} for name, value in {"length": 0.5, "radius": 0.001, "resistance": 85.2}.items()
+    ]
+    invented = dipole.code(parse="def parse(folder): return {'resistance': 73.0, 'reactance': 42.5}")
+    provider.queue({"means": "surrogate"}, dipole.domain("dipole.nec", reference=made_up), *[invented] * 4)
+    assert agent.refused("ask", "A surrogate", "--attach", dipole.DECK, "--yes")["code"] == "ADAPTER_INVALID"
+    assert agent("runs")["items"] == []
+
+    provider.queue({"means": "surrogate"}, dipole.domain("dipole.nec", reference=made_up), dipole.code())
+    state = agent("ask", "A surrogate", "--attach", dipole.DECK, "--yes")
+    assert not state["conclusive"] and "unchecked" in state["doubts"][0]
+
+
+ECHO = """
+def write(parameters, folder, attached):
+    (folder / "made_up").write_text(str(parameters["length"] + parameters["radius"]))
+"""
+INVENTIONS = {
+    "output files are empty": {"parse": "def parse(folder): return {'resistance': 73, 'reactance': 42}"},
+    "second copy": {"parse": "import random" + dipole.PARSE.replace("float(row[7])", "random.random()")},
+    "reactance is the same at every point": {"parse": dipole.PARSE.replace("float(row[7])", "11.0")},
+    "no output changes with radius": {
+        "write": dipole.write_source().replace('parameters.get("radius", 0.001)', "1e-3")
+    },
+    "not finite": {"parse": dipole.PARSE.replace("float(row[7])", "float('nan')")},
+    "FileNotFoundError": {"parse": dipole.PARSE.replace("dipole.out", "dipole.nec")},
+    "only the solver may make": {"write": ECHO, "output_files": ["made_up"]},
+    "cat is not one": {"write": ECHO, "command": ["cat", "made_up"], "output_files": ["stdout.txt"]},
+    "nor installed": {"command": ["nec9z"]},
+    "SyntaxError": {"write": "def write(:"},
+}
+
+
+def test_an_adapter_that_invents_its_outputs_fails(agent):
+    for said, changes in INVENTIONS.items():
+        state = run(agent, dipole.contract({"adapter": dipole.adapter(**changes), "reference": None}), 1)
+        failure = state["current_terminal_failure"]
+        assert failure["code"] == "ADAPTER_INVALID" and said in failure["message"], failure
+        assert state["metrics"] == []
+
+
+CALLS_THE_SOLVER = f"""
+import pathlib, shutil
+shutil.copy(shutil.which("nec2c"), "outputs/copy")
+pathlib.Path("outputs/predictor.py").write_text({dipole.write_source() + dipole.PARSE!r} + '''
+import pathlib, shutil, subprocess, tempfile, pandas
+def predict(frame):
+    folder, rows = pathlib.Path(tempfile.mkdtemp()), []
+    pathlib.Path(shutil.copy(pathlib.Path(__file__).with_name("copy"), folder)).chmod(0o755)
+    for point in frame.to_dict("records"):
+        write(point, folder, None)
+        subprocess.run([PROGRAM, "-i", "dipole.nec", "-o", "dipole.out"], cwd=folder, check=True)
+        rows.append(parse(folder))
+    return pandas.DataFrame(rows)
+''')
+import runpy, pandas
+print(runpy.run_path("outputs/predictor.py")["predict"](pandas.DataFrame([{dipole.REFERENCE["parameters"]}])))
+"""
+
+
+@pytest.mark.parametrize("program", ["nec2c", "./copy"])
+def test_a_surrogate_that_calls_the_solver_fails(agent, program):
+    agent.write("step.py", CALLS_THE_SOLVER.replace("PROGRAM", json.dumps(program)))
+    state = run(agent, dipole.contract(steps=[{"script": "step.py"}]), 1)
+    assert (
+        failure_code(state) == "PREDICTOR_INVALID" and "PermissionError" in state["current_terminal_failure"]["message"]
+    )
+    # The same predictor works where programs may run, so it is the evaluator that stopped it.
+    [step] = [job for job in agent.items(state, "jobs") if job["task"] is None]
+    assert "74.617" in agent.output(state, step["id"])
+
+
+FRAGILE = """#!/bin/sh
+read x
+case $x in 0.9*) echo diverged >&2; exit 3;; esac
+echo "$(cat label.txt) $x"
+"""
+
+
+def test_a_sweep_records_failed_points_and_computes_none_twice(agent):
+    agent.write("fragile/solve.sh", FRAGILE)
+    agent.write("fragile/label.txt", "result")
+    adapter = {
+        "interface": "file-solver-adapter-v1",
+        "parameters": [{"name": "x", "low": 0.1, "high": 1.0}],
+        "outputs": [{"name": "y"}],
+        "command": ["./solve.sh"],
+        "stdin": "in.txt",
+        "output_files": ["stdout.txt"],
+        "write": "def write(parameters, folder, attached): (folder / 'in.txt').write_text(f'{parameters[\"x\"]}\\n')",
+        "parse": "def parse(folder): return {'y': float((folder / 'stdout.txt').read_text().split()[1])}",
+    }
+
+    def study(**sweep):
+        solver = {"input": "solver", "adapter": adapter, "reference": None, "sweep": sweep}
+        deliverables = ["MINIMAL_EXAMPLE", "USAGE_GUIDE"]
+        return run(agent, dipole.contract(solver, inputs={"solver": "fragile"}, deliverables=deliverables), 0)
+
+    state = study(points=90, method="latin_hypercube")
+    solved, failed = rows(agent, state, "sweep.csv"), rows(agent, state, "sweep.failed.csv")
+    assert sorted(int((float(row["x"]) - 0.1) * 100) for row in solved + failed) == list(range(90))
+    assert len(failed) == 10 and all("status 3. diverged" in row["failure"] for row in failed)
+    assert scores(state)["failed_points"] == len(rows(agent, state, "test-points.failed.csv")) > 0
+    assert b"raises" in agent.artifact(state, "usage_guide.md")
+
+    study(points=32)
+    titles = [job["title"] for job in agent.items(study(points=48), "jobs")]
+    assert "Running ./solve.sh at 16 points of the sweep" in titles
+
+
+def test_a_claimed_design_is_run_again_within_its_bounds(agent):
+    def claim(design, **fields):
+        agent.write("step.py", f"open('outputs/design.json', 'w').write({json.dumps(design)!r})")
+        solver = {
+            "targets": {"reactance": 0},
+            "sweep": {"points": 8},
+            "adapter": dipole.adapter(parameters=dipole.PARAMETERS[:1]),
+            "reference": None,
+        }
+        fields = {
+            "capabilities": ["evaluate.objective"],
+            "acceptance": RESONANCE,
+            "steps": [{"script": "step.py"}],
+        } | fields
+        return run(agent, dipole.contract(solver, **fields))
+
+    state = claim({"length": 0.48, "reactance": 0})
+    assert failure_code(state) == "ACCEPTANCE_NOT_MET" and scores(state)["distance[reactance]"] == 10.967
+    assert failure_code(claim({"length": 1.45})) == "DESIGN_INVALID"
+
+    criteria = [{"metric": "value[resistance]", "op": ">=", "value": 90}, RESONANCE | {"value": 100}]
+    found = scores(claim({}, steps=[], acceptance=criteria[0], acceptance_criteria=criteria))
+    assert 99.5 < found["value[reactance]"] <= 100
+
+
+def test_the_bundled_example_and_faulty_contracts(agent):
+    assert scores(agent("example", "dipole"))["r2"] >= 0.99
+    assert agent("run", dipole.DECK.with_name("resonance.yaml"))["conclusive"]
+    backwards = dipole.adapter(parameters=[dipole.PARAMETERS[0] | {"low": 1}])
+    faults = {
+        "solver.adapter: ": dipole.contract({"adapter": None}),
+        "solver.adapter.parameters[0]: ": dipole.contract({"adapter": backwards}),
+        "solver.input: ": dipole.contract({"input": "absent"}),
+        "solver.reference: ": dipole.contract({"reference": dipole.REFERENCE | {"parameters": {}}}),
+        "solver.publish: ": dipole.contract({"publish": "antenna"}),
+        "gives no r2[gain]": dipole.contract(acceptance={"metric": "r2[gain]", "op": ">=", "value": 0.9}),
+    }
+    for said, contract in faults.items():
+        assert said in run(agent, contract, 2)["error"]["message"]
