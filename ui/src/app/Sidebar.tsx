@@ -1,5 +1,5 @@
 // The way to every page, with the newest studies and how each stands.
-import { List, Search, Settings, SquarePen } from "lucide-react";
+import { List, Puzzle, Search, Settings, SquarePen } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { useOpenPlans, useRuns } from "@/features/studies/queries";
@@ -50,6 +50,7 @@ export function Sidebar() {
           <Item key={run.run_id} href={`/runs/${run.run_id}`} label={run.objective} icon={<StatusIcon of={run} />} />
         ))}
       </div>
+      <Item href="/plugins" label="Plugins" icon={<Puzzle />} />
       <Item href="/settings" label="Settings" icon={<Settings />} />
     </nav>
   );

@@ -28,8 +28,11 @@ export function Create() {
   const follows = url.get("follows");
   const attachments = attached.split(" ").filter(Boolean);
 
-  async function plan() {
-    const { plan_id } = await body(api.POST("/api/v1/plans", { body: { request, attachments, follows } }));
+  async function plan(fields: FormData) {
+    const allow_publishing = fields.has("publish");
+    const { plan_id } = await body(
+      api.POST("/api/v1/plans", { body: { request, attachments, follows, allow_publishing } }),
+    );
     setRequest("");
     setAttached("");
     navigate(`/plans/${plan_id}`);
@@ -66,6 +69,13 @@ export function Create() {
             />
             <Attachments ids={attachments} onChange={(ids) => setAttached(ids.join(" "))} onBlocked={setBlocked} />
             <div className="buttons">
+              <label
+                className="row grow small muted"
+                title="Install an attached solver as a plugin once its adapter is validated"
+              >
+                <input type="checkbox" name="publish" />
+                Allow reusable plugin publishing
+              </label>
               <Submit icon={ArrowRight} disabledBecause={obstacle}>
                 Plan study
               </Submit>

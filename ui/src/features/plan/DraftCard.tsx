@@ -6,6 +6,7 @@ import { api, body } from "@/api/client";
 import { of } from "@/api/log";
 import type { Draft, PlanState } from "@/api/schema";
 import { Bullets, Button, Section } from "@/components";
+import { Exhibits } from "@/features/plugins/Exhibits";
 import { save } from "@/features/room/save";
 import { platform } from "@/platform";
 import { ContractEditor } from "./ContractEditor";
@@ -34,6 +35,7 @@ export function DraftCard({ plan, draft }: { plan: PlanState; draft: Draft }) {
             <Bullets sentences={draft.assumptions} />
           </div>
         )}
+        <Exhibits draft={draft} />
         <div className="row contract-actions">
           <Button icon={Pencil} disabledBecause={obstacle} onClick={() => setEditing(true)}>
             Edit contract
