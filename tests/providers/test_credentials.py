@@ -136,6 +136,7 @@ def test_a_planted_key_is_found_nowhere(user, services, provider, call, source):
     # A command would keep the variable from the runtime that it starts, and the planner here is asked by the API.
     user("stop")
     services.serve(user)
+    user.api("PUT", "/settings/logging", {"level": "debug"})
 
     events = {"content-type": "text/event-stream"}
     echoes = [
@@ -151,7 +152,8 @@ def test_a_planted_key_is_found_nowhere(user, services, provider, call, source):
         shown += [user.items(record["plan"], "events"), user.get(f"/plans/{record['plan']}/state")]
         assert "[redacted]" in json.dumps(record["exchanges"])
     assert {request.key for request in provider.requests} == {KEY}
-    shown += [user.get(path) for path in ("/providers", "/credentials", "/routes", "/usage")]
+    shown += [user.get(path) for path in ("/providers", "/credentials", "/routes", "/usage", "/diagnostics")]
+    shown += [user("doctor", status=None), user("diagnostics", "export", "--out", services.folder / "diagnostics.json")]
     user("stop")
 
     for form in (KEY[:10], KEY[-10:], base64.b64encode(KEY.encode()).decode()[:20]):

@@ -1,10 +1,12 @@
 """Real proxies, a private CA, GNOME's settings and the Portal."""
 
 import json
+import os
 
 import pytest
 from services import HOST, PROXY_PASSWORD, PROXY_USER
 
+from harness import failure_code
 from scripted_provider import ScriptedProvider
 
 LOGIN = f"{PROXY_USER}:{PROXY_PASSWORD}@"
@@ -171,3 +173,24 @@ def test_a_pac_file_that_nothing_can_run_does_not_mean_direct(user, services):
     services.bus()
     services.portal(with_plugin=False)
     assert "no plugin" in user.refused("network", "route", f"https://{HOST}")["message"]
+
+
+@pytest.mark.parametrize(("kind", "scheme"), [("http", "https"), ("socks5h", "https"), ("socks5h", "http")])
+def test_package_downloads_take_the_same_way(user, services, provider, secure, authority, tmp_path, kind, scheme):
+    """The scripted provider stands in for a package index that has no packages."""
+    server = secure if scheme == "https" else provider
+    index = f"{scheme}://{HOST}:{server.port}/simple"
+    user.env = {name: value for name, value in user.env.items() if not name.startswith(("PIP_", "UV_"))} | {
+        "SCIENTIFIC_AGENT_CACHE_DIR": str(tmp_path / "cache"),
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_INDEX_URL": index,
+        "PIP_TRUSTED_HOST": HOST if scheme == "http" else "",
+        "UV_DEFAULT_INDEX": index,
+    }
+    user("network", "import", authority.der)
+    port = (services.http_proxy if kind == "http" else services.socks_proxy)(with_password=True)
+    run = user.run_script("pass", status=1, env={"ALL_PROXY": f"{kind}://{LOGIN}127.0.0.1:{port}"})
+    assert failure_code(run) == "ENVIRONMENT_UNAVAILABLE"
+    assert "/simple/uv/" in [lookup.path for lookup in server.lookups], run["current_terminal_failure"]["message"]
+    assert not any("proxy-authorization" in lookup.headers for lookup in server.lookups)
+    assert PROXY_PASSWORD not in json.dumps(user.items(run, "events"))

@@ -7,6 +7,7 @@ mod measure_attachments;
 mod measure_sweep;
 mod measure_ui;
 mod project;
+mod real_clients;
 mod setup;
 mod test;
 mod trials;
@@ -22,6 +23,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("demo", "Runs the bundled example to a verified result, and opens it in the app", demo::run),
     ("test", "Runs every check and test, or only the named ones: lint, rust, python, ui", test::run),
     ("local-model", "Downloads a small real model, and has it plan a study through `ask`", local_model::run),
+    ("real-clients", "Tries the official SDKs, Codex CLI and llama.cpp, which it downloads", real_clients::run),
     ("measure-ui", "Times the Control Room on a run of a million events", measure_ui::run),
     ("crashes", "Kills the runtime 200 times at random moments, and checks that nothing is lost", trials::crashes),
     ("soak", "Holds 20 runs and 100 streams for ten minutes, and watches the memory", trials::soak),

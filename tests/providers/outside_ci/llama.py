@@ -16,6 +16,7 @@ def llama(shared_agent):
     port = free_port()
     command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--alias", "smollm2", "--api-key", KEY]
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "4096", "--parallel", "1", "--jinja"]
+    command += ["--temp", "0", "--threads", "1"]
     command += ["--chat-template-file", ROOT / "tests/local_model/tools.jinja"]
     with running(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
         eventually(lambda: shared_agent("provider", "discover", "--port", port)["items"])

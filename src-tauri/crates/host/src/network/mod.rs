@@ -1,5 +1,6 @@
 //! Proxies and certificates. Both are read anew for each request, so a change needs no restart.
 
+mod bridge;
 mod certificates;
 #[cfg(target_os = "linux")]
 #[path = "system_linux.rs"]
@@ -174,7 +175,10 @@ pub fn redirect_target(response: &reqwest::Response) -> Option<Url> {
 
 /// The variables that make a child process take the same way to `url` and trust the same authorities.
 pub async fn child_variables(folders: &Folders, variables: &Variables, url: &Url) -> Result<Vec<(String, OsString)>> {
-    let way = way_to(variables, url).await?;
+    let proxy = match way_to(variables, url).await?.proxy {
+        Some(socks) if socks.scheme().starts_with("socks") => Some(bridge::to(&socks).await?),
+        proxy => proxy,
+    };
     let bypass: Vec<String> = way::variable(variables, "NO_PROXY")
         .map(|(_, hosts)| hosts)
         .into_iter()
@@ -182,7 +186,7 @@ pub async fn child_variables(folders: &Folders, variables: &Variables, url: &Url
         .collect();
     let mut child = Vec::new();
     for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"] {
-        let value = match (name, &way.proxy) {
+        let value = match (name, &proxy) {
             ("NO_PROXY", _) => bypass.join(","),
             (_, Some(proxy)) => proxy.to_string(),
             // The child may go on to other hosts, which the user's own variables may still cover.
@@ -191,7 +195,8 @@ pub async fn child_variables(folders: &Folders, variables: &Variables, url: &Url
         child.extend([(name.to_owned(), OsString::from(&value)), (name.to_lowercase(), value.into())]);
     }
     if let Some(bundle) = certificates::write_bundle(folders, variables)? {
-        child.push(("SSL_CERT_FILE".to_owned(), bundle.into()));
+        // In pip, an inherited REQUESTS_CA_BUNDLE would outrank every other setting.
+        child.extend(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"].map(|name| (name.to_owned(), bundle.clone().into())));
     }
     Ok(child)
 }
