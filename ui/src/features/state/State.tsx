@@ -21,6 +21,8 @@ import "./state.css";
 
 export default function State({ id, base, run }: PaneProps) {
   const { title, detail } = headline(run);
+  // While its words keep changing, the headline keeps its height.
+  const oneLine = isMoving(run.status) ? "truncate" : "";
   const failure = run.current_terminal_failure;
   const addBudget = run.status === "BUDGET_EXHAUSTED" && (
     <Button onClick={() => runCommandById("add_budget")}>Add budget</Button>
@@ -33,8 +35,8 @@ export default function State({ id, base, run }: PaneProps) {
             <div className="headline">
               <LookIcon look={statusLook(run)} />
               <div className="grow">
-                <h2 className="truncate">{title}</h2>
-                <p className="muted truncate">
+                <h2 className={oneLine}>{title}</h2>
+                <p className={`muted ${oneLine}`}>
                   {isMoving(run.status) && !detail ? <LatestProgress id={id} /> : detail}
                 </p>
               </div>
