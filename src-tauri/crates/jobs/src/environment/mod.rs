@@ -36,18 +36,6 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// The installed version. The lock can name several, each for other versions of Python.
-    pub fn version_of(&self, package: &str) -> Option<String> {
-        let prefix = format!("{}-", package.to_ascii_lowercase().replace(['-', '.'], "_"));
-        let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
-        entries(self.root.join("lib")).flat_map(|python| entries(python.path().join("site-packages"))).find_map(
-            |entry| {
-                let name = entry.file_name().to_str()?.to_ascii_lowercase();
-                Some(name.strip_prefix(&prefix)?.strip_suffix(".dist-info")?.to_owned())
-            },
-        )
-    }
-
     pub(crate) fn font_cache(&self) -> PathBuf {
         self.root.join("matplotlib")
     }
