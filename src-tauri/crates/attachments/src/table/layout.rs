@@ -284,7 +284,7 @@ impl Layout {
         let shown = show(&Row { line, cells: cells.clone() });
         let expected = if is_long { self.width } else { self.required };
         let mut problem = Problem::ambiguous(format!(
-            "Line {line}, {shown}, has {} cells where the table has {expected} columns.{}",
+            "Line {line}, {shown}, has the wrong number of cells: {} for {expected} columns.{}",
             cells.len(),
             if is_long { " A cell that holds the separator must be in quotes." } else { "" }
         ));

@@ -95,7 +95,7 @@ impl Attachments {
 fn stage_one(client: &Client, request: &PathToAttach) -> Result<Attachment> {
     let template = "{msg} {wide_bar} {binary_bytes} of {binary_total_bytes}";
     let style = ProgressStyle::with_template(template).map_err(Failure::internal)?;
-    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
     let progress = format!("/attachments?draft={}", Client::encode(request.draft.as_deref().unwrap_or_default()));
     let (sender, outcome) = channel();
     std::thread::scope(|scope| {
@@ -106,9 +106,11 @@ fn stage_one(client: &Client, request: &PathToAttach) -> Result<Attachment> {
                 Err(RecvTimeoutError::Timeout) => {
                     for transfer in client.get::<AttachmentList>(&progress)?.transfers {
                         let verb = if transfer.done_bytes < transfer.total_bytes { "Reading" } else { "Profiling" };
-                        bar.set_length(transfer.total_bytes);
-                        bar.set_position(transfer.done_bytes);
                         bar.set_message(format!("{verb} {}", printable(&transfer.name)));
+                        bar.update(|state| {
+                            state.set_len(transfer.total_bytes);
+                            state.set_pos(transfer.done_bytes);
+                        });
                     }
                 }
                 ended => return ended.map_err(Failure::internal)?,
