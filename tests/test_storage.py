@@ -178,6 +178,11 @@ def test_data_of_format_1_can_be_opened_and_used(agent):
     assert agent("repair", "--yes")["damaged"] == []
     assert agent.state(run)["metrics"] == run["metrics"]
 
+    with database(agent) as connection:
+        connection.execute("UPDATE logs SET state = '{}'")
+        connection.execute("PRAGMA application_id = 1")
+    assert agent("runs")["items"] == [run], "the views of another version are not written anew"
+
 
 def test_a_newer_format_is_refused_untouched(agent, other):
     agent("restore", VERSION_1)

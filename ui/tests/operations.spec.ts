@@ -38,6 +38,7 @@ test("storage is restored, checked, backed up, purged and moved", async ({ page,
   await button(page, "Purge").click();
   await expect(page.getByRole("dialog")).toContainText(/\d+ events and \d+ files/);
   await button(page, "Purge for good").click();
+  await expect(page.getByText("The run is purged")).toBeVisible();
   await expect(page.getByText("No run is archived")).toBeVisible();
   expect(await readdir(join(folder, "moved/artifacts"))).toEqual([]);
 });

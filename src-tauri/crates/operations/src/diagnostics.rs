@@ -92,7 +92,9 @@ fn without_paths(text: &str) -> String {
             if let Some((scheme, rest)) = word.split_once("://") {
                 let authority = rest.split(['/', '?']).next().and_then(|it| it.rsplit('@').next());
                 kept.push(format!("{scheme}://{}", authority.unwrap_or_default()));
-            } else if bare.starts_with(['/', '~', '\\']) || word.contains(":\\") || word.contains("=/") {
+            } else if !word.starts_with("/api/v1/")
+                && (bare.starts_with(['/', '~', '\\']) || word.contains(":\\") || word.contains("=/"))
+            {
                 kept.push("[path]".to_owned());
                 break;
             } else {

@@ -63,7 +63,7 @@ impl Operations {
             tracing::info!("rebuilt the views of {id}");
         }
         // What a driver has open is under way, and not unknown.
-        let held = self.engine.hold(id);
+        let held = store.busy_logs()?.iter().any(|busy| busy == id).then(|| self.engine.hold(id)).flatten();
         let mut log = block_in_place(|| store.open_log(id))?;
         for fact in held.iter().flat_map(|_| self.engine.unknown_outcomes(log.study())).collect::<Vec<_>>() {
             if let Fact::CallFinished { id: effect, .. } | Fact::JobFinished { id: effect, .. } = &fact {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use host::Folders;
 use parking_lot::Mutex;
-use study::{Failure, Result, Status};
+use study::{Failure, Result, Status, StorageContext};
 use tokio::sync::broadcast;
 
 pub use blobs::{Blobs, Storing, copy_and_hash};
@@ -65,6 +65,7 @@ impl Store {
             blobs,
             stalled: Arc::default(),
         };
+        store.renew_views().storage("bring the views up to date")?;
         if let Err(failure) = store.finish_purges() {
             tracing::warn!("an earlier purge could not be completed: {failure}");
         }

@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use rusqlite::Connection;
-use study::{Failure, Result, Status};
+use sha2::{Digest, Sha256};
+use study::{Artifact, Candidate, Failure, Job, ModelCall, PlanState, Result, RunState, Status};
+use utoipa::OpenApi;
 
 use crate::events::timestamp;
 use crate::projection::{Projection, rebuild};
@@ -36,7 +38,35 @@ pub(crate) fn damage(connection: &Connection) -> rusqlite::Result<Option<String>
     Ok((findings != ["ok"]).then(|| findings.join(" ")))
 }
 
+/// Changes whenever the JSON that the views hold changes its shape.
+fn shape_of_views() -> i32 {
+    #[derive(OpenApi)]
+    #[openapi(components(schemas(RunState, PlanState, Job, ModelCall, Candidate, Artifact)))]
+    struct Views;
+    let hash = Sha256::digest(serde_json::json!(Views::openapi().components).to_string());
+    i32::from_le_bytes([hash[0], hash[1], hash[2], hash[3]])
+}
+
 impl Store {
+    /// Folds every log again if another version wrote its views, so that only a change to events needs a migration.
+    pub(crate) fn renew_views(&self) -> rusqlite::Result<()> {
+        let (mut connection, shape) = (self.database.writer(), shape_of_views());
+        if connection.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0))? == shape {
+            return Ok(());
+        }
+        let transaction = connection.transaction()?;
+        for id in log_ids(&transaction)? {
+            let log = transaction.query_row("SELECT key FROM logs WHERE id = ?", [&id], |row| row.get(0))?;
+            match Projection::afresh(&transaction, &id, log) {
+                Ok(projection) => drop(projection.write(&transaction)?),
+                // The cause could quote the event. `repair` gives it.
+                Err(_) => tracing::error!("the events of {id} cannot be read"),
+            }
+        }
+        transaction.pragma_update(None, "application_id", shape)?;
+        transaction.commit()
+    }
+
     /// Of every plan and run, archived or not, the oldest first.
     pub fn log_ids(&self) -> Result<Vec<String>> {
         self.database.read(log_ids)
