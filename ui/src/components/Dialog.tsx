@@ -18,7 +18,7 @@ export function Dialog({ title, onClose, children, variant = "plain" }: DialogPr
     const dialog = ref.current;
     dialog?.showModal();
     const find = (selector: string) => dialog?.querySelector<HTMLElement>(selector);
-    (find("[data-focus=true]") ?? find("input, textarea, select"))?.focus();
+    (find("[data-focus=true]") ?? find("input, textarea, select") ?? dialog)?.focus();
     return () => dialog?.close();
   }, []);
 
@@ -27,6 +27,7 @@ export function Dialog({ title, onClose, children, variant = "plain" }: DialogPr
       ref={ref}
       className={`dialog ${variant}`}
       aria-label={title}
+      tabIndex={-1}
       onClose={onClose}
       onPointerDown={(event) => variant === "bare" && event.target === ref.current && onClose()}
     >

@@ -21,6 +21,8 @@ interface ChartProps {
   dots?: Dot[];
   level?: number;
   formatX: (x: number) => string;
+  /** Ticks fall on round multiples of this. */
+  unitX?: number;
   /** A line of self-reported numbers is dashed and grey. */
   selfReported?: boolean;
   /** The span of y to show. Dots outside it sit hollow on its edge. By default it holds everything. */
@@ -36,7 +38,7 @@ function extent(values: number[]) {
   return [low - room, high + room];
 }
 
-export function Chart({ label, line, dots = [], level, formatX, selfReported, range, height }: ChartProps) {
+export function Chart({ label, line, dots = [], level, formatX, unitX = 1, selfReported, range, height }: ChartProps) {
   const frame = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -51,6 +53,11 @@ export function Chart({ label, line, dots = [], level, formatX, selfReported, ra
   const y = scaleLinear(extent(range ?? points.map(({ y }) => y)), [height - MARGIN.bottom, MARGIN.top])
     .nice(4)
     .clamp(true);
+  const units = scaleLinear().domain(x.domain().map((end) => end / unitX));
+  const ticksX = units
+    .ticks(width / 110)
+    .filter(Number.isInteger)
+    .map((tick) => tick * unitX);
   const [bottom = 0, top = 0] = y.domain();
   const formatY = y.tickFormat(4, Math.max(Math.abs(bottom), Math.abs(top)) >= 1e5 ? "~s" : undefined);
 
@@ -66,14 +73,11 @@ export function Chart({ label, line, dots = [], level, formatX, selfReported, ra
               </text>
             </g>
           ))}
-          {x
-            .ticks(width / 110)
-            .filter(Number.isInteger)
-            .map((tick) => (
-              <text key={tick} x={x(tick)} y={height - 4} textAnchor={x(tick) > right - 20 ? "end" : "middle"}>
-                {formatX(tick)}
-              </text>
-            ))}
+          {ticksX.map((tick) => (
+            <text key={tick} x={x(tick)} y={height - 4} textAnchor={x(tick) > right - 20 ? "end" : "middle"}>
+              {formatX(tick)}
+            </text>
+          ))}
           {level !== undefined && <line className="level" x1={MARGIN.left} x2={right} y1={y(level)} y2={y(level)} />}
           <polyline
             className={selfReported ? "self-reported" : undefined}

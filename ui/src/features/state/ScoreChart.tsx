@@ -67,6 +67,7 @@ export function ScoreChart({ run }: { run: RunState }) {
         dots={[...dots, ...final]}
         range={range}
         level={criterion.value}
+        unitX={end > 7200 ? 3600 : end > 120 ? 60 : 1}
         formatX={(seconds) => (seconds < 60 ? `${seconds} s` : formatDuration(seconds * 1000))}
       />
     </Section>
