@@ -13,10 +13,12 @@ def leaving(predictor):
     return f"open('outputs/predictor.py', 'w').write({textwrap.dedent(predictor)!r})"
 
 
-def on_table(agent, rows, target="y"):
+def on_table(agent, rows):
+    """Every column is kept, although one may follow the target so closely that the runtime would leave it out."""
     lines = [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows)]
     table = agent.write("table.csv", "\n".join(lines) + "\n")
-    return {"inputs": {"data": str(table)}, "holdout": {"input": "data", "target": target, "split": "random"}}
+    holdout = {"input": "data", "target": "y", "split": "random", "keep": [name for name in rows[0] if name != "y"]}
+    return {"inputs": {"data": str(table)}, "holdout": holdout}
 
 
 def test_frames_have_one_set_of_types_a_fresh_index_and_no_target(agent):
