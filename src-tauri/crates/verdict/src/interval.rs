@@ -11,6 +11,8 @@ const RESAMPLES: usize = 999;
 /// With few units, many resamples hold only one or two distinct ones and the bootstrap is erratic. So it may widen the
 /// jackknife's interval by this factor at most.
 const WIDEST: f64 = 2.5;
+/// A bound on the standard error of a ratio's logarithm. One unit that holds the whole loss gives about 1.
+const FARTHEST: f64 = 1.5;
 const FEWEST_TO_BOOTSTRAP: usize = 6;
 
 pub fn score(name: &str, value: f64, interval: Interval, baseline: Option<f64>) -> Score {
@@ -113,7 +115,10 @@ pub fn ratio_interval<const N: usize>(
     }
     // The jackknife's estimate of bias says on which side the truth tends to lie, and that side gets more room.
     let shift = (-2.0 * bias).clamp(-margin / 2.0, margin / 2.0);
-    Some(((estimate - margin + shift.min(0.0)).exp(), (estimate + margin + shift.max(0.0)).exp()))
+    // Where one unit holds nearly all the loss, leaving it out moves the logarithm without bound.
+    let farthest = t_multiple(0.05, count as f64 - 1.0) * FARTHEST;
+    let (below, above) = ((margin - shift.min(0.0)).min(farthest), (margin + shift.max(0.0)).min(farthest));
+    Some(((estimate - below).exp(), (estimate + above).exp()))
 }
 
 /// Wilson's interval for a score between 0 and 1, at the sample size that its standard error implies. `most` caps

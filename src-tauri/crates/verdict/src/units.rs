@@ -37,7 +37,7 @@ impl Units {
     pub fn count(&self) -> usize {
         let count = self.levels.count;
         // Blocks must outlast the series' memory, so their length grows faster than their number.
-        let blocks = ((count as f64).cbrt().round() as usize).clamp(6, 30).min(count);
+        let blocks = ((count as f64).cbrt().round() as usize).clamp(9, 30).min(count);
         self.shortest_block.map_or(count, |shortest| blocks.min((count / shortest).max(2)))
     }
 

@@ -1,0 +1,7 @@
+objective: Forecast the carbon dioxide at Mauna Loa six months ahead
+inputs: {data: co2.csv}
+holdout: {input: data, target: co2, by: month, horizon: 6}
+capabilities: [evaluate.forecast]
+acceptance: {metric: skill, op: ">", value: 0}
+steps:
+  - capability: table.train
