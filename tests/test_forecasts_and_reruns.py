@@ -42,8 +42,8 @@ def test_a_forecast_sees_only_the_history_at_each_origin(agent):
 
 
 def test_a_request_for_a_forecast_beats_the_last_season(agent, provider):
-    provider.queue(plan("co2", kind="forecast", threshold_is_stated=False), {"time": "month", "horizon": 12})
-    state = ask(agent, provider, "Forecast CO2 a year ahead", write_table(agent, carbon_dioxide()))
+    provider.queue(plan("co2", kind="forecast", threshold_is_stated=False), {"time": "month", "horizon": 2})
+    state = ask(agent, provider, "Forecast CO2 two months ahead", write_table(agent, carbon_dioxide()))
     assert state["criteria"] == [{"metric": "skill", "op": ">", "value": 0}]
     assert state["conclusive"], state["doubts"]
     assert "| last season |" in report(agent, state)

@@ -238,3 +238,16 @@ def test_targets_may_be_arrays(agent):
     r2 = 1 - ((observed - predicted) ** 2).sum() / ((observed - observed.mean(axis=0)) ** 2).sum()
     assert scores(state)["r2"]["value"] == nine_digits(r2)
     assert scores(state)["mae"]["value"] == nine_digits(metrics.mean_absolute_error(observed, predicted))
+
+
+def test_the_planner_keeps_the_requests_limits_and_drops_what_the_model_made_up(agent, provider):
+    invented = {"other_targets": ["year"], "other_criteria": [{"metric": "mae", "threshold": 7}], "max_minutes": 3}
+    provider.queue(plan(threshold=75, max_cost_usd=2, **invented))
+    agent.use(provider)
+    attachment = agent.api("POST", "/attachments/from-path", {"path": str(PENGUINS)})
+    asked = {"request": "Predict body mass, R² 75%, for at most $2", "attachments": [attachment["id"]]}
+    path = f"/plans/{agent.api('POST', '/plans', asked)['plan_id']}/state"
+    drafted = eventually(lambda: agent.get(path)["draft"])["contract"]
+    assert (drafted["holdout"]["target"], drafted["acceptance"]["value"]) == ("body_mass_g", 0.75)
+    assert (drafted["budget"]["cost_usd"], drafted["budget"]["wall_seconds"]) == (2, 3600)
+    assert "acceptance_criteria" not in drafted

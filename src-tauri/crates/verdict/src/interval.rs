@@ -142,7 +142,9 @@ pub fn maximum_interval(batches: &Levels, of_row: impl Fn(usize) -> f64) -> Inte
     let spacings = maxima.len().checked_sub(1).filter(|&spacings| spacings > 0)?.min(8);
     let excess: f64 = maxima[..spacings].iter().map(|value| value.sqrt() - maxima[spacings].sqrt()).sum();
     let high = (maxima[0].sqrt() + excess * (40f64.powf(1.0 / spacings as f64) - 1.0)).powi(2);
-    // Whatever the distribution, a fresh maximum falls below the value of this rank in under 4% of samples.
-    let rank = if maxima.len() <= 8 { 4 } else { 5 };
-    Some((maxima.get(rank - 1).copied().unwrap_or(0.0), high))
+    // Whatever the distribution, a fresh maximum falls below the value of a rank if the top ranks are all old ones.
+    let count = maxima.len();
+    let chance =
+        |rank: usize| (0..rank).map(|above| (count - above) as f64 / (2 * count - above) as f64).product::<f64>();
+    Some(((1..=count).find(|&rank| chance(rank) < 0.0501).map_or(0.0, |rank| maxima[rank - 1]), high))
 }

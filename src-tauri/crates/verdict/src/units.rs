@@ -30,7 +30,7 @@ impl Units {
 
     /// Forecasts from successive origins, whose errors overlap for as long as the horizon.
     pub fn forecasts(count: usize, horizon: usize) -> Self {
-        Self { shortest_block: Some(horizon + horizon / 3), ..Self::rows(count) }
+        Self { shortest_block: Some(horizon + horizon / 2), ..Self::rows(count) }
     }
 
     /// How many independent units there are; in time, how many blocks.

@@ -104,7 +104,14 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
         vec![JobInput { name: detail.file.clone(), artifact: Some(given.artifact), laid_out_from: None }];
     let sealed = Sealed { input: &holdout.input, folders: &[], table: &table, targets, rows: hidden };
     job_inputs.extend(inputs::prepare_others(context, Some(&sealed), &mut notes)?);
-    let facts = json!({"file": detail.file, "time": detail.time, "horizon": detail.horizon, "season": detail.season, "history": LONGEST_HISTORY});
+    let facts = json!({
+        "file": detail.file,
+        "original": sources.attachments[holdout.input.as_str()].name,
+        "time": detail.time,
+        "horizon": detail.horizon,
+        "season": detail.season,
+        "history": LONGEST_HISTORY,
+    });
     let (brief, sample) = brief_and_sample(
         "prompts/forecast_brief.txt",
         facts,

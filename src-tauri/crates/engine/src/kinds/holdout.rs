@@ -176,8 +176,10 @@ fn divide(sources: &Sources) -> Result<Division> {
 
     let (rows, test) = ([split.train.as_slice(), &split.validation, &split.test].concat(), split.test.len());
     let is_small = rows.len() <= SMALL_ROWS && split.units(&rows).count() < SMALL_UNITS;
-    let can_fold =
-        sources.contract.steps.is_empty() && kind != Kind::Formula && !matches!(choice.method, Method::Time(_));
+    // Written steps keep a single split, unless they repeat a search and so need its training rows.
+    let can_fold = (sources.contract.steps.is_empty() || holdout.folds.is_some())
+        && kind != Kind::Formula
+        && !matches!(choice.method, Method::Time(_));
     let count = holdout.folds.unwrap_or(if is_small { FOLDS } else { 1 });
     let folds = if can_fold && count > 1 { split.fold(table.column(&targets[0])?, count) } else { Vec::new() };
     let (training, validation) = (split.train.len(), split.validation.len());
@@ -283,6 +285,7 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
     };
     let facts = json!({
         "file": detail.file,
+        "original": sources.attachments[holdout.input.as_str()].name,
         "group": detail.group,
         "time": detail.time,
         "classes": detail.classes.as_ref().map(|classes| classes.names.len()),

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use study::{
     Attachment, ColumnProfile, ColumnType, Comparison, Contract, Criterion, Deliverable, Holdout, Kind, PlanSetup,
-    Result, Split, Targets, excerpt,
+    Planning, Result, Split, Targets, excerpt,
 };
 
 use super::{Drafting, MAIN_INPUT, choice, kinds, list, nothing_attached, object, shown_columns};
@@ -12,6 +12,9 @@ use crate::templates;
 
 /// The target of a study on class folders.
 pub(super) const FOLDER_CLASS: &str = "class";
+
+/// A numeric column with more values than this is a quantity, whatever metric a model names.
+const MOST_NUMBERED_CLASSES: u64 = 50;
 
 #[derive(Deserialize)]
 pub(super) struct First {
@@ -30,6 +33,8 @@ pub(super) struct First {
     split_column: Option<String>,
     #[serde(default)]
     pub extra_files: Vec<Deliverable>,
+    pub max_minutes: Option<f64>,
+    pub max_cost_usd: Option<f64>,
     confidence: String,
     question: Option<String>,
 }
@@ -78,12 +83,24 @@ pub(super) fn form(setup: &PlanSetup) -> Result<(String, Value)> {
         "split": choice(["automatic", "group", "time"]),
         "split_column": choice(columns().map(|column| &column.name)),
         "extra_files": list(choice(["PREDICTOR", "MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"]), 5),
+        "max_minutes": {"type": "number"},
+        "max_cost_usd": {"type": "number"},
         "confidence": choice(["high", "low"]),
         "question": {"type": "string"},
     });
     let kinds: Vec<_> = offers.iter().map(|offer| (offer.name, offer.purpose)).collect();
     let facts = json!({"several_tables": tables.len() > 1, "kinds": kinds, "folder_class": folder_class});
-    let optional = ["kind", "table", "other_criteria", "other_targets", "split_column", "extra_files", "question"];
+    let optional = [
+        "kind",
+        "table",
+        "other_criteria",
+        "other_targets",
+        "split_column",
+        "extra_files",
+        "max_minutes",
+        "max_cost_usd",
+        "question",
+    ];
     Ok((templates::render("prompts/plan_system.txt", &facts)?, object(fields, &optional)))
 }
 
@@ -91,10 +108,11 @@ impl Goal {
     pub fn criterion(&self) -> Criterion {
         let is_loss =
             ["rmse", "mae", "max_abs_error", "log_loss", "fit.rss", "fit.reduced_chi2"].contains(&self.metric.as_str());
+        let is_percentage = !is_loss && self.threshold > 1.0 && self.threshold <= 100.0;
         Criterion {
             metric: self.metric.clone(),
             op: if is_loss { Comparison::AtMost } else { Comparison::AtLeast },
-            value: self.threshold,
+            value: if is_percentage { self.threshold / 100.0 } else { self.threshold },
         }
     }
 
@@ -118,7 +136,9 @@ impl First {
     }
 
     /// A contract with its inputs, and as yet no evaluator and no criterion.
-    pub fn draft<'a>(&'a self, setup: &'a PlanSetup) -> Drafting<'a> {
+    pub fn draft<'a>(&'a self, setup: &'a PlanSetup, planning: &Planning) -> Drafting<'a> {
+        let answers = planning.answers.iter().filter_map(|(_, answer)| answer.as_deref());
+        let said = [setup.request.as_str()].into_iter().chain(answers).collect::<Vec<_>>().join(" ").to_lowercase();
         let mut contract = Contract::new(&setup.request, "", self.goal.criterion());
         contract.capabilities.clear();
         let has_target =
@@ -131,6 +151,7 @@ impl First {
         Drafting {
             setup,
             first: self,
+            said,
             main: main.map(|index| &setup.attachments[index]),
             contract,
             assumptions: Vec::new(),
@@ -160,8 +181,7 @@ impl Drafting<'_> {
         };
         let (split, by) = split.zip(first.split_column.clone().filter(|column| *column != first.target)).unzip();
         // A small model fills every list that it is offered, so a further target must be in the request.
-        let others =
-            first.other_targets.iter().filter(|it| kind == Kind::Regression && is_mentioned(it, &self.setup.request));
+        let others = first.other_targets.iter().filter(|it| kind == Kind::Regression && is_mentioned(it, &self.said));
         let targets: indexmap::IndexSet<&String> = [&first.target].into_iter().chain(others).collect();
         let target = if targets.len() == 1 {
             Targets::One(first.target.clone())
@@ -187,7 +207,11 @@ impl Drafting<'_> {
                 .push(format!("The request gives no threshold that suits this study, so it is {fallback}."));
             self.require(fallback);
         }
-        first.other_criteria.iter().filter(|goal| goal.suits(kind)).for_each(|goal| self.require(goal.criterion()));
+        for goal in first.other_criteria.iter().filter(|goal| goal.suits(kind)) {
+            if self.is_stated(goal.threshold) || self.is_stated(100.0 * goal.threshold) {
+                self.require(goal.criterion());
+            }
+        }
     }
 
     /// Labels are classes, and so are numbers when the metric is one for classes. Names of files may be arrays.
@@ -197,8 +221,9 @@ impl Drafting<'_> {
             && column
                 .zip(self.main.and_then(|main| main.profile.table.as_ref()))
                 .is_some_and(|(it, table)| it.distinct.is_none_or(|count| count * 2 > table.rows));
-        let is_class =
-            !names_files && (self.first.goal.suits(Kind::Classification) || !column.is_some_and(is_quantity));
+        let has_few_values = column.and_then(|it| it.distinct).is_some_and(|count| count <= MOST_NUMBERED_CLASSES);
+        let is_class = !names_files
+            && (self.first.goal.suits(Kind::Classification) && has_few_values || !column.is_some_and(is_quantity));
         let (kind, metric, threshold) =
             if is_class { (Kind::Classification, "balanced_accuracy", 0.7) } else { (Kind::Regression, "r2", 0.5) };
         self.hold_out(kind);

@@ -154,21 +154,16 @@ fn exclusions_schema(drafting: &Drafting) -> Value {
 
 /// Keeps the exclusions whose values the request states, since rows must not go on a model's whim.
 fn exclude(drafting: &mut Drafting, exclusions: Vec<Exclusion>) {
-    let said = drafting.setup.request.to_lowercase();
-    let numbers: Vec<f64> = said
-        .split(|it: char| !it.is_ascii_digit() && it != '.')
-        .filter_map(|it| it.trim_end_matches('.').parse().ok())
-        .collect();
     let is_stated = |it: &Exclusion| {
         let equals = it
             .equals
             .iter()
-            .map(|label| !label.to_string().is_empty() && said.contains(&label.to_string().to_lowercase()));
+            .map(|label| !label.to_string().is_empty() && drafting.said.contains(&label.to_string().to_lowercase()));
         let stated: Vec<bool> =
-            equals.chain(it.above.iter().chain(&it.below).map(|limit| numbers.contains(&limit.abs()))).collect();
+            equals.chain(it.above.iter().chain(&it.below).map(|limit| drafting.is_stated(*limit))).collect();
         !stated.is_empty() && !stated.contains(&false)
     };
-    for exclusion in exclusions.into_iter().filter(is_stated) {
+    for exclusion in exclusions.into_iter().filter(is_stated).collect::<Vec<_>>() {
         let listed = &mut drafting.contract.prepare.entry(MAIN_INPUT.to_owned()).or_default().exclude;
         if !listed.contains(&exclusion) {
             listed.push(exclusion);

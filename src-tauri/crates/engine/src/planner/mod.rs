@@ -35,6 +35,8 @@ pub(crate) enum Next {
 struct Drafting<'a> {
     setup: &'a PlanSetup,
     first: &'a First,
+    /// The request and the user's answers, in lower case.
+    said: String,
     /// The attachment that the study is about.
     main: Option<&'a Attachment>,
     contract: Contract,
@@ -67,7 +69,7 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
     if let Some(question) = open.clone().filter(|_| may_ask(planning)) {
         return Ok(Next::Question(question));
     }
-    let mut drafting = first.draft(setup);
+    let mut drafting = first.draft(setup, planning);
     let offer = kinds::chosen(first.kind.as_deref(), setup);
     (offer.begin)(&mut drafting);
     for form in offer.forms {
@@ -173,8 +175,28 @@ impl Drafting<'_> {
         self.contract.capabilities.push(kind.evaluator().id.to_owned());
     }
 
+    /// Whether the user wrote this number. A small model fills in every field that it is offered.
+    fn is_stated(&self, number: f64) -> bool {
+        let words = self.said.split(|it: char| !it.is_ascii_digit() && it != '.');
+        words
+            .filter_map(|it| it.trim_end_matches('.').parse::<f64>().ok())
+            .any(|said| (said - number.abs()).abs() <= 1e-9 * said)
+    }
+
     fn finish(mut self) -> (Contract, Vec<String>) {
+        let in_hours = |minutes: f64| self.said.contains("hour") && (minutes <= 60.0 || self.is_stated(minutes / 60.0));
+        let minutes = self
+            .first
+            .max_minutes
+            .filter(|&it| it > 0.0 && (self.said.contains("min") && self.is_stated(it) || in_hours(it)));
+        let speaks_of_money = ["$", "usd", "dollar", "cent", "spend"].iter().any(|word| self.said.contains(word));
+        let cost = self
+            .first
+            .max_cost_usd
+            .filter(|&it| it > 0.0 && speaks_of_money && (self.is_stated(it) || self.is_stated(100.0 * it)));
         let contract = &mut self.contract;
+        contract.budget.wall_seconds = minutes.map_or(contract.budget.wall_seconds, |minutes| 60.0 * minutes);
+        contract.budget.cost_usd = cost.unwrap_or(contract.budget.cost_usd);
         contract.acceptance = contract.acceptance_criteria.first().unwrap_or(&contract.acceptance).clone();
         if contract.acceptance_criteria.len() == 1 {
             contract.acceptance_criteria.clear();

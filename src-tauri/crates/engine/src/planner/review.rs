@@ -191,15 +191,21 @@ fn examine(
         .insert(1.min(plain_words.len()), format!("It succeeds if the final test gives {}.", criteria.join(" and ")));
     plain_words.extend(engine.plugins_in_words(&contract)?);
     let exhibits = crate::solvers::planning::adapter_exhibit(&contract).into_iter().collect();
-    let files: Vec<_> = contract.deliverables.iter().map(|deliverable| deliverable.in_words()).collect();
+    let files: Vec<_> =
+        contract.deliverables.iter().map(|deliverable| format!("a {}", deliverable.in_words())).collect();
     let budget = contract.budget;
-    plain_words.push(format!("You get: {}.", files.join(", ")));
+    plain_words.extend(files.split_last().map(|(last, others)| match others {
+        [] => format!("You get {last}."),
+        _ => format!("You get {} and {last}.", others.join(", ")),
+    }));
+    let digits = budget.tokens.to_string();
+    let thousands: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     plain_words.push(format!(
         "It may use up to {} minutes, {} jobs, {} model calls, {} tokens and ${}.",
         (budget.wall_seconds / 6.0).round() / 10.0,
         budget.jobs,
         budget.model_calls,
-        budget.tokens,
+        thousands.join(","),
         budget.cost_usd
     ));
     Ok((Draft { contract, plain_words, assumptions, exhibits }, open_units))

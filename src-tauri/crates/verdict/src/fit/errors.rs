@@ -114,7 +114,7 @@ impl Errors {
                 (observed + (estimated as f64 + 1.0) * (1.0 + observed.max(0.0)) / length).min(1.0 - 2.0 / length);
             if (observed + estimated as f64 / length) * length.sqrt() > 3.0 {
                 // However long the streaks, the points are worth four independent ones.
- let inflation = ((1.0 + streak) / (1.0 - streak)).min(length / 4.0);
+                let inflation = ((1.0 + streak) / (1.0 - streak)).min(length / 4.0);
                 let multiple = t_multiple(0.05, length / inflation);
                 let wider = times(&scaled(solution.cost / freedom as f64 * inflation * rows as f64 / length), multiple);
                 margins.iter_mut().zip(wider).for_each(|(margin, wider)| *margin = margin.max(wider));
