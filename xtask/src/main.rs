@@ -1,6 +1,7 @@
 //! `cargo xtask COMMAND`. Each command is a module, and installs whatever it needs beyond Rust and Node.
 
 mod calibrate;
+mod check_crates;
 mod demo;
 mod local_model;
 mod measure_attachments;
@@ -28,6 +29,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("crashes", "Kills the runtime 200 times at random moments, and checks that nothing is lost", trials::crashes),
     ("soak", "Holds 20 runs and 100 streams for ten minutes, and watches the memory", trials::soak),
     ("fuzz-api", "Has schemathesis look for a 5xx in the Control API", trials::fuzz_api),
+    ("check-crates", "Has the rocrate library read exported studies, and executes their notebooks", check_crates::run),
     ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),
     ("measure-attachments", "Times profiling and packing against pandas and zip", measure_attachments::run),
     ("measure-sweep", "Times a sweep of a solver against xargs", measure_sweep::run),

@@ -122,6 +122,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/crates/open": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Check every hash of a crate, and read it. None of it is run or kept. */
+        post: operations["open_crate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/crates/reproduce": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run a crate's winning path in an empty data directory, and compare the verdicts. Hanging up cancels it. */
+        post: operations["reproduce_crate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/credentials": {
         parameters: {
             query?: never;
@@ -964,6 +998,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A run that has ended, as an RO-Crate in a ZIP. */
+        get: operations["export_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/finish": {
         parameters: {
             query?: never;
@@ -1746,7 +1797,7 @@ export interface components {
          * @description A stable name for a kind of failure. Scripts may branch on it.
          * @enum {string}
          */
-        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "STORAGE_ERROR" | "INTERNAL";
+        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "STORAGE_ERROR" | "INTERNAL";
         CodexCommand: {
             /** @description Left out, Codex CLI is looked for. */
             command?: string | null;
@@ -1783,6 +1834,19 @@ export interface components {
         };
         /** @enum {string} */
         ColumnType: "number" | "text" | "boolean" | "datetime";
+        ComparedFile: {
+            name: string;
+            /** @description How it differs from the crate's, if it does. */
+            difference?: string | null;
+        };
+        ComparedMetric: {
+            name: string;
+            /** Format: double */
+            recorded?: number | null;
+            /** Format: double */
+            reproduced?: number | null;
+            matches: boolean;
+        };
         /** @enum {string} */
         Comparison: ">=" | ">" | "<=" | "<";
         ConnectionTest: {
@@ -1841,6 +1905,21 @@ export interface components {
         /** @description A contract as an object, or as YAML or JSON text. */
         ContractBody: {
             contract: unknown;
+        };
+        CrateFile: {
+            path: string;
+            /** Format: int64 */
+            size: number;
+            sha256: string;
+        };
+        CrateProblem: {
+            path: string;
+            /** @description It completes a sentence that begins with the path. */
+            problem: string;
+        };
+        CrateText: {
+            path: string;
+            text: string;
         };
         Criterion: {
             metric: string;
@@ -2504,6 +2583,20 @@ export interface components {
             folder: string;
             /** @description Whether someone is there to approve packages. */
             attended?: boolean;
+        };
+        /** @description The hashes show damage and edits. They do not show who made the crate, or that what it claims is true. */
+        OpenedCrate: {
+            /** @description Every file is listed, and has its hash. */
+            ok: boolean;
+            problems: components["schemas"]["CrateProblem"][];
+            files: components["schemas"]["CrateFile"][];
+            run?: components["schemas"]["RunState"] | null;
+            can_be_reproduced: boolean;
+            report?: string | null;
+            /** @description The report's figures, as SVG. */
+            figures: components["schemas"]["CrateText"][];
+            /** @description The contract, and the scripts of the winning path. */
+            code: components["schemas"]["CrateText"][];
         };
         /**
          * @description Why a candidate exists.
@@ -3212,6 +3305,18 @@ export interface components {
         };
         /** @enum {string} */
         Replacement: "half_limit" | "limit_over_root_two" | "limit" | "zero" | "missing";
+        Reproduction: {
+            /** @description There is a verdict, and every metric and file matches. A recorded miss is reproduced by the same miss. */
+            ok: boolean;
+            run_id: string;
+            tolerance: components["schemas"]["Tolerance"];
+            metrics: components["schemas"]["ComparedMetric"][];
+            /** @description For an open analysis, whose files are its result. */
+            files: components["schemas"]["ComparedFile"][];
+            failure?: components["schemas"]["Failure"] | null;
+            /** @description What differs between the two set-ups, and what the result rests on. */
+            notes: string[];
+        };
         /** @description Turns a grid, such as a plate or a table with a column for each group, into one row for each cell. */
         Reshape: {
             /** @description The columns that label the rows. All others hold values. */
@@ -3776,11 +3881,16 @@ export type CodexCommand = components['schemas']['CodexCommand'];
 export type CodexStatus = components['schemas']['CodexStatus'];
 export type ColumnProfile = components['schemas']['ColumnProfile'];
 export type ColumnType = components['schemas']['ColumnType'];
+export type ComparedFile = components['schemas']['ComparedFile'];
+export type ComparedMetric = components['schemas']['ComparedMetric'];
 export type Comparison = components['schemas']['Comparison'];
 export type ConnectionTest = components['schemas']['ConnectionTest'];
 export type Constraint = components['schemas']['Constraint'];
 export type Contract = components['schemas']['Contract'];
 export type ContractBody = components['schemas']['ContractBody'];
+export type CrateFile = components['schemas']['CrateFile'];
+export type CrateProblem = components['schemas']['CrateProblem'];
+export type CrateText = components['schemas']['CrateText'];
 export type Criterion = components['schemas']['Criterion'];
 export type DateOrder = components['schemas']['DateOrder'];
 export type DecimalMark = components['schemas']['DecimalMark'];
@@ -3837,6 +3947,7 @@ export type NewKey = components['schemas']['NewKey'];
 export type NewLocation = components['schemas']['NewLocation'];
 export type NewPlan = components['schemas']['NewPlan'];
 export type NewRun = components['schemas']['NewRun'];
+export type OpenedCrate = components['schemas']['OpenedCrate'];
 export type Origin = components['schemas']['Origin'];
 export type Output = components['schemas']['Output'];
 export type PageArtifact = components['schemas']['Page_Artifact'];
@@ -3894,6 +4005,7 @@ export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
 export type RepairRequest = components['schemas']['RepairRequest'];
 export type Replacement = components['schemas']['Replacement'];
+export type Reproduction = components['schemas']['Reproduction'];
 export type Reshape = components['schemas']['Reshape'];
 export type RestoreRequest = components['schemas']['RestoreRequest'];
 export type Restored = components['schemas']['Restored'];
@@ -4225,6 +4337,77 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Setting"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    open_crate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenedCrate"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    reproduce_crate: {
+        parameters: {
+            query?: {
+                /** @description The share of its size by which a metric may differ. 1e-6 by default. */
+                tolerance?: number;
+                /** @description Install the packages beyond the base environment that the crate names. */
+                allow_packages?: boolean;
+                /** @description A JSON object with the full path of each input that the crate leaves out. */
+                inputs?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Reproduction"];
                 };
             };
             /** @description A failure */
@@ -6124,6 +6307,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Event"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    export_run: {
+        parameters: {
+            query?: {
+                /** @description With false, the inputs and the tables that were made from them are left out. */
+                inputs?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": string;
                 };
             };
             /** @description A failure */

@@ -1,5 +1,15 @@
 // The frame of the window, and which page each address shows.
-import { Compass, Keyboard, List, Moon, Puzzle, Search, Settings as SettingsIcon, SquarePen } from "lucide-react";
+import {
+  Compass,
+  Keyboard,
+  List,
+  Moon,
+  PackageOpen,
+  Puzzle,
+  Search,
+  Settings as SettingsIcon,
+  SquarePen,
+} from "lucide-react";
 import { lazy, useEffect, useState } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { link } from "@/api/stream";
@@ -22,6 +32,7 @@ import "./app.css";
 
 const PlanRoom = lazy(() => import("@/features/plan/PlanRoom"));
 const Plugins = lazy(() => import("@/features/plugins/Plugins"));
+const OpenCrate = lazy(() => import("@/features/export/OpenCrate"));
 const Compare = lazy(() => import("@/features/studies/Compare"));
 
 export function App() {
@@ -41,6 +52,7 @@ function Frame() {
             <Route path="/" component={Create} />
             <Route path="/studies" component={Studies} />
             <Route path="/plugins">{() => <Plugins />}</Route>
+            <Route path="/crate">{() => <OpenCrate />}</Route>
             <Route path="/compare/:left/:right">{(ids) => <Compare {...ids} />}</Route>
             <Route<RoomAddress> path="/plans/:id/:pane?/:item?">{(address) => <PlanRoom {...address} />}</Route>
             <Route<RoomAddress> path="/runs/:id/:pane?/:item?">{(address) => <RunRoom {...address} />}</Route>
@@ -72,6 +84,7 @@ function AppCommands() {
     { id: "new-study", title: "New study", icon: SquarePen, keys: "C", run: () => navigate("/") },
     { id: "studies", title: "Go to the studies", icon: List, keys: "S", run: () => navigate("/studies") },
     { id: "plugins", title: "Go to the plugins", icon: Puzzle, run: () => navigate("/plugins") },
+    { id: "open-crate", title: "Open a crate", icon: PackageOpen, run: () => navigate("/crate") },
     { id: "settings", title: "Settings", icon: SettingsIcon, keys: "Mod+,", run: () => navigate("/settings") },
     { id: "command-palette", title: "Command palette", icon: Search, keys: "Mod+K", run: () => setDialog("palette") },
     { id: "search", title: "Search this page", icon: Search, keys: "/", run: focusSearch },

@@ -72,6 +72,7 @@ pub enum Code {
     ContextExhausted,
     OutcomeUnknown,
     ArtifactCorrupt,
+    CrateInvalid,
     NotResumable,
     RunNotFound,
 

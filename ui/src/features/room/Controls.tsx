@@ -1,5 +1,5 @@
 // What the user can do to a run, as buttons and as commands of the palette.
-import { Ban, CirclePlus, CornerDownRight, Flag, Navigation, Pause, Play, RotateCcw } from "lucide-react";
+import { Ban, CirclePlus, CornerDownRight, Flag, Navigation, Package, Pause, Play, RotateCcw } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { api } from "@/api/client";
@@ -7,6 +7,7 @@ import { command, isTerminal, of } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { type Command, useCommands } from "@/app/commands";
 import { Button, Confirm } from "@/components";
+import { ExportDialog } from "@/features/export/ExportDialog";
 import { BudgetDialog, SteerDialog } from "./dialogs";
 
 export const obstacleTo = (run: Pick<RunState, "actions">, action: string) =>
@@ -35,6 +36,7 @@ export function Controls({ run }: { run: RunState }) {
     finish: define("finish", "Finish now", Flag),
     addBudget: define("add_budget", "Add budget", CirclePlus),
     cancel: define("cancel", "Cancel study", Ban),
+    export: { ...define("export", "Export", Package), disabledBecause: obstacleTo(run, "follow_up") },
     followUp: define("follow_up", "Follow up", CornerDownRight, () => navigate(`/?follows=${id}`)),
   };
   useCommands("controls", Object.values(commands));
@@ -42,7 +44,7 @@ export function Controls({ run }: { run: RunState }) {
   const stopped = run.status === "PAUSED" || run.status === "BUDGET_EXHAUSTED";
   const toggle = run.status === "INTERRUPTED" ? commands.recover : stopped ? commands.resume : commands.pause;
   const shown = isTerminal(run.status)
-    ? [commands.followUp]
+    ? [commands.export, commands.followUp]
     : [commands.steer, toggle, commands.finish, commands.cancel];
 
   return (
@@ -59,6 +61,7 @@ export function Controls({ run }: { run: RunState }) {
           {it !== commands.cancel && it.title}
         </Button>
       ))}
+      {dialog === "export" && <ExportDialog id={id} onClose={close} />}
       {dialog === "steer" && <SteerDialog id={id} onClose={close} />}
       {dialog === "add_budget" && <BudgetDialog run={run} onClose={close} />}
       {dialog === "finish" && (

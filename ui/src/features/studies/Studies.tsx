@@ -1,5 +1,5 @@
 // The list of studies: search, filter, archive, and choose two to compare.
-import { Archive, ArchiveRestore, Columns2, FlaskConical, SearchX, SquarePen } from "lucide-react";
+import { Archive, ArchiveRestore, Columns2, FlaskConical, PackageOpen, SearchX, SquarePen } from "lucide-react";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
 import { api, queries } from "@/api/client";
@@ -38,7 +38,18 @@ export function Studies() {
   );
 
   return (
-    <Page title="Studies" actions={compare}>
+    <Page
+      title="Studies"
+      actions={
+        <>
+          <Link href="/crate" className="button plain">
+            <PackageOpen />
+            Open a crate
+          </Link>
+          {compare}
+        </>
+      }
+    >
       <div className="toolbar">
         <SearchBox label="Search studies" value={q} onChange={(q) => setUrl({ q })} />
         <select aria-label="Status" value={status ?? ""} onChange={(event) => setUrl({ status: event.target.value })}>

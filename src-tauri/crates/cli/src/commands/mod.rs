@@ -6,6 +6,7 @@ mod attach;
 mod auth;
 pub mod control;
 mod diagnosis;
+mod export;
 mod inspect;
 mod network;
 mod plugin;
@@ -58,6 +59,12 @@ pub enum Command {
     /// List a run's files, or save one
     #[command(subcommand)]
     Artifact(artifact::Command),
+    /// Write a run that has ended as an RO-Crate
+    Export(export::Export),
+    /// Check every hash of an exported study
+    Verify(export::Verify),
+    /// Run an exported study again with no model, and compare its metrics
+    Reproduce(export::Reproduce),
     /// Show what a file or a folder holds, as a study would read it
     Inspect(inspect::Inspect),
     /// Connect models, test them and choose their routes
@@ -123,6 +130,9 @@ impl Command {
             Self::StopJobs(command) => command.run(session),
             Self::Archive(command) => command.run(session),
             Self::Artifact(command) => command.run(session),
+            Self::Export(command) => command.run(session),
+            Self::Verify(command) => command.run(session),
+            Self::Reproduce(command) => command.run(session),
             Self::Inspect(command) => command.run(session),
             Self::Provider(command) => command.run(session),
             Self::Auth(command) => command.run(session),

@@ -6,6 +6,7 @@ mod calls;
 mod controls;
 mod diagnosis;
 mod events;
+mod export;
 mod jobs;
 mod network;
 mod plans;
@@ -49,6 +50,7 @@ pub(crate) fn all() -> Routes {
         .merge(attachments::routes())
         .merge(storage::routes())
         .merge(diagnosis::routes())
+        .merge(export::routes())
         .merge(plans::routes())
         .merge(plugins::routes())
         .merge(runs::routes())

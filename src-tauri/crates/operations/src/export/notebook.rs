@@ -1,0 +1,74 @@
+//! The winning path as a Jupyter notebook, which needs Python but not Scientific Agent.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+use study::{Kind, Study};
+
+use super::{Record, recipe};
+
+const INTRODUCTION: &str = include_str!("../../templates/introduction.md");
+const WORKSPACE: &str = include_str!("../../templates/workspace.py");
+const PREDICTIONS: &str = include_str!("../../templates/predictions.py");
+const VERDICT: &str = "import json\n\nimport pandas as pd\n\n\
+                       pd.DataFrame(json.loads((CRATE / \"study.json\").read_bytes())[\"run\"][\"metrics\"])";
+
+fn markdown(source: &str) -> Value {
+    json!({"cell_type": "markdown", "metadata": {}, "source": source.trim_end()})
+}
+
+fn code(source: &str) -> Value {
+    json!({"cell_type": "code", "metadata": {}, "source": source.trim_end(), "execution_count": null, "outputs": []})
+}
+
+/// `scripts` holds each script's text by its path. Names enter the code as JSON, which Python reads as literals.
+pub(super) fn of(study: &Study, record: &Record, scripts: &IndexMap<&str, String>) -> Value {
+    let path = |id: &String| record.paths.get(id).map_or("", String::as_str);
+    let given = study.preparation.iter().flat_map(|preparation| &preparation.job_inputs);
+    let given: IndexMap<_, _> = given.map(|it| (&it.name, it.artifact.as_ref().map_or("", path))).collect();
+    let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&format!("lay_out({:#})", json!(given)))];
+    for (number, step) in (1..).zip(recipe::winning_path(study)) {
+        if let Some(script) = step.proposal.script.as_ref().and_then(|id| scripts.get(path(id))) {
+            let author = if step.proposal.origin.is_model() { "a model" } else { "the contract's author" };
+            cells.extend([
+                markdown(&format!("## Step {number}\n\nA script by {author}.")),
+                code(&format!("%%writefile step-{number}.py\n{script}\n# The end of the script.")),
+                code(&format!("run(\"step-{number}.py\")")),
+            ]);
+        } else {
+            let outputs: IndexMap<_, _> = study.outputs_of(step).map(|it| (&it.name, path(&it.id))).collect();
+            let call = format!("{:#}", json!(step.proposal.step)).replace('\n', "\n    ");
+            cells.extend([
+                markdown(&format!(
+                    "## Step {number}\n\nScientific Agent runs this step itself, so its recorded outputs are taken \
+                     here. `scientific-agent reproduce` computes them again.\n\n    {call}"
+                )),
+                code(&format!("take({:#})", json!(outputs))),
+            ]);
+        }
+    }
+    let contract = &record.run.contract;
+    let predicts = matches!(contract.kind(), Ok(Kind::Regression | Kind::Classification));
+    let has_files =
+        study.preparation.iter().any(|it| it.detail["file_columns"].as_array().is_some_and(|it| !it.is_empty()));
+    let test = match &contract.holdout {
+        Some(holdout) if predicts && !has_files => {
+            record.path_of("table", &format!("{}.test.csv", holdout.input)).zip(Some(json!(holdout.target.names())))
+        }
+        _ => {
+            let outputs =
+                contract.solver.as_ref().and_then(|it| it.adapter.as_ref()).map(|it| json!(it.output_names()));
+            record.path_of("table", "test-points.csv").zip(outputs)
+        }
+    };
+    if let Some((rows, targets)) = test {
+        let metric = if contract.kind() == Ok(Kind::Classification) { "accuracy" } else { "r2" };
+        cells.extend([
+            markdown("## The predictor on the test rows"),
+            code(PREDICTIONS),
+            code(&format!("score(CRATE / {}, {targets}, \"{metric}\")", json!(rows))),
+        ]);
+    }
+    cells.extend([markdown("## The verdict, as the evaluator recorded it"), code(VERDICT)]);
+    let kernel = json!({"name": "python3", "display_name": "Python 3", "language": "python"});
+    json!({"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}, "cells": cells})
+}

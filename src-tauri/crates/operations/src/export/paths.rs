@@ -1,0 +1,63 @@
+//! Keeping the paths of the user's machine out of a crate.
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use host::Folders;
+use serde_json::Value;
+use study::RunSetup;
+
+/// Each path that the run knew of, the longest first, and what stands for it.
+pub(super) struct PersonalPaths(Vec<(String, String)>);
+
+pub(super) fn file_name(path: &str) -> &str {
+    path.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+impl PersonalPaths {
+    pub fn of(run: &RunSetup, folders: &Folders) -> Self {
+        let sources = run.inputs.values().filter_map(|input| input.attachment.source.as_ref());
+        let earlier = run.follows.iter().flat_map(|earlier| earlier.contract.inputs.values());
+        let files = run.contract.inputs.values().chain(run.scripts.keys()).chain(sources).chain(earlier);
+        let files = files.filter(|path| Path::new(path).is_absolute() || path.starts_with("../"));
+        let files = files.map(|path| (path.clone(), file_name(path).to_owned()));
+        let places = [(Some(folders.data.clone()), "[data]"), (Some(folders.cache.clone()), "[cache]")];
+        let places = places.into_iter().chain([(std::env::home_dir(), "~")]);
+        let places = places.filter_map(|(path, name)| Some((path?.to_str()?.to_owned(), name.to_owned())));
+        let mut paths: Vec<_> = files.chain(places).filter(|(path, _)| path.len() > 1).collect();
+        paths.sort_by_key(|(path, _)| Reverse(path.len()));
+        Self(paths)
+    }
+
+    /// A report escapes punctuation with backslashes, so one may stand before any character of a path.
+    pub fn remove(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, (path, stand_in)| {
+            let (mut kept, mut copied) = (String::new(), 0);
+            for (start, _) in text.match_indices(path.chars().next().unwrap_or('/')) {
+                let Some(rest) = after(&text[start..], path).filter(|_| start >= copied) else { continue };
+                if !text[..start].ends_with(char::is_alphanumeric) && !rest.starts_with(char::is_alphanumeric) {
+                    kept.extend([&text[copied..start], stand_in]);
+                    copied = text.len() - rest.len();
+                }
+            }
+            kept + &text[copied..]
+        })
+    }
+
+    pub fn remove_from(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.remove(&text).into(),
+            Value::Array(values) => values.into_iter().map(|value| self.remove_from(value)).collect(),
+            Value::Object(fields) => {
+                fields.into_iter().map(|(key, value)| (self.remove(&key), self.remove_from(value))).collect()
+            }
+            other => other,
+        }
+    }
+}
+
+fn after<'a>(text: &'a str, path: &str) -> Option<&'a str> {
+    path.chars().try_fold(text, |rest, next| {
+        rest.strip_prefix('\\').and_then(|rest| rest.strip_prefix(next)).or_else(|| rest.strip_prefix(next))
+    })
+}

@@ -1,0 +1,69 @@
+//! The winning path as a written contract, which the ordinary engine runs for any kind of study.
+
+use indexmap::IndexMap;
+use study::{Candidate, Contract, Kind, Origin, RunSetup, SourceKind, Step, Study};
+
+/// All the steps of a written contract, or the one candidate that a search chose.
+pub(super) fn winning_path(study: &Study) -> Vec<&Candidate> {
+    let is_on_it =
+        |it: &&Candidate| it.proposal.origin == Origin::Step || study.chosen.as_ref() == Some(&it.proposal.id);
+    study.candidates.values().filter(is_on_it).collect()
+}
+
+/// Under its own name, which says how it is read. A folder is stored as a ZIP.
+pub(super) fn input_path(name: &str, run: &RunSetup) -> String {
+    let attachment = &run.inputs[name].attachment;
+    let is_packed = attachment.profile.source_kind == SourceKind::Directory && !attachment.linked;
+    format!("inputs/{name}/{}{}", portable(&attachment.name), if is_packed { ".zip" } else { "" })
+}
+
+pub(super) fn portable(name: &str) -> String {
+    name.replace(|character: char| character.is_control() || character == '\\', "_")
+}
+
+/// The name and the version of each package of a lock.
+pub(super) fn versions(lock: &str) -> IndexMap<String, &str> {
+    let pins = lock.lines().filter_map(|line| line.split(' ').next()?.split_once("=="));
+    pins.map(|(name, version)| (package_key(name), version)).collect()
+}
+
+fn package_key(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
+}
+
+fn pinned(package: &str, versions: &IndexMap<String, &str>) -> String {
+    let named = package.split(['=', '<', '>', '!', '~']).next().unwrap_or(package).trim();
+    let version = versions.get(&package_key(named.split('[').next().unwrap_or(named).trim()));
+    version.map_or_else(|| package.to_owned(), |version| format!("{named}=={version}"))
+}
+
+/// `paths` says where the crate holds each artifact. None for a run with no verdict.
+pub(super) fn of(study: &Study, run: &RunSetup, paths: &IndexMap<String, String>, lock: &str) -> Option<Contract> {
+    let (_, preparation) = study.verdict.as_ref().zip(study.preparation.as_ref())?;
+    let step = |candidate: &Candidate| match &candidate.proposal.script {
+        Some(script) => Some(Step { script: Some(paths.get(script)?.clone()), ..Step::default() }),
+        None => candidate.proposal.step.clone(),
+    };
+    let versions = versions(lock);
+    let mut contract = Contract {
+        inputs: run.inputs.keys().map(|name| (name.clone(), input_path(name, run))).collect(),
+        steps: winning_path(study).into_iter().map(step).collect::<Option<_>>()?,
+        packages: study.approved_packages.iter().map(|package| pinned(package, &versions)).collect(),
+        search: None,
+        ..run.contract.clone()
+    };
+    (contract.budget.wall_seconds, contract.budget.jobs) = (study.limit.wall_seconds, study.limit.jobs);
+    for (name, input) in run.inputs.iter().filter(|(_, input)| input.attachment.options != Default::default()) {
+        contract.tables.insert(name.clone(), input.attachment.options.clone());
+    }
+    // What the runtime chose for this run is written down: the folds decide which rows train, and a pilot sizes a sweep.
+    if let Some(holdout) = &mut contract.holdout {
+        holdout.folds = preparation.detail["folds"].as_array().map(Vec::len).filter(|&folds| folds > 1);
+    }
+    let swept = preparation.rows.filter(|_| contract.kind() == Ok(Kind::Surrogate));
+    if let Some(solver) = &mut contract.solver {
+        solver.publish = None;
+        solver.sweep.points = swept.map(|rows| rows.training + rows.set_aside).or(solver.sweep.points);
+    }
+    Some(contract)
+}

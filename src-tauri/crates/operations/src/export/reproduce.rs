@@ -1,0 +1,266 @@
+//! Running a crate's winning path in an empty data directory, and comparing the verdicts.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use engine::{Control, Engine};
+use host::archives::MIB;
+use host::{Folders, Variables};
+use indexmap::IndexMap;
+use plugins::Package;
+use serde::{Deserialize, Serialize};
+use study::{Code, Contract, Failure, Kind, Metric, Result, Study, Tolerance};
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+
+use super::read::{Unpacked, invalid};
+use super::{RECIPE_FILE, Record, recipe};
+use crate::{LOOK_AGAIN, Operations, absolute};
+
+const LARGEST_COMPARED: u64 = 1024 * MIB;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ReproduceOptions {
+    /// The share of its size by which a metric may differ.
+    pub tolerance: Option<f64>,
+    pub allow_packages: bool,
+    /// The full path of each input that the crate leaves out.
+    pub inputs: IndexMap<String, String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ComparedMetric {
+    pub name: String,
+    pub recorded: Option<f64>,
+    pub reproduced: Option<f64>,
+    pub matches: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ComparedFile {
+    pub name: String,
+    /// How it differs from the crate's, if it does.
+    pub difference: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reproduction {
+    /// There is a verdict, and every metric and file matches. A recorded miss is reproduced by the same miss.
+    pub ok: bool,
+    pub run_id: String,
+    pub tolerance: Tolerance,
+    pub metrics: Vec<ComparedMetric>,
+    /// For an open analysis, whose files are its result.
+    pub files: Vec<ComparedFile>,
+    /// Why the new run has no verdict.
+    pub failure: Option<Failure>,
+    /// What differs between the two set-ups, and what the result rests on.
+    pub notes: Vec<String>,
+}
+
+/// A crate that has passed its checks, and is ready to run.
+pub struct CheckedCrate {
+    unpacked: Unpacked,
+    record: Record,
+    contract: Contract,
+    plugins: Vec<Package>,
+    /// Beyond the base environment, for the steps and the plugins.
+    packages: Vec<String>,
+    tolerance: Tolerance,
+}
+
+/// The contract may name only members of the crate, and what the user gave.
+fn point_at_inputs(contract: &mut Contract, unpacked: &Unpacked, given: &IndexMap<String, String>) -> Result<()> {
+    if let Some(unknown) = given.keys().find(|name| !contract.inputs.contains_key(*name)) {
+        let hint = study::suggestion(unknown, contract.inputs.keys().map(String::as_str));
+        return Err(Failure::invalid_request(format!("The study has no input {unknown}."), hint));
+    }
+    for (name, path) in &mut contract.inputs {
+        if let Some(own) = given.get(name) {
+            *path = absolute(own).map(|_| own.clone())?;
+        } else if !unpacked.contents.contains_key(path) {
+            return Err(Failure::new(
+                Code::CrateInvalid,
+                format!("The crate does not hold the input {name} ({}).", super::paths::file_name(path)),
+                format!("Give your copy with `scientific-agent reproduce CRATE --input {name}=PATH`."),
+            ));
+        }
+    }
+    match contract.steps.iter().filter_map(|step| step.script.as_ref()).find(|it| !unpacked.contents.contains_key(*it))
+    {
+        Some(script) => Err(invalid(format!("{RECIPE_FILE} names the script {script}, which is not in the crate."))),
+        None if contract.steps.is_empty() => Err(invalid(format!("{RECIPE_FILE} has no steps."))),
+        None => Ok(()),
+    }
+}
+
+impl Operations {
+    /// All that can be refused before any of the crate's code runs.
+    pub fn check_crate(&self, zip: impl Read, options: &ReproduceOptions) -> Result<CheckedCrate> {
+        let unpacked = self.unpack(zip)?;
+        if let Some(first) = unpacked.problems.first() {
+            return Err(invalid(format!("The crate fails its check: {} {}.", first.path, first.problem)));
+        }
+        let record = unpacked.record()?;
+        if record.run.metrics.is_empty() {
+            let message = format!("The study ended as {} with no verdict to reproduce.", record.run.standing.status);
+            return Err(Failure::new(Code::CrateInvalid, message, "Its report and events say why."));
+        }
+        let mut contract = Contract::unchecked(unpacked.text(RECIPE_FILE)?.into())?;
+        point_at_inputs(&mut contract, &unpacked, &options.inputs)?;
+        let package = |name: &str| {
+            let file = format!("{name}.plugin.zip");
+            Package::from_zip(
+                &unpacked.read(record.path_of("plugin", &file).unwrap_or(&file), Package::LARGEST_PACKED)?,
+            )
+        };
+        let plugins = contract.plugins.iter().map(|pin| package(&pin.name)).collect::<Result<Vec<_>>>()?;
+        // A package is checked and packed anew, which another version's compressor may do with other bytes.
+        contract.plugins.iter_mut().zip(&plugins).for_each(|(pin, package)| pin.sha256.clone_from(&package.sha256));
+        let mut packages = contract.packages.clone();
+        packages.extend(plugins.iter().flat_map(|plugin| plugin.manifest.dependencies.clone()));
+        packages.retain(|package| !jobs::BASE_PACKAGES.contains(&package.to_lowercase().as_str()));
+        if !packages.is_empty() && !options.allow_packages {
+            return Err(Failure::new(
+                Code::ConfirmationRequired,
+                format!("The crate asks to install {}.", packages.join(", ")),
+                "Allow that with --allow-packages if you trust them.",
+            ));
+        }
+        // The crate has no say in how closely it must be matched.
+        let mut tolerance = Tolerance::default();
+        tolerance.relative = options.tolerance.unwrap_or(tolerance.relative);
+        if !(0.0..=1.0).contains(&tolerance.relative) {
+            return Err(Failure::invalid_request("The tolerance is out of range.", "Give a share from 0 to 1."));
+        }
+        Ok(CheckedCrate { unpacked, record, contract, plugins, packages, tolerance })
+    }
+
+    /// The new data directory has no settings, so it has no provider and refuses to run a job outside the sandbox.
+    /// The run is cancelled once `is_wanted` is false.
+    pub async fn reproduce(
+        &self,
+        checked: CheckedCrate,
+        variables: Variables,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Reproduction> {
+        let own = &self.engine.folders;
+        if checked.contract.needs_python() {
+            // Built from here, where the user's proxy and certificates are set. The cache is shared.
+            jobs::Environments::new(own).prepare(&checked.packages, &variables, |_| {}).await?;
+        }
+        let folders = Folders { data: checked.unpacked.scratch.path().join("data"), cache: own.cache.clone() };
+        host::create_private_folder(&folders.data)?;
+        let engine = Engine::open(&folders).await?;
+        for package in &checked.plugins {
+            block_in_place(|| engine.install_plugin(package))?;
+            engine.enable_plugin(&package.manifest.name, true, &variables).await?;
+        }
+        let id = engine.start_run(checked.contract.clone(), &checked.unpacked.root(), false, Some(variables)).await?;
+        let same_inputs = block_in_place(|| checked.check_inputs(engine.store.open_log(&id)?.study()));
+        run_while(&engine, &id, || same_inputs.is_ok() && is_wanted()).await;
+        same_inputs?;
+        block_in_place(|| checked.compare(&engine, engine.store.open_log(&id)?.study()))
+    }
+}
+
+async fn run_while(engine: &Arc<Engine>, id: &str, is_wanted: impl Fn() -> bool) {
+    let mut is_cancelled = false;
+    while engine.is_busy() {
+        if !is_cancelled && !is_wanted() {
+            is_cancelled = engine.control(id, Control::Cancel, None).await.is_ok();
+        }
+        tokio::time::sleep(LOOK_AGAIN).await;
+    }
+}
+
+impl CheckedCrate {
+    fn check_inputs(&self, study: &Study) -> Result<()> {
+        // What the crate itself holds has been checked.
+        let inputs = study.run().into_iter().flat_map(|run| &run.inputs);
+        for (name, input) in inputs.filter(|(name, _)| Path::new(&self.contract.inputs[*name]).is_absolute()) {
+            if self.record.inputs.get(name) != Some(&input.attachment.profile.sha256) {
+                let message =
+                    format!("{} is not the study's input {name}: its hash differs.", self.contract.inputs[name]);
+                return Err(Failure::invalid_request(message, "Give the very file or folder that the study used."));
+            }
+        }
+        Ok(())
+    }
+
+    fn compare(&self, engine: &Engine, study: &Study) -> Result<Reproduction> {
+        let (record, tolerance, blobs) = (&self.record, self.tolerance, &engine.store.blobs);
+        let state = engine.store.run_state(&study.id)?;
+        let values = |metrics: &[Metric]| -> IndexMap<String, f64> {
+            metrics.iter().map(|metric| (metric.score.name.clone(), metric.score.value)).collect()
+        };
+        let (before, now) = (values(&record.run.metrics), values(&state.metrics));
+        let compared = |name: &String| {
+            let (recorded, reproduced) = (before.get(name).copied(), now.get(name).copied());
+            let is_close =
+                |(old, new): (f64, f64)| (new - old).abs() <= tolerance.absolute + tolerance.relative * old.abs();
+            ComparedMetric {
+                name: name.clone(),
+                recorded,
+                reproduced,
+                matches: recorded.zip(reproduced).is_some_and(is_close),
+            }
+        };
+        let metrics: Vec<_> =
+            before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))).map(compared).collect();
+
+        let mut files = Vec::new();
+        if self.contract.kind()? == Kind::Rerun && !now.is_empty() {
+            let outputs =
+                record.outputs.iter().filter_map(|id| Some((record.artifacts.get(id)?, record.paths.get(id)?)));
+            let newest: IndexMap<_, _> = outputs.map(|(artifact, path)| (&artifact.name, path)).collect();
+            let left: IndexMap<_, _> =
+                study.candidates.values().flat_map(|step| study.outputs_of(step)).map(|it| (&it.name, it)).collect();
+            for (name, path) in newest {
+                let difference = match left.get(name) {
+                    Some(new) => {
+                        let (old, new) = (self.unpacked.read(path, LARGEST_COMPARED)?, blobs.read(&new.blob())?);
+                        verdict::difference(name, &old, &new, tolerance)
+                    }
+                    None => Some("the new run did not leave it".to_owned()),
+                };
+                files.push(ComparedFile { name: name.clone(), difference });
+            }
+        }
+        let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
+        let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?;
+        Ok(Reproduction {
+            ok: metrics.iter().all(|it| it.matches) && files.iter().all(|it| it.difference.is_none()),
+            run_id: record.run.run_id.clone(),
+            tolerance,
+            metrics,
+            files,
+            failure: state.standing.current_terminal_failure.filter(|_| now.is_empty()),
+            notes: self.notes(lock.as_deref().unwrap_or_default()),
+        })
+    }
+
+    fn notes(&self, lock: &str) -> Vec<String> {
+        let old_lock = self.unpacked.text("environment.lock").unwrap_or_default();
+        let (before, now) =
+            (all_versions(&old_lock, &self.record.version), all_versions(lock, env!("CARGO_PKG_VERSION")));
+        let changed = before.iter().filter_map(|(name, old)| {
+            now.get(name)
+                .filter(|new| *new != old)
+                .map(|new| format!("The study had {name} {old}, and this run {new}."))
+        });
+        let judges = self.plugins.iter().filter(|plugin| plugin.manifest.has_evaluator()).map(|plugin| {
+            format!("The evaluator of the plugin {} came with the crate, and is its author's.", plugin.manifest.name)
+        });
+        changed.chain(judges).collect()
+    }
+}
+
+fn all_versions<'a>(lock: &'a str, runtime: &'a str) -> IndexMap<String, &'a str> {
+    let mut versions = recipe::versions(lock);
+    let python = lock.lines().next().and_then(|line| line.strip_prefix("# Python "));
+    versions.extend(python.map(|version| ("Python".to_owned(), version)));
+    versions.insert("Scientific Agent".to_owned(), runtime);
+    versions
+}

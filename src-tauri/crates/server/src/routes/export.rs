@@ -1,0 +1,99 @@
+//! Exporting a run as a crate, and opening or reproducing one.
+
+use std::io::Read;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use futures_util::TryStreamExt;
+use operations::{OpenedCrate, ReproduceOptions, Reproduction};
+use serde::Deserialize;
+use study::{Failure, StorageContext};
+use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::Runtime;
+use crate::error::{ApiError, Reply, blocking};
+use crate::guard::Passed;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(export_run)).routes(routes!(open_crate)).routes(routes!(reproduce_crate))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Extent {
+    /// With false, the inputs and the tables that were made from them are left out.
+    inputs: Option<bool>,
+}
+
+/// A run that has ended, as an RO-Crate in a ZIP.
+#[utoipa::path(get, path = "/runs/{id}/export", params(("id" = String, Path), Extent),
+    responses((status = OK, content_type = "application/zip", body = String)))]
+async fn export_run(
+    State(runtime): State<Runtime>,
+    Path(id): Path<String>,
+    Query(extent): Query<Extent>,
+) -> Result<Response, ApiError> {
+    let file = blocking(move || runtime.operations.export(&id, extent.inputs.unwrap_or(true))).await?.0;
+    let headers = [
+        (CONTENT_TYPE, "application/zip".to_owned()),
+        (CONTENT_DISPOSITION, "attachment".to_owned()),
+        (CONTENT_LENGTH, file.metadata().storage("read the crate")?.len().to_string()),
+    ];
+    let content = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 18);
+    Ok((headers, Body::from_stream(content)).into_response())
+}
+
+fn reader(body: Body) -> impl Read + Send {
+    SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)))
+}
+
+/// Check every hash of a crate, and read it. None of it is run or kept.
+#[utoipa::path(post, path = "/crates/open", request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = OK, body = OpenedCrate)))]
+async fn open_crate(State(runtime): State<Runtime>, body: Body) -> Reply<OpenedCrate> {
+    let zip = reader(body);
+    blocking(move || runtime.operations.open_crate(zip)).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Manner {
+    /// The share of its size by which a metric may differ. 1e-6 by default.
+    tolerance: Option<f64>,
+    /// Install the packages beyond the base environment that the crate names.
+    allow_packages: Option<bool>,
+    /// A JSON object with the full path of each input that the crate leaves out.
+    inputs: Option<String>,
+}
+
+/// Run a crate's winning path in an empty data directory, and compare the verdicts. Hanging up cancels it.
+#[utoipa::path(post, path = "/crates/reproduce", params(Manner),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = OK, body = Reproduction)))]
+async fn reproduce_crate(
+    State(runtime): State<Runtime>,
+    Query(manner): Query<Manner>,
+    Passed(variables): Passed,
+    body: Body,
+) -> Reply<Reproduction> {
+    let inputs = serde_json::from_str(manner.inputs.as_deref().unwrap_or("{}"))
+        .map_err(|cause| Failure::invalid_request(format!("inputs: {cause}"), "Give a JSON object of paths."))?;
+    let allow_packages = manner.allow_packages.unwrap_or(false);
+    let options = ReproduceOptions { tolerance: manner.tolerance, allow_packages, inputs };
+    let (zip, operations) = (reader(body), runtime.operations.clone());
+    let checked = blocking(move || operations.check_crate(zip, &options)).await?.0;
+    runtime.lifetime.admit_work()?;
+    let (sender, outcome) = tokio::sync::oneshot::channel();
+    let in_use = runtime.lifetime.in_use();
+    tokio::spawn(async move {
+        let found = runtime.operations.reproduce(checked, variables.unwrap_or_default(), || !sender.is_closed()).await;
+        drop((sender.send(found), in_use));
+    });
+    Ok(Json(outcome.await.map_err(Failure::internal)??))
+}

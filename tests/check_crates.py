@@ -1,0 +1,35 @@
+"""Has the rocrate library read the crate of each kind of study, and executes its notebook. See `check-crates`."""
+
+import ast
+import hashlib
+import json
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from rocrate.rocrate import ROCrate
+
+from test_export import KINDS, export
+
+
+@pytest.mark.parametrize("study", KINDS)
+def test_other_tools_accept_the_crate(agent, provider, study):
+    state = study(agent, provider)
+    crate, folder = ROCrate(export(agent, state)), agent.folder / "unpacked"
+    assert crate.name == state["objective"] and crate.root_dataset["mentions"].type == "CreateAction"
+    crate.write(folder)
+    assert len(crate.data_entities) > 8
+    for file in crate.data_entities:
+        assert hashlib.sha256((folder / file.id).read_bytes()).hexdigest() == file["sha256"]
+
+    notebook = nbformat.read(folder / "notebook.ipynb", 4)
+    nbformat.validate(notebook)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
+    cells = [cell for cell in notebook.cells if cell.get("outputs")]
+    assert state["metrics"][0]["name"] in json.dumps(cells[-1].outputs)
+    recorded = {metric["name"]: metric["value"] for metric in state["metrics"]}
+    scored = [cell.outputs[-1].data["text/plain"] for cell in cells if cell.source.startswith("score(")]
+    assert len(scored) == (study.__name__ in ["searched", "classification", "surrogate"])
+    for target, scores in (item for text in scored for item in ast.literal_eval(text).items()):
+        [(name, value)] = scores.items()
+        assert value == pytest.approx(recorded.get(f"{name}[{target}]", recorded[name]), rel=1e-9)

@@ -1,0 +1,233 @@
+"""Crates: exporting, verifying, and reproducing each kind of study."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import dipole
+import kinds
+from harness import PENGUINS, eventually
+from searching import CRASH, GOOD, hard_contract, predictor_script
+
+LINE = predictor_script("frame.flipper_length_mm.fillna(200) * 50 - 5800")
+METADATA = "ro-crate-metadata.json"
+
+
+def export(agent, state, *options, name="crate.zip"):
+    assert agent("export", state["run_id"], "--out", name, *options)["ok"]
+    return agent.folder / name
+
+
+def files_of(crate):
+    with zipfile.ZipFile(crate) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def repack(crate, files, reseal=False):
+    """With `reseal`, the hashes are made to fit, as by a crate's dishonest author."""
+    if reseal:
+        metadata = json.loads(files[METADATA])
+        for entity in (it for it in metadata["@graph"] if "sha256" in it):
+            entity["sha256"] = hashlib.sha256(files[entity["@id"]]).hexdigest()
+        text = json.dumps(metadata).encode()
+        files = files | {METADATA: text, f"{METADATA}.sha256": f"{hashlib.sha256(text).hexdigest()}  {METADATA}\n"}
+    with zipfile.ZipFile(changed := crate.with_name("changed.zip"), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return changed
+
+
+def penguins():
+    return pd.read_csv(PENGUINS)
+
+
+def searched(agent, provider):
+    """The search cross-validates. The winner's offset depends on which rows train."""
+    agent.use(provider)
+    count = "import pandas\nrows = len(pandas.read_csv('inputs/data.csv'))"
+    provider.queue(CRASH, GOOD | {"script": f"{count}\n{GOOD['script'].strip()[:-1]}.rstrip() + f' + {{rows}} / 999')"})
+    return agent("run", hard_contract(agent, holdout={"input": "data", "target": "y", "split": "random", "folds": 2}))
+
+
+def classification(agent, _):
+    steps = kinds.predictor_step(
+        agent, "def predict(rows): return ['Gentoo' if it > 206 else 'Adelie' for it in rows.flipper_length_mm]"
+    )
+    return kinds.run(
+        agent, penguins(), "classification", "accuracy >= 0.99", 1, holdout={"target": "species"}, steps=steps
+    )
+
+
+def curve():
+    return pd.DataFrame({"x": range(1, 81)}).assign(y=lambda it: 3 * it.x**0.5 + (it.x * 7 % 5) / 50)
+
+
+def formula(agent, _):
+    return kinds.run(agent, curve(), "formula", "r2 >= 0.9", holdout={"target": "y", "split": "random"})
+
+
+def forecast(agent, _):
+    steps = kinds.predictor_step(agent, "def predict(frame): return frame.y.iloc[-1]")
+    holdout = {"target": "y", "by": "x", "horizon": 1}
+    return kinds.run(agent, curve(), "forecast", "mae <= 5", holdout=holdout, steps=steps)
+
+
+def fit(agent, _):
+    steps = [kinds.step("curve.fit", formula="a * x**b", y="y", start={"a": 1, "b": 1})]
+    return kinds.run(agent, curve(), "fit", "fit.r2 >= 0.9", steps=steps)
+
+
+def compare(agent, _):
+    steps = [kinds.step("groups.compare", y="body_mass_g", group="species")]
+    return kinds.run(agent, penguins(), "compare", "compare.units >= 3", steps=steps)
+
+
+def rerun(agent, _):
+    agent.write("notes/a.txt", "2.5")
+    agent.write("one.py", "open('outputs/half.txt', 'w').write(str(float(open('inputs/notes/a.txt').read()) / 2))")
+    agent.write("two.py", "open('outputs/results.json', 'w').write('{\"half\": %s}' % open('inputs/half.txt').read())")
+    steps = [{"script": "one.py"}, {"script": "two.py"}]
+    return kinds.run(agent, None, "rerun", "rerun.match >= 1", inputs={"notes": "notes"}, steps=steps)
+
+
+def surrogate(agent, _):
+    solver = {"input": "antenna", "adapter": dipole.adapter(**dipole.code("bin/solve")), "sweep": {"points": 32}}
+    contract = dipole.contract(solver, inputs={"antenna": str(dipole.bundle(agent))})
+    return agent("run", agent.write("solver.json", json.dumps(contract)), status=None)
+
+
+def objective(agent, _):
+    solver = {
+        "adapter": dipole.adapter(parameters=dipole.PARAMETERS[:1]),
+        "reference": None,
+        "targets": {"reactance": 0},
+    }
+    acceptance = {"metric": "distance[reactance]", "op": "<=", "value": 1}
+    contract = dipole.contract(
+        solver | {"sweep": {"points": 16}}, capabilities=["evaluate.objective"], acceptance=acceptance
+    )
+    return agent("run", agent.write("solver.json", json.dumps(contract)))
+
+
+def plugin(agent, _):
+    agent("plugin", "new", "demo")
+    agent("plugin", "install", "demo")
+    agent("plugin", "enable", "demo", "--trust")
+    return agent("run", "demo/study.yaml")
+
+
+KINDS = [searched, classification, formula, forecast, fit, compare, rerun, surrogate, objective, plugin]
+
+
+@pytest.mark.parametrize("study", KINDS)
+def test_each_kind_of_study_is_reproduced(agent, provider, study):
+    state = study(agent, provider)
+    crate, calls = export(agent, state), len(provider.requests)
+    found = agent("reproduce", crate)
+    values = {metric["name"]: metric["value"] for metric in state["metrics"]}
+    assert values and {it["name"]: it["reproduced"] for it in found["metrics"]} == pytest.approx(values, rel=1e-9)
+    assert len(provider.requests) == calls and len(agent("runs")["items"]) == 1
+    assert not [name for name, content in files_of(crate).items() if agent.folder.parent.name.encode() in content]
+
+
+def test_a_crate_holds_the_study_and_no_key_or_personal_path(agent, provider):
+    agent.env["STUDY_KEY"] = "sk-never-exported"
+    agent.use(provider, "--auth-env", "STUDY_KEY")
+    script = agent.write("my_own *folder/train.py", LINE)
+    data = shutil.copy(PENGUINS, script.with_name("naïve #1.csv"))
+    state = agent("run", agent.contract(inputs={"data": str(data)}, steps=[{"script": str(script)}]))
+    crate = export(agent, state)
+    files = files_of(crate)
+    assert {"contract.yaml", "environment.lock", "report.md", "report.html", "notebook.ipynb"} < set(files)
+    assert files["inputs/data/naïve #1.csv"] == PENGUINS.read_bytes()
+    assert [json.loads(line)["seq"] for line in files["events.jsonl"].splitlines()] == [
+        *range(1, state["last_seq"] + 1)
+    ]
+    assert list(json.loads(files["study.json"])["artifacts"].values()) == agent.items(state, "artifacts")
+    for secret in ["sk-never-exported", "own *folder", "own \\*folder", str(agent.data), f"{Path.home()}/"]:
+        assert not [name for name, content in files.items() if secret.encode() in content], secret
+    assert agent("verify", crate) == {"ok": True, "files": len(files), "problems": [], "run_id": state["run_id"]}
+    assert "exists" in agent.refused("export", state["run_id"], "--out", crate)["message"]
+
+    bare = export(agent, state, "--no-inputs", name="bare.zip")
+    assert not [name for name, content in files_of(bare).items() if b"Torgersen" in content]
+    assert "--input data=PATH" in agent.refused("reproduce", bare)["hint"]
+    other = agent.write("other.csv", PENGUINS.read_bytes().replace(b"3750", b"3751"))
+    assert "hash differs" in agent.refused("reproduce", bare, "--input", f"data={other}")["message"]
+    assert agent("reproduce", bare, "--input", f"data={PENGUINS}")["ok"]
+
+
+def test_verify_names_the_file_with_one_changed_byte(agent):
+    crate = export(agent, fit(agent, None))
+    files = files_of(crate)
+
+    def problems(changed):
+        return [f"{it['path']} {it['problem']}" for it in agent("verify", changed, status=1)["problems"]]
+
+    for name, content in files.items():
+        [problem] = problems(repack(crate, files | {name: content[:9] + bytes([content[9] ^ 1]) + content[10:]}))
+        assert name in problem
+    raw = repack(crate, files).read_bytes()
+    assert problems(agent.write("raw.zip", raw.replace(b"x,y\n1,", b"x,y\n2,", 1))) in [
+        [f"{name} is damaged"] for name in files if name.endswith(".csv")
+    ]
+    moved = {"extra.txt" if name == "report.md" else name: content for name, content in files.items()}
+    assert problems(repack(crate, moved)) == ["report.md is missing", "extra.txt is not listed"]
+    assert "report.md is missing" in agent.refused("reproduce", repack(crate, moved))["message"]
+    assert agent("verify", repack(crate, {f"folder/{name}": content for name, content in files.items()}))["ok"]
+
+
+def test_a_crate_is_not_trusted(agent):
+    crate = export(agent, rerun(agent, None))
+    files, private = files_of(crate), agent.write("private.txt", "print('private')")
+    [script, folder] = [next(name for name in files if name.endswith(end)) for end in ["two.py", "notes.zip"]]
+
+    def with_recipe(old, new):
+        recipe = files["reproduce.yaml"].decode()
+        assert old in recipe
+        return repack(crate, files | {"reproduce.yaml": recipe.replace(old, new).encode()}, reseal=True)
+
+    for member in [script, folder]:
+        assert agent.refused("reproduce", with_recipe(member, str(private)))["code"] == "CRATE_INVALID"
+    asking = with_recipe("steps:", "packages: [xgboost]\nsteps:")
+    assert agent.refused("reproduce", asking)["code"] == "CONFIRMATION_REQUIRED"
+    assert "unsafe" in agent.refused("verify", repack(crate, files | {"../outside": b""}))["message"]
+    assert "not a crate" in agent.refused("verify", repack(crate, {"a.txt": b""}))["message"]
+    assert agent.refused("verify", private)["code"] == "CRATE_INVALID"
+
+    results = next(name for name in files if name.endswith("results.json"))
+    found = agent("reproduce", repack(crate, files | {results: b'{"half": 1.26}'}, reseal=True), status=1)
+    assert [it["name"] for it in found["files"] if it["difference"]] == ["results.json"]
+    found = agent("reproduce", repack(crate, files | {script: f"open('{private}')".encode()}, reseal=True), status=1)
+    assert "FileNotFoundError" in found["failure"]["message"] or "PermissionError" in found["failure"]["message"]
+
+    sleeping = repack(crate, files | {script: b"import time; time.sleep(600)"}, reseal=True)
+    with subprocess.Popen(agent.command("reproduce", sleeping)) as command:
+        eventually(lambda: [*agent.data.glob("*/*/data/work/*/job-2")])
+        command.kill()
+    eventually(lambda: not [*agent.data.glob("*/*/crate")])
+
+
+def test_a_number_beyond_the_tolerance_is_not_reproduced(agent):
+    crate = export(agent, fit(agent, None))
+    files = files_of(crate)
+    record = json.loads(files["study.json"])
+    record["run"]["metrics"][0]["value"] *= 1.0001
+    flattered = repack(crate, files | {"study.json": json.dumps(record).encode()}, reseal=True)
+    assert [it["name"] for it in agent("reproduce", flattered, status=1)["metrics"] if not it["matches"]] == ["fit.r2"]
+    assert "Reproduced, with a tolerance of 1e-3" in agent.plain("reproduce", flattered, "--tolerance", "0.001").stdout
+
+
+def test_only_a_run_that_has_ended_is_exported(agent):
+    state = agent.run_script("import time; time.sleep(600)", "--detach")
+    assert agent.refused("export", state["run_id"], "--out", "crate.zip")["code"] == "BUSY"
+    agent("cancel", state["run_id"])
+    agent("wait", state["run_id"], status=1)
+    assert agent("verify", crate := export(agent, state))["ok"]
+    assert "no verdict" in agent.refused("reproduce", crate)["message"]
