@@ -1268,6 +1268,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The studies that hold the words, the newest first. */
+        get: operations["search"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/settings/execution": {
         parameters: {
             query?: never;
@@ -2307,6 +2324,14 @@ export interface components {
             manifest?: components["schemas"]["Manifest"] | null;
             problem?: components["schemas"]["Failure"] | null;
         };
+        /** @description A run, or a plan that led to none, with where the words occur in it. */
+        FoundStudy: {
+            run_id?: string | null;
+            plan_id?: string | null;
+            title: string;
+            status: components["schemas"]["Status"];
+            hits: components["schemas"]["Hit"][];
+        };
         Guidance: {
             text: string;
         };
@@ -2318,6 +2343,17 @@ export interface components {
             version: string;
             /** @description `debug` or `release`. */
             build: string;
+        };
+        Hit: {
+            place: components["schemas"]["Place"];
+            excerpt: string;
+            /** @description The artifact of a report or of code. */
+            artifact?: string | null;
+            /**
+             * Format: int64
+             * @description The event of a failure.
+             */
+            seq?: number | null;
         };
         Holdout: {
             input: string;
@@ -2575,6 +2611,8 @@ export interface components {
             allow_publishing?: boolean;
             /** @description A finished run to follow up. Its inputs are attached again. */
             follows?: string | null;
+            /** @description Up to three finished runs, whose goals and chosen scripts the model is given. */
+            context?: string[];
         };
         NewRun: {
             /** @description An object, or YAML or JSON text. */
@@ -2733,6 +2771,21 @@ export interface components {
                 path: string;
                 manifest?: components["schemas"]["Manifest"] | null;
                 problem?: components["schemas"]["Failure"] | null;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_FoundStudy: {
+            items: {
+                run_id?: string | null;
+                plan_id?: string | null;
+                title: string;
+                status: components["schemas"]["Status"];
+                hits: components["schemas"]["Hit"][];
             }[];
             has_more: boolean;
             /**
@@ -2971,6 +3024,8 @@ export interface components {
             /** @description Only a trusted evaluator has any here. */
             metrics?: string[];
         };
+        /** @enum {string} */
+        Place: "request" | "report" | "code" | "failure";
         PlanSetup: {
             request: string;
             attachments: components["schemas"]["Attachment"][];
@@ -2985,6 +3040,8 @@ export interface components {
                 [key: string]: components["schemas"]["Exhibit"][];
             };
             follows?: components["schemas"]["Predecessor"] | null;
+            /** @description The earlier studies that the user picked as context. */
+            context?: components["schemas"]["Predecessor"][];
         };
         PlanState: components["schemas"]["Standing"] & {
             plan_id: string;
@@ -3386,6 +3443,8 @@ export interface components {
             };
             plan_id?: string | null;
             follows?: components["schemas"]["Predecessor"] | null;
+            /** @description The earlier studies that the user picked as context. */
+            context?: components["schemas"]["Predecessor"][];
             /** @description Whether someone is there to approve packages. With nobody to ask, the answer is no. */
             attended: boolean;
         };
@@ -3914,8 +3973,10 @@ export type Fact = components['schemas']['Fact'];
 export type Failure = components['schemas']['Failure'];
 export type Format = components['schemas']['Format'];
 export type FoundPlugin = components['schemas']['FoundPlugin'];
+export type FoundStudy = components['schemas']['FoundStudy'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
+export type Hit = components['schemas']['Hit'];
 export type Holdout = components['schemas']['Holdout'];
 export type Incident = components['schemas']['Incident'];
 export type IncidentCount = components['schemas']['IncidentCount'];
@@ -3957,6 +4018,7 @@ export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
 export type PageEvent = components['schemas']['Page_Event'];
 export type PageExample = components['schemas']['Page_Example'];
 export type PageFoundPlugin = components['schemas']['Page_FoundPlugin'];
+export type PageFoundStudy = components['schemas']['Page_FoundStudy'];
 export type PageIncident = components['schemas']['Page_Incident'];
 export type PageJobView = components['schemas']['Page_JobView'];
 export type PageKeyStatus = components['schemas']['Page_KeyStatus'];
@@ -3972,6 +4034,7 @@ export type PageString = components['schemas']['Page_String'];
 export type ParameterScale = components['schemas']['ParameterScale'];
 export type PathToAttach = components['schemas']['PathToAttach'];
 export type PinnedCapability = components['schemas']['PinnedCapability'];
+export type Place = components['schemas']['Place'];
 export type PlanSetup = components['schemas']['PlanSetup'];
 export type PlanState = components['schemas']['PlanState'];
 export type Plugin = components['schemas']['Plugin'];
@@ -6850,6 +6913,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    search: {
+        parameters: {
+            query: {
+                /** @description Words that must all occur in one request, report, script or failure, in any letter case. */
+                q: string;
+                /** @description The `next_after` of the page before. */
+                after?: number;
+                /** @description 50 by default, and 200 at most. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_FoundStudy"];
                 };
             };
             /** @description A failure */

@@ -1,7 +1,9 @@
 // The command palette: every command, and any study by its words.
+import { TextSearch } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { Dialog } from "@/components";
+import { addressOf, PLACES, useFound } from "@/features/search/found";
 import { useRuns } from "@/features/studies/queries";
 import { StatusIcon } from "@/features/studies/Status";
 import { keysInWords, runCommand, useAllCommands } from "./commands";
@@ -27,6 +29,8 @@ export function Palette({ onClose }: { onClose: () => void }) {
       words.every((word) => title.toLowerCase().includes(word)),
   );
   const { runs } = useRuns({ q: text.trim() });
+  const { found, isSearching } = useFound(text.trim());
+  const listed = new Set(runs?.slice(0, 8).map((run) => run.run_id));
   const choices: Choice[] = [
     ...commands.map((command) => ({
       id: command.id,
@@ -43,6 +47,17 @@ export function Palette({ onClose }: { onClose: () => void }) {
       note: "Study",
       choose: () => navigate(`/runs/${run.run_id}`),
     })),
+    ...found.flatMap((study, position) =>
+      study.hits
+        .filter((hit) => hit.place !== "request" || !listed.has(study.run_id ?? ""))
+        .map((hit, index) => ({
+          id: `found-${position}-${index}`,
+          title: hit.excerpt,
+          icon: <TextSearch />,
+          note: `${PLACES[hit.place]} · ${study.title.length > 28 ? `${study.title.slice(0, 27)}…` : study.title}`,
+          choose: () => navigate(addressOf(study, hit, text.trim())),
+        })),
+    ),
   ];
   const current = choices[Math.min(position, choices.length - 1)];
 
@@ -97,7 +112,7 @@ export function Palette({ onClose }: { onClose: () => void }) {
             </div>
           ))}
         </div>
-        {!current && <p className="muted padded">No command or study matches.</p>}
+        {!current && <p className="muted padded">{isSearching ? "Searching…" : "No command or study matches."}</p>}
       </div>
     </Dialog>
   );

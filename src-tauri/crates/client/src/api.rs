@@ -44,6 +44,9 @@ pub struct NewPlan {
     pub allow_publishing: bool,
     /// A finished run to follow up. Its inputs are attached again.
     pub follows: Option<String>,
+    /// Up to three finished runs, whose goals and chosen scripts the model is given.
+    #[serde(default)]
+    pub context: Vec<String>,
 }
 
 /// A contract as an object, or as YAML or JSON text.

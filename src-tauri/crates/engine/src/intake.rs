@@ -19,6 +19,7 @@ use crate::control::{checked_text, no_draft};
 use crate::effects::artifact;
 use crate::{Control, Engine, kinds, planner, solvers};
 
+const MOST_CONTEXT: usize = 3;
 const LARGEST_SCRIPT: u64 = 1 << 20;
 
 pub struct PlanRequest {
@@ -27,6 +28,7 @@ pub struct PlanRequest {
     pub assume_defaults: bool,
     pub allow_publishing: bool,
     pub follows: Option<String>,
+    pub context: Vec<String>,
 }
 
 /// All that a run is made from.
@@ -36,6 +38,7 @@ struct Makings {
     scripts: IndexMap<String, String>,
     plan_id: Option<String>,
     follows: Option<Predecessor>,
+    context: Vec<Predecessor>,
     attended: bool,
 }
 
@@ -46,7 +49,12 @@ fn new_id(kind: &str) -> String {
 impl Engine {
     pub async fn start_plan(self: &Arc<Self>, asked: PlanRequest, variables: Option<Variables>) -> Result<String> {
         let request = checked_text("request", &asked.request)?;
+        if asked.context.len() > MOST_CONTEXT {
+            let message = format!("A study takes at most {MOST_CONTEXT} earlier ones as context.");
+            return Err(Failure::invalid_request(message, "Pick fewer."));
+        }
         let setup = block_in_place(|| {
+            let context = asked.context.iter().map(|id| Ok(self.predecessor(id)?.0)).collect::<Result<_>>()?;
             let (follows, mut ids) = asked.follows.map(|id| self.predecessor(&id)).transpose()?.unzip();
             let ids = ids.get_or_insert_default();
             ids.extend(asked.attachments);
@@ -54,7 +62,7 @@ impl Engine {
             let attachments = self.staging.ready(&ids)?;
             let (assume_defaults, allow_publishing) = (asked.assume_defaults, asked.allow_publishing);
             let (plugins, decks) = (self.plugins.offers()?, solvers::planning::decks(self, &attachments));
-            Ok(PlanSetup { request, attachments, assume_defaults, allow_publishing, plugins, decks, follows })
+            Ok(PlanSetup { request, attachments, assume_defaults, allow_publishing, plugins, decks, follows, context })
         })?;
         let log = self.store.create_log(&new_id("plan"), Timestamp::now(), Fact::PlanCreated(Box::new(setup)))?;
         self.begin(log, variables).await
@@ -102,11 +110,13 @@ impl Engine {
                 .await?;
             let log = block_in_place(|| {
                 let inputs = planner::inputs_of(&draft.contract, &self.staging.ready(&ids)?)?;
-                let follows = self.store.open_log(id)?.study().plan().and_then(|setup| setup.follows.clone());
+                let earlier =
+                    self.store.open_log(id)?.study().plan().map(|it| (it.follows.clone(), it.context.clone()));
+                let (follows, context) = earlier.unwrap_or_default();
                 let (contract, plan_id) = (draft.contract, Some(id.to_owned()));
                 self.run_log(
                     &run_id,
-                    Makings { contract, inputs, scripts: IndexMap::new(), plan_id, follows, attended },
+                    Makings { contract, inputs, scripts: IndexMap::new(), plan_id, follows, context, attended },
                 )
             })?;
             self.begin(log, variables.or_else(|| Some(self.variables_of(id)))).await?;
@@ -139,13 +149,16 @@ impl Engine {
                 ids.push(self.staging.stage_path(&folder.join(path), placement)?.id);
             }
             let inputs = contract.inputs.keys().cloned().zip(self.staging.ready(&ids)?).collect();
-            self.run_log(&new_id("run"), Makings { contract, inputs, scripts, plan_id: None, follows: None, attended })
+            self.run_log(
+                &new_id("run"),
+                Makings { contract, inputs, scripts, plan_id: None, follows: None, context: Vec::new(), attended },
+            )
         })?;
         self.begin(log, variables).await
     }
 
     fn run_log(&self, id: &str, makings: Makings) -> Result<Log> {
-        let Makings { contract, inputs, scripts, plan_id, follows, attended } = makings;
+        let Makings { contract, inputs, scripts, plan_id, follows, context, attended } = makings;
         for (index, package) in contract.packages.iter().enumerate() {
             let refusal = |cause: Failure| invalid_field(&format!("packages[{index}]"), cause.message, cause.hint);
             jobs::check_package(package).map_err(refusal)?;
@@ -171,6 +184,7 @@ impl Engine {
             scripts: IndexMap::new(),
             plan_id,
             follows,
+            context,
             attended,
         };
         for (name, attachment) in inputs {

@@ -14,6 +14,7 @@ use crate::{Engine, Privacy, quoting, templates};
 
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
 const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
+const LONGEST_PICKED_SCRIPT: usize = 6000;
 const LATEST_GUIDANCE: usize = 5;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -146,6 +147,12 @@ impl Writer<'_> {
             _ => false,
         });
         let turn = asked_alike.count();
+        let picked = self.run.context.iter().filter(|_| origin == Origin::Draft && turn == 0 && kept > 0).map(|it| {
+            let script = it.script.as_ref().map(|script| self.engine.store.blobs.read_text(script)).transpose()?;
+            let script = script.map(|text| text.chars().take(LONGEST_PICKED_SCRIPT).collect::<String>());
+            let approach = it.approach.as_ref().map(|text| excerpt(text, 400));
+            Ok(json!({"objective": excerpt(&it.contract.objective, 400), "approach": approach, "script": script}))
+        });
         let earlier = self.run.follows.as_ref().filter(|_| origin == Origin::Draft && turn == 0);
         Ok(json!({
             "origin": origin,
@@ -159,6 +166,7 @@ impl Writer<'_> {
             "installed": study.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it)).collect::<Vec<_>>(),
             "refused": study.refused_packages,
             "parent": parent.map(|parent| self.parent_facts(parent)).transpose()?,
+            "picked": picked.collect::<Result<Vec<_>>>()?,
             "earlier_script": earlier.and_then(|it| it.script.as_ref()).map(|it| self.engine.store.blobs.read_text(it)).transpose()?,
         }))
     }

@@ -10,6 +10,7 @@ pub mod logging;
 mod moving;
 mod purge;
 mod repair;
+mod search;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use incidents::Incident;
 pub use moving::StorageLocation;
 pub use purge::Purge;
 pub use repair::Repair;
+pub use search::FoundStudy;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 

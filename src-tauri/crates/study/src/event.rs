@@ -105,6 +105,9 @@ pub struct PlanSetup {
     #[serde(default)]
     pub decks: IndexMap<String, Vec<crate::Exhibit>>,
     pub follows: Option<Predecessor>,
+    /// The earlier studies that the user picked as context.
+    #[serde(default)]
+    pub context: Vec<Predecessor>,
 }
 
 /// An input of the contract, as it was when the run began.
@@ -124,6 +127,9 @@ pub struct RunSetup {
     pub scripts: IndexMap<String, String>,
     pub plan_id: Option<String>,
     pub follows: Option<Predecessor>,
+    /// The earlier studies that the user picked as context.
+    #[serde(default)]
+    pub context: Vec<Predecessor>,
     /// Whether someone is there to approve packages. With nobody to ask, the answer is no.
     pub attended: bool,
 }

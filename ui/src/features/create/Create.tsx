@@ -1,11 +1,12 @@
 // The first page: one request and its files, or a way to a first result.
-import { ArrowRight, CornerDownRight, X } from "lucide-react";
+import { ArrowRight, CornerDownRight, History, X } from "lucide-react";
 import { useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { api, body } from "@/api/client";
 import { useRun } from "@/api/log";
 import { Button, Form, Page, Submit } from "@/components";
 import { Attachments } from "@/features/attachments/Attachments";
+import { PickedStudies, StudyPicker } from "@/features/search/EarlierStudies";
 import { useDraft, useUrlQuery } from "@/lib/hooks";
 import { Examples, FirstSteps, useHasProvider } from "./FirstSteps";
 import "./create.css";
@@ -23,6 +24,8 @@ export function Create() {
   const [request, setRequest] = useDraft("request");
   const [attached, setAttached] = useDraft("attachments");
   const [blocked, setBlocked] = useState<string | null>(null);
+  const [context, setContext] = useState<string[]>([]);
+  const [picking, setPicking] = useState(false);
   const box = useRef<HTMLTextAreaElement>(null);
   const hasProvider = useHasProvider();
   const follows = url.get("follows");
@@ -31,7 +34,7 @@ export function Create() {
   async function plan(fields: FormData) {
     const allow_publishing = fields.has("publish");
     const { plan_id } = await body(
-      api.POST("/api/v1/plans", { body: { request, attachments, follows, allow_publishing } }),
+      api.POST("/api/v1/plans", { body: { request, attachments, follows, context, allow_publishing } }),
     );
     setRequest("");
     setAttached("");
@@ -56,6 +59,7 @@ export function Create() {
           {hasProvider === false && <FirstSteps />}
           <Form label="New study" onSubmit={plan} className="composer stack">
             {follows && <Follows id={follows} onRemove={() => setUrl({ follows: null })} />}
+            <PickedStudies ids={context} onChange={setContext} />
             <textarea
               ref={box}
               aria-label="Request"
@@ -76,11 +80,15 @@ export function Create() {
                 <input type="checkbox" name="publish" />
                 Allow reusable plugin publishing
               </label>
+              <Button variant="quiet" icon={History} onClick={() => setPicking(true)}>
+                Use earlier studies
+              </Button>
               <Submit icon={ArrowRight} disabledBecause={obstacle}>
                 Plan study
               </Submit>
             </div>
           </Form>
+          {picking && <StudyPicker ids={context} onChange={setContext} onClose={() => setPicking(false)} />}
           {!request && !follows && (
             <section className="suggestions" aria-label="Sample requests">
               <h3>Sample requests</h3>

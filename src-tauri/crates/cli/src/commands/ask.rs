@@ -27,6 +27,9 @@ pub struct Ask {
     /// Follow up a finished run, with its inputs
     #[arg(long, value_name = "RUN_ID")]
     follow_up: Option<String>,
+    /// Give the model the goal and the chosen script of a finished run. Up to three times
+    #[arg(long, value_name = "RUN_ID")]
+    context: Vec<String>,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -49,6 +52,7 @@ impl Ask {
             assume_defaults: self.yes,
             allow_publishing: self.allow_publishing,
             follows: self.follow_up,
+            context: self.context,
         };
         let id = client.post::<PlanState>("/plans", &new)?.plan_id;
         let (mut follower, route) = (Follower::new(session.output, "plans", &id, 0), format!("/plans/{id}"));

@@ -13,6 +13,7 @@ mod plugin;
 mod provider;
 mod provider_options;
 mod runtime;
+mod search;
 mod start;
 mod storage;
 mod usage;
@@ -34,6 +35,8 @@ pub enum Command {
     Example(start::Example),
     /// List the runs, the newest first
     Runs(view::Runs),
+    /// Find text in the requests, reports, code and failures of all studies
+    Search(search::Search),
     /// Show a run
     Status(view::Status),
     /// Follow a run until it stops running
@@ -118,6 +121,7 @@ impl Command {
             Self::Run(command) => command.run(session),
             Self::Example(command) => command.run(session),
             Self::Runs(command) => command.run(session),
+            Self::Search(command) => command.run(session),
             Self::Status(command) => command.run(session),
             Self::Wait(run) => run.wait(session),
             Self::Pause(run) => run.send(session, "pause", &()),

@@ -125,6 +125,7 @@ pub(crate) fn ask(
         "attachments": setup.attachments.iter().map(describe).collect::<Vec<_>>(),
         "answers": planning.answers,
         "earlier": setup.follows.as_ref().map(|earlier| &earlier.contract),
+        "picked": setup.context.iter().map(|it| (&it.contract.objective, it.contract.criteria())).collect::<Vec<_>>(),
         "fault": fault,
     });
     Ok(Next::Ask(Prompt {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use host::Folders;
 use serde_json::Value;
-use study::RunSetup;
+use study::{Predecessor, RunSetup};
 
 /// Each path that the run knew of, the longest first, and what stands for it.
 pub(super) struct PersonalPaths(Vec<(String, String)>);
@@ -17,7 +17,9 @@ pub(super) fn file_name(path: &str) -> &str {
 impl PersonalPaths {
     pub fn of(run: &RunSetup, folders: &Folders) -> Self {
         let sources = run.inputs.values().filter_map(|input| input.attachment.source.as_ref());
-        let earlier = run.follows.iter().flat_map(|earlier| earlier.contract.inputs.values());
+        let earlier = run.follows.iter().chain(&run.context).flat_map(|Predecessor { contract, .. }| {
+            contract.inputs.values().chain(contract.steps.iter().filter_map(|step| step.script.as_ref()))
+        });
         let files = run.contract.inputs.values().chain(run.scripts.keys()).chain(sources).chain(earlier);
         let files = files.filter(|path| Path::new(path).is_absolute() || path.starts_with("../"));
         let files = files.map(|path| (path.clone(), file_name(path).to_owned()));

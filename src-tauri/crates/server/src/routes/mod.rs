@@ -13,6 +13,7 @@ mod plans;
 mod plugins;
 mod providers;
 mod runs;
+mod search;
 mod settings;
 mod storage;
 mod streams;
@@ -51,6 +52,7 @@ pub(crate) fn all() -> Routes {
         .merge(storage::routes())
         .merge(diagnosis::routes())
         .merge(export::routes())
+        .merge(search::routes())
         .merge(plans::routes())
         .merge(plugins::routes())
         .merge(runs::routes())

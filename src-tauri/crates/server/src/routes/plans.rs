@@ -44,10 +44,13 @@ async fn create_plan(
     Json(plan): Json<NewPlan>,
 ) -> Reply<PlanState> {
     runtime.lifetime.admit_work()?;
-    let NewPlan { request, attachments, assume_defaults, allow_publishing, follows } = plan;
+    let NewPlan { request, attachments, assume_defaults, allow_publishing, follows, context } = plan;
     let id = runtime
         .engine
-        .start_plan(PlanRequest { request, attachments, assume_defaults, allow_publishing, follows }, variables)
+        .start_plan(
+            PlanRequest { request, attachments, assume_defaults, allow_publishing, follows, context },
+            variables,
+        )
         .await?;
     plan_state(runtime, Path(id)).await
 }

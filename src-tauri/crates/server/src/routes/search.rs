@@ -1,0 +1,33 @@
+//! Finding text across all studies.
+
+use axum::extract::{Query, State};
+use client::Page;
+use operations::FoundStudy;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{Paging, Routes, page};
+use crate::Runtime;
+use crate::error::{Reply, blocking};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(search))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// Words that must all occur in one request, report, script or failure, in any letter case.
+    q: String,
+}
+
+/// The studies that hold the words, the newest first.
+#[utoipa::path(get, path = "/search", params(Wanted, Paging), responses((status = OK, body = Page<FoundStudy>)))]
+async fn search(
+    State(runtime): State<Runtime>,
+    wanted: Query<Wanted>,
+    paging: Query<Paging>,
+) -> Reply<Page<FoundStudy>> {
+    blocking(move || runtime.operations.search(&wanted.q, paging.after, paging.limit()).map(page)).await
+}
