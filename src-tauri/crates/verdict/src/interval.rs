@@ -114,7 +114,7 @@ pub fn ratio_interval<const N: usize>(
             .map_or(margin, |pivot| (pivot * error).max(margin).min(WIDEST * margin));
     }
     // The jackknife's estimate of bias says on which side the truth tends to lie, and that side gets more room.
-    let shift = (-2.0 * bias).clamp(-margin / 2.0, margin / 2.0);
+    let shift = (-2.0 * bias).max(-margin / 5.0).min(margin / 2.0);
     // Where one unit holds nearly all the loss, leaving it out moves the logarithm without bound.
     let farthest = t_multiple(0.05, count as f64 - 1.0) * FARTHEST;
     let (below, above) = ((margin - shift.min(0.0)).min(farthest), (margin + shift.max(0.0)).min(farthest));
