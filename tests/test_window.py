@@ -11,6 +11,7 @@ import pytest
 from harness import eventually
 from providers.services import Services
 from scripted_provider import Reply, ScriptedProvider
+from searching import CRASH, EXACT, hard_table, predictor_script, proposal
 from webdriver import SHELL, open_window, running
 
 KEY = "sk-window-test-key"
@@ -29,7 +30,8 @@ def desktop(agent, tmp_path_factory):
 
 
 def field(label):
-    return f"//*[@id=//label[normalize-space()='{label}']/@for]"
+    typed_in = "self::input or self::textarea"
+    return f"//*[{typed_in}][@aria-label='{label}' or @id=//label[normalize-space()='{label}']/@for]"
 
 
 def open_pane(window, name):
@@ -91,6 +93,42 @@ def test_from_a_request_to_a_verified_result(agent, desktop):
     assert standard["scores"][0]["value"] < 0.5
     assert (crashed["failure"]["code"], run["chosen"]) == ("NONZERO_EXIT", repaired["id"])
     assert (run["status"], run["conclusive"]) == ("SUCCESS", True)
+
+
+def test_a_study_with_a_question_a_steer_more_budget_and_a_package(agent, provider, desktop):
+    agent.use(provider)
+    form = {"target": "y", "metric": "r2", "threshold": 0.95, "threshold_is_stated": True}
+    form |= {"split": "automatic", "confidence": "high"}
+    provider.queue(form | {"question": "Is y the target?"}, form, Reply(CRASH, held=True))
+    provider.queue(proposal(predictor_script(EXACT, before="# packages: cowsay\nimport cowsay")))
+    with open_window(desktop.environment, "--data-dir", agent.data) as window:
+        window.fill("//textarea[@aria-label='Request']", "Predict y well")
+        window.act("//input[@aria-label='Attach files']", "value", {"text": str(hard_table(agent))})
+        window.wait_for_text("4 columns")
+        window.click("Plan study")
+        window.fill(field("Your answer"), "Yes, it is y")
+        window.click("Send answer")
+        window.click("Edit contract")
+        window.fill(field("Model calls"), "1")
+        # The hidden YAML view has such a button too, after the form's.
+        window.act("//button[normalize-space()='Save changes']", "click", {})
+        window.wait_for_text("1 model call")
+        window.click("Approve and run")
+        provider.wait_for_requests(3)
+        window.click("Steer")
+        window.fill(field("Guidance"), "Think of remainders")
+        window.act("//dialog//button[@type='submit'] | //*[@role='dialog']//button[@type='submit']", "click", {})
+        (run,) = agent("runs")["items"]
+        eventually(lambda: agent.items(run, "events?q=remainders"))
+        provider.release()
+        window.wait_for_text("Budget exhausted")
+        window.click("Add budget")
+        window.fill(field("Model calls"), "1")
+        window.click("Add and resume")
+        window.click("Approve packages")
+        window.wait_for_text("The criteria are met")
+    assert "Yes, it is y" in provider.requests[1].text and "Think of remainders" in provider.requests[3].text
+    assert b"cowsay==" in agent.artifact(run, "environment.lock")
 
 
 def test_it_opens_at_a_run_once_and_outlasts_a_crash_of_the_runtime(agent, desktop):
