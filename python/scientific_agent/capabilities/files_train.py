@@ -53,8 +53,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     arguments = read_arguments()
     targets, files = arguments["targets"], arguments["files"]
-    labels = dict.fromkeys(targets if arguments["task"] == "classification" else [], str)
-    table = pd.read_csv(Path("inputs") / arguments["table"], converters=labels, low_memory=False)
+    table = table_train.read_table(arguments)
     try:
         paths = {column: table[column].dropna() for column in files if column not in targets}
         widths = {column: len(files_predictor.summarise(it.iloc[0])) for column, it in paths.items() if len(it)}

@@ -51,6 +51,16 @@ def predict_proba(frame: pd.DataFrame) -> pd.DataFrame:
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
+def read_table(arguments: dict[str, Any]) -> pd.DataFrame:
+    """Classes keep their spelling: "None" is not a gap, and "01" is not 1."""
+    path, targets = Path("inputs") / arguments["table"], arguments["targets"]
+    table = pd.read_csv(path, low_memory=False)
+    if arguments["task"] == "classification":
+        classes = pd.read_csv(path, usecols=targets, dtype=str, keep_default_na=False, na_values=[""])
+        table[targets] = classes[targets].astype(object)
+    return table
+
+
 def is_prose(column: pd.Series) -> bool:
     """Text is read as words where it is mostly different sentences, and as categories otherwise."""
     texts = column.dropna().head(2000).astype("str")
@@ -153,16 +163,9 @@ def train_all(arguments: dict[str, Any]) -> None:
     gc.freeze()
     warnings.simplefilter("ignore")
     targets, classify = arguments["targets"], arguments["task"] == "classification"
-    # Classes keep their spelling: "None" is not a gap, and "01" is not 1.
-    labels = dict.fromkeys(targets if classify else [], str)
-    table = pd.read_csv(Path("inputs") / arguments["table"], converters=labels, low_memory=False)
-    for target in targets:
-        if classify:
-            table[target] = table[target].astype(object).replace("", None)
-        else:
-            table[target] = (
-                pd.to_numeric(table[target], errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
-            )
+    table = read_table(arguments)
+    for target in [] if classify else targets:
+        table[target] = pd.to_numeric(table[target], errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
 
     columns = usable_columns(table, arguments)
     with threadpool_limits(1 if table.size < LEAST_THREADED_CELLS else None):

@@ -1,21 +1,30 @@
 //! What jobs find under `inputs/`, and keeping the sealed rows out of it.
 
-use std::collections::HashSet;
+mod copies;
+mod json_tables;
+
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use jobs::Input;
 use study::{
     Attachment, AttachmentType, Code, ColumnType, Failure, JobInput, Result, RunInput, StorageContext, TableOptions,
-    column_key,
 };
 use verdict::{ColumnKind, Table};
 
+use self::copies::Copies;
+use crate::Engine;
 use crate::effects::{Context, Work};
 use crate::kinds::{Sources, Stored};
 
 const READING: &str = "read a clean table";
 /// Files with these endings are read as tables, to see whether they hold sealed rows.
-const TABLE_ENDINGS: [&str; 8] = ["csv", "tsv", "txt", "dat", "xlsx", "jsonl", "ndjson", "parquet"];
+const TABLE_ENDINGS: [&str; 11] =
+    ["csv", "tsv", "tab", "txt", "dat", "xlsx", "xlsm", "json", "jsonl", "ndjson", "parquet"];
+const LARGEST_DECOMPRESSED: u64 = 2 << 30;
+/// A document takes many times its size in memory.
+const LARGEST_JSON: u64 = 64 << 20;
 
 /// Reads a clean CSV file.
 pub(crate) fn read_table(path: &Path, columns: impl IntoIterator<Item = (String, ColumnType)>) -> Result<Table> {
@@ -67,55 +76,98 @@ pub(crate) struct Sealed<'a> {
     pub rows: &'a [usize],
 }
 
-impl Sealed<'_> {
-    /// Whether a table has the targets, and agrees with a sealed row in them and in the other columns that it shares.
-    fn is_in(&self, other: &Table) -> bool {
-        let twin = |name: &str| other.columns().iter().find(|column| column_key(&column.name) == column_key(name));
-        let shared: Vec<_> = self.table.columns().iter().filter_map(|own| Some((own, twin(&own.name)?))).collect();
-        if !self.targets.iter().any(|target| twin(target).is_some()) {
-            return false;
+#[derive(PartialEq)]
+enum Inspection {
+    Clear,
+    MayHoldSealedRows,
+    /// It is in no form that is read here.
+    Unread,
+}
+
+/// The files that were not found clear.
+#[derive(Default)]
+struct Inspected {
+    copies: Vec<PathBuf>,
+    unread: Vec<PathBuf>,
+}
+
+fn ending_of(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspection> {
+    let holdout = &context.run()?.inputs[copies.sealed.input].attachment;
+    let (name, ending) = (path.file_name().unwrap_or_default().to_string_lossy(), ending_of(path));
+    let (scratch, size) = (context.blobs().scratch()?, path.metadata().storage("look through an input")?.len());
+    let found = |holds| if holds { Inspection::MayHoldSealedRows } else { Inspection::Clear };
+    // An archive that cannot be looked into might hold anything.
+    if ending == "zip" {
+        let unpacked = scratch.path().join("unpacked");
+        if host::archives::Archive::open(path).and_then(|mut archive| archive.unpack(&unpacked)).is_err() {
+            return Ok(Inspection::MayHoldSealedRows);
         }
-        let key = |column: &verdict::Column, row| match column.number(row) {
-            number if number.is_finite() => number.to_string(),
-            _ => column.cell(row).to_lowercase(),
+        let inner = inspect(context, copies, &unpacked)?;
+        let is_unread = inner.copies.is_empty() && !inner.unread.is_empty();
+        return Ok(if is_unread { Inspection::Unread } else { found(!inner.copies.is_empty()) });
+    }
+    let inner = scratch.path().join(path.file_stem().unwrap_or_default());
+    if ending == "gz" && TABLE_ENDINGS.contains(&ending_of(&inner).as_str()) {
+        let written = File::open(path).and_then(|file| {
+            let mut content = flate2::read::MultiGzDecoder::new(file).take(LARGEST_DECOMPRESSED + 1);
+            std::io::copy(&mut content, &mut File::create(&inner)?)
+        });
+        return match written {
+            Ok(size) if size <= LARGEST_DECOMPRESSED => inspect_file(context, copies, &inner),
+            _ => Ok(Inspection::MayHoldSealedRows),
         };
-        let row_of = |row| shared.iter().map(|(own, _)| key(own, row)).collect::<Vec<_>>();
-        let sealed: HashSet<_> = self.rows.iter().map(|&row| row_of(row)).collect();
-        (0..other.rows()).any(|row| sealed.contains(&shared.iter().map(|(_, twin)| key(twin, row)).collect::<Vec<_>>()))
     }
-
-    fn is_in_file(&self, context: &Context, path: &Path) -> Result<bool> {
-        let holdout = &context.run()?.inputs[self.input].attachment;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let scratch = context.blobs().scratch()?;
-        if ending == "zip" {
-            let unpacked = scratch.path().join("unpacked");
-            // An archive that cannot be looked into might hold anything.
-            let opened = host::archives::Archive::open(path).and_then(|mut archive| archive.unpack(&unpacked));
-            return Ok(opened.is_err() || !self.files_holding_it(context, &unpacked)?.is_empty());
-        }
-        let same_size = path.metadata().is_ok_and(|file| file.len() == holdout.profile.size);
-        if !same_size && !TABLE_ENDINGS.contains(&ending.as_str()) {
-            return Ok(false);
-        }
-        let clean = scratch.path().join("clean.csv");
-        let readings = [(&*name, &TableOptions::default()), (&*holdout.name, &holdout.options)];
-        let mut tables =
-            readings.into_iter().filter_map(|(name, options)| clean_table(path, name, options, &clean).ok());
-        Ok(tables.any(|table| self.is_in(&table)))
+    if ending == "json"
+        && size <= LARGEST_JSON
+        && let Ok(document) = serde_json::from_slice(&std::fs::read(path).storage("look through an input")?)
+    {
+        // Wrapped, so that a plain mapping or list is a column.
+        let document = serde_json::Value::Array(vec![document]);
+        return json_tables::any(&document, &|table| copies.are_in(table)).map(found);
     }
+    if size != holdout.profile.size && !TABLE_ENDINGS.contains(&ending.as_str()) {
+        return Ok(Inspection::Unread);
+    }
+    let (clean, mut inspection) = (scratch.path().join("clean.csv"), Inspection::Unread);
+    let (name, options) = (if ending == "json" { "lines.jsonl" } else { &*name }, TableOptions::default());
+    // Text in any format parses as some table in the holdout's way, so that reading clears nothing.
+    if let Ok(table) = clean_table(path, name, &options, &clean) {
+        inspection = found(copies.are_in(&table));
+    }
+    let as_holdout = || clean_table(path, &holdout.name, &holdout.options, &clean);
+    if inspection != Inspection::MayHoldSealedRows && as_holdout().is_ok_and(|table| copies.are_in(&table)) {
+        inspection = Inspection::MayHoldSealedRows;
+    }
+    Ok(inspection)
+}
 
-    fn files_holding_it(&self, context: &Context, root: &Path) -> Result<Vec<PathBuf>> {
-        let mut found = Vec::new();
-        for entry in walkdir::WalkDir::new(root) {
-            let entry = entry.storage("look through an input")?;
-            if entry.file_type().is_file() && self.is_in_file(context, entry.path())? {
-                found.push(entry.into_path());
+fn inspect(context: &Context, copies: &Copies, root: &Path) -> Result<Inspected> {
+    let mut inspected = Inspected::default();
+    for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
+        let entry = entry.storage("look through an input")?;
+        if entry.file_type().is_file() {
+            match inspect_file(context, copies, entry.path())? {
+                Inspection::Clear => {}
+                Inspection::MayHoldSealedRows => inspected.copies.push(entry.into_path()),
+                Inspection::Unread => inspected.unread.push(entry.into_path()),
             }
         }
-        Ok(found)
     }
+    Ok(inspected)
+}
+
+fn unread_note(attachment: &Attachment, root: &Path, unread: &[PathBuf]) -> Option<String> {
+    let first = unread.first()?.strip_prefix(root).ok()?.to_string_lossy();
+    let what = match unread.len() {
+        _ if first.is_empty() => attachment.name.clone(),
+        1 => format!("{first} in {}", attachment.name),
+        count => format!("{count} files in {}, such as {first}", attachment.name),
+    };
+    Some(format!("Jobs get {what}, which could not be inspected for sealed rows."))
 }
 
 /// A file keeps its ending, so that libraries know its format.
@@ -127,17 +179,21 @@ fn name_for_jobs(name: &str, attachment: &Attachment) -> String {
     }
 }
 
-pub(crate) fn laid_out_path(context: &Context, name: &str) -> PathBuf {
-    context.engine.work_folder(&context.study.id).join("inputs").join(name)
+pub(crate) fn laid_out_folder(engine: &Engine, study: &str) -> PathBuf {
+    engine.work_folder(study).join("inputs")
 }
 
-/// Prepares every input but the holdout. What it withholds is added to `notes`.
+pub(crate) fn laid_out_path(context: &Context, name: &str) -> PathBuf {
+    laid_out_folder(&context.engine, &context.study.id).join(name)
+}
+
+/// Prepares every input but the holdout. What it withholds or cannot inspect is added to `notes`.
 pub(crate) fn prepare_others(
     context: &Context,
     sealed: Option<&Sealed>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<JobInput>> {
-    let mut given = Vec::new();
+    let (mut given, copies) = (Vec::new(), sealed.map(Copies::of));
     let withheld = |what: &str| format!("{what} is withheld from jobs, as it may hold sealed rows.");
     let folder = laid_out_path(context, "");
     // An attempt that a crash cut off may have left some.
@@ -153,7 +209,7 @@ pub(crate) fn prepare_others(
         if attachment.profile.kind == AttachmentType::Table {
             let (table, changes) = Sources::of_run(context)?.table(name)?;
             notes.extend(changes);
-            if sealed.is_some_and(|sealed| sealed.is_in(&table)) {
+            if copies.as_ref().is_some_and(|copies| copies.are_in(&table)) {
                 notes.push(withheld(&attachment.name));
             } else {
                 let clean = Stored::keep_clean(context, name, &table)?;
@@ -171,7 +227,9 @@ pub(crate) fn prepare_others(
             attachments::lay_out(&path, &attachment.profile, &folder.join(&job_name))?;
             path = folder.join(&job_name);
         }
-        for copy in sealed.map(|sealed| sealed.files_holding_it(context, &path)).transpose()?.unwrap_or_default() {
+        let inspected = copies.as_ref().map(|copies| inspect(context, copies, &path)).transpose()?.unwrap_or_default();
+        notes.extend(unread_note(attachment, &path, &inspected.unread));
+        for copy in inspected.copies {
             if attachment.linked {
                 return Err(Failure::new(
                     Code::InvalidContract,

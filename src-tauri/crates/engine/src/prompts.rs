@@ -4,18 +4,21 @@ use providers::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use study::{
-    Blob, Candidate, CandidateStatus, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result, Route, RunSetup,
+    Blob, Candidate, CandidateStatus, Code, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result, Route, RunSetup,
     Setup, Study, excerpt, rounded,
 };
 
 use crate::decide::Offer;
 use crate::planner::{self, Next, object};
-use crate::{Engine, Privacy, quoting, templates};
+use crate::{Engine, Privacy, inputs, quoting, templates};
 
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
 const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
 const LONGEST_PICKED_SCRIPT: usize = 6000;
 const LATEST_GUIDANCE: usize = 5;
+/// The runtime writes the messages of these failures. Any other can quote what a job printed, in a fold or a rerun too.
+const OWN_MESSAGES: [Code; 5] =
+    [Code::PredictorInvalid, Code::OutputMissing, Code::PackageNotApproved, Code::JobTimeout, Code::JobSilent];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Prompt {
@@ -101,6 +104,9 @@ impl Writer<'_> {
             let attachment = &self.run.inputs.get(&name)?.attachment;
             let columns = attachment.profile.table.iter().flat_map(|table| &table.columns).map(|it| &it.name);
             let files = attachment.profile.bundle.iter().flat_map(|bundle| &bundle.listing).map(|it| &it.path);
+            // A withheld file is not laid out, and a folder of samples is not among the jobs' inputs at all.
+            let folder = inputs::laid_out_folder(self.engine, &self.study.id).join(&input.name);
+            let files = files.filter(|path| attachment.linked || folder.join(path).exists());
             let holds: Vec<_> = columns.chain(files).take(20).collect();
             Some(json!({"name": input.name, "original": attachment.name, "holds": holds}))
         };
@@ -211,8 +217,7 @@ impl Writer<'_> {
             "scores": self.scores(parent, false),
             "script": self.script_of(parent)?,
             "failure": parent.failure,
-            // The message of a job's failure can quote what the job printed.
-            "shows_message": self.privacy.job_output || !job_failed,
+            "shows_message": self.privacy.job_output || parent.failure.as_ref().is_some_and(|it| OWN_MESSAGES.contains(&it.code)),
             "stdout": self.end_of(job.and_then(|job| job.result.stdout.as_ref()))?,
             "stderr": self.end_of(job.and_then(|job| job.result.stderr.as_ref()).filter(|_| job_failed))?,
         }))

@@ -98,6 +98,23 @@ impl Context {
         self.study.artifacts.get(id).ok_or_else(|| Failure::internal(format!("The log names no {id}.")))
     }
 
+    /// For work that the runtime does itself, which a cancel, the time budget and the job's time limit end as they do a job.
+    pub fn may_go_on(&self) -> Result<()> {
+        let limit = self.run()?.contract.job.timeout_seconds;
+        if self.abandon.is_cancelled() {
+            Err(abandoned())
+        } else if self.began.elapsed().as_secs() >= limit {
+            let message = format!("It was still running after its limit of {limit} s.");
+            Err(Failure::new(
+                Code::JobTimeout,
+                message,
+                "Give a closer first guess, or raise job.timeout_seconds in the contract.",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Adds an event to the effect's results.
     pub fn conclude(&self, fact: Fact) {
         self.results.lock().push(fact);

@@ -82,7 +82,9 @@ pub(super) fn compute(context: &Context, step: &Step) -> Result<Outputs> {
     let (_, input, analysis) = own.ok_or_else(|| Failure::internal("The contract has no such step."))?;
     let table = stored(context, &input)?.read(context)?;
     Ok(match &analysis {
-        Analysis::Fit(inputs) => vec![("fit.json", pretty(&Fitting::new(&table, inputs)?.fit()?)?)],
+        Analysis::Fit(inputs) => {
+            vec![("fit.json", pretty(&Fitting::new(&table, inputs)?.fit_while(&|| context.may_go_on())?)?)]
+        }
         Analysis::Compare(inputs) => vec![("comparison.json", pretty(&verdict::compare(&table, inputs)?)?)],
     })
 }
@@ -94,7 +96,7 @@ pub(super) fn evaluate(context: &Context) -> Result<Finding> {
         let stored = stored(context, &input)?;
         let table = stored.read(context)?;
         let own = match &analysis {
-            Analysis::Fit(inputs) => fit::judge(&table, inputs)?,
+            Analysis::Fit(inputs) => fit::judge(context, &table, inputs)?,
             Analysis::Compare(inputs) => compare::judge(&verdict::compare(&table, inputs)?),
         };
         all.evaluation.scores.extend(own.evaluation.scores);

@@ -4,6 +4,7 @@ use study::{Evaluation, FitInputs, Result, Score, metric_of, rounded};
 use verdict::{Fit, Fitting, Table, extent};
 
 use super::{Finding, Grid};
+use crate::effects::Context;
 use crate::figure::{Bar, Figure};
 
 const CURVE_POINTS: u32 = 300;
@@ -46,9 +47,9 @@ pub(super) fn parameter_table(fit: &Fit) -> Grid {
     Grid::new(caption, &["Parameter", "Value", "Standard error", "95% interval"], fit.parameters.iter().map(row))
 }
 
-pub(super) fn judge(table: &Table, inputs: &FitInputs) -> Result<Finding> {
+pub(super) fn judge(context: &Context, table: &Table, inputs: &FitInputs) -> Result<Finding> {
     let fitting = Fitting::new(table, inputs)?;
-    let fit = fitting.fit()?;
+    let fit = fitting.fit_while(&|| context.may_go_on())?;
     let estimate = |(name, found): (&String, &verdict::Parameter)| Score {
         name: metric_of("fit.parameter", name),
         value: found.value,

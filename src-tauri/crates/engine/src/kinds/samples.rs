@@ -1,6 +1,6 @@
 //! Files as samples. A file follows its row, under a name that is the hash of its content and so says nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jobs::Input;
@@ -63,13 +63,14 @@ pub(super) fn table_of(sources: &Sources, holdout: &Holdout) -> Result<(Table, V
     Ok((table, vec![note]))
 }
 
-/// Finds a file by its path, by the end of a longer path, by its name, or by its name without the ending.
+/// Finds a file by its path, by the end of a longer path, by its name, by its name without the ending, or by its number.
 struct Index(HashMap<String, Option<(usize, PathBuf)>>);
 
 impl Index {
     fn of(roots: &[PathBuf]) -> Result<Self> {
         let mut paths = HashMap::new();
         let mut short = HashMap::new();
+        let mut unpadded = HashMap::new();
         for (folder, root) in roots.iter().enumerate() {
             for path in listing(root)? {
                 let (name, file) = (path.rsplit('/').next().unwrap_or(&path), Some((folder, root.join(&path))));
@@ -77,17 +78,44 @@ impl Index {
                 for key in [Some(name), name.rsplit_once('.').map(|(stem, _)| stem)].into_iter().flatten() {
                     short.entry(key.to_owned()).and_modify(|found| *found = None).or_insert(file.clone());
                 }
+                if let Some(number) = name.split('.').next().and_then(|stem| stem.parse::<u64>().ok()) {
+                    unpadded.entry(number.to_string()).and_modify(|found| *found = None).or_insert(file.clone());
+                }
                 paths.entry(path).and_modify(|found| *found = None).or_insert(file);
             }
         }
-        short.extend(paths);
-        Ok(Self(short))
+        Ok(Self(unpadded.into_iter().chain(short).chain(paths).collect()))
     }
 
     fn find(&self, cell: &str) -> Option<&(usize, PathBuf)> {
         let cell = cell.replace('\\', "/");
         let ends = std::iter::once(cell.as_str()).chain(cell.match_indices('/').map(|(at, _)| &cell[at + 1..]));
         ends.filter_map(|end| self.0.get(end)).next()?.as_ref()
+    }
+
+    /// The column of nearly unique whole numbers that numbers the most files, if that is most of its cells. Files in the
+    /// `taken` folders do not count.
+    fn numbering<'a>(&self, table: &'a Table, targets: &[String], taken: &HashSet<usize>) -> Option<&'a Column> {
+        let numbered = |column: &'a Column| {
+            let cells = || (0..table.rows()).map(|row| column.cell(row)).filter(|cell| !cell.is_empty());
+            let distinct: HashSet<&str> =
+                cells().map(|cell| cell.parse::<u64>().ok().map(|_| cell)).collect::<Option<_>>()?;
+            // A number that several files share counts, so that it is refused and their folder is not handed out.
+            let is_free =
+                |file: &Option<(usize, PathBuf)>| file.as_ref().map_or(taken.is_empty(), |it| !taken.contains(&it.0));
+            let found = distinct.iter().filter(|cell| self.0.get(**cell).is_some_and(is_free)).count();
+            (distinct.len() * 10 >= cells().count() * 9 && found * 2 > distinct.len()).then_some((found, column))
+        };
+        let could = |column: &&Column| {
+            !self.0.is_empty() && column.kind == ColumnKind::Number && !targets.contains(&column.name)
+        };
+        table
+            .columns()
+            .iter()
+            .filter(could)
+            .filter_map(numbered)
+            .max_by_key(|(found, _)| *found)
+            .map(|(_, column)| column)
     }
 }
 
@@ -101,7 +129,7 @@ impl Samples {
         let names_files = |column: &&Column| {
             let cells: Vec<&str> =
                 (0..table.rows()).map(|row| column.cell(row)).filter(|cell| !cell.is_empty()).take(100).collect();
-            // A bare number or label may match a file's stem by chance. Only text that differs from row to row names one.
+            // A target's bare label may match a file's stem by chance.
             let could = cells.iter().any(|cell| cell.contains('.')) || !targets.contains(&column.name);
             column.kind == ColumnKind::Text
                 && could
@@ -109,6 +137,9 @@ impl Samples {
         };
         let mut samples =
             Self { columns: table.columns().iter().filter(names_files).cloned().collect(), ..Self::default() };
+        let named = samples.columns.iter().flat_map(|column| (0..table.rows()).map(|row| column.cell(row)));
+        let taken = named.filter_map(|cell| index.find(cell)).map(|(folder, _)| *folder).collect();
+        samples.columns.extend(index.numbering(table, targets, &taken).cloned());
         for column in &samples.columns {
             let mut cells = vec![String::new(); table.rows()];
             for (row, cell) in cells.iter_mut().enumerate().filter(|(row, _)| !column.is_missing(*row)) {

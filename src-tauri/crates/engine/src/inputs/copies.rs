@@ -1,0 +1,166 @@
+//! Recognising sealed rows in another table, by its columns' names or by their values.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use study::column_key;
+use verdict::{Column, Table};
+
+use super::Sealed;
+
+/// How many of the holdout's columns are tried alone as the key to its rows.
+const MOST_KEYS: usize = 8;
+/// Targets that agree by chance less than once in e to this power, about a million times, were copied.
+const LEAST_SURPRISE: f64 = 14.0;
+/// Stands for a missing value.
+const MISSING: u64 = 0;
+
+/// The row of each value that only one row has.
+type Key = HashMap<u64, usize>;
+
+pub(super) struct Copies<'a> {
+    pub sealed: &'a Sealed<'a>,
+    /// Made when the first table is looked at, since most studies have no other.
+    known: OnceCell<Known>,
+}
+
+struct Known {
+    is_sealed: Vec<bool>,
+    keys: Vec<Key>,
+    /// Each target's values, and how often each occurs.
+    targets: Vec<(Vec<u64>, HashMap<u64, usize>)>,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// Fractions are compared in single precision, since programs write them with more or fewer digits.
+fn value(column: &Column, row: usize) -> u64 {
+    match column.number(row) {
+        _ if column.cell(row).is_empty() => MISSING,
+        number if number.fract() == 0.0 => hash((number + 0.0).to_bits()),
+        number if number.is_finite() => hash((number as f32).to_bits()),
+        _ => hash(column.cell(row).to_lowercase()),
+    }
+}
+
+fn values(column: &Column, rows: usize) -> Vec<u64> {
+    (0..rows).map(|row| value(column, row)).collect()
+}
+
+fn joint(columns: &[&Column], row: usize) -> u64 {
+    hash(columns.iter().map(|column| value(column, row)).collect::<Vec<_>>())
+}
+
+fn row_numbers(rows: usize) -> Vec<u64> {
+    (0..rows).map(|row| hash((row as f64).to_bits())).collect()
+}
+
+fn counts(values: &[u64]) -> HashMap<u64, usize> {
+    let mut counts = HashMap::new();
+    values.iter().filter(|&&value| value != MISSING).for_each(|&value| *counts.entry(value).or_default() += 1);
+    counts
+}
+
+fn key_of(values: Vec<u64>) -> Key {
+    let counts = counts(&values);
+    values.into_iter().zip(0..).filter(|(value, _)| counts.get(value) == Some(&1)).collect()
+}
+
+impl<'a> Copies<'a> {
+    pub fn of(sealed: &'a Sealed<'a>) -> Self {
+        Self { sealed, known: OnceCell::new() }
+    }
+
+    fn known(&self) -> Known {
+        let Sealed { table, targets, rows, .. } = self.sealed;
+        let mut known = Known { is_sealed: vec![false; table.rows()], keys: Vec::new(), targets: Vec::new() };
+        rows.iter().for_each(|&row| known.is_sealed[row] = true);
+        for column in table.columns() {
+            let values = values(column, table.rows());
+            if targets.contains(&column.name) {
+                let counts = counts(&values);
+                known.targets.push((values, counts));
+            } else {
+                known.keys.push(key_of(values));
+                known.keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+                known.keys.truncate(MOST_KEYS);
+            }
+        }
+        known.keys.push(key_of(row_numbers(table.rows())));
+        known
+    }
+
+    pub fn are_in(&self, other: &Table) -> bool {
+        let Sealed { table, targets, rows, .. } = self.sealed;
+        let names: HashMap<_, _> = other.columns().iter().rev().map(|it| (column_key(&it.name), it)).collect();
+        let shared = table.columns().iter().filter_map(|own| Some((own, *names.get(&column_key(&own.name))?)));
+        let (own, twins): (Vec<_>, Vec<_>) = shared.clone().unzip();
+        // Under a target's own name, one row that agrees in every shared column is enough.
+        if own.iter().any(|column| targets.contains(&column.name)) {
+            let sealed: HashSet<_> = rows.iter().map(|&row| joint(&own, row)).collect();
+            if (0..other.rows()).any(|row| sealed.contains(&joint(&twins, row))) {
+                return true;
+            }
+        }
+        let (own, twins): (Vec<_>, Vec<_>) = shared.filter(|(own, _)| !targets.contains(&own.name)).unzip();
+        self.are_renamed_in(other, &own, &twins)
+    }
+
+    /// Pairs the rows of the two tables in every plain way, and asks whether some column then repeats a target.
+    fn are_renamed_in(&self, other: &Table, own: &[&Column], twins: &[&Column]) -> bool {
+        let known = self.known.get_or_init(|| self.known());
+        let mut suspects = Vec::new();
+        for column in other.columns() {
+            let theirs = counts(&values(column, other.rows()));
+            for (target, (_, ours)) in known.targets.iter().enumerate() {
+                if theirs.keys().filter(|value| ours.contains_key(value)).count() * 2 > theirs.len().min(ours.len()) {
+                    suspects.push((target, column));
+                }
+            }
+        }
+        if suspects.is_empty() {
+            return false;
+        }
+        let gives_away = |key: &Key, theirs: &[u64]| {
+            // Each row is evidence once, however often the other table names it.
+            let mut seen = HashSet::new();
+            let pairs = theirs.iter().zip(0..).filter_map(|(it, row)| Some((*key.get(it)?, row)));
+            let pairs: Vec<_> = pairs.filter(|(own, _)| seen.insert(*own)).collect();
+            suspects.iter().any(|&(target, column)| known.is_repeated(target, column, &pairs))
+        };
+        let joined = |columns, rows| (0..rows).map(|row| joint(columns, row)).collect::<Vec<_>>();
+        let mut singles =
+            other.columns().iter().map(|column| values(column, other.rows())).chain([row_numbers(other.rows())]);
+        gives_away(&key_of(joined(own, self.sealed.table.rows())), &joined(twins, other.rows()))
+            || singles.any(|theirs| known.keys.iter().any(|key| gives_away(key, &theirs)))
+    }
+}
+
+impl Known {
+    /// A rare value weighs more than a common one, and one value alone proves nothing, since a table may be sorted by class.
+    fn is_repeated(&self, target: usize, column: &Column, pairs: &[(usize, usize)]) -> bool {
+        let (values, counts) = &self.targets[target];
+        let (mut agreeing, mut differing, mut has_sealed) = (0.0, 0.0, false);
+        let mut by_value = HashMap::<u64, f64>::new();
+        for &(own, theirs) in pairs {
+            let found = value(column, theirs);
+            let Some(&count) = counts.get(&values[own]).filter(|_| found != MISSING) else { continue };
+            let surprise = (values.len() as f64 / count as f64).ln();
+            if found == values[own] {
+                agreeing += surprise;
+                *by_value.entry(found).or_default() += surprise;
+                has_sealed |= self.is_sealed[own];
+            } else {
+                differing += surprise;
+            }
+            if differing > agreeing + 4.0 * LEAST_SURPRISE {
+                return false;
+            }
+        }
+        let varied = agreeing - by_value.into_values().fold(0.0, f64::max);
+        has_sealed && varied >= LEAST_SURPRISE && agreeing >= 9.0 * differing
+    }
+}

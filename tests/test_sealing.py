@@ -1,0 +1,109 @@
+"""Other ways in which sealed rows, or a job's words, could get where they must not."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from harness import eventually, failure_code
+from kinds import contract, record, run, step, words, write_table
+from searching import CRASH, EXACT, GOOD, hard_contract, hard_table, predictor_script, proposal
+
+LISTING = "import json, pathlib\nprint(json.dumps(sorted(str(p)[7:] for p in pathlib.Path('inputs').rglob('*.*'))))"
+
+
+def listed(agent, frame, evaluator, criterion, **inputs):
+    """The run, and the files that its job finds."""
+    agent.write("step.py", LISTING)
+    holdout, steps = {"target": "y", "split": "random"}, [{"script": "step.py"}]
+    state = run(agent, frame, evaluator, criterion, status=None, inputs=inputs, holdout=holdout, steps=steps)
+    return state, json.loads(agent.output(state))
+
+
+@pytest.mark.parametrize(("evaluator", "criterion"), [("regression", "r2 > 0"), ("classification", "accuracy > 0.5")])
+def test_copies_in_other_forms_are_withheld_and_lookups_are_not(agent, evaluator, criterion):
+    chance = np.random.default_rng(0)
+    y = chance.normal(size=300) if evaluator == "regression" else (chance.random(300) < 0.2).astype(int)
+    frame = pd.DataFrame({"x": chance.normal(size=300), "site": chance.integers(0, 20, 300), "y": y})
+    shuffled = frame.sample(frac=1, random_state=0)
+    agent.write("more/d.csv.gz", gzip.compress(frame.to_csv(index=False).encode()))
+    agent.write("more/broken.csv.gz", b"not gzip")
+    for orient in ["records", "columns", "index", "split", "values", "table"]:
+        agent.write(f"more/{orient}.json", shuffled.to_json(orient=orient))
+    agent.write("more/mapping.json", frame.set_index("x").y.to_json())
+    write_table(agent, shuffled.set_axis(["p", "q", "r"], axis=1).head(150), "more/all_renamed.csv")
+    write_table(agent, frame[["y"]].rename(columns={"y": "truth"}), "more/in_order.csv")
+    write_table(agent, shuffled.rename(columns={"y": "y_true"}), "renamed.csv")
+    sites = pd.DataFrame({"site": range(20), "coastal": [0, 1] * 10, "height": chance.normal(size=20)})
+    write_table(agent, sites, "sites.csv")
+    agent.write("more/sites.json", sites.to_json(orient="records"))
+    write_table(agent, frame[["x"]].assign(flag=chance.integers(0, 2, 300), zero=0), "more/extra.csv")
+    agent.write("weights.pkl", b"\x80\x04N.")
+    inputs = {"more": "more", "renamed": "renamed.csv", "sites": "sites.csv", "weights": "weights.pkl"}
+    state, files = listed(agent, frame, evaluator, criterion, **inputs)
+    assert files == ["data.csv", "more/extra.csv", "more/sites.json", "sites.csv", "weights.pkl"]
+    assert "renamed.csv is withheld" in words(state) and "weights.pkl, which could not be inspected" in words(state)
+
+
+@pytest.mark.parametrize("digits", [4, 6])
+def test_numbered_files_follow_their_rows(agent, digits):
+    frame = pd.DataFrame({"image": range(1000, 2400, 7), "y": ["cat", "dog"] * 100})
+    for number, label in frame.to_numpy():
+        agent.write(f"img/{label}/{number:0{digits}}.txt", f"Picture {number}")
+    state, files = listed(agent, frame, "classification", "accuracy > 0.5", img="img")
+    training = agent.artifact(state, "data.training.csv").decode().splitlines()[1:]
+    assert len(training) < 200
+    named = sorted(line.split(",")[0].removeprefix("inputs/") for line in training)
+    assert files == ["data.csv", "sample.files", *named]
+
+
+def test_the_model_is_not_told_of_withheld_files(agent, provider):
+    agent.use(provider)
+    agent.write("more/answers.csv", hard_table(agent).read_bytes())
+    agent.write("more/protocol.md", "Weighed twice.")
+    provider.queue(GOOD)
+    agent("run", hard_contract(agent, inputs={"data": "hard.csv", "more": "more"}))
+    assert "protocol.md" in provider.requests[0].text and "answers.csv" not in provider.requests[0].text
+
+
+def test_none_is_a_class_like_any_other(agent):
+    x = np.random.default_rng(0).normal(size=300)
+    frame = pd.DataFrame({"x": x, "y": np.where(x < 0, "None", "Severe")})
+    holdout = {"target": "y", "split": "random"}
+    state = run(
+        agent, frame, "classification", "accuracy > 0.9", holdout=holdout, steps=[{"capability": "table.train"}]
+    )
+    rows = len(agent.artifact(state, "data.training.csv").splitlines()) - 1
+    assert record(agent, state, "training.json")["rows"] == rows
+
+
+def test_privacy_withholds_the_message_of_a_failed_fold(agent, provider):
+    agent.use(provider)
+    agent.api("PUT", "/settings/privacy", {"sample_rows": False, "job_output": False})
+    check = "rows = open('inputs/data.csv').readlines()\nassert len(rows) == 41, 'row'.upper() + ' ' + rows[1]"
+    provider.queue(proposal(predictor_script(EXACT, before=check)), CRASH)
+    hard_table(agent, rows=50).rename(agent.folder / "small.csv")
+    state = agent("run", hard_contract(agent, inputs={"data": "small.csv"}, budget={"model_calls": 2}), status=None)
+    assert "ROW " in agent.items(state, "candidates")[1]["failure"]["message"]
+    assert "NONZERO_EXIT" in provider.requests[1].text
+    assert "ROW " not in provider.requests[1].text
+
+
+def slow_fit(agent, **fields):
+    frame = pd.DataFrame({"x": np.arange(20_000) / 1000, "y": np.random.default_rng(0).normal(size=20_000)})
+    formula = " + ".join(f"a{term}*sin(k{term}*x + m{term})" for term in range(12))
+    start = {f"{name}{term}": term + 1 for name in "akm" for term in range(12)}
+    steps = [step("curve.fit", y="y", formula=formula, start=start)]
+    return contract(agent, frame, "fit", "fit.r2 > 0.8", steps=steps, **fields)
+
+
+def test_a_fit_heeds_its_time_limit_the_budget_and_a_cancel(agent):
+    assert failure_code(agent("run", slow_fit(agent, job={"timeout_seconds": 1}), status=None)) == "JOB_TIMEOUT"
+    assert failure_code(agent("run", slow_fit(agent, budget={"wall_seconds": 2}), status=None)) == "BUDGET_EXHAUSTED"
+    state = agent("run", slow_fit(agent), "--detach")
+    eventually(lambda: agent.items(state, "jobs"))
+    agent("cancel", state["run_id"], status=None)
+    eventually(lambda: agent.state(state)["status"] == "CANCELLED")
+    assert agent.items(state, "jobs")[0]["failure"]["code"] == "JOB_STOPPED"
