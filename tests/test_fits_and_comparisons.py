@@ -182,3 +182,11 @@ def test_a_formula_that_was_searched_for_is_judged_on_sealed_rows(agent, provide
     b1, b2, b3 = (it["value"] for it in record(agent, state, "fit.json")["parameters"].values())
     test = part(agent, state, "test")
     assert scores(state)["r2"]["value"] == nine_digits(r2_score(test.y, np.exp(-b1 * test.x) / (b2 + b3 * test.x)))
+
+
+@pytest.mark.parametrize(("column", "conclusive"), [("cage", False), ("treatment_id", True)])
+def test_one_cage_for_each_group_cannot_be_told_from_the_treatment(agent, column, conclusive):
+    frame = pd.DataFrame({"treatment": ["control"] * 10 + ["drug"] * 10, column: ["A"] * 10 + ["B"] * 10})
+    frame["y"] = np.repeat([0, 0.6], 10) + np.random.default_rng(0).normal(0, 0.2, 20)
+    state = run(agent, frame, "compare", "compare.units >= 3", steps=[step("groups.compare", y="y", group="treatment")])
+    assert (state["conclusive"], "told apart" in words(state)) == (conclusive, not conclusive)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn import metrics
 from statsmodels.datasets import co2
 
@@ -54,6 +55,18 @@ def test_a_random_walk_is_not_forecast_with_skill(agent):
     fields = {"holdout": {"target": "y", "by": "day", "horizon": 1}, "steps": [{"capability": "table.train"}]}
     state = run(agent, frame, "forecast", "skill > 0", status=None, **fields)
     assert scores(state)["skill"]["low"] <= 0 and not (state["status"] == "SUCCESS" and state["conclusive"])
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_white_noise_is_not_forecast_with_skill_even_if_it_is_skewed(agent, power):
+    frame = pd.DataFrame({"day": range(1000), "y": np.random.default_rng(1).normal(size=1000) ** power})
+    steps = predictor_step(agent, "def predict(frame):\n    return frame.y.median()")
+    holdout = {"target": "y", "by": "day", "horizon": 1}
+    state = run(agent, frame, "forecast", "skill > 0", status=None, holdout=holdout, steps=steps)
+    tested = frame.index[-state["rows"]["test"] :]
+    naive = [frame.y.expanding().mean().shift()[tested], frame.y[: state["rows"]["training"]].quantile(0.5, "higher")]
+    assert scores(state)["mae"]["baseline"] == nine_digits(min((frame.y[tested] - it).abs().mean() for it in naive))
+    assert not (state["status"] == "SUCCESS" and state["conclusive"])
 
 
 def test_an_open_analysis_is_repaired_until_it_repeats_and_is_never_called_scored(agent, provider):

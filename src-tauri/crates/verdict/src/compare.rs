@@ -100,6 +100,13 @@ pub fn compare(table: &Table, inputs: &CompareInputs) -> Result<Comparison> {
     if contrasts.iter().any(|contrast| contrast.stderr == 0.0) {
         doubts.push("The units of a contrast do not vary at all, so no test applies to it.".into());
     }
+    if let Some(column) = unit_column::confounder(table, table.column(&inputs.y)?, table.column(&inputs.group)?, &rows)
+    {
+        doubts.push(format!(
+            "Each group has a single \"{}\", so its effect cannot be told apart from that of \"{}\".",
+            column.name, inputs.group
+        ));
+    }
     if inputs.correction == Correction::None && contrasts.len() > 1 {
         doubts.push(format!("{} contrasts were tested with no correction for their number.", contrasts.len()));
     }

@@ -82,10 +82,26 @@ impl Series {
             .collect()
     }
 
-    /// The naive forecasts by name.
+    /// For each position, the mean of the values known at its origin.
+    fn means_so_far(&self, positions: &[usize]) -> Vec<f64> {
+        let add = |(sum, count): &mut (f64, f64), value: &f64| {
+            if !value.is_nan() {
+                (*sum, *count) = (*sum + value, *count + 1.0);
+            }
+            Some(*sum / *count)
+        };
+        let means: Vec<f64> = self.values.iter().scan((0.0, 0.0), add).collect();
+        positions.iter().map(|position| position.checked_sub(self.horizon).map_or(f64::NAN, |at| means[at])).collect()
+    }
+
+    /// The naive forecasts by name. On noise the mean beats the last value, and on skewed noise the median beats both.
     pub fn baselines(&self, positions: &[usize]) -> Vec<(&'static str, Vec<f64>)> {
         let seasonal = self.season.map(|season| ("last season", self.naive(positions, season)));
-        [("last value", self.naive(positions, 1))].into_iter().chain(seasonal).collect()
+        let mut training = self.observed(&self.scored(&self.train));
+        training.sort_by(f64::total_cmp);
+        let median = training.get(training.len() / 2).map(|&median| ("training median", vec![median; positions.len()]));
+        let always = [("last value", self.naive(positions, 1)), ("mean so far", self.means_so_far(positions))];
+        always.into_iter().chain(median).chain(seasonal).collect()
     }
 
     pub fn observed(&self, positions: &[usize]) -> Vec<f64> {
@@ -96,7 +112,7 @@ impl Series {
         Units::forecasts(positions.len(), self.horizon)
     }
 
-    /// The regression scores, each against the better baseline, and `skill`: the share of that baseline's mean
+    /// The regression scores, each against the best baseline, and `skill`: the share of that baseline's mean
     /// absolute error which the forecast avoids.
     pub fn scores(&self, positions: &[usize], predicted: &[f64]) -> Result<Vec<Score>> {
         let (observed, units) = (self.observed(positions), self.units(positions));

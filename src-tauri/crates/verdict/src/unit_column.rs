@@ -99,6 +99,20 @@ pub fn for_comparison<'a>(
     Ok(UnitChoice { unit, open })
 }
 
+/// A column such as a cage or a batch that changes only with the group, so that its effect looks like the group's.
+pub fn confounder<'a>(table: &'a Table, y: &Column, group: &Column, rows: &[usize]) -> Option<&'a Column> {
+    let (groups, own_words) = (group.levels(rows), names::words(&group.name));
+    // `treatment_id` or `compound` beside `treatment` only names the groups again.
+    let names_groups =
+        |word: &String| own_words.contains(word) || ["group", "compound", "molecule"].contains(&word.as_str());
+    let is_cluster =
+        |column: &&Column| names::is_cluster(&column.name) && !names::words(&column.name).iter().any(names_groups);
+    labels(table, &[y, group], rows).into_iter().filter(is_cluster).find(|column| {
+        let levels = column.levels(rows);
+        levels.count > 1 && groups.crossed(&levels).count == groups.count
+    })
+}
+
 /// Whether most cells have one size, or each one's rows lie together. Cells made by a measured integer do neither.
 fn is_by_design(cells: &Levels) -> bool {
     let sizes = cells.sizes();

@@ -44,9 +44,10 @@ fn series_of(sources: &Sources) -> Result<(Table, Series, Vec<String>)> {
         series.validation.len(),
         series.test.len()
     ));
+    let baselines = "the last value, the mean so far and the median of the training rows";
     notes.push(match series.season {
-        Some(season) => format!("The baselines are the last value and the last season, of {season} rows."),
-        None => "The training rows show no season, so the baseline is the last value.".to_owned(),
+        Some(season) => format!("The baselines are the last season, of {season} rows, {baselines}."),
+        None => format!("The training rows show no season, so the baselines are {baselines}."),
     });
     let unscored = table.rows() - series.scored(&(0..series.rows.len())).len();
     notes.extend(
@@ -196,7 +197,7 @@ fn judge(detail: &Detail, series: &Series, positions: &[usize], predicted: &[f64
             series.horizon,
             series.units(positions).count()
         ),
-        "Each baseline is the better naive forecast's score, and skill is the share of its mean absolute error that is avoided.".to_owned(),
+        "Each baseline is the best naive forecast's score, and skill is the share of its mean absolute error that is avoided.".to_owned(),
     ];
     let row = |(name, values): (&str, Vec<f64>)| {
         let [_, rmse, mae, _] = verdict::point_values(&observed, &values);

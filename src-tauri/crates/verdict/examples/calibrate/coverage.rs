@@ -106,10 +106,13 @@ fn classification(name: &'static str, count: usize, rows: Rows, cuts: &'static [
 
 fn forecast(name: &'static str, count: usize, horizon: usize) -> Case {
     const MEMORY: f64 = 0.8;
+    const PAST: usize = 20_000;
     scored(name, count, move |random, count| {
         let values = streaks(random, count + horizon, MEMORY);
-        let positions: Vec<usize> = (horizon..values.len()).collect();
+        let positions: Vec<usize> = (PAST + horizon..PAST + values.len()).collect();
         let predicted: Vec<f64> = values[..count].iter().map(|value| value * MEMORY.powi(horizon as i32)).collect();
+        // A long past at the true mean makes that baseline, and so the true skill, the same for every count.
+        let values = [vec![0.0; PAST], values].concat();
         let series =
             Series { rows: Vec::new(), values, horizon, season: None, train: 0..0, validation: 0..0, test: 0..0 };
         series.scores(&positions, &predicted).expect("valid predictions")

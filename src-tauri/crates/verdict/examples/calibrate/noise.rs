@@ -100,6 +100,14 @@ fn forecasting(name: &'static str, metric: &'static str, threshold: f64) -> Case
     })
 }
 
+fn forecasting_white_noise(random: &mut Random) -> Outcomes {
+    let data = table("day,y", (0..400).map(|day| vec![f64::from(day), random.normal()]));
+    let series = Series::new(&data, "y", "day", 1, None).expect("a series");
+    let (positions, criterion) = (series.scored(&series.test), above("skill", 0.0));
+    let scores = series.scores(&positions, &vec![0.0; positions.len()]).expect("scores");
+    outcomes(is_conclusive_success(&criterion, &scores), "point value alone", criterion.is_met(&scores))
+}
+
 fn fit(data: &Table, inputs: serde_json::Value) -> Fit {
     let inputs = serde_json::from_value(inputs).expect("valid inputs");
     Fitting::new(data, &inputs).and_then(|fitting| fitting.fit()).expect("a fit")
@@ -163,6 +171,7 @@ pub fn cases() -> Vec<Case> {
         guessing("Guessing two even classes; ROC AUC > 0.5", "roc_auc", 0.5, 0.5),
         forecasting("Forecast of a random walk; R² > 0.5", "r2", 0.5),
         forecasting("Forecast of a random walk; skill > 0", "skill", 0.0),
+        case("Forecast of white noise; skill > 0", forecasting_white_noise),
         case("A cubic through 6 points of noise; R² > 0.8", cubic_through_noise),
         no_plateau("Doses up to half of EC50; R² > 0.95 with EC50 off twofold", 5.0),
         no_plateau("Doses up to twice EC50; R² > 0.95 with EC50 off twofold", 20.0),
