@@ -105,7 +105,69 @@ def test_low_confidence_is_passed_with_defaults_that_are_stated(agent, provider)
     plan = start_plan(agent)
     agent.api("POST", f"/plans/{plan}/answer", {"question": settled(agent, plan)["question"]["id"]})
     assumptions = " ".join(settled(agent, plan)["draft"]["assumptions"])
-    assert "gives no threshold" in assumptions and "best guess" in assumptions and len(provider.requests) == 1
+    assert "read the request as asking for" in assumptions and "gives no threshold" not in assumptions
+    assert "best guess" in assumptions and len(provider.requests) == 1
+
+
+def draft(agent, provider, request, *replies, path=PENGUINS, **fields):
+    agent.use(provider)
+    provider.queue(*replies)
+    attached = [agent.api("POST", "/attachments/from-path", {"path": str(path)})["id"]] if path else []
+    plan = agent.api("POST", "/plans", {"request": request, "attachments": attached, "assume_defaults": True} | fields)
+    state = settled(agent, plan["plan_id"])
+    assert state["draft"], state
+    return state["draft"]
+
+
+def test_a_guessed_threshold_is_called_one(agent, provider):
+    found = draft(agent, provider, "Predict body mass", plan_reply(threshold_is_stated=False))
+    assert "gives no threshold" in " ".join(found["assumptions"])
+    assert not {"leave_out", "exclude"} & set(provider.requests[0].schema["properties"])
+
+
+def test_a_request_restricts_the_columns_and_rows_that_it_names(agent, provider):
+    gentoo = {"column": "species", "equals": "Gentoo"}
+    invented = [{"column": "island", "equals": "Dream"}, {"column": "year", "above": 0.75}]
+    reply = plan_reply(leave_out=["bill_length_mm", "bill_depth_mm", "sex", "island"], exclude=[gentoo, *invented])
+    request = "Predict body mass from sex and the rest, without bill length and excluding Gentoo, R² at least 0.75"
+    contract = draft(agent, provider, request, reply)["contract"]
+    assert contract["holdout"]["leave_out"] == ["bill_length_mm"]
+    assert contract["prepare"] == {"data": {"exclude": [gentoo]}}
+
+
+def test_each_of_several_targets_must_meet_the_threshold(agent, provider):
+    reply = plan_reply(other_targets=["flipper_length_mm"])
+    contract = draft(agent, provider, "Predict body mass and flipper length, R² at least 0.75", reply)["contract"]
+    required = {criterion["metric"]: criterion["value"] for criterion in contract["acceptance_criteria"]}
+    assert required == {"r2": 0.75, "r2[body_mass_g]": 0.75, "r2[flipper_length_mm]": 0.75}
+
+
+def test_a_follow_up_keeps_the_earlier_test_rows(agent, provider):
+    holdout = {"target": "body_mass_g", "split": "random", "seed": 3, "leave_out": ["sex"], "folds": 1}
+    changes = {"exclude": [{"column": "species", "equals": "Gentoo"}]}
+    fields = {
+        "inputs": {"birds": str(PENGUINS)},
+        "holdout": holdout | {"input": "birds"},
+        "prepare": {"birds": changes},
+    }
+    run = agent("run", agent.contract(**fields, budget={"jobs": 0}), status=None)
+    agent.plain("cancel", run["run_id"])
+    eventually(lambda: agent.state(run)["status"] == "CANCELLED")
+    reply = plan_reply(split="group", split_column="island")
+    contract = draft(agent, provider, "Try again", reply, path=None, follows=run["run_id"])["contract"]
+    assert (contract["holdout"], contract["prepare"]) == (holdout | {"input": "data"}, {"data": changes})
+
+
+def test_a_threshold_for_a_fit_is_required_or_named_as_dropped(agent, provider):
+    path = agent.write("line.csv", ("x,y\n" + "".join(f"{x},{2 * x + x % 3}\n" for x in range(20))).encode())
+    line = {"formula": "a*x", "parameters": [{"name": "a", "start": 1}]}
+    first = plan_reply(kind="fit", target="y", metric="rmse", threshold=0.5)
+    found = draft(agent, provider, "Fit a line, RMSE at most 0.5", first, line, path=path)
+    assert found["contract"]["acceptance"] == {"metric": "fit.rss", "op": "<=", "value": 5}
+    assert "not judged" not in " ".join(found["assumptions"])
+    found = draft(agent, provider, "Fit a line, MAE at most 0.5", first | {"metric": "mae"}, line, path=path)
+    assumptions = " ".join(found["assumptions"])
+    assert re.search("mae.*0.5, but the study is not judged", assumptions) and "no threshold" not in assumptions
 
 
 def test_an_edit_is_checked_and_two_approvals_make_one_run(agent, provider):

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use study::{
-    Attachment, ColumnProfile, ColumnType, Comparison, Contract, Criterion, Deliverable, Holdout, Kind, PlanSetup,
-    Planning, Result, Split, Targets, excerpt,
+    Attachment, ColumnProfile, ColumnType, Comparison, Contract, Criterion, Deliverable, Exclusion, Holdout, Kind,
+    PlanSetup, Planning, Result, Split, Targets, excerpt, metric_of,
 };
 
+use super::restrictions::{exclusions_schema, restriction_in};
 use super::{Drafting, MAIN_INPUT, choice, kinds, list, nothing_attached, object, shown_columns};
 use crate::templates;
 
@@ -32,6 +33,10 @@ pub(super) struct First {
     split: String,
     split_column: Option<String>,
     #[serde(default)]
+    pub leave_out: Vec<String>,
+    #[serde(default)]
+    pub exclude: Vec<Exclusion>,
+    #[serde(default)]
     pub extra_files: Vec<Deliverable>,
     pub max_minutes: Option<f64>,
     pub max_cost_usd: Option<f64>,
@@ -55,8 +60,14 @@ pub(super) fn is_quantity(column: &ColumnProfile) -> bool {
     column.kind == ColumnType::Number || !column.not_numbers.is_empty()
 }
 
+/// The request and the user's answers, in lower case.
+fn said(setup: &PlanSetup, planning: &Planning) -> String {
+    let answers = planning.answers.iter().filter_map(|(_, answer)| answer.as_deref());
+    [setup.request.as_str()].into_iter().chain(answers).collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
 /// The system text and the schema.
-pub(super) fn form(setup: &PlanSetup) -> Result<(String, Value)> {
+pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Value)> {
     setup.attachments.first().ok_or_else(nothing_attached)?;
     let tables: Vec<_> = setup.attachments.iter().filter(|it| it.profile.table.is_some()).collect();
     let columns = || tables.iter().flat_map(|table| shown_columns(table, &setup.request));
@@ -71,6 +82,8 @@ pub(super) fn form(setup: &PlanSetup) -> Result<(String, Value)> {
     let folder_class = setup.attachments.iter().any(has_class_folders).then_some(FOLDER_CLASS);
     let metric = choice([Kind::Regression, Kind::Classification].iter().flat_map(|kind| kind.evaluator().metrics));
     let offers = kinds::offered(setup);
+    let restricts = restriction_in(&said(setup, planning)).is_some();
+    let restricted = || choice(columns().filter(|_| restricts).map(|column| &column.name));
     let fields = json!({
         "kind": choice(offers.iter().map(|offer| offer.name)),
         "table": choice(tables.iter().filter(|_| tables.len() > 1).map(|table| &table.name)),
@@ -82,6 +95,8 @@ pub(super) fn form(setup: &PlanSetup) -> Result<(String, Value)> {
         "other_targets": list(choice(quantities()), 12),
         "split": choice(["automatic", "group", "time"]),
         "split_column": choice(columns().map(|column| &column.name)),
+        "leave_out": list(restricted(), 12),
+        "exclude": exclusions_schema(restricted()),
         "extra_files": list(choice(["PREDICTOR", "MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"]), 5),
         "max_minutes": {"type": "number"},
         "max_cost_usd": {"type": "number"},
@@ -89,13 +104,15 @@ pub(super) fn form(setup: &PlanSetup) -> Result<(String, Value)> {
         "question": {"type": "string"},
     });
     let kinds: Vec<_> = offers.iter().map(|offer| (offer.name, offer.purpose)).collect();
-    let facts = json!({"several_tables": tables.len() > 1, "kinds": kinds, "folder_class": folder_class});
+    let facts = json!({"several_tables": tables.len() > 1, "kinds": kinds, "folder_class": folder_class, "restricts": restricts});
     let optional = [
         "kind",
         "table",
         "other_criteria",
         "other_targets",
         "split_column",
+        "leave_out",
+        "exclude",
         "extra_files",
         "max_minutes",
         "max_cost_usd",
@@ -137,8 +154,6 @@ impl First {
 
     /// A contract with its inputs, and as yet no evaluator and no criterion.
     pub fn draft<'a>(&'a self, setup: &'a PlanSetup, planning: &Planning) -> Drafting<'a> {
-        let answers = planning.answers.iter().filter_map(|(_, answer)| answer.as_deref());
-        let said = [setup.request.as_str()].into_iter().chain(answers).collect::<Vec<_>>().join(" ").to_lowercase();
         let mut contract = Contract::new(&setup.request, "", self.goal.criterion());
         contract.capabilities.clear();
         let has_target =
@@ -151,7 +166,7 @@ impl First {
         Drafting {
             setup,
             first: self,
-            said,
+            said: said(setup, planning),
             main: main.map(|index| &setup.attachments[index]),
             contract,
             assumptions: Vec::new(),
@@ -164,54 +179,106 @@ impl First {
     }
 }
 
+pub(super) fn words(text: &str) -> Vec<String> {
+    text.to_lowercase().split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_owned).collect()
+}
+
 /// Whether the request mentions the column, by the first word of its name.
-fn is_mentioned(column: &str, request: &str) -> bool {
-    let words =
-        |text: &str| text.to_lowercase().split(|it: char| !it.is_alphanumeric()).map(str::to_owned).collect::<Vec<_>>();
+pub(super) fn is_mentioned(column: &str, request: &str) -> bool {
     words(column).first().is_some_and(|first| words(request).contains(first))
 }
 
-impl Drafting<'_> {
+impl<'a> Drafting<'a> {
     pub(super) fn hold_out(&mut self, kind: Kind) {
-        let first = self.first;
+        let (first, earlier) = (self.first, self.earlier_holdout(kind));
+        let seed = self.setup.follows.iter().flat_map(|earlier| &earlier.contract.holdout).map(|it| it.seed).sum();
+        let mut holdout = Holdout { input: MAIN_INPUT.to_owned(), seed, ..earlier.cloned().unwrap_or_default() };
         let split = match first.split.as_str() {
             "group" => Some(Split::Group),
             "time" => Some(Split::Time),
             _ => None,
         };
-        let (split, by) = split.zip(first.split_column.clone().filter(|column| *column != first.target)).unzip();
+        // Another split gives other test rows, so a follow-up must ask for it.
+        let is_wanted = |by: &&String| **by != first.target && (earlier.is_none() || is_mentioned(by, &self.said));
+        if let Some((split, by)) = split.zip(first.split_column.as_ref().filter(is_wanted)) {
+            (holdout.split, holdout.by) = (Some(split), Some(by.clone()));
+            holdout.folds = holdout.folds.filter(|_| split != Split::Time);
+        }
         // A small model fills every list that it is offered, so a further target must be in the request.
-        let others = first.other_targets.iter().filter(|it| kind == Kind::Regression && is_mentioned(it, &self.said));
-        let targets: indexmap::IndexSet<&String> = [&first.target].into_iter().chain(others).collect();
-        let target = if targets.len() == 1 {
+        let is_asked = |it: &&String| is_mentioned(it, &self.said) || holdout.target.names().contains(it);
+        let others = first.other_targets.iter().filter(|_| kind == Kind::Regression).filter(is_asked);
+        let targets: indexmap::IndexSet<String> = [&first.target].into_iter().chain(others).cloned().collect();
+        holdout.leave_out.retain(|column| !targets.contains(column));
+        holdout.target = if targets.len() == 1 {
             Targets::One(first.target.clone())
         } else {
-            Targets::Several(targets.into_iter().cloned().collect())
+            Targets::Several(targets.into_iter().collect())
         };
-        // A follow-up keeps the seed, so that rows which an earlier model learned from do not become its test.
-        let seed = self.setup.follows.iter().flat_map(|earlier| &earlier.contract.holdout).map(|it| it.seed).sum();
-        self.contract.holdout =
-            Some(Holdout { input: MAIN_INPUT.to_owned(), target, split, by, seed, ..Holdout::default() });
+        self.restrict(&mut holdout, kind);
+        self.contract.holdout = Some(holdout);
         self.judge_by(kind);
+    }
+
+    /// Whether the request holds the goal's number, perhaps as a percentage.
+    fn has_number_of(&self, goal: &Goal) -> bool {
+        self.is_stated(goal.threshold) || self.is_stated(100.0 * goal.threshold)
+    }
+
+    /// The goals that the user set, as far as the model and the request's numbers tell.
+    pub(super) fn stated_goals(&self) -> Vec<&'a Goal> {
+        let others = self.first.other_criteria.iter().filter(|goal| self.has_number_of(goal));
+        self.first.threshold_is_stated.then_some(&self.first.goal).into_iter().chain(others).collect()
+    }
+
+    pub(super) fn fall_back_on(&mut self, usual: Criterion) {
+        let has_threshold = self.has_number_of(&self.first.goal) || !self.stated_goals().is_empty();
+        self.assumptions.push(if has_threshold {
+            format!("The study takes the usual criterion for its kind, {usual}.")
+        } else {
+            format!("The request gives no threshold, so it is {usual}.")
+        });
+        self.require(usual);
+    }
+
+    /// Says which thresholds of the request did not become criteria.
+    pub(super) fn name_dropped_goals(&mut self) {
+        for goal in self.stated_goals() {
+            let wanted = goal.criterion();
+            let covers = |it: &Criterion| it.value == wanted.value || (it.metric == "fit.rss" && goal.metric == "rmse");
+            if self.has_number_of(goal) && !self.contract.acceptance_criteria.iter().any(covers) {
+                self.assumptions
+                    .push(format!("The request seems to ask for {wanted}, but the study is not judged by that."));
+            }
+        }
     }
 
     /// The request's own criteria where they suit the kind. Otherwise the model's, or else `fallback`.
     pub(super) fn require_goals(&mut self, kind: Kind, fallback: Criterion, trusts_guess: bool) {
-        let first = self.first;
-        if first.goal.suits(kind) && (first.threshold_is_stated || trusts_guess) {
-            self.require(first.goal.criterion());
-            let guessed = format!("The request gives no threshold, so the model chose {}.", first.goal.criterion());
-            self.assumptions.extend((!first.threshold_is_stated).then_some(guessed));
+        let (goal, is_stated) = (&self.first.goal, self.first.threshold_is_stated);
+        if goal.suits(kind) && (is_stated || trusts_guess) {
+            self.require(goal.criterion());
+            let guessed = if self.has_number_of(goal) {
+                format!("The model read the request as asking for {}.", goal.criterion())
+            } else {
+                format!("The request gives no threshold, so the model chose {}.", goal.criterion())
+            };
+            self.assumptions.extend((!is_stated).then_some(guessed));
         } else {
-            self.assumptions
-                .push(format!("The request gives no threshold that suits this study, so it is {fallback}."));
-            self.require(fallback);
+            self.fall_back_on(fallback);
         }
-        for goal in first.other_criteria.iter().filter(|goal| goal.suits(kind)) {
-            if self.is_stated(goal.threshold) || self.is_stated(100.0 * goal.threshold) {
-                self.require(goal.criterion());
-            }
+        for goal in self.stated_goals().into_iter().filter(|goal| goal.suits(kind)) {
+            self.require(goal.criterion());
         }
+        // The mean over the targets guides the search, but would let one of them fail outright.
+        let targets =
+            self.contract.holdout.iter().map(|it| it.target.names()).filter(|names| names.len() > 1).flatten();
+        let criteria = &mut self.contract.acceptance_criteria;
+        let each: Vec<_> = targets
+            .flat_map(|target| {
+                criteria.iter().map(|it| Criterion { metric: metric_of(&it.metric, target), ..it.clone() })
+            })
+            .collect();
+        criteria.extend(each);
     }
 
     /// Labels are classes, and so are numbers when the metric is one for classes. Names of files may be arrays.

@@ -10,6 +10,7 @@ use study::{
 use verdict::Formula;
 
 use super::first::{Goal, has_class_folders, is_quantity};
+use super::restrictions::exclusions_schema;
 use super::{Drafting, Form, MAIN_INPUT, choice, list, object};
 
 pub(super) struct Offer {
@@ -140,35 +141,11 @@ fn fill_forecast(drafting: &mut Drafting, reply: &Value) -> Result<()> {
     drafting.hold_out(Kind::Forecast);
     if let Some(holdout) = &mut drafting.contract.holdout {
         (holdout.split, holdout.by) = (Some(Split::Time), Some(time));
-        (holdout.horizon, holdout.season) = (Some(horizon.max(1)), season.filter(|&season| season > 1));
+        (holdout.horizon, holdout.season) =
+            (Some(horizon.max(1)), season.filter(|&season| season > 1).or(holdout.season));
     }
     drafting.require_goals(Kind::Forecast, criterion("skill", Comparison::Above, 0.0), false);
     Ok(())
-}
-
-fn exclusions_schema(drafting: &Drafting) -> Value {
-    let number = json!({"type": "number"});
-    let fields = json!({"column": drafting.column_choice(|_| true), "equals": {"type": "string"}, "above": number, "below": number});
-    list(object(fields, &["equals", "above", "below"]), 5)
-}
-
-/// Keeps the exclusions whose values the request states, since rows must not go on a model's whim.
-fn exclude(drafting: &mut Drafting, exclusions: Vec<Exclusion>) {
-    let is_stated = |it: &Exclusion| {
-        let equals = it
-            .equals
-            .iter()
-            .map(|label| !label.to_string().is_empty() && drafting.said.contains(&label.to_string().to_lowercase()));
-        let stated: Vec<bool> =
-            equals.chain(it.above.iter().chain(&it.below).map(|limit| drafting.is_stated(*limit))).collect();
-        !stated.is_empty() && !stated.contains(&false)
-    };
-    for exclusion in exclusions.into_iter().filter(is_stated).collect::<Vec<_>>() {
-        let listed = &mut drafting.contract.prepare.entry(MAIN_INPUT.to_owned()).or_default().exclude;
-        if !listed.contains(&exclusion) {
-            listed.push(exclusion);
-        }
-    }
 }
 
 fn fit_schema(drafting: &Drafting) -> Value {
@@ -182,7 +159,7 @@ fn fit_schema(drafting: &Drafting) -> Value {
         "parameters": list(parameter, 20),
         "sigma": drafting.column_choice(|it| it.kind == ColumnType::Number && it.name != *target),
         "most_reduced_chi2": number,
-        "exclude": exclusions_schema(drafting),
+        "exclude": exclusions_schema(drafting.column_choice(|_| true)),
     });
     object(fields, &["sigma", "most_reduced_chi2", "exclude"])
 }
@@ -228,18 +205,30 @@ fn fill_fit(drafting: &mut Drafting, reply: &Value) -> Result<()> {
     if let Some(most) = reply.most_reduced_chi2.filter(|_| inputs.sigma.is_some()) {
         drafting.require(criterion("fit.reduced_chi2", Comparison::AtMost, most));
     }
-    if first.threshold_is_stated && first.goal.metric == "r2" {
-        drafting.require(Goal { metric: "fit.r2".to_owned(), threshold: first.goal.threshold }.criterion());
+    drafting.exclude(reply.exclude);
+    for goal in drafting.stated_goals() {
+        if goal.metric == "r2" {
+            drafting.require(Goal { metric: "fit.r2".to_owned(), threshold: goal.threshold }.criterion());
+        } else if let Some(points) = fitted_points(drafting).filter(|_| goal.metric == "rmse") {
+            let most = criterion("fit.rss", Comparison::AtMost, points as f64 * goal.threshold.powi(2));
+            drafting.assumptions.push(format!("Over {points} points, {} is {most}.", goal.criterion()));
+            drafting.require(most);
+        }
     }
     if drafting.contract.acceptance_criteria.is_empty() {
-        let usual = criterion("fit.r2", Comparison::AtLeast, 0.8);
-        drafting.assumptions.push(format!("The request gives no threshold that suits a fit, so it is {usual}."));
-        drafting.require(usual);
+        drafting.fall_back_on(criterion("fit.r2", Comparison::AtLeast, 0.8));
     }
-    exclude(drafting, reply.exclude);
     drafting.judge_by(Kind::Fit);
     drafting.contract.steps.push(Analysis::Fit(inputs).step(MAIN_INPUT));
     Ok(())
+}
+
+/// How many rows a fit will use, where the profile alone settles that.
+fn fitted_points(drafting: &Drafting) -> Option<u64> {
+    let table = drafting.main?.profile.table.as_ref()?;
+    let y = table.columns.iter().find(|column| column.name == drafting.first.target)?;
+    let is_complete = table.columns.iter().all(|column| column.name == y.name || column.missing == 0);
+    (is_complete && drafting.contract.prepare.is_empty()).then(|| table.rows - y.missing)
 }
 
 /// The other tables that have the main one's shape, by file name, each with its input.
@@ -259,7 +248,7 @@ fn compare_schema(drafting: &Drafting) -> Value {
         "unit": other,
         "paired": {"type": "boolean"},
         "control": {"type": "string"},
-        "exclude": exclusions_schema(drafting),
+        "exclude": exclusions_schema(drafting.column_choice(|_| true)),
     });
     object(fields, &["group", "group_columns", "plate_map", "unit", "control", "exclude"])
 }
@@ -319,7 +308,7 @@ fn fill_comparison(drafting: &mut Drafting, reply: &Value) -> Result<()> {
     if reshape.is_some() {
         drafting.contract.prepare.entry(MAIN_INPUT.to_owned()).or_default().reshape = reshape;
     }
-    exclude(drafting, reply.exclude);
+    drafting.exclude(reply.exclude);
     drafting.judge_by(Kind::Compare);
     drafting.require(criterion("compare.units", Comparison::AtLeast, 3.0));
     let inputs = CompareInputs { y, group, unit, paired: reply.paired, control, ..CompareInputs::default() };

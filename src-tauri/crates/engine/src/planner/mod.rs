@@ -4,6 +4,7 @@
 
 mod first;
 mod kinds;
+mod restrictions;
 mod review;
 
 use indexmap::IndexSet;
@@ -60,7 +61,7 @@ pub(crate) fn may_ask(planning: &Planning) -> bool {
 pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> Result<Next> {
     let mut replies = planning.replies.iter().skip(taken);
     let Some(reply) = replies.next() else {
-        let (system, schema) = first::form(setup)?;
+        let (system, schema) = first::form(setup, planning)?;
         return ask(setup, planning, "study_plan", system, schema, None);
     };
     let first = First::deserialize(reply).map_err(Failure::internal)?;
@@ -71,6 +72,7 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
     }
     let mut drafting = first.draft(setup, planning);
     let offer = kinds::chosen(first.kind.as_deref(), setup);
+    drafting.keep_earlier_changes();
     (offer.begin)(&mut drafting);
     for form in offer.forms {
         let mut fault = None;
@@ -185,6 +187,7 @@ impl Drafting<'_> {
     }
 
     fn finish(mut self) -> (Contract, Vec<String>) {
+        self.name_dropped_goals();
         let in_hours = |minutes: f64| self.said.contains("hour") && (minutes <= 60.0 || self.is_stated(minutes / 60.0));
         let minutes = self
             .first
