@@ -64,7 +64,7 @@ pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -
     // These failures speak of the formula and of training rows only.
     let blame = |failure: Failure| invalid(failure.message, &failure.hint);
     let fitting = Fitting::new(&training, &inputs).map_err(blame)?;
-    let fit = fitting.fit().map_err(blame)?;
+    let fit = fitting.fit_while(&|| context.may_go_on()).map_err(blame)?;
 
     let targets = |table: &Table| Ok(table.column(y)?.numbers(&all_rows(table)));
     let (observed, known): (Vec<f64>, Vec<f64>) = (targets(&table)?, targets(&training)?);
