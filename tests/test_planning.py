@@ -170,6 +170,17 @@ def test_a_threshold_for_a_fit_is_required_or_named_as_dropped(agent, provider):
     assert re.search("mae.*0.5, but the study is not judged", assumptions) and "no threshold" not in assumptions
 
 
+@pytest.mark.parametrize(
+    ("target", "wrong", "right"), [("body_mass_g", "balanced_accuracy", "r2"), ("species", "r2", "accuracy")]
+)
+def test_a_metric_that_cannot_score_the_target_is_asked_for_again(agent, provider, target, wrong, right):
+    agent.use(provider)
+    provider.queue(plan_reply(target=target, metric=wrong), plan_reply(target=target, metric=right))
+    contract = settled(agent, start_plan(agent))["draft"]["contract"]
+    assert contract["acceptance"] == {"metric": right, "op": ">=", "value": 0.75}
+    assert wrong not in provider.requests[1].schema["properties"]["metric"]["enum"]
+
+
 def test_an_edit_is_checked_and_two_approvals_make_one_run(agent, provider):
     agent.use(provider)
     provider.queue(plan_reply())

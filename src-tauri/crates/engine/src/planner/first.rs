@@ -139,6 +139,22 @@ impl Goal {
 }
 
 impl First {
+    /// The kind of prediction that the target calls for, where the metric belongs to the other.
+    pub fn misjudged_kind(&self, setup: &PlanSetup) -> Option<Kind> {
+        let mut columns = setup.attachments.iter().flat_map(|it| &it.profile.table).flat_map(|table| &table.columns);
+        let column = columns.find(|column| column.name == self.target)?;
+        let has_few_values = column.distinct.is_some_and(|count| count <= MOST_NUMBERED_CLASSES);
+        let kind = match (is_quantity(column), has_few_values) {
+            (true, false) => Kind::Regression,
+            (false, true) => Kind::Classification,
+            _ => return None,
+        };
+        let may_name_files =
+            kind == Kind::Classification && setup.attachments.iter().any(|it| it.profile.bundle.is_some());
+        let is_prediction = matches!(self.kind.as_deref(), None | Some("predict"));
+        (is_prediction && !may_name_files && !self.goal.suits(kind)).then_some(kind)
+    }
+
     pub fn open_question(&self) -> Option<String> {
         let asked = self.question.as_deref().map(|text| excerpt(text, 600)).filter(|text| !text.is_empty());
         let doubt = || match self.kind.as_deref() {

@@ -64,7 +64,16 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
         let (system, schema) = first::form(setup, planning)?;
         return ask(setup, planning, "study_plan", system, schema, None);
     };
-    let first = First::deserialize(reply).map_err(Failure::internal)?;
+    let mut first = First::deserialize(reply).map_err(Failure::internal)?;
+    // The kind's usual criterion would take the place of the user's own, and may be easier to meet.
+    if let Some(kind) = first.misjudged_kind(setup) {
+        let Some(reply) = replies.next() else {
+            let (system, mut schema) = first::form(setup, planning)?;
+            schema["properties"]["metric"] = choice(kind.evaluator().metrics);
+            return ask(setup, planning, "study_plan", system, schema, None);
+        };
+        first = First::deserialize(reply).map_err(Failure::internal)?;
+    }
 
     let open = first.open_question();
     if let Some(question) = open.clone().filter(|_| may_ask(planning)) {
