@@ -15,6 +15,8 @@ use crate::table::{self, TableFormat};
 
 const START_BYTES: u64 = 8192;
 const EXCERPT_CHARACTERS: usize = 1000;
+/// With more, the hash is what one waits for.
+const MOST_THREADS: usize = 8;
 /// An archive with a dangerous expansion is described and kept shut up to this size, and refused beyond it.
 const BOMB_SIZE: u64 = 256 * MIB;
 
@@ -26,14 +28,24 @@ pub fn profile(path: &Path, options: &TableOptions) -> Result<Profile> {
     }
     let metadata = resolved.metadata().map_err(|cause| unreadable(path, cause))?;
     let (profile, problem) = read_unchanged(path, &metadata, |file| {
-        std::thread::scope(|scope| {
-            let hashing = scope.spawn(|| copy_hashing(path, file, std::io::sink(), &|_| ()));
-            let described = describe_file(path, &name_of(path), options);
-            let hashed = hashing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            described.map(|(profile, problem)| (with_hash(profile, hashed), problem))
-        })
+        describe_while_hashing(path, &name_of(path), options, || copy_hashing(path, file, std::io::sink(), &|_| ()))
     })?;
     problem.map_or(Ok(profile), |problem| Err(problem.failure))
+}
+
+/// Hashing cannot be spread, so it gets a core to itself, which joins the others when it is done. The threads are
+/// this call's own, since a large file would keep shared ones from other work for minutes.
+pub fn describe_while_hashing(
+    path: &Path,
+    name: &str,
+    options: &TableOptions,
+    hash: impl FnOnce() -> Result<Hashed> + Send,
+) -> Result<(Profile, Option<TableProblem>)> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_THREADS);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| unreadable(path, cause))?;
+    let (hashed, described) = pool.join(hash, || describe_file(path, name, options));
+    let (hashed, (profile, problem)) = (hashed?, described?);
+    Ok((with_hash(profile, hashed), problem))
 }
 
 /// Profiles a file or a folder as if it were linked.

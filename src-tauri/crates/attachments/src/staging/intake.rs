@@ -19,7 +19,7 @@ use super::{CONTENT, Placement, Record, Staging, check_count, check_role};
 use crate::files::{Hashed, MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
-use crate::profile::{describe_file, profile_packed, resolve, with_hash};
+use crate::profile::{describe_file, describe_while_hashing, profile_packed, resolve, with_hash};
 
 const STAGE: &str = "stage an attachment";
 /// A client need not compress a folder, so its ZIP may hold the files in full and their names twice.
@@ -153,15 +153,14 @@ impl Staging {
         } else {
             fingerprint = Some(stamp(&metadata));
             reading.total.store(metadata.len(), Ordering::Relaxed);
+            if !placement.link {
+                check_file_size(name, metadata.len())?;
+            }
             read_unchanged(source, &metadata, |file| {
-                let (hashed, bytes) = if placement.link {
-                    (copy_hashing(source, file, std::io::sink(), &progress)?, source)
-                } else {
-                    check_file_size(name, metadata.len())?;
-                    (save(name, file.take(metadata.len()), &content, &progress)?, content.as_path())
-                };
-                let (profile, problem) = describe_file(bytes, name, &placement.options)?;
-                Ok((with_hash(profile, hashed), problem))
+                describe_while_hashing(source, name, &placement.options, || match placement.link {
+                    true => copy_hashing(source, file, std::io::sink(), &progress),
+                    false => save(name, file.take(metadata.len()), &content, &progress),
+                })
             })?
         };
         Ok(Prepared { folder, profile, problem, fingerprint })

@@ -1,6 +1,9 @@
 //! Finds the cells of a block in which every line is one whole row, 64 bytes at a time and without copying them.
 //! Any other block is left to the general parser.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use csv::ByteRecord;
 use memchr::memchr;
 use multiversion::multiversion;
@@ -57,27 +60,31 @@ impl<'a> Grid<'a> {
     }
 
     #[inline(always)]
-    pub fn column(&self, column: usize, rows: std::ops::Range<usize>) -> impl Iterator<Item = GridCell<'a>> {
-        let (bytes, width, is_last) = (self.bytes, self.width, column + 1 == self.width);
-        let starts = &self.starts[column..];
-        rows.map(move |row| {
-            let &[start, next] = starts[row * width..].first_chunk().unwrap_or(&[0, 1]);
-            let (onwards, length) = (&bytes[start as usize..], (next - start) as usize - 1);
-            let has_carriage_return = is_last && onwards.get(length.wrapping_sub(1)) == Some(&b'\r');
-            GridCell { onwards, length: length - usize::from(has_carriage_return), row }
-        })
+    pub fn column(&self, column: usize, rows: Range<usize>) -> impl ExactSizeIterator<Item = GridCell<'a>> {
+        rows.map(move |row| self.cell(column, row))
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, column: usize, row: usize) -> GridCell<'a> {
+        let place = row * self.width + column;
+        let (next, start) = (self.starts[place + 1], self.starts[place]);
+        let (onwards, length) = (&self.bytes[start as usize..], (next - start) as usize - 1);
+        let has_carriage_return = column + 1 == self.width && onwards.get(length.wrapping_sub(1)) == Some(&b'\r');
+        GridCell { onwards, length: length - usize::from(has_carriage_return), row }
     }
 
     pub fn record(&self, row: usize) -> ByteRecord {
-        let cells = (0..self.width).flat_map(|column| self.column(column, row..row + 1)).map(GridCell::bytes);
+        let cells = (0..self.width).map(|column| self.cell(column, row).bytes());
         cells.map(|cell| unescape(cell).unwrap_or(cell.into())).collect()
     }
 }
 
 /// A cell's content. `None` if its quotes are not the regular kind, which the splitting relies on.
-pub fn unescape(cell: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
-    let [b'"', inside @ .., b'"'] = cell else { return (!cell.contains(&b'"')).then_some(cell.into()) };
-    if !inside.contains(&b'"') {
+#[inline]
+pub fn unescape(cell: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let has_quote = |bytes| memchr(b'"', bytes).is_some();
+    let [b'"', inside @ .., b'"'] = cell else { return (!has_quote(cell)).then_some(cell.into()) };
+    if !has_quote(inside) {
         return Some(inside.into());
     }
     let parts: Vec<_> = std::str::from_utf8(inside).ok()?.split("\"\"").collect();
@@ -86,16 +93,15 @@ pub fn unescape(cell: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
 
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
 fn cell_starts(bytes: &[u8], delimiter: u8, expected: usize) -> Vec<u32> {
-    let has_quotes = memchr(b'"', bytes).is_some();
     let (chunks, rest) = bytes.as_chunks::<64>();
     let mut last = [0; 64];
     last[..rest.len()].copy_from_slice(rest);
     let (mut starts, mut count, mut is_quoted) = (vec![0; expected + 74], 1, false);
     for (index, chunk) in chunks.iter().chain([&last]).enumerate() {
         let mut ends = bits_of(chunk, [delimiter, b'\n']);
-        if has_quotes {
+        let quotes = bits_of(chunk, [b'"'; 2]);
+        if quotes != 0 || is_quoted {
             // Each bit becomes the parity of the quotes up to it.
-            let quotes = bits_of(chunk, [b'"'; 2]);
             let parity = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift));
             let inside = if is_quoted { !parity } else { parity };
             (ends, is_quoted) = (ends & !inside, inside >> 63 == 1);

@@ -2,6 +2,7 @@
 //! of a form that its column has shown before is only added up, and any other cell is looked at once, however often
 //! it occurs.
 
+use std::array::from_fn;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -9,14 +10,14 @@ use foldhash::fast::FixedState;
 use multiversion::multiversion;
 
 use super::cell::{CellReader, trim};
-use super::digits::{Decimal, estimate, parse_long};
+use super::date::is_plain_time;
+use super::digits::{Decimals, EXACT_WORDS, Form, MOST_WORDS, ROWS_AT_ONCE, Tile, has_exponent, parse_long};
 use super::grid::{Grid, GridCell, unescape};
 use super::layout::Layout;
 use super::tally::{Moments, Tally};
 
 /// So many cells and their bytes stay in the fastest cache while their columns are read in turn.
 const CELLS_AT_ONCE: usize = 3072;
-const ROWS_AT_ONCE: usize = 256;
 
 /// Which numbers can tell nothing new about a column's decimal mark.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +51,10 @@ impl<'a> Others<'a> {
         match cell.onwards.first_chunk() {
             Some(&window) if cell.length < 16 => {
                 let key = u128::from_le_bytes(window) & ((1 << (8 * cell.length)) - 1) | (cell.length as u128) << 120;
-                self.short.entry(key).or_insert((cell, 0)).1 += 1;
+                match self.short.get_mut(&key) {
+                    Some((_, count)) => *count += 1,
+                    None => drop(self.short.insert(key, (cell, 1))),
+                }
             }
             _ => self.long.entry(cell.bytes()).or_insert((cell, 0)).1 += 1,
         }
@@ -62,11 +66,11 @@ pub fn tally(grid: &Grid, earlier: &[Tally], layout: &Layout) -> Option<Vec<Tall
     let earlier = earlier.get(..grid.width)?;
     let mut columns: Vec<_> =
         (0..grid.width).map(|index| Column::new(&earlier[index], layout.is_verbatim(index))).collect();
-    let step = (CELLS_AT_ONCE / grid.width).clamp(16, ROWS_AT_ONCE);
-    let mut tile = Tile { values: [0.0; _], missed: [0; _] };
+    let step = (CELLS_AT_ONCE / grid.width).next_multiple_of(16).clamp(16, ROWS_AT_ONCE);
+    let mut tile = Tile::new();
     for first in (0..grid.rows).step_by(step) {
         for (index, column) in columns.iter_mut().enumerate() {
-            column.add(grid, index, first..grid.rows.min(first + step), &earlier[index], &mut tile);
+            column.add(grid, index, first..grid.rows.min(first + step), &earlier[index], &mut tile)?;
         }
     }
     columns.into_iter().zip(earlier).map(|(column, earlier)| column.finish(grid.first_line, earlier)).collect()
@@ -75,7 +79,7 @@ pub fn tally(grid: &Grid, earlier: &[Tally], layout: &Layout) -> Option<Vec<Tall
 impl<'a> Column<'a> {
     fn new(earlier: &Tally, is_verbatim: bool) -> Self {
         let known = match (earlier.only_point.any(), earlier.only_comma.any()) {
-            _ if earlier.numbers == 0 => Known::Nothing,
+            _ if 2 * earlier.numbers <= earlier.values() => Known::Nothing,
             (true, _) => Known::Point,
             (false, true) => Known::Comma,
             _ if earlier.point_or_thousands.any() => Known::PointOrThousands,
@@ -85,33 +89,72 @@ impl<'a> Column<'a> {
     }
 
     /// Each step is a loop of its own, short enough for the processor to work on several cells at once.
-    fn add(&mut self, grid: &Grid<'a>, index: usize, rows: Range<usize>, earlier: &Tally, tile: &mut Tile) {
-        let is_long = grid.column(index, rows.clone()).take(4).any(|cell| cell.length > 17);
-        let cells = grid.column(index, rows);
-        let (parsed, missed) = match self.known {
-            Known::Nothing => return cells.for_each(|cell| self.others.add(cell)),
-            Known::Point if is_long && !earlier.is_counting() => {
-                // A value that may be the least or the greatest is read exactly.
-                let Moments { min, max, .. } = earlier.with_point;
-                sort_out(cells, Long(min + min.abs() * 1e-12, max - max.abs() * 1e-12), tile)
+    fn add(
+        &mut self,
+        grid: &Grid<'a>,
+        index: usize,
+        rows: Range<usize>,
+        earlier: &Tally,
+        tile: &mut Tile,
+    ) -> Option<()> {
+        let cells = grid.column(index, rows.clone());
+        let (mark, decimals) = match self.known {
+            Known::Nothing if earlier.is_counting() => {
+                cells.for_each(|cell| self.others.add(cell));
+                return Some(());
             }
-            Known::Comma => sort_out(cells, Short(b',', Known::Comma), tile),
-            known => sort_out(cells, Short(b'.', known), tile),
+            Known::Nothing => return self.add_each(cells, grid.first_line, earlier),
+            Known::Point => (b'.', Decimals::Any),
+            Known::Comma => (b',', Decimals::Any),
+            Known::PointOrThousands => (b'.', Decimals::LikeThousands),
+            Known::Whole => (b'.', Decimals::None),
         };
-        let values = &tile.values[..parsed];
-        self.numbers.merge(moments(values));
+        let may_estimate = self.known == Known::Point && !earlier.is_counting();
+        let first_cells = || grid.column(index, rows.clone()).take(8);
+        let has_exponent = may_estimate && first_cells().any(has_exponent);
+        let longest = first_cells().map(|cell| cell.length).max().unwrap_or(0) - 4 * usize::from(has_exponent);
+        let words = longest.div_ceil(8).min(if may_estimate { MOST_WORDS } else { EXACT_WORDS });
+        // A value that may be the least or the greatest is read exactly.
+        let Moments { min, max, .. } = earlier.with_point;
+        let between = if words > EXACT_WORDS || has_exponent {
+            (min + min.abs() * 1e-12, max - max.abs() * 1e-12)
+        } else {
+            (-9e15, 9e15)
+        };
+        let values = tile.read(cells, words, Form { mark, decimals, has_exponent, between });
+        let (read, missed) = moments(values);
+        self.numbers.merge(read);
         if earlier.is_counting() {
-            values.iter().for_each(|value| self.tally.count_distinct(value.to_bits(), earlier));
+            let read = values.iter().filter(|value| !value.is_nan());
+            read.for_each(|value| self.tally.count_distinct(value.to_bits(), earlier));
         }
-        for cell in tile.missed[..missed].iter().flat_map(|&row| grid.column(index, row..row + 1)) {
-            match parse_long(cell.bytes()).filter(|_| self.known == Known::Point) {
-                None => self.others.add(cell),
-                Some(value) => {
-                    self.numbers.add(value, 1);
-                    self.tally.count_distinct((value + 0.0).to_bits(), earlier);
+        for (mut missed, first) in missed.into_iter().zip(rows.step_by(64)) {
+            while missed != 0 {
+                let cell = grid.cell(index, first + missed.trailing_zeros() as usize);
+                missed &= missed - 1;
+                match parse_long(cell.bytes()).filter(|_| self.known == Known::Point) {
+                    None => self.others.add(cell),
+                    Some(value) => {
+                        self.numbers.add(value, 1);
+                        self.tally.count_distinct((value + 0.0).to_bits(), earlier);
+                    }
                 }
             }
         }
+        Some(())
+    }
+
+    /// Cells that seldom repeat are not worth gathering.
+    fn add_each(&mut self, cells: impl Iterator<Item = GridCell<'a>>, first_line: u64, earlier: &Tally) -> Option<()> {
+        let mut reader = CellReader::plain();
+        for cell in cells {
+            if earlier.texts == 0 && is_plain_time(cell.bytes(), earlier.dates.precision) {
+                self.tally.dates.count += 1;
+            } else {
+                self.tally.add(first_line + cell.row as u64, trim(&unescape(cell.bytes())?), 1, &mut reader, earlier);
+            }
+        }
+        Some(())
     }
 
     fn finish(self, first_line: u64, earlier: &Tally) -> Option<Tally> {
@@ -137,70 +180,27 @@ impl<'a> Column<'a> {
     }
 }
 
-/// Room for one column's cells in the rows that are read at once.
-struct Tile {
-    values: [f64; ROWS_AT_ONCE],
-    /// The rows whose cells are not numbers of the wanted form.
-    missed: [usize; ROWS_AT_ONCE],
-}
-
-/// Reads a cell that is a number of some form. A closure would not be inlined where more instructions are allowed.
-trait Form: Copy {
-    fn read(self, cell: GridCell) -> Option<f64>;
-}
-
-/// Of up to 15 digits, with this decimal mark.
-#[derive(Clone, Copy)]
-struct Short(u8, Known);
-
-/// Of many digits, and strictly between these two.
-#[derive(Clone, Copy)]
-struct Long(f64, f64);
-
-impl Form for Short {
-    #[inline(always)]
-    fn read(self, cell: GridCell) -> Option<f64> {
-        let decimal = Decimal::parse(cell, self.0)?;
-        let is_wanted = match self.1 {
-            Known::PointOrThousands => decimal.may_be_thousands(),
-            Known::Whole => decimal.decimals == 0,
-            _ => true,
-        };
-        is_wanted.then_some(decimal.value())
-    }
-}
-
-impl Form for Long {
-    #[inline(always)]
-    fn read(self, cell: GridCell) -> Option<f64> {
-        estimate(cell).filter(|&value| (value > self.0) & (value < self.1))
-    }
-}
-
-/// Returns how many cells became the tile's `values`, and how many were missed.
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn sort_out<'a>(cells: impl Iterator<Item = GridCell<'a>>, form: impl Form, tile: &mut Tile) -> (usize, usize) {
-    let (mut parsed, mut missed) = (0, 0);
-    for cell in cells {
-        if let Some(value) = form.read(cell) {
-            tile.values[parsed] = value;
-            parsed += 1;
-        } else {
-            tile.missed[missed] = cell.row;
-            missed += 1;
+/// Of the values other than NaN, and a bit for each NaN. In lanes, so that no addition waits for the one before.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+popcnt"))]
+fn moments(values: &[f64]) -> (Moments, [u64; ROWS_AT_ONCE / 64]) {
+    const LANES: usize = 8;
+    let mut missed = [0u64; _];
+    for (bits, values) in missed.iter_mut().zip(values.chunks(64)) {
+        for (index, value) in values.iter().enumerate() {
+            *bits |= u64::from(value.is_nan()) << index;
         }
     }
-    (parsed, missed)
-}
-
-/// In four lanes, so that no addition waits for the one before.
-#[inline(never)]
-fn moments(values: &[f64]) -> Moments {
-    let (fours, rest) = values.as_chunks::<4>();
-    let mut lanes = [Moments::default(); 4];
-    fours.iter().for_each(|four| lanes.iter_mut().zip(four).for_each(|(lane, &value)| lane.add(value, 1)));
-    let mut all = Moments::default();
-    lanes.into_iter().for_each(|lane| all.merge(lane));
-    rest.iter().for_each(|&value| all.add(value, 1));
-    all
+    let (groups, rest) = values.as_chunks::<LANES>();
+    let mut last = [f64::NAN; LANES];
+    last[..rest.len()].copy_from_slice(rest);
+    let (mut sum, mut min, mut max) = ([0.0; LANES], [f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+    for group in groups.iter().chain([&last]) {
+        sum = from_fn(|lane| sum[lane] + if group[lane].is_nan() { 0.0 } else { group[lane] });
+        min = from_fn(|lane| if group[lane] < min[lane] { group[lane] } else { min[lane] });
+        max = from_fn(|lane| if group[lane] > max[lane] { group[lane] } else { max[lane] });
+    }
+    let count = values.len() as u64 - missed.iter().map(|bits| u64::from(bits.count_ones())).sum::<u64>();
+    let mut all = Moments { count, ..Moments::default() };
+    (0..LANES).for_each(|lane| all.merge(Moments { count: 0, sum: sum[lane], min: min[lane], max: max[lane] }));
+    (all, missed)
 }

@@ -82,16 +82,30 @@ fn the_quick_path_profiles_as_the_general_one_does() {
     compare_paths(600, 1, 5000);
 }
 
+fn nearly_a_number(random: &mut impl rand::Rng) -> String {
+    let length = random.random_range(1..26);
+    let mut cell: Vec<_> = (0..length).map(|_| random.random_range(b'0'..=b'9')).collect();
+    for _ in 0..random.random_range(0..4) {
+        cell[random.random_range(0..length)] = *b"..--+e0:/".choose(random).unwrap();
+    }
+    String::from_utf8(cell).unwrap()
+}
+
 fn compare_paths(rows: usize, padding: usize, empty_columns: usize) {
     let mut random = rand::rngs::StdRng::seed_from_u64(4);
     let mut digits = |most: u32| (random.random::<u64>() % 10u64.pow(random.random_range(1..=most))).to_string();
     let odd = ["", "NA", "-", " 7 ", "\"8\"", "\"\"", "-0", "+3", "1e3", "12345678", "-123456789"];
     let words = ["a", "\"b;c\"", "\"d\"\"e\"", "é", "a long label of many bytes", "NA", "007", "None"];
-    let mut text = format!("pad;point;long;comma;either;whole;late;word;day{}\r\n", ";".repeat(empty_columns));
+    let mut text = format!(
+        "pad;point;long;comma;either;whole;late;word;day;power;noise;time;bad{}\r\n",
+        ";".repeat(empty_columns)
+    );
     let mut choice = rand::rngs::StdRng::seed_from_u64(5);
+    let mut noise = rand::rngs::StdRng::seed_from_u64(6);
     for row in 0..rows {
         let mut or_odd =
             |cell: String| if choice.random_bool(0.1) { odd.choose(&mut choice).unwrap().to_string() } else { cell };
+        let late = |text| if row == rows - 9 { text } else { "" };
         let cells = [
             "x".repeat(padding),
             or_odd(format!("{}{}.{}", ["-", ""][row % 2], digits(9), digits(10))),
@@ -102,6 +116,10 @@ fn compare_paths(rows: usize, padding: usize, empty_columns: usize) {
             if row == rows - 9 { "0123".to_owned() } else { digits(4) },
             words[row % words.len()].to_owned(),
             format!("{:02}/02/2024", 1 + row % 28),
+            or_odd(format!("{}.{}{}{:+03}", digits(1), digits(18), ["e", "E", "D"][row % 3], row as i32 % 61 - 30)),
+            if row % 3 == 2 { nearly_a_number(&mut noise) } else { format!("{}.5e-{:02}", digits(3), row % 20) },
+            format!("2024-{:02}-{:02} {:02}:{:02}:07{}", 1 + row % 12, 1 + row % 29, row % 24, row % 60, late(".25")),
+            format!("2024-01-{:02}T{}:00:{:02}", 1 + row % 28, if row == rows - 9 { 24 } else { 23 }, row % 60),
         ];
         text += &(cells.join(";") + &";".repeat(empty_columns) + "\r\n");
     }
@@ -110,10 +128,12 @@ fn compare_paths(rows: usize, padding: usize, empty_columns: usize) {
     fs::write(&path, text).unwrap();
     let read = |missing| {
         let options = TableOptions { decimal: Some(study::DecimalMark::Comma), missing, ..TableOptions::default() };
-        profile(&path, &options).unwrap().table.unwrap().columns
+        profile(&path, &options).unwrap()
     };
     let (quick, general) = (read(Vec::new()), read(vec!["never".to_owned()]));
-    assert_eq!(general.iter().filter(|column| column.mean.is_some()).count(), 5);
+    assert_eq!(quick.notes, general.notes);
+    let (quick, general) = (quick.table.unwrap().columns, general.table.unwrap().columns);
+    assert_eq!(general.iter().filter(|column| column.mean.is_some()).count(), 6);
     for (quick, general) in quick.into_iter().zip(general) {
         assert!((quick.mean.unwrap_or(1.0) / general.mean.unwrap_or(1.0) - 1.0).abs() < 1e-10, "{}", quick.name);
         assert_eq!(study::ColumnProfile { mean: general.mean, ..quick }, general);
