@@ -34,3 +34,18 @@ def archive(path, files):
         for name, content in files.items():
             writer.writestr(name, content)
     return path
+
+
+def path_of(size):
+    """A path that has `size` bytes, but fewer characters, once the folder's name is before it."""
+    start = "/".join(["é" * 100] * 4) + "/"
+    return start + "x" * (size - len(f"study/{start}".encode()))
+
+
+# By what a refusal says: the files of a folder named `study` that is at that limit, or `over` it.
+LIMITS = {
+    "512 files": lambda over: {f"file{index:03}": "x" for index in range(512 + over)},
+    "50 MiB": lambda over: {"a": bytes(25 * MIB), "file512": bytes(25 * MIB + over)},
+    "the limit is 32": lambda over: {"d/" * (30 + over) + "file512": "x"},
+    "the limit is 1024": lambda over: {path_of(1024 + over): "x"},
+}

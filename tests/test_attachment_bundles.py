@@ -7,25 +7,11 @@ import zipfile
 
 import pytest
 
-from attachment_helpers import ELF, MIB, archive, folder, inspect, refusal
+from attachment_helpers import ELF, LIMITS, MIB, archive, folder, inspect, refusal
 
 PE = b"MZ".ljust(0x3C, b"\0") + struct.pack("<I", 0x40) + b"PE\0\0"
 MACH_O = struct.pack("<4I", 0xFEEDFACF, 0x0100000C, 0, 2)
 SOLVER = {"README.md": "Run bin/solve.", "bin/solve": ELF}
-
-
-def path_of(size):
-    """A path that has `size` bytes, but fewer characters, once the folder's name is before it."""
-    start = "/".join(["é" * 100] * 4) + "/"
-    return start + "x" * (size - len(f"study/{start}".encode()))
-
-
-LIMITS = {
-    "512 files": lambda over: {f"file{index:03}": "x" for index in range(512 + over)},
-    "50 MiB": lambda over: {"a": bytes(25 * MIB), "file512": bytes(25 * MIB + over)},
-    "the limit is 32": lambda over: {"d/" * (30 + over) + "file512": "x"},
-    "the limit is 1024": lambda over: {path_of(1024 + over): "x"},
-}
 
 
 @pytest.mark.parametrize("limit", LIMITS)
@@ -76,11 +62,33 @@ def test_what_is_no_file_is_refused(tmp_path):
 
 def test_clutter_is_left_out_and_named(tmp_path):
     clutter = [".git/HEAD", ".DS_Store", "__MACOSX/._a", "src/__pycache__/a.pyc", "tools/pyvenv.cfg", "tools/lib/a.py"]
+    clutter += ["Icon\r", ".env", "src/.env.local"]
     cluttered = folder(tmp_path / "one/study", {"src/a.py": "x"} | dict.fromkeys(clutter, "x"))
     (cluttered / "tools/python").symlink_to("lib")
     profile = inspect(cluttered)
     assert profile["sha256"] == inspect(folder(tmp_path / "other/study", {"src/a.py": "x"}))["sha256"]
-    assert profile["notes"] == ["Left out: .DS_Store, .git, __MACOSX, __pycache__, tools."]
+    assert profile["notes"] == ["Left out: .DS_Store, .env, .env.local, .git, Icon, __MACOSX, __pycache__, tools."]
+
+
+@pytest.mark.parametrize(
+    ("files", "notes"),
+    [
+        ({"solver\\README.md": "Run it.", "solver\\bin\\": "", "solver\\bin\\solve": ELF}, []),
+        ({"./": "", "./README.md": "Run it.", "./bin/solve": ELF}, []),
+        ({".\\README.md": "Run it.", ".\\bin\\solve": ELF}, []),
+        (SOLVER | {"Icon\r": ""}, ["Left out: Icon."]),
+        (SOLVER | {"venv/pyvenv.cfg": "", "venv/lib/a.py": ""}, ["Left out: venv."]),
+    ],
+)
+def test_a_zip_reads_alike_whatever_packed_it(tmp_path, files, notes):
+    profile = inspect(archive(tmp_path / "solver.zip", files))
+    assert (profile["type"], profile["notes"]) == ("solver_bundle", notes)
+    assert [file["path"] for file in profile["bundle"]["listing"]] == list(SOLVER)
+
+
+def test_an_environment_that_is_all_of_a_zip_stays(tmp_path):
+    files = {"venv/pyvenv.cfg": "", "venv/lib/a.py": "", "__MACOSX/._venv": ""}
+    assert inspect(archive(tmp_path / "venv.zip", files))["bundle"]["files"] == 2
 
 
 def test_a_linked_folder_may_hold_only_links_that_stay_inside(tmp_path):
@@ -117,6 +125,10 @@ NOT_SOLVERS = {
     '".." component': {"../outside": "x"},
     "absolute": {"/outside": "x"},
     "duplicate": {"readme.MD": "x"},
+    '"../outside" is unsafe': {".\\..\\outside": "x"},
+    '"/outside" is unsafe': {"./\\outside": "x"},
+    '"C:/outside" is unsafe': {"C:\\outside": "x"},
+    '"bin/solve" is a duplicate': {"./bin\\solve": "x"},
     "link": {link("alias"): "README.md"},
     "too many members": {f"mesh/{index}": "" for index in range(511)},
     "plugin manifest": {"plugin.yaml": "id: solver"},
@@ -180,6 +192,37 @@ def test_archives_that_expand_hugely_are_refused_without_expanding(tmp_path):
         error = refusal(bomb, through=UNDER_256_MIB)
         assert error["code"] == "ATTACHMENT_LIMIT" and "dangerous expansion" in error["message"]
     assert inspect(patch_directory(bombs[-1], 24, "<I", 256 * MIB))["type"] == "zip_archive"
+
+
+@pytest.mark.parametrize("padding", [MIB, 170 * MIB], ids=["100 times", "16 GiB"])
+def test_the_limits_of_expansion(tmp_path, padding):
+    def declaring(size):
+        """Its members are never read, and what makes it large is a hole."""
+        with zipfile.ZipFile(tmp_path / "large.zip", "w") as writer:
+            writer.writestr("libfield.so", "")
+            writer.filelist[0].file_size = size
+            writer.start_dir += padding
+        return tmp_path / "large.zip"
+
+    def is_dangerous(size):
+        found = inspect(declaring(size), status=2 if size > max(edge, 256 * MIB) else 0)
+        return "dangerous expansion" in str(found)
+
+    edge = min(100 * declaring(0).stat().st_size, 16 * 1024 * MIB)
+    assert (is_dangerous(edge), is_dangerous(edge + 1)) == (False, True)
+
+
+def test_the_limit_of_all_names_together(tmp_path):
+    def with_names(*more):
+        with zipfile.ZipFile(tmp_path / "names.zip", "w") as writer:
+            writer.writestr("n" * 1024, "")
+            writer.filelist *= 16 * 1024
+            for name in more:
+                writer.writestr(name, "")
+        return tmp_path / "names.zip"
+
+    assert inspect(with_names(), through=UNDER_256_MIB)["bundle"]["files"] == 16 * 1024
+    assert "16 MiB" in refusal(with_names("x"), through=UNDER_256_MIB)["message"]
 
 
 def test_a_member_that_hides_its_size_is_refused(tmp_path):

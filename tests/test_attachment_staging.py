@@ -4,15 +4,18 @@ import hashlib
 import http.client
 import json
 import os
+import random
 import shutil
 import stat
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlencode, urlparse
 
 import pytest
 
-from attachment_helpers import MIB, archive, folder, inspect
+from attachment_helpers import LIMITS, MIB, archive, folder, inspect
 from harness import PENGUINS, eventually, failure_code
 
 GIB = 2**30
@@ -78,6 +81,9 @@ def test_a_file_of_2_gib_streams_in_constant_memory_and_a_larger_one_must_be_lin
         connection.send(chunk)
     attachment = json.load(connection.getresponse())
     agent.api("DELETE", f"/attachments/{attachment['id']}")
+    copied = attach(agent, sparse(agent.folder / "field.bin", 2 * GIB))
+    agent.api("DELETE", f"/attachments/{copied['id']}")
+    assert copied["profile"] == attachment["profile"] and not copied["linked"]
     assert attachment["profile"]["sha256"] == "a7c744c13cc101ed66c29f672f92455547889cc586ce6d44fe76ae824958ea51"
     status = Path(f"/proc/{agent.address['pid']}/status").read_text()
     assert int(status.split("VmHWM:")[1].split()[0]) < 150 * 1024
@@ -88,6 +94,44 @@ def test_a_file_of_2_gib_streams_in_constant_memory_and_a_larger_one_must_be_lin
     assert "field.bin" in error["message"] and "2 GiB" in error["message"] and "Link it" in error["hint"]
     assert attach(agent, larger, link=True)["profile"]["size"] == 2 * GIB + 1
     assert sum(path.stat().st_size for path in (agent.data / "staging").rglob("*")) < MIB
+
+
+def test_a_path_that_is_being_read_shows_its_progress(agent):
+    def transfers(draft="mine"):
+        return agent.get(f"/attachments?draft={draft}")["transfers"]
+
+    def beyond(done):
+        return eventually(lambda: [it for it in transfers() if it["done_bytes"] > done])
+
+    assert transfers() == []
+    # No machine hashes this much before the test cuts it short.
+    endless = sparse(agent.folder / "field.bin", 1024 * GIB)
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(attach, agent, endless, status=400, link=True)
+        try:
+            [first] = beyond(0)
+            [later] = beyond(first["done_bytes"])
+            assert (later["name"], later["total_bytes"], transfers("other")) == ("field.bin", 1024 * GIB, [])
+        finally:
+            os.truncate(endless, 0)
+    assert "changed while it was read" in reading.result()["error"]["message"] and transfers() == []
+
+
+def test_an_uploads_name_may_have_255_bytes(agent):
+    assert upload(agent, "é" * 127 + "x", b"x")["name"] == "é" * 127 + "x"
+    assert "255 bytes" in upload(agent, "é" * 128, b"x", status=400)["error"]["hint"]
+
+
+def test_an_attachment_is_kept_for_30_days(agent):
+    kept, expired = [upload(agent, name, b"x")["id"] for name in ["kept.bin", "expired.bin"]]
+    agent("stop")
+    # The margin is the time that the runtime has to start again.
+    for attachment, age in [(kept, timedelta(days=30, minutes=-5)), (expired, timedelta(days=30, seconds=1))]:
+        path = agent.data / "staging" / attachment / "attachment.json"
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) | {"kept_since": (datetime.now(UTC) - age).isoformat()})
+        )
+    assert [attachment["id"] for attachment in staged(agent)] == os.listdir(agent.data / "staging") == [kept]
 
 
 def test_an_upload_that_breaks_off_leaves_nothing(agent):
@@ -163,11 +207,35 @@ def test_what_a_client_packed_is_checked_and_packed_again(agent):
         ({"study/../a": ""}, 400, "unsafe"),
         ({"study/a": "", "study/A": ""}, 400, "duplicate"),
         ({link: "a"}, 400, "link"),
-        ({f"study/{index}": "" for index in range(513)}, 413, "512 files"),
-        ({"study/zeros": bytes(50 * MIB + 1)}, 413, "50 MiB"),
     ]:
         assert cause in send(files, status)["error"]["message"]
     assert len(staged(agent)) == 1
+
+
+def send_folder(agent, files, status=200):
+    """Uncompressed, as a browser sends it."""
+    with zipfile.ZipFile(agent.folder / "sent.zip", "w") as writer:
+        for name, content in files.items():
+            writer.writestr(f"study/{name}", content)
+    return upload(agent, "study", (agent.folder / "sent.zip").read_bytes(), status=status, source_kind="directory")
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_what_a_client_packed_may_reach_a_limit_and_not_pass_it(agent, limit):
+    assert send_folder(agent, LIMITS[limit](0))["profile"]["bundle"]["files"] == len(LIMITS[limit](0))
+    assert limit in send_folder(agent, LIMITS[limit](1), 413)["error"]["message"]
+
+
+def test_what_a_client_packed_may_take_10_mib_once_packed_again(agent):
+    noise = random.Random(0).randbytes(10 * MIB)
+
+    def send(length, status=200):
+        """Noise does not shrink, so each byte of the small file adds one to the payload."""
+        return send_folder(agent, {"large": noise[12_000:], "small": noise[:length]}, status)
+
+    edge = 1000 + 10 * MIB - send(1000)["profile"]["size"]
+    assert send(edge)["profile"]["size"] == 10 * MIB
+    assert "10 MiB" in send(edge + 1, 413)["error"]["message"]
 
 
 def test_ask_reports_what_it_attached_and_keeps_nothing_if_one_is_refused(agent, provider):
@@ -202,8 +270,8 @@ def test_a_job_gets_clean_tables_unchanged_files_and_a_solver_that_runs(agent):
     agent.write("penguins.csv", ("Palmer Archipelago\n\n" + regional).encode("utf-16"))
     agent.write("doses.csv", "id;dose\n007;1,234\n")
     agent.write("field.h5", b"\x89HDF\r\n\x1a\n\0")
-    # A ZIP from Windows has no executable bits, as a folder from a browser has none.
-    solver = {"echo/README": "Prints its arguments.", "echo/bin/echo": Path(shutil.which("echo")).read_bytes()}
+    # A ZIP from Windows may have backslashes, and has no executable bits, as a folder from a browser has none.
+    solver = {"echo\\README": "Prints its arguments.", "echo\\bin\\echo": Path(shutil.which("echo")).read_bytes()}
     archive(agent.folder / "solver.zip", solver)
     script = """
 import subprocess, pandas

@@ -129,11 +129,14 @@ def test_find_looks_three_levels_down_and_skips_what_tools_made(agent, starter):
 
 
 def test_the_same_files_are_one_version_from_a_folder_or_a_zip(agent, starter):
-    archive = agent.write("demo.zip", zipped(starter, [("__MACOSX/._demo", "x")]))
+    plain = agent("plugin", "install", starter)["sha256"]
+    for name in [".env", ".aws/credentials.json", "demo_plugin/live.env"]:
+        agent.write(f"demo/{name}", "KEY=secret")
+    archive = agent.write("demo.zip", zipped(starter, [("__MACOSX/._demo", "x"), ("demo/Icon\r", "")]))
+    others = [agent.write(f"{len(root)}.zip", zipped(starter, root=root)) for root in ["./", "demo\\"]]
     agent.write("demo/.venv/pyvenv.cfg", "")
     agent.write("demo/demo_plugin/__pycache__/plugin.pyc", "")
-    first = agent("plugin", "install", starter)
-    assert agent("plugin", "install", archive)["sha256"] == first["sha256"]
+    assert {agent("plugin", "install", source)["sha256"] for source in [starter, archive, *others]} == {plain}
     assert agent.api("POST", "/plugin-uploads", archive.read_bytes())["earlier_versions"] == []
 
 

@@ -1,5 +1,5 @@
 // Attaching on the Create page: files, folders, drops, links, choices and refusals.
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, truncate, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import type { Page } from "@playwright/test";
 import { button, expect, expectAccessible, test } from "./fixtures";
@@ -28,7 +28,7 @@ async function drop(page: Page, files: string[]) {
 
 test("a dropped table and solver get cards, which outlive the page", async ({ page, runtime }) => {
   const files = { "README.md": "Run <b>bin/solve</b>", "bin/solve": ELF, ".git/HEAD": "", "env/pyvenv.cfg": "" };
-  const solver = await write(join(runtime.folder, "solver"), files);
+  const solver = await write(join(runtime.folder, "solver"), { ...files, "Icon\r": "" });
   await page.getByText("Drop data").waitFor();
   await drop(page, [PENGUINS, solver]);
 
@@ -36,7 +36,7 @@ test("a dropped table and solver get cards, which outlive the page", async ({ pa
   await expect(table).toContainText("344 rows × 8 columns");
   await expect(table.getByRole("columnheader", { name: "body_mass_g" })).toContainText("number, 2 missing");
   await expect(table.getByRole("img", { name: "Distribution of body_mass_g" }).locator("rect")).toHaveCount(12);
-  await expect(card(page, "solver")).toContainText("Left out: .git, env.");
+  await expect(card(page, "solver")).toContainText("Left out: .git, Icon, env.");
   await card(page, "solver").getByLabel("Use as").selectOption("Reference solver");
   await expect(card(page, "solver").getByLabel("Use as")).toHaveValue("reference_solver");
   const hash = await card(page, "solver").locator("code").first().innerText();
@@ -94,4 +94,35 @@ test("a folder past the limit is linked instead, and restaged when it changes", 
   await button(page, "Restage").click();
   await expect(card(page, "images")).toContainText("514 files");
   await expect(button(page, "Restage")).toHaveCount(0);
+});
+
+test("the page sends what is at a limit, and refuses what is past it without sending", async ({ page, runtime }) => {
+  const sent: (string | null)[] = [];
+  page.on("request", (request) => {
+    const { pathname, searchParams } = new URL(request.url());
+    if (pathname.endsWith("/upload")) sent.push(searchParams.get("name"));
+  });
+  async function refuse(label: string, path: string, cause: string) {
+    await page.getByLabel(label).setInputFiles(path);
+    await expect(page.getByRole("alert")).toContainText(cause);
+    await button(page, "Dismiss").click();
+  }
+
+  const files = Object.fromEntries(Array.from({ length: 512 }, (_, index) => [`${index}.bin`, ""]));
+  const full = await write(join(runtime.folder, "full"), { ...files, ".env": "KEY=secret" });
+  await truncate(join(full, "0.bin"), 50 * 2 ** 20);
+  await page.getByLabel("Attach a folder").setInputFiles(full);
+  await expect(card(page, "full")).toContainText("512 files");
+  await refuse("Attach a folder", await write(full, { "1.bin": "x" }), "past the limit of 50 MiB");
+  await refuse("Attach a folder", await write(full, { "1.bin": "", "512.bin": "" }), "past the limit of 512 files");
+  await refuse("Attach a folder", await write(join(runtime.folder, "odd"), { "a\\b": "" }), "backslash");
+
+  const field = join(await write(runtime.folder, { "field.bin": "" }), "field.bin");
+  await truncate(field, 2 ** 31 + 1);
+  await refuse("Attach files", field, "past the limit of 2 GiB");
+  await truncate(field, 2 ** 31);
+  await page.getByLabel("Attach files").setInputFiles(field);
+  await expect.poll(() => sent).toEqual(["full", "field.bin"]);
+  // The runtime's own tests see so large an upload to its end.
+  await page.reload();
 });

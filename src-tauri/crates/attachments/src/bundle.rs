@@ -8,7 +8,7 @@ use host::archives::{Archive, HEADER_BYTES, is_program};
 use study::{AttachmentType, BundleFile, BundleProfile, Failure, Profile, Readme, Result, SourceKind, StorageContext};
 
 use crate::files::Hashed;
-use crate::folder::{MAX_FOLDER_FILES, drop_clutter};
+use crate::folder::MAX_FOLDER_FILES;
 
 const README_BYTES: u64 = 64 * 1024;
 const LISTED_FILES: usize = 100;
@@ -27,7 +27,7 @@ pub fn profile_archive<R: Read + Seek>(
     hashed: Hashed,
     mut left_out: BTreeSet<String>,
 ) -> Result<Profile> {
-    left_out.extend(drop_clutter(&mut archive));
+    left_out.extend(archive.drop_clutter());
     let hazards = archive.hazards();
     let root_length = archive.root().filter(|_| hazards.is_empty()).map_or(0, |root| root.len() + 1);
     let files = archive.members.iter();
@@ -137,7 +137,7 @@ fn find_readme(
 pub fn lay_out(original: &Path, profile: &Profile, to: &Path) -> Result<()> {
     if profile.bundle.is_some() {
         let mut archive = Archive::open(original)?;
-        drop_clutter(&mut archive);
+        archive.drop_clutter();
         if archive.hazards().is_empty() {
             return archive.unpack(to);
         }

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use host::archives::{Archive, MIB, PackedFile, PathSet, pack};
+use host::archives::{Archive, MIB, PackedFile, PathSet, is_clutter, is_environment, pack};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use study::{Code, Failure, Result};
@@ -17,10 +17,6 @@ use crate::files::{in_mib, name_of, read_unchanged, special_file, stamp, unreada
 pub const MAX_FOLDER_FILES: usize = 512;
 pub const MAX_FOLDER_SIZE: u64 = 50 * MIB;
 pub const MAX_FOLDER_PAYLOAD: u64 = 10 * MIB;
-
-const CLUTTER: [&str; 4] = [".git", ".DS_Store", "__MACOSX", "__pycache__"];
-/// A folder that holds one of these is a Python or conda environment, whatever its name.
-const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 
 pub struct PackedFolder {
     pub zip: Vec<u8>,
@@ -50,13 +46,11 @@ pub fn walk(folder: &Path, mut visit: impl FnMut(Entry) -> Result<()>) -> Result
     let mut left_out = BTreeSet::new();
     let is_wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_environment =
-            entry.file_type().is_dir() && ENVIRONMENT_MARKS.iter().any(|mark| entry.path().join(mark).exists());
-        let is_clutter = is_environment || CLUTTER.contains(&&*name);
-        if is_clutter {
-            left_out.insert(name.into_owned());
+        let is_unwanted = is_clutter(&name) || (entry.file_type().is_dir() && is_environment(entry.path()));
+        if is_unwanted {
+            left_out.insert(name.trim_end().to_owned());
         }
-        !is_clutter
+        !is_unwanted
     };
     let root = name_of(folder);
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted) {
@@ -76,28 +70,6 @@ pub fn walk(folder: &Path, mut visit: impl FnMut(Entry) -> Result<()>) -> Result
         visit(Entry { path, metadata: entry.metadata().map_err(failed)?, location: entry.into_path() })?;
     }
     Ok(left_out)
-}
-
-/// Drops from an archive's members what `walk` would leave out, and returns its names.
-pub fn drop_clutter<R>(archive: &mut Archive<R>) -> BTreeSet<String> {
-    fn components(path: &str) -> impl Iterator<Item = (&str, &str)> {
-        let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
-        ends.map(|end| &path[..end]).zip(path.split('/'))
-    }
-    let mut environments = BTreeSet::new();
-    for member in &archive.members {
-        let marks = components(&member.path).filter(|(_, name)| ENVIRONMENT_MARKS.contains(name));
-        let folders = marks.filter_map(|(path, _)| path.rsplit_once('/')).map(|(folder, _)| folder);
-        // An environment that is attached on purpose is the root, and stays.
-        environments.extend(folders.filter(|folder| folder.contains('/')).map(str::to_owned));
-    }
-    let mut left_out = BTreeSet::new();
-    archive.members.retain(|member| {
-        let clutter =
-            components(&member.path).find(|(path, name)| CLUTTER.contains(name) || environments.contains(*path));
-        clutter.map(|(_, name)| left_out.insert(name.to_owned())).is_none()
-    });
-    left_out
 }
 
 /// Holds each file against the limits before any is read.
@@ -163,7 +135,7 @@ pub fn pack_folder(folder: &Path) -> Result<PackedFolder> {
 /// Trusts nothing of the client's ZIP: applies every rule again, and packs the files anew.
 pub fn repack_folder(name: &str, upload: &Path) -> Result<PackedFolder> {
     let mut archive = Archive::open(upload)?;
-    let left_out = drop_clutter(&mut archive);
+    let left_out = archive.drop_clutter();
     let mut limits = Limits::default();
     archive.members.iter().try_for_each(|member| limits.admit(&member.path, member.size))?;
     if let Some(hazard) = archive.hazards().into_iter().next() {

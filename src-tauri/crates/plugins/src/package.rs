@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
-use host::archives::{Archive, MIB, PackedFile, PathSet, is_program, pack};
+use host::archives::{self, Archive, ENVIRONMENT_MARKS, MIB, PackedFile, PathSet, is_program, pack};
 use study::{Adapter, Code, Failure, Result};
 use walkdir::{DirEntry, WalkDir};
 
@@ -14,25 +14,13 @@ use crate::{Manifest, invalid, sha256};
 const MOST_FILES: usize = 512;
 const LARGEST_UNPACKED: u64 = 50 * MIB;
 pub(crate) const ADAPTER_FILE: &str = "adapter.json";
+/// Beside an adapter, this holds a published solver as it was validated, whatever its files are named.
+pub(crate) const SOLVER_FOLDER: &str = "solver/";
 
 /// What tools leave in a project, at any depth.
-const CLUTTER: [&str; 12] = [
-    ".git",
-    ".hg",
-    ".DS_Store",
-    "__MACOSX",
-    "__pycache__",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".ipynb_checkpoints",
-    "node_modules",
-    "site-packages",
-];
+const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// Deeper down these may be the author's own, such as a solver's `build/`.
 const BUILD_FOLDERS: [&str; 4] = ["build", "dist", "target", "typings"];
-const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 
 #[derive(Debug, Clone)]
 pub struct Package {
@@ -66,19 +54,31 @@ pub(crate) fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Failure 
     Failure::new(Code::AttachmentUnreadable, message, "Give a plugin's folder or ZIP file.")
 }
 
-/// `depth` counts the folders above it, from the project's root.
+/// `depth` counts the folders above it, from the project's root. Hidden files are tools' caches and settings, and
+/// often hold keys, which must not travel with every crate.
 pub(crate) fn is_clutter(name: &str, depth: usize) -> bool {
-    CLUTTER.contains(&name) || name.ends_with(".egg-info") || (depth == 0 && BUILD_FOLDERS.contains(&name))
+    let is_hidden = name.starts_with('.') && !matches!(name, "." | "..");
+    is_hidden
+        || archives::is_clutter(name)
+        || DEPENDENCY_FOLDERS.contains(&name)
+        || [".egg-info", ".env"].iter().any(|ending| name.ends_with(ending))
+        || (depth == 0 && BUILD_FOLDERS.contains(&name))
 }
 
 pub(crate) fn is_environment(entry: &DirEntry) -> bool {
-    entry.file_type().is_dir() && ENVIRONMENT_MARKS.iter().any(|mark| entry.path().join(mark).exists())
+    entry.file_type().is_dir() && archives::is_environment(entry.path())
 }
 
 /// Everything in a plugin's folder that belongs to the plugin. Links are listed, not followed.
 pub(crate) fn walk(folder: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
-    let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
-    entries.filter_entry(|it| !is_clutter(&it.file_name().to_string_lossy(), it.depth() - 1) && !is_environment(it))
+    let solver = folder.join(ADAPTER_FILE).is_file().then(|| folder.join(SOLVER_FOLDER));
+    WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(move |entry| {
+        let name = entry.file_name().to_string_lossy();
+        match &solver {
+            Some(solver) if entry.path().starts_with(solver) => !archives::is_clutter(&name),
+            _ => !is_clutter(&name, entry.depth() - 1) && !is_environment(entry),
+        }
+    })
 }
 
 impl Files {
@@ -100,16 +100,38 @@ impl Files {
         self.add(path, false, |_| Ok(content.into()))
     }
 
-    /// Adds an archive's members under `prefix`, less their one root if they have one.
-    pub fn add_archive(&mut self, prefix: &str, zip: &[u8]) -> Result<()> {
+    /// Adds the very files that a job gets of an attached folder or ZIP.
+    pub fn add_solver(&mut self, zip: &[u8]) -> Result<()> {
         let mut archive = Archive::new(Cursor::new(zip))?;
-        archive.hazards().into_iter().next().map_or(Ok(()), Err)?;
-        let mut paths = archive.members.iter().map(|member| &member.path);
-        if let Some(path) = paths.find(|path| path.split('/').any(|name| ENVIRONMENT_MARKS.contains(&name))) {
+        archive.drop_clutter();
+        self.add_members(SOLVER_FOLDER, archive)
+    }
+
+    fn add_plugin(&mut self, zip: &[u8]) -> Result<()> {
+        let mut archive = Archive::new(Cursor::new(zip))?;
+        let paths = || archive.members.iter().map(|member| member.path.as_str());
+        let top = paths().filter_map(|path| path.strip_suffix(MANIFEST_FILE)).min_by_key(|top| top.len());
+        let top = top.filter(|top| paths().any(|path| path.strip_prefix(top) == Some(ADAPTER_FILE)));
+        let solver = top.map(|top| format!("{top}{SOLVER_FOLDER}"));
+        let is_solvers = |path: &str| solver.as_ref().is_some_and(|solver| path.starts_with(solver));
+        let is_marked = |path: &&str| path.split('/').any(|name| ENVIRONMENT_MARKS.contains(&name));
+        if let Some(path) = paths().filter(|path| !is_solvers(path)).find(is_marked) {
             let hint = "Leave it out, and list its packages under dependencies in plugin.yaml.";
             return Err(unsafe_file(format!("{path:?} belongs to a packed virtual environment."), hint));
         }
-        archive.members.retain(|member| !member.path.split('/').any(|name| is_clutter(name, 1)));
+        archive.members.retain(|member| {
+            let is_kept_whole = is_solvers(&member.path);
+            !member
+                .path
+                .split('/')
+                .any(|name| if is_kept_whole { archives::is_clutter(name) } else { is_clutter(name, 1) })
+        });
+        self.add_members("", archive)
+    }
+
+    /// Adds them under `prefix`, less their one root if they have one.
+    fn add_members(&mut self, prefix: &str, mut archive: Archive<Cursor<&[u8]>>) -> Result<()> {
+        archive.hazards().into_iter().next().map_or(Ok(()), Err)?;
         let root_length = archive.root().map_or(0, |root| root.len() + 1);
         for index in 0..archive.members.len() {
             let member = &archive.members[index];
@@ -154,7 +176,7 @@ impl Files {
         // Windows and browsers lose the executable bit, and it must not change the hash.
         let packed = self.files.iter().map(|(path, (executable, content))| {
             let runs = is_program(content) || content.starts_with(b"#!");
-            PackedFile::new(path, runs || (*executable && path.starts_with("solver/")), content)
+            PackedFile::new(path, runs || (*executable && path.starts_with(SOLVER_FOLDER)), content)
         });
         let zip = pack(packed.collect::<Result<_>>()?)?;
         if zip.len() as u64 > Package::LARGEST_PACKED {
@@ -198,7 +220,7 @@ impl Package {
             return Err(too_large("takes more than 10 MiB when packed"));
         }
         let mut files = Files::default();
-        files.add_archive("", zip)?;
+        files.add_plugin(zip)?;
         files.package()
     }
 

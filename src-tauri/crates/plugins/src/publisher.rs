@@ -4,7 +4,7 @@ use serde_json::{Map, json};
 use study::{ADAPTER_INTERFACE, Adapter, Artifact, Failure, Result};
 
 use crate::manifest::{MANIFEST_FILE, ReviewStatus};
-use crate::package::{ADAPTER_FILE, Files};
+use crate::package::{ADAPTER_FILE, Files, SOLVER_FOLDER};
 use crate::{Package, Validation, invalid, sha256};
 
 const PLUGIN_CODE: &str = include_str!("../templates/published/plugin.py");
@@ -18,13 +18,15 @@ pub struct Source<'a> {
 /// All that a published plugin is made from.
 pub struct Sources<'a> {
     pub solver_bundle: Source<'a>,
+    /// Jobs got it unpacked. A Java program or a workbook is a ZIP too, and stays one file.
+    pub solver_is_folder: bool,
     pub adapter_source: Source<'a>,
     pub validation: Source<'a>,
 }
 
 impl Sources<'_> {
     fn by_role(&self) -> [(&'static str, &Source<'_>); 3] {
-        let Self { solver_bundle, adapter_source, validation } = self;
+        let Self { solver_bundle, adapter_source, validation, .. } = self;
         [("solver_bundle", solver_bundle), ("adapter_source", adapter_source), ("validation", validation)]
     }
 
@@ -88,10 +90,10 @@ pub fn publish(name: &str, run_id: &str, sources: &Sources) -> Result<Package> {
     files.put(&format!("{name}_plugin/__init__.py"), PLUGIN_CODE.replace("NAME", name))?;
     files.put(ADAPTER_FILE, sources.adapter_source.content.clone())?;
     files.put("validation.json", sources.validation.content.clone())?;
-    if host::archives::is_zip(&bundle.content) {
-        files.add_archive("solver/", &bundle.content)?;
+    if sources.solver_is_folder {
+        files.add_solver(&bundle.content)?;
     } else {
-        files.put(&format!("solver/{}", bundle.artifact.name), bundle.content.clone())?;
+        files.put(&format!("{SOLVER_FOLDER}{}", bundle.artifact.name), bundle.content.clone())?;
     }
     files.package()
 }

@@ -2,7 +2,7 @@
 import type { Problem } from "@/api/problem";
 
 // These spare reading and sending what the runtime would drop or refuse.
-const CLUTTER = new Set([".git", ".DS_Store", "__MACOSX", "__pycache__"]);
+const CLUTTER = new Set([".git", ".DS_Store", "__MACOSX", "Icon\r", "__pycache__", ".env"]);
 const ENVIRONMENT_MARKS = ["pyvenv.cfg", "conda-meta"];
 const MAX_FILES = 512;
 const MAX_BYTES = 50 * 2 ** 20;
@@ -65,8 +65,12 @@ export async function packFolder(root: Folder) {
   async function add(children: (Folder | File)[], parent: string) {
     for (const child of children) {
       const path = `${parent}/${child.name}`;
-      if (CLUTTER.has(child.name)) {
-        leftOut.add(child.name);
+      if (CLUTTER.has(child.name) || child.name.startsWith(".env.")) {
+        leftOut.add(child.name.trimEnd());
+      } else if (child.name.includes("\\")) {
+        // In a ZIP, the runtime would take it for the end of a folder's name.
+        const message = `The path "${path}" is unsafe: it holds a backslash.`;
+        throw { code: "ATTACHMENT_UNSAFE", message, hint: "Rename the file, or leave it out." };
       } else if (child instanceof File) {
         size += child.size;
         if (++count > MAX_FILES) throw limitProblem(`"${path}" takes the folder past the limit of ${MAX_FILES} files.`);

@@ -60,6 +60,7 @@ pub(crate) fn decks(engine: &Engine, attachments: &[Attachment]) -> IndexMap<Str
             return File::open(path).ok().and_then(|mut file| quote(&attachment.name, &mut file)).into_iter().collect();
         };
         let mut archive = Archive::open(&path).ok();
+        archive.as_mut().map(Archive::drop_clutter);
         let readme = bundle.readme.as_ref();
         let is_wanted =
             |file: &&BundleFile| file.size <= LARGEST_QUOTED_FILE && readme.is_none_or(|it| it.path != file.path);

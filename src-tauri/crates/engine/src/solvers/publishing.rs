@@ -19,6 +19,7 @@ pub(super) fn publish(context: &Context, detail: &Detail) -> Result<Option<Strin
     };
     let sources = Sources {
         solver_bundle: source(bundle)?,
+        solver_is_folder: run.inputs[input].attachment.profile.bundle.is_some(),
         adapter_source: source(&detail.adapter)?,
         validation: source(&detail.validation)?,
     };

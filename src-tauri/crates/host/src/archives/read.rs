@@ -46,6 +46,15 @@ impl Archive<BufReader<File>> {
     }
 }
 
+impl<R> Archive<R> {
+    /// The one folder that holds every member, if there is one.
+    pub fn root(&self) -> Option<&str> {
+        let (root, _) = self.members.first()?.path.split_once('/')?;
+        let is_inside = |member: &Member| member.path.split_once('/').is_some_and(|(first, _)| first == root);
+        self.members.iter().all(is_inside).then_some(root)
+    }
+}
+
 impl<R: Read + Seek> Archive<R> {
     pub fn new(mut reader: R) -> Result<Self> {
         let size = reader.seek(std::io::SeekFrom::End(0)).map_err(damaged)?;
@@ -65,7 +74,8 @@ impl<R: Read + Seek> Archive<R> {
                 return Err(too_many("The names in the archive take more than the limit of 16 MiB.".to_owned()));
             }
             if !entry.is_dir() {
-                let path = entry.name().map_err(damaged)?.into_owned();
+                // Windows PowerShell 5 writes backslashes, and `tar` starts with "./". The rules apply to what is left.
+                let path = entry.name().map_err(damaged)?.replace('\\', "/").trim_start_matches("./").to_owned();
                 let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
                 members.push(Member { path, size: entry.size(), executable, entry: entry.into() });
             }
@@ -120,13 +130,6 @@ impl<R: Read + Seek> Archive<R> {
         [bad_path, irregular, encrypted, unsupported, self.dangerous_expansion()].into_iter().flatten().collect()
     }
 
-    /// The one folder that holds every member, if there is one.
-    pub fn root(&self) -> Option<&str> {
-        let (root, _) = self.members.first()?.path.split_once('/')?;
-        let is_inside = |member: &Member| member.path.split_once('/').is_some_and(|(first, _)| first == root);
-        self.members.iter().all(is_inside).then_some(root)
-    }
-
     fn content(&mut self, index: usize) -> Result<impl Read> {
         // The library fails a member that outgrows its declared size, and checks the CRC at its end.
         self.members[index].entry.as_ref().with_reader(&mut self.reader, ZipReadOptions::new()).map_err(damaged)
@@ -164,6 +167,12 @@ impl<R: Read + Seek> Archive<R> {
         }
         Ok(())
     }
+}
+
+/// For a writer: whether so many bytes in all may be compressed, in an archive that already has `written` bytes.
+/// However well they shrink, and whatever is stored uncompressed beside them, the expansion is then not dangerous.
+pub fn may_compress(in_all: u64, written: u64) -> bool {
+    in_all <= written.max(HARMLESS_SIZE / MAX_EXPANSION).saturating_mul(MAX_EXPANSION - 1)
 }
 
 #[cfg_attr(not(unix), allow(unused_variables))]

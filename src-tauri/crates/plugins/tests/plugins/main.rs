@@ -34,7 +34,7 @@ fn attempt(change_record: fn(&mut Value), change_artifacts: fn(&mut [Artifact; 3
     change_artifacts(&mut artifacts);
     let [solver_bundle, adapter_source, validation] =
         std::array::from_fn(|at| Source { artifact: &artifacts[at], content: contents[at].clone() });
-    publish("wire", "run-1", &Sources { solver_bundle, adapter_source, validation })
+    publish("wire", "run-1", &Sources { solver_bundle, solver_is_folder: false, adapter_source, validation })
 }
 
 #[test]
