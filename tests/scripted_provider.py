@@ -43,6 +43,8 @@ class Reply:
     ending: str = "complete"
     # Input (with the cached part), output and cached tokens. None reports no usage.
     usage: tuple | None = (100, 20, 0)
+    # Tokens that are counted only in the total, as Gemini counts its thinking.
+    unlisted_tokens: int = 0
     # False answers in one piece even when a stream was asked for.
     stream: bool = True
     # Answers in text even when a tool was offered.
@@ -152,7 +154,7 @@ def chat_completions(reply, model, tool):
     usage = reply.usage and {
         "prompt_tokens": reply.usage[0],
         "completion_tokens": reply.usage[1],
-        "total_tokens": reply.usage[0] + reply.usage[1],
+        "total_tokens": reply.usage[0] + reply.usage[1] + reply.unlisted_tokens,
         "prompt_tokens_details": {"cached_tokens": reply.usage[2]},
     }
     text_field = "refusal" if reply.ending == "refused" else "content"
@@ -207,7 +209,7 @@ def responses(reply, model, tool):
         whole["usage"] = {
             "input_tokens": reply.usage[0],
             "output_tokens": reply.usage[1],
-            "total_tokens": reply.usage[0] + reply.usage[1],
+            "total_tokens": reply.usage[0] + reply.usage[1] + reply.unlisted_tokens,
             "input_tokens_details": {"cached_tokens": reply.usage[2], "cache_write_tokens": 0},
             "output_tokens_details": {"reasoning_tokens": 0},
         }

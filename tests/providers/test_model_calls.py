@@ -144,9 +144,19 @@ def test_work_moves_only_to_the_fallbacks_that_were_chosen(agent, provider, call
         tested = agent("provider", "test", "--route", "reasoning", status=1)
         assert [(test["model"], test["ok"]) for test in tested["items"]] == [("large", False), ("small", True)]
 
-        agent("provider", "remove", "main")
-        assert agent("provider", "routes") == {}
+        add(agent, "third", provider)
+        assert "No provider serves the coding route" in agent.plain("provider", "remove", "main").stderr
+        assert agent("provider", "routes") == {"reasoning": {"provider": "spare", "model": "small", "fallbacks": []}}
         assert agent.refused("provider", "test", "--route", "coding")["code"] == "PROVIDER_NOT_CONFIGURED"
+
+
+def test_adding_a_provider_and_removing_the_first_switches_to_it(agent, provider, call):
+    with ScriptedProvider() as new:
+        add(agent, "old", provider)
+        add(agent, "new", new)
+        [left] = agent("provider", "remove", "old")["items"]
+        assert left["routes"] == ["reasoning", "coding", "summarising"]
+        assert (call()["provider"], provider.requests) == ("new", [])
 
 
 @pytest.mark.parametrize("reply", [Reply("{", ending="cut"), Reply("No JSON.")])

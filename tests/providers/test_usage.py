@@ -32,6 +32,15 @@ def test_the_table_prices_a_known_model_and_the_users_price_outranks_it(agent, p
     assert agent("provider", "edit", "scripted", "--model", "gpt-oss-20b")["price"] is None
 
 
+@pytest.mark.parametrize("wire", ["chat_completions", "responses"])
+def test_thinking_that_is_counted_only_in_the_total_is_charged_as_output(agent, provider, call, wire):
+    agent("provider", "add", "lab", "--format", wire, "--base-url", provider.url, "--model", "thinker", *PRICE)
+    provider.respond = lambda request: Reply(example(request.schema), usage=(1000, 100, 0), unlisted_tokens=900)
+    record = call()
+    assert record["tokens"] == {"input": 1000, "output": 1000, "cached": 0, "reasoning": 900}
+    assert record["cost_usd"] == pytest.approx(0.002 + 0.01)
+
+
 def test_what_is_unknown_is_never_zero(agent, provider, call):
     agent.use(provider)
     provider.respond = using()

@@ -38,7 +38,7 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   expect(await runtime.call("GET", "/providers/local")).toMatchObject({ structured: "tool_call" });
 });
 
-test("a route gets a fallback, and loses its provider only visibly", async ({ page, provider, runtime }) => {
+test("a route gets a fallback, which outlives the first choice", async ({ page, provider, runtime }) => {
   await runtime.addProvider(provider);
   await runtime.call("PUT", "/providers/spare", {
     name: "spare",
@@ -67,7 +67,7 @@ test("a route gets a fallback, and loses its provider only visibly", async ({ pa
   await button(page, "Remove lab").click();
   await button(page, "Remove").click();
   await expect(route.getByLabel("Provider")).toHaveCount(1);
-  await expect(route.getByLabel("Provider")).toHaveValue("");
+  await expect(route.getByLabel("Provider")).toHaveValue("spare");
   await expect(route).not.toContainText("PROVIDER_QUOTA");
 });
 

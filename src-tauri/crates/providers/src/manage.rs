@@ -96,6 +96,15 @@ impl ProviderSettings {
         }
     }
 
+    /// With one provider there is nothing to choose, so it takes each route that has none.
+    fn serve_routes_alone(&mut self) {
+        let [only] = &self.providers[..] else { return };
+        for route in ROUTES {
+            let first = Choice { provider: only.provider.name.clone(), model: None };
+            self.routes.entry(route).or_insert(RouteSetting { first, fallbacks: Vec::new() });
+        }
+    }
+
     /// What saving the draft would store, and the key that came with it.
     pub(crate) fn apply(&self, draft: ProviderDraft) -> Result<(Stored, Option<Key>)> {
         let provider = draft.provider.tidied();
@@ -146,11 +155,6 @@ impl Providers {
 
     async fn put(&self, stored: Stored) -> Result<ProviderView> {
         let (view, old) = self.settings.update(|settings: &mut ProviderSettings| {
-            if settings.providers.is_empty() {
-                let first = Choice { provider: stored.provider.name.clone(), model: None };
-                settings.routes =
-                    ROUTES.map(|route| (route, RouteSetting { first: first.clone(), fallbacks: Vec::new() })).into();
-            }
             let old = match settings.position(&stored.provider.name) {
                 Ok(position) => Some(std::mem::replace(&mut settings.providers[position], stored.clone())),
                 Err(_) => {
@@ -158,6 +162,7 @@ impl Providers {
                     None
                 }
             };
+            settings.serve_routes_alone();
             Ok((settings.view(&stored), old))
         })?;
         if let Some(old) =
@@ -177,13 +182,18 @@ impl Providers {
         }
     }
 
-    /// A route whose first choice this was is left unserved: work never moves to another provider unasked.
+    /// Its routes go to their next fallback, or else to the one provider that remains. Among several, the user chooses.
     pub async fn remove(&self, name: &str) -> Result<()> {
         let old = self.settings.update(|settings: &mut ProviderSettings| {
             let position = settings.position(name)?;
-            settings.routes.retain(|_, route| route.first.provider != name);
-            settings.routes.values_mut().for_each(|route| route.fallbacks.retain(|choice| choice.provider != name));
-            Ok(settings.providers.remove(position))
+            let without_it = |(route, setting): (&Route, &RouteSetting)| {
+                let mut choices = setting.choices().filter(|choice| choice.provider != name).cloned();
+                Some((*route, RouteSetting { first: choices.next()?, fallbacks: choices.collect() }))
+            };
+            settings.routes = settings.routes.iter().filter_map(without_it).collect();
+            let old = settings.providers.remove(position);
+            settings.serve_routes_alone();
+            Ok(old)
         })?;
         self.forget_key(&old).await;
         Ok(())
@@ -240,6 +250,20 @@ impl Providers {
 
     pub fn routes(&self) -> Result<Routes> {
         Ok(self.read()?.routes)
+    }
+
+    /// Why a call would fail, for each route that has no provider.
+    pub fn unserved_routes(&self) -> Result<Vec<Failure>> {
+        let settings = self.read()?;
+        Ok(ROUTES.into_iter().filter_map(|route| settings.route(route).err()).collect())
+    }
+
+    /// Holds settings that were written by hand to the rules for saving them.
+    pub fn check(&self) -> Result<()> {
+        let settings = self.read()?;
+        settings.providers.iter().try_for_each(|stored| stored.provider.validate())?;
+        let mut choices = settings.routes.values().flat_map(RouteSetting::choices);
+        choices.try_for_each(|choice| settings.find(&choice.provider).map(drop))
     }
 
     pub fn set_route(&self, route: Route, mut setting: RouteSetting) -> Result<Routes> {

@@ -113,7 +113,7 @@ function ProviderRow({ provider, onEdit }: { provider: ProviderView; onEdit(): v
             <p>
               {provider.key_source === "keyring" && "Its key is deleted from the keyring. "}
               {provider.routes.length > 0 &&
-                `${plural(provider.routes.length, "route")} will have no provider until you choose another. `}
+                `${plural(provider.routes.length, "route")} will go to the next fallback, or to the only provider left. If there is neither, choose one under Routes. `}
               Studies that used it keep their records.
             </p>
             <div className="row buttons">

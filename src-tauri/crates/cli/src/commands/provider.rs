@@ -100,7 +100,16 @@ impl Command {
             }
             Self::Edit { name, options } => save(options.applied_to(find(&name)?))?,
             Self::List => list(client.list("/providers")?),
-            Self::Remove { name } => list(client.delete::<Page<_>>(&path_of(&name))?.items),
+            Self::Remove { name } => {
+                let remaining: Vec<ProviderView> = client.delete::<Page<_>>(&path_of(&name))?.items;
+                if !remaining.is_empty() {
+                    let unserved = providers::Providers::new(&session.folders).unserved_routes()?;
+                    unserved
+                        .iter()
+                        .for_each(|it| output.note(&format!("{} Choose one with `provider route`.", it.message)));
+                }
+                list(remaining);
+            }
             Self::Test { route: Some(route), .. } => {
                 let setting = client.get::<Routes>("/routes")?.remove(&route).ok_or_else(|| {
                     Failure::new(

@@ -163,12 +163,17 @@ impl Reply {
     /// Reads OpenAI's counts, which Chat Completions and Responses name differently.
     fn count(&mut self, usage: &Value, input: &str, output: &str) {
         let detail = |side: &str, name: &str| count(&usage[format!("{side}_details")][name]);
-        if let Some((input_total, output_total)) = count(&usage[input]).zip(count(&usage[output])) {
+        let Some(input_total) = count(&usage[input]) else { return };
+        // Gemini bills its thinking as output, but counts it only in the total.
+        let rest = count(&usage["total_tokens"]).filter(|&total| total > input_total).map(|total| total - input_total);
+        let stated = count(&usage[output]);
+        if let Some(output_total) = stated.max(rest) {
+            let unstated = stated.map_or(0, |stated| output_total - stated);
             let tokens = Tokens {
                 input: input_total,
                 output: output_total,
                 cached: detail(input, "cached_tokens").or(count(&usage["prompt_cache_hit_tokens"])).unwrap_or(0),
-                reasoning: detail(output, "reasoning_tokens").unwrap_or(0),
+                reasoning: detail(output, "reasoning_tokens").unwrap_or(0).max(unstated),
             };
             self.counted = Some(Counted { tokens, cache_written: detail(input, "cache_write_tokens").unwrap_or(0) });
         }

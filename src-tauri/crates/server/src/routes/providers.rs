@@ -65,7 +65,7 @@ async fn save_provider(
     Ok(Json(runtime.engine.providers.save(draft).await?))
 }
 
-/// Gives the providers that remain. A route whose first choice this was is left unserved.
+/// Gives the providers that remain. Its routes go to their next fallback, or else to the one provider that remains.
 #[utoipa::path(delete, path = "/providers/{name}", params(("name" = String, Path)),
     responses((status = OK, body = Page<ProviderView>)))]
 async fn remove_provider(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<Page<ProviderView>> {
