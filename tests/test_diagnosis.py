@@ -6,7 +6,7 @@ import socket
 from datetime import UTC, datetime
 
 from harness import PENGUINS, ROOT
-from scripted_provider import Reply
+from scripted_provider import Reply, example
 
 KEY = "sk-planted-0123456789abcdef"
 
@@ -41,6 +41,51 @@ def test_the_doctor_tries_each_thing_and_names_its_fix(agent, provider, tmp_path
     assert (found["providers"], found["network"]) == ("PROVIDER_AUTH", "PROVIDER_UNREACHABLE")
     (agent.data / "settings.json").write_text("{")
     assert checks(agent, status=1)["configuration"] == "INVALID_SETTINGS"
+
+
+def test_the_doctor_tries_each_route(agent, provider):
+    def failures(*options):
+        found = agent("doctor", *options, status=None)["checks"]
+        return [(it["code"], it["message"]) for it in found if it["name"] == "providers" and it["code"]]
+
+    agent.use(provider)
+    absent = Reply(status=404, body={"error": {"message": "The model does not exist", "code": "model_not_found"}})
+    provider.respond = lambda request: absent if request.body["model"] == "typo" else Reply(example(request.schema))
+    agent("provider", "route", "coding", "scripted", "--model", "typo")
+    [(code, message)] = failures()
+    assert code == "MODEL_NOT_FOUND" and "typo" in message
+
+    for name in ["second", "third"]:
+        agent("provider", "add", name, "--format", "responses", "--base-url", provider.url, "--model", "scripted")
+    agent("provider", "remove", "scripted")
+    assert [code for code, _ in failures("--offline")] == ["PROVIDER_NOT_CONFIGURED"] * 3
+
+
+def test_the_doctor_fails_where_no_environment_can_be_built(agent, tmp_path):
+    agent.env |= {"SCIENTIFIC_AGENT_CACHE_DIR": str(tmp_path / "empty cache"), "PATH": str(agent.folder)}
+    [python] = [it for it in agent("doctor", "--offline", status=1)["checks"] if it["name"] == "python"]
+    failure = agent.run_script("", status=1)["current_terminal_failure"]
+    assert (python["status"], python["hint"]) == ("failed", failure["hint"]) and python["message"] in failure["message"]
+
+
+def test_diagnostics_quote_no_secret_from_any_settings(agent):
+    agent("runs")
+    provider = {"name": "lab", "format": "responses", "base_url": "http://127.0.0.1:9/v1", "model": "m"}
+    for settings, problems in [
+        ({"execution": {"slurm": {"options": [f"--comment={KEY}"]}}}, 0),
+        ({"execution": {"slurm": {"options": [f"--export TOKEN:{KEY}"]}}}, 1),
+        ({"execution": {"variables": f'TOKEN="{KEY}"'}}, 1),
+        ({"execution": {"variables": [f"TOKEN {KEY}"]}}, 1),
+        ({"execution": {"executor": KEY}}, 1),
+        ({"execution": {KEY: True}}, 1),
+        ({"models": {"providers": [provider | {"auth_env": KEY}]}}, 1),
+    ]:
+        (agent.data / "settings.json").write_text(json.dumps(settings))
+        # A run that stumbles over the settings may log why.
+        agent.run_script("", "--detach")
+        agent("diagnostics", "export")
+        text = (agent.folder / "diagnostics.json").read_text()
+        assert KEY not in text and len(json.loads(text)["settings_problems"]) == problems, settings
 
 
 def test_incidents_group_failures_and_diagnostics_hold_nothing_of_the_users(agent, provider, tmp_path):

@@ -64,7 +64,7 @@ impl Settings {
 
     fn section<S: Section>(&self, sections: &Map<String, Value>) -> Result<S> {
         let Some(section) = sections.get(S::NAME) else { return Ok(S::default()) };
-        S::deserialize(section).map_err(|cause| self.invalid(format!("in \"{}\", {cause}", S::NAME)))
+        S::deserialize(section).map_err(|cause| self.invalid(format!("in the section {}, {cause}", S::NAME)))
     }
 
     fn invalid(&self, cause: impl std::fmt::Display) -> Failure {

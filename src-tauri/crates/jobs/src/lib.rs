@@ -25,7 +25,7 @@ pub use access::{Access, has_gpu};
 pub use builtins::PREDICTOR_FILE;
 pub use builtins::predict::{Predict, Prediction, Probabilities, read_predictions};
 pub use builtins::train::{Task, Train};
-pub use environment::{BASE_PACKAGES, Environment, Environments, OwnEnvironment, check_package, pythons, shipped_uv};
+pub use environment::{BASE_PACKAGES, Environment, Environments, OwnEnvironment, check_installer, check_package};
 pub use executor::{Executor, JobState};
 pub use folder::remove_workspace;
 pub use logs::{ProgressBatch, ProgressLine, Stream, log_path, log_tail, read_progress};

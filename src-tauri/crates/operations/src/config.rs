@@ -45,7 +45,7 @@ pub fn validate(folders: &Folders) -> Vec<Failure> {
         settings.read::<jobs::SandboxSettings>().map(drop),
         settings.read::<Logging>().map(drop),
         settings.read::<Updates>().map(drop),
-        Providers::new(folders).list().map(drop),
+        Providers::new(folders).check(),
         host::network::imported_authorities(folders).map(drop),
     ];
     let mut problems: Vec<_> = checks.into_iter().filter_map(Result::err).collect();
@@ -86,14 +86,15 @@ pub fn explain(folders: &Folders, variables: &Variables) -> Result<Vec<Setting>>
     Ok(all)
 }
 
-/// A prologue, or a variable's value, may hold a token or a licence.
+/// A prologue, or the value of a variable or of an option of `sbatch`, may hold a token, a licence or an address.
 fn without_secrets(mut setting: Setting) -> Setting {
     if let Some(prologue) = setting.value.get_mut("prologue").filter(|prologue| !prologue.is_null()) {
         *prologue = json!("(set)");
     }
-    for variable in setting.value.as_array_mut().filter(|_| setting.key == "execution.variables").into_iter().flatten()
-    {
-        *variable = json!(variable.as_str().and_then(|text| text.split('=').next()));
+    let pairs =
+        if setting.key == "execution.variables" { Some(&mut setting.value) } else { setting.value.get_mut("options") };
+    for pair in pairs.and_then(Value::as_array_mut).into_iter().flatten() {
+        *pair = json!(pair.as_str().and_then(|text| text.split('=').next()));
     }
     setting
 }

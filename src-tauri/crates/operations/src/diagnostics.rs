@@ -16,6 +16,7 @@ use crate::{Incident, Operations};
 const MOST_ITEMS: usize = 100;
 const MOST_LOG_LINES: usize = 300;
 const LONGEST_LINE: usize = 400;
+const WITHHELD: &str = "[text]";
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Diagnostics {
@@ -46,10 +47,13 @@ pub struct IncidentCount {
 impl Operations {
     pub fn diagnostics(&self, variables: &Variables) -> Result<Diagnostics> {
         let folders = &self.engine.folders;
-        let shown = |text: &str| without_paths(&study::excerpt(text, LONGEST_LINE));
+        let shown = |text: &str| without_paths(&study::excerpt(&without_quotations(text), LONGEST_LINE));
+        let problems = config::validate(folders);
         let mut settings = config::explain(folders, variables).unwrap_or_default();
         settings.truncate(MOST_ITEMS);
-        settings.iter_mut().for_each(|setting| rewrite_strings(&mut setting.value, &shown));
+        // What makes settings faulty is often a secret that was pasted into the wrong place.
+        let value = |text: &str| if problems.is_empty() { shown(text) } else { WITHHELD.to_owned() };
+        settings.iter_mut().for_each(|setting| rewrite_strings(&mut setting.value, &value));
         let count =
             |Incident { code, fingerprint, count, last_at, .. }| IncidentCount { code, fingerprint, count, last_at };
         let log = std::fs::read(folders.log_file()).unwrap_or_default();
@@ -66,7 +70,7 @@ impl Operations {
             time: Timestamp::now(),
             network_file_system: host::is_on_network(&folders.data),
             settings,
-            settings_problems: config::validate(folders).iter().map(|problem| shown(&problem.message)).collect(),
+            settings_problems: problems.iter().map(|problem| shown(&problem.message)).collect(),
             runs: self.engine.store.runs_by_status()?.into_iter().collect(),
             incidents: self.incidents(None)?.into_iter().take(MOST_ITEMS).map(count).collect(),
             log,
@@ -81,6 +85,11 @@ fn rewrite_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
         Value::Object(fields) => fields.values_mut().for_each(|value| rewrite_strings(value, rewrite)),
         _ => {}
     }
+}
+
+/// Messages quote what the user wrote. That can hold quotes or be cut short, so all is dropped from its start.
+fn without_quotations(text: &str) -> String {
+    text.split_once(['"', '`']).map_or_else(|| text.to_owned(), |(before, _)| format!("{before}{WITHHELD}"))
 }
 
 /// A path can hold spaces, so all is dropped from its start to the end of its clause. An address keeps its origin.

@@ -2,7 +2,7 @@
 
 use host::Variables;
 use jobs::{Environments, SandboxSettings};
-use providers::ProviderView;
+use providers::{Choice, RouteSetting};
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result};
 use tokio::task::block_in_place;
@@ -73,7 +73,7 @@ impl From<Vec<Check>> for Checkup {
 }
 
 impl Operations {
-    /// Unless it is `offline`, it asks each provider one short question.
+    /// Unless it is `offline`, it asks each model of a provider or a route one short question.
     pub async fn doctor(&self, variables: &Variables, offline: bool) -> Checkup {
         let problems = config::validate(&self.engine.folders);
         let mut checks: Vec<_> =
@@ -108,25 +108,36 @@ impl Operations {
             let hint = "Add one under Settings → Providers, or with `scientific-agent provider add`.";
             return vec![Check::warning("providers", Failure::new(Code::ProviderNotConfigured, message, hint))];
         }
-        let test = async |ProviderView { provider, .. }: ProviderView| {
-            let name = provider.name.clone();
-            if offline {
-                return Ok(format!("{name}: set up, and not asked."));
-            }
-            let test = self.engine.providers.test(provider.into(), variables).await?;
-            let Some(code) = test.code else { return Ok(format!("{name}: {} gave a valid answer.", test.model)) };
-            Err(Failure::new(
-                code,
-                format!("{name}: {}", test.message.unwrap_or_default()),
-                test.hint.unwrap_or_default(),
-            ))
+        let routes = self.engine.providers.routes().unwrap_or_default();
+        let is_own_model = |it: &Choice| {
+            views
+                .iter()
+                .any(|view| view.provider.name == it.provider && Some(&view.provider.model) == it.model.as_ref())
         };
-        let tests: Vec<_> = views.into_iter().map(test).collect();
-        futures_util::future::join_all(tests)
-            .await
-            .into_iter()
-            .map(|outcome| Check::new("providers", outcome))
-            .collect()
+        let mut choices: Vec<_> =
+            views.iter().map(|it| Choice { provider: it.provider.name.clone(), model: None }).collect();
+        for choice in routes.values().flat_map(RouteSetting::choices) {
+            if !choices.contains(choice) && !is_own_model(choice) {
+                choices.push(choice.clone());
+            }
+        }
+        let tests: Vec<_> = choices.into_iter().map(|choice| self.check_model(choice, variables, offline)).collect();
+        let outcomes = futures_util::future::join_all(tests).await.into_iter();
+        let unserved = self.engine.providers.unserved_routes().unwrap_or_default().into_iter().map(Err);
+        outcomes.chain(unserved).map(|outcome| Check::new("providers", outcome)).collect()
+    }
+
+    async fn check_model(&self, first: Choice, variables: &Variables, offline: bool) -> Result<String> {
+        let of_route = first.model.as_ref().map(|model| format!(", with a route's model {model}"));
+        let name = format!("{}{}", first.provider, of_route.unwrap_or_default());
+        if offline {
+            return Ok(format!("{name}: set up, and not asked."));
+        }
+        let alone = RouteSetting { first, fallbacks: Vec::new() };
+        let test = self.engine.providers.test_route(&alone, variables).await?.pop();
+        let test = test.ok_or_else(|| Failure::internal("A route has no choice."))?;
+        let Some(code) = test.code else { return Ok(format!("{name}: {} gave a valid answer.", test.model)) };
+        Err(Failure::new(code, format!("{name}: {}", test.message.unwrap_or_default()), test.hint.unwrap_or_default()))
     }
 
     /// That the proxy's address and the certificates can be used, and that a proxy answers.
@@ -146,20 +157,11 @@ impl Operations {
                 Ok(format!("The environment is ready, with Python {}.", environment.python_version)),
             );
         }
-        let mut can_build = jobs::shipped_uv().is_some();
-        for python in jobs::pythons() {
-            let mut python = tokio::process::Command::new(python);
-            python.args(["-c", "import importlib.util as u; assert u.find_spec('pip') or u.find_spec('ensurepip')"]);
-            can_build = can_build || python.output().await.is_ok_and(|output| output.status.success());
+        if let Err(failure) = jobs::check_installer(&self.engine.folders).await {
+            return Check::new("python", Err(failure));
         }
-        let unavailable = |message, hint| Failure::new(Code::EnvironmentUnavailable, message, hint);
-        if can_build {
-            let hint = "The first study builds it, which needs the network. `scientific-agent example` does so now.";
-            Check::warning("python", unavailable("The environment is not built yet.", hint))
-        } else {
-            let hint = "Install Python 3 and pip (the package python3-pip).";
-            Check::new("python", Err(unavailable("There is no python3 with pip to build the environment with.", hint)))
-        }
+        let hint = "The first study builds it, which needs the network. `scientific-agent example` does so now.";
+        Check::warning("python", Failure::new(Code::EnvironmentUnavailable, "The environment is not built yet.", hint))
     }
 
     async fn check_sandbox(&self) -> Check {

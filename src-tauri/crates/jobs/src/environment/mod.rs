@@ -17,7 +17,7 @@ use study::{Code, Failure, Result};
 use crate::folder::read_json;
 pub use own::OwnEnvironment;
 use tools::Tools;
-pub use tools::{pythons, shipped_uv};
+pub use tools::check_installer;
 
 /// What every job can import, by their names on the package index.
 pub const BASE_PACKAGES: [&str; 8] =

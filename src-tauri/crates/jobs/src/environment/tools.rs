@@ -15,13 +15,14 @@ const UV_LOCK: &str = include_str!("../../../../../python/environment/uv.lock");
 const UV: &str = if cfg!(windows) { r"bin\uv.exe" } else { "bin/uv" };
 
 pub(super) const CHECK_NETWORK: &str = "Check the connection and the proxy under Settings → Network, then try again.";
+const GET_PIP: &str = "Install Python 3 and pip (the package python3-pip), then try again.";
 
 /// The installers choose the package index themselves. This address is never fetched: it stands for any outside host
 /// when the system is asked for its proxy.
 const OUTSIDE: &str = "https://www.python.org/";
 
 /// The uv that a package put beside this program, under a name that no other package has.
-pub fn shipped_uv() -> Option<PathBuf> {
+fn shipped_uv() -> Option<PathBuf> {
     let program = std::env::current_exe().ok()?;
     // The program may have been started by a link, or replaced by an upgrade since.
     let program = host::real_path(&program).unwrap_or(program);
@@ -30,10 +31,44 @@ pub fn shipped_uv() -> Option<PathBuf> {
 }
 
 /// Each Python on the `PATH`, in its order.
-pub fn pythons() -> Vec<PathBuf> {
+fn pythons() -> Vec<PathBuf> {
     // Python's own installer for Windows makes no `python3`, and may put only its launcher on the `PATH`.
     let names: &[&str] = if cfg!(windows) { &["py", "python"] } else { &["python3"] };
     names.iter().flat_map(which::which_all).flatten().collect()
+}
+
+/// Any Python 3 will do. With `false` it has no pip of its own, but puts one into a new virtual environment.
+async fn python_with_pip() -> Result<(PathBuf, bool)> {
+    // The first on the PATH may belong to a virtual environment of the user's.
+    for (module, has_pip) in [("pip", true), ("ensurepip", false)] {
+        for python in pythons() {
+            let mut probe = Command::new(&python);
+            // Away from the user's projects, whose modules would be imported first.
+            probe.current_dir(python.parent().unwrap_or(&python)).args(["-c", &format!("import {module}")]);
+            if probe.kill_on_drop(true).output().await.is_ok_and(|output| output.status.success()) {
+                return Ok((python, has_pip));
+            }
+        }
+    }
+    Err(Failure::new(
+        Code::EnvironmentUnavailable,
+        "There is no Python with pip to build the environment with.",
+        GET_PIP,
+    ))
+}
+
+fn uv_folder(cache: &Path) -> PathBuf {
+    let version = UV_LOCK.split_whitespace().next().unwrap_or_default().replace("==", "-");
+    cache.join("tools").join(format!("{version}-{}", std::env::consts::ARCH))
+}
+
+fn has_uv(cache: &Path) -> bool {
+    shipped_uv().is_some() || uv_folder(cache).join(UV).exists()
+}
+
+/// Fails as building an environment would, if this machine has neither uv nor a way to fetch it.
+pub async fn check_installer(folders: &Folders) -> Result<()> {
+    if has_uv(&folders.cache) { Ok(()) } else { python_with_pip().await.map(drop) }
 }
 
 pub(super) struct Tools {
@@ -87,7 +122,7 @@ impl Tools {
 
     /// A command that runs uv, once `fetch_uv` has.
     pub fn uv(&self) -> Command {
-        let mut command = self.command(shipped_uv().unwrap_or_else(|| self.uv_folder().join(UV)));
+        let mut command = self.command(shipped_uv().unwrap_or_else(|| uv_folder(&self.cache).join(UV)));
         command.args(["--system-certs", "--no-progress", "--color", "never"]);
         command
             .env("UV_CACHE_DIR", self.cache.join("downloads"))
@@ -95,45 +130,29 @@ impl Tools {
         command
     }
 
-    fn uv_folder(&self) -> PathBuf {
-        let version = UV_LOCK.split_whitespace().next().unwrap_or_default().replace("==", "-");
-        self.cache.join("tools").join(format!("{version}-{}", std::env::consts::ARCH))
-    }
-
     /// Takes uv from its wheel, checked against our hashes. pip fetches it, so the user's package mirror is used.
     pub async fn fetch_uv(&self, progress: &impl Fn(&str)) -> Result<()> {
-        let folder = self.uv_folder();
-        if shipped_uv().is_some() || folder.join(UV).exists() {
+        if has_uv(&self.cache) {
             return Ok(());
         }
         progress("Fetching uv, which installs Python packages");
-        let draft = self.cache.join("tools/draft");
+        let (folder, draft) = (uv_folder(&self.cache), self.cache.join("tools/draft"));
         for path in [&folder, &draft] {
             crate::folder::remove_tree(path).map_err(cache_failure)?;
         }
         fs::create_dir_all(&draft).and_then(|()| fs::write(draft.join("uv.lock"), UV_LOCK)).map_err(cache_failure)?;
 
-        let mut pip = self.command(self.python_with_pip(&draft).await?);
+        let (mut python, has_pip) = python_with_pip().await?;
+        if !has_pip {
+            self.run(self.command(python).args(["-m", "venv"]).arg(draft.join("pip")), "set up pip", GET_PIP).await?;
+            python = draft.join("pip").join(crate::system::PYTHON);
+        }
+        let mut pip = self.command(python);
         pip.args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-cache-dir"]);
         pip.args(["--no-deps", "--only-binary", ":all:", "--require-hashes", "--retries", "2", "--no-user"]);
         pip.arg("--requirement").arg(draft.join("uv.lock")).arg("--target").arg(draft.join("uv"));
         pip.env("PIP_REQUIRE_VIRTUALENV", "false");
         self.run(&mut pip, "download uv", CHECK_NETWORK).await?;
         fs::rename(draft.join("uv"), folder).and_then(|()| fs::remove_dir_all(draft)).map_err(cache_failure)
-    }
-
-    /// Any Python 3 will do. Some have no pip of their own, but put one into a new virtual environment.
-    async fn python_with_pip(&self, draft: &Path) -> Result<PathBuf> {
-        let (action, hint) =
-            ("find Python with pip", "Install Python 3 and pip (the package python3-pip), then try again.");
-        // The first on the PATH may belong to a virtual environment of the user's.
-        for python in pythons() {
-            if self.run(self.command(&python).args(["-c", "import pip"]), action, hint).await.is_ok() {
-                return Ok(python);
-            }
-        }
-        let python = pythons().into_iter().next().unwrap_or_else(|| "python3".into());
-        self.run(self.command(python).args(["-m", "venv"]).arg(draft.join("pip")), action, hint).await?;
-        Ok(draft.join("pip").join(crate::system::PYTHON))
     }
 }
