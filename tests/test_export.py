@@ -1,9 +1,11 @@
 """Crates: exporting, verifying, and reproducing each kind of study."""
 
 import hashlib
+import io
 import json
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 
 import dipole
 import kinds
+from attachment_helpers import archive
 from harness import PENGUINS, eventually
 from searching import CRASH, GOOD, hard_contract, predictor_script
 
@@ -25,8 +28,8 @@ def export(agent, state, *options, name="crate.zip"):
 
 
 def files_of(crate):
-    with zipfile.ZipFile(crate) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(crate) as packed:
+        return {name: packed.read(name) for name in packed.namelist()}
 
 
 def repack(crate, files, reseal=False):
@@ -37,9 +40,9 @@ def repack(crate, files, reseal=False):
             entity["sha256"] = hashlib.sha256(files[entity["@id"]]).hexdigest()
         text = json.dumps(metadata).encode()
         files = files | {METADATA: text, f"{METADATA}.sha256": f"{hashlib.sha256(text).hexdigest()}  {METADATA}\n"}
-    with zipfile.ZipFile(changed := crate.with_name("changed.zip"), "w") as archive:
+    with zipfile.ZipFile(changed := crate.with_name("changed.zip"), "w") as packed:
         for name, content in files.items():
-            archive.writestr(name, content)
+            packed.writestr(name, content)
     return changed
 
 
@@ -161,6 +164,123 @@ def test_a_crate_holds_the_study_and_no_key_or_personal_path(agent, provider):
     other = agent.write("other.csv", PENGUINS.read_bytes().replace(b"3750", b"3751"))
     assert "hash differs" in agent.refused("reproduce", bare, "--input", f"data={other}")["message"]
     assert agent("reproduce", bare, "--input", f"data={PENGUINS}")["ok"]
+
+
+def open_analysis(agent, script, frame=None, **fields):
+    agent.write("step.py", script)
+    return kinds.run(agent, frame, "rerun", "rerun.match >= 1", steps=[{"script": "step.py"}], **fields)
+
+
+def run_notebook(crate):
+    """The value of each cell that calls `score`. Plain Python stands in for Jupyter, which `check-crates` uses."""
+    shutil.unpack_archive(crate, folder := crate.with_suffix(""))
+    program = []
+    for cell in json.loads((folder / "notebook.ipynb").read_bytes())["cells"]:
+        source = cell["source"] if cell["cell_type"] == "code" else ""
+        if source.startswith("%%writefile "):
+            name, script = source.removeprefix("%%writefile ").split("\n", 1)
+            source = f"Path({name!r}).write_text({script!r})"
+        program.append(f"print('score', *{source}.popitem()[1].values())" if source.startswith("score(") else source)
+    done = subprocess.run([sys.executable, "-c", "\n".join(program)], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return [float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("score ")]
+
+
+def test_what_is_run_or_compared_keeps_its_paths_and_export_names_it(agent):
+    scans = f"{Path.home()}/scans"
+    script = f"""
+import pandas
+files = pandas.read_csv("inputs/data.csv").file
+[treated] = files[files.str.startswith("{scans}/trt")]
+open("outputs/treated.txt", "w").write(treated)
+open("outputs/late.bin", "wb").write(b"\\xff" * (2**20 - 3) + treated.encode())
+open("outputs/count.txt", "w").write("1")
+"""
+    frame = pd.DataFrame({"file": [f"{scans}/trt1.tif", f"{scans}/ctl1.tif"], "area": [1, 2]})
+    state = open_analysis(agent, script, frame, objective=f"Sort {scans}")
+    named = agent("export", state["run_id"], "--out", "crate.zip")["files_with_personal_paths"]
+    files = files_of(crate := agent.folder / "crate.zip")
+    assert sorted(named) == sorted(name for name, content in files.items() if scans.encode() in content)
+    kept = {"data.csv", "step.py", "treated.txt", "late.bin", "notebook.ipynb"}
+    assert {Path(name).name for name in named} - {"data.clean.csv"} == kept
+    assert agent("reproduce", crate)["ok"]
+    run_notebook(crate)
+    said = agent.plain("export", state["run_id"], "--out", "bare.zip", "--no-inputs").stdout
+    assert "treated.txt" in said and "data.csv" not in said
+
+
+def test_the_notebook_reads_text_as_text_and_unpacks_as_the_runtime_does(agent):
+    frame = pd.DataFrame({"x": range(90)}).assign(
+        grade=lambda it: (it.x % 3).map({0: "None", 1: "Mild", 2: "Severe"}),
+        lot=lambda it: it.x.astype(str).where(it.x > 0, "none"),
+    )
+    archive(agent.folder / "notes.zip", {"notes\\deep\\a.txt": "x", "__MACOSX/._notes": "", "venv/pyvenv.cfg": ""})
+    source = "def predict(rows): return ['Mild' if int(lot, 10) % 3 else 'None' for lot in rows.lot]"
+    steps = kinds.predictor_step(agent, source, before="open('inputs/notes/deep/a.txt')")
+    holdout, inputs = {"target": "grade", "split": "time", "by": "x", "keep": ["lot"]}, {"notes": "notes.zip"}
+    state = kinds.run(agent, frame, "classification", "accuracy >= 0.5", holdout=holdout, steps=steps, inputs=inputs)
+    assert run_notebook(export(agent, state)) == [kinds.scores(state)["accuracy"]["value"]] == [pytest.approx(2 / 3)]
+
+
+def test_a_crate_of_files_that_shrink_hugely_or_lie_deep_is_verified(agent):
+    script = "import os\nfor n in range(9): open(f'outputs/{n}.bin', 'wb').write(bytes(7_000_000 + n))\n"
+    script += "os.makedirs(deep := 'outputs/' + ('d' * 200 + '/') * 5)\nopen(deep + 'a', 'w').write('x')"
+    assert agent("verify", export(agent, open_analysis(agent, script)))["ok"]
+
+
+def test_a_published_solver_keeps_its_files_and_stays_out_of_a_crate_without_inputs(agent):
+    secret, parts = "CM the unpublished antenna", ["site-packages/a", "node_modules/b", "c.egg-info/d", ".licence"]
+    for part in [*parts, "conda-meta/history", "__pycache__/e.pyc"]:
+        agent.write(f"deck/{part}", f"{secret}\n")
+    head = f"''.join((attached / part).read_text() for part in {parts})"
+    write = dipole.write_source().replace('"\\n".join(cards)', f'{head} + "\\n".join(cards)')
+    adapter = dipole.adapter(parameters=dipole.PARAMETERS[:1], write=write)
+    goal = {"capabilities": ["evaluate.objective"], "steps": [{"capability": "design.best"}]}
+    goal["acceptance"] = {"metric": "distance[reactance]", "op": "<=", "value": 1}
+    search = {"targets": {"reactance": 0}, "sweep": {"points": 16}}
+    solver = search | {"adapter": adapter, "reference": None, "input": "deck", "publish": "wire"}
+    first = agent("run", agent.write("a.json", json.dumps(dipole.contract(solver, inputs={"deck": "deck"}, **goal))))
+
+    published = agent.write("wire.zip", agent.artifact(first, "wire.plugin.zip"))
+    held = {name for name in files_of(published) if name.startswith("solver/")}
+    assert held == {f"solver/{part}" for part in [*parts, "conda-meta/history"]}
+    shutil.unpack_archive(published, agent.folder / "wire")
+    version = agent("plugin", "enable", "wire")["sha256"]
+    assert [agent("plugin", "install", it)["sha256"] for it in [published, "wire"]] == [version] * 2
+    later = goal | {"objective": "Resonate", "solver": search | {"plugin": "wire"}}
+    second = agent("run", agent.write("b.json", json.dumps(later)))
+
+    def holding(crate):
+        inner = {name: files_of(io.BytesIO(it)) for name, it in files_of(crate).items() if name.endswith(".zip")}
+        texts = files_of(crate) | {name: b"".join(files.values()) for name, files in inner.items()}
+        return [Path(name).name for name, content in texts.items() if secret.encode() in content]
+
+    assert "wire.plugin.zip" in holding(export(agent, first))
+    crates = [export(agent, it, "--no-inputs", name=f"{it['run_id']}.zip") for it in [first, second]]
+    assert [holding(crate) for crate in crates] == [[], []]
+    assert agent("reproduce", crates[1])["ok"]
+    agent("plugin", "remove", "wire")
+    assert "wire.plugin.zip" in agent.refused("reproduce", crates[1])["hint"]
+
+
+def test_a_solver_that_is_a_zip_only_inside_is_published_unopened(agent):
+    program = archive(agent.folder / "model.jar", {"META-INF/MANIFEST.MF": "", "Main.class": ""})
+    solver = {"input": "model", "publish": "wire", "sweep": {"points": 32}}
+    contract = dipole.contract(solver, inputs={"model": "model.jar"})
+    state = agent("run", agent.write("solver.json", json.dumps(contract)), status=None)
+    assert files_of(io.BytesIO(agent.artifact(state, "wire.plugin.zip")))["solver/model.jar"] == program.read_bytes()
+
+
+def test_own_software_reaches_a_crate_only_when_allowed_and_a_key_never(agent, provider):
+    agent.env |= {"LAB_KEY": "sk-of-the-lab"}
+    table = agent.write("apps/constants.txt", "2.5")
+    agent.use(provider, "--auth-env", "LAB_KEY")
+    agent("executor", "set", "--read-only", table.parent, "--variable", "UNIT=mm", "--variable", "LAB_KEY")
+    value = f"open('{table}').read() + os.environ['UNIT'] + os.environ.get('LAB_KEY', '')"
+    crate = export(agent, open_analysis(agent, f"import os\nopen('outputs/length.txt', 'w').write({value})"))
+    assert "--own-software" in agent("reproduce", crate, status=1)["failure"]["hint"]
+    found = agent("reproduce", crate, "--own-software")
+    assert found["files"] == [{"name": "length.txt", "difference": None}] and "your own software" in found["notes"][-1]
 
 
 def test_verify_names_the_file_with_one_changed_byte(agent):

@@ -45,6 +45,9 @@ def test_a_study_runs_in_the_users_environment_and_records_it(agent, sandbox):  
     agent("export", state["run_id"], "--out", "crate.zip")
     with zipfile.ZipFile(agent.folder / "crate.zip") as crate:
         assert not [name for name in crate.namelist() if str(root).encode() in crate.read(name)]
+    assert "--own-software" in agent.refused("reproduce", "crate.zip")["hint"]
+    assert agent("reproduce", "crate.zip", "--own-software")["ok"]
+    assert not (agent.folder / "cache/environments").exists()
 
 
 def test_an_environment_that_cannot_serve_says_why(agent):

@@ -318,7 +318,8 @@ def test_a_verdict_reached_without_a_sandbox_says_everywhere_that_it_was_not_sea
     agent("export", run, "--out", "crate.zip")
     assert doubt in zipfile.ZipFile(agent.folder / "crate.zip").read("ro-crate-metadata.json").decode()
     # A crate's code may be a stranger's, and the leave does not extend to it.
-    assert "SANDBOX_UNAVAILABLE" in agent.plain("--json", "reproduce", "crate.zip").stdout
+    refusal = agent.plain("--json", "reproduce", "crate.zip", "--own-software").stdout
+    assert "SANDBOX_UNAVAILABLE" in refusal and "bubblewrap" in refusal and "allow-unsandboxed" not in refusal
 
     limited = agent.run_script("import time\ntime.sleep(300)", job={"timeout_seconds": 1})
     assert failure_code(limited) == "JOB_TIMEOUT"

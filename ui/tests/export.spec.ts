@@ -1,12 +1,17 @@
 // A study is exported, opened as a crate, read and run again.
 import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
 import { expect, expectAccessible, test } from "./fixtures";
 import { waveScript, waveStep } from "./wave";
 
 test("an exported study is opened, read and reproduced", async ({ page, runtime }) => {
-  const id = await runtime.run(...waveStep("Predict the <b>height</b>", waveScript(5)));
+  runtime.command("executor", "set", "--variable", "LAB=north");
+  const script = waveScript(5, `import os\nos.environ["LAB"]  # From ${homedir()}/notes`);
+  const id = await runtime.run(...waveStep("Predict the <b>height</b>", script));
   await page.goto(`/runs/${id}`);
   await page.getByRole("button", { name: "Export" }).click({ timeout: 60_000 });
+  await expect(page.getByRole("dialog").getByRole("listitem")).toHaveText([/step\.py$/, "notebook.ipynb"]);
+  await expectAccessible(page);
   const download = page.waitForEvent("download");
   await page.getByRole("button", { name: "Save the crate" }).click();
   const buffer = await readFile(await (await download).path());
@@ -17,6 +22,9 @@ test("an exported study is opened, read and reproduced", async ({ page, runtime 
     page.getByLabel("Crate", { exact: true }).setInputFiles({ name: "wave.zip", mimeType: "application/zip", buffer });
   await choose(buffer);
   await expect(page.getByRole("heading", { name: "Predict the <b>height</b>" })).toBeVisible();
+  await page.getByRole("button", { name: "Run it again" }).click();
+  await expect(page.getByRole("alert")).toContainText("Use my own software");
+  await page.getByRole("switch", { name: "Use my own software" }).click();
   await page.getByRole("button", { name: "Run it again" }).click();
   await page.getByRole("button", { name: "Report" }).click();
   const figure = page.getByRole("article").getByRole("img").first();

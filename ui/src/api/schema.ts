@@ -806,7 +806,7 @@ export interface paths {
         /** Add a provider, or replace its settings. The first one serves every route. */
         put: operations["save_provider"];
         post?: never;
-        /** Gives the providers that remain. A route whose first choice this was is left unserved. */
+        /** Gives the providers that remain. Its routes go to their next fallback, or else to the one provider that remains. */
         delete: operations["remove_provider"];
         options?: never;
         head?: never;
@@ -1125,6 +1125,23 @@ export interface paths {
         };
         /** A run that has ended, as an RO-Crate in a ZIP. */
         get: operations["export_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/export/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the crate would give away. */
+        get: operations["preview_export"];
         put?: never;
         post?: never;
         delete?: never;
@@ -2440,6 +2457,10 @@ export interface components {
         Exhibit: {
             title: string;
             text: string;
+        };
+        ExportPreview: {
+            /** @description Files of the crate that name a path of this machine, and are copied unchanged because they are run or compared. */
+            files_with_personal_paths: string[];
         };
         Fact: {
             data: components["schemas"]["PlanSetup"];
@@ -4533,6 +4554,7 @@ export type ExecutorName = components['schemas']['ExecutorName'];
 export type ExecutorTest = components['schemas']['ExecutorTest'];
 export type ExecutorTrial = components['schemas']['ExecutorTrial'];
 export type Exhibit = components['schemas']['Exhibit'];
+export type ExportPreview = components['schemas']['ExportPreview'];
 export type Fact = components['schemas']['Fact'];
 export type Failure = components['schemas']['Failure'];
 export type Format = components['schemas']['Format'];
@@ -5271,6 +5293,8 @@ export interface operations {
                 tolerance?: number;
                 /** @description Install the packages beyond the base environment that the crate names. */
                 allow_packages?: boolean;
+                /** @description Give the crate's code the Python, the read-only paths and the variables of the execution settings. */
+                own_software?: boolean;
                 /** @description A JSON object with the full path of each input that the crate leaves out. */
                 inputs?: string;
             };
@@ -7208,7 +7232,7 @@ export interface operations {
     export_run: {
         parameters: {
             query?: {
-                /** @description With false, the inputs and the tables that were made from them are left out. */
+                /** @description With false, the inputs are left out, with the tables and published solvers that were made from them. */
                 inputs?: boolean;
             };
             header?: never;
@@ -7225,6 +7249,39 @@ export interface operations {
                 };
                 content: {
                     "application/zip": string;
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    preview_export: {
+        parameters: {
+            query?: {
+                /** @description With false, the inputs are left out, with the tables and published solvers that were made from them. */
+                inputs?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExportPreview"];
                 };
             };
             /** @description A failure */

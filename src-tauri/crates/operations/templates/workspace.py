@@ -12,18 +12,20 @@ Path("inputs").mkdir()
 Path("outputs").mkdir()
 
 
-def lay_out(inputs: dict[str, str]) -> None:
-    """Fills inputs/ from the crate. A folder is stored there as a ZIP."""
+def lay_out(inputs: dict[str, str], roots: dict[str, str]) -> None:
+    """Fills inputs/ from the crate. A folder is stored there as a ZIP, and `roots` says where in that it begins."""
     for name, path in inputs.items():
         target = Path("inputs", name)
         if not path:
             if not target.exists():
                 raise FileNotFoundError(f"The crate leaves out {name}. Put it at {target.absolute()}, and go on.")
-        elif not target.suffix and zipfile.is_zipfile(CRATE / path):
+        elif path in roots:
             folder = Path(tempfile.mkdtemp(dir="."))
-            shutil.unpack_archive(CRATE / path, folder, "zip")
-            first, *others = folder.iterdir()
-            (first if first.is_dir() and not others else folder).rename(target)
+            with zipfile.ZipFile(CRATE / path) as archive:
+                for member in archive.infolist():
+                    member.filename = member.filename.replace("\\", "/")
+                    archive.extract(member, folder)
+            (folder / roots[path]).rename(target)
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(CRATE / path, target)

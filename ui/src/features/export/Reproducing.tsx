@@ -3,20 +3,21 @@ import { RotateCcw } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { api, body } from "@/api/client";
 import type { Reproduction } from "@/api/schema";
-import { Badge, Bullets, Card, Failed, Form, Section, Submit } from "@/components";
+import { Badge, Bullets, Card, Failed, Form, Section, Submit, Toggle } from "@/components";
 import { metricName } from "@/features/studies/scores";
 import { withCrate } from "./upload";
 
 export function Reproducing({ file }: { file: File }) {
   const [found, setFound] = useState<Reproduction>();
   const [asksForPackages, setAsksForPackages] = useState(false);
+  const [ownSoftware, setOwnSoftware] = useState(false);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
 
   async function reproduce() {
     running.current = new AbortController();
     setFound(undefined);
-    const params = { query: { allow_packages: asksForPackages } };
+    const params = { query: { allow_packages: asksForPackages, own_software: ownSoftware } };
     const reply = api.POST("/api/v1/crates/reproduce", { params, ...withCrate(file, running.current.signal) });
     const result = await body(reply).catch((error: { code?: string }) => {
       setAsksForPackages(error.code === "CONFIRMATION_REQUIRED");
@@ -31,6 +32,15 @@ export function Reproducing({ file }: { file: File }) {
       description="The winning path runs in the sandbox, with no model, apart from your studies. Leaving this page cancels it."
     >
       <Form label="Reproduce" onSubmit={reproduce}>
+        <Toggle
+          label="Use my own software"
+          hint="The crate's code gets the Python, paths and variables named under Settings → Execution, licences included."
+          checked={ownSoftware}
+          onChange={(isOn) => {
+            setOwnSoftware(isOn);
+            setAsksForPackages(false);
+          }}
+        />
         <div className="row">
           <Submit icon={RotateCcw}>{asksForPackages ? "Install them and run it" : "Run it again"}</Submit>
           {found && <Badge tone={found.ok ? "good" : "bad"}>{found.ok ? "Reproduced" : "Not reproduced"}</Badge>}

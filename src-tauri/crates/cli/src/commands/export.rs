@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use client::Client;
 use indicatif::HumanBytes;
-use operations::{OpenedCrate, Reproduction};
+use operations::{ExportPreview, OpenedCrate, Reproduction};
 use serde_json::json;
 use study::{Failure, Result};
 
@@ -39,7 +39,7 @@ pub struct Export {
     /// The ZIP to write. It replaces no file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Leave out the inputs and the tables that were made from them
+    /// Leave out the inputs, and the tables and published solvers that were made from them
     #[arg(long)]
     no_inputs: bool,
 }
@@ -52,15 +52,25 @@ impl Export {
         }
         let folder = out.parent().unwrap_or(&out);
         let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|cause| unusable(folder, cause.kind()))?;
-        let mut content =
-            session.connect()?.download(&self.target.route(&format!("export?inputs={}", !self.no_inputs)))?;
+        let (client, query) = (session.connect()?, format!("?inputs={}", !self.no_inputs));
+        let preview: ExportPreview = client.get(&self.target.route(&format!("export/preview{query}")))?;
+        let mut content = client.download(&self.target.route(&format!("export{query}")))?;
         let bytes = std::io::copy(&mut content, &mut file).map_err(|cause| unusable(&out, cause))?;
         file.persist_noclobber(&out).map_err(|cause| unusable(&out, cause))?;
-        let written = json!({"ok": true, "path": out.to_string_lossy(), "bytes": bytes, "inputs": !self.no_inputs});
-        let extent = if self.no_inputs { "without" } else { "with" };
-        session
-            .output
-            .result(&written, || format!("Wrote {} ({}), {extent} the input data.", out.display(), HumanBytes(bytes)));
+        let personal = preview.files_with_personal_paths;
+        let written = json!({
+            "ok": true, "path": out.to_string_lossy(), "bytes": bytes, "inputs": !self.no_inputs,
+            "files_with_personal_paths": personal,
+        });
+        session.output.result(&written, || {
+            let extent = if self.no_inputs { "without" } else { "with" };
+            let mut text = format!("Wrote {} ({}), {extent} the input data.", out.display(), HumanBytes(bytes));
+            if !personal.is_empty() {
+                text += "\nThese files name a path of this machine. They are unchanged, so that the study can be reproduced:";
+                text.extend(personal.iter().map(|path| format!("\n  {path}")));
+            }
+            text
+        });
         Ok(Exit::Done)
     }
 }
@@ -97,6 +107,9 @@ pub struct Reproduce {
     /// Install the packages beyond the base environment that the crate names
     #[arg(long)]
     allow_packages: bool,
+    /// Give the crate's code the Python, the read-only paths and the variables that your own jobs get
+    #[arg(long)]
+    own_software: bool,
 }
 
 impl Reproduce {
@@ -108,9 +121,9 @@ impl Reproduce {
             inputs[name] =
                 std::path::absolute(path).map_err(|cause| unusable(path.as_ref(), cause))?.to_string_lossy().into();
         }
-        let (allow, inputs) = (self.allow_packages, Client::encode(&inputs.to_string()));
+        let (allow, own, inputs) = (self.allow_packages, self.own_software, Client::encode(&inputs.to_string()));
         let tolerance = self.tolerance.map(|share| format!("&tolerance={share}")).unwrap_or_default();
-        let route = format!("/crates/reproduce?allow_packages={allow}&inputs={inputs}{tolerance}");
+        let route = format!("/crates/reproduce?allow_packages={allow}&own_software={own}&inputs={inputs}{tolerance}");
         session.output.note("Running the winning path in an empty data directory. Ctrl-C cancels it.");
         let found: Reproduction = session.connect()?.upload(&route, &mut file)?;
         session.output.result(&found, || in_words(&found));

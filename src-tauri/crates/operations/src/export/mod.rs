@@ -1,17 +1,20 @@
 //! A study as an RO-Crate: writing one, checking and reading one, and running its winning path again.
 
+mod contents;
 mod metadata;
 mod notebook;
 mod paths;
 mod read;
 mod recipe;
 mod reproduce;
+mod software;
 mod write;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use study::{Artifact, Blob, RunState};
 
+pub use contents::ExportPreview;
 pub use read::{CrateFile, CrateProblem, CrateText, OpenedCrate};
 pub use reproduce::{CheckedCrate, ComparedFile, ComparedMetric, ReproduceOptions, Reproduction};
 

@@ -1,8 +1,10 @@
 //! The winning path as a Jupyter notebook, which needs Python but not Scientific Agent.
 
+use host::archives::Archive;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use study::{Kind, Study};
+use store::Blobs;
+use study::{Kind, Result, RunSetup, Study};
 
 use super::{Record, recipe};
 
@@ -20,14 +22,28 @@ fn code(source: &str) -> Value {
     json!({"cell_type": "code", "metadata": {}, "source": source.trim_end(), "execution_count": null, "outputs": []})
 }
 
-/// `scripts` holds each script's text by its path. Names enter the code as JSON, which Python reads as literals.
-pub(super) fn of(study: &Study, record: &Record, scripts: &IndexMap<&str, String>) -> Value {
+/// For each folder or ZIP, by its path in the crate, the folder within it that a job gets.
+fn roots(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) -> Value {
+    let root = |id: &String| {
+        let mut archive = Archive::open(&blobs.path(&study.artifacts.get(id)?.blob())).ok()?;
+        archive.drop_clutter();
+        let root = archive.hazards().is_empty().then(|| archive.root().unwrap_or_default().to_owned())?;
+        Some((record.paths.get(id)?.clone(), root))
+    };
+    let bundles = run.inputs.values().filter(|input| input.attachment.profile.bundle.is_some());
+    bundles.filter_map(|input| root(input.artifact.as_ref()?)).collect()
+}
+
+/// Names enter the code as JSON, which Python reads as literals.
+pub(super) fn of(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) -> Result<Value> {
     let path = |id: &String| record.paths.get(id).map_or("", String::as_str);
     let given = study.preparation.iter().flat_map(|preparation| &preparation.job_inputs);
     let given: IndexMap<_, _> = given.map(|it| (&it.name, it.artifact.as_ref().map_or("", path))).collect();
-    let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&format!("lay_out({:#})", json!(given)))];
+    let lay_out = format!("lay_out({:#}, {:#})", json!(given), roots(study, run, record, blobs));
+    let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&lay_out)];
     for (number, step) in (1..).zip(recipe::winning_path(study)) {
-        if let Some(script) = step.proposal.script.as_ref().and_then(|id| scripts.get(path(id))) {
+        if let Some(script) = step.proposal.script.as_ref().and_then(|id| study.artifacts.get(id)) {
+            let script = blobs.read_text(&script.blob())?;
             let author = if step.proposal.origin.is_model() { "a model" } else { "the contract's author" };
             cells.extend([
                 markdown(&format!("## Step {number}\n\nA script by {author}.")),
@@ -46,7 +62,7 @@ pub(super) fn of(study: &Study, record: &Record, scripts: &IndexMap<&str, String
             ]);
         }
     }
-    let contract = &record.run.contract;
+    let contract = &run.contract;
     let predicts = matches!(contract.kind(), Ok(Kind::Regression | Kind::Classification));
     let has_files =
         study.preparation.iter().any(|it| it.detail["file_columns"].as_array().is_some_and(|it| !it.is_empty()));
@@ -62,13 +78,16 @@ pub(super) fn of(study: &Study, record: &Record, scripts: &IndexMap<&str, String
     };
     if let Some((rows, targets)) = test {
         let metric = if contract.kind() == Ok(Kind::Classification) { "accuracy" } else { "r2" };
+        let training =
+            contract.holdout.as_ref().and_then(|it| record.path_of("table", &format!("{}.training.csv", it.input)));
+        let training = json!(training.unwrap_or(rows));
         cells.extend([
             markdown("## The predictor on the test rows"),
             code(PREDICTIONS),
-            code(&format!("score(CRATE / {}, {targets}, \"{metric}\")", json!(rows))),
+            code(&format!("score(CRATE / {training}, CRATE / {}, {targets}, \"{metric}\")", json!(rows))),
         ]);
     }
     cells.extend([markdown("## The verdict, as the evaluator recorded it"), code(VERDICT)]);
     let kernel = json!({"name": "python3", "display_name": "Python 3", "language": "python"});
-    json!({"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}, "cells": cells})
+    Ok(json!({"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}, "cells": cells}))
 }

@@ -1,12 +1,19 @@
 //! Keeping the paths of the user's machine out of a crate.
 
 use std::cmp::Reverse;
+use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use engine::Execution;
 use host::{Folders, Settings};
-use serde_json::Value;
-use study::{Predecessor, RunSetup};
+use memchr::memmem;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use study::{Failure, Predecessor, Result, RunSetup};
+
+const READ_AT_ONCE: u64 = 1 << 20;
 
 /// Each path that the run knew of, the longest first, and what stands for it.
 pub(super) struct PersonalPaths(Vec<(String, String)>);
@@ -36,24 +43,38 @@ impl PersonalPaths {
         Self(paths)
     }
 
-    /// A report escapes punctuation with backslashes, so one may stand before any character of a path.
     pub fn remove(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, (path, stand_in)| {
             let (mut kept, mut copied) = (String::new(), 0);
-            for (start, _) in text.match_indices(path.chars().next().unwrap_or('/')) {
-                let Some(rest) = after(&text[start..], path).filter(|_| start >= copied) else { continue };
-                if !text[..start].ends_with(char::is_alphanumeric) && !rest.starts_with(char::is_alphanumeric) {
-                    kept.extend([&text[copied..start], stand_in]);
-                    copied = text.len() - rest.len();
+            for mention in mentions(&text, path) {
+                if mention.start >= copied {
+                    kept.extend([&text[copied..mention.start], stand_in]);
+                    copied = mention.end;
                 }
             }
             kept + &text[copied..]
         })
     }
 
+    /// Whether any is in this text or binary file, which is read in constant memory.
+    pub fn are_in(&self, mut content: impl Read) -> std::io::Result<bool> {
+        let (mut window, overlap) = (Vec::new(), self.0.first().map_or(0, |(longest, _)| 2 * longest.len()));
+        while content.by_ref().take(READ_AT_ONCE).read_to_end(&mut window)? > 0 {
+            if self.0.iter().any(|(path, _)| is_mentioned(&window, path)) {
+                return Ok(true);
+            }
+            window.drain(..window.len().saturating_sub(overlap));
+        }
+        Ok(false)
+    }
+
     /// Most of a long log names no path at all.
     fn remove_from_owned(&self, text: String) -> String {
         if text.contains('/') || text.contains('\\') { self.remove(&text) } else { text }
+    }
+
+    pub fn remove_from_all<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<T> {
+        T::deserialize(self.remove_from(json!(value))).map_err(Failure::internal)
     }
 
     pub fn remove_from(&self, value: Value) -> Value {
@@ -66,6 +87,21 @@ impl PersonalPaths {
             other => other,
         }
     }
+}
+
+/// A report escapes punctuation with backslashes, so one may stand before any character of a path.
+fn mentions<'a>(text: &'a str, path: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    text.match_indices(path.chars().next().unwrap_or('/')).filter_map(move |(start, _)| {
+        let rest = after(&text[start..], path)?;
+        let is_whole = !text[..start].ends_with(char::is_alphanumeric) && !rest.starts_with(char::is_alphanumeric);
+        is_whole.then(|| start..text.len() - rest.len())
+    })
+}
+
+/// Few files hold even the path's longest word, which no escape divides and which is found much faster.
+fn is_mentioned(bytes: &[u8], path: &str) -> bool {
+    let word = path.split(|it: char| !it.is_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default();
+    memmem::find(bytes, word.as_bytes()).is_some() && mentions(&String::from_utf8_lossy(bytes), path).next().is_some()
 }
 
 fn after<'a>(text: &'a str, path: &str) -> Option<&'a str> {

@@ -4,17 +4,18 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use engine::{Control, Engine};
+use engine::{Control, Engine, Execution};
 use host::archives::MIB;
 use host::{Folders, Variables};
 use indexmap::IndexMap;
 use plugins::Package;
 use serde::{Deserialize, Serialize};
-use study::{Code, Contract, Failure, Kind, Metric, Result, Study, Tolerance};
+use study::{Code, Contract, Failure, Kind, Metric, PluginPin, Result, Study, Tolerance};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
 use super::read::{Unpacked, invalid};
+use super::software::{OFFER, advise};
 use super::{RECIPE_FILE, Record, recipe};
 use crate::{LOOK_AGAIN, Operations, absolute};
 
@@ -25,6 +26,8 @@ pub struct ReproduceOptions {
     /// The share of its size by which a metric may differ.
     pub tolerance: Option<f64>,
     pub allow_packages: bool,
+    /// Gives the jobs the Python, the read-only paths and the variables that the user's own jobs get.
+    pub own_software: bool,
     /// The full path of each input that the crate leaves out.
     pub inputs: IndexMap<String, String>,
 }
@@ -65,8 +68,9 @@ pub struct CheckedCrate {
     record: Record,
     contract: Contract,
     plugins: Vec<Package>,
-    /// Beyond the base environment, for the steps and the plugins.
+    /// To be installed beyond the base environment, for the steps and the plugins.
     packages: Vec<String>,
+    software: Option<Execution>,
     tolerance: Tolerance,
 }
 
@@ -95,7 +99,28 @@ fn point_at_inputs(contract: &mut Contract, unpacked: &Unpacked, given: &IndexMa
     }
 }
 
+fn has_own_python(software: &Option<Execution>) -> bool {
+    software.as_ref().is_some_and(|software| software.python_environment.is_some())
+}
+
 impl Operations {
+    /// A crate without inputs lacks a published solver, which its user may have installed.
+    fn plugin_of(&self, pin: &PluginPin, unpacked: &Unpacked, record: &Record) -> Result<Package> {
+        let file = format!("{}.plugin.zip", pin.name);
+        if let Some(path) = record.path_of("plugin", &file) {
+            return Package::from_zip(&unpacked.read(path, Package::LARGEST_PACKED)?);
+        }
+        let mut installed = self.engine.plugins.versions()?.into_iter();
+        if installed.any(|it| it.sha256 == pin.sha256 && it.manifest.solver.is_some()) {
+            return self.engine.plugins.package(&pin.sha256);
+        }
+        Err(Failure::new(
+            Code::CrateInvalid,
+            format!("The crate does not hold the solver {}, and that version is not installed here.", pin.name),
+            format!("Ask for the study's artifact {file}, and add it with `scientific-agent plugin install`."),
+        ))
+    }
+
     /// All that can be refused before any of the crate's code runs.
     pub fn check_crate(&self, zip: impl Read, options: &ReproduceOptions) -> Result<CheckedCrate> {
         let unpacked = self.unpack(zip)?;
@@ -109,24 +134,19 @@ impl Operations {
         }
         let mut contract = Contract::unchecked(unpacked.text(RECIPE_FILE)?.into())?;
         point_at_inputs(&mut contract, &unpacked, &options.inputs)?;
-        let package = |name: &str| {
-            let file = format!("{name}.plugin.zip");
-            Package::from_zip(
-                &unpacked.read(record.path_of("plugin", &file).unwrap_or(&file), Package::LARGEST_PACKED)?,
-            )
-        };
-        let plugins = contract.plugins.iter().map(|pin| package(&pin.name)).collect::<Result<Vec<_>>>()?;
+        let plugins = contract.plugins.iter().map(|pin| self.plugin_of(pin, &unpacked, &record));
+        let plugins = plugins.collect::<Result<Vec<_>>>()?;
         // A package is checked and packed anew, which another version's compressor may do with other bytes.
         contract.plugins.iter_mut().zip(&plugins).for_each(|(pin, package)| pin.sha256.clone_from(&package.sha256));
-        let mut packages = contract.packages.clone();
+        let software = options.own_software.then(|| self.own_software()).transpose()?;
+        // Nothing is installed into the user's own environment.
+        let mut packages = if has_own_python(&software) { Vec::new() } else { contract.packages.clone() };
         packages.extend(plugins.iter().flat_map(|plugin| plugin.manifest.dependencies.clone()));
         packages.retain(|package| !jobs::BASE_PACKAGES.contains(&package.to_lowercase().as_str()));
         if !packages.is_empty() && !options.allow_packages {
-            return Err(Failure::new(
-                Code::ConfirmationRequired,
-                format!("The crate asks to install {}.", packages.join(", ")),
-                "Allow that with --allow-packages if you trust them.",
-            ));
+            let message = format!("The crate asks to install {}.", packages.join(", "));
+            let hint = "Allow that with --allow-packages if you trust them.";
+            return Err(advise(Failure::new(Code::ConfirmationRequired, message, hint), options.own_software));
         }
         // The crate has no say in how closely it must be matched.
         let mut tolerance = Tolerance::default();
@@ -134,10 +154,10 @@ impl Operations {
         if !(0.0..=1.0).contains(&tolerance.relative) {
             return Err(Failure::invalid_request("The tolerance is out of range.", "Give a share from 0 to 1."));
         }
-        Ok(CheckedCrate { unpacked, record, contract, plugins, packages, tolerance })
+        Ok(CheckedCrate { unpacked, record, contract, plugins, packages, software, tolerance })
     }
 
-    /// The new data directory has no settings, so it has no provider and refuses to run a job outside the sandbox.
+    /// The new data directory has no provider, and refuses to run a job outside the sandbox.
     /// The run is cancelled once `is_wanted` is false.
     pub async fn reproduce(
         &self,
@@ -145,14 +165,28 @@ impl Operations {
         variables: Variables,
         is_wanted: impl Fn() -> bool,
     ) -> Result<Reproduction> {
+        let advised = |failure| advise(failure, checked.software.is_some());
+        let found = self.run_again(&checked, variables, is_wanted).await.map_err(advised)?;
+        Ok(Reproduction { failure: found.failure.map(advised), ..found })
+    }
+
+    async fn run_again(
+        &self,
+        checked: &CheckedCrate,
+        variables: Variables,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Reproduction> {
         let own = &self.engine.folders;
-        if checked.contract.needs_python() {
+        if !checked.plugins.is_empty() || (checked.contract.needs_python() && !has_own_python(&checked.software)) {
             // Built from here, where the user's proxy and certificates are set. The cache is shared.
             jobs::Environments::new(own).prepare(&checked.packages, &variables, |_| {}).await?;
         }
         let folders = Folders { data: checked.unpacked.scratch.path().join("data"), cache: own.cache.clone() };
         host::create_private_folder(&folders.data)?;
         let engine = Engine::open(&folders).await?;
+        if let Some(software) = &checked.software {
+            engine.settings.update(|execution| Ok(std::mem::replace(execution, software.clone())))?;
+        }
         for package in &checked.plugins {
             block_in_place(|| engine.install_plugin(package))?;
             engine.enable_plugin(&package.manifest.name, true, &variables).await?;
@@ -230,14 +264,21 @@ impl CheckedCrate {
         }
         let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
         let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?;
+        let ok = metrics.iter().all(|it| it.matches) && files.iter().all(|it| it.difference.is_none());
+        let mut notes = self.notes(lock.as_deref().unwrap_or_default());
+        if self.software.is_some() {
+            notes.push("The jobs had your own software, which is no part of the crate.".to_owned());
+        } else if !ok && !now.is_empty() {
+            notes.push(OFFER.to_owned());
+        }
         Ok(Reproduction {
-            ok: metrics.iter().all(|it| it.matches) && files.iter().all(|it| it.difference.is_none()),
+            ok,
             run_id: record.run.run_id.clone(),
             tolerance,
             metrics,
             files,
             failure: state.standing.current_terminal_failure.filter(|_| now.is_empty()),
-            notes: self.notes(lock.as_deref().unwrap_or_default()),
+            notes,
         })
     }
 

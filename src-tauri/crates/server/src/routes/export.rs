@@ -8,7 +8,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
-use operations::{OpenedCrate, ReproduceOptions, Reproduction};
+use operations::{ExportPreview, OpenedCrate, ReproduceOptions, Reproduction};
 use serde::Deserialize;
 use study::{Failure, StorageContext};
 use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
@@ -21,13 +21,17 @@ use crate::error::{ApiError, Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(export_run)).routes(routes!(open_crate)).routes(routes!(reproduce_crate))
+    Routes::new()
+        .routes(routes!(export_run))
+        .routes(routes!(preview_export))
+        .routes(routes!(open_crate))
+        .routes(routes!(reproduce_crate))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Extent {
-    /// With false, the inputs and the tables that were made from them are left out.
+    /// With false, the inputs are left out, with the tables and published solvers that were made from them.
     inputs: Option<bool>,
 }
 
@@ -49,6 +53,17 @@ async fn export_run(
     Ok((headers, Body::from_stream(content)).into_response())
 }
 
+/// What the crate would give away.
+#[utoipa::path(get, path = "/runs/{id}/export/preview", params(("id" = String, Path), Extent),
+    responses((status = OK, body = ExportPreview)))]
+async fn preview_export(
+    State(runtime): State<Runtime>,
+    Path(id): Path<String>,
+    Query(extent): Query<Extent>,
+) -> Reply<ExportPreview> {
+    blocking(move || runtime.operations.preview_export(&id, extent.inputs.unwrap_or(true))).await
+}
+
 fn reader(body: Body) -> impl Read + Send {
     SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)))
 }
@@ -68,6 +83,8 @@ struct Manner {
     tolerance: Option<f64>,
     /// Install the packages beyond the base environment that the crate names.
     allow_packages: Option<bool>,
+    /// Give the crate's code the Python, the read-only paths and the variables of the execution settings.
+    own_software: Option<bool>,
     /// A JSON object with the full path of each input that the crate leaves out.
     inputs: Option<String>,
 }
@@ -84,8 +101,8 @@ async fn reproduce_crate(
 ) -> Reply<Reproduction> {
     let inputs = serde_json::from_str(manner.inputs.as_deref().unwrap_or("{}"))
         .map_err(|cause| Failure::invalid_request(format!("inputs: {cause}"), "Give a JSON object of paths."))?;
-    let allow_packages = manner.allow_packages.unwrap_or(false);
-    let options = ReproduceOptions { tolerance: manner.tolerance, allow_packages, inputs };
+    let (allow_packages, own_software) = (manner.allow_packages.unwrap_or(false), manner.own_software.unwrap_or(false));
+    let options = ReproduceOptions { tolerance: manner.tolerance, allow_packages, own_software, inputs };
     let (zip, operations) = (reader(body), runtime.operations.clone());
     let checked = blocking(move || operations.check_crate(zip, &options)).await?.0;
     runtime.lifetime.admit_work()?;

@@ -1,0 +1,139 @@
+//! What a crate holds, and where.
+
+use std::fs::File;
+
+use host::archives::PathSet;
+use indexmap::IndexMap;
+use plugins::Package;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use study::{Artifact, Blob, Code, Failure, Result, RunSetup, RunState, StorageContext, Study};
+use utoipa::ToSchema;
+
+use super::paths::PersonalPaths;
+use super::{NOTEBOOK_FILE, RECIPE_FILE, Record, STUDY_FILE, notebook, recipe};
+use crate::Operations;
+
+/// A larger file is copied as it is.
+pub(super) const LARGEST_TEXT: u64 = 8 << 20;
+/// The types of what the runtime wrote to be read. Any other file may be run or compared, so no byte of it changes.
+const ACCOUNTS: [&str; 5] = ["environment", "report", "figure", "evaluation", "validation"];
+
+pub(super) enum Content {
+    Stored(Blob),
+    Text(String),
+}
+
+/// All of a crate but its events and metadata, which are written last.
+pub(super) struct Draft {
+    pub record: Record,
+    pub files: IndexMap<String, Content>,
+    pub personal: PersonalPaths,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ExportPreview {
+    /// Files of the crate that name a path of this machine, and are copied unchanged because they are run or compared.
+    pub files_with_personal_paths: Vec<String>,
+}
+
+/// The runtime's own files lie at the top, where the report's links to its figures hold.
+fn place(artifacts: &[&Artifact], run: &RunSetup, with_inputs: bool) -> IndexMap<String, String> {
+    let (mut paths, mut taken) = (IndexMap::new(), PathSet::default());
+    for (name, input) in run.inputs.iter().filter(|_| with_inputs) {
+        if let Some(id) = &input.artifact {
+            paths.entry(id.clone()).or_insert_with(|| recipe::input_path(name, run));
+        }
+    }
+    for artifact in artifacts.iter().rev() {
+        let (id, name) = (&artifact.id, recipe::portable(&artifact.name));
+        let is_own = ["contract", "environment", "report", "figure"].contains(&artifact.kind.as_str());
+        let mut wanted = is_own.then(|| name.clone()).into_iter().chain([format!("artifacts/{id}/{name}")]);
+        // A job may leave a name that is too long or too deep for an archive.
+        let path =
+            || wanted.find(|path| taken.add_file(path).is_ok()).unwrap_or_else(|| format!("artifacts/{id}.file"));
+        paths.entry(id.clone()).or_insert_with(path);
+    }
+    paths
+}
+
+impl Operations {
+    /// What the crate of a run would give away, so that the user can look before sharing it.
+    pub fn preview_export(&self, id: &str, with_inputs: bool) -> Result<ExportPreview> {
+        let Draft { files, personal, .. } = self.draft(id, with_inputs)?;
+        let mut files_with_personal_paths = Vec::new();
+        for (path, content) in files {
+            let found = match content {
+                Content::Stored(blob) => {
+                    File::open(self.engine.store.blobs.path(&blob)).and_then(|it| personal.are_in(it))
+                }
+                Content::Text(text) => personal.are_in(text.as_bytes()),
+            };
+            files_with_personal_paths.extend(found.storage("read an artifact")?.then_some(path));
+        }
+        Ok(ExportPreview { files_with_personal_paths })
+    }
+
+    /// A published solver holds the files that were attached to some study, and a validation quotes them.
+    fn holds_inputs(&self, artifact: &Artifact) -> Result<bool> {
+        Ok(match artifact.kind.as_str() {
+            "input" | "table" | "validation" => true,
+            "plugin" => Package::stored(self.engine.store.blobs.read(&artifact.blob())?)?.manifest.solver.is_some(),
+            _ => false,
+        })
+    }
+
+    fn record(&self, study: &Study, run: &RunSetup, personal: &PersonalPaths, with_inputs: bool) -> Result<Record> {
+        let mut included = Vec::new();
+        for artifact in study.artifacts.values() {
+            included.extend((with_inputs || !self.holds_inputs(artifact)?).then_some(artifact));
+        }
+        let (state, path) = (self.engine.store.run_state(&study.id)?, recipe::winning_path(study));
+        Ok(Record {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            // Metrics are compared by their names, which can come from the data.
+            run: RunState { metrics: state.metrics.clone(), ..personal.remove_from_all(&state)? },
+            inputs: run.inputs.iter().map(|(name, it)| (name.clone(), it.attachment.profile.sha256.clone())).collect(),
+            artifacts: study.artifacts.clone(),
+            paths: place(&included, run, with_inputs),
+            scripts: path.iter().filter_map(|step| step.proposal.script.clone()).collect(),
+            outputs: path.iter().flat_map(|step| step.outputs.clone()).collect(),
+        })
+    }
+
+    pub(super) fn draft(&self, id: &str, with_inputs: bool) -> Result<Draft> {
+        let (blobs, log) = (&self.engine.store.blobs, self.engine.store.open_log(id)?);
+        let study = log.study();
+        let Some(run) = study.run().filter(|_| study.status.is_terminal()) else {
+            let hint = "Wait for its end, or end it with `finish` or `cancel`.";
+            return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", study.status), hint));
+        };
+        let personal = PersonalPaths::of(run, &self.engine.folders);
+        let record = self.record(study, run, &personal, with_inputs)?;
+        // Two inputs that are the same file are one artifact, and each needs its own path.
+        let inputs = run.inputs.iter().filter(|_| with_inputs);
+        let inputs = inputs.filter_map(|(name, it)| Some((recipe::input_path(name, run), it.artifact.as_ref()?)));
+        let mut files = IndexMap::new();
+        for (path, id) in record.paths.iter().map(|(id, path)| (path.clone(), id)).chain(inputs) {
+            let Some(artifact) = study.artifacts.get(id) else { continue };
+            let is_account = ACCOUNTS.contains(&artifact.kind.as_str()) && artifact.size <= LARGEST_TEXT;
+            let content = match is_account.then(|| blobs.read(&artifact.blob())).transpose()?.map(String::from_utf8) {
+                Some(Ok(text)) => Content::Text(personal.remove(&text)),
+                _ if artifact.kind == "contract" => Content::Text(personal.remove_from_all(&run.contract)?.to_yaml()?),
+                _ => Content::Stored(artifact.blob()),
+            };
+            files.insert(path, content);
+        }
+
+        let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
+        let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?.unwrap_or_default();
+        if let Some(mut contract) = recipe::of(study, run, &record.paths, &lock) {
+            contract.objective = personal.remove(&contract.objective);
+            files.insert(RECIPE_FILE.to_owned(), Content::Text(contract.to_yaml()?));
+            let notebook = notebook::of(study, run, &record, blobs)?;
+            files.insert(NOTEBOOK_FILE.to_owned(), Content::Text(format!("{notebook:#}\n")));
+        }
+        files.insert(STUDY_FILE.to_owned(), Content::Text(format!("{:#}\n", json!(record))));
+        Ok(Draft { record, files, personal })
+    }
+}
