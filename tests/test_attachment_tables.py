@@ -6,11 +6,12 @@ import json
 import zipfile
 
 import openpyxl
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
 
-from attachment_helpers import inspect, refusal
+from attachment_helpers import MIB, inspect, refusal
 
 CLEAN = "id,site,mass,day\n007,Île nord,1234.5,2024-01-31\n012,south,,2024-02-01\n100,south,0.25,2024-02-13\n"
 NAMES = ["id", "site", "mass", "day"]
@@ -55,6 +56,10 @@ SAME_AS_CLEAN = {
     "padded title": "Field report,,,\n,,,\n" + CLEAN,
     "instrument preamble": "Operator,Kim\nPoints,3\n" * 5 + CLEAN,
     "comments": "# exported, by hand\n" + CLEAN + "# end\n",
+    "a comment with the table's commas": "# by hand, at dawn, in May, twice\n" + CLEAN + "# 9,old,1.5,2024-01-01\n",
+    "quotes in comments": '# pipe, 5" wide, " = inch\n' + CLEAN.replace("\n012", '\n# moved, "3 up\n012'),
+    "very many comments": "# a remark\n" * 1200 + CLEAN,
+    "bare units": CLEAN.replace("day\n", "day\n,,mg/L,\n"),
     "separator hint": "sep=;\n" + REGIONAL,
     "group names": "Sample,,Values,\n" + CLEAN,
     "units": CLEAN.replace("day\n", "day\n,,(g),\n"),
@@ -110,6 +115,53 @@ SHAPES = {
         ["land", "2019", "2020", "2021"],
         [["A", "5", "3", "4"]],
     ),
+    "years above growing values": (
+        "a.csv",
+        "land,2019,2020,2021\nA,1.5,2.5,3.5\n",
+        ["land", "2019", "2020", "2021"],
+        [["A", "1.5", "2.5", "3.5"]],
+    ),
+    "numbered columns of pandas": ("a.csv", ",0,1\n0,0.5,0.7\n", ["column_1", "0", "1"], [["0", "0.5", "0.7"]]),
+    "a plate": ("a.csv", ",1,2,3\nA,0.1,0.2,0.4\n", ["column_1", "1", "2", "3"], [["A", "0.1", "0.2", "0.4"]]),
+    "dates as names": ("a.csv", "site,2024-01-01\na,1.5\nb,2\n", ["site", "2024-01-01"], [["a", "1.5"], ["b", "2"]]),
+    "groups above names": (
+        "a.csv",
+        ",Control,,Treated,\nid,mean,sd,mean,sd\na,1,2,3,4\nb,5,6,7,9\n",
+        ["id", "Control mean", "Control sd", "Treated mean", "Treated sd"],
+        [["a", "1", "2", "3", "4"], ["b", "5", "6", "7", "9"]],
+    ),
+    "empty text of R": (
+        "a.txt",
+        '"s" "v"\n"1" "" 5\n"2" "" 6\n',
+        ["column_1", "s", "v"],
+        [["1", "", "5"], ["2", "", "6"]],
+    ),
+    "mostly labels": ("a.txt", "a b c v\nx y z 1\nu v w 2\n", [*"abcv"], [[*"xyz1"], [*"uvw2"]]),
+    "inches in comments": ("a.dat", 't v\n# 5 " deep\n1 2\n# 3 " deep\n3 4\n', ["t", "v"], [["1", "2"], ["3", "4"]]),
+    "a missing value in one column": ("a.csv", 'v\n1.5\n""\n\n2\n', ["v"], [["1.5"], [""], ["2"]]),
+    "bounds in the first row": (
+        "a.csv",
+        "v,note\n< DL,\n2,ok\n3,ok\n",
+        ["v", "note"],
+        [["< DL", ""], ["2", "ok"], ["3", "ok"]],
+    ),
+    "thousands among small numbers": (
+        "a.csv",
+        "a;b\n0,5;987\n1,5;1.234\n",
+        ["a", "b"],
+        [["0.5", "987"], ["1.5", "1234"]],
+    ),
+    "years of birth": ("a.csv", "born\n10/25/40\n1/25/39\n", ["born"], [["1940-10-25"], ["2039-01-25"]]),
+    "short years last": ("a.csv", "day\n13/01/24\n20/01/24\n", ["day"], [["2024-01-13"], ["2024-01-20"]]),
+    "short years first": ("a.csv", "day\n98/01/13\n98/01/20\n", ["day"], [["1998-01-13"], ["1998-01-20"]]),
+    "Max is a name": (
+        "a.csv",
+        "who,v\nAda,1\nEmmy,2\nMax,4\n",
+        ["who", "v"],
+        [["Ada", "1"], ["Emmy", "2"], ["Max", "4"]],
+    ),
+    "pairs of whole numbers": ("a.csv", "7,120\n3,5\n", NUMBERED, [["7", "120"], ["3", "5"]]),
+    "a number of JSON beside text": ("a.jsonl", '{"a": "1,5", "b": 1.234}\n', ["a", "b"], [["1,5", "1.234"]]),
     "hash in cells": ("a.csv", "# of eggs,nest\n3,#1\n4,#2\n", ["# of eggs", "nest"], [["3", "#1"], ["4", "#2"]]),
     "hash starts a row": ("a.csv", "nest,eggs\n#1,3\n#2,4\n", ["nest", "eggs"], [["#1", "3"], ["#2", "4"]]),
     "repeated names": ("a.csv", "v,v,v_2\n1,2,3\n", ["v", "v_3", "v_2"], [["1", "2", "3"]]),
@@ -184,6 +236,38 @@ AMBIGUOUS = {
     "numbers as names": ("0,1,2\n5,3,4\n7,9,8\n", "Line 1", "{header_row: 1}", ["7", "9", "8"]),
     "unquoted decimal commas": ("a,b\n1,5,2,5\n", "Line 2", "{header_row: 0, first_row: 2}", ["1", "5", "2", "5"]),
     "numbers in a preamble": ("Samples,3\nname,v\na,2\nb,5\nc,6\n", "Line 2", "{header_row: 2}", ["c", "6"]),
+    "commas beside times": ("t;m\n8.30;1,234\n9.15;2,345\n", '"1,234"', "{decimal: comma}", ["9.15", "2.345"]),
+    "points beside commas": ("m;pH\n1,5;7.125\n2,5;6.850\n", '"7.125"', "{decimal: comma}", ["2.5", "6850"]),
+    "lone column with no header": ("0,512\n0,075\n", '"0,512"', "{separator: semicolon, decimal: comma}", ["0.075"]),
+    "a logger's dates": ("d\n24/01/15\n24/01/16\n", '"24/01/15"', "{date_order: year_first}", ["2024-01-16"]),
+    "numbers above rising rows": (
+        "0,1,2\n0.1,0.2,0.3\n0.2,0.3,0.4\n",
+        "Line 1",
+        "{header_row: 1}",
+        ["0.2", "0.3", "0.4"],
+    ),
+    "wavelengths": ("id,400.5,401.5,402.5\na,1,2,3\nb,2,3,4\n", "Line 1", "{header_row: 1}", ["b", "2", "3", "4"]),
+    "replicates": ("t,A,,B,\n,1,2,1,2\n0,5,6,7,9\n5,6,7,8,8\n", "line 2", "{header_row: 2}", ["5", "6", "7", "8", "8"]),
+    "row names with commas": ('"x","y"\n"1",1.5,2\n', "Line 1", "{unnamed_column: first}", ["1", "1.5", "2"]),
+    "last name missing": ("t\tv\n0.1\t1.5\t7\n0.2\t2\t8\n", "Line 1", "{unnamed_column: last}", ["0.2", "2", "8"]),
+    "words of a plate reader": ("w,v\n,OVRFLW\nB,2\nC,3\n", "line 2", "{header_row: 1}", ["C", "3"]),
+    "values in brackets": ("a,b\n(0.05),(0.02)\n2,1\n3,2\n", "line 2", "{header_row: 1}", ["3", "2"]),
+    "a short row with a hash": ("id,v,w\n#1,2\nb,3,4\nc,5,6\n", "Line 2", "{pad_rows: true}", ["c", "5", "6"]),
+    "least and greatest": ("a,b\nx,1\ny,2\nMin,1\nMax,2\n", "Line 4", "{last_row: 3}", ["y", "2"]),
+    "a labelled mean": ("a,b\nx,1\ny,2\nMean (n=2),1.5\n", "Line 4", "{last_row: 3}", ["y", "2"]),
+    "a bare mean": ("t,v\n1,1\n2,2\n3,3\n4,6\n,\n,3\n", "Line 7", "{last_row: 6}", ["4", "6"]),
+    "settings above data": (
+        "Gain,25\nRate,9\n\n4,1\n5,3\n6,2\n",
+        "Line 1",
+        "{header_row: 0, first_row: 4}",
+        ["6", "2"],
+    ),
+    "three headers": (
+        "t,v\nsecs,Volts\nSmp,Avg\n1,2\n3,4\n5,6\n",
+        "line 2",
+        "{header_row: 1, first_row: 4}",
+        ["5", "6"],
+    ),
     "Namibia": ("land,v\nZA,1\nNA,2\n", '"NA"', '{text_columns: ["land"]}', ["NA", "2"]),
 }
 
@@ -204,6 +288,7 @@ def test_an_ambiguity_is_named_and_the_offered_option_settles_it(save, content, 
         ("a.csv", "a,b\n", "no rows"),
         ("a.csv", 'a,b\n1,"open\n2,x\n', "Line 2"),
         ("a.csv", 'a,b\n1,"open\n2,"x"\n3,y\n', "Line 2"),
+        ("a.csv", 'site,v\nLake,1\n",2\n",3\nSea,4\n', "Line 3"),
         ("a.csv", bytes(range(256)), "not text"),
         ("a.jsonl", '{"a": 1}\n{"a":\n', "Line 2"),
         ("a.xlsx", "a,b\n1,2\n", "not an xlsx"),
@@ -233,9 +318,31 @@ def test_a_marker_of_the_users_own_is_missing(save):
     assert read(save("a,b\n1,-999\n2,3\n"), '{missing: ["-999"]}')[1] == [["1", ""], ["2", "3"]]
 
 
+def test_what_is_left_out_or_guessed_gets_a_note(save):
+    assert 'left out: 1, first line 2, "#1 | 2.5"' in inspect(save("id m\n#1 2.5\n2 3.5\n3 4\n", "a.txt"))["notes"][0]
+    assert '"1,234" on line 2 and its like' in inspect(save('a,b\n0.5,"1,234"\n'))["notes"][0]
+    assert "1950 to 2024" in inspect(save("born\n10/25/50\n1/25/24\n"))["notes"][0]
+
+
+def test_the_grouped_header_of_pandas_gives_one_name_a_column(save):
+    path = save(",v,w\n,mean,mean\ng,,\na,2.0,2.5\nb,4.0,4.5\n")
+    assert read(path, "{header_row: 2}") == (["g", "v mean", "w mean"], [["a", "2.0", "2.5"], ["b", "4.0", "4.5"]])
+
+
+@pytest.mark.parametrize("past", [0, 1])
+@pytest.mark.parametrize(("name", "start", "line"), [("a.csv", "v,s\r\n", "1,%s"), ("a.jsonl", "", '{"s": "%s"}')])
+def test_the_limit_of_a_line(save, name, start, line, past):
+    path = save(start + line % ("x" * (16 * MIB - len(line % "") + past)) + "\r\n", name)
+    assert ("16 MiB" in refusal(path)["message"]) if past else (inspect(path)["table"]["rows"] == 1)
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "wide.jsonl"])
 @pytest.mark.parametrize(("columns", "code"), [(100_000, None), (100_001, "ATTACHMENT_LIMIT")])
-def test_the_limit_of_columns(save, columns, code):
-    path = save(json.dumps({f"c{index}": None for index in range(columns)}), "wide.jsonl")
+def test_the_limit_of_columns(save, name, columns, code):
+    names = [f"c{index}" for index in range(columns)]
+    path = save(
+        json.dumps(dict.fromkeys(names)) if "json" in name else ",".join(names) + "\n" + ",".join("x" * columns), name
+    )
     assert (refusal(path)["code"] == code) if code else (len(inspect(path)["table"]["columns"]) == columns)
 
 
@@ -257,6 +364,7 @@ def test_a_numpy_archive_is_not_unpacked(tmp_path):
     with zipfile.ZipFile(tmp_path / "field.npz", "w") as archive:
         archive.writestr("field.npy", b"\x93NUMPY")
     assert inspect(tmp_path / "field.npz")["type"] == "file"
+    assert inspect((tmp_path / "field.npz").rename(tmp_path / "fields.zip"))["type"] == "zip_archive"
 
 
 def workbook(path, **sheets):
@@ -287,6 +395,15 @@ def test_a_workbook_keeps_its_values_and_fills_merged_cells(tmp_path):
     )
 
 
+@pytest.mark.parametrize("options", ["{header_row: 1}", "{header_row: 1, decimal: comma}"])
+def test_a_workbooks_own_numbers_stand_whatever_mark_its_typed_text_has(tmp_path, options):
+    workbook(
+        tmp_path / "book.xlsx", Data=[["v", "note", 0.5], [1.234, 1.125, 1], ["2,5", "lost", 2], [3.125, "lost", 4]]
+    )
+    rows = [["1.234", "1.125", "1"], ["2.5", "lost", "2"], ["3.125", "lost", "4"]]
+    assert read(tmp_path / "book.xlsx", options) == (["v", "note", "0.5"], rows)
+
+
 def test_a_workbook_of_several_tables_asks_for_the_sheet(tmp_path):
     path = tmp_path / "book.xlsx"
     workbook(path, Spring=[["a", "b"], [1, 2]], Autumn=[["a", "b"], [3, 4]])
@@ -300,7 +417,7 @@ def test_a_formula_that_was_never_calculated_is_not_a_missing_value(tmp_path):
     assert "row 2, column 2" in refusal(tmp_path / "book.xlsx")["message"]
 
 
-@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip"])
+@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "brotli"])
 def test_parquet_keeps_its_types(tmp_path, compression):
     columns = {
         "code": ["NA", "12"],
@@ -317,3 +434,21 @@ def test_parquet_keeps_its_types(tmp_path, compression):
         ["NA", "9223372036854775807", "0.1", "-0.05", "1969-12-31", "1970-01-01T00:00:00.000000001Z"],
         ["12", "", "", "12345678901234567890.12", "2024-02-29", "2001-09-09T01:46:40.000000000Z"],
     ]
+
+
+def test_parquets_rarer_types_lose_nothing(tmp_path):
+    columns = {
+        "spark": pyarrow.array([1_700_000_000_123_456_789, None, -1], pyarrow.timestamp("ns")),
+        "bytes": [b"123", b"4", None],
+        "clock": pyarrow.array([1_500_000_001, 0, None], pyarrow.time64("ns")),
+    }
+    path = tmp_path / "a.parquet"
+    pyarrow.parquet.write_table(pyarrow.table(columns), path, use_deprecated_int96_timestamps=True, row_group_size=2)
+    assert types(inspect(path)) == ["datetime", "text", "text"]
+    assert read(path)[1] == [
+        ["2023-11-14T22:13:20.123456789", "313233", "00:00:01.500000001"],
+        ["", "34", "00:00:00"],
+        ["1969-12-31T23:59:59.999999999", "", ""],
+    ]
+    pandas.DataFrame({"wait": pandas.to_timedelta([1500], unit="ms").as_unit("ms")}).to_parquet(path)
+    assert read(path)[1] == [["1500"]] and "timedelta64[ms]" in inspect(path)["notes"][0]

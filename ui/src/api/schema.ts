@@ -2244,7 +2244,7 @@ export interface components {
             value: number;
         };
         /** @enum {string} */
-        DateOrder: "day_first" | "month_first";
+        DateOrder: "day_first" | "month_first" | "year_first";
         /** @enum {string} */
         DecimalMark: "point" | "comma";
         /** @enum {string} */
@@ -4251,6 +4251,8 @@ export interface components {
              * @default null
              */
             header_row?: number | null;
+            /** @default null */
+            unnamed_column?: components["schemas"]["UnnamedColumn"] | null;
             /**
              * Format: int64
              * @description The first line or row of data, where units or remarks precede it.
@@ -4449,6 +4451,8 @@ export interface components {
             /** @description Some call's price or size is unknown, so the true cost is `cost_usd` or more. */
             cost_unavailable: boolean;
         };
+        /** @enum {string} */
+        UnnamedColumn: "first" | "last";
         UpdateCheck: {
             status: components["schemas"]["UpdateStatus"];
             message: string;
@@ -4720,6 +4724,7 @@ export type TrialFile = components['schemas']['TrialFile'];
 export type TrialOutcome = components['schemas']['TrialOutcome'];
 export type TrialRequest = components['schemas']['TrialRequest'];
 export type TrialSpending = components['schemas']['TrialSpending'];
+export type UnnamedColumn = components['schemas']['UnnamedColumn'];
 export type UpdateCheck = components['schemas']['UpdateCheck'];
 export type UpdateStatus = components['schemas']['UpdateStatus'];
 export type UsageReport = components['schemas']['UsageReport'];

@@ -86,7 +86,7 @@ pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<
     }
     if is_zip(&start) {
         let archive = Archive::open(path).map_err(|failure| table::naming(name, failure))?;
-        let is_document = is_document(&archive);
+        let is_document = is_document(&archive, name);
         let is_bomb = is_document || archive.unpacked_size() > BOMB_SIZE;
         if let Some(failure) = archive.dangerous_expansion().filter(|_| is_bomb) {
             return Err(table::naming(name, failure));
@@ -104,7 +104,12 @@ pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<
         return Ok((profile, None));
     };
     match table::profile(path, name, format, options) {
-        Ok(None) => Ok((profile, None)),
+        Ok(None) => {
+            let note =
+                "Its lines form no even table, so jobs get it unchanged. The table option `separator` overrides that.";
+            profile.notes.extend(profile.excerpt.is_some().then(|| note.to_owned()));
+            Ok((profile, None))
+        }
         Ok(Some(read)) => {
             let (format, table, notes) = (read.format.to_owned(), Some(read.table), read.notes);
             Ok((Profile { kind: AttachmentType::Table, format, table, notes, excerpt: None, ..profile }, None))
@@ -115,14 +120,13 @@ pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<
 }
 
 /// Office files, NumPy's `.npz`, PyTorch's models and Java's programs are ZIPs inside, and useless once unpacked.
-fn is_document<R>(archive: &Archive<R>) -> bool {
+fn is_document<R>(archive: &Archive<R>, name: &str) -> bool {
     let paths = || archive.members.iter().map(|member| member.path.as_str());
     let is_mark = |path: &str| {
         matches!(path, "[Content_Types].xml" | "xl/workbook.xml" | "mimetype" | "META-INF/MANIFEST.MF")
             || path.ends_with("/.data/serialization_id")
     };
-    paths().any(is_mark)
-        || (paths().next().is_some() && paths().all(|path| path.ends_with(".npy") && !path.contains('/')))
+    paths().any(is_mark) || name.to_lowercase().ends_with(".npz")
 }
 
 fn format_name(name: &str, start: &[u8]) -> String {

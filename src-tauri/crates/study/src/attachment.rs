@@ -193,6 +193,9 @@ pub struct TableOptions {
     /// The line or row that names the columns, counted from 1. With 0 there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_row: Option<u64>,
+    /// Which column has no name, where the header is one name short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unnamed_column: Option<UnnamedColumn>,
     /// The first line or row of data, where units or remarks precede it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_row: Option<u64>,
@@ -246,6 +249,15 @@ pub enum DecimalMark {
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    /// As in `24/01/31`.
+    YearFirst,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum UnnamedColumn {
+    First,
+    Last,
 }
 
 /// The form in which column names are compared: regardless of case and padding.

@@ -7,7 +7,7 @@ use study::TableOptions;
 use unicode_normalization::UnicodeNormalization;
 
 use super::date::Moment;
-use super::number::Number;
+use super::number::{Number, with_plain_point};
 
 /// These mean "no value" in any column.
 const MISSING: [&str; 10] = ["NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null", "#N/A", "<NA>"];
@@ -97,6 +97,13 @@ pub fn is_typed(cell: &[u8]) -> bool {
     matches!(classify(cell), Cell::Number(_) | Cell::ZeroPadded | Cell::Boolean(_) | Cell::Moment(_))
 }
 
+pub fn number(cell: &[u8]) -> Option<f64> {
+    match classify(cell) {
+        Cell::Number(number) => number.with_point.or(number.with_comma),
+        _ => None,
+    }
+}
+
 /// Removes padding: any kind of space, and the invisible marks that exports leave.
 #[inline]
 pub fn trim(cell: &[u8]) -> &[u8] {
@@ -119,7 +126,8 @@ pub fn tidy(cell: &[u8]) -> Cow<'_, [u8]> {
     if cell.iter().all(|&byte| byte.is_ascii() && byte != 0) {
         return Cow::Borrowed(cell);
     }
-    let text = String::from_utf8_lossy(cell);
+    let cell = with_plain_point(cell);
+    let text = String::from_utf8_lossy(&cell);
     let characters = text.nfc().filter(|&character| character != '\0');
     let tidied: String = characters.map(|character| if character == '\u{a0}' { ' ' } else { character }).collect();
     Cow::Owned(tidied.into_bytes())

@@ -5,11 +5,14 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use study::DateOrder;
 
+/// Years of two digits run for a century from this one, which takes in most dates of birth.
+const FIRST_SHORT_YEAR: i16 = 1940;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Moment {
-    /// The same in both orders unless the cell is like `01/02/2024`. In UTC where the cell has an offset.
-    pub day_first: Option<DateTime>,
-    pub month_first: Option<DateTime>,
+    /// By `DateOrder`. All are the same unless the cell is like `01/02/2024`. In UTC where the cell has an offset.
+    pub readings: [Option<DateTime>; 3],
+    pub has_short_year: bool,
     pub has_offset: bool,
 }
 
@@ -22,14 +25,11 @@ impl Moment {
     }
 
     pub fn in_order(self, order: DateOrder) -> Option<DateTime> {
-        match order {
-            DateOrder::DayFirst => self.day_first,
-            DateOrder::MonthFirst => self.month_first,
-        }
+        self.readings[order as usize]
     }
 
     fn certain(moment: DateTime, has_offset: bool) -> Self {
-        Self { day_first: Some(moment), month_first: Some(moment), has_offset }
+        Self { readings: [Some(moment); 3], has_short_year: false, has_offset }
     }
 }
 
@@ -75,7 +75,11 @@ fn parse_local(cell: &str) -> Option<Moment> {
             )
         }
     };
-    let read = |format: &str| Date::strptime(format, date).ok().map(|date| date.to_datetime(time));
+    let read = |format: &str| {
+        let date = Date::strptime(format, date).ok()?;
+        let is_too_late = format.contains("%y") && date.year() >= FIRST_SHORT_YEAR + 100;
+        date.with().year(date.year() - 100 * i16::from(is_too_late)).build().ok().map(|date| date.to_datetime(time))
+    };
     let first_of = |formats: &[&str]| formats.iter().find_map(|format| read(format));
     let mark = date.chars().find(|character| !character.is_ascii_alphanumeric())?;
     let (first, last) = (date.split(mark).next()?, date.rsplit([mark, ' ']).next()?);
@@ -84,7 +88,7 @@ fn parse_local(cell: &str) -> Option<Moment> {
             4 => first_of(&["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"]),
             _ => read("%d-%b-%y"),
         };
-        return named.map(|moment| Moment::certain(moment, false));
+        return named.map(|moment| Moment { has_short_year: last.len() != 4, ..Moment::certain(moment, false) });
     }
     let year = match (first.len(), last.len(), mark) {
         (4, _, '/' | '-' | '.') => {
@@ -98,7 +102,10 @@ fn parse_local(cell: &str) -> Option<Moment> {
     let day_first = read(&format!("%d{mark}%m{mark}{year}"));
     // Those who write dates with points put the day first.
     let month_first = if mark == '.' { day_first } else { read(&format!("%m{mark}%d{mark}{year}")) };
-    day_first.or(month_first).map(|_| Moment { day_first, month_first, has_offset: false })
+    let has_short_year = year == "%y";
+    let year_first = (has_short_year && date.len() == "24/01/31".len()).then(|| read("%y/%m/%d")).flatten();
+    let readings = [day_first, month_first, year_first];
+    readings.iter().any(Option::is_some).then_some(Moment { readings, has_short_year, has_offset: false })
 }
 
 /// How finely a column's moments are written. All its cells take one form, which pandas needs.

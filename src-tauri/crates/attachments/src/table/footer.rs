@@ -1,32 +1,20 @@
 //! Notices totals and footnotes below a table, which would otherwise count as observations.
 
 use serde_json::json;
+use study::DecimalMark;
 
-use super::cell::{Cell, at, classify, filled};
+use super::cell::{Cell, at, classify, filled, number};
 use super::header::show;
 use super::layout::Layout;
 use super::problem::{Outcome, Problem};
 use super::source::{Row, Shape};
 use super::survey::Survey;
+use super::tally::Moments;
 
-const SUMMARY_LABELS: [&str; 16] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "mean",
-    "average",
-    "avg",
-    "median",
-    "sd",
-    "stdev",
-    "summe",
-    "gesamt",
-    "mittelwert",
-    "moyenne",
-    "totaal",
-    "合计",
-];
+const SUMMARY_LABELS: &str = "total,totals,grand total,sum,mean,average,avg,median,sd,stdev,std dev,std. dev.,\
+                              standard deviation,summe,gesamt,mittelwert,moyenne,totaal,合计";
+/// These are also names of people, places and elements, so one alone means nothing.
+const WEAK_LABELS: &str = "min,max,minimum,maximum,n,count,std,se,sem,cv,variance,range";
 
 pub fn check(survey: &Survey, layout: &Layout) -> Outcome<()> {
     if matches!(layout.shape, Shape::Records(_)) || survey.rows < 3 {
@@ -34,8 +22,15 @@ pub fn check(survey: &Survey, layout: &Layout) -> Outcome<()> {
     }
     let footnotes = survey.last.iter().rev().take_while(|row| is_footnote(row, survey)).count();
     let (rows, footnotes) = survey.last.split_at(survey.last.len() - footnotes);
-    let summary = rows.iter().find(|row| is_labelled_summary(row, survey));
-    let summary = summary.or(rows.last().filter(|row| is_sum_of_the_rest(row, survey)));
+    let is_labelled = |index: usize, labels| rows.get(index).is_some_and(|row| has_label(row, labels, survey));
+    let is_summary = |&index: &usize| {
+        let is_set_off = index > 0 && rows[index - 1].line + 1 < rows[index].line;
+        let has_company = is_labelled(index + 1, SUMMARY_LABELS) || is_labelled(index + 1, WEAK_LABELS);
+        is_labelled(index, SUMMARY_LABELS)
+            || (is_labelled(index, WEAK_LABELS) && (is_set_off || has_company))
+            || ((is_set_off || index + 1 == rows.len()) && sums_up_the_rest(&rows[index..], is_set_off, survey))
+    };
+    let summary = (0..rows.len()).find(is_summary).map(|index| &rows[index]);
     let (row, kind) = match (summary, footnotes.first()) {
         (Some(row), _) => (row, "a summary of the rows above it"),
         (None, Some(row)) => (row, "a note below the table"),
@@ -65,26 +60,41 @@ fn is_footnote(row: &Row, survey: &Survey) -> bool {
 }
 
 /// A label that other rows have too is a category.
-fn is_labelled_summary(row: &Row, survey: &Survey) -> bool {
+fn has_label(row: &Row, labels: &str, survey: &Survey) -> bool {
     let Some((column, cell)) = first_filled(row) else { return false };
-    let label = String::from_utf8_lossy(cell).trim_end_matches(':').to_lowercase();
+    let text = String::from_utf8_lossy(cell).to_lowercase();
+    let label = text.split([':', '(', '±', '=']).next().unwrap_or_default().trim();
     let is_shared = survey.sample.iter().any(|other| other.line != row.line && at(&other.cells, column) == cell);
     // SD is also South Dakota and Sudan.
     let is_code = survey.columns[column].two_letter_codes > 2 && cell.len() == 2;
-    SUMMARY_LABELS.contains(&label.as_str()) && row.line > survey.first[0].line && !is_shared && !is_code
+    labels.split(',').any(|known| known == label) && row.line > survey.first[0].line && !is_shared && !is_code
 }
 
-fn is_sum_of_the_rest(row: &Row, survey: &Survey) -> bool {
-    let is_sum = |column: usize| {
-        let (Cell::Number(number), tally) = (classify(at(&row.cells, column)), &survey.columns[column]) else {
-            return None;
+/// Whether the first row of the table's `tail` holds the sums or the means of all the rows above it.
+fn sums_up_the_rest(tail: &[Row], is_set_off: bool, survey: &Survey) -> bool {
+    let row = &tail[0];
+    let columns = 0..row.cells.len().min(survey.columns.len());
+    let numeric: Vec<_> = columns.filter(|&column| number(at(&row.cells, column)).is_some()).collect();
+    let all_are = |wanted: fn(Moments) -> f64| {
+        let is_wanted = |column: usize, mark, mut above: Moments| {
+            let value = |row: &Row| match classify(at(&row.cells, column)) {
+                Cell::Number(number) => number.with(mark),
+                _ => None,
+            };
+            for value in tail.iter().filter_map(value) {
+                (above.count, above.sum) = (above.count.saturating_sub(1), above.sum - value);
+            }
+            above.count > 3
+                && value(row).is_some_and(|value| value != 0.0 && (wanted(above) / value - 1.0).abs() < 1e-8)
         };
-        let readings = [(number.with_point, tally.with_point), (number.with_comma, tally.with_comma)];
-        Some(readings.iter().any(|(value, all)| {
-            value.is_some_and(|value| all.count > 4 && value != 0.0 && (all.sum / value - 2.0).abs() < 1e-9)
-        }))
+        numeric.iter().all(|&column| {
+            let tally = &survey.columns[column];
+            is_wanted(column, DecimalMark::Point, tally.with_point)
+                || is_wanted(column, DecimalMark::Comma, tally.with_comma)
+        })
     };
-    let sums: Vec<_> = (0..row.cells.len().min(survey.columns.len())).filter_map(is_sum).collect();
     let has_gap = filled(&row.cells) < survey.columns.iter().filter(|tally| tally.values() > 0).count();
-    sums.iter().all(|&is_sum| is_sum) && sums.len() > usize::from(!has_gap)
+    // An observation can equal a mean by chance, and always does in a column that never varies.
+    let mean = |above: Moments| if above.min < above.max { above.sum / above.count as f64 } else { f64::NAN };
+    numeric.len() > usize::from(!has_gap) && (all_are(|above| above.sum) || ((is_set_off || has_gap) && all_are(mean)))
 }

@@ -2,14 +2,15 @@
 
 use serde_json::json;
 
-use super::cell::{Cell, at, classify, filled, is_typed};
+use super::cell::{Cell, at, classify, filled, is_typed, number};
 use super::number::is_qualified;
 use super::problem::{Outcome, Problem, quoted};
 use super::separator::commonest;
 use super::source::Row;
+use super::units::{is_in_brackets, is_unit};
 
 /// How laboratories write that nothing was detected. A row of these is data, not names.
-const NOT_DETECTED: [&str; 9] = ["nd", "n.d.", "bdl", "lod", "<lod", "loq", "<loq", "blq", "bql"];
+const NOT_DETECTED: [&str; 7] = ["nd", "n.d.", "bdl", "lod", "loq", "blq", "bql"];
 
 /// Places in the rows that were looked at.
 pub struct Start {
@@ -84,6 +85,9 @@ impl<'a> Head<'a> {
                 Err(self.ask_between(header, below))
             };
         }
+        if self.numbers_replicates(header, below) {
+            return Err(self.ask_between(header, below));
+        }
         Ok(Start { header: Some(header), units: None, first: below })
     }
 
@@ -129,13 +133,23 @@ impl<'a> Head<'a> {
         !self.is_split_at_spaces && filled(cells) > 1 && self.is_labels(index)
     }
 
+    /// Whether a row may number the columns of the groups that the header names, and not be the first of the data.
+    fn numbers_replicates(&self, header: usize, index: usize) -> bool {
+        let mut below = self.rows.iter().skip(index + 1);
+        self.typed_cells(header).any(<[u8]>::is_empty)
+            && at(&self.rows[index].cells, 0).is_empty()
+            && below.len() > 0
+            && below.all(|row| !at(&row.cells, 0).is_empty())
+    }
+
     fn choose_among(&self, labels: &[usize]) -> Outcome<Option<usize>> {
         let most = labels.iter().map(|&index| filled(&self.rows[index].cells)).max();
         let mut fullest = labels.iter().copied().filter(|&index| Some(filled(&self.rows[index].cells)) == most);
         let Some(mut header) = fullest.next() else { return Ok(None) };
         for later in fullest.filter(|&index| !self.recurs(index) && !self.is_units(index)) {
             // A blank line or a comment sets the table off from what is above it.
-            if self.rows[later].line == self.rows[later - 1].line + 1 {
+            let is_remark = self.rows[header].cells[0].starts_with(b"# ") && !self.typed_cells(later).all(is_unit);
+            if self.rows[later].line == self.rows[later - 1].line + 1 && !is_remark {
                 return Err(self.ask_between(header, later));
             }
             header = later;
@@ -154,73 +168,116 @@ impl<'a> Head<'a> {
     }
 
     fn is_units(&self, index: usize) -> bool {
-        let is_bracketed = |cell: &[u8]| matches!(cell, [] | [b'(', .., b')'] | [b'[', .., b']']);
         let is_rule = |cell: &[u8]| cell.len() > 2 && cell.iter().all(|byte| b"-=".contains(byte));
         let cells = &self.rows[index].cells;
         let leaves_text_columns_empty = self.usually_filled > self.typed.len() && self.has_no_text_cells(index);
-        leaves_text_columns_empty
-            || (0..cells.len()).all(|column| is_bracketed(at(cells, column)) || is_rule(at(cells, column)))
+        let fits = |cell: &[u8]| {
+            cell.is_empty() || is_in_brackets(cell) || is_rule(cell) || (leaves_text_columns_empty && is_unit(cell))
+        };
+        (0..cells.len()).all(|column| fits(at(cells, column)))
     }
 
     fn numbers(&self, index: usize) -> Vec<f64> {
         self.typed_cells(index).filter_map(number).collect()
     }
 
-    /// Whether the row's numbers rise or fall throughout, and those of the rows below do not.
-    fn is_series(&self, index: usize) -> bool {
-        let is_monotonic = |index: usize| {
-            let numbers = self.numbers(index);
-            numbers.len() > 1 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
-        };
+    /// Whether the row's numbers have some pattern, and those of most rows below it do not.
+    fn alone_has(&self, index: usize, pattern: fn(&[f64]) -> bool) -> bool {
+        let has_it = |index: usize| pattern(&self.numbers(index));
         let below = index + 1..self.rows.len().min(index + 21);
-        is_monotonic(index) && 2 * below.clone().filter(|&other| is_monotonic(other)).count() < below.len()
+        has_it(index) && 2 * below.clone().filter(|&other| has_it(other)).count() < below.len()
+    }
+
+    fn is_series(&self, index: usize) -> bool {
+        self.alone_has(index, is_monotonic)
     }
 
     /// Whether a row that holds numbers is the header. Asks where it may as well be data.
     fn names_columns_with_numbers(&self, index: usize) -> Outcome<bool> {
-        let (row, numbers) = (&self.rows[index], self.numbers(index));
-        let is_series = self.is_series(index);
-        let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
-        let is_even = is_whole && numbers.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
+        let (row, numbers, below) = (&self.rows[index], self.numbers(index), &self.rows[index + 1..]);
+        let Some(next) = below.first() else { return Ok(false) };
+        let is_counted = numbers.iter().zip(0..).all(|(&number, count)| number == f64::from(count));
+        let is_spaced = is_whole(&numbers) && is_monotonic(&numbers) && has_even_steps(&numbers);
+        let is_unlike_the_data = self.is_series(index) || self.alone_has(index, is_whole);
         let has_own_word = row.cells.iter().any(is_word) && !self.recurs(index);
-        let has_corner = has_own_word || at(&row.cells, 0).is_empty();
-        if is_series && (self.words(index) > 0 || (has_corner && is_even && numbers.len() > 2)) {
+        let has_empty_corner = at(&row.cells, 0).is_empty() && below.iter().all(|row| !at(&row.cells, 0).is_empty());
+        let is_date_above_number = |&column: &usize| {
+            matches!(classify(at(&row.cells, column)), Cell::Moment(_)) && number(at(&next.cells, column)).is_some()
+        };
+        if (self.is_series(index) && self.words(index) > 0)
+            || ((has_own_word || has_empty_corner) && is_unlike_the_data && is_spaced && numbers.len() > 2)
+            || (has_empty_corner && is_counted && !numbers.is_empty())
+            || self.typed.iter().any(is_date_above_number)
+        {
             return Ok(true);
         }
         let stands_apart = |&column: &usize| {
             let Some(own) = number(at(&row.cells, column)) else { return false };
-            let below = || self.rows[index + 1..].iter().filter_map(|other| number(at(&other.cells, column)));
+            let below = || below.iter().filter_map(|other| number(at(&other.cells, column)));
             below().all(|other| other < own) || below().all(|other| other > own)
         };
         let is_doubtful = (self.words(index) > 0 && has_own_word)
-            || (is_series && (numbers.len() > 5 || (is_even && (numbers.len() > 2 || numbers == [0.0, 1.0]))))
-            || (has_own_word && is_whole && index + 1 < self.rows.len() && self.typed.iter().all(stands_apart));
+            || (self.is_series(index) && numbers.len() > 5)
+            || (is_unlike_the_data && is_spaced && (numbers.len() > 2 || is_counted))
+            || (has_empty_corner && is_monotonic(&numbers))
+            || (has_own_word && numbers.len() > 2 && is_monotonic(&numbers) && self.is_series(index))
+            || (has_own_word && (is_whole(&numbers) || numbers.len() > 2) && self.typed.iter().all(stands_apart));
         if is_doubtful { Err(self.ask_if_header(index, index)) } else { Ok(false) }
+    }
+
+    /// The line from which every row looked at is data, past any preamble that has the table's form.
+    fn start_of_plain_data(&self, after: usize) -> Option<u64> {
+        let is_plain = |index: usize| self.is_full(index) && self.is_data(index);
+        let mut starts = (after + 1..self.rows.len()).filter(|&index| is_plain(index));
+        starts.find(|&index| (index..self.rows.len().min(index + 5)).all(is_plain)).map(|index| self.rows[index].line)
+    }
+
+    fn or_without_header(&self, problem: Problem, after: usize) -> Problem {
+        let Some(line) = self.start_of_plain_data(after) else { return problem };
+        let options = json!({"header_row": 0, "first_row": line});
+        problem.choice(format!("There is no header, and the data starts on line {line}"), options)
     }
 
     /// `first` is where the data starts if the row is no header.
     fn ask_if_header(&self, index: usize, first: usize) -> Problem {
         let (row, line) = (&self.rows[index], self.rows[index].line);
         let without = json!({"header_row": 0, "first_row": self.rows[first].line});
-        Problem::ambiguous(format!("Line {line}, {}, can be the columns' names or data.", show(row)))
+        let problem = Problem::ambiguous(format!("Line {line}, {}, can be the columns' names or data.", show(row)))
             .choice(format!("Line {line} names the columns"), json!({"header_row": line}))
-            .choice(format!("Line {line} is data, and there is no header"), without)
+            .choice(format!("Line {line} is data, and there is no header"), without);
+        self.or_without_header(problem, index)
     }
 
     fn ask_between(&self, upper: usize, lower: usize) -> Problem {
         let (first, second) = (self.rows[upper].line, self.rows[lower].line);
-        Problem::ambiguous(format!(
+        // Loggers write several rows about each column.
+        let data = (lower + 1..self.rows.len()).find(|&index| !self.is_labels(index) || self.recurs(index));
+        let start = self.rows[data.unwrap_or(lower + 1) - 1].line + 1;
+        let problem = Problem::ambiguous(format!(
             "Line {first}, {}, and line {second}, {}, can both be the header.",
             show(&self.rows[upper]),
             show(&self.rows[lower])
         ))
         .choice(
-            format!("Line {first} names the columns, and the data starts below line {second}"),
-            json!({"header_row": first, "first_row": second + 1}),
+            format!("Line {first} names the columns, and the data starts on line {start}"),
+            json!({"header_row": first, "first_row": start}),
         )
         .choice(format!("Line {second} names the columns"), json!({"header_row": second}))
-        .choice(format!("Line {first} names the columns, and line {second} is data"), json!({"header_row": first}))
+        .choice(format!("Line {first} names the columns, and line {second} is data"), json!({"header_row": first}));
+        self.or_without_header(problem, lower)
     }
+}
+
+fn is_monotonic(numbers: &[f64]) -> bool {
+    numbers.len() > 1 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
+}
+
+fn is_whole(numbers: &[f64]) -> bool {
+    numbers.iter().all(|number| number.fract() == 0.0)
+}
+
+fn has_even_steps(numbers: &[f64]) -> bool {
+    numbers.windows(3).all(|three| three[1] - three[0] == three[2] - three[1])
 }
 
 fn is_word(cell: &[u8]) -> bool {
@@ -232,14 +289,8 @@ fn is_word(cell: &[u8]) -> bool {
 
 /// `<0.05` is data. `10 mM` may well be a name.
 fn is_limit(cell: &[u8]) -> bool {
-    !cell.first().is_some_and(|first| first.is_ascii_digit() || *first == b'(') && is_qualified(cell)
-}
-
-fn number(cell: &[u8]) -> Option<f64> {
-    match classify(cell) {
-        Cell::Number(number) => number.with_point.or(number.with_comma),
-        _ => None,
-    }
+    let is_bound = cell.starts_with(b"<") && !cell.ends_with(b">");
+    is_bound || (!cell.first().is_some_and(|first| first.is_ascii_digit() || *first == b'(') && is_qualified(cell))
 }
 
 /// A row for a message.

@@ -41,12 +41,15 @@ fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Outcome<bool>)
         bytes.clear();
         match reader
             .by_ref()
-            .take(MAX_RECORD_BYTES as u64 + 1)
+            .take(MAX_RECORD_BYTES as u64 + 2)
             .read_until(b'\n', &mut bytes)
             .map_err(Problem::damaged)?
         {
             0 => break,
-            length if length > MAX_RECORD_BYTES => {
+            length
+                if length - bytes.iter().rev().take(2).take_while(|byte| b"\r\n".contains(byte)).count()
+                    > MAX_RECORD_BYTES =>
+            {
                 return Err(Problem::limit(format!("Line {line} is past the limit of 16 MiB.")));
             }
             _ if bytes.trim_ascii().is_empty() => continue,

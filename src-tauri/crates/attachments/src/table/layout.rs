@@ -4,13 +4,18 @@ use std::collections::HashSet;
 
 use csv::ByteRecord;
 use serde_json::json;
-use study::{Separator, TableOptions, column_key};
+use study::{Separator, TableOptions, UnnamedColumn, column_key};
 
-use super::cell::{Cell, at, classify, filled, is_blank, is_typed, tidy};
+use super::cell::{Cell, at, classify, filled, is_blank, is_typed, number};
 use super::header::{Head, Start, show};
+use super::names::{add_groups, join_units, make_unique, name_from, numbered};
 use super::problem::{Outcome, Problem};
 use super::separator::commonest;
 use super::source::{Batch, HEAD_ROWS, Row, Shape, Source, check_width};
+
+/// A header is looked for below this many lines of comments.
+const MOST_COMMENTS: usize = 50_000;
+const LEFT_OUT_ABOVE: &str = "Left out: the text above the table";
 
 pub struct Layout {
     pub shape: Shape,
@@ -32,6 +37,7 @@ pub struct Layout {
 #[derive(Default)]
 pub struct Skipped {
     pub comments: u64,
+    pub first_comment: Option<Row>,
     pub headers: u64,
 }
 
@@ -57,7 +63,10 @@ impl Layout {
         }
         layout.first_row = layout.first_row.max(options.first_row.unwrap_or(0));
         check_width(layout.names.len().max(layout.width))?;
-        layout.make_names_unique();
+        let renamed = make_unique(&mut layout.names);
+        if renamed > 0 {
+            layout.notes.push(format!("Columns that repeat an earlier name got a number after it: {renamed}."));
+        }
         for wanted in &options.text_columns {
             let mut positions = 0..layout.names.len().max(layout.width);
             let Some(position) = positions.find(|&index| column_key(&layout.name(index)) == column_key(wanted)) else {
@@ -69,25 +78,34 @@ impl Layout {
         Ok(layout)
     }
 
-    fn find_header(&mut self, source: &Source, options: &TableOptions) -> Outcome<()> {
-        let skipped_until = options.header_row.filter(|&line| line > 0).or(options.first_row).unwrap_or(0);
-        let mut all = Vec::new();
+    /// The first rows that hold anything, and the comments among them.
+    fn first_rows(&mut self, source: &Source, options: &TableOptions) -> Outcome<(Vec<Row>, Vec<Row>)> {
+        let skipped_until = options.header_row.filter(|&line| line > 0).map(|line| line - 1).or(options.first_row);
+        let skipped_until = skipped_until.filter(|_| options.header_row.is_some()).unwrap_or(0);
+        let (mut all, mut widths) = (Vec::new(), Vec::new());
         (source.scan)(&mut |batch| {
             batch.each_row(|line, cells| {
                 check_width(cells.len())?;
                 // Excel takes the separator from a first line like `sep=;`.
                 let is_hint =
                     line == 1 && cells.get(0).is_some_and(|cell| cell.starts_with(b"sep=") && cell.len() <= 5);
-                let is_wanted = options.header_row.is_none() || line >= skipped_until;
-                if is_wanted && line <= self.last_row && !is_hint && !is_blank(cells) {
+                if (skipped_until..=self.last_row).contains(&line) && !is_hint && !is_blank(cells) {
                     all.push(Row { line, cells: cells.clone() });
+                    widths.extend((!matches!(cells[0], [b'#' | b'%', ..])).then_some(cells.len()));
                 }
-                Ok(all.len() < HEAD_ROWS)
+                Ok(widths.len() < HEAD_ROWS && all.len() < MOST_COMMENTS)
             })?;
-            Ok(all.is_empty())
+            Ok(all.last().is_none_or(|last| last.line < options.header_row.unwrap_or(0)))
         })?;
-        self.width = commonest(all[all.len() / 2..].iter().map(|row| row.cells.len()));
-        let (comments, mut rows): (Vec<_>, Vec<_>) = all.iter().cloned().partition(|row| self.is_comment(&row.cells));
+        if widths.len() < 2 {
+            widths = all.iter().map(|row| row.cells.len()).collect();
+        }
+        self.width = commonest(widths.drain(widths.len() / 2..));
+        Ok(all.into_iter().partition(|row| !self.is_comment(&row.cells)))
+    }
+
+    fn find_header(&mut self, source: &Source, options: &TableOptions) -> Outcome<()> {
+        let (mut rows, comments) = self.first_rows(source, options)?;
         if rows.is_empty() {
             return Err(Problem::no_rows());
         }
@@ -122,29 +140,84 @@ impl Layout {
         {
             first.drain(..2);
         }
-        // R leaves the column of row names out of the header.
-        let is_from_r = is_split_at_spaces || matches!(self.shape, Shape::Lines(Some(Separator::Tab)));
-        let mut data = rows.iter().filter(|row| row.line >= self.first_row);
-        if is_from_r
-            && data.all(|row| row.cells.len() == self.names.len() + 1 && !at(&row.cells, self.names.len()).is_empty())
-        {
-            self.names.insert(0, String::new());
-            self.notes.push("The header is one name short, so the first column is taken for row names.".to_owned());
+        let above = rows.iter().find(|row| row.line + 1 == header.line && !is_split_at_spaces);
+        if above.is_some_and(|above| add_groups(&mut self.names, &above.cells)) {
+            self.notes.retain(|note| !note.starts_with(LEFT_OUT_ABOVE) || rows[0].line + 1 < header.line);
+            self.notes.push(format!("The names on line {} were put before those below them.", header.line - 1));
+        }
+        let data = &rows[rows.partition_point(|row| row.line < self.first_row.max(options.first_row.unwrap_or(0)))..];
+        self.name_the_index(data, &header);
+        self.required = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        match self.unnamed_column(data, &header, options)? {
+            Some(UnnamedColumn::First) => {
+                self.names.insert(0, String::new());
+                self.required += 1;
+            }
+            Some(UnnamedColumn::Last) => self.names.push(String::new()),
+            None => {}
         }
         self.width = self.names.len();
-        self.required = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         self.header = Some(header.cells);
         Ok(())
     }
 
+    /// Below a header of several rows, pandas gives the name of its index a row of its own.
+    fn name_the_index(&mut self, data: &[Row], header: &Row) {
+        if let Some(row) = data.first()
+            && header.line > 1
+            && self.names.len() > 2
+            && self.names[0].is_empty()
+            && filled(&row.cells) == 1
+            && matches!(classify(&row.cells[0]), Cell::Text)
+            && data[1..].iter().all(|row| filled(&row.cells) > 1)
+        {
+            (self.names[0], self.first_row) = (name_from(&row.cells[0]), row.line + 1);
+            self.notes.push(format!("Line {} names the first column.", row.line));
+        }
+    }
+
+    /// R leaves the column of row names out of the header. People leave out a last one, or forget to quote.
+    fn unnamed_column(&mut self, data: &[Row], header: &Row, options: &TableOptions) -> Outcome<Option<UnnamedColumn>> {
+        let named = self.names.len();
+        let is_one_short = matches!(self.shape, Shape::Lines(_))
+            && data.iter().all(|row| row.cells.len() == named + 1)
+            && data.iter().any(|row| !at(&row.cells, named).is_empty());
+        if !is_one_short || options.unnamed_column.is_some() {
+            return Ok(options.unnamed_column.filter(|_| is_one_short));
+        }
+        let firsts = || data.iter().map(|row| at(&row.cells, 0));
+        let is_counted = firsts().zip(1..).all(|(cell, count)| number(cell) == Some(f64::from(count)));
+        let are_labels = firsts().all(|cell| matches!(classify(cell), Cell::Text))
+            && firsts().collect::<HashSet<_>>().len() == data.len();
+        if matches!(self.shape, Shape::Lines(Some(Separator::Whitespace | Separator::Tab)))
+            && (is_counted || are_labels)
+        {
+            self.notes.push("The header is one name short, so the first column is taken for row names.".to_owned());
+            return Ok(Some(UnnamedColumn::First));
+        }
+        let (line, first) = (header.line, data[0].line);
+        Err(Problem::ambiguous(format!(
+            "Line {line}, {}, names {named} columns, and the lines below it have {} cells. A cell that holds the \
+             separator must be in quotes.",
+            show(header),
+            named + 1
+        ))
+        .choice("The first column has no name, as R writes row names", json!({"unnamed_column": "first"}))
+        .choice("The last column has no name", json!({"unnamed_column": "last"}))
+        .choice(format!("Line {line} is a title, and there is no header"), json!({"header_row": 0, "first_row": first}))
+        .or_as_file())
+    }
+
     /// Returns the header, which may be the last comment above the data.
     fn adopt(&mut self, start: Start, rows: &[Row], comments: &[Row]) -> Option<Row> {
-        self.first_row = rows.get(start.first).map_or(u64::MAX, |row| row.line);
+        // Comments between the header and the data are among the data, and are counted.
+        self.first_row = match start.header {
+            Some(_) => rows[start.first - 1].line + 1,
+            None => rows.get(start.first).map_or(u64::MAX, |row| row.line),
+        };
         match start.header.unwrap_or(start.first) {
             0 => {}
-            above => {
-                self.notes.push(format!("Left out: the text above the table, up to line {}.", rows[above - 1].line))
-            }
+            above => self.notes.push(format!("{LEFT_OUT_ABOVE}, up to line {}.", rows[above - 1].line)),
         }
         if let Some(units) = start.units.map(|index| &rows[index]) {
             self.notes.push(format!("Left out: line {}, which gives units: {}.", units.line, show(units)));
@@ -180,32 +253,10 @@ impl Layout {
             Shape::Lines(Some(Separator::Whitespace)) => true,
             _ if first[0] == b'%' => false,
             _ if self.width <= 1 => first.get(1).is_none_or(|&second| second == b' '),
-            Shape::Lines(_) if cells.len() != self.width => true,
+            Shape::Lines(_) if cells.len() != self.width => !first.get(1).is_some_and(u8::is_ascii_digit),
+            // A row that was put out of use. Above the header it may be the header.
+            Shape::Lines(_) if self.header.is_some() => first.starts_with(b"# "),
             _ => first.starts_with(b"# ") && filled(cells) == 1,
-        }
-    }
-
-    fn make_names_unique(&mut self) {
-        let unnamed = (0..self.names.len()).filter(|&index| self.names[index].is_empty()).map(numbered);
-        let mut taken: HashSet<_> = self.names.iter().map(|name| column_key(name)).chain(unnamed.clone()).collect();
-        let (mut seen, mut renamed): (HashSet<_>, _) = (unnamed.collect(), 0);
-        let mut counts = std::collections::HashMap::new();
-        for name in self.names.iter_mut().filter(|name| !name.is_empty()) {
-            if seen.insert(name.clone()) {
-                continue;
-            }
-            let count = counts.entry(name.clone()).or_insert(1);
-            *name = loop {
-                *count += 1;
-                let candidate = format!("{name}_{count}");
-                if taken.insert(column_key(&candidate)) {
-                    break candidate;
-                }
-            };
-            renamed += 1;
-        }
-        if renamed > 0 {
-            self.notes.push(format!("Columns that repeat an earlier name got a number after it: {renamed}."));
         }
     }
 
@@ -237,8 +288,15 @@ impl Layout {
         (first_cell.first().is_some_and(|first| first.is_ascii_graphic() && !b"#%".contains(first)) && !may_be_header)
             || {
                 let cells = cells();
-                !is_blank(&cells) && !self.is_comment(&cells) && !self.repeats_header(&cells)
+                !self.is_empty_row(&cells) && !self.is_comment(&cells) && !self.repeats_header(&cells)
             }
+    }
+
+    /// In a table of one column, a line of two quotes is a missing value. The parser yields no wholly empty line.
+    #[inline]
+    fn is_empty_row(&self, cells: &ByteRecord) -> bool {
+        let is_missing_value = self.width == 1 && cells.len() == 1 && cells[0].is_empty();
+        !matches!(self.shape, Shape::Records(_)) && is_blank(cells) && !is_missing_value
     }
 
     #[inline]
@@ -253,13 +311,13 @@ impl Layout {
         mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<()>,
     ) -> Outcome<Skipped> {
         let mut skipped = Skipped::default();
-        let is_loose = !matches!(self.shape, Shape::Records(_));
         batch.each_row(|line, cells| {
-            if line < self.first_row || line > self.last_row || (is_loose && is_blank(cells)) {
+            if line < self.first_row || line > self.last_row || self.is_empty_row(cells) {
                 return Ok(line <= self.last_row);
             }
             if self.is_comment(cells) {
                 skipped.comments += 1;
+                skipped.first_comment.get_or_insert_with(|| Row { line, cells: cells.clone() });
             } else if self.repeats_header(cells) {
                 skipped.headers += 1;
             } else {
@@ -300,28 +358,4 @@ impl Layout {
         }
         Err(problem.or_as_file())
     }
-}
-
-fn numbered(index: usize) -> String {
-    format!("column_{}", index + 1)
-}
-
-/// A name is one line of text.
-fn name_from(cell: &[u8]) -> String {
-    let tidied = tidy(super::cell::trim(cell));
-    let text = String::from_utf8_lossy(&tidied);
-    let lines = text.split(char::is_control).map(str::trim).filter(|line| !line.is_empty());
-    lines.collect::<Vec<_>>().join(" ")
-}
-
-/// Splitting at spaces tears `time (s)` in two.
-fn join_units(cells: &mut ByteRecord) {
-    let mut names: Vec<Vec<u8>> = Vec::new();
-    for cell in cells.iter() {
-        match (names.last_mut(), cell) {
-            (Some(name), [b'(', .., b')'] | [b'[', .., b']']) => name.extend([b" ", cell].concat()),
-            _ => names.push(cell.to_vec()),
-        }
-    }
-    *cells = ByteRecord::from(names);
 }

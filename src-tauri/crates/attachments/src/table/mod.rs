@@ -12,6 +12,7 @@ mod grid;
 mod header;
 mod json_lines;
 mod layout;
+mod names;
 mod number;
 mod parquet;
 mod problem;
@@ -23,6 +24,7 @@ mod summary;
 mod survey;
 mod tally;
 mod text;
+mod units;
 mod workbook;
 
 use std::fs::File;

@@ -1,6 +1,23 @@
 //! The ways in which numbers are written.
 
+use std::borrow::Cow;
+
 use study::DecimalMark;
+
+/// Stands for the point in a number that a workbook holds as one, so that no decimal mark is guessed for it. No valid
+/// UTF-8 holds this byte.
+const CERTAIN_POINT: u8 = 0xfe;
+
+pub fn with_certain_point(number: String) -> Vec<u8> {
+    number.bytes().map(|byte| if byte == b'.' { CERTAIN_POINT } else { byte }).collect()
+}
+
+pub fn with_plain_point(cell: &[u8]) -> Cow<'_, [u8]> {
+    if !cell.contains(&CERTAIN_POINT) {
+        return cell.into();
+    }
+    cell.iter().map(|&byte| if byte == CERTAIN_POINT { b'.' } else { byte }).collect()
+}
 
 /// What a cell is worth under each decimal mark. `1.234` has two values, `12` has one, and `0,5` has no first.
 #[derive(Debug, Clone, Copy)]
@@ -51,6 +68,10 @@ pub fn normalise(cell: &[u8], mark: DecimalMark, plain: &mut Vec<u8>) -> bool {
     plain.clear();
     if cell.is_ascii() {
         return respell(cell, mark, plain).is_some();
+    }
+    if let Cow::Owned(number) = with_plain_point(cell) {
+        *plain = number;
+        return true;
     }
     let in_ascii = |character| match character {
         '\u{2212}' | '\u{2013}' => '-',

@@ -1,17 +1,24 @@
 //! Streams the rows of a Parquet file.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use jiff::Timestamp;
+use csv::ByteRecord;
+use jiff::civil::Time;
 use jiff::tz::Offset;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
+use jiff::{SignedDuration, Timestamp};
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
+use parquet::column::reader::get_typed_column_reader;
+use parquet::data_type::{Int96, Int96Type};
+use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
-use parquet::schema::types::Type;
+use parquet::schema::types::{Type, TypePtr};
+use serde_json::Value;
 
-use super::problem::{Outcome, Problem};
+use super::problem::{Outcome, Problem, quoted};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 
 /// A few kilobytes can declare any number of equal rows.
@@ -26,23 +33,62 @@ pub fn open(path: &Path) -> Outcome<Source> {
     if rows.fold(0, u64::saturating_add).saturating_mul(fields.len() as u64) > MAX_CELLS {
         return Err(Problem::limit(format!("The table is past the limit of {MAX_CELLS} cells.")));
     }
-    let is_text =
-        |field: &Type| !field.is_primitive() || field.get_basic_info().converted_type() == ConvertedType::UTF8;
+    let is_text = |field: &Type| {
+        let is_bytes = || matches!(field.get_physical_type(), Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
+        let is_number = field.get_basic_info().converted_type() == ConvertedType::DECIMAL
+            || field.get_basic_info().logical_type_ref() == Some(&LogicalType::Float16);
+        !field.is_primitive() || (is_bytes() && !is_number)
+    };
     let shape = Shape::Records(fields.iter().map(|field| (field.name().to_owned(), is_text(field))).collect());
-    let scan = Box::new(move |sink: Sink| {
-        guarded(|| {
-            let mut batcher = Batcher::new(sink);
-            for (line, row) in (1..).zip(reader.get_row_iter(None).map_err(Problem::damaged)?) {
-                let row = row.map_err(Problem::damaged)?;
-                let cells = row.get_column_iter().zip(&fields).map(|((_, value), field)| text_of(value, field));
-                if !batcher.push(line, cells.collect())? {
-                    return Ok(());
-                }
+    let notes = units_from_pandas(reader.metadata().file_metadata()).unwrap_or_default();
+    let scan = Box::new(move |sink: Sink| guarded(|| scan(&reader, &fields, sink)));
+    Ok(Source { format: "Parquet", shape, sheets: Vec::new(), notes, scan })
+}
+
+fn scan(reader: &impl FileReader, fields: &[TypePtr], sink: Sink) -> Outcome<()> {
+    let (mut batcher, mut line) = (Batcher::new(sink), 0);
+    let schema = reader.metadata().file_metadata().schema_descr();
+    for group in 0..reader.num_row_groups() {
+        let group = reader.get_row_group(group).map_err(Problem::damaged)?;
+        // The library's rows cut the times that Spark writes to milliseconds, so those columns are read again.
+        let mut times = HashMap::new();
+        for (leaf, column) in schema.columns().iter().enumerate() {
+            if column.physical_type() == Physical::INT96 && schema.get_column_root(leaf).is_primitive() {
+                let column = group.get_column_reader(leaf).map_err(Problem::damaged)?;
+                times.insert(schema.get_column_root_idx(leaf), get_typed_column_reader::<Int96Type>(column));
             }
-            batcher.flush().map(drop)
+        }
+        for row in group.get_row_iter(None).map_err(Problem::damaged)? {
+            let row = row.map_err(Problem::damaged)?;
+            let mut cells = ByteRecord::new();
+            for (index, ((_, value), field)) in row.get_column_iter().zip(fields).enumerate() {
+                let mut time = Vec::new();
+                if let Some(column) = times.get_mut(&index) {
+                    column.read_records(1, Some(&mut Vec::new()), None, &mut time).map_err(Problem::damaged)?;
+                }
+                cells.push_field(text_of(value, field, time.first()).as_bytes());
+            }
+            line += 1;
+            if !batcher.push(line, cells)? {
+                return Ok(());
+            }
+        }
+    }
+    batcher.flush().map(drop)
+}
+
+/// Parquet has no type for durations and periods. They are bare integers, whose unit pandas writes beside the table.
+fn units_from_pandas(metadata: &FileMetaData) -> Option<Vec<String>> {
+    let entry = metadata.key_value_metadata()?.iter().find(|entry| entry.key == "pandas")?;
+    let described: Value = serde_json::from_str(entry.value.as_ref()?).ok()?;
+    let note = |column: &Value| {
+        let (name, kind) = (column["field_name"].as_str()?, column["numpy_type"].as_str()?);
+        let counts = kind.starts_with("timedelta") || kind.starts_with("period");
+        counts.then(|| {
+            format!("Column {name:?} holds the whole numbers behind pandas' type {}.", quoted(kind.as_bytes()))
         })
-    });
-    Ok(Source { format: "Parquet", shape, sheets: Vec::new(), notes: Vec::new(), scan })
+    };
+    Some(described["columns"].as_array()?.iter().filter_map(note).collect())
 }
 
 /// The library panics on types that it does not know, and on some damaged files.
@@ -51,7 +97,7 @@ fn guarded<T>(read: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     outcome.unwrap_or_else(|_| Err(Problem::damaged("it has a column of an unsupported type").or_as_file()))
 }
 
-fn text_of(value: &Field, field: &Type) -> String {
+fn text_of(value: &Field, field: &Type, spark_time: Option<&Int96>) -> String {
     let logical = field.get_basic_info().logical_type_ref();
     let moment = |nanoseconds: i128| {
         let Ok(moment) = Timestamp::from_nanosecond(nanoseconds) else { return value.to_string() };
@@ -61,6 +107,14 @@ fn text_of(value: &Field, field: &Type) -> String {
         }
     };
     let is_in_nanoseconds = matches!(logical, Some(LogicalType::Timestamp(kind)) if kind.unit == TimeUnit::NANOS);
+    if let Some(time) = spark_time {
+        // Its own count of nanoseconds overflows before 1677 and after 2262.
+        let (seconds, nanoseconds) = (time.to_seconds(), time.to_nanos());
+        return moment(
+            i128::from(seconds) * 1_000_000_000
+                + i128::from(nanoseconds.wrapping_sub(seconds.wrapping_mul(1_000_000_000))),
+        );
+    }
     match value {
         Field::Null => String::new(),
         Field::Str(text) => text.clone(),
@@ -69,6 +123,9 @@ fn text_of(value: &Field, field: &Type) -> String {
         Field::Double(number) => format!("{number:?}"),
         Field::Date(days) => moment(i128::from(*days) * 86_400_000_000_000),
         Field::Long(nanoseconds) if is_in_nanoseconds => moment(i128::from(*nanoseconds)),
+        Field::Long(nanoseconds) if matches!(logical, Some(LogicalType::Time(_))) => {
+            Time::midnight().wrapping_add(SignedDuration::from_nanos(*nanoseconds)).to_string()
+        }
         Field::TimestampMillis(milliseconds) => moment(i128::from(*milliseconds) * 1_000_000),
         Field::TimestampMicros(microseconds) => moment(i128::from(*microseconds) * 1000),
         other => other.to_string(),

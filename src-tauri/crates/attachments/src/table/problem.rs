@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use study::{Code, Failure, TableChoice, TableOptions, TableProblem};
 
+use super::number::with_plain_point;
+
 pub type Outcome<T> = Result<T, Problem>;
 
 pub struct Problem {
@@ -83,6 +85,7 @@ pub fn quoted(cell: &[u8]) -> String {
 }
 
 pub fn shortened(cell: &[u8], characters: usize) -> String {
-    let text = String::from_utf8_lossy(&cell[..cell.len().min(4 * characters + 4)]);
+    let start = with_plain_point(&cell[..cell.len().min(4 * characters + 4)]);
+    let text = String::from_utf8_lossy(&start);
     text.char_indices().nth(characters).map_or(text.to_string(), |(end, _)| format!("{}…", &text[..end]))
 }

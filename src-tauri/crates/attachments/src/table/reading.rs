@@ -11,7 +11,7 @@ use super::number::normalise;
 use super::problem::{Outcome, Problem};
 use super::source::Shape;
 use super::survey::Survey;
-use super::tally::{Seen, Tally};
+use super::tally::{Moments, Seen, Tally};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
@@ -92,8 +92,8 @@ pub fn decide(
     let habits = Habits {
         decimal_points: numeric().any(|tally| tally.only_point.any() && !tally.only_comma.any()),
         decimal_commas: numeric().any(|tally| tally.only_comma.any() && !tally.only_point.any()),
-        day_first: dated().any(|tally| tally.dates.only_day_first.any()),
-        month_first: dated().any(|tally| tally.dates.only_month_first.any()),
+        day_first: dated().any(|tally| tally.dates.prove(DateOrder::DayFirst, DateOrder::MonthFirst)),
+        month_first: dated().any(|tally| tally.dates.prove(DateOrder::MonthFirst, DateOrder::DayFirst)),
         shape: &layout.shape,
         options,
     };
@@ -106,9 +106,11 @@ pub fn decide(
         let reading = match tally.values() {
             _ if layout.is_verbatim(index) => Reading::Verbatim,
             0 => Reading::Text,
-            all if all == tally.numbers => habits.numbers(&name, tally)?.map_or(Reading::Text, Reading::Number),
+            all if all == tally.numbers => habits.numbers(&name, tally, notes)?.map_or(Reading::Text, Reading::Number),
             all if all == tally.booleans => Reading::Boolean,
-            all if all == tally.dates.count => habits.dates(&name, tally, notes)?,
+            all if all == tally.dates.count => {
+                habits.dates(&name, tally, survey.sample.iter().map(|row| at(&row.cells, index)), notes)?
+            }
             all if all == tally.two_letter_codes && tally.not_available > 0 => return Err(habits.ask_about_na(&name)),
             _ => Reading::Text,
         };
@@ -124,23 +126,33 @@ fn cite(name: &str, seen: &Seen) -> String {
 
 impl Habits<'_> {
     /// `None` if no one decimal mark reads all the cells.
-    fn numbers(&self, name: &str, tally: &Tally) -> Outcome<Option<DecimalMark>> {
+    fn numbers(&self, name: &str, tally: &Tally, notes: &mut Vec<String>) -> Outcome<Option<DecimalMark>> {
         use DecimalMark::{Comma, Point};
         let ask = |cause: String| {
             Err(Problem::ambiguous(cause)
                 .choice("The decimal mark is a point", json!({"decimal": "point"}))
                 .choice("The decimal mark is a comma", json!({"decimal": "comma"})))
         };
+        if matches!(self.shape, Shape::Records(_)) {
+            // These formats have one way to write a number.
+            return Ok((!tally.only_comma.any() && !tally.comma_or_thousands.any()).then_some(Point));
+        }
         let (points, commas) = (self.decimal_points, self.decimal_commas);
-        // Only in these do decimal commas elsewhere prove that a point groups thousands.
-        let is_regional = matches!(self.shape, Shape::Lines(Some(Separator::Semicolon | Separator::Tab)));
-        let has_semicolons = matches!(self.shape, Shape::Lines(Some(Separator::Semicolon)));
+        let is_separated_by = |separator| matches!(self.shape, Shape::Lines(Some(own)) if *own == separator);
+        let has_semicolons = is_separated_by(Separator::Semicolon);
         let (dotted, with_commas) = (tally.point_or_thousands.any(), tally.comma_or_thousands.any());
+        let doubtful = if with_commas { &tally.comma_or_thousands } else { &tally.point_or_thousands };
+        // Where a mark groups thousands, the smaller numbers have none. Where it is decimal, as a rule all have it.
+        let has_small_numbers = |moments: Moments| moments.min.abs() < 1000.0;
+        let mut as_thousands = |mark| {
+            notes.push(format!("{} and its like were read as thousands.", cite(name, doubtful)));
+            mark
+        };
         Ok(Some(match (tally.only_point.any(), tally.only_comma.any(), self.options.decimal) {
             (true, true, _) | (false, true, Some(Point)) => return Ok(None),
             // Where commas do not separate, a typed `1,234` among decimal points is as likely a slip as thousands.
             (true, false, None) if with_commas && (has_semicolons || matches!(self.shape, Shape::Sheet(_))) => {
-                return ask(format!("{} can be a decimal or thousands.", cite(name, &tally.comma_or_thousands)));
+                return ask(format!("{} can be a decimal or thousands.", cite(name, doubtful)));
             }
             (true, false, Some(Comma)) if with_commas => return Ok(None),
             (true, false, _) => Point,
@@ -151,17 +163,32 @@ impl Habits<'_> {
             (false, true, _) => Comma,
             (false, false, _) if !dotted && !with_commas => Point,
             (false, false, Some(chosen)) => chosen,
-            (false, false, None) if points && !commas => Point,
-            (false, false, None) if commas && !points && (is_regional || !dotted) => Comma,
-            (false, false, None) if !with_commas && !commas && !has_semicolons => Point,
-            (false, false, None) => {
-                let seen = if with_commas { &tally.comma_or_thousands } else { &tally.point_or_thousands };
-                return ask(format!("{} can be a decimal or thousands.", cite(name, seen)));
+            (false, false, None) if !with_commas && !commas && (points || !has_semicolons) => Point,
+            (false, false, None) if !dotted && commas && !points => Comma,
+            (false, false, None) if !dotted && points && !commas && is_separated_by(Separator::Comma) => {
+                as_thousands(Point)
             }
+            (false, false, None)
+                if !dotted && points && !commas && !has_semicolons && has_small_numbers(tally.with_point) =>
+            {
+                as_thousands(Point)
+            }
+            (false, false, None) if !with_commas && commas && !points && has_small_numbers(tally.with_comma) => {
+                as_thousands(Comma)
+            }
+            (false, false, None) => return ask(format!("{} can be a decimal or thousands.", cite(name, doubtful))),
         }))
     }
 
-    fn dates(&self, name: &str, tally: &Tally, notes: &mut Vec<String>) -> Outcome<Reading> {
+    /// `sample` holds some of the column's cells.
+    fn dates<'a>(
+        &self,
+        name: &str,
+        tally: &Tally,
+        sample: impl Iterator<Item = &'a [u8]>,
+        notes: &mut Vec<String>,
+    ) -> Outcome<Reading> {
+        use DateOrder::{DayFirst, MonthFirst, YearFirst};
         let dates = &tally.dates;
         let mut as_text = |cause: &str| {
             notes.push(format!("Column {name:?} is text, because {cause}."));
@@ -170,20 +197,49 @@ impl Habits<'_> {
         if ![0, dates.count].contains(&dates.with_offset) {
             return as_text("only some of its times have a time zone");
         }
-        let order = match (dates.only_day_first.any(), dates.only_month_first.any(), self.options.date_order) {
-            (true, true, _) => return as_text("its dates put the day first in some rows and the month in others"),
-            (true, false, _) => DateOrder::DayFirst,
-            (false, true, _) => DateOrder::MonthFirst,
-            (false, false, Some(chosen)) => chosen,
-            _ if !dates.either_order.any() || (self.day_first && !self.month_first) => DateOrder::DayFirst,
-            _ if self.month_first && !self.day_first => DateOrder::MonthFirst,
+        let sample: Vec<_> = sample.filter_map(Moment::parse).collect();
+        let years = |order| {
+            let years = || sample.iter().filter_map(move |moment| moment.in_order(order)).map(|moment| moment.year());
+            (years().min().unwrap_or(0), years().max().unwrap_or(0))
+        };
+        let span = |order| years(order).1 - years(order).0;
+        let mut orders: Vec<_> =
+            [DayFirst, MonthFirst, YearFirst].into_iter().filter(|&order| dates.allow(order)).collect();
+        match self.options.date_order {
+            Some(chosen) if orders.contains(&chosen) => orders = vec![chosen],
+            // Read the wrong way round, the days of a month become decades.
+            _ if orders.len() > 1 && (!dates.short_year.any() || span(YearFirst) > span(orders[0])) => {
+                orders.retain(|&order| order != YearFirst);
+            }
+            _ => {}
+        }
+        if !dates.either_order.any() || (self.day_first != self.month_first) {
+            let unwanted = if self.month_first && !self.day_first { DayFirst } else { MonthFirst };
+            let has_both = orders.starts_with(&[DayFirst, MonthFirst]);
+            orders.retain(|&order| !has_both || order != unwanted);
+        }
+        let order = match orders[..] {
+            [] => return as_text("no one order of day, month and year reads all its dates"),
+            [order] => order,
             _ => {
-                let cause = format!("{} can have the day or the month first.", cite(name, &dates.either_order));
-                return Err(Problem::ambiguous(cause)
-                    .choice("The day comes first", json!({"date_order": "day_first"}))
-                    .choice("The month comes first", json!({"date_order": "month_first"})));
+                let word = |order| match order {
+                    DayFirst => "day",
+                    MonthFirst => "month",
+                    YearFirst => "year",
+                };
+                let seen = if orders.contains(&YearFirst) { &dates.short_year } else { &dates.either_order };
+                let words: Vec<_> = orders.iter().copied().map(word).collect();
+                let cause = format!("{} can have the {} first.", cite(name, seen), words.join(" or the "));
+                let offer = |problem: Problem, order| {
+                    problem.choice(format!("The {} comes first", word(order)), json!({"date_order": order}))
+                };
+                return Err(orders.into_iter().fold(Problem::ambiguous(cause), offer));
             }
         };
+        if dates.short_year.any() {
+            let (first, last) = years(order);
+            notes.push(format!("Column {name:?} has years of two digits, which were read as {first} to {last}."));
+        }
         Ok(Reading::Datetime(order, dates.precision))
     }
 

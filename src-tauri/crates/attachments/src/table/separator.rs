@@ -6,7 +6,7 @@ use csv::ByteRecord;
 use serde_json::json;
 use study::{DecimalMark, Separator};
 
-use super::cell::{is_blank, is_typed};
+use super::cell::{filled, is_blank, is_typed};
 use super::number;
 use super::problem::{Outcome, Problem, quoted};
 use super::source::HEAD_ROWS;
@@ -18,6 +18,8 @@ const DELIMITERS: [Separator; 4] = [Separator::Tab, Separator::Semicolon, Separa
 struct Trial {
     separator: Option<Separator>,
     rows: Vec<ByteRecord>,
+    /// Whether the last comment above the rows has several cells, as NumPy's header has.
+    has_names_in_comment: bool,
     /// Whether most rows of the later half, which is past any preamble, have several cells.
     splits: bool,
     /// The share of all rows that have the usual number of cells.
@@ -26,17 +28,21 @@ struct Trial {
     regular_later: f64,
     /// The share of the later half's cells that are numbers, dates or booleans.
     typed: f64,
+    /// Whether one of its columns holds nothing else.
+    has_typed_column: bool,
 }
 
 impl Trial {
     fn run(start: &[u8], separator: Option<Separator>) -> Outcome<Self> {
-        let mut rows = Vec::new();
+        let (mut rows, mut has_names_in_comment) = (Vec::new(), false);
         let mut start = start.to_vec();
         // A stray quote is reported once the separator is known.
         let _ = whole_records(&mut start, separator, true);
         Block::new(start, 1, separator).each_row(|_, cells| {
             if !is_blank(cells) && !cells[0].starts_with(b"#") {
                 rows.push(cells.clone());
+            } else if rows.is_empty() {
+                has_names_in_comment = filled(cells) > 1;
             }
             Ok(rows.len() < HEAD_ROWS)
         })?;
@@ -47,7 +53,18 @@ impl Trial {
         let regular = |rows: &[ByteRecord]| share(rows.iter().filter(|row| row.len() == width).count(), rows.len());
         let cells = || later.iter().flatten().filter(|cell| !cell.is_empty()).take(5000);
         let typed = share(cells().filter(|cell| is_typed(cell)).count(), cells().count());
-        Ok(Self { separator, splits, regular: regular(&rows), regular_later: regular(later), typed, rows })
+        let is_typed_column = |column: usize| later.iter().all(|row| row.get(column).is_some_and(is_typed));
+        let has_typed_column = later.len() > 1 && (0..width).any(is_typed_column);
+        Ok(Self {
+            separator,
+            splits,
+            has_typed_column,
+            has_names_in_comment,
+            regular: regular(&rows),
+            regular_later: regular(later),
+            typed,
+            rows,
+        })
     }
 }
 
@@ -83,23 +100,31 @@ pub fn find(start: &[u8], is_named_table: bool) -> Outcome<Option<Option<Separat
     let is_plain_list = matches!(best.separator, None | Some(Separator::Whitespace));
     let looks_like_table = best.rows.len() > 1
         && best.regular_later >= 0.8
-        && (best.typed >= 0.3 || (!is_plain_list && best.regular == 1.0 && best.rows.len() > 2));
+        && (best.typed >= 0.3
+            || (best.has_typed_column && best.regular_later == 1.0)
+            || (!is_plain_list && best.regular == 1.0 && best.rows.len() > 2));
     if !is_named_table && !looks_like_table {
         return Ok(None);
     }
-    if best.separator == Some(Separator::Comma) {
+    if best.separator == Some(Separator::Comma) && !best.has_names_in_comment {
         check_lone_decimal_commas(&best.rows)?;
     }
     Ok(Some(best.separator))
 }
 
-/// One name above lines like `1,5` is either one column of decimals, or a title above two columns.
+/// Lines like `1,5` are either one column of decimals or two of whole numbers, unless two names stand above them.
 fn check_lone_decimal_commas(rows: &[ByteRecord]) -> Outcome<()> {
     let lines: Vec<_> = rows.iter().map(|row| row.iter().collect::<Vec<_>>().join(&b',')).collect();
     let is_decimal = |line: &Vec<u8>| number::normalise(line, DecimalMark::Comma, &mut Vec::new());
-    let mut split = rows.iter().zip(&lines).filter(|(row, _)| row.len() > 1).map(|(_, line)| line).peekable();
-    let Some(example) = split.peek().map(|line| quoted(line)) else { return Ok(()) };
-    if rows[0].len() > 1 || !split.all(is_decimal) {
+    let split = rows.iter().zip(&lines).filter(|(row, _)| row.len() > 1).map(|(_, line)| line);
+    let Some(example) = split.clone().find(|line| is_decimal(line)).map(|line| quoted(line)) else { return Ok(()) };
+    // Decimals are either all of one length, or have lost their last zeros.
+    let decimals = || rows.iter().filter_map(|row| row.get(1));
+    let are_whole_numbers = rows[0].len() > 1
+        && decimals().any(|digits| digits.ends_with(b"0"))
+        && decimals().any(|digits| digits.len() != rows[0][1].len());
+    let is_named_with_unit = rows[0].len() == 2 && rows[0][1].starts_with(b" ");
+    if are_whole_numbers || !split.skip(usize::from(is_named_with_unit)).all(is_decimal) {
         return Ok(());
     }
     Err(Problem::ambiguous(format!("A line such as {example} can be one number with a decimal comma, or two cells."))

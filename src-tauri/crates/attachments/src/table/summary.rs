@@ -7,6 +7,7 @@ use study::{ColumnProfile, ColumnType, DecimalMark, TableOptions, TableProfile, 
 use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{Cell, CellReader, at};
+use super::header::show;
 use super::number::is_qualified;
 use super::problem::shortened;
 use super::reading::{Column, Reading, clean_row};
@@ -40,8 +41,9 @@ pub fn summarise(
     if columns.iter().any(|column| column.reading == Reading::Number(DecimalMark::Comma)) {
         notes.push("Commas were read as decimal marks.".to_owned());
     }
-    if survey.skipped.comments > 0 {
-        notes.push(format!("Comment lines among the data, left out: {}.", survey.skipped.comments));
+    if let Some(first) = &survey.skipped.first_comment {
+        let (count, line) = (survey.skipped.comments, first.line);
+        notes.push(format!("Comment lines among the data, left out: {count}, first line {line}, {}.", show(first)));
     }
     if survey.skipped.headers > 0 {
         notes.push(format!("Repeats of the header among the data, left out: {}.", survey.skipped.headers));
@@ -89,7 +91,7 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
     (profile.min, profile.max) = (finite(moments.min), finite(moments.max));
     if let (Some(min), Some(max)) = (profile.min, profile.max) {
         let mut words = name.split(|character: char| !character.is_alphabetic());
-        let is_named_date = words.any(|word| ["date", "datetime", "datum"].contains(&&*word.to_lowercase()));
+        let is_named_date = words.any(|word| ["date", "datetime", "datum", "day"].contains(&&*word.to_lowercase()));
         if is_named_date && SERIAL_DATES.contains(&min) && SERIAL_DATES.contains(&max) {
             notes.push(format!("Column {name:?} is read as numbers, but may hold a spreadsheet's serial dates."));
         }

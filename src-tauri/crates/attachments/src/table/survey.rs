@@ -96,6 +96,7 @@ impl Survey {
     fn merge(&mut self, later: Self) {
         self.rows += later.rows;
         self.skipped.comments += later.skipped.comments;
+        self.skipped.first_comment = self.skipped.first_comment.take().or(later.skipped.first_comment);
         self.skipped.headers += later.skipped.headers;
         self.columns.resize_with(self.columns.len().max(later.columns.len()), Tally::default);
         let most_distinct = DISTINCT_VALUES / self.columns.len().max(10);

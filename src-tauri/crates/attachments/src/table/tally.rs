@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
+use study::DateOrder;
 
 use super::cell::{Cell, CellReader, tidy};
-use super::date::Precision;
+use super::date::{Moment, Precision};
 use super::number::Number;
 use super::problem::shortened;
 
@@ -75,10 +76,49 @@ pub struct Dates {
     pub count: u64,
     pub with_offset: u64,
     pub precision: Precision,
-    pub only_day_first: Seen,
-    pub only_month_first: Seen,
-    /// Those that are different days in the two orders.
+    /// By `DateOrder`, whether some date cannot be read in it.
+    is_ruled_out: [bool; 3],
+    /// Those that are different days with the day and with the month first.
     pub either_order: Seen,
+    pub short_year: Seen,
+}
+
+impl Dates {
+    pub fn allow(&self, order: DateOrder) -> bool {
+        !self.is_ruled_out[order as usize]
+    }
+
+    pub fn prove(&self, order: DateOrder, against: DateOrder) -> bool {
+        self.allow(order) && !self.allow(against)
+    }
+
+    #[inline]
+    fn add(&mut self, line: u64, cell: &[u8], times: u64, moment: Moment) {
+        for (is_ruled_out, reading) in self.is_ruled_out.iter_mut().zip(moment.readings) {
+            *is_ruled_out |= reading.is_none();
+        }
+        if let [Some(day_first), Some(month_first), _] = moment.readings
+            && day_first != month_first
+        {
+            self.either_order.add(line, cell);
+        }
+        if moment.has_short_year {
+            self.short_year.add(line, cell);
+        }
+        let any = moment.readings.into_iter().flatten().next().unwrap_or_default();
+        self.precision = self.precision.max(Precision::of(any, moment.has_offset));
+        self.with_offset += times * u64::from(moment.has_offset);
+        self.count += times;
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.count += later.count;
+        self.with_offset += later.with_offset;
+        self.precision = self.precision.max(later.precision);
+        self.is_ruled_out = std::array::from_fn(|order| self.is_ruled_out[order] | later.is_ruled_out[order]);
+        self.either_order.merge(later.either_order);
+        self.short_year.merge(later.short_year);
+    }
 }
 
 /// The counts of one column. Empty and missing cells are in none of them.
@@ -159,17 +199,7 @@ impl Tally {
                 hash_of(&[u8::from(value)])
             }
             Cell::Moment(moment) => {
-                let dates = &mut self.dates;
-                match (moment.day_first, moment.month_first) {
-                    (Some(_), None) => dates.only_day_first.add(line, cell),
-                    (None, Some(_)) => dates.only_month_first.add(line, cell),
-                    (day_first, month_first) if day_first != month_first => dates.either_order.add(line, cell),
-                    _ => {}
-                }
-                let any = moment.day_first.or(moment.month_first).unwrap_or_default();
-                dates.precision = dates.precision.max(Precision::of(any, moment.has_offset));
-                dates.with_offset += times * u64::from(moment.has_offset);
-                dates.count += times;
+                self.dates.add(line, cell, times, moment);
                 hash_of(cell)
             }
             Cell::Text => {
@@ -219,12 +249,7 @@ impl Tally {
         self.comma_or_thousands.merge(later.comma_or_thousands);
         self.zero_padded += later.zero_padded;
         self.booleans += later.booleans;
-        self.dates.count += later.dates.count;
-        self.dates.with_offset += later.dates.with_offset;
-        self.dates.precision = self.dates.precision.max(later.dates.precision);
-        self.dates.only_day_first.merge(later.dates.only_day_first);
-        self.dates.only_month_first.merge(later.dates.only_month_first);
-        self.dates.either_order.merge(later.dates.either_order);
+        self.dates.merge(later.dates);
         self.texts += later.texts;
         self.first_texts.extend(later.first_texts);
         self.first_texts.truncate(EXAMPLES);

@@ -180,20 +180,25 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
         let has_ended = read_more(&mut reader, &mut bytes)?;
         let line_at = |bytes: &[u8], at: usize| first_line + memchr_iter(b'\n', &bytes[..at]).count() as u64;
         let end = match whole_records(&mut bytes, separator, has_ended) {
-            Ok(0) if bytes.len() > MAX_RECORD_BYTES => {
-                let cause =
-                    format!("Line {first_line} is past the limit of 16 MiB, or opens a quote that never closes.");
-                return Err(Problem::limit(cause));
-            }
+            // A full line may still wait for its CR and LF.
+            Ok(0) if bytes.len() > MAX_RECORD_BYTES + 1 => return Err(too_long(first_line)),
             Ok(end) => end,
             Err(at) => {
                 let cause =
                     format!("Line {} opens a quote that is not closed at the end of a cell.", line_at(&bytes, at));
-                return Err(
-                    Problem::unreadable(cause, "Close the quote, or double it inside a quoted cell.").or_as_file()
-                );
+                return Err(Problem::unreadable(
+                    cause,
+                    "Close the quote, or double it inside a quoted cell. Write out what a ditto mark stands for.",
+                )
+                .or_as_file());
             }
         };
+        if end > MAX_RECORD_BYTES {
+            let mut lines = bytes[..end].split(|&byte| byte == b'\n').zip(first_line..);
+            if let Some((_, line)) = lines.find(|(line, _)| line.trim_ascii_end().len() > MAX_RECORD_BYTES) {
+                return Err(too_long(line));
+            }
+        }
         let valid = Encoding::utf8_valid_up_to(&bytes[..end]);
         if valid < end {
             let cause = format!("Line {} is not valid UTF-8.", line_at(&bytes, valid));
@@ -214,6 +219,10 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
     }
 }
 
+fn too_long(line: u64) -> Problem {
+    Problem::limit(format!("Line {line} is past the limit of 16 MiB, or opens a quote that never closes."))
+}
+
 /// Where the last whole record ends, or where a stray quote opens. The parser would let such a quote swallow the
 /// following lines without a word. It also takes a quote after a space, as in `1, "two"`, for part of the cell, so
 /// such a quote is moved before its spaces.
@@ -232,6 +241,17 @@ pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: 
         if open > spaces && !is_edge(bytes[open - spaces - 1]) {
             continue;
         }
+        // In a comment, a quote that its line does not close is a sign for inches or the like.
+        if matches!(bytes[end..], [b'#' | b'%', second, ..] if delimiter == b' ' || !second.is_ascii_alphanumeric()) {
+            let line = memchr(b'\n', &bytes[at..]).map_or(&bytes[at..], |length| &bytes[at..at + length]);
+            if at + line.len() == bytes.len() && !has_ended {
+                return Ok(end);
+            }
+            if memchr_iter(b'"', line).count().is_multiple_of(2) {
+                bytes[open] = b'\'';
+                continue;
+            }
+        }
         bytes.swap(open - spaces, open);
         loop {
             let Some(offset) = memchr(b'"', &bytes[at..]) else { return if has_ended { Err(open) } else { Ok(end) } };
@@ -242,8 +262,15 @@ pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: 
             at += 1;
         }
         let ends_cell = bytes.get(at).is_none_or(|&byte| is_edge(byte) || byte == b'\r');
-        if !ends_cell && bytes[open..at].contains(&b'\n') {
+        // Two cells that are each a lone quote, for "as above", would become one.
+        let beside = [bytes[open + 1], bytes[at - 2]];
+        let is_ditto = beside.contains(&delimiter) && beside.iter().all(|&byte| is_edge(byte) || byte == b'\r');
+        if (!ends_cell || is_ditto) && bytes[open..at].contains(&b'\n') {
             return Err(open);
+        }
+        // Among spaces the parser cannot tell `""` from no cell. A NUL is trimmed from a cell later.
+        if delimiter == b' ' && at == open + 2 {
+            bytes[open..at].fill(0);
         }
     }
 }

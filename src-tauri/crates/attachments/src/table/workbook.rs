@@ -12,6 +12,7 @@ use serde_json::json;
 use study::{TableOptions, column_key};
 
 use super::cell::filled;
+use super::number::with_certain_point;
 use super::problem::{Outcome, Problem};
 use super::source::{Batcher, Shape, Sink, Source};
 
@@ -94,8 +95,8 @@ fn each_row(
     let tall = merges.into_iter().flatten().filter(|area| area.end.0 > area.start.0);
     let last_rows: HashMap<_, _> = tall.map(|area| (area.start, area.end.0)).collect();
     // A cell that is merged downwards, such as a group's name, holds for every row that it spans.
-    let mut spanning: Vec<(usize, u32, String)> = Vec::new();
-    let (mut current, mut cells) = (0, Vec::<String>::new());
+    let mut spanning: Vec<(usize, u32, Vec<u8>)> = Vec::new();
+    let (mut current, mut cells) = (0, Vec::<Vec<u8>>::new());
     loop {
         let next = reader.next_cell_with_formula_metadata().map_err(Problem::damaged)?;
         if next.as_ref().is_none_or(|cell| cell.pos.0 != current) && !cells.is_empty() {
@@ -125,24 +126,25 @@ fn each_row(
     }
 }
 
-fn put(cells: &mut Vec<String>, column: usize, text: String) {
-    cells.resize(cells.len().max(column + 1), String::new());
+fn put(cells: &mut Vec<Vec<u8>>, column: usize, text: Vec<u8>) {
+    cells.resize(cells.len().max(column + 1), Vec::new());
     cells[column] = text;
 }
 
-fn text_of(value: DataRef) -> String {
-    match value {
+fn text_of(value: DataRef) -> Vec<u8> {
+    let text = match value {
         DataRef::Empty => String::new(),
         DataRef::Int(number) => number.to_string(),
         DataRef::Float(number) if number.fract() == 0.0 && number.abs() < 1e19 => number.to_string(),
         // The shortest spelling that reads back as the same float.
-        DataRef::Float(number) => format!("{number:?}"),
+        DataRef::Float(number) => return with_certain_point(format!("{number:?}")),
         DataRef::Bool(value) => value.to_string(),
         DataRef::SharedString(text) => text.to_owned(),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text,
         DataRef::Error(error) => error.to_string(),
         DataRef::DateTime(moment) => moment_text(moment),
-    }
+    };
+    text.into_bytes()
 }
 
 /// A time of day and a duration have no date, and are written as the sheet shows them.
