@@ -122,7 +122,8 @@ async fn keep_claim(lock: &Lock) {
 fn application(runtime: &Runtime) -> Router {
     let docs = SwaggerUi::new("/api/v1/docs")
         .config(utoipa_swagger_ui::Config::from("/api/v1/openapi.json").validator_url("none"));
-    Router::from(routes::all())
+    routes::all()
+        .router
         .merge(docs)
         .fallback(interface::serve)
         .layer(DefaultBodyLimit::max(limits::LARGEST_BODY))

@@ -3,15 +3,14 @@
 use axum::Json;
 use axum::extract::State;
 use operations::{UpdateCheck, Versions};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(versions)).routes(routes!(check_for_updates))
+    routes!(versions, check_for_updates)
 }
 
 #[utoipa::path(get, path = "/about", responses((status = OK, body = Versions)))]

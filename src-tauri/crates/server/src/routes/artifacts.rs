@@ -10,14 +10,13 @@ use study::{Artifact, StorageContext, View};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Paging, Routes};
+use super::{Paging, Routes, routes};
 use crate::Runtime;
 use crate::error::{ApiError, Reply, blocking};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_artifacts)).routes(routes!(artifact)).routes(routes!(artifact_content))
+    routes!(list_artifacts, artifact, artifact_content)
 }
 
 #[utoipa::path(get, path = "/runs/{id}/artifacts", params(("id" = String, Path), Paging),

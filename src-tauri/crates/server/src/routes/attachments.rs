@@ -12,19 +12,21 @@ use serde::{Deserialize, Serialize};
 use study::{Attachment, AttachmentRole, Failure, Result, SourceKind, TableOptions};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_attachments))
-        .routes(routes!(attach_path))
-        .routes(routes!(upload_attachment))
-        .routes(routes!(attachment, change_attachment, remove_attachment))
-        .routes(routes!(restage_attachment))
+    routes!(
+        list_attachments,
+        attach_path,
+        upload_attachment,
+        attachment,
+        change_attachment,
+        remove_attachment,
+        restage_attachment
+    )
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -6,20 +6,14 @@ use client::Page;
 use operations::Checkup;
 use operations::benchmark::{Benchmark, BenchmarkRequest, SuiteCopy};
 use study::Failure;
-use utoipa_axum::routes;
 
-use super::{Routes, whole};
+use super::{Routes, routes, whole};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_benchmarks, start_benchmark))
-        .routes(routes!(prepare_benchmark))
-        .routes(routes!(copy_suite))
-        .routes(routes!(benchmark))
-        .routes(routes!(stop_benchmark))
+    routes!(list_benchmarks, start_benchmark, prepare_benchmark, copy_suite, benchmark, stop_benchmark)
 }
 
 /// Those that were run from this data directory, the latest first.

@@ -4,14 +4,13 @@ use axum::extract::{Path, Query, State};
 use client::{CallDetail, Page};
 use engine::Prompt;
 use study::{ModelCall, View};
-use utoipa_axum::routes;
 
-use super::{Paging, Routes};
+use super::{Paging, Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_calls)).routes(routes!(call_detail))
+    routes!(list_calls, call_detail)
 }
 
 #[utoipa::path(get, path = "/runs/{id}/model-calls", params(("id" = String, Path), Paging),

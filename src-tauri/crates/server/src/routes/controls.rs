@@ -5,27 +5,15 @@ use axum::extract::{Path, State};
 use client::{Answer, Guidance, StopJobs};
 use engine::Control;
 use study::{Amounts, RunState};
-use utoipa_axum::routes;
 
-use super::Routes;
 use super::runs::run_state;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::Reply;
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(pause))
-        .routes(routes!(resume))
-        .routes(routes!(recover))
-        .routes(routes!(cancel))
-        .routes(routes!(finish))
-        .routes(routes!(steer))
-        .routes(routes!(add_budget))
-        .routes(routes!(answer_run))
-        .routes(routes!(stop_jobs))
-        .routes(routes!(archive))
-        .routes(routes!(unarchive))
+    routes!(pause, resume, recover, cancel, finish, steer, add_budget, answer_run, stop_jobs, archive, unarchive)
 }
 
 async fn control(

@@ -8,19 +8,14 @@ use operations::config::{self, Setting};
 use operations::{Checkup, Diagnostics, Incident};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Paging, Routes, whole};
+use super::{Paging, Routes, routes, whole};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(diagnostics))
-        .routes(routes!(doctor))
-        .routes(routes!(list_incidents))
-        .routes(routes!(explain_config))
+    routes!(diagnostics, doctor, list_incidents, explain_config)
 }
 
 /// Versions, settings, counts of failures and the end of the log. It holds no key, data or personal path.

@@ -11,9 +11,8 @@ use store::EventQuery;
 use study::{Event, EventCounts, Failure, Filter, Result};
 use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Paging, Routes};
+use super::{Paging, Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
@@ -21,7 +20,7 @@ const LONGEST_WAIT_MS: u64 = 30_000;
 const LONGEST_SEARCH: usize = 500;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_events)).routes(routes!(count_events))
+    routes!(list_events, count_events)
 }
 
 #[derive(Deserialize, IntoParams)]

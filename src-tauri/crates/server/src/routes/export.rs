@@ -13,19 +13,14 @@ use serde::Deserialize;
 use study::{Failure, StorageContext};
 use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{ApiError, Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(export_run))
-        .routes(routes!(preview_export))
-        .routes(routes!(open_crate))
-        .routes(routes!(reproduce_crate))
+    routes!(export_run, preview_export, open_crate, reproduce_crate)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -9,9 +9,8 @@ use jobs::JobState;
 use serde::Deserialize;
 use study::{Event, Job, Result, StorageContext, View};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::{Paging, Routes, whole};
+use super::{Paging, Routes, routes, whole};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
@@ -21,7 +20,7 @@ const LONGEST_RANGE: u64 = 1 << 20;
 const POINTS_OF_A_CURVE: u64 = 1000;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_jobs)).routes(routes!(job_output)).routes(routes!(job_progress))
+    routes!(list_jobs, job_output, job_progress)
 }
 
 #[utoipa::path(get, path = "/runs/{id}/jobs", params(("id" = String, Path), Paging), responses((status = OK, body = Page<JobView>)))]

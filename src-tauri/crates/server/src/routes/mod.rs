@@ -22,6 +22,7 @@ pub(crate) mod sign_in;
 mod storage;
 mod streams;
 mod system;
+mod table;
 pub(crate) mod usage;
 
 use client::{Changed, ErrorBody, Page, Preview};
@@ -31,11 +32,9 @@ use study::{Fact, Result};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi};
-use utoipa_axum::router::OpenApiRouter;
 
+use self::table::{Routes, routes};
 use crate::Runtime;
-
-type Routes = OpenApiRouter<Runtime>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -46,8 +45,7 @@ type Routes = OpenApiRouter<Runtime>;
 struct Schema;
 
 pub(crate) fn all() -> Routes {
-    let routes = Routes::new()
-        .merge(system::routes())
+    system::routes()
         .merge(about::routes())
         .merge(sign_in::routes())
         .merge(settings::routes())
@@ -69,12 +67,11 @@ pub(crate) fn all() -> Routes {
         .merge(streams::routes())
         .merge(jobs::routes())
         .merge(calls::routes())
-        .merge(artifacts::routes());
-    Routes::with_openapi(Schema::openapi()).nest("/api/v1", routes)
+        .merge(artifacts::routes())
 }
 
 pub fn openapi() -> utoipa::openapi::OpenApi {
-    let mut schema = all().into_openapi();
+    let mut schema = all().describe(Schema::openapi());
     let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     schema.components.get_or_insert_default().add_security_scheme("token", token);
     let body = Content::new(Some(Ref::from_schema_name("ErrorBody")));

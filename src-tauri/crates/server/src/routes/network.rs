@@ -8,18 +8,14 @@ use host::network::{self, Authority, NetworkRoute};
 use serde::Deserialize;
 use study::Failure;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Routes, whole};
+use super::{Routes, routes, whole};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(network_route))
-        .routes(routes!(list_certificates, import_certificates))
-        .routes(routes!(remove_certificate))
+    routes!(network_route, list_certificates, import_certificates, remove_certificate)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -6,23 +6,25 @@ use client::{Answer, Approval, ContractBody, NewPlan, Page};
 use engine::{Control, PlanRequest};
 use store::LogQuery;
 use study::{Code, Contract, Failure, PlanState, RunState};
-use utoipa_axum::routes;
 
 use super::runs::{Choice, run_state};
-use super::{Paging, Routes, page};
+use super::{Paging, Routes, page, routes};
 use crate::Runtime;
 use crate::error::{ApiError, Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_plans, create_plan))
-        .routes(routes!(plan_state))
-        .routes(routes!(answer_plan))
-        .routes(routes!(plan_contract, edit_contract))
-        .routes(routes!(approve_plan))
-        .routes(routes!(cancel_plan))
-        .routes(routes!(recover_plan))
+    routes!(
+        list_plans,
+        create_plan,
+        plan_state,
+        answer_plan,
+        plan_contract,
+        edit_contract,
+        approve_plan,
+        cancel_plan,
+        recover_plan
+    )
 }
 
 /// The newest first.

@@ -10,9 +10,8 @@ use plugins::{FoundPlugin, Package, Plugin, PluginCheck, Trial, TrialRequest};
 use serde::{Deserialize, Serialize};
 use study::{Failure, Result};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::{Routes, whole};
+use super::{Routes, routes, whole};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
@@ -20,18 +19,10 @@ use crate::guard::Passed;
 pub(super) fn routes() -> Routes {
     // With room to spare, so that a ZIP just past the limit is told why.
     let limit = DefaultBodyLimit::max(2 * Package::LARGEST_PACKED as usize);
-    Routes::new()
-        .routes(routes!(upload_plugin))
-        .layer(limit)
-        .routes(routes!(list_plugins, install_plugin))
-        .routes(routes!(plugin, remove_plugin))
-        .routes(routes!(enable_plugin))
-        .routes(routes!(disable_plugin))
-        .routes(routes!(new_plugin))
-        .routes(routes!(find_plugins))
-        .routes(routes!(check_plugin))
-        .routes(routes!(try_capability))
-        .routes(routes!(plugin_fingerprint))
+    routes!(upload_plugin)
+        .with_body_limit(limit)
+        .merge(routes!(list_plugins, install_plugin, plugin, remove_plugin, enable_plugin, disable_plugin))
+        .merge(routes!(new_plugin, find_plugins, check_plugin, try_capability, plugin_fingerprint))
 }
 
 #[derive(Deserialize, ToSchema, IntoParams)]

@@ -9,9 +9,8 @@ use providers::{
 use serde::Deserialize;
 use study::{Failure, Route};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::{Routes, whole};
+use super::{Routes, routes, whole};
 use crate::Runtime;
 use crate::error::Reply;
 use crate::guard::Passed;
@@ -21,20 +20,24 @@ const MOST_PORTS: usize = 16;
 type RouteSettings = std::collections::BTreeMap<Route, RouteSetting>;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_providers))
-        .routes(routes!(show_provider, save_provider, remove_provider))
-        .routes(routes!(test_provider))
-        .routes(routes!(store_key, forget_key))
-        .routes(routes!(list_credentials))
-        .routes(routes!(list_routes))
-        .routes(routes!(set_route))
-        .routes(routes!(list_presets))
-        .routes(routes!(test_draft))
-        .routes(routes!(test_route))
-        .routes(routes!(list_models))
-        .routes(routes!(find_local_servers))
-        .routes(routes!(inspect_codex))
+    routes!(
+        list_providers,
+        show_provider,
+        save_provider,
+        remove_provider,
+        test_provider,
+        store_key,
+        forget_key,
+        list_credentials,
+        list_routes,
+        set_route,
+        list_presets,
+        test_draft,
+        test_route,
+        list_models,
+        find_local_servers,
+        inspect_codex
+    )
 }
 
 #[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<ProviderView>)))]

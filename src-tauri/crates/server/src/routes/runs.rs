@@ -7,21 +7,14 @@ use serde::Deserialize;
 use store::LogQuery;
 use study::{Candidate, Contract, Failure, RunState, Status, StorageContext, View};
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Paging, Routes, page, whole};
+use super::{Paging, Routes, page, routes, whole};
 use crate::error::{ApiError, Reply, blocking};
 use crate::guard::Passed;
 use crate::{Runtime, examples};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_runs, create_run))
-        .routes(routes!(run_state))
-        .routes(routes!(run_contract))
-        .routes(routes!(list_candidates))
-        .routes(routes!(list_examples))
-        .routes(routes!(run_example))
+    routes!(list_runs, create_run, run_state, run_contract, list_candidates, list_examples, run_example)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -4,14 +4,13 @@ use axum::Json;
 use axum::extract::State;
 use jobs::SandboxSettings;
 use operations::SandboxStatus;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::Reply;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(sandbox, set_sandbox))
+    routes!(sandbox, set_sandbox)
 }
 
 /// Try the sandbox with a small job.

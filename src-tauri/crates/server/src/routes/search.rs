@@ -5,14 +5,13 @@ use client::Page;
 use operations::FoundStudy;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Paging, Routes, page};
+use super::{Paging, Routes, page, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(search))
+    routes!(search)
 }
 
 #[derive(Deserialize, IntoParams)]

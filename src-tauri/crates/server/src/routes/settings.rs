@@ -5,19 +5,14 @@ use axum::extract::State;
 use engine::{Execution, ExecutorTest, ExecutorTrial, Privacy};
 use host::Section;
 use operations::logging::Logging;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(privacy, set_privacy))
-        .routes(routes!(execution, set_execution))
-        .routes(routes!(test_executor))
-        .routes(routes!(logging, set_logging))
+    routes!(privacy, set_privacy, execution, set_execution, test_executor, logging, set_logging)
 }
 
 async fn save<S: Section + Clone + Send + 'static>(runtime: Runtime, section: S) -> Reply<S> {

@@ -10,9 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use study::{Code, Failure};
 use subtle::ConstantTimeEq;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::Reply;
 
@@ -20,7 +19,7 @@ const LONGEST_LIFE_SECONDS: u32 = 600;
 const MOST_CODES: usize = 32;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(sign_in)).routes(routes!(new_code))
+    routes!(sign_in, new_code)
 }
 
 /// The secrets of one process. They outlast a move of the data directory, and nothing else.

@@ -5,19 +5,13 @@ use axum::extract::{Path, State};
 use client::{BackupFile, Lock, NewLocation, RepairRequest, RestoreRequest};
 use operations::{Backup, Purge, Repair, Restored, StorageLocation};
 use study::{Failure, Result};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(storage_location, move_storage))
-        .routes(routes!(backup))
-        .routes(routes!(restore))
-        .routes(routes!(repair))
-        .routes(routes!(preview_purge, purge))
+    routes!(storage_location, move_storage, backup, restore, repair, preview_purge, purge)
 }
 
 /// The work goes on to its end even if the caller goes away.

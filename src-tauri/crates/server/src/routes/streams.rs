@@ -16,9 +16,8 @@ use serde_json::json;
 use store::EventQuery;
 use tokio::sync::broadcast::error::TryRecvError;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{ApiError, blocking};
 
@@ -27,7 +26,7 @@ const PREVIEW_EVERY: Duration = Duration::from_millis(150);
 const EVENTS_AT_ONCE: usize = 500;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(run_stream)).routes(routes!(window_stream))
+    routes!(run_stream, window_stream)
 }
 
 #[derive(Deserialize, IntoParams)]

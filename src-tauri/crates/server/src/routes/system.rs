@@ -5,17 +5,12 @@ use axum::extract::{Query, State};
 use client::{Health, Shutdown};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(health))
-        .routes(routes!(schema))
-        .routes(routes!(drain, end_drain))
-        .routes(routes!(stop))
+    routes!(health, schema, drain, end_drain, stop)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -4,14 +4,13 @@ use axum::extract::{Query, State};
 use serde::{Deserialize, Serialize};
 use store::MonthSpend;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, routes};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(usage))
+    routes!(usage)
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
