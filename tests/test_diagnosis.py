@@ -9,12 +9,12 @@ from harness import PENGUINS, ROOT
 from scripted_provider import Reply, example
 
 KEY = "sk-planted-0123456789abcdef"
+# No proxy of this machine's is to be tried.
+DIRECT = {name: "" for it in ("http_proxy", "https_proxy", "all_proxy", "no_proxy") for name in (it, it.upper())}
 
 
 def checks(agent, *options, status, **env):
-    # No proxy of this machine's is to be tried.
-    direct = {name: "" for it in ("http_proxy", "https_proxy", "all_proxy") for name in (it, it.upper())}
-    found = agent("doctor", *options, status=status, env=direct | {"no_proxy": "", "NO_PROXY": ""} | env)["checks"]
+    found = agent("doctor", *options, status=status, env=DIRECT | env)["checks"]
     assert all(check["hint"] and check["code"] for check in found if check["status"] != "passed")
     return {check["name"]: check["code"] or check["status"] for check in found}
 
@@ -45,7 +45,7 @@ def test_the_doctor_tries_each_thing_and_names_its_fix(agent, provider, tmp_path
 
 def test_the_doctor_tries_each_route(agent, provider):
     def failures(*options):
-        found = agent("doctor", *options, status=None)["checks"]
+        found = agent("doctor", *options, status=None, env=DIRECT)["checks"]
         return [(it["code"], it["message"]) for it in found if it["name"] == "providers" and it["code"]]
 
     agent.use(provider)
@@ -62,7 +62,7 @@ def test_the_doctor_tries_each_route(agent, provider):
 
 
 def test_the_doctor_fails_where_no_environment_can_be_built(agent, tmp_path):
-    agent.env |= {"SCIENTIFIC_AGENT_CACHE_DIR": str(tmp_path / "empty cache"), "PATH": str(agent.folder)}
+    agent.env |= DIRECT | {"SCIENTIFIC_AGENT_CACHE_DIR": str(tmp_path / "empty cache"), "PATH": str(agent.folder)}
     [python] = [it for it in agent("doctor", "--offline", status=1)["checks"] if it["name"] == "python"]
     failure = agent.run_script("", status=1)["current_terminal_failure"]
     assert (python["status"], python["hint"]) == ("failed", failure["hint"]) and python["message"] in failure["message"]
