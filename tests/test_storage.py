@@ -1,17 +1,22 @@
 """Backup, restore, purge, repair, moving the data directory, and its format."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
+import os
 import shutil
+import signal
 import sqlite3
+import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from crashing import kill_runtime
-from harness import ROOT, Agent, eventually, failure_code
+from harness import PENGUINS, ROOT, Agent, eventually, failure_code
+from scripted_provider import Reply
 from searching import GOOD, hard_contract, proposal
 from studies import quick_run, reporting, waiting_run
 
@@ -68,7 +73,7 @@ def test_a_backup_under_load_restores_a_true_beginning_of_every_run(agent, other
     assert last["data"]["status"] == "INTERRUPTED"
     assert other.items(busy, "events?q=step%20123")[0]["summary"] == "step 123"
     assert other("repair")["ok"]
-    nothing = {"runs": [], "files": 0, "attachments": 0, "plugins": 0, "settings": []}
+    nothing = {"runs": [], "files": 0, "attachments": 0, "plugins": 0, "settings": [], "damaged": []}
     assert other("restore", backup["path"]) == {"ok": True, "kept": [done["run_id"], busy]} | nothing
 
 
@@ -126,19 +131,41 @@ def test_a_flipped_byte_stops_the_run_and_stays_until_a_backup_mends_it(agent):
     assert agent("wait", run)["status"] == "SUCCESS"
 
 
+def test_a_drain_waits_for_a_backup(agent):
+    with agent.write("large.bin", b"").open("wb") as large:
+        large.truncate(200 * 2**20)
+    quick_run(agent, inputs={"data": str(PENGUINS), "large": "large.bin"})
+    with ThreadPoolExecutor() as pool:
+        backup = pool.submit(agent, "backup", "backup.zip")
+        eventually(lambda: any(agent.folder.glob("*backup*")))
+        agent("stop", "--drain")
+        assert backup.result()["ok"]
+    assert [path.name for path in agent.folder.glob("*backup*")] == ["backup.zip"]
+
+
 def test_a_backup_names_a_file_that_is_missing(agent):
     path = stored(agent, agent.run_script("1 / 0")["run_id"], "data.test.csv")
     path.unlink()
     assert agent("backup", "backup.zip", status=1)["damaged"] == [path.name]
 
 
-def test_what_is_not_a_whole_backup_is_refused_and_changes_nothing(agent):
-    tampered = agent.folder / "tampered.zip"
-    with zipfile.ZipFile(VERSION_1) as source, zipfile.ZipFile(tampered, "w") as copy:
+@pytest.mark.parametrize("damage", ["flipped", "missing"])
+def test_one_bad_file_in_a_backup_keeps_back_no_other(agent, damage):
+    with zipfile.ZipFile(VERSION_1) as source, zipfile.ZipFile(agent.folder / "bad.zip", "w") as copy:
+        bad = next(name for name in source.namelist() if b"objective:" in source.read(name) and "artifacts/" in name)
         for name in source.namelist():
-            copy.writestr(name, source.read(name) + (b"!" if name.startswith("artifacts/") else b""))
+            if name != bad or damage == "flipped":
+                copy.writestr(name, source.read(name))
+        content = source.read(bad)
+    agent.write("bad.zip", (agent.folder / "bad.zip").read_bytes().replace(content, b"!" + content[1:]))
+    restored = agent("restore", "bad.zip", status=1)
+    assert (len(restored["runs"]), restored["damaged"]) == (1, [bad.removeprefix("artifacts/")])
+    assert [finding["what"] for finding in agent("repair", status=1)["damaged"]] == ["contract.yaml"]
+    assert agent("restore", VERSION_1)["files"] == 1 and agent("repair")["ok"]
+
+
+def test_what_is_not_a_whole_backup_is_refused_and_changes_nothing(agent):
     cut = agent.write("cut.zip", VERSION_1.read_bytes()[:5000])
-    assert agent.refused("restore", tampered)["code"] == "ARTIFACT_CORRUPT"
     assert {agent.refused("restore", it)["code"] for it in (cut, "missing.zip", agent.folder)} == {"INVALID_REQUEST"}
     assert agent.refused("restore", VERSION_1, "--run", "run-0")["code"] == "RUN_NOT_FOUND"
     assert agent.refused("backup", "no/such/folder.zip")["code"] == "INVALID_REQUEST"
@@ -172,6 +199,53 @@ def test_a_purge_leaves_no_trace_but_spend_and_looks(agent, other, provider):
     assert other("run", hard_contract(other))["looks"] == 2
     agent("restore", "before.zip")
     assert (agent.state(run_id), agent("usage")["total"]) == (run, spend)
+
+
+def test_neither_a_refused_run_nor_a_purged_plan_leaves_its_data(agent, provider):
+    table = agent.write("secret.csv", "x,y\n" + "".join(f"{row},axolotl\n" for row in range(50)))
+    contract = agent.contract(inputs={"data": "secret.csv"}, holdout={"input": "data", "target": "typo"})
+    assert agent.refused("run", contract)["code"] == "INVALID_CONTRACT"
+    assert files_holding(agent.data, "axolotl") == []
+
+    agent.use(provider)
+    provider.respond = lambda request: Reply(status=401)
+    agent("ask", "Predict the quokka", "--attach", table, "--yes", status=2)
+    plan = agent.get("/plans")["items"][0]["plan_id"]
+    assert files_holding(agent.data, "axolotl") and files_holding(agent.data, "quokka")
+    assert agent("purge", plan, "--yes")["attachments"] == 1
+    assert files_holding(agent.data, "axolotl") == files_holding(agent.data, "quokka") == []
+
+
+def test_a_folder_of_the_users_own_is_not_taken_for_a_data_directory(agent):
+    thesis = agent.data / "work" / "thesis" / "draft.tex"
+    thesis.parent.mkdir(parents=True)
+    thesis.write_text("Mine")
+    agent.data.chmod(0o755)
+    for command in (["runs"], ["serve", "--port", "0"]):
+        assert "is no data directory" in agent.refused(*command)["message"]
+    assert [path.name for path in agent.data.iterdir()] == ["work"] and agent.data.stat().st_mode & 0o777 == 0o755
+    # Nor is it swept away where it was put into a true one.
+    (agent.data / "runtime.lock").touch()
+    agent("runs")
+    assert thesis.read_text() == "Mine"
+
+
+def test_a_runtime_whose_folder_was_replaced_leaves_the_new_one_alone(agent, tmp_path):
+    old = agent.address
+    agent.data.rename(tmp_path / "aside")
+    new = agent.address
+    os.kill(old["pid"], signal.SIGTERM)
+    with (tmp_path / "aside" / "runtime.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+    assert json.loads((agent.data / "runtime.json").read_text()) == new != old
+
+
+def test_a_result_that_cannot_be_written_is_no_success(agent):
+    run = agent("restore", VERSION_1)["runs"][0]
+    with open("/dev/full", "w") as full:
+        for command in (["--json", "runs"], ["status", run, "--events"]):
+            assert subprocess.run(agent.command(*command), stdout=full).returncode == 1
+        assert subprocess.run(agent.command("status", "run-0"), stderr=full).returncode == 2
 
 
 def test_a_purge_waits_for_a_job_that_may_be_about_to_use_a_file(agent):
@@ -239,13 +313,17 @@ def test_the_data_directory_moves_and_its_old_path_leads_to_it(agent, tmp_path):
     agent("pause", run)
     agent.api("PUT", "/settings/execution", {"parallel_jobs": 3})
     eventually(lambda: agent.items(run, "jobs")[0]["status"] == "succeeded")
-    for unfit in (agent.folder, old / "inside"):
+    (tmp_path / "left").mkdir()
+    (tmp_path / "left" / "moved-to").write_text(str(agent.folder))
+    (old / "studies.sqlite.bak").write_text("Mine")
+    for unfit in (agent.folder, old / "inside", tmp_path / "none" / ".." / old.name / "inside", tmp_path / "left"):
         assert agent.refused("storage", "move", unfit)["code"] == "INVALID_REQUEST"
     events = agent.items(run, "events")
 
     assert agent("storage", "move", new)["data"] == str(new) == agent("config", "paths")["data"]
     assert sorted(path.name for path in old.iterdir()) == ["moved-to", "runtime.lock"]
     assert json.loads((new / "runtime.json").read_text()) == address and new.stat().st_mode & 0o077 == 0
+    assert (new / "studies.sqlite.bak").read_text() == "Mine"
     agent("resume", run)
     assert agent("wait", run)["status"] == "SUCCESS"
     assert agent("status", run, "--events")["items"][: len(events)] == events

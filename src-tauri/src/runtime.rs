@@ -74,7 +74,7 @@ impl Runtime {
         let data = self.data_directory()?;
         let path = data.join(REMOTE_FILE);
         if remote.is_some() {
-            host::create_private_folder(&data)?;
+            self.folders.followed()?.create_data_directory()?;
             host::write_private_file(&path, serde_json::json!(remote).to_string().as_bytes())?;
         } else if path.exists() {
             std::fs::remove_file(path).storage("forget the remote runtime")?;

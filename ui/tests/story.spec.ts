@@ -125,3 +125,17 @@ test("a planner that fails loses neither the request nor its files", async ({ pa
   await expect(page.getByRole("textbox", { name: "Request" })).toHaveValue("Predict the wave");
   await expect(page.getByRole("region", { name: "Attachments" })).toContainText("wave.csv");
 });
+
+test("a plan that never ran is purged from its own page", async ({ page, runtime, provider }) => {
+  await runtime.addProvider(provider);
+  await provider.queue({ status: 401 });
+  await ask(page, "Predict the wave");
+  await expect(page.getByRole("alert")).toContainText("AUTONOMOUS_PLANNER_UNAVAILABLE");
+  const address = page.url();
+  await button(page, "Purge").click();
+  await button(page, "Purge for good").click();
+  await expect(page.getByText("The plan is purged")).toBeVisible();
+  await expect(page.getByRole("textbox", { name: "Request" })).toBeVisible();
+  await page.goto(address);
+  await expect(page.getByRole("alert")).toContainText("NOT_FOUND");
+});

@@ -1277,7 +1277,7 @@ export interface paths {
         /** What a purge would remove. */
         get: operations["preview_purge"];
         put?: never;
-        /** Remove a run that has ended, for good. Its spend and its look at the test rows still count. */
+        /** Remove a run that has ended, or such a plan that never became a run, for good. Its spend and its look at the test rows still count. */
         post: operations["purge"];
         delete?: never;
         options?: never;
@@ -3724,6 +3724,7 @@ export interface components {
         Purge: {
             /** @description False in a preview. */
             purged: boolean;
+            /** @description Or the id of a plan that never became a run. */
             run_id: string;
             objective: string;
             /** @description The plan that the run came of goes with it. */
@@ -3842,6 +3843,7 @@ export interface components {
             run?: string | null;
         };
         Restored: {
+            /** @description False if a file is still damaged or missing. */
             ok: boolean;
             /** @description The runs that were added. */
             runs: string[];
@@ -3854,6 +3856,8 @@ export interface components {
             plugins: number;
             /** @description The sections of the settings that were added. One that is set here stays. */
             settings: string[];
+            /** @description The hashes of the files that neither the backup nor this data directory has whole. */
+            damaged: string[];
         };
         /** @enum {string} */
         ReviewStatus: "permissive_deferred";

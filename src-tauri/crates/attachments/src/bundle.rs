@@ -5,9 +5,10 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use host::archives::{Archive, HEADER_BYTES, is_program};
-use study::{AttachmentType, BundleFile, BundleProfile, Failure, Profile, Readme, Result, SourceKind, StorageContext};
+use study::{
+    AttachmentType, Blob, BundleFile, BundleProfile, Failure, Profile, Readme, Result, SourceKind, StorageContext,
+};
 
-use crate::files::Hashed;
 use crate::folder::MAX_FOLDER_FILES;
 
 const README_BYTES: u64 = 64 * 1024;
@@ -24,7 +25,7 @@ pub struct Contents {
 pub fn profile_archive<R: Read + Seek>(
     mut archive: Archive<R>,
     source_kind: SourceKind,
-    hashed: Hashed,
+    hashed: Blob,
     mut left_out: BTreeSet<String>,
 ) -> Result<Profile> {
     left_out.extend(archive.drop_clutter());
@@ -40,7 +41,7 @@ pub fn profile_archive<R: Read + Seek>(
 pub fn profile_bundle(
     Contents { files, hazards, left_out }: Contents,
     source_kind: SourceKind,
-    hashed: Hashed,
+    hashed: Blob,
     mut read_start: impl FnMut(usize, u64) -> Result<Vec<u8>>,
 ) -> Result<Profile> {
     let mut bundle = BundleProfile {

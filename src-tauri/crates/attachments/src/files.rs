@@ -5,26 +5,13 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use host::archives::MIB;
-use sha2::{Digest, Sha256};
-use study::{Code, Failure, Result, StorageContext};
+use study::{Blob, Code, Failure, Result, StorageContext};
 
 /// Larger files are linked, not copied.
 pub const MAX_FILE_SIZE: u64 = 2048 * MIB;
 
 /// Told how many more bytes have been read.
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Hashed {
-    pub sha256: String,
-    pub size: u64,
-}
-
-impl Hashed {
-    pub fn of(bytes: &[u8]) -> Self {
-        Self { sha256: hex::encode(Sha256::digest(bytes)), size: bytes.len() as u64 }
-    }
-}
 
 pub fn unreadable(name: impl AsRef<Path>, cause: impl std::fmt::Display) -> Failure {
     Failure::new(
@@ -82,23 +69,30 @@ pub fn read_unchanged<T>(path: &Path, seen: &Metadata, read: impl FnOnce(&File) 
     ))
 }
 
-/// Copies in constant memory.
-pub fn copy_hashing(name: &Path, mut from: impl Read, mut to: impl Write, progress: Progress) -> Result<Hashed> {
-    let (mut hasher, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 128 * 1024]);
-    loop {
-        let count = match from.read(&mut buffer) {
-            Ok(0) => return Ok(Hashed { sha256: hex::encode(hasher.finalize()), size }),
-            Err(cause) if cause.kind() == std::io::ErrorKind::Interrupted => continue,
-            read => read.map_err(|cause| unreadable(name, cause))?,
-        };
-        hasher.update(&buffer[..count]);
-        to.write_all(&buffer[..count]).storage("stage an attachment")?;
-        size += count as u64;
-        progress(count as u64);
+/// A failure to read is the file's, and one to write is the data directory's.
+pub fn copy_hashing(name: &Path, from: impl Read, to: impl Write, progress: Progress) -> Result<Blob> {
+    let mut from = Watched { from, progress, has_failed: false };
+    match host::copy_and_hash(&mut from, to) {
+        Err(cause) if from.has_failed => Err(unreadable(name, cause)),
+        copied => copied.storage("stage an attachment"),
     }
 }
 
-pub fn hash_file(path: &Path, seen: &Metadata, progress: Progress) -> Result<Hashed> {
+struct Watched<'a, R> {
+    from: R,
+    progress: Progress<'a>,
+    has_failed: bool,
+}
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let read = self.from.read(buffer).inspect(|&count| (self.progress)(count as u64));
+        self.has_failed = read.is_err();
+        read
+    }
+}
+
+pub fn hash_file(path: &Path, seen: &Metadata, progress: Progress) -> Result<Blob> {
     read_unchanged(path, seen, |file| copy_hashing(path, file, std::io::sink(), progress))
 }
 

@@ -5,10 +5,10 @@ use std::path::{Component, Path};
 
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
-use study::{BundleFile, Code, Failure, Profile, Result, SourceKind};
+use study::{Blob, BundleFile, Code, Failure, Profile, Result, SourceKind};
 
 use crate::bundle::{Contents, profile_bundle};
-use crate::files::{Hashed, Progress, hash_file, name_of, read_start, special_file, unreadable};
+use crate::files::{Progress, hash_file, name_of, read_start, special_file, unreadable};
 use crate::folder::{Entry, fingerprint_of, no_files, walk};
 
 const MAX_LINKED_FILES: usize = 2_000_000;
@@ -47,7 +47,7 @@ impl Listing {
     }
 
     /// The hash of each entry's hash and path, so that it changes with any content or name.
-    fn hash(&self, progress: Progress) -> Result<Hashed> {
+    fn hash(&self, progress: Progress) -> Result<Blob> {
         let hashes = self.entries.par_iter().map(|entry| match std::fs::read_link(&entry.location) {
             Ok(target) => Ok(format!("link to {target:?}")),
             Err(_) => Ok(hash_file(&entry.location, &entry.metadata, progress)?.sha256),
@@ -56,7 +56,7 @@ impl Listing {
         for (entry, hash) in self.entries.iter().zip(hashes.collect::<Result<Vec<_>>>()?) {
             hasher.update(format!("{hash}  {}\0", path_inside(entry)));
         }
-        Ok(Hashed { sha256: hex::encode(hasher.finalize()), size: self.size() })
+        Ok(Blob { sha256: hex::encode(hasher.finalize()), size: self.size() })
     }
 
     pub fn profile(&self, progress: Progress) -> Result<Profile> {

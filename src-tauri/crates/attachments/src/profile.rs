@@ -5,10 +5,10 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use host::archives::{Archive, MIB, is_zip};
-use study::{AttachmentType, Profile, Result, SourceKind, TableOptions, TableProblem};
+use study::{AttachmentType, Blob, Failure, Profile, Result, SourceKind, TableOptions, TableProblem};
 
 use crate::bundle::profile_archive;
-use crate::files::{Hashed, copy_hashing, name_of, read_start, read_unchanged, unreadable};
+use crate::files::{copy_hashing, name_of, read_start, read_unchanged, unreadable};
 use crate::folder::{PackedFolder, pack_folder};
 use crate::linked::Listing;
 use crate::table::{self, TableFormat};
@@ -39,7 +39,7 @@ pub fn describe_while_hashing(
     path: &Path,
     name: &str,
     options: &TableOptions,
-    hash: impl FnOnce() -> Result<Hashed> + Send,
+    hash: impl FnOnce() -> Result<Blob> + Send,
 ) -> Result<(Profile, Option<TableProblem>)> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| unreadable(path, cause))?;
@@ -60,10 +60,11 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
 
 pub fn profile_packed(packed: &PackedFolder) -> Result<Profile> {
     let archive = Archive::new(Cursor::new(&packed.zip))?;
-    profile_archive(archive, SourceKind::Directory, Hashed::of(&packed.zip), packed.left_out.clone())
+    let hashed = host::copy_and_hash(&packed.zip[..], std::io::sink()).map_err(Failure::internal)?;
+    profile_archive(archive, SourceKind::Directory, hashed, packed.left_out.clone())
 }
 
-pub fn with_hash(profile: Profile, Hashed { sha256, size }: Hashed) -> Profile {
+pub fn with_hash(profile: Profile, Blob { sha256, size }: Blob) -> Profile {
     Profile { sha256, size, ..profile }
 }
 
@@ -92,7 +93,7 @@ pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<
             return Err(table::naming(name, failure));
         }
         if !is_document {
-            let unhashed = Hashed { sha256: String::new(), size: 0 };
+            let unhashed = Blob { sha256: String::new(), size: 0 };
             let profile = profile_archive(archive, SourceKind::File, unhashed, BTreeSet::new());
             return Ok((profile.map_err(|failure| table::naming(name, failure))?, None));
         }

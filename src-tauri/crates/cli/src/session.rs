@@ -1,6 +1,7 @@
 //! What every command has: its folders, a way to reach the runtime, and a way to talk to the user.
 
-use std::io::{IsTerminal, Write};
+use std::borrow::Cow;
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use client::{Client, ErrorBody};
 use console::style;
@@ -43,13 +44,36 @@ pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && character != '\n' && character != '\t', "\u{fffd}")
 }
 
+/// JSON escapes the control characters of ASCII, but not those that follow it.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    if json.is_ascii() {
+        return json.into();
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{80}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    escaped.into()
+}
+
+/// A reader such as `head` may have gone. A result that a full disk cut short, though, must not pass for whole.
+pub fn check_written(written: std::io::Result<()>) {
+    if let Some(cause) = written.err().filter(|cause| cause.kind() != ErrorKind::BrokenPipe) {
+        let _ = writeln!(std::io::stderr(), "The result could not be written: {cause}");
+        std::process::exit(1);
+    }
+}
+
 pub fn has_terminal() -> bool {
     std::io::stdin().is_terminal()
 }
 
 /// One line from the user. `None` at the end of input.
 pub fn prompt(question: &str) -> Option<String> {
-    eprint!("{} ", style(printable(question)).bold().for_stderr());
+    let _ = write!(std::io::stderr(), "{} ", style(printable(question)).bold().for_stderr());
     let mut line = String::new();
     std::io::stdin().read_line(&mut line).is_ok_and(|length| length > 0).then(|| line.trim().to_owned())
 }
@@ -57,9 +81,12 @@ pub fn prompt(question: &str) -> Option<String> {
 impl Output {
     /// The command's result: `value` as JSON, or else `text`.
     pub fn result(self, value: &impl Serialize, text: impl FnOnce() -> String) {
-        let shown = if self.json { serde_json::json!(value).to_string() } else { printable(text().trim_end()) };
-        // A reader such as `head` may have gone.
-        let _ = writeln!(std::io::stdout().lock(), "{shown}");
+        let shown = if self.json {
+            printable_json(&serde_json::json!(value).to_string()).into_owned()
+        } else {
+            printable(text().trim_end())
+        };
+        check_written(writeln!(std::io::stdout().lock(), "{shown}"));
     }
 
     /// Progress and remarks, which are not the result.
@@ -72,7 +99,11 @@ impl Output {
             self.result(&ErrorBody { error }, String::new);
         } else {
             let (code, message, hint) = (error.code, printable(&error.message), printable(&error.hint));
-            eprintln!("{} {message}\n{hint}", style(format!("{code}:")).red().bold().for_stderr());
+            let _ = writeln!(
+                std::io::stderr(),
+                "{} {message}\n{hint}",
+                style(format!("{code}:")).red().bold().for_stderr()
+            );
         }
     }
 }

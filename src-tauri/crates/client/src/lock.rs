@@ -17,14 +17,15 @@ const CLAIMING: &str = "claim the data directory";
 
 /// The system releases it when the process ends, however it ends.
 pub struct Lock {
-    _file: File,
+    file: same_file::Handle,
+    path: PathBuf,
     address_path: PathBuf,
     /// Only on a network file system, whose locks may not reach other hosts.
     claim: Option<PathBuf>,
 }
 
 fn open_lock(folders: &Folders) -> std::io::Result<File> {
-    File::options().read(true).append(true).create(true).open(folders.data.join("runtime.lock"))
+    File::options().read(true).append(true).open(folders.lock_file())
 }
 
 pub(crate) fn is_owned(folders: &Folders) -> bool {
@@ -60,7 +61,7 @@ impl Lock {
     pub const RENEW_EVERY: Duration = Duration::from_secs(10);
 
     pub fn acquire(folders: &Folders) -> Result<Self> {
-        host::create_private_folder(&folders.data)?;
+        folders.create_data_directory()?;
         let file = open_lock(folders).storage("open the data directory's lock")?;
         // A client that looks for a runtime holds the lock for an instant.
         let deadline = Instant::now() + Duration::from_millis(500);
@@ -81,11 +82,21 @@ impl Lock {
         let claim = host::is_on_network(&folders.data).then(|| claim(folders)).transpose()?;
         // There may be none.
         let _ = std::fs::remove_file(address_path(folders));
-        Ok(Self { _file: file, address_path: address_path(folders), claim })
+        let file = same_file::Handle::from_file(file).storage("lock the data directory")?;
+        Ok(Self { file, path: folders.lock_file(), address_path: address_path(folders), claim })
     }
 
-    /// False if another host has taken over, as it may while this one sleeps. Nothing more may be written then.
+    /// Whether the data directory was renamed or deleted, and another made at its path.
+    fn is_displaced(&self) -> bool {
+        same_file::Handle::from_path(&self.path).is_ok_and(|now| now != self.file)
+    }
+
+    /// False if another runtime has taken over, as one on another host may while this one sleeps. Nothing more may be
+    /// written then.
     pub fn renew(&self) -> bool {
+        if self.is_displaced() {
+            return false;
+        }
         let Some(claim) = &self.claim else { return true };
         if std::fs::read_to_string(claim).is_ok_and(|owner| owner != this_host()) {
             return false;
@@ -109,7 +120,7 @@ impl Lock {
 
     /// Removes `runtime.json`, so that no client sends its token to whatever takes the port next, and the claim.
     pub fn withdraw(&self) {
-        for path in std::iter::once(&self.address_path).chain(&self.claim) {
+        for path in std::iter::once(&self.address_path).chain(&self.claim).filter(|_| !self.is_displaced()) {
             // There may be none.
             let _ = std::fs::remove_file(path);
         }

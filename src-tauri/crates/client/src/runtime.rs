@@ -67,7 +67,7 @@ pub fn find(folders: &Folders) -> Result<Option<Address>> {
 /// `withheld`.
 pub fn start(folders: &Folders, program: &Path, withheld: &[String]) -> Result<(Address, Child)> {
     let folders = &folders.followed()?;
-    host::create_private_folder(&folders.data)?;
+    folders.create_data_directory()?;
     host::create_private_folder(folders.log_file().parent().unwrap_or(&folders.data))?;
     let log = File::options().append(true).create(true).open(folders.log_file()).storage("open the runtime's log")?;
     let mut command = Command::new(program);

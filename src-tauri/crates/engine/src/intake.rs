@@ -155,7 +155,7 @@ impl Engine {
         attended: bool,
         variables: Option<Variables>,
     ) -> Result<String> {
-        let _storing = self.store.blobs.storing();
+        let (_storing, mut ids) = (self.store.blobs.storing(), Vec::new());
         let log = block_in_place(|| {
             let contract = self.plugins.pin(contract, Use::Run)?;
             let mut scripts = IndexMap::new();
@@ -164,7 +164,6 @@ impl Engine {
             {
                 scripts.insert(path.clone(), read_script(&format!("steps[{index}].script"), &folder.join(path))?);
             }
-            let mut ids = Vec::new();
             for (name, path) in &contract.inputs {
                 let options = contract.tables.get(name).cloned().unwrap_or_default();
                 let placement = Placement { options, link: contract.linked.contains(name), ..Placement::default() };
@@ -184,7 +183,9 @@ impl Engine {
                     executor,
                 },
             )
-        })?;
+        });
+        // No log names the copies of a refused run, so no purge would find them.
+        let log = log.inspect_err(|_| block_in_place(|| ids.iter().for_each(|id| drop(self.staging.remove(id)))))?;
         self.begin(log, variables).await
     }
 

@@ -28,7 +28,11 @@ impl Engine {
         for entry in std::fs::read_dir(self.folders.data.join("work")).into_iter().flatten().flatten() {
             let id = entry.file_name().to_string_lossy().into_owned();
             let state = self.store.run_state(&id);
-            if state.map_or_else(|failure| failure.code == Code::RunNotFound, |it| it.standing.status.is_terminal()) {
+            let is_ours =
+                id.split_once('-').is_some_and(|(_, random)| random.len() == 12 && hex::decode(random).is_ok());
+            if is_ours
+                && state.map_or_else(|failure| failure.code == Code::RunNotFound, |it| it.standing.status.is_terminal())
+            {
                 self.clear_work_folder(&id);
             }
         }

@@ -1,18 +1,41 @@
 //! What the runtime and its clients both know of a data directory: its log, its file system, and whether it moved.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use study::{Code, Failure, Result};
+use study::{Code, Failure, Result, StorageContext};
 
-use crate::Folders;
+use crate::{Folders, create_private_folder};
 
 /// What a move leaves behind: a file that holds the new path.
 pub const MOVED_TO: &str = "moved-to";
+pub const DATABASE_FILE: &str = "studies.sqlite";
 const MOST_MOVES: usize = 32;
 
 impl Folders {
     pub fn log_file(&self) -> PathBuf {
         self.data.join("logs").join("runtime.log")
+    }
+
+    pub fn lock_file(&self) -> PathBuf {
+        self.data.join("runtime.lock")
+    }
+
+    /// Creates the data directory, or takes a folder for it. The runtime clears its own folders there, such as `work`,
+    /// so a folder that has any is refused unless it has been a data directory before.
+    pub fn create_data_directory(&self) -> Result<()> {
+        // Listed first: whoever starts at the same time makes the lock before any folder.
+        let mut entries = self.data.read_dir().into_iter().flatten().flatten();
+        let folder = entries.find(|entry| entry.path().is_dir() && entry.file_name() != "lost+found");
+        if let Some(folder) = folder.filter(|_| !self.lock_file().exists() && !self.data.join(DATABASE_FILE).exists()) {
+            return Err(Failure::new(
+                Code::StorageError,
+                format!("{} is no data directory, and already holds {:?}.", self.data.display(), folder.file_name()),
+                "Name a new or empty folder. Nothing was changed.",
+            ));
+        }
+        create_private_folder(&self.data)?;
+        File::options().append(true).create(true).open(self.lock_file()).storage("create the data directory").map(drop)
     }
 
     /// Follows the data directory to where it was moved. If that is not there, no empty one takes its place.

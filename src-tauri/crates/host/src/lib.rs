@@ -3,6 +3,7 @@
 pub mod archives;
 mod data_directory;
 mod folders;
+mod hashing;
 mod memory;
 pub mod network;
 mod paths;
@@ -12,8 +13,9 @@ mod variables;
 #[cfg(windows)]
 mod windows;
 
-pub use data_directory::{MOVED_TO, is_on_network};
+pub use data_directory::{DATABASE_FILE, MOVED_TO, is_on_network};
 pub use folders::{Folders, create_private_folder, write_private_file};
+pub use hashing::copy_and_hash;
 pub use memory::return_free_memory;
 pub use paths::{is_reserved_name, real_path};
 pub use settings::{Section, Settings};

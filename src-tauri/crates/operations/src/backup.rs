@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufReader, BufWriter};
+use std::io::{BufReader, BufWriter, Read, Seek};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,7 @@ pub struct Backup {
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Restored {
+    /// False if a file is still damaged or missing.
     pub ok: bool,
     /// The runs that were added.
     pub runs: Vec<String>,
@@ -44,6 +45,32 @@ pub struct Restored {
     pub plugins: usize,
     /// The sections of the settings that were added. One that is set here stays.
     pub settings: Vec<String>,
+    /// The hashes of the files that neither the backup nor this data directory has whole.
+    pub damaged: Vec<String>,
+}
+
+/// Ends where the archive is damaged, so that the file fails its hash and is told apart from a fault of our own disk.
+pub(crate) struct UpToDamage<R>(Option<R>);
+
+impl<R: Read> Read for UpToDamage<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        Ok(self.0.as_mut().and_then(|file| file.read(buffer).ok()).unwrap_or(0))
+    }
+}
+
+pub(crate) fn stored_file(archive: &mut ZipArchive<impl Read + Seek>, sha256: &str) -> UpToDamage<impl Read> {
+    UpToDamage(archive.by_name(&member(sha256)).ok())
+}
+
+impl Restored {
+    /// One bad file must not keep back all the others.
+    pub(crate) fn count(&mut self, sha256: &str, is_new: Result<bool>) -> Result<usize> {
+        match is_new {
+            Err(failure) if failure.code == Code::ArtifactCorrupt => self.damaged.push(sha256.to_owned()),
+            is_new => return is_new.map(usize::from),
+        }
+        Ok(0)
+    }
 }
 
 fn is_run(id: &str) -> bool {
@@ -68,7 +95,9 @@ impl Operations {
     fn write_backup(&self, path: &Path) -> Result<Backup> {
         let (folder, store) = (path.parent().unwrap_or(path), &self.engine.store);
         // Beside the backup, since a data directory whose disk is full is a good reason to make one.
-        let scratch = tempfile::tempdir_in(folder).map_err(|cause| unusable(folder, cause.kind()))?;
+        // Its name is plain to see, since a crash leaves it there with a copy of the data.
+        let scratch = tempfile::TempDir::with_prefix_in("unfinished-backup-", folder);
+        let scratch = scratch.map_err(|cause| unusable(folder, cause.kind()))?;
         host::create_private_folder(scratch.path())?;
         let database = scratch.path().join(DATABASE_FILE);
         let snapshot = store.snapshot(&database)?;
@@ -92,11 +121,7 @@ impl Operations {
             File::open(verified).and_then(|mut from| std::io::copy(&mut from, &mut archive)).storage(WRITING)?;
             written.insert(blob.sha256);
         }
-        // Not every hash in a log is a file's, so only the log itself tells which files should be there.
-        for log in ids.iter().filter_map(|id| store.open_log(id).ok()) {
-            let named = crate::repair::files_of(log.study()).into_iter().map(|(_, blob)| blob.sha256);
-            damaged.extend(named.filter(|sha256| store.blobs.find(sha256).is_none()));
-        }
+        damaged.extend(ids.iter().flat_map(|id| self.missing_files(id)));
         damaged.extend(self.write_belongings(&mut archive, options, &mut written)?);
         // An attachment may be a good copy of a run's damaged input.
         damaged.retain(|sha256| !written.contains(sha256));
@@ -111,6 +136,13 @@ impl Operations {
         let runs = ids.iter().filter(|id| is_run(id)).count();
         tracing::info!("backed up {runs} runs and {files} files");
         Ok(Backup { ok: damaged.is_empty(), path: path.display().to_string(), bytes, runs, files, damaged })
+    }
+
+    /// Not every hash in a log is a file's, so only the log itself tells which files should be there.
+    fn missing_files(&self, id: &str) -> Vec<String> {
+        let store = &self.engine.store;
+        let named = store.open_log(id).map(|log| crate::repair::files_of(log.study())).unwrap_or_default();
+        named.into_iter().map(|(_, blob)| blob.sha256).filter(|sha256| store.blobs.find(sha256).is_none()).collect()
     }
 
     /// Adds the runs that are missing here, or just `run`, and mends their files. No event that is here is replaced.
@@ -134,13 +166,17 @@ impl Operations {
             }
             ids = snapshot.plan_of(run)?.into_iter().chain([run.to_owned()]).collect();
         }
-        let mut restored = Restored { ok: true, ..Restored::default() };
+        let mut restored = Restored::default();
         // Files first, so that no event ever names one that is not there.
         for sha256 in snapshot.hashes(&ids)? {
-            let Some(index) = archive.index_for_name(&member(&sha256)) else { continue };
-            let content = archive.by_index(index).map_err(|cause| unreadable(path, cause))?;
-            restored.files += usize::from(block_in_place(|| store.blobs.mend(&sha256, content))?);
+            if archive.index_for_name(&member(&sha256)).is_some() {
+                let is_new = block_in_place(|| store.blobs.mend(&sha256, stored_file(&mut archive, &sha256)));
+                restored.files += restored.count(&sha256, is_new)?;
+            }
         }
+        let is_whole =
+            |sha256: &String| store.blobs.find(sha256).is_some_and(|it| store.blobs.verified_path(&it).is_ok());
+        block_in_place(|| restored.damaged.retain(|sha256| !is_whole(sha256)));
         let mut named = Vec::new();
         for id in ids {
             let is_here = store.counts(&id).is_ok();
@@ -150,6 +186,7 @@ impl Operations {
                 self.engine.mark_interrupted(&id, None).await?;
             }
             named.extend(store.files_of(&id)?);
+            restored.damaged.extend(block_in_place(|| self.missing_files(&id)));
             if is_run(&id) {
                 if is_here { &mut restored.kept } else { &mut restored.runs }.push(id);
             }
@@ -160,7 +197,9 @@ impl Operations {
         let only = run.map(|_| &named[..]);
         block_in_place(|| self.restore_belongings(belongings, &mut archive, only, &mut restored))?;
         tracing::info!("restored {} runs and {} files", restored.runs.len(), restored.files);
-        Ok(restored)
+        restored.damaged.sort();
+        restored.damaged.dedup();
+        Ok(Restored { ok: restored.damaged.is_empty(), ..restored })
     }
 }
 

@@ -7,16 +7,16 @@ use std::io::{Read, Seek, Write};
 use attachments::Kept;
 use host::Settings;
 use host::archives::MIB;
+use host::copy_and_hash;
 use plugins::{Package, Plugin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use store::copy_and_hash;
 use study::{Code, Failure, Result, StorageContext};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::Operations;
-use crate::backup::{Restored, WRITING, member};
+use crate::backup::{Restored, WRITING, member, stored_file};
 use crate::config::SETTINGS_FILE;
 use crate::logging::Logging;
 
@@ -91,25 +91,24 @@ impl Operations {
     ) -> Result<()> {
         let engine = &self.engine;
         for kept in attachments.into_iter().filter(|it| only.is_none_or(|names| names.contains(&it.attachment().id))) {
-            let is_new = match archive.index_for_name(&member(&kept.attachment().profile.sha256)) {
-                Some(index) => engine.staging.take_back(kept, archive.by_index(index).storage(READING)?)?,
-                None => kept.attachment().linked && engine.staging.take_back(kept, std::io::empty())?,
-            };
-            restored.attachments += usize::from(is_new);
+            let sha256 = kept.attachment().profile.sha256.clone();
+            let is_new = engine.staging.take_back(kept, stored_file(archive, &sha256));
+            restored.attachments += restored.count(&sha256, is_new)?;
         }
         if only.is_some() {
             return Ok(());
         }
         let here = engine.plugins.list()?;
         for version in plugins {
-            let Some(index) = archive.index_for_name(&member(&version.sha256)) else { continue };
-            let (mut zip, content) = (Vec::new(), archive.by_index(index).storage(READING)?);
-            content.take(Package::LARGEST_PACKED).read_to_end(&mut zip).storage(READING)?;
+            let mut zip = Vec::new();
+            let content = stored_file(archive, &version.sha256).take(Package::LARGEST_PACKED);
+            if copy_and_hash(content, &mut zip).storage(READING)?.sha256 != version.sha256 {
+                restored.damaged.push(version.sha256);
+                continue;
+            }
             let package = Package::stored(zip)?;
             let was_here = here.iter().any(|it| it.manifest.name == package.manifest.name);
-            if package.sha256 == version.sha256 && engine.plugins.take_back(version, &package, was_here)? {
-                restored.plugins += 1;
-            }
+            restored.plugins += usize::from(engine.plugins.take_back(version, &package, was_here)?);
         }
         let mut sections = settings.unwrap_or_default();
         // Leave to run without a sandbox is given on one machine, knowingly.

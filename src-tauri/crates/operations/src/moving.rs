@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use host::copy_and_hash;
 use host::{Folders, MOVED_TO};
 use serde::{Deserialize, Serialize};
-use store::{DATABASE_FILE, copy_and_hash};
+use store::DATABASE_FILE;
 use study::{Code, Failure, Result, StorageContext};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
@@ -70,6 +71,10 @@ impl Operations {
                 .find_map(|above| Some(host::real_path(above).ok()?.join(path.strip_prefix(above).ok()?)));
             found.unwrap_or_else(|| path.to_owned())
         };
+        // Nothing says where `..` leads from a folder that does not exist yet.
+        if real(to).components().any(|part| part == Component::ParentDir) {
+            return Err(unusable(to, "a folder before its \"..\" does not exist"));
+        }
         if [&folders.data, &folders.cache].iter().any(|folder| real(to).starts_with(real(folder))) {
             return Err(unusable(to, "it lies in the data directory or the cache"));
         }
@@ -77,7 +82,11 @@ impl Operations {
         if !fs::create_dir_all(to).and_then(|()| contents(to)).map_err(|cause| unusable(to, cause))?.is_empty() {
             return Err(unusable(to, "it is not empty"));
         }
-        Ok(Folders { data: host::real_path(to).map_err(|cause| unusable(to, cause))?, cache: folders.cache.clone() })
+        let place = Folders { data: host::real_path(to).map_err(|cause| unusable(to, cause))?, ..folders.clone() };
+        if !place.followed().is_ok_and(|found| found.data == place.data || real(&found.data) == real(&folders.data)) {
+            return Err(unusable(to, "it leads to another data directory, which was moved from there"));
+        }
+        Ok(place)
     }
 
     fn check_at_rest(&self) -> Result<()> {
@@ -118,8 +127,9 @@ impl Operations {
 
     fn copy_to(&self, to: &Path) -> Result<()> {
         let from = &self.engine.folders.data;
-        let is_database =
-            |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DATABASE_FILE));
+        let is_database = |path: &Path| {
+            ["", "-wal", "-shm", "-journal"].iter().any(|end| path.ends_with(format!("{DATABASE_FILE}{end}")))
+        };
         for top in contents(from).storage(COPYING)?.into_iter().filter(|path| !is_database(path)) {
             for entry in WalkDir::new(top).follow_root_links(false).contents_first(true) {
                 let entry = entry.storage(COPYING)?;

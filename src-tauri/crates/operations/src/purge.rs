@@ -1,7 +1,7 @@
 //! Removing a run for good, with its plan and the files that nothing else uses.
 
 use serde::{Deserialize, Serialize};
-use study::{Code, Failure, Result};
+use study::{Code, Failure, PlanState, Result};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
@@ -11,6 +11,7 @@ use crate::{LOOK_AGAIN, Operations};
 pub struct Purge {
     /// False in a preview.
     pub purged: bool,
+    /// Or the id of a plan that never became a run.
     pub run_id: String,
     pub objective: String,
     /// The plan that the run came of goes with it.
@@ -39,13 +40,22 @@ impl Operations {
 
     fn scope(&self, id: &str) -> Result<(Purge, Scope)> {
         let store = &self.engine.store;
-        let run = store.run_state(id)?;
-        if !run.standing.status.is_terminal() {
+        let (status, objective, plan_id) = match store.plan_state(id) {
+            Ok(PlanState { run_id: Some(run), .. }) if store.counts(&run).is_ok() => {
+                return Err(Failure::invalid_request(
+                    format!("{id} became a run."),
+                    format!("Purge {run}, and it goes too."),
+                ));
+            }
+            Ok(plan) => (plan.standing.status, plan.request, None),
+            Err(_) => store.run_state(id).map(|run| (run.standing.status, run.objective, run.plan_id))?,
+        };
+        if !status.is_terminal() {
             let hint = format!("Wait for its end, or cancel it with `scientific-agent cancel {id}`.");
-            return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", run.standing.status), hint));
+            return Err(Failure::new(Code::Busy, format!("{id} is {status}, and has not ended."), hint));
         }
-        let plan_id = run.plan_id.filter(|plan| store.counts(plan).is_ok());
-        let logs: Vec<_> = plan_id.iter().cloned().chain([run.run_id.clone()]).collect();
+        let plan_id = plan_id.filter(|plan| store.counts(plan).is_ok());
+        let logs: Vec<_> = plan_id.iter().cloned().chain([id.to_owned()]).collect();
         let names = store.files_only_of(&logs)?;
         let sizes: Vec<_> = names.iter().filter_map(|name| store.blobs.find(name)).map(|blob| blob.size).collect();
         let is_shared = |name: &&String| !names.contains(name) && store.blobs.find(name).is_some();
@@ -54,8 +64,8 @@ impl Operations {
         let attachments: Vec<_> = names.iter().filter(is_staged).cloned().collect();
         let purge = Purge {
             purged: false,
-            run_id: run.run_id,
-            objective: run.objective,
+            run_id: id.to_owned(),
+            objective,
             plan_id,
             events: logs.iter().map(|id| store.counts(id).map(|counts| counts.all)).sum::<Result<_>>()?,
             files: sizes.len(),

@@ -114,8 +114,8 @@ async fn keep_claim(lock: &Lock) {
     while tokio::task::block_in_place(|| lock.renew()) {
         tokio::time::sleep(Lock::RENEW_EVERY).await;
     }
-    tracing::error!("another host has taken over the data directory");
-    // At once, and with no clean-up: the files are the other host's now.
+    tracing::error!("another runtime has taken over the data directory");
+    // At once, and with no clean-up: the files are the other one's now.
     std::process::exit(1);
 }
 

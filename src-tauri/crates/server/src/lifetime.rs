@@ -22,6 +22,8 @@ const LAST_REPLY: Duration = Duration::from_millis(20);
 pub(crate) struct Lifetime {
     /// Open requests and streams, and when the last one ended.
     use_of_it: Mutex<(usize, Option<Instant>)>,
+    /// Each backup, restore, purge or move holds a clone, and a drain waits for it.
+    upkeep: Arc<()>,
     draining: AtomicBool,
     stops_when_drained: AtomicBool,
     stop: Notify,
@@ -47,6 +49,10 @@ impl Lifetime {
     pub fn in_use(self: &Arc<Self>) -> InUse {
         self.use_of_it.lock().0 += 1;
         InUse(self.clone())
+    }
+
+    pub fn upkeep(self: &Arc<Self>) -> (InUse, Arc<()>) {
+        (self.in_use(), self.upkeep.clone())
     }
 
     pub fn is_draining(&self) -> bool {
@@ -101,7 +107,7 @@ impl Lifetime {
             loop {
                 tokio::time::sleep(Duration::from_millis(250)).await;
                 let (open, last_used) = *self.use_of_it.lock();
-                let is_busy = engine.is_busy();
+                let is_busy = engine.is_busy() || Arc::strong_count(&self.upkeep) > 1;
                 last_busy =
                     if is_busy || open > 0 { Instant::now() } else { last_busy.max(last_used.unwrap_or(last_busy)) };
                 if std::mem::replace(&mut was_busy, is_busy) && !is_busy {

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use host::copy_and_hash;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use study::{Blob, Code, Failure, Result, StorageContext};
 use tempfile::NamedTempFile;
 
@@ -243,18 +243,5 @@ impl Blobs {
             format!("The stored file artifacts/{} {cause}.", blob.sha256),
             "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
         ))
-    }
-}
-
-pub fn copy_and_hash(mut from: impl Read, mut to: impl Write) -> std::io::Result<Blob> {
-    let (mut hash, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 1 << 16]);
-    loop {
-        let length = from.read(&mut buffer)?;
-        if length == 0 {
-            return Ok(Blob { sha256: hex::encode(hash.finalize()), size });
-        }
-        hash.update(&buffer[..length]);
-        to.write_all(&buffer[..length])?;
-        size += length as u64;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+pub use host::DATABASE_FILE;
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
@@ -10,7 +11,6 @@ use study::{Code, Failure, Result, StorageContext};
 /// The format's version is the number of migrations that have been applied.
 pub const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_first.sql")];
 pub const FORMAT: usize = MIGRATIONS.len();
-pub const DATABASE_FILE: &str = "studies.sqlite";
 /// Holds the database as it was before each upgrade.
 const OLD_COPIES: &str = "before-upgrade";
 const READERS: usize = 4;

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use study::{Failure, Result, Status, StorageContext};
 use tokio::sync::broadcast;
 
-pub use blobs::{Blobs, Storing, copy_and_hash};
+pub use blobs::{Blobs, Storing};
 pub use database::{DATABASE_FILE, FORMAT, MIGRATIONS, upgrade};
 pub use events::EventQuery;
 pub use log::Log;

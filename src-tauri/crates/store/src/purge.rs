@@ -6,6 +6,7 @@ use rusqlite::Connection;
 use study::{Result, Status, StorageContext};
 
 use crate::events::all_keys;
+use crate::projection::is_hash;
 use crate::upkeep::column;
 use crate::{Change, Store};
 
@@ -41,7 +42,7 @@ impl Store {
                 let entry = entry.storage(REMOVING)?;
                 let name = entry.file_name().to_string_lossy().into_owned();
                 match (unrecorded.files.get(&name), doomed.contains(&name)) {
-                    _ if named.contains(&name) => {}
+                    _ if named.contains(&name) || !is_hash(&name) => {}
                     (None, _) | (Some((_, false)), true) => std::fs::remove_file(entry.path()).storage(REMOVING)?,
                     (Some(_), is_doomed) => is_done &= !is_doomed,
                 }

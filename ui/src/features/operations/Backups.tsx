@@ -20,20 +20,22 @@ export function Backups() {
 
   async function restore(path: string, fields: FormData) {
     const run = String(fields.get("run")).trim() || null;
-    const { runs, kept, files, plugins, settings } = await body(api.POST("/api/v1/restore", { body: { path, run } }));
+    const restored = await body(api.POST("/api/v1/restore", { body: { path, run } }));
+    const { ok, runs, kept, files, plugins, settings, damaged } = restored;
     const text = [
       `${plural(files, "file")} added or mended. ${plural(kept.length, "run")} already here.`,
       plugins > 0 ? ` ${plural(plugins, "plugin")} added.` : "",
       settings.length > 0 ? ` Settings added: ${settings.join(", ")}.` : "",
+      ok ? "" : ` ${plural(damaged.length, "file")} still damaged or missing, which Repair names.`,
     ].join("");
-    setOutcome({ ok: true, title: `Restored ${plural(runs.length, "run")}`, text });
+    setOutcome({ ok, title: `Restored ${plural(runs.length, "run")}`, text });
     await queries.invalidateQueries();
   }
 
   return (
     <Section
       title="Backup"
-      description="One ZIP file with every study and its files, and no keys or settings."
+      description="One ZIP file with every study and its files, the plugins and the settings. It holds no keys."
       actions={
         <>
           <Button onClick={() => setAsking("restore")}>Restore</Button>

@@ -3,12 +3,11 @@ import { useQuery } from "@tanstack/react-query";
 import { Archive } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { api, body, queries } from "@/api/client";
+import { api, body } from "@/api/client";
 import type { Purge } from "@/api/schema";
-import { Button, Card, Confirm, Empty, Loaded, Section, toast } from "@/components";
-import { formatBytes, formatDate, plural } from "@/lib/format";
-
-const of = (id: string) => ({ params: { path: { id } } });
+import { Button, Card, Empty, Loaded, Section } from "@/components";
+import { formatDate } from "@/lib/format";
+import { ConfirmPurge, previewPurge } from "./ConfirmPurge";
 
 export function Purging() {
   const [preview, setPreview] = useState<Purge>();
@@ -16,12 +15,6 @@ export function Purging() {
     queryKey: ["studies", "archived"],
     queryFn: () => body(api.GET("/api/v1/runs", { params: { query: { archived: true } } })),
   });
-
-  async function purge(id: string) {
-    const { bytes } = await body(api.POST("/api/v1/runs/{id}/purge", of(id)));
-    toast(`The run is purged, with ${formatBytes(bytes)} of files.`);
-    await queries.invalidateQueries();
-  }
 
   return (
     <Section title="Purge" description="An archived run keeps its files. Purging removes it for good.">
@@ -40,9 +33,7 @@ export function Purging() {
                     {objective}
                   </Link>
                   <span className="muted small">{formatDate(created_at)}</span>
-                  <Button onClick={async () => setPreview(await body(api.GET("/api/v1/runs/{id}/purge", of(run_id))))}>
-                    Purge
-                  </Button>
+                  <Button onClick={async () => setPreview(await previewPurge(run_id))}>Purge</Button>
                 </li>
               ))}
               {has_more && <li className="muted">Older ones appear as these are purged.</li>}
@@ -50,19 +41,7 @@ export function Purging() {
           </Card>
         )}
       </Loaded>
-      {preview && (
-        <Confirm
-          title="Purge this run?"
-          action="Purge for good"
-          danger
-          onConfirm={() => purge(preview.run_id)}
-          onClose={() => setPreview(undefined)}
-        >
-          “{preview.objective}” goes, with {plural(preview.events, "event")} and {plural(preview.files, "file")} (
-          {formatBytes(preview.bytes)}). Files that other studies use stay. What it cost and its look at the test rows
-          still count.
-        </Confirm>
-      )}
+      {preview && <ConfirmPurge preview={preview} kind="run" onClose={() => setPreview(undefined)} />}
     </Section>
   );
 }

@@ -1,13 +1,14 @@
 // The Planning Control Room: from a request, through questions, to a contract that the user approves.
 import { Paperclip, RotateCcw } from "lucide-react";
-import { lazy } from "react";
+import { lazy, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "@/api/client";
 import { command, isMoving, isTerminal, of, usePlan } from "@/api/log";
-import type { PlanState } from "@/api/schema";
+import type { PlanState, Purge } from "@/api/schema";
 import { useFollowedLog } from "@/api/stream";
 import { Boundary } from "@/app/Boundary";
 import { Badge, Button, Failed, Loaded, Notice, Page, Section } from "@/components";
+import { ConfirmPurge, previewPurge } from "@/features/operations/ConfirmPurge";
 import type { RoomAddress } from "@/features/room/RunRoom";
 import { Tabs } from "@/features/room/Tabs";
 import { StatusBadge } from "@/features/studies/Status";
@@ -30,6 +31,7 @@ export default function PlanRoom(address: RoomAddress) {
 function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState }) {
   useFollowedLog(id, plan.last_seq);
   const [, navigate] = useLocation();
+  const [purge, setPurge] = useState<Purge>();
   const base = `/plans/${id}`;
 
   /** The request and its files go back to the first page, so that nothing typed is lost. */
@@ -46,6 +48,12 @@ function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState
         <StatusBadge of={plan} />
       </span>
       {!plan.run_id && <Button onClick={rewrite}>{isTerminal(plan.status) ? "Edit request" : "Discard plan"}</Button>}
+      {!plan.run_id && isTerminal(plan.status) && (
+        <Button onClick={async () => setPurge(await previewPurge(id))}>Purge</Button>
+      )}
+      {purge && (
+        <ConfirmPurge preview={purge} kind="plan" onPurged={() => navigate("/")} onClose={() => setPurge(undefined)} />
+      )}
     </>
   );
 

@@ -11,12 +11,12 @@ use host::archives::MIB;
 use host::write_private_file;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use study::{Attachment, Code, Failure, Profile, Result, SourceKind, StorageContext, TableOptions, TableProblem};
+use study::{Attachment, Blob, Code, Failure, Profile, Result, SourceKind, StorageContext, TableOptions, TableProblem};
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
 use super::{CONTENT, Placement, Record, Staging, check_count, check_role};
-use crate::files::{Hashed, MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
+use crate::files::{MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
 use crate::profile::{describe_file, describe_while_hashing, profile_packed, resolve, with_hash};
@@ -248,7 +248,7 @@ impl Staging {
     }
 }
 
-fn save(name: &str, bytes: impl Read, to: &Path, progress: Progress) -> Result<Hashed> {
+fn save(name: &str, bytes: impl Read, to: &Path, progress: Progress) -> Result<Blob> {
     let file = File::create(to).storage(STAGE)?;
     let hashed = copy_hashing(Path::new(name), bytes, &file, progress)?;
     file.sync_all().storage(STAGE)?;

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use study::{
-    Attachment, AttachmentRole, Code, Failure, MAX_ATTACHMENTS, Profile, Result, SourceKind, StorageContext,
+    Attachment, AttachmentRole, Blob, Code, Failure, MAX_ATTACHMENTS, Profile, Result, SourceKind, StorageContext,
     TableOptions,
 };
 
@@ -21,7 +21,7 @@ use self::intake::Reading;
 pub use self::intake::{Transfer, Upload};
 pub use self::keeping::Kept;
 use self::watch::Watch;
-use crate::files::{Hashed, name_of};
+use crate::files::name_of;
 use crate::linked::check_linked;
 use crate::profile::{describe_file, with_hash};
 
@@ -109,7 +109,7 @@ impl Staging {
     pub fn update(&self, id: &str, role: Option<AttachmentRole>, options: Option<TableOptions>) -> Result<Attachment> {
         let mut attachment = self.get(id)?;
         if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
-            let hashed = Hashed { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
+            let hashed = Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
             let (profile, problem) = describe_file(&self.content(&attachment), &attachment.name, &options)?;
             attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
         }

@@ -56,8 +56,8 @@ impl Command {
 fn read_key(from_stdin: bool) -> Result<String> {
     let unread = |cause: String| Failure::invalid_request(cause, "Pipe the key in, with --api-key-stdin.");
     let read = if has_terminal() {
-        eprint!("Key: ");
-        console::Term::stderr().read_secure_line()
+        let terminal = console::Term::stderr();
+        terminal.write_str("Key: ").and_then(|()| terminal.read_secure_line())
     } else if from_stdin {
         std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::io::stdin().take(1 << 16)))
     } else {

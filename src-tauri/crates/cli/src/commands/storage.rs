@@ -77,13 +77,17 @@ impl Restore {
         let text = || {
             let Restored { attachments, plugins, settings, .. } = &restored;
             let settings = if settings.is_empty() { "none".to_owned() } else { settings.join(", ") };
+            let damaged = match restored.damaged.len() {
+                0 => String::new(),
+                count => format!("Files still damaged or missing: {count}. `repair` names them; try another backup."),
+            };
             format!(
                 "Runs added: {added}. Runs that were here: {kept}. Files added or mended: {files}.\n\
-                 Attachments added: {attachments}. Plugins added: {plugins}. Settings added: {settings}."
+                 Attachments added: {attachments}. Plugins added: {plugins}. Settings added: {settings}.\n{damaged}"
             )
         };
         session.output.result(&restored, text);
-        Ok(Exit::Done)
+        Ok(exit(restored.ok))
     }
 }
 

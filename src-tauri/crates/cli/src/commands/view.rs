@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use study::{Event, Failure, Result, RunState, excerpt, rounded};
 
 use super::control::Target;
-use crate::session::{Session, printable};
+use crate::session::{Session, check_written, printable, printable_json};
 use crate::{Exit, show};
 
 #[derive(Args)]
@@ -53,10 +53,11 @@ impl Status {
         let (route, mut out) = (self.target.route("events"), BufWriter::new(std::io::stdout().lock()));
         let write = if session.output.json { write_events_as_json } else { write_events };
         match write(&client, &route, &mut out).and_then(|()| out.flush()).map_err(io::Error::downcast::<Failure>) {
-            Err(Ok(failure)) => Err(failure),
-            // A reader such as `head` may have gone.
-            _ => Ok(Exit::Done),
+            Err(Ok(failure)) => return Err(failure),
+            Err(Err(cause)) => check_written(Err(cause)),
+            Ok(()) => {}
         }
+        Ok(Exit::Done)
     }
 }
 
@@ -79,7 +80,7 @@ fn write_events_as_json(client: &Client, route: &str, out: &mut dyn Write) -> io
     let mut before = "{\"items\":[";
     for page in client.pages::<Box<RawValue>>(route) {
         for event in page.map_err(io::Error::other)? {
-            write!(out, "{}{event}", std::mem::replace(&mut before, ","))?;
+            write!(out, "{}{}", std::mem::replace(&mut before, ","), printable_json(event.get()))?;
         }
     }
     // Every log has a first event.

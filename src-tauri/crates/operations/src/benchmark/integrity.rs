@@ -208,7 +208,7 @@ impl Auditor<'_> {
         let hash = |files: &[(String, Blob)]| {
             let line = |(name, blob): &(String, Blob)| {
                 let file = std::fs::File::open(self.store.blobs.path(blob));
-                let now = file.and_then(|file| store::copy_and_hash(file, std::io::sink()));
+                let now = file.and_then(|file| host::copy_and_hash(file, std::io::sink()));
                 format!("{}  {name}\n", now.map(|now| now.sha256).unwrap_or_default())
             };
             hex::encode(Sha256::digest(String::from_iter(BTreeSet::from_iter(files.iter().map(line)))))

@@ -324,7 +324,7 @@ impl Task {
                 match entry {
                     Ok(entry) if entry.file_type().is_file() => {
                         let file = std::fs::File::open(entry.path());
-                        let blob = file.and_then(|file| store::copy_and_hash(file, std::io::sink()));
+                        let blob = file.and_then(|file| host::copy_and_hash(file, std::io::sink()));
                         let name = entry.path().strip_prefix(&root).unwrap_or(&root).to_string_lossy().into_owned();
                         files.push((name, blob.map_err(|cause| unreadable(&cause))?.sha256));
                     }

@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use host::archives::{Archive, MIB};
+use host::copy_and_hash;
 use serde::{Deserialize, Serialize};
-use store::copy_and_hash;
 use study::{Code, Failure, Result, RunState, StorageContext};
 use tempfile::TempDir;
 use utoipa::ToSchema;

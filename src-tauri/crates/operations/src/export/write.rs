@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 
 use host::archives::{Archive, may_compress};
+use host::copy_and_hash;
 use serde_json::{Value, json};
-use store::{EventQuery, copy_and_hash};
+use store::EventQuery;
 use study::{Code, Failure, Result, StorageContext};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};

@@ -19,7 +19,7 @@ async fn to_its_end<T: Send + 'static>(
     runtime: &Runtime,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Reply<T> {
-    let in_use = runtime.lifetime.in_use();
+    let in_use = runtime.lifetime.upkeep();
     Ok(Json(tokio::spawn(async move { (work.await, in_use).0 }).await.map_err(Failure::internal)??))
 }
 
@@ -71,7 +71,7 @@ async fn preview_purge(State(runtime): State<Runtime>, Path(id): Path<String>) -
     blocking(move || runtime.operations.preview_purge(&id)).await
 }
 
-/// Remove a run that has ended, for good. Its spend and its look at the test rows still count.
+/// Remove a run that has ended, or such a plan that never became a run, for good. Its spend and its look at the test rows still count.
 #[utoipa::path(post, path = "/runs/{id}/purge", params(("id" = String, Path)), responses((status = OK, body = Purge)))]
 async fn purge(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<Purge> {
     let operations = runtime.operations.clone();
