@@ -1,6 +1,6 @@
 """Times profiling against pandas, packing against `zip -r`, and the refusal of bombs.
 
-`cargo xtask measure-attachments` runs this with a release build. It needs 1.2 GiB of disk and 6 GiB of memory.
+`cargo xtask measure-attachments` runs this with a release build. It needs 1.2 GiB of disk and 8 GiB of memory.
 """
 
 import json
@@ -12,7 +12,10 @@ import sys
 import tempfile
 import time
 import zipfile
+from datetime import datetime, timedelta
 from pathlib import Path
+
+from measuring import WORDS
 
 MIB = 2**20
 ROUNDS = 5
@@ -57,6 +60,31 @@ def full_precision_row(generator):
     return ",".join(repr(generator.gauss(0, 1)) for _ in range(11))
 
 
+def exponent_row(generator):
+    """Eleven floats of seven digits and an exponent, as solvers write them."""
+    return ",".join(f"{generator.gauss(0, 1) * 10 ** generator.randint(-8, 3):.6e}" for _ in range(11))
+
+
+def count_row(generator):
+    """Eleven small counts."""
+    return ",".join(str(int(generator.expovariate(0.02))) for _ in range(11))
+
+
+def logged_row(generator):
+    """Two times that seldom repeat, two labels and seven short numbers."""
+    times = (datetime(2024, 1, 1) + timedelta(seconds=generator.randrange(30_000_000)) for _ in range(2))
+    labels = generator.choice("NY"), generator.choice(["open", "shut"])
+    numbers = (f"{generator.expovariate(0.05):.{decimals}f}" for decimals in (0, 0, 1, 2, 2, 6, 6))
+    return ",".join([*map(str, times), *labels, *numbers])
+
+
+def text_row(generator):
+    """A key, a sentence and a word in quotes, a boolean and seven floats of 15 digits, as R writes them."""
+    sentence = " ".join(generator.choices(WORDS, k=8))
+    numbers = ",".join(f"{generator.gauss(0, 1):.15g}" for _ in range(7))
+    return f'"{generator.getrandbits(64):016x}","{sentence}","{generator.choice(WORDS)}",TRUE,{numbers}'
+
+
 def write_table(path, row):
     """Twelve columns, of which the first is an id."""
     generator = random.Random(0)
@@ -70,7 +98,7 @@ def write_table(path, row):
 
 
 def profiling(scratch):
-    for row in (mixed_row, full_precision_row):
+    for row in (mixed_row, full_precision_row, exponent_row, count_row, logged_row, text_row):
         write_table(scratch / "table.csv", row)
         ours, theirs = [], []
         for _ in range(ROUNDS):
