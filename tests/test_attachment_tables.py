@@ -153,7 +153,13 @@ SHAPES = {
     ),
     "years of birth": ("a.csv", "born\n10/25/40\n1/25/39\n", ["born"], [["1940-10-25"], ["2039-01-25"]]),
     "short years last": ("a.csv", "day\n13/01/24\n20/01/24\n", ["day"], [["2024-01-13"], ["2024-01-20"]]),
-    "short years first": ("a.csv", "day\n98/01/13\n98/01/20\n", ["day"], [["1998-01-13"], ["1998-01-20"]]),
+    "ratios": ("a.csv", "mix\n80/10/10\n70/10/20\n", ["mix"], [["80/10/10"], ["70/10/20"]]),
+    "dates of Excel": ("a.csv", "day\n15-Jan-24\n16-Jan-24\n", ["day"], [["2024-01-15"], ["2024-01-16"]]),
+    "a hash and two lines in a header": ("a.csv", '# of cells,"mass\n(g)"\n1,2\n', ["# of cells", "mass (g)"], [["1", "2"]]),
+    "a cell of lines": ("a.csv", 'id,note,v\n1,"\na,\nb,c,",2\n', ["id", "note", "v"], [["1", "a,\nb,c,", "2"]]),
+    "a decay from 0": ("a.dat", "0.0 1.0\n0.5 0.6\n1.5 0.2\n", NUMBERED, [["0.0", "1.0"], ["0.5", "0.6"], ["1.5", "0.2"]]),
+    "a first row with no values": ("a.csv", "# x\n,a,b\ng,,\nh,1,2\n", ["column_1", "a", "b"], [["g", "", ""], ["h", "1", "2"]]),
+    "elements": ("a.csv", "e,v\nC,1\nN,2\nSe,4\n", ["e", "v"], [["C", "1"], ["N", "2"], ["Se", "4"]]),
     "Max is a name": (
         "a.csv",
         "who,v\nAda,1\nEmmy,2\nMax,4\n",
@@ -268,6 +274,7 @@ AMBIGUOUS = {
         "{header_row: 1, first_row: 4}",
         ["5", "6"],
     ),
+    "a hash above units": ("# of cells,mass\ncount,grams\n1,2\n3,4\n", "line 2", "{header_row: 1, first_row: 3}", ["3", "4"]),
     "Namibia": ("land,v\nZA,1\nNA,2\n", '"NA"', '{text_columns: ["land"]}', ["NA", "2"]),
 }
 
@@ -315,7 +322,10 @@ def test_what_is_kept_as_written_but_looks_like_a_slip_gets_a_note(save):
 
 
 def test_a_marker_of_the_users_own_is_missing(save):
-    assert read(save("a,b\n1,-999\n2,3\n"), '{missing: ["-999"]}')[1] == [["1", ""], ["2", "3"]]
+    path = save("a,b\n1,-99.9\n2,3\n")
+    workbook(path.with_suffix(".xlsx"), Data=[["a", "b"], [1, -99.9], [2, 3]])
+    for table in (path, path.with_suffix(".xlsx")):
+        assert read(table, '{missing: ["-99.9"]}')[1] == [["1", ""], ["2", "3"]]
 
 
 def test_what_is_left_out_or_guessed_gets_a_note(save):
@@ -350,6 +360,7 @@ def test_the_limit_of_columns(save, name, columns, code):
     ("name", "content", "format"),
     [
         ("notes.txt", "We sampled twice a day, at dawn.\nIt rained on day 3.\nNothing else happened.\n", "TXT"),
+        ("log.txt", "Notes\nWe saw drift\nRun 3 looked fine to me\nRun 4 had a bad seal\n", "TXT"),
         ("field.dat", bytes(range(256)), "DAT"),
         ("paper.pdf", "%PDF-1.7\n1,2\n3,4\n", "PDF"),
         ("field.h5", b"\x89HDF\r\n\x1a\n\0\0\0\0", "HDF5"),

@@ -49,7 +49,7 @@ impl<'a> CellReader<'a> {
     /// Whether a trimmed cell is missing even in a column that is kept as text.
     #[inline]
     pub fn is_absent(&self, cell: &[u8]) -> bool {
-        cell.is_empty() || self.also_missing.iter().any(|marker| marker.as_bytes() == cell)
+        cell.is_empty() || self.also_missing.iter().any(|marker| *marker.as_bytes() == *with_plain_point(cell))
     }
 
     /// `cell` is trimmed. Looking for dates is slow, and pointless in a column that already holds words.

@@ -148,7 +148,10 @@ impl<'a> Head<'a> {
         let Some(mut header) = fullest.next() else { return Ok(None) };
         for later in fullest.filter(|&index| !self.recurs(index) && !self.is_units(index)) {
             // A blank line or a comment sets the table off from what is above it.
-            let is_remark = self.rows[header].cells[0].starts_with(b"# ") && !self.typed_cells(later).all(is_unit);
+            let upper = &self.rows[header].cells;
+            let is_remark = upper[0].starts_with(b"# ")
+                && upper.iter().skip(1).all(|cell| cell.starts_with(b" "))
+                && self.rows[later].cells.iter().all(|cell| !cell.starts_with(b" "));
             if self.rows[later].line == self.rows[later - 1].line + 1 && !is_remark {
                 return Err(self.ask_between(header, later));
             }
@@ -196,7 +199,9 @@ impl<'a> Head<'a> {
     fn names_columns_with_numbers(&self, index: usize) -> Outcome<bool> {
         let (row, numbers, below) = (&self.rows[index], self.numbers(index), &self.rows[index + 1..]);
         let Some(next) = below.first() else { return Ok(false) };
-        let is_counted = numbers.iter().zip(0..).all(|(&number, count)| number == f64::from(count));
+        let written = || self.typed_cells(index).filter(|cell| !cell.is_empty());
+        let is_counted = written().zip(0..).all(|(cell, count): (_, u32)| cell == count.to_string().as_bytes());
+        let are_years = numbers.iter().all(|number| (1800.0..2200.0).contains(number));
         let is_spaced = is_whole(&numbers) && is_monotonic(&numbers) && has_even_steps(&numbers);
         let is_unlike_the_data = self.is_series(index) || self.alone_has(index, is_whole);
         let has_own_word = row.cells.iter().any(is_word) && !self.recurs(index);
@@ -205,7 +210,8 @@ impl<'a> Head<'a> {
             matches!(classify(at(&row.cells, column)), Cell::Moment(_)) && number(at(&next.cells, column)).is_some()
         };
         if (self.is_series(index) && self.words(index) > 0)
-            || ((has_own_word || has_empty_corner) && is_unlike_the_data && is_spaced && numbers.len() > 2)
+            || (is_spaced && numbers.len() > 2 && has_empty_corner && is_unlike_the_data)
+            || (is_spaced && numbers.len() > 2 && has_own_word && (self.is_series(index) || (is_unlike_the_data && are_years)))
             || (has_empty_corner && is_counted && !numbers.is_empty())
             || self.typed.iter().any(is_date_above_number)
         {

@@ -146,7 +146,9 @@ impl Layout {
             self.notes.push(format!("The names on line {} were put before those below them.", header.line - 1));
         }
         let data = &rows[rows.partition_point(|row| row.line < self.first_row.max(options.first_row.unwrap_or(0)))..];
-        self.name_the_index(data, &header);
+        if above.is_some_and(|above| at(&above.cells, 0).is_empty()) {
+            self.name_the_index(data);
+        }
         self.required = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         match self.unnamed_column(data, &header, options)? {
             Some(UnnamedColumn::First) => {
@@ -162,9 +164,8 @@ impl Layout {
     }
 
     /// Below a header of several rows, pandas gives the name of its index a row of its own.
-    fn name_the_index(&mut self, data: &[Row], header: &Row) {
+    fn name_the_index(&mut self, data: &[Row]) {
         if let Some(row) = data.first()
-            && header.line > 1
             && self.names.len() > 2
             && self.names[0].is_empty()
             && filled(&row.cells) == 1

@@ -4,14 +4,14 @@ use csv::ByteRecord;
 use serde_json::json;
 use study::{ColumnType, DateOrder, DecimalMark, Separator, TableOptions};
 
-use super::cell::{Cell, CellReader, at, tidy};
+use super::cell::{Cell, CellReader, at, number, tidy};
 use super::date::{Moment, Precision};
 use super::layout::Layout;
 use super::number::normalise;
 use super::problem::{Outcome, Problem};
 use super::source::Shape;
 use super::survey::Survey;
-use super::tally::{Moments, Seen, Tally};
+use super::tally::{Seen, Tally};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
@@ -103,13 +103,14 @@ pub fn decide(
             continue;
         }
         let name = layout.name(index);
+        let sample = survey.sample.iter().map(|row| at(&row.cells, index));
         let reading = match tally.values() {
             _ if layout.is_verbatim(index) => Reading::Verbatim,
             0 => Reading::Text,
-            all if all == tally.numbers => habits.numbers(&name, tally, notes)?.map_or(Reading::Text, Reading::Number),
+            all if all == tally.numbers => habits.numbers(&name, tally, sample, notes)?.map_or(Reading::Text, Reading::Number),
             all if all == tally.booleans => Reading::Boolean,
             all if all == tally.dates.count => {
-                habits.dates(&name, tally, survey.sample.iter().map(|row| at(&row.cells, index)), notes)?
+                habits.dates(&name, tally, sample, notes)?
             }
             all if all == tally.two_letter_codes && tally.not_available > 0 => return Err(habits.ask_about_na(&name)),
             _ => Reading::Text,
@@ -126,7 +127,7 @@ fn cite(name: &str, seen: &Seen) -> String {
 
 impl Habits<'_> {
     /// `None` if no one decimal mark reads all the cells.
-    fn numbers(&self, name: &str, tally: &Tally, notes: &mut Vec<String>) -> Outcome<Option<DecimalMark>> {
+    fn numbers<'a>(&self, name: &str, tally: &Tally, mut sample: impl Iterator<Item = &'a [u8]>, notes: &mut Vec<String>) -> Outcome<Option<DecimalMark>> {
         use DecimalMark::{Comma, Point};
         let ask = |cause: String| {
             Err(Problem::ambiguous(cause)
@@ -143,7 +144,7 @@ impl Habits<'_> {
         let (dotted, with_commas) = (tally.point_or_thousands.any(), tally.comma_or_thousands.any());
         let doubtful = if with_commas { &tally.comma_or_thousands } else { &tally.point_or_thousands };
         // Where a mark groups thousands, the smaller numbers have none. Where it is decimal, as a rule all have it.
-        let has_small_numbers = |moments: Moments| moments.min.abs() < 1000.0;
+        let has_small_numbers = (dotted || with_commas) && sample.any(|cell| cell.len() < 4 && number(cell).is_some());
         let mut as_thousands = |mark| {
             notes.push(format!("{} and its like were read as thousands.", cite(name, doubtful)));
             mark
@@ -169,18 +170,17 @@ impl Habits<'_> {
                 as_thousands(Point)
             }
             (false, false, None)
-                if !dotted && points && !commas && !has_semicolons && has_small_numbers(tally.with_point) =>
+                if !dotted && points && !commas && !has_semicolons && has_small_numbers =>
             {
                 as_thousands(Point)
             }
-            (false, false, None) if !with_commas && commas && !points && has_small_numbers(tally.with_comma) => {
+            (false, false, None) if !with_commas && commas && !points && has_small_numbers => {
                 as_thousands(Comma)
             }
             (false, false, None) => return ask(format!("{} can be a decimal or thousands.", cite(name, doubtful))),
         }))
     }
 
-    /// `sample` holds some of the column's cells.
     fn dates<'a>(
         &self,
         name: &str,
@@ -205,11 +205,14 @@ impl Habits<'_> {
         let span = |order| years(order).1 - years(order).0;
         let mut orders: Vec<_> =
             [DayFirst, MonthFirst, YearFirst].into_iter().filter(|&order| dates.allow(order)).collect();
-        match self.options.date_order {
-            Some(chosen) if orders.contains(&chosen) => orders = vec![chosen],
+        let differs = |order| sample.iter().any(|moment| moment.in_order(order) != moment.in_order(YearFirst));
+        match (self.options.date_order, &orders[..]) {
+            (Some(chosen), _) if orders.contains(&chosen) => orders = vec![chosen],
+            // One mistyped day leaves no other order, and so do ratios such as `80/10/10`.
+            (_, [YearFirst]) => return as_text("its cells are all dates only with the option date_order: year_first"),
             // Read the wrong way round, the days of a month become decades.
-            _ if orders.len() > 1 && (!dates.short_year.any() || span(YearFirst) > span(orders[0])) => {
-                orders.retain(|&order| order != YearFirst);
+            (chosen, &[first, .., YearFirst]) if chosen.is_some() || !differs(first) || span(YearFirst) > span(first) => {
+                orders.pop();
             }
             _ => {}
         }

@@ -28,7 +28,7 @@ struct Trial {
     regular_later: f64,
     /// The share of the later half's cells that are numbers, dates or booleans.
     typed: f64,
-    /// Whether one of its columns holds nothing else.
+    /// Whether one of its columns holds nothing else, below a name.
     has_typed_column: bool,
 }
 
@@ -53,7 +53,7 @@ impl Trial {
         let regular = |rows: &[ByteRecord]| share(rows.iter().filter(|row| row.len() == width).count(), rows.len());
         let cells = || later.iter().flatten().filter(|cell| !cell.is_empty()).take(5000);
         let typed = share(cells().filter(|cell| is_typed(cell)).count(), cells().count());
-        let is_typed_column = |column: usize| later.iter().all(|row| row.get(column).is_some_and(is_typed));
+        let is_typed_column = |column: usize| rows.iter().enumerate().all(|(index, row)| row.get(column).is_some_and(is_typed) == (index > 0));
         let has_typed_column = later.len() > 1 && (0..width).any(is_typed_column);
         Ok(Self {
             separator,
@@ -101,7 +101,7 @@ pub fn find(start: &[u8], is_named_table: bool) -> Outcome<Option<Option<Separat
     let looks_like_table = best.rows.len() > 1
         && best.regular_later >= 0.8
         && (best.typed >= 0.3
-            || (best.has_typed_column && best.regular_later == 1.0)
+            || (best.has_typed_column && best.regular == 1.0)
             || (!is_plain_list && best.regular == 1.0 && best.rows.len() > 2));
     if !is_named_table && !looks_like_table {
         return Ok(None);

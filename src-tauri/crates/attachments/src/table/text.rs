@@ -18,6 +18,8 @@ use super::source::{BATCH_BYTES, Batch, FEWEST_BATCH_ROWS, Shape, Sink, Source, 
 use crate::files::read_start;
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// In a line that starts like a comment, a quote is given up if it stays open for more bytes than this.
+const LONGEST_NAME: usize = 1 << 16;
 
 /// What to do with a text that does not say its encoding.
 #[derive(Clone, Copy, PartialEq)]
@@ -241,38 +243,50 @@ pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: 
         if open > spaces && !is_edge(bytes[open - spaces - 1]) {
             continue;
         }
-        // In a comment, a quote that its line does not close is a sign for inches or the like.
-        if matches!(bytes[end..], [b'#' | b'%', second, ..] if delimiter == b' ' || !second.is_ascii_alphanumeric()) {
-            let line = memchr(b'\n', &bytes[at..]).map_or(&bytes[at..], |length| &bytes[at..at + length]);
-            if at + line.len() == bytes.len() && !has_ended {
-                return Ok(end);
-            }
-            if memchr_iter(b'"', line).count().is_multiple_of(2) {
-                bytes[open] = b'\'';
-                continue;
-            }
-        }
         bytes.swap(open - spaces, open);
-        loop {
-            let Some(offset) = memchr(b'"', &bytes[at..]) else { return if has_ended { Err(open) } else { Ok(end) } };
-            at += offset + 1;
-            if bytes.get(at) != Some(&b'"') {
-                break;
+        let close = closing_quote(bytes, at);
+        let inside = &bytes[at..close.unwrap_or(bytes.len())];
+        if memchr(b'\n', inside).is_some() || close.is_none() {
+            let ends_cell =
+                close.is_some_and(|close| bytes.get(close + 1).is_none_or(|&byte| is_edge(byte) || byte == b'\r'));
+            // More of the file may close it.
+            let is_undecided = close.is_none() && !has_ended;
+            // In a comment, a quote that no cell's end closes is a sign for inches or the like.
+            if matches!(bytes[end], b'#' | b'%') && (delimiter == b' ' || !ends_cell) && (!is_undecided || inside.len() > LONGEST_NAME) {
+                bytes[open - spaces] = b'\'';
+                continue;
+            } else if is_undecided {
+                return Ok(end);
+            } else if !ends_cell || is_ditto(&bytes[end..open], inside, delimiter) {
+                return Err(open);
             }
-            at += 1;
         }
-        let ends_cell = bytes.get(at).is_none_or(|&byte| is_edge(byte) || byte == b'\r');
-        // Two cells that are each a lone quote, for "as above", would become one.
-        let beside = [bytes[open + 1], bytes[at - 2]];
-        let is_ditto = beside.contains(&delimiter) && beside.iter().all(|&byte| is_edge(byte) || byte == b'\r');
-        if (!ends_cell || is_ditto) && bytes[open..at].contains(&b'\n') {
-            return Err(open);
-        }
+        at += inside.len() + 1;
         // Among spaces the parser cannot tell `""` from no cell. A NUL is trimmed from a cell later.
         if delimiter == b' ' && at == open + 2 {
             bytes[open..at].fill(0);
         }
     }
+}
+
+/// Passes over doubled quotes.
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr(b'"', &bytes[at..])?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// Whether two quotes are lone cells of one column, for "as above". The parser would make one row of their lines.
+fn is_ditto(before: &[u8], between: &[u8], delimiter: u8) -> bool {
+    let column = |start: &[u8]| memchr_iter(delimiter, start).count();
+    let beside = [between[0], between[between.len() - 1]];
+    beside.contains(&delimiter)
+        && beside.iter().all(|byte| [delimiter, b'\n', b'\r'].contains(byte))
+        && between.rsplit(|&byte| byte == b'\n').next().map(column) == Some(column(before))
 }
 
 pub fn delimiter(separator: Option<Separator>) -> u8 {
