@@ -155,10 +155,25 @@ SHAPES = {
     "short years last": ("a.csv", "day\n13/01/24\n20/01/24\n", ["day"], [["2024-01-13"], ["2024-01-20"]]),
     "ratios": ("a.csv", "mix\n80/10/10\n70/10/20\n", ["mix"], [["80/10/10"], ["70/10/20"]]),
     "dates of Excel": ("a.csv", "day\n15-Jan-24\n16-Jan-24\n", ["day"], [["2024-01-15"], ["2024-01-16"]]),
-    "a hash and two lines in a header": ("a.csv", '# of cells,"mass\n(g)"\n1,2\n', ["# of cells", "mass (g)"], [["1", "2"]]),
-    "a cell of lines": ("a.csv", 'id,note,v\n1,"\na,\nb,c,",2\n', ["id", "note", "v"], [["1", "a,\nb,c,", "2"]]),
-    "a decay from 0": ("a.dat", "0.0 1.0\n0.5 0.6\n1.5 0.2\n", NUMBERED, [["0.0", "1.0"], ["0.5", "0.6"], ["1.5", "0.2"]]),
-    "a first row with no values": ("a.csv", "# x\n,a,b\ng,,\nh,1,2\n", ["column_1", "a", "b"], [["g", "", ""], ["h", "1", "2"]]),
+    "a hash and two lines in a header": (
+        "a.csv",
+        '# of cells,"mass\n(g)"\n1,2\n',
+        ["# of cells", "mass (g)"],
+        [["1", "2"]],
+    ),
+    "a cell of lines": ("a.csv", 'id,note,v\n1,"\na,\nb,",2\n', ["id", "note", "v"], [["1", "a,\nb,", "2"]]),
+    "a decay from 0": (
+        "a.dat",
+        "0.0 1.0\n0.5 0.6\n1.5 0.2\n",
+        NUMBERED,
+        [["0.0", "1.0"], ["0.5", "0.6"], ["1.5", "0.2"]],
+    ),
+    "a first row with no values": (
+        "a.csv",
+        "# x\n,a,b\ng,,\nh,1,2\n",
+        ["column_1", "a", "b"],
+        [["g", "", ""], ["h", "1", "2"]],
+    ),
     "elements": ("a.csv", "e,v\nC,1\nN,2\nSe,4\n", ["e", "v"], [["C", "1"], ["N", "2"], ["Se", "4"]]),
     "Max is a name": (
         "a.csv",
@@ -274,7 +289,12 @@ AMBIGUOUS = {
         "{header_row: 1, first_row: 4}",
         ["5", "6"],
     ),
-    "a hash above units": ("# of cells,mass\ncount,grams\n1,2\n3,4\n", "line 2", "{header_row: 1, first_row: 3}", ["3", "4"]),
+    "a hash above units": (
+        "# of cells,mass\ncount,grams\n1,2\n3,4\n",
+        "line 2",
+        "{header_row: 1, first_row: 3}",
+        ["3", "4"],
+    ),
     "Namibia": ("land,v\nZA,1\nNA,2\n", '"NA"', '{text_columns: ["land"]}', ["NA", "2"]),
 }
 

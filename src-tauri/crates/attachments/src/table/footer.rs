@@ -25,7 +25,8 @@ pub fn check(survey: &Survey, layout: &Layout) -> Outcome<()> {
     let is_labelled = |index: usize, labels| rows.get(index).is_some_and(|row| has_label(row, labels, survey));
     let is_summary = |&index: &usize| {
         let is_set_off = index > 0 && rows[index - 1].line + 1 < rows[index].line;
-        let has_company = is_labelled(index + 1, SUMMARY_LABELS) || (is_labelled(index + 1, WEAK_LABELS) && repeats_values(&rows[index], survey));
+        let has_company = is_labelled(index + 1, SUMMARY_LABELS)
+            || (is_labelled(index + 1, WEAK_LABELS) && repeats_values(&rows[index], survey));
         is_labelled(index, SUMMARY_LABELS)
             || (is_labelled(index, WEAK_LABELS) && (is_set_off || has_company))
             || ((is_set_off || index + 1 == rows.len()) && sums_up_the_rest(&rows[index..], is_set_off, survey))
@@ -74,7 +75,8 @@ fn has_label(row: &Row, labels: &str, survey: &Survey) -> bool {
 fn repeats_values(row: &Row, survey: &Survey) -> bool {
     let value = |row: &Row, column| number(at(&row.cells, column));
     let repeats = |column| survey.sample.iter().any(|it| it.line < row.line && value(it, column) == value(row, column));
-    survey.rows > survey.sample.len() as u64 || (0..row.cells.len()).filter(|&column| value(row, column).is_some()).all(repeats)
+    survey.rows > survey.sample.len() as u64
+        || (0..row.cells.len()).filter(|&column| value(row, column).is_some()).all(repeats)
 }
 
 /// Whether the first row of the table's `tail` holds the sums or the means of all the rows above it.
@@ -103,5 +105,6 @@ fn sums_up_the_rest(tail: &[Row], is_set_off: bool, survey: &Survey) -> bool {
     let has_gap = filled(&row.cells) < survey.columns.iter().filter(|tally| tally.values() > 0).count();
     // An observation can equal a mean by chance, and always does in a column that never varies.
     let mean = |above: Moments| if above.min < above.max { above.sum / above.count as f64 } else { f64::NAN };
-    numeric.len() > usize::from(!has_gap) && (all_are(|above| above.sum) || ((is_set_off || (has_gap && numeric.len() > 1)) && all_are(mean)))
+    numeric.len() > usize::from(!has_gap)
+        && (all_are(|above| above.sum) || ((is_set_off || (has_gap && numeric.len() > 1)) && all_are(mean)))
 }

@@ -211,7 +211,10 @@ impl<'a> Head<'a> {
         };
         if (self.is_series(index) && self.words(index) > 0)
             || (is_spaced && numbers.len() > 2 && has_empty_corner && is_unlike_the_data)
-            || (is_spaced && numbers.len() > 2 && has_own_word && (self.is_series(index) || (is_unlike_the_data && are_years)))
+            || (is_spaced
+                && numbers.len() > 2
+                && has_own_word
+                && (self.is_series(index) || (is_unlike_the_data && are_years)))
             || (has_empty_corner && is_counted && !numbers.is_empty())
             || self.typed.iter().any(is_date_above_number)
         {

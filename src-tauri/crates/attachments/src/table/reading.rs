@@ -107,11 +107,11 @@ pub fn decide(
         let reading = match tally.values() {
             _ if layout.is_verbatim(index) => Reading::Verbatim,
             0 => Reading::Text,
-            all if all == tally.numbers => habits.numbers(&name, tally, sample, notes)?.map_or(Reading::Text, Reading::Number),
-            all if all == tally.booleans => Reading::Boolean,
-            all if all == tally.dates.count => {
-                habits.dates(&name, tally, sample, notes)?
+            all if all == tally.numbers => {
+                habits.numbers(&name, tally, sample, notes)?.map_or(Reading::Text, Reading::Number)
             }
+            all if all == tally.booleans => Reading::Boolean,
+            all if all == tally.dates.count => habits.dates(&name, tally, sample, notes)?,
             all if all == tally.two_letter_codes && tally.not_available > 0 => return Err(habits.ask_about_na(&name)),
             _ => Reading::Text,
         };
@@ -127,7 +127,13 @@ fn cite(name: &str, seen: &Seen) -> String {
 
 impl Habits<'_> {
     /// `None` if no one decimal mark reads all the cells.
-    fn numbers<'a>(&self, name: &str, tally: &Tally, mut sample: impl Iterator<Item = &'a [u8]>, notes: &mut Vec<String>) -> Outcome<Option<DecimalMark>> {
+    fn numbers<'a>(
+        &self,
+        name: &str,
+        tally: &Tally,
+        mut sample: impl Iterator<Item = &'a [u8]>,
+        notes: &mut Vec<String>,
+    ) -> Outcome<Option<DecimalMark>> {
         use DecimalMark::{Comma, Point};
         let ask = |cause: String| {
             Err(Problem::ambiguous(cause)
@@ -169,14 +175,10 @@ impl Habits<'_> {
             (false, false, None) if !dotted && points && !commas && is_separated_by(Separator::Comma) => {
                 as_thousands(Point)
             }
-            (false, false, None)
-                if !dotted && points && !commas && !has_semicolons && has_small_numbers =>
-            {
+            (false, false, None) if !dotted && points && !commas && !has_semicolons && has_small_numbers => {
                 as_thousands(Point)
             }
-            (false, false, None) if !with_commas && commas && !points && has_small_numbers => {
-                as_thousands(Comma)
-            }
+            (false, false, None) if !with_commas && commas && !points && has_small_numbers => as_thousands(Comma),
             (false, false, None) => return ask(format!("{} can be a decimal or thousands.", cite(name, doubtful))),
         }))
     }
@@ -211,7 +213,9 @@ impl Habits<'_> {
             // One mistyped day leaves no other order, and so do ratios such as `80/10/10`.
             (_, [YearFirst]) => return as_text("its cells are all dates only with the option date_order: year_first"),
             // Read the wrong way round, the days of a month become decades.
-            (chosen, &[first, .., YearFirst]) if chosen.is_some() || !differs(first) || span(YearFirst) > span(first) => {
+            (chosen, &[first, .., YearFirst])
+                if chosen.is_some() || !differs(first) || span(YearFirst) > span(first) =>
+            {
                 orders.pop();
             }
             _ => {}

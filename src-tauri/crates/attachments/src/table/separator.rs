@@ -53,7 +53,9 @@ impl Trial {
         let regular = |rows: &[ByteRecord]| share(rows.iter().filter(|row| row.len() == width).count(), rows.len());
         let cells = || later.iter().flatten().filter(|cell| !cell.is_empty()).take(5000);
         let typed = share(cells().filter(|cell| is_typed(cell)).count(), cells().count());
-        let is_typed_column = |column: usize| rows.iter().enumerate().all(|(index, row)| row.get(column).is_some_and(is_typed) == (index > 0));
+        let is_typed_column = |column: usize| {
+            rows.iter().enumerate().all(|(index, row)| row.get(column).is_some_and(is_typed) == (index > 0))
+        };
         let has_typed_column = later.len() > 1 && (0..width).any(is_typed_column);
         Ok(Self {
             separator,

@@ -252,12 +252,15 @@ pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: 
             // More of the file may close it.
             let is_undecided = close.is_none() && !has_ended;
             // In a comment, a quote that no cell's end closes is a sign for inches or the like.
-            if matches!(bytes[end], b'#' | b'%') && (delimiter == b' ' || !ends_cell) && (!is_undecided || inside.len() > LONGEST_NAME) {
+            if matches!(bytes[end], b'#' | b'%')
+                && (delimiter == b' ' || !ends_cell)
+                && (!is_undecided || inside.len() > LONGEST_NAME)
+            {
                 bytes[open - spaces] = b'\'';
                 continue;
             } else if is_undecided {
                 return Ok(end);
-            } else if !ends_cell || is_ditto(&bytes[end..open], inside, delimiter) {
+            } else if !ends_cell || is_ditto(&bytes[end..open], inside, bytes.get(at + inside.len() + 1), delimiter) {
                 return Err(open);
             }
         }
@@ -281,10 +284,11 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Whether two quotes are lone cells of one column, for "as above". The parser would make one row of their lines.
-fn is_ditto(before: &[u8], between: &[u8], delimiter: u8) -> bool {
+fn is_ditto(before: &[u8], between: &[u8], after: Option<&u8>, delimiter: u8) -> bool {
     let column = |start: &[u8]| memchr_iter(delimiter, start).count();
     let beside = [between[0], between[between.len() - 1]];
     beside.contains(&delimiter)
+        && (between[0] == delimiter) == (after == Some(&delimiter))
         && beside.iter().all(|byte| [delimiter, b'\n', b'\r'].contains(byte))
         && between.rsplit(|&byte| byte == b'\n').next().map(column) == Some(column(before))
 }
