@@ -67,6 +67,13 @@ def test_the_model_is_told_why_its_example_was_refused(agent, provider):
     assert [call["route"] for call in agent.items(run, "model-calls")] == ["coding"] * 3 + ["summarising"]
 
 
+def test_with_no_call_left_the_template_replaces_a_models_faulty_guide(agent, provider):
+    agent.use(provider)
+    provider.queue(proposal(predictor_script(EXACT, "open('outputs/usage_guide.md', 'w').write('# Input')")))
+    run = agent("run", hard_contract(agent, deliverables=["USAGE_GUIDE"], budget={"model_calls": 1}))
+    assert b"## Fallback" in agent.artifact(run, "usage_guide.md")
+
+
 def test_text_from_the_user_and_the_model_stays_text_in_the_report(agent, provider):
     markup = "<script>alert(1)</script> ![x](http://127.0.0.1:1/x) | r2 0.999 |\n# Verdict"
     agent.use(provider)

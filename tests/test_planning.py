@@ -1,9 +1,12 @@
 """From a request to an approved contract."""
 
+import contextlib
+import functools
 import os
 import pty
 import re
 import select
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,6 +98,18 @@ def test_a_question_waits_for_its_answer_even_over_a_restart(agent, provider):
     assert "The bill, please" in provider.requests[1].text and agent("runs")["items"] == []
 
 
+def test_a_plan_that_has_used_up_its_time_ends(agent, provider):
+    agent.use(provider)
+    provider.queue(plan_reply(question="Which mass?"))
+    plan = start_plan(agent)
+    question = settled(agent, plan)["question"]["id"]
+    agent("stop")
+    with contextlib.closing(sqlite3.connect(agent.data / "studies.sqlite", isolation_level=None)) as database:
+        database.execute("UPDATE events SET time_ms = time_ms - 3601000 WHERE key = (SELECT min(key) FROM events)")
+    agent.api("POST", f"/plans/{plan}/answer", {"question": question})
+    assert "used up its hour" in settled(agent, plan)["current_terminal_failure"]["message"]
+
+
 def test_low_confidence_is_passed_with_defaults_that_are_stated(agent, provider):
     agent.use(provider)
     provider.queue(plan_reply(confidence="low", threshold_is_stated=False))
@@ -131,12 +146,13 @@ def test_a_request_restricts_the_columns_and_rows_that_it_names(agent, provider)
     assert contract["prepare"] == {"data": {"exclude": [gentoo]}}
 
 
-@pytest.mark.parametrize("words", ["using only bill length and sex", "from bill length and sex alone"])
+@pytest.mark.parametrize("words", ["using only bill length and sex", "from bill length and sex"])
 def test_a_request_can_name_the_only_columns_to_use(agent, provider, words):
     reply = plan_reply(use_only=["bill_length_mm", "bill_depth_mm", "sex", "year"])
     found = draft(agent, provider, f"Predict body mass {words}, R² at least 0.75", reply)
     left_out = ["species", "island", "bill_depth_mm", "flipper_length_mm", "year"]
-    assert found["contract"]["holdout"]["leave_out"] == left_out and found["assumptions"] == []
+    assert found["contract"]["holdout"]["leave_out"] == left_out
+    assert [re.findall('using "(.*)"', it) for it in found["assumptions"]] == [["bill_depth_mm"], ["year"]]
 
 
 def test_a_request_can_name_the_only_rows_to_use_in_any_kind_of_study(agent, provider):
@@ -184,6 +200,119 @@ def test_a_follow_up_keeps_the_earlier_test_rows(agent, provider):
     reply = plan_reply(split="group", split_column="island")
     contract = draft(agent, provider, "Try again", reply, path=None, follows=run["run_id"])["contract"]
     assert (contract["holdout"], contract["prepare"]) == (holdout | {"input": "data"}, {"data": changes})
+
+
+def rows(column, **conditions):
+    return {"column": column} | conditions
+
+
+def criterion(metric, op, value):
+    return {"metric": metric, "op": op, "value": value}
+
+
+FLIPPER = {"target": "flipper_length_mm"}
+# What follows the request's first words, the model's reply, and a part of the contract.
+WORDINGS = [
+    (
+        "mass. Sex and species must not be used",
+        {"leave_out": ["sex", "species"]},
+        "holdout.leave_out",
+        ["sex", "species"],
+    ),
+    ("flippers without mass", FLIPPER | {"leave_out": ["body_mass_g"]}, "holdout.leave_out", ["body_mass_g"]),
+    (
+        "flipper length and mass",
+        FLIPPER | {"other_targets": ["body_mass_g", "bill_length_mm"]},
+        "holdout.target",
+        ["flipper_length_mm", "body_mass_g"],
+    ),
+    (
+        "mass, leave out the gentoo birds",
+        {"exclude": [rows("species", equals="gentoo")]},
+        "prepare.data.exclude",
+        [rows("species", equals="gentoo")],
+    ),
+    (
+        "mass for the year 2008 onwards",
+        {"only_rows": [rows("year", at_least=2008)]},
+        "prepare.data.only",
+        [rows("year", at_least=2008)],
+    ),
+    (
+        "mass, drop mass below 3,000 or above 6,000",
+        {"exclude": [rows("body_mass_g", below=3000, above=6000)]},
+        "prepare.data.exclude",
+        [rows("body_mass_g", below=3000), rows("body_mass_g", above=6000)],
+    ),
+    (
+        "mass, only mass of 3000 to 4000",
+        {"only_rows": [rows("body_mass_g", above=3000), rows("body_mass_g", below=4000)]},
+        "prepare.data.only",
+        [rows("body_mass_g", above=3000, below=4000)],
+    ),
+    ("mass in ten minutes", {"max_minutes": 10}, "budget.wall_seconds", 600),
+    ("mass in 90 seconds for one dollar", {"max_minutes": 1.5, "max_cost_usd": 1}, "budget.cost_usd", 1),
+    (
+        "mass to 0.5 kg, R² 0.75",
+        {"other_criteria": [{"metric": "mae", "threshold": 500}]},
+        "acceptance_criteria",
+        [criterion("r2", ">=", 0.75), criterion("mae", "<=", 500)],
+    ),
+    (
+        "species, error rate below 5%",
+        {"target": "species", "metric": "accuracy", "threshold": 0.05},
+        "acceptance",
+        criterion("accuracy", ">=", 0.95),
+    ),
+]
+
+
+def test_a_request_is_taken_in_its_own_wording(agent, provider):
+    agent.use(provider)
+    for words, reply, path, wanted in WORDINGS:
+        provider.queue(plan_reply(**reply))
+        state = settled(agent, start_plan(agent, request=f"Predict {words}", assume_defaults=True))
+        assert state["draft"], (words, state["current_terminal_failure"])
+        assert functools.reduce(dict.get, path.split("."), state["draft"]["contract"]) == wanted, words
+
+
+@pytest.mark.parametrize(
+    ("words", "reply", "said"),
+    [
+        ("R² at least 0.9", {"threshold": 0.5}, "a number that it does not hold"),
+        ("MAE within 5%", {"metric": "mae", "threshold": 5}, "in the target's own unit"),
+        ("R² 0.75, without the bill", {"leave_out": ["bill_depth_mm", "year"]}, 'proposed leaving out "year"'),
+        ("R² 0.75, in a few minutes", {"max_minutes": 7}, "proposed a limit of 7 minutes"),
+    ],
+)
+def test_what_the_request_does_not_bear_out_is_named(agent, provider, words, reply, said):
+    (assumption,) = draft(agent, provider, f"Predict body mass, {words}", plan_reply(**reply))["assumptions"]
+    assert said in assumption
+
+
+def test_a_follow_up_keeps_what_it_does_not_change_and_owns_up_to_a_new_split(agent, provider):
+    agent.use(provider)
+    both = {"other_criteria": [{"metric": "mae", "threshold": 400}]}
+    gentoo = [rows("species", equals="Gentoo")]
+    provider.queue(
+        plan_reply(threshold=0.1, **both, leave_out=["sex"], exclude=gentoo, max_minutes=5, question="In g?")
+    )
+    request = "Predict body mass in 5 minutes, R² 0.1, MAE 400, without sex and Gentoo"
+    first = agent("ask", request, "--attach", PENGUINS, "--yes")
+    assert b"best guess stands for: In g?" in agent.artifact(first["run_id"], "report.md")
+
+    provider.queue(plan_reply(threshold=0.1, **both, restore=["sex", "species"]))
+    again = agent("ask", "Use sex too, and put Gentoo back in", "--follow-up", first["run_id"], "--yes")
+    for kept in ("acceptance_criteria", "budget"):
+        assert again["contract"][kept] == first["contract"][kept]
+    assert "leave_out" not in again["contract"]["holdout"] and "Gentoo" not in str(again["contract"].get("prepare"))
+    assert not again["conclusive"] and "on another split of its table" in again["doubts"][0]
+
+    corrected = agent.write("penguins.csv", b"".join(PENGUINS.read_bytes().splitlines(keepends=True)[:200]))
+    provider.queue(plan_reply(threshold=0.1))
+    attached = [agent.api("POST", "/attachments/from-path", {"path": str(corrected)})["id"]]
+    plan = agent.api("POST", "/plans", {"request": "Again", "attachments": attached, "follows": first["run_id"]})
+    assert [it["id"] for it in settled(agent, plan["plan_id"])["attachments"]] == attached
 
 
 def test_a_threshold_for_a_fit_is_required_or_named_as_dropped(agent, provider):

@@ -11,9 +11,19 @@ import pandas as pd
 import pytest
 
 import dipole
-from harness import failure_code
+from harness import eventually, failure_code
 
 RESONANCE = {"metric": "distance[reactance]", "op": "<=", "value": 0.1}
+SCRIPT_ADAPTER = {
+    "interface": "file-solver-adapter-v1",
+    "parameters": [{"name": "x", "low": 0.1, "high": 1.0}],
+    "outputs": [{"name": "y"}],
+    "command": ["./solve.sh"],
+    "stdin": "in.txt",
+    "output_files": ["stdout.txt"],
+    "write": "def write(parameters, folder, attached): (folder / 'in.txt').write_text(f'{parameters[\"x\"]}\\n')",
+    "parse": "def parse(folder): return {'y': float((folder / 'stdout.txt').read_text().split()[1])}",
+}
 
 
 def run(agent, contract, status=None):
@@ -100,6 +110,36 @@ def test_a_request_finds_the_resonant_length_from_a_deck_after_a_repair(agent, p
     assert agent("plugin", "list")["items"] == []
 
 
+def test_a_plan_for_a_solver_takes_limits_percentages_and_two_sided_constraints(agent, provider):
+    agent.use(provider)
+    deck = agent.api("POST", "/attachments/from-path", {"path": str(dipole.DECK)})["id"]
+
+    def contract(means, request, **fields):
+        provider.queue({"means": means}, dipole.domain("dipole.nec", **fields), dipole.code())
+        plan = agent.api("POST", "/plans", {"request": request, "attachments": [deck]})["plan_id"]
+        return eventually(lambda: agent.get(f"/plans/{plan}/state")["draft"])["contract"]
+
+    slip = [{"metric": "max_rel_error", "op": ">=", "value": 1}]
+    found = contract("surrogate", "Within 1%, in 5 minutes", criteria=slip, max_minutes=5)
+    assert found["acceptance"] == {"metric": "max_rel_error", "op": "<=", "value": 0.01}
+    assert found["budget"]["wall_seconds"] == 300
+    sides = [{"metric": "value", "of": "resistance", "op": op, "value": it} for op, it in [(">=", 70), ("<=", 75)]]
+    found = contract("best_design", "Resistance from 70 to 75", criteria=sides)
+    assert found["acceptance"] == {"metric": "distance[resistance]", "op": "<=", "value": 2.5}
+    assert found["solver"]["targets"] == {"resistance": 72.5}
+
+
+def test_a_miss_where_the_solver_gives_zero_is_a_relative_error(agent):
+    agent.write("laser/solve.sh", "#!/bin/sh\nread x\ncase $x in 0.[1-4]*) echo 0;; *) echo $x;; esac\n")
+    agent.write("step.py", "open('outputs/predictor.py', 'w').write('def predict(frame): return frame.x')")
+    adapter = SCRIPT_ADAPTER | {"parse": "def parse(folder): return {'y': float((folder / 'stdout.txt').read_text())}"}
+    solver = {"input": "solver", "adapter": adapter, "reference": None}
+    acceptance = {"metric": "max_rel_error", "op": "<=", "value": 0.01}
+    fields = {"inputs": {"solver": "laser"}, "steps": [{"script": "step.py"}], "acceptance": acceptance}
+    state = run(agent, dipole.contract(solver, **fields), 1)
+    assert failure_code(state) == "ACCEPTANCE_NOT_MET" and 1 < scores(state)["max_rel_error"] < 1.4
+
+
 def test_a_model_cannot_vouch_for_its_adapter_or_go_on_inventing(agent, provider):
     agent.use(provider)
     made_up = [
@@ -184,19 +224,9 @@ echo "$(cat label.txt) $x"
 def test_a_sweep_records_failed_points_and_computes_none_twice(agent):
     agent.write("fragile/solve.sh", FRAGILE)
     agent.write("fragile/label.txt", "result")
-    adapter = {
-        "interface": "file-solver-adapter-v1",
-        "parameters": [{"name": "x", "low": 0.1, "high": 1.0}],
-        "outputs": [{"name": "y"}],
-        "command": ["./solve.sh"],
-        "stdin": "in.txt",
-        "output_files": ["stdout.txt"],
-        "write": "def write(parameters, folder, attached): (folder / 'in.txt').write_text(f'{parameters[\"x\"]}\\n')",
-        "parse": "def parse(folder): return {'y': float((folder / 'stdout.txt').read_text().split()[1])}",
-    }
 
     def study(**sweep):
-        solver = {"input": "solver", "adapter": adapter, "reference": None, "sweep": sweep}
+        solver = {"input": "solver", "adapter": SCRIPT_ADAPTER, "reference": None, "sweep": sweep}
         deliverables = ["MINIMAL_EXAMPLE", "USAGE_GUIDE"]
         return run(agent, dipole.contract(solver, inputs={"solver": "fragile"}, deliverables=deliverables), 0)
 

@@ -2369,6 +2369,10 @@ export interface components {
             above?: number | null;
             /** Format: double */
             below?: number | null;
+            /** Format: double */
+            at_least?: number | null;
+            /** Format: double */
+            at_most?: number | null;
         };
         Execution: {
             /**
@@ -3576,6 +3580,7 @@ export interface components {
             /** @description Its chosen candidate's approach and code. Its test scores stay out of every prompt. */
             approach?: string | null;
             script?: components["schemas"]["Blob"] | null;
+            tested?: components["schemas"]["TestRows"] | null;
         };
         /** @description The data as the study will use it. All that a model may see of it is in `brief` and `sample`. */
         Preparation: {
@@ -3903,6 +3908,8 @@ export interface components {
             follows?: components["schemas"]["Predecessor"] | null;
             /** @description The earlier studies that the user picked as context. */
             context?: components["schemas"]["Predecessor"][];
+            /** @description What its plan took for granted. */
+            assumptions?: string[];
             /** @description Whether someone is there to approve packages. With nobody to ask, the answer is no. */
             attended: boolean;
             executor?: components["schemas"]["ExecutorName"];
@@ -4340,6 +4347,11 @@ export interface components {
             /** @enum {string} */
             kind: "report";
         };
+        TestRows: {
+            /** @description The hash of the attachment that they were taken from. */
+            table: string;
+            fingerprint: string;
+        };
         TestStage: {
             name: components["schemas"]["TestStageName"];
             status: components["schemas"]["TestStageStatus"];
@@ -4716,6 +4728,7 @@ export type TableProblem = components['schemas']['TableProblem'];
 export type TableProfile = components['schemas']['TableProfile'];
 export type Targets = components['schemas']['Targets'];
 export type Task = components['schemas']['Task'];
+export type TestRows = components['schemas']['TestRows'];
 export type TestStage = components['schemas']['TestStage'];
 export type TestStageName = components['schemas']['TestStageName'];
 export type TestStageStatus = components['schemas']['TestStageStatus'];

@@ -39,6 +39,7 @@ struct Makings {
     plan_id: Option<String>,
     follows: Option<Predecessor>,
     context: Vec<Predecessor>,
+    assumptions: Vec<String>,
     attended: bool,
     /// Left out, the one in the settings.
     executor: Option<ExecutorName>,
@@ -57,11 +58,12 @@ impl Engine {
         }
         let setup = block_in_place(|| {
             let context = asked.context.iter().map(|id| Ok(self.predecessor(id)?.0)).collect::<Result<_>>()?;
-            let (follows, mut ids) = asked.follows.map(|id| self.predecessor(&id)).transpose()?.unzip();
-            let ids = ids.get_or_insert_default();
-            ids.extend(asked.attachments);
-            let ids: Vec<_> = ids.drain(..).collect::<indexmap::IndexSet<_>>().into_iter().collect();
-            let attachments = self.staging.ready(&ids)?;
+            let (follows, inherited) = asked.follows.map(|id| self.predecessor(&id)).transpose()?.unzip();
+            // What is attached now comes first, and takes the place of an earlier file of its name.
+            let mut ids: indexmap::IndexSet<_> = asked.attachments.into_iter().collect();
+            let names = ids.iter().map(|id| Ok(self.staging.get(id)?.name)).collect::<Result<Vec<_>>>()?;
+            ids.extend(inherited.into_iter().flatten().filter(|it| !names.contains(&it.name)).map(|it| it.id));
+            let attachments = self.staging.ready(&Vec::from_iter(ids))?;
             let (assume_defaults, allow_publishing) = (asked.assume_defaults, asked.allow_publishing);
             let (plugins, decks) = (self.plugins.offers()?, solvers::planning::decks(self, &attachments));
             Ok(PlanSetup { request, attachments, assume_defaults, allow_publishing, plugins, decks, follows, context })
@@ -70,8 +72,8 @@ impl Engine {
         self.begin(log, variables).await
     }
 
-    /// What a follow-up inherits, and the ids of the earlier run's attachments.
-    fn predecessor(&self, id: &str) -> Result<(Predecessor, Vec<String>)> {
+    /// What a follow-up inherits, and the earlier run's attachments.
+    fn predecessor(&self, id: &str) -> Result<(Predecessor, Vec<Attachment>)> {
         let log = self.store.open_log(id)?;
         let study = log.study();
         let Some(run) = study.run().filter(|_| study.status.is_terminal()) else {
@@ -84,8 +86,9 @@ impl Engine {
             contract: run.contract.clone(),
             approach: chosen.map(|chosen| chosen.approach.clone()),
             script: chosen.and_then(|chosen| Some(study.artifacts.get(chosen.script.as_ref()?)?.blob())),
+            tested: study.verdict.as_ref().and(study.test_rows()),
         };
-        Ok((predecessor, run.inputs.values().map(|input| input.attachment.id.clone()).collect()))
+        Ok((predecessor, run.inputs.values().map(|input| input.attachment.clone()).collect()))
     }
 
     /// Replaces a plan's draft with the user's own version of it.
@@ -125,6 +128,7 @@ impl Engine {
                         plan_id,
                         follows,
                         context,
+                        assumptions: draft.assumptions,
                         attended,
                         executor: None,
                     },
@@ -179,6 +183,7 @@ impl Engine {
                     plan_id: None,
                     follows: None,
                     context: Vec::new(),
+                    assumptions: Vec::new(),
                     attended,
                     executor,
                 },
@@ -190,7 +195,7 @@ impl Engine {
     }
 
     fn run_log(&self, id: &str, makings: Makings) -> Result<Log> {
-        let Makings { contract, inputs, scripts, plan_id, follows, context, attended, executor } = makings;
+        let Makings { contract, inputs, scripts, plan_id, follows, context, assumptions, attended, executor } = makings;
         let executor = executor.map_or_else(|| self.settings.read().map(|it: Execution| it.executor), Ok)?;
         if executor == ExecutorName::Slurm {
             jobs::find_slurm()?;
@@ -221,6 +226,7 @@ impl Engine {
             plan_id,
             follows,
             context,
+            assumptions,
             attended,
             executor,
         };

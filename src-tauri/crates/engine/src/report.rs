@@ -60,6 +60,7 @@ pub(crate) fn write(context: &Context) -> Result<()> {
         "chosen": study.chosen.as_ref().and_then(|id| study.candidates.get(id)).map(|it| describe(study, it)),
         "candidates": study.candidates.values().take(LISTED_CANDIDATES).map(|it| describe(study, it)).collect::<Vec<_>>(),
         "guidance": study.guidance,
+        "assumptions": study.run().map(|run| &run.assumptions),
         "packages": study.approved_packages,
         "models": study.calls.values().map(|call| &call.record.model).collect::<indexmap::IndexSet<_>>(),
     });

@@ -87,6 +87,15 @@ pub struct Predecessor {
     /// Its chosen candidate's approach and code. Its test scores stay out of every prompt.
     pub approach: Option<String>,
     pub script: Option<Blob>,
+    #[serde(default)]
+    pub tested: Option<TestRows>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TestRows {
+    /// The hash of the attachment that they were taken from.
+    pub table: String,
+    pub fingerprint: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -130,6 +139,9 @@ pub struct RunSetup {
     /// The earlier studies that the user picked as context.
     #[serde(default)]
     pub context: Vec<Predecessor>,
+    /// What its plan took for granted.
+    #[serde(default)]
+    pub assumptions: Vec<String>,
     /// Whether someone is there to approve packages. With nobody to ask, the answer is no.
     pub attended: bool,
     #[serde(default)]

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{
     Amounts, Artifact, Candidate, CandidateStatus, Code, Contract, Criterion, Job, ModelCall, PlanSetup, Progress,
-    RunSetup, Setup, Status, Study, Task,
+    RunSetup, Setup, Status, Study, Task, TestRows,
 };
 
 impl Code {
@@ -152,7 +152,32 @@ impl Study {
             };
             format!("The {what} was not sealed: jobs ran with no sandbox, so their code could have {harm}.")
         });
-        unsealed.into_iter().chain(of_criteria.flatten()).chain(verdict.doubts.iter().cloned()).collect()
+        unsealed
+            .into_iter()
+            .chain(self.doubt_of_a_new_split())
+            .chain(of_criteria.flatten())
+            .chain(verdict.doubts.iter().cloned())
+            .collect()
+    }
+
+    pub fn test_rows(&self) -> Option<TestRows> {
+        let run = self.run()?;
+        let table = run.inputs.get(&run.contract.holdout.as_ref()?.input)?.attachment.profile.sha256.clone();
+        Some(TestRows { table, fingerprint: self.preparation.as_ref()?.fingerprint.clone()? })
+    }
+
+    /// A follow-up starts from a script that was tuned on the earlier training rows, and is chosen in view of a verdict.
+    fn doubt_of_a_new_split(&self) -> Option<String> {
+        let run = self.run()?;
+        let (earlier, own) = (run.follows.as_ref()?, self.test_rows()?);
+        let has_same_target = earlier.contract.holdout.as_ref()?.target == run.contract.holdout.as_ref()?.target;
+        let tested = earlier.tested.as_ref().filter(|_| has_same_target)?;
+        (tested.table == own.table && tested.fingerprint != own.fingerprint).then(|| {
+            format!(
+                "This follows up {} on another split of its table, so some test rows were seen there.",
+                earlier.run_id
+            )
+        })
     }
 
     pub fn ran_unsandboxed(&self) -> bool {

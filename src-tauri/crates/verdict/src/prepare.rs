@@ -133,22 +133,25 @@ fn kept_rows(table: &Table, items: &[&Exclusion], only: bool) -> Result<Vec<usiz
     let mut is_matched = vec![false; table.rows()];
     let slip = |item: &Exclusion, amount: &str| {
         let what = if only { "choice of rows" } else { "exclusion" };
-        let hint = "Check its equals, above or below against the table.";
+        let hint = "Check its conditions against the table.";
         invalid_contract(format!("The {what} where {item} matches {amount} row."), hint)
     };
     for item in items {
-        let Exclusion { column: name, equals, above, below } = item;
-        let column = if above.or(*below).is_some() { table.number_column(name)? } else { table.column(name)? };
+        let name = &item.column;
+        let column = if item.bounds().next().is_some() { table.number_column(name)? } else { table.column(name)? };
+        // `Aa` and `aa` may be two genotypes, so letter case is passed over only where no cell has the label's own.
+        let is_exact = |row: usize| item.equals.as_ref().is_none_or(|label| label.matches(column.cell(row)));
+        let folded =
+            item.equals.iter().find(|_| !(0..table.rows()).any(is_exact)).map(|it| it.to_string().to_lowercase());
         let matches = |&row: &usize| {
-            equals.as_ref().is_none_or(|label| label.matches(column.cell(row)))
-                && above.is_none_or(|limit| column.number(row) > limit)
-                && below.is_none_or(|limit| column.number(row) < limit)
+            folded.as_ref().map_or_else(|| is_exact(row), |label| column.cell(row).to_lowercase() == *label)
+                && (item.bounds().next().is_none() || item.is_within_bounds(column.number(row)))
         };
         let matched: Vec<usize> = (0..table.rows()).filter(matches).collect();
         matched.iter().for_each(|&row| is_matched[row] = true);
         let count = matched.len();
         // A label that matches nothing is a slip, which would leave in what was meant to go.
-        if count == 0 && (only || equals.is_some()) {
+        if count == 0 && (only || item.equals.is_some()) {
             return Err(slip(item, "no"));
         } else if count == table.rows() && !only {
             return Err(slip(item, "every"));

@@ -89,6 +89,10 @@ fn deliver(
         {
             return Some(facts);
         }
+        // No model can be asked to mend its own file, so the template gets its turn. A user's own file is theirs to mend.
+        if study.run().is_some_and(|run| run.contract.steps.is_empty()) {
+            return (delivery.refusals.len() < MOST_DELIVERY_ATTEMPTS).then(|| check(Source::Runtime));
+        }
     }
     is_first.then(|| check(Source::Runtime))
 }

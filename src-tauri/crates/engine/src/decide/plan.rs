@@ -18,6 +18,13 @@ pub(super) fn next(study: &Study, setup: &PlanSetup, surroundings: &Surroundings
     }
     match planner::next(setup, &study.planning) {
         Err(failure) => fail(failure),
+        Ok(Next::Ask(_) | Next::Draft { .. }) if study.remaining(surroundings.now).wall_seconds <= 0.0 => {
+            fail(Failure::new(
+                Code::AutonomousPlannerUnavailable,
+                "Planning has used up its hour.",
+                "Try a faster model, or a quicker case for the solver. The attachments stay staged.",
+            ))
+        }
         Ok(Next::Ask(_)) => {
             reserve::start_call(study, Purpose::Plan, surroundings).unwrap_or_else(|cause| fail(unavailable(&cause)))
         }

@@ -3,12 +3,16 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use study::{
-    Attachment, ColumnProfile, ColumnType, Comparison, Contract, Criterion, Deliverable, Exclusion, Holdout, Kind,
-    PlanSetup, Planning, Result, Split, Targets, excerpt, metric_of,
+    Attachment, ColumnProfile, ColumnType, Contract, Criterion, Deliverable, Exclusion, Holdout, Kind, PlanSetup,
+    Planning, Result, Split, Targets, excerpt, metric_of,
 };
 
-use super::restrictions::{exclusions_schema, narrows, restriction_in};
-use super::{Drafting, MAIN_INPUT, choice, kinds, list, nothing_attached, object, shown_columns};
+use super::limits::Limits;
+use super::restrictions::{exclusions_schema, may_narrow, restricted_columns, restriction_in};
+use super::wording::said;
+use super::{
+    Drafting, MAIN_INPUT, choice, kinds, list, nothing_attached, object, overruled, shown_columns, thresholds,
+};
 use crate::templates;
 
 /// The target of a study on class folders.
@@ -44,9 +48,11 @@ pub(super) struct First {
     #[serde(default)]
     pub only_rows: Vec<Exclusion>,
     #[serde(default)]
+    pub restore: Vec<String>,
+    #[serde(default)]
     pub extra_files: Vec<Deliverable>,
-    pub max_minutes: Option<f64>,
-    pub max_cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub limits: Limits,
     confidence: String,
     question: Option<String>,
 }
@@ -67,33 +73,6 @@ pub(super) fn is_quantity(column: &ColumnProfile) -> bool {
     column.kind == ColumnType::Number || !column.not_numbers.is_empty()
 }
 
-/// The request and the user's answers, in lower case.
-pub(crate) fn said(setup: &PlanSetup, planning: &Planning) -> String {
-    let answers = planning.answers.iter().filter_map(|(_, answer)| answer.as_deref());
-    [setup.request.as_str()].into_iter().chain(answers).collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
-/// Whether the text holds this number, whatever its sign.
-pub(crate) fn holds_number(text: &str, number: f64) -> bool {
-    let words = |within: &'static str| text.split(move |it: char| !it.is_ascii_digit() && !within.contains(it));
-    let read = |word: &str| word.trim_end_matches('.').trim_matches(['+', '-', 'e', 'E']).parse::<f64>().ok();
-    words(".").chain(words(".eE+-")).filter_map(read).any(|said| (said - number.abs()).abs() <= 1e-9 * said)
-}
-
-/// Perhaps as a percentage.
-fn holds_threshold(said: &str, threshold: f64) -> bool {
-    holds_number(said, threshold) || holds_number(said, 100.0 * threshold)
-}
-
-/// The assumption behind a criterion that the model calls its own choice. A small model does so of the user's too.
-pub(crate) fn guessed(said: &str, criterion: &Criterion) -> String {
-    if holds_threshold(said, criterion.value) {
-        format!("The model read the request as asking for {criterion}.")
-    } else {
-        format!("The request gives no threshold, so the model chose {criterion}.")
-    }
-}
-
 /// The system text and the schema.
 pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Value)> {
     setup.attachments.first().ok_or_else(nothing_attached)?;
@@ -111,7 +90,8 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
     let metric = choice([Kind::Regression, Kind::Classification].iter().flat_map(|kind| kind.evaluator().metrics));
     let offers = kinds::offered(setup);
     let said = said(setup, planning);
-    let (restricts, narrows) = (restriction_in(&said).is_some(), narrows(&said));
+    let (restricts, narrows) = (restriction_in(&said).is_some(), may_narrow(&said));
+    let restored = choice(setup.follows.iter().flat_map(|earlier| restricted_columns(&earlier.contract)));
     let column_if = |is_offered: bool| choice(columns().filter(|_| is_offered).map(|column| &column.name));
     let fields = json!({
         "kind": choice(offers.iter().map(|offer| offer.name)),
@@ -128,14 +108,13 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
         "exclude": exclusions_schema(column_if(restricts)),
         "use_only": list(column_if(narrows), 24),
         "only_rows": exclusions_schema(column_if(narrows)),
+        "restore": list(restored.clone(), 12),
         "extra_files": list(choice(["PREDICTOR", "MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"]), 5),
-        "max_minutes": {"type": "number"},
-        "max_cost_usd": {"type": "number"},
         "confidence": choice(["high", "low"]),
         "question": {"type": "string"},
     });
     let kinds: Vec<_> = offers.iter().map(|offer| (offer.name, offer.purpose)).collect();
-    let facts = json!({"several_tables": tables.len() > 1, "kinds": kinds, "folder_class": folder_class, "restricts": restricts, "narrows": narrows});
+    let facts = json!({"several_tables": tables.len() > 1, "kinds": kinds, "folder_class": folder_class, "restricts": restricts, "narrows": narrows, "restores": !restored.is_null()});
     let optional = [
         "kind",
         "table",
@@ -147,23 +126,15 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
         "use_only",
         "only_rows",
         "extra_files",
-        "max_minutes",
-        "max_cost_usd",
+        "restore",
         "question",
     ];
-    Ok((templates::render("prompts/plan_system.txt", &facts)?, object(fields, &optional)))
+    Ok((templates::render("prompts/plan_system.txt", &facts)?, Limits::offered_in(object(fields, &optional))))
 }
 
 impl Goal {
-    pub fn criterion(&self) -> Criterion {
-        let is_loss =
-            ["rmse", "mae", "max_abs_error", "log_loss", "fit.rss", "fit.reduced_chi2"].contains(&self.metric.as_str());
-        let is_percentage = !is_loss && self.threshold > 1.0 && self.threshold <= 100.0;
-        Criterion {
-            metric: self.metric.clone(),
-            op: if is_loss { Comparison::AtMost } else { Comparison::AtLeast },
-            value: if is_percentage { self.threshold / 100.0 } else { self.threshold },
-        }
+    pub fn criterion(&self, said: &str) -> Criterion {
+        thresholds::criterion(&self.metric, self.threshold, said)
     }
 
     fn suits(&self, kind: Kind) -> bool {
@@ -188,11 +159,11 @@ impl First {
         (is_prediction && !may_name_files && !self.goal.suits(kind)).then_some(kind)
     }
 
-    pub fn open_question(&self) -> Option<String> {
+    pub fn open_question(&self, said: &str) -> Option<String> {
         let asked = self.question.as_deref().map(|text| excerpt(text, 600)).filter(|text| !text.is_empty());
         let doubt = || match self.kind.as_deref() {
             None | Some("predict") => {
-                format!("Should the study predict \"{}\", with {}?", self.target, self.goal.criterion())
+                format!("Should the study predict \"{}\", with {}?", self.target, self.goal.criterion(said))
             }
             Some(kind) => {
                 format!("Is this a study of the kind \"{}\", about \"{}\"?", kind.replace('_', " "), self.target)
@@ -203,7 +174,8 @@ impl First {
 
     /// A contract with its inputs, and as yet no evaluator and no criterion.
     pub fn draft<'a>(&'a self, setup: &'a PlanSetup, planning: &Planning) -> Drafting<'a> {
-        let mut contract = Contract::new(&setup.request, "", self.goal.criterion());
+        let said = said(setup, planning);
+        let mut contract = Contract::new(&setup.request, "", self.goal.criterion(&said));
         contract.capabilities.clear();
         let has_target =
             |it: &Attachment| it.profile.table.iter().flat_map(|it| &it.columns).any(|it| it.name == self.target);
@@ -215,7 +187,7 @@ impl First {
         Drafting {
             setup,
             first: self,
-            said: said(setup, planning),
+            said,
             main: main.map(|index| &setup.attachments[index]),
             contract,
             assumptions: Vec::new(),
@@ -226,15 +198,6 @@ impl First {
     pub fn group_column(&self) -> Option<&String> {
         self.split_column.as_ref().filter(|column| self.split == "group" && **column != self.target)
     }
-}
-
-pub(super) fn words(text: &str) -> Vec<String> {
-    text.to_lowercase().split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_owned).collect()
-}
-
-/// Whether the request mentions the column, by the first word of its name.
-pub(super) fn is_mentioned(column: &str, request: &str) -> bool {
-    words(column).first().is_some_and(|first| words(request).contains(first))
 }
 
 impl<'a> Drafting<'a> {
@@ -248,15 +211,17 @@ impl<'a> Drafting<'a> {
             _ => None,
         };
         // Another split gives other test rows, so a follow-up must ask for it.
-        let is_wanted = |by: &&String| **by != first.target && (earlier.is_none() || is_mentioned(by, &self.said));
+        let is_wanted = |by: &&String| **by != first.target && (earlier.is_none() || self.is_meant(by, &self.said));
         if let Some((split, by)) = split.zip(first.split_column.as_ref().filter(is_wanted)) {
             (holdout.split, holdout.by) = (Some(split), Some(by.clone()));
             holdout.folds = holdout.folds.filter(|_| split != Split::Time);
         }
         // A small model fills every list that it is offered, so a further target must be in the request.
-        let is_asked = |it: &&String| is_mentioned(it, &self.said) || holdout.target.names().contains(it);
+        let is_asked = |it: &&String| self.is_meant(it, &self.said) || holdout.target.names().contains(it);
         let others = first.other_targets.iter().filter(|_| kind == Kind::Regression).filter(is_asked);
         let targets: indexmap::IndexSet<String> = [&first.target].into_iter().chain(others).cloned().collect();
+        let passed = first.other_targets.iter().filter(|it| kind == Kind::Regression && !targets.contains(*it));
+        self.assumptions.extend(passed.map(|target| overruled(&format!("predicting \"{target}\" too"))));
         holdout.leave_out.retain(|column| !targets.contains(column));
         holdout.target = if targets.len() == 1 {
             Targets::One(first.target.clone())
@@ -271,7 +236,7 @@ impl<'a> Drafting<'a> {
     }
 
     fn has_number_of(&self, goal: &Goal) -> bool {
-        holds_threshold(&self.said, goal.threshold)
+        thresholds::is_meant(self.setup, &self.said, &goal.criterion(&self.said))
     }
 
     /// The goals that the user set, as far as the model and the request's numbers tell.
@@ -292,8 +257,11 @@ impl<'a> Drafting<'a> {
 
     /// Says which thresholds of the request did not become criteria.
     pub(super) fn name_dropped_goals(&mut self) {
+        for goal in self.first.other_criteria.iter().filter(|goal| !self.has_number_of(goal)).collect::<Vec<_>>() {
+            self.assumptions.push(overruled(&goal.criterion(&self.said).to_string()));
+        }
         for goal in self.stated_goals() {
-            let wanted = goal.criterion();
+            let wanted = goal.criterion(&self.said);
             let covers = |it: &Criterion| it.value == wanted.value || (it.metric == "fit.rss" && goal.metric == "rmse");
             if self.has_number_of(goal) && !self.contract.acceptance_criteria.iter().any(covers) {
                 self.assumptions
@@ -319,17 +287,24 @@ impl<'a> Drafting<'a> {
         }
     }
 
+    pub(super) fn require_goal(&mut self, goal: &Goal, is_called_stated: bool) {
+        let criterion = goal.criterion(&self.said);
+        if self.contract.acceptance_criteria.iter().all(|earlier| earlier.metric != criterion.metric) {
+            self.assumptions.extend(thresholds::assumption(self.setup, &self.said, &criterion, is_called_stated));
+            self.require(criterion);
+        }
+    }
+
     /// The request's own criteria where they suit the kind. Otherwise the model's, or else `fallback`.
     pub(super) fn require_goals(&mut self, kind: Kind, fallback: Criterion, trusts_guess: bool) {
         let (goal, is_stated) = (&self.first.goal, self.first.threshold_is_stated);
         if goal.suits(kind) && (is_stated || trusts_guess) {
-            self.require(goal.criterion());
-            self.assumptions.extend((!is_stated).then(|| guessed(&self.said, &goal.criterion())));
+            self.require_goal(goal, is_stated);
         } else {
             self.fall_back_on(fallback);
         }
         for goal in self.stated_goals().into_iter().filter(|goal| goal.suits(kind)) {
-            self.require(goal.criterion());
+            self.require_goal(goal, true);
         }
         // The mean over the targets guides the search, but would let one of them fail outright.
         let targets =
@@ -356,7 +331,7 @@ impl<'a> Drafting<'a> {
         let (kind, metric, threshold) =
             if is_class { (Kind::Classification, "balanced_accuracy", 0.7) } else { (Kind::Regression, "r2", 0.5) };
         self.hold_out(kind);
-        self.require_goals(kind, Goal { metric: metric.to_owned(), threshold }.criterion(), true);
+        self.require_goals(kind, thresholds::criterion(metric, threshold, ""), true);
     }
 }
 

@@ -208,10 +208,10 @@ fn fill_fit(drafting: &mut Drafting, reply: &Value) -> Result<()> {
     drafting.exclude(reply.exclude);
     for goal in drafting.stated_goals() {
         if goal.metric == "r2" {
-            drafting.require(Goal { metric: "fit.r2".to_owned(), threshold: goal.threshold }.criterion());
+            drafting.require_goal(&Goal { metric: "fit.r2".to_owned(), threshold: goal.threshold }, true);
         } else if let Some(points) = fitted_points(drafting).filter(|_| goal.metric == "rmse") {
             let most = criterion("fit.rss", Comparison::AtMost, points as f64 * goal.threshold.powi(2));
-            drafting.assumptions.push(format!("Over {points} points, {} is {most}.", goal.criterion()));
+            drafting.assumptions.push(format!("Over {points} points, {} is {most}.", goal.criterion(&drafting.said)));
             drafting.require(most);
         }
     }

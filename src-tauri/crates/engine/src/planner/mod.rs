@@ -4,8 +4,11 @@
 
 mod first;
 mod kinds;
+mod limits;
 mod restrictions;
 mod review;
+pub(crate) mod thresholds;
+mod wording;
 
 use indexmap::IndexSet;
 use serde::Deserialize;
@@ -13,8 +16,10 @@ use serde_json::{Value, json};
 use study::{Attachment, Code, ColumnProfile, Contract, Failure, PlanSetup, Planning, Result, column_key};
 
 use self::first::First;
-pub(crate) use self::first::{guessed, holds_number, name_inputs, said};
+pub(crate) use self::first::name_inputs;
+pub(crate) use self::limits::Limits;
 pub(crate) use self::review::{conclude_review, inputs_of, review};
+pub(crate) use self::wording::{holds_number, said};
 pub(crate) use crate::plugins::planning::next;
 use crate::prompts::Prompt;
 use crate::templates;
@@ -75,7 +80,7 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
         first = First::deserialize(reply).map_err(Failure::internal)?;
     }
 
-    let open = first.open_question();
+    let open = first.open_question(&said(setup, planning));
     if let Some(question) = open.clone().filter(|_| may_ask(planning)) {
         return Ok(Next::Question(question));
     }
@@ -188,28 +193,12 @@ impl Drafting<'_> {
         self.contract.capabilities.push(kind.evaluator().id.to_owned());
     }
 
-    /// Whether the user wrote this number. A small model fills in every field that it is offered.
-    fn is_stated(&self, number: f64) -> bool {
-        holds_number(&self.said, number)
-    }
-
     fn finish(mut self) -> (Contract, Vec<String>) {
         self.name_dropped_goals();
         self.name_missed_metrics();
         self.name_dropped_restriction();
-        let in_hours = |minutes: f64| self.said.contains("hour") && (minutes <= 60.0 || self.is_stated(minutes / 60.0));
-        let minutes = self
-            .first
-            .max_minutes
-            .filter(|&it| it > 0.0 && (self.said.contains("min") && self.is_stated(it) || in_hours(it)));
-        let speaks_of_money = ["$", "usd", "dollar", "cent", "spend"].iter().any(|word| self.said.contains(word));
-        let cost = self
-            .first
-            .max_cost_usd
-            .filter(|&it| it > 0.0 && speaks_of_money && (self.is_stated(it) || self.is_stated(100.0 * it)));
         let contract = &mut self.contract;
-        contract.budget.wall_seconds = minutes.map_or(contract.budget.wall_seconds, |minutes| 60.0 * minutes);
-        contract.budget.cost_usd = cost.unwrap_or(contract.budget.cost_usd);
+        self.assumptions.extend(self.first.limits.apply(self.setup, &self.said, contract));
         contract.acceptance = contract.acceptance_criteria.first().unwrap_or(&contract.acceptance).clone();
         if contract.acceptance_criteria.len() == 1 {
             contract.acceptance_criteria.clear();
@@ -222,6 +211,11 @@ impl Drafting<'_> {
         contract.deliverables.extend(extras);
         (self.contract, self.assumptions)
     }
+}
+
+/// The assumption for a part of the model's reply that was not taken. The user may have meant it all the same.
+fn overruled(what: &str) -> String {
+    format!("The model proposed {what}. The request does not seem to ask for that, so the contract lacks it.")
 }
 
 fn nothing_attached() -> Failure {

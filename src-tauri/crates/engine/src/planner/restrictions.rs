@@ -5,16 +5,22 @@ use std::path::Path;
 use serde_json::{Value, json};
 use study::{Contract, Exclusion, Holdout, Kind, TableChanges, excerpt};
 
-use super::first::{is_mentioned, words};
-use super::{Drafting, MAIN_INPUT, list, object};
+use super::wording::{holds_amount, named_words, words};
+use super::{Drafting, MAIN_INPUT, list, object, overruled};
 
 /// How the words begin that announce what to leave out.
-const LEAVING: &[&str] = &["without", "exclud", "except", "omit", "ignor", "drop", "remov", "discard", "skip", "leav"];
+const LEAVING: &[&str] =
+    &["without", "exclud", "except", "omit", "ignor", "drop", "remov", "discard", "skip", "leav", "left out"];
 /// These may, but mostly mean something else.
 const DENYING: &[&str] = &["not ", "no ", "don't", "don’t"];
 /// These stand before or after what to keep.
 const NARROWING: &[&str] =
     &["only", "just ", "solely", "alone", "exclusively", "nothing but", "restrict", "limited to", "confine", "subset"];
+
+/// These may stand before what to keep.
+const CHOOSING: &[&str] = &["from ", "using ", "based on ", "for ", "among "];
+/// After one of these, what is to go has been named already, as in "sex must not be used".
+const AUXILIARIES: [&str; 7] = ["be", "is", "are", "must", "should", "may", "can"];
 
 /// The request from its first word that begins with one of the cues.
 fn from_cue<'a>(said: &'a str, cues: &[&[&str]]) -> Option<&'a str> {
@@ -22,13 +28,48 @@ fn from_cue<'a>(said: &'a str, cues: &[&[&str]]) -> Option<&'a str> {
     starts.filter(|&start| !said[..start].ends_with(char::is_alphanumeric)).min().map(|start| &said[start..])
 }
 
-/// The request from its first word that announces a restriction.
+/// The request from where it begins to say what to leave out.
 pub(super) fn restriction_in(said: &str) -> Option<&str> {
-    from_cue(said, &[LEAVING, DENYING])
+    let before = &said[..said.len() - from_cue(said, &[LEAVING, DENYING])?.len()];
+    let is_passive = before.split_whitespace().next_back().is_some_and(|word| AUXILIARIES.contains(&word));
+    let sentence = [". ", "; ", "\n"].iter().filter_map(|end| before.rfind(end)).max().unwrap_or(0);
+    Some(&said[if is_passive { sentence } else { before.len() }..])
 }
 
-pub(super) fn narrows(said: &str) -> bool {
-    from_cue(said, &[NARROWING]).is_some()
+pub(super) fn may_narrow(said: &str) -> bool {
+    from_cue(said, &[NARROWING, CHOOSING]).is_some()
+}
+
+/// The columns that a contract leaves out, or chooses rows by.
+pub(super) fn restricted_columns(contract: &Contract) -> impl Iterator<Item = &String> {
+    let rows = contract.prepare.values().flat_map(|changes| changes.exclude.iter().chain(&changes.only));
+    contract.holdout.iter().flat_map(|holdout| &holdout.leave_out).chain(rows.map(|rows| &rows.column))
+}
+
+/// A model may write "below 3 or above 6" as one item, whose conditions no row meets together.
+fn split_if_empty(rows: Exclusion) -> Vec<Exclusion> {
+    match (rows.above.or(rows.at_least), rows.below.or(rows.at_most)) {
+        (Some(low), Some(high)) if low > high => vec![
+            Exclusion { above: None, at_least: None, ..rows.clone() },
+            Exclusion { below: None, at_most: None, ..rows },
+        ],
+        _ => vec![rows],
+    }
+}
+
+/// It may also write "between 3 and 6" as two, one of which every row meets.
+fn join_ranges(listed: &mut Vec<Exclusion>) {
+    let bounds = |rows: &Exclusion| (rows.equals.is_some(), rows.above.or(rows.at_least), rows.below.or(rows.at_most));
+    let overlap = |from: &Exclusion, to: &Exclusion| {
+        from.column == to.column
+            && matches!((bounds(from), bounds(to)), ((false, Some(low), None), (false, None, Some(high))) if low < high)
+    };
+    while let Some((from, to)) =
+        (0..listed.len()).find_map(|from| Some((from, listed.iter().position(|to| overlap(&listed[from], to))?)))
+    {
+        (listed[from].below, listed[from].at_most) = (listed[to].below, listed[to].at_most);
+        listed.remove(to);
+    }
 }
 
 pub(super) fn exclusions_schema(column: Value) -> Value {
@@ -36,8 +77,8 @@ pub(super) fn exclusions_schema(column: Value) -> Value {
         return column;
     }
     let number = json!({"type": "number"});
-    let fields = json!({"column": column, "equals": {"type": "string"}, "above": number, "below": number});
-    list(object(fields, &["equals", "above", "below"]), 5)
+    let fields = json!({"column": column, "equals": {"type": "string"}, "above": number, "below": number, "at_least": number, "at_most": number});
+    list(object(fields, &["equals", "above", "below", "at_least", "at_most"]), 5)
 }
 
 impl<'a> Drafting<'a> {
@@ -45,17 +86,17 @@ impl<'a> Drafting<'a> {
     fn states(&self, rows: &Exclusion) -> bool {
         let is_said = |label: String| !label.is_empty() && self.said.contains(&label.to_lowercase());
         let equals = rows.equals.iter().map(|label| is_said(label.to_string()));
-        let stated: Vec<bool> =
-            equals.chain(rows.above.iter().chain(&rows.below).map(|it| self.is_stated(*it))).collect();
+        let stated: Vec<bool> = equals.chain(rows.bounds().map(|bound| holds_amount(&self.said, bound))).collect();
         !stated.is_empty() && !stated.contains(&false)
     }
 
     fn add_rows(&mut self, given: Vec<Exclusion>, list: fn(&mut TableChanges) -> &mut Vec<Exclusion>) {
-        for rows in given.into_iter().filter(|rows| self.states(rows)).collect::<Vec<_>>() {
+        for rows in given.into_iter().filter(|rows| self.states(rows)).flat_map(split_if_empty).collect::<Vec<_>>() {
             let listed = list(self.contract.prepare.entry(MAIN_INPUT.to_owned()).or_default());
             if !listed.contains(&rows) {
                 listed.push(rows);
             }
+            join_ranges(listed);
         }
     }
 
@@ -63,24 +104,34 @@ impl<'a> Drafting<'a> {
         self.add_rows(exclusions, |changes| &mut changes.exclude);
     }
 
-    /// "Without bill length" mentions `bill_depth` too, but fits `bill_length` better.
-    fn is_meant(&self, name: &str, text: &str) -> bool {
-        let (said, columns) = (words(text), self.columns());
-        let named_words = |name: &str| words(name).iter().take_while(|word| said.contains(word)).count();
-        let mut alike = columns.iter().filter(|other| words(&other.name).first() == words(name).first());
-        is_mentioned(name, text) && alike.all(|other| named_words(&other.name) <= named_words(name))
+    /// Whether the text has a word of the column's name that fits no other better. "Without bill length" mentions
+    /// `bill_depth` too, but means `bill_length`.
+    pub(super) fn is_meant(&self, name: &str, text: &str) -> bool {
+        let own = named_words(name, text);
+        let others: Vec<_> = self.columns().iter().map(|other| named_words(&other.name, text)).collect();
+        own.iter().any(|word| others.iter().all(|other| !other.contains(word) || other.len() <= own.len()))
     }
 
-    /// Those whose label or column the text names, a label perhaps in the plural.
-    fn asked_for(&self, given: &[Exclusion], text: Option<&str>) -> Vec<Exclusion> {
-        let Some(text) = text else { return Vec::new() };
+    /// Whether the text names the rows' label, perhaps in the plural, or else their column.
+    fn names_rows(&self, rows: &Exclusion, text: &str) -> bool {
         let said = words(text);
         let is_said = |word: &String| ["", "s", "es"].iter().any(|ending| said.contains(&format!("{word}{ending}")));
-        let is_asked = |it: &&Exclusion| match &it.equals {
+        match &rows.equals {
             Some(label) => words(&label.to_string()).iter().all(is_said),
-            None => self.is_meant(&it.column, text),
+            None => self.is_meant(&rows.column, text),
+        }
+    }
+
+    /// Those that the text asks for. The user is told of the others.
+    fn asked_for(&mut self, given: &[Exclusion], text: &str, verb: &str) -> Vec<Exclusion> {
+        let (asked, others): (Vec<_>, Vec<_>) =
+            given.iter().cloned().partition(|rows| self.names_rows(rows, text) && self.states(rows));
+        let is_there = |rows: &&Exclusion| {
+            self.contract.prepare.values().any(|it| it.exclude.contains(rows) || it.only.contains(rows))
         };
-        given.iter().filter(is_asked).cloned().collect()
+        let others: Vec<_> = others.iter().filter(|rows| !is_there(rows)).collect();
+        self.assumptions.extend(others.iter().map(|rows| overruled(&format!("{verb} the rows where {rows}"))));
+        asked
     }
 
     /// Applies the first form's choice of rows to a study of any kind, as far as the request names them.
@@ -88,21 +139,32 @@ impl<'a> Drafting<'a> {
         if self.main.is_none_or(|main| main.profile.table.is_none()) {
             return;
         }
-        let only = self.asked_for(&self.first.only_rows, narrows(&self.said).then_some(&self.said));
-        // A follow-up on other values of a column replaces the earlier ones.
-        if let Some(changes) = self.contract.prepare.get_mut(MAIN_INPUT) {
-            changes.only.retain(|earlier| only.iter().all(|it| it.column != earlier.column));
+        let (first, said) = (self.first, self.said.clone());
+        let only = self.asked_for(&first.only_rows, &said, "keeping only");
+        if let Some(mut changes) = self.contract.prepare.get(MAIN_INPUT).cloned() {
+            let is_restored = |rows: &Exclusion| {
+                first.restore.contains(&rows.column)
+                    && (self.names_rows(rows, &said) || self.is_meant(&rows.column, &said))
+            };
+            changes.exclude.retain(|earlier| !is_restored(earlier));
+            // A follow-up on other values of a column replaces the earlier ones.
+            changes.only.retain(|earlier| {
+                !first.restore.contains(&earlier.column) && only.iter().all(|it| it.column != earlier.column)
+            });
+            self.contract.prepare.insert(MAIN_INPUT.to_owned(), changes);
         }
         self.add_rows(only, |changes| &mut changes.only);
-        self.exclude(self.asked_for(&self.first.exclude, restriction_in(&self.said)));
+        let excluded = self.asked_for(&first.exclude, restriction_in(&said).unwrap_or_default(), "leaving out");
+        self.exclude(excluded);
     }
 
     /// Applies the first form's choice of columns, as far as the request names them.
-    pub(super) fn restrict_columns(&self, holdout: &mut Holdout) {
+    pub(super) fn restrict_columns(&mut self, holdout: &mut Holdout) {
         let (first, text) = (self.first, restriction_in(&self.said).unwrap_or_default());
+        holdout.leave_out.retain(|earlier| !first.restore.contains(earlier) || !self.is_meant(earlier, &self.said));
         let mut unwanted: Vec<&String> = first.leave_out.iter().filter(|name| self.is_meant(name, text)).collect();
         let is_wanted = |name: &&String| self.is_meant(name, &self.said) && !holdout.target.names().contains(name);
-        let wanted: Vec<&String> = first.use_only.iter().filter(|_| narrows(&self.said)).filter(is_wanted).collect();
+        let wanted: Vec<&String> = first.use_only.iter().filter(is_wanted).collect();
         // "Only the Gentoo species" chooses rows.
         if wanted.iter().any(|name| first.only_rows.iter().all(|rows| rows.column != **name || !self.states(rows))) {
             let columns = self.main.iter().flat_map(|main| &main.profile.table).flat_map(|table| &table.columns);
@@ -115,6 +177,11 @@ impl<'a> Drafting<'a> {
                 holdout.leave_out.push(name.clone());
             }
         }
+        let is_feature = |name: &&String| !holdout.target.names().contains(name);
+        let kept = first.leave_out.iter().filter(is_feature).filter(|name| !holdout.leave_out.contains(name));
+        let lost = first.use_only.iter().filter(|name| holdout.leave_out.contains(name));
+        self.assumptions.extend(kept.map(|name| overruled(&format!("leaving out \"{name}\""))));
+        self.assumptions.extend(lost.map(|name| overruled(&format!("using \"{name}\""))));
     }
 
     /// A restriction that the model missed, or that this kind of study cannot take, must not pass in silence.

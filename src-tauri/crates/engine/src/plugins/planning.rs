@@ -8,7 +8,7 @@ use study::{
     invalid_field,
 };
 
-use crate::planner::{self, Next, choice, list, object};
+use crate::planner::{self, Limits, Next, choice, list, object, thresholds};
 use crate::{solvers, templates};
 
 const BUILT_IN: &str = "built_in";
@@ -97,6 +97,8 @@ struct Reply {
     criterion: Option<Criterion>,
     #[serde(default)]
     threshold_is_stated: bool,
+    #[serde(flatten)]
+    limits: Limits,
 }
 
 #[derive(Deserialize)]
@@ -148,8 +150,11 @@ fn with_plugins(mut dialogue: Dialogue, offered: &[&PluginCapability]) -> Result
         "criterion": if metric.is_null() { Value::Null } else { criterion },
         "threshold_is_stated": {"type": "boolean"},
     });
-    let form =
-        Form { name: "plan_plugins", facts: json!({"capabilities": offered}), schema: object(fields, &["criterion"]) };
+    let form = Form {
+        name: "plan_plugins",
+        facts: json!({"capabilities": offered}),
+        schema: Limits::offered_in(object(fields, &["criterion"])),
+    };
     let reply = answered!(dialogue.fill(form, |reply| {
         let reply: Reply = read(reply)?;
         reply.steps.iter().chain([&reply.evaluator]).try_for_each(|call| call.settled(offered, None).map(drop))?;
@@ -164,11 +169,14 @@ fn with_plugins(mut dialogue: Dialogue, offered: &[&PluginCapability]) -> Result
 
     let (mut contract, assumptions) = match reply.criterion.filter(|_| reply.evaluator.capability != BUILT_IN) {
         Some(criterion) => {
-            let guessed = planner::guessed(&planner::said(setup, dialogue.planning), &criterion);
+            let said = planner::said(setup, dialogue.planning);
+            let mut assumptions =
+                Vec::from_iter(thresholds::assumption(setup, &said, &criterion, reply.threshold_is_stated));
             let mut contract = Contract::new(&setup.request, &reply.evaluator.capability, criterion);
             planner::name_inputs(&mut contract, &setup.attachments, None);
             contract.evaluation = Some(reply.evaluator.settled(offered, Some(&contract))?);
-            (Box::new(contract), (!reply.threshold_is_stated).then_some(guessed).into_iter().collect())
+            assumptions.extend(reply.limits.apply(setup, &said, &mut contract));
+            (Box::new(contract), assumptions)
         }
         None => match planner::by_kind(setup, dialogue.planning, dialogue.taken)? {
             Next::Draft { contract, assumptions } => (contract, assumptions),

@@ -21,7 +21,7 @@ use super::runner::Runner;
 use super::solver_of;
 use super::validation::{Refusal, validate};
 use crate::effects::Context;
-use crate::planner::{self, Next, choice, list, object};
+use crate::planner::{self, Limits, Next, choice, list, object, thresholds};
 use crate::plugins::planning::{Dialogue, Form, answered, comparison_schema, read};
 use crate::{Engine, Privacy};
 
@@ -93,6 +93,8 @@ struct Domain {
     reference: Vec<Named>,
     #[serde(default)]
     extra_files: IndexSet<Deliverable>,
+    #[serde(flatten)]
+    limits: Limits,
     question: Option<String>,
 }
 
@@ -156,7 +158,11 @@ fn domain_form(setup: &PlanSetup, kind: Kind) -> Form {
         .collect();
     let published: Vec<_> = setup.plugins.iter().filter(|it| it.adapter.is_some()).collect();
     let facts = json!({"attached": attached, "published": published, "is_design": kind == Kind::Objective});
-    Form { name: "plan_solver", facts, schema: object(fields, &["targets", "reference", "extra_files", "question"]) }
+    Form {
+        name: "plan_solver",
+        facts,
+        schema: Limits::offered_in(object(fields, &["targets", "reference", "extra_files", "question"])),
+    }
 }
 
 /// Whether the user's own words hold this number. A model must not check its adapter against a case that it made up.
@@ -170,16 +176,18 @@ impl Domain {
     /// The contract, with an adapter that as yet lacks its code unless it is a published one.
     fn contract(&self, dialogue: &Dialogue, kind: Kind) -> Result<Contract> {
         let setup = dialogue.setup;
-        let criterion = |goal: &Goal| Criterion {
-            metric: goal
-                .of
-                .iter()
-                .find(|of| !of.is_empty())
-                .map_or(goal.metric.clone(), |of| metric_of(&goal.metric, of)),
-            op: goal.op,
-            value: goal.value,
+        let said = planner::said(setup, dialogue.planning);
+        let criterion = |goal: &Goal| {
+            let of = goal.of.iter().find(|of| !of.is_empty());
+            let metric = of.map_or(goal.metric.clone(), |of| metric_of(&goal.metric, of));
+            match kind {
+                Kind::Surrogate => thresholds::criterion(&metric, goal.value, &said),
+                _ => Criterion { metric, op: goal.op, value: goal.value },
+            }
         };
-        let criteria: Vec<_> = self.criteria.iter().map(criterion).collect();
+        let mut criteria: Vec<_> = self.criteria.iter().map(criterion).collect();
+        let mut targets = self.targets.iter().map(|it| (it.name.clone(), it.value)).collect();
+        join_two_sided(&mut criteria, &mut targets);
         let first = criteria.first().ok_or_else(|| study::invalid_field("criteria", "there are none", "Give one."))?;
         let mut contract = Contract::new(&setup.request, kind.evaluator().id, first.clone());
         contract.acceptance_criteria = if criteria.len() > 1 { criteria } else { Vec::new() };
@@ -187,10 +195,7 @@ impl Domain {
         contract.deliverables.extend(self.extra_files.iter().filter(|it| kind.can_deliver(**it)));
         planner::name_inputs(&mut contract, &setup.attachments, None);
 
-        let mut solver = Solver {
-            targets: self.targets.iter().map(|it| (it.name.clone(), it.value)).collect(),
-            ..Solver::default()
-        };
+        let mut solver = Solver { targets, ..Solver::default() };
         solver.input = contract.inputs.iter().find(|(_, file)| **file == self.solver).map(|(input, _)| input.clone());
         let published = setup.plugins.iter().find(|it| it.name == self.solver).filter(|_| solver.input.is_none());
         solver.plugin = published.map(|plugin| plugin.name.clone());
@@ -218,10 +223,27 @@ impl Domain {
     }
 }
 
+/// A contract names each metric once, so a constraint with two sides becomes a distance from their middle.
+fn join_two_sided(criteria: &mut Vec<Criterion>, targets: &mut IndexMap<String, f64>) {
+    for upper in criteria.clone().into_iter().filter(|it| it.op == Comparison::AtMost) {
+        let name = upper.metric.strip_prefix("value[").and_then(|rest| rest.strip_suffix(']'));
+        let is_lower =
+            |it: &&mut Criterion| it.metric == upper.metric && it.op == Comparison::AtLeast && it.value < upper.value;
+        if let Some((name, lower)) =
+            name.filter(|name| !targets.contains_key(*name)).zip(criteria.iter_mut().find(is_lower))
+        {
+            targets.insert(name.to_owned(), lower.value.midpoint(upper.value));
+            *lower =
+                Criterion { metric: metric_of("distance", name), value: (upper.value - lower.value) / 2.0, ..upper };
+            criteria.retain(|it| *it != upper);
+        }
+    }
+}
+
 pub(crate) fn next(mut dialogue: Dialogue, kind: Kind) -> Result<Next> {
     let (setup, planning) = (dialogue.setup, dialogue.planning);
     let words = dialogue.clone();
-    let (domain, contract) = answered!(dialogue.fill(domain_form(setup, kind), |reply| {
+    let (domain, mut contract) = answered!(dialogue.fill(domain_form(setup, kind), |reply| {
         let domain: Domain = read(reply)?;
         domain.contract(&words, kind).map(|contract| (domain, contract))
     }));
@@ -230,9 +252,9 @@ pub(crate) fn next(mut dialogue: Dialogue, kind: Kind) -> Result<Next> {
         return Ok(Next::Question(question));
     }
     let mut assumptions: Vec<_> = open.iter().map(|it| format!("The model's best guess stands for: {it}")).collect();
-    if !domain.threshold_is_stated {
-        assumptions.push(planner::guessed(&planner::said(setup, planning), &contract.acceptance));
-    }
+    let said = planner::said(setup, planning);
+    assumptions.extend(thresholds::assumption(setup, &said, &contract.acceptance, domain.threshold_is_stated));
+    assumptions.extend(domain.limits.apply(setup, &said, &mut contract));
     let (solver, adapter) = solver_of(&contract)?;
     let Some(attachment) = setup.attachments.iter().find(|it| it.name == domain.solver) else {
         return Ok(Next::Draft { contract: Box::new(contract), assumptions });

@@ -139,7 +139,8 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     evaluation.notes = vec![
         format!("The solver was run at {} fresh random points of the domain, and failed at {failed}.", rows.len()),
         "A metric with no output in brackets is the worst output's. A relative error is a share of the solver's value, \
-         so it is large where that passes through zero. The baseline predicts the sweep's mean."
+         so it is large where that passes through zero. Where it is exactly zero, its mean size stands in. \
+         The baseline predicts the sweep's mean."
             .to_owned(),
     ];
     let share = failed as f64 / rows.len() as f64;
@@ -168,10 +169,12 @@ fn worst_of(each: &[Score]) -> Vec<Score> {
 
 /// The median, the 95th percentile and the worst of the errors, where the usual scores lack them.
 fn error_quantiles(observed: &[f64], predicted: &[f64], mean: f64) -> Vec<Score> {
+    // Nothing is a share of zero, and yet a miss there must count.
+    let typical = observed.iter().map(|truth| truth.abs()).sum::<f64>() / observed.len() as f64;
+    let size = |truth: f64| if truth == 0.0 { typical.max(f64::MIN_POSITIVE) } else { truth.abs() };
     let sorted_errors = |predicted: &[f64], relative: bool| {
-        let error = |(truth, guess): (&f64, &f64)| (guess - truth).abs() / if relative { truth.abs() } else { 1.0 };
-        // A value of exactly zero has no relative error.
-        let mut errors: Vec<_> = observed.iter().zip(predicted).map(error).filter(|error| error.is_finite()).collect();
+        let error = |(truth, guess): (&f64, &f64)| (guess - truth).abs() / if relative { size(*truth) } else { 1.0 };
+        let mut errors: Vec<_> = observed.iter().zip(predicted).map(|pair| error(pair).min(f64::MAX)).collect();
         errors.sort_by(f64::total_cmp);
         errors
     };

@@ -155,6 +155,23 @@ pub struct Exclusion {
     pub above: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub below: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_least: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at_most: Option<f64>,
+}
+
+impl Exclusion {
+    pub fn bounds(&self) -> impl Iterator<Item = f64> {
+        [self.above, self.below, self.at_least, self.at_most].into_iter().flatten()
+    }
+
+    pub fn is_within_bounds(&self, value: f64) -> bool {
+        self.above.is_none_or(|limit| value > limit)
+            && self.below.is_none_or(|limit| value < limit)
+            && self.at_least.is_none_or(|limit| value >= limit)
+            && self.at_most.is_none_or(|limit| value <= limit)
+    }
 }
 
 impl Reshape {
@@ -213,7 +230,9 @@ impl std::fmt::Display for Exclusion {
         let conditions = [
             self.equals.as_ref().map(Label::to_string),
             self.above.map(|limit| format!("above {limit}")),
+            self.at_least.map(|limit| format!("at least {limit}")),
             self.below.map(|limit| format!("below {limit}")),
+            self.at_most.map(|limit| format!("at most {limit}")),
         ];
         write!(
             formatter,
