@@ -44,6 +44,7 @@ GresTypes=gpu
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=20000 Gres=gpu:1
 PartitionName=debug Nodes=ALL Default=YES State=UP
 PartitionName=short Nodes=ALL MaxTime=5 State=UP
+PartitionName=minute Nodes=ALL MaxTime=1 State=UP
 PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
 """
 
@@ -92,10 +93,10 @@ class Slurm:
         assert not (check and done.returncode), done.stderr
         return done.stdout.strip()
 
-    def start(self, name, *arguments):
+    def start(self, name, *arguments, **options):
         with (self.folder / f"{name}.log").open("a") as log:
-            command = [program(name), *arguments]
-            self.daemons[name] = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=log, stderr=log)
+            options |= {"env": self.env, "cwd": self.folder, "stdout": log, "stderr": log}
+            self.daemons[name] = subprocess.Popen([program(name), *arguments], **options)
 
     def stop(self, name):
         daemon = self.daemons.pop(name)

@@ -2,16 +2,20 @@
 
 import json
 import os
+import re
 import time
 
+import numpy as np
 import pytest
 
 import dipole
+import kinds
 from crashing import is_alive, kill_runtime
 from harness import eventually, failure_code
+from searching import predictor_script
 from slurm import Slurm, program
-from studies import quick_run
-from test_sandbox import sandbox  # noqa: F401
+from studies import PREDICTOR, quick_run
+from test_sandbox import deny_bubblewrap, deny_landlock, sandbox  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -135,6 +139,85 @@ def test_a_sweep_keeps_its_finished_tasks_through_a_pause(agent, slurm):
     agent("resume", run)
     [again] = eventually(lambda: agent.items(run, "jobs")[len(before) :])
     assert again["title"] == before[-1]["title"]
+
+
+def test_a_sweep_fits_its_partition_and_after_a_crash_repeats_only_what_was_killed(agent, slurm):
+    # Only the reference case is slow, which makes the pilot's mean about a second. This cluster has no control groups,
+    # so the solver sends itself the signal that the kernel would send it for want of memory.
+    solve = f"""\
+        #!/bin/sh
+        case $(cat in) in
+            0.654321) sleep 4;;
+            0.[01]*) [ -e {agent.folder}/apps/tight ] && kill -9 $$;;
+        esac
+        cat in > out"""
+    agent.write("apps/solve", solve).chmod(0o755)
+    adapter = dipole.adapter(
+        parameters=[{"name": "x", "low": 0.01, "high": 0.99}],
+        outputs=[{"name": "y"}],
+        command=["solve"],
+        output_files=["out"],
+        write="def write(parameters, folder, attached): (folder / 'in').write_text(str(parameters['x']))",
+        parse="def parse(folder): return {'y': float((folder / 'out').read_text())}",
+    )
+    reference = {"parameters": {"x": 0.654321}, "outputs": {"y": 0.654321}}
+    contract = dipole.contract({"adapter": adapter, "reference": reference, "sweep": {"points": 32}})
+    # The pilot and each batch are three jobs. Memory is short after the pilot, and the second batch's solver waits.
+    turns = 'case $(grep -c ^sbatch $here/calls) in 4) touch $here/apps/tight;; 8) set -- --hold "$@";; esac'
+    wrap(agent, "sbatch", f'{turns}; exec "$real" "$@"')
+    configure(agent, "--partition", "minute", "--jobs", 1, "--read-only", agent.folder / "apps")
+    run = agent("run", agent.write("solver.json", json.dumps(contract)), "--detach")["run_id"]
+
+    def batches():
+        """The sweep's runs of the solver."""
+        return [
+            job for job in agent.items(run, "jobs") if re.fullmatch(r"solve at \d+ points of the sweep", job["title"])
+        ]
+
+    def size(job):
+        return int(job["title"].split()[2])
+
+    # A batch's points must start within a quarter of the partition's minute.
+    assert size(eventually(batches)[0]) <= 15
+    [held] = eventually(lambda: [job for job in batches()[1:] if job["queue"]])
+    kill_runtime(agent)
+    (agent.folder / "apps/tight").unlink()
+    agent("recover", run)
+    eventually(lambda: batches()[2:])
+    first, _, again = batches()[:3]
+    assert 0 < size(again) < size(first) / 2
+    slurm("scontrol", "release", held["queue"]["job_id"])
+    eventually(lambda: len(batches()) > 3)
+    assert [job["status"] for job in batches()[:3]] == ["succeeded"] * 3
+    assert size(batches()[3]) == min(size(first), 32 - 2 * size(first))
+
+
+def test_a_node_with_no_sandbox_runs_nothing_and_the_study_waits_for_a_better_one(agent, slurm):
+    def restart_the_node(**options):
+        slurm.stop("slurmd")
+        slurm.start("slurmd", "-D", "-N", "localhost", **options)
+        eventually(lambda: "Slurmd PID" in slurm("scontrol", "show", "slurmd", check=False))
+
+    deny_bubblewrap(agent)
+    configure(agent)
+    restart_the_node(preexec_fn=deny_landlock)
+    try:
+        state = agent.run_script(predictor_script(PREDICTOR, "print('ran')"), status=1)
+    finally:
+        restart_the_node()
+    assert (state["status"], failure_code(state), agent.output(state)) == ("PAUSED", "EXECUTOR_UNAVAILABLE", "")
+    assert "No sandbox" in state["current_terminal_failure"]["message"]
+    agent("resume", state["run_id"])
+    assert agent("wait", state["run_id"])["budget"]["jobs"]["used"] == 1
+
+
+def test_a_read_only_path_within_the_sealed_files_is_refused(agent, slurm):
+    for number in range(40):
+        np.save(agent.write(f"scans/{'ab'[number % 2]}/{number}.npy", b""), np.arange(4) + number)
+    configure(agent, "--read-only", agent.folder / "scans/a")
+    fields = {"inputs": {"data": "scans"}, "holdout": {"target": "class"}, "steps": [{"capability": "table.train"}]}
+    failure = kinds.run(agent, None, "classification", "accuracy >= 0", status=1, **fields)["current_terminal_failure"]
+    assert "would show jobs the original of the sealed rows" in failure["message"] and not slurm.queue()
 
 
 def test_a_submission_that_is_over_the_limit_by_itself_pauses_the_study(agent, slurm):
