@@ -56,6 +56,10 @@ def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(
     found = scores(state)
     assert state["conclusive"] and found["r2"] == min(found["r2[resistance]"], found["r2[reactance]"]) >= 0.99
     assert found["failed_points"] == 0 and len(provider.requests) == 3
+    baselines = {metric["name"]: metric["baseline"] for metric in state["metrics"]}
+    for name in [name for name in baselines if f"{name}[reactance]" in baselines]:
+        worst = min if name == "r2" else max
+        assert baselines[name] == worst(baselines[f"{name}[{it}]"] for it in ["resistance", "reactance"]), name
     assert "bin/solve -i DECK" in provider.requests[2].text and "GW 1 21" in provider.requests[2].text
     [plan] = agent.get("/plans")["items"]
     adapter, exchange = plan["draft"]["exhibits"]
@@ -266,8 +270,11 @@ def test_a_claimed_design_is_run_again_within_its_bounds(agent):
     assert failure_code(claim({"length": 1.45})) == "DESIGN_INVALID"
 
     criteria = [{"metric": "value[resistance]", "op": ">=", "value": 90}, RESONANCE | {"value": 100}]
-    found = scores(claim({}, steps=[], acceptance=criteria[0], acceptance_criteria=criteria))
-    assert 99.5 < found["value[reactance]"] <= 100
+    state = claim({}, steps=[], acceptance=criteria[0], acceptance_criteria=criteria)
+    assert 99.5 < scores(state)["value[reactance]"] <= 100
+    # The middle of the domain keeps to the constraint, and misses the goal.
+    resistance, distance = (metric["baseline"] for metric in state["metrics"][:2])
+    assert resistance < 90 and distance < 100 and not [it for it in state["doubts"] if "baseline" in it]
 
 
 def test_the_bundled_example_and_faulty_contracts(agent):

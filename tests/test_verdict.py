@@ -110,6 +110,16 @@ def test_a_threshold_that_the_baseline_passes_is_not_conclusive(agent):
     assert b"not conclusive" in agent.artifact(run, "report.md")
 
 
+def test_the_baseline_passes_only_by_meeting_every_criterion(agent):
+    def with_r2(least):
+        criteria = [{"metric": "mae", "op": "<=", "value": 100}, {"metric": "r2", "op": ">=", "value": least}]
+        return run_hard(agent, predictor_script(EXACT), acceptance=criteria[0], acceptance_criteria=criteria)
+
+    assert with_r2(0.9)["conclusive"]
+    [doubt] = with_r2(-5)["doubts"]
+    assert doubt.startswith("A trivial baseline passes too, with mae ") and " and r2 " in doubt
+
+
 def test_no_other_copy_of_the_table_reaches_a_job(agent):
     table = PENGUINS.read_text()
     agent.write("again.tsv", table.replace(",", "\t"))

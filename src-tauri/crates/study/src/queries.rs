@@ -142,7 +142,7 @@ impl Study {
     /// Why the final test does not settle the criteria. Empty if it does.
     pub fn doubts(&self) -> Vec<String> {
         let Some(verdict) = &self.verdict else { return Vec::new() };
-        let of_criteria = self.criteria().iter().filter_map(|it| Some(it.doubts(it.score_in(&verdict.scores)?)));
+        let of_criteria = crate::doubts_about(self.criteria(), &verdict.scores);
         let unsealed = self.ran_unsandboxed().then(|| {
             let has_holdout = self.preparation.as_ref().is_some_and(|it| it.rows.is_some());
             let (what, harm) = if has_holdout {
@@ -155,7 +155,7 @@ impl Study {
         unsealed
             .into_iter()
             .chain(self.doubt_of_a_new_split())
-            .chain(of_criteria.flatten())
+            .chain(of_criteria)
             .chain(verdict.doubts.iter().cloned())
             .collect()
     }

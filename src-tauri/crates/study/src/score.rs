@@ -80,25 +80,25 @@ impl Criterion {
         })
     }
 
-    /// Why a score does not settle this criterion, if it does not.
-    pub fn doubts(&self, score: &Score) -> Vec<String> {
-        let mut doubts = Vec::new();
-        if let (Some(low), Some(high)) = (score.low, score.high)
-            && self.holds_for(low) != self.holds_for(high)
-        {
-            doubts.push(format!(
-                "The 95% interval of {} ({} to {}) includes the threshold {}.",
-                self.metric,
-                rounded(low),
-                rounded(high),
-                self.value
-            ));
-        }
-        if let Some(baseline) = score.baseline.filter(|&baseline| self.holds_for(baseline)) {
-            doubts.push(format!("A trivial baseline passes too, with {} {}.", self.metric, rounded(baseline)));
-        }
-        doubts
+    fn straddling(&self, score: &Score) -> Option<String> {
+        let (low, high) = score.low.zip(score.high).filter(|it| self.holds_for(it.0) != self.holds_for(it.1))?;
+        let (metric, low, high) = (&self.metric, rounded(low), rounded(high));
+        Some(format!("The 95% interval of {metric} ({low} to {high}) includes the threshold {}.", self.value))
     }
+}
+
+/// Why the scores do not settle the criteria, if they do not. The baseline passes only by meeting them all. One that it
+/// has no score for, such as a count of parameters, is not held against it.
+pub fn doubts_about(criteria: &[Criterion], scores: &[Score]) -> Vec<String> {
+    let scored = criteria.iter().filter_map(|criterion| Some((criterion, criterion.score_in(scores)?)));
+    let mut doubts: Vec<_> = scored.clone().filter_map(|(criterion, score)| criterion.straddling(score)).collect();
+    let baselines: Vec<_> = scored.filter_map(|(criterion, score)| Some((criterion, score.baseline?))).collect();
+    if !baselines.is_empty() && baselines.iter().all(|(criterion, baseline)| criterion.holds_for(*baseline)) {
+        let named: Vec<_> =
+            baselines.iter().map(|(it, baseline)| format!("{} {}", it.metric, rounded(*baseline))).collect();
+        doubts.push(format!("A trivial baseline passes too, with {}.", named.join(" and ")));
+    }
+    doubts
 }
 
 impl std::fmt::Display for Criterion {

@@ -159,10 +159,13 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
 
 fn worst_of(each: &[Score]) -> Vec<Score> {
     let worst = |metric: &&str| {
-        let badness = |score: &Score| if *metric == "r2" { -score.value } else { score.value };
+        let order =
+            |left: &f64, right: &f64| if *metric == "r2" { right.total_cmp(left) } else { left.total_cmp(right) };
         let scores = each.iter().filter(|score| plain_metric(&score.name) == *metric);
-        let worst = scores.max_by(|left, right| badness(left).total_cmp(&badness(right)))?;
-        Some(Score { name: (*metric).to_owned(), ..worst.clone() })
+        // The baseline's worst output need not be the surrogate's.
+        let baseline = scores.clone().filter_map(|score| score.baseline).max_by(order);
+        let worst = scores.max_by(|left, right| order(&left.value, &right.value))?;
+        Some(Score { name: (*metric).to_owned(), baseline, ..worst.clone() })
     };
     Kind::Surrogate.evaluator().metrics.iter().filter_map(worst).collect()
 }

@@ -19,7 +19,7 @@ fn above(metric: &str, value: f64) -> Criterion {
 }
 
 fn is_conclusive_success(criterion: &Criterion, scores: &[Score]) -> bool {
-    criterion.is_met(scores) && criterion.score_in(scores).is_some_and(|score| criterion.doubts(score).is_empty())
+    criterion.is_met(scores) && study::doubts_about(std::slice::from_ref(criterion), scores).is_empty()
 }
 
 /// Scores the predictor that exploits leaks best: it copies the target of the most similar training row.
