@@ -1,6 +1,8 @@
 """The user's own Python environment, solvers in their own folders, and what asking for a GPU changes."""
 
+import ctypes
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -12,7 +14,7 @@ from pathlib import Path
 
 import dipole
 from harness import PENGUINS, failure_code
-from studies import quick_run
+from studies import quick_run, reporting
 from test_sandbox import sandbox  # noqa: F401
 
 
@@ -96,6 +98,45 @@ def test_a_providers_key_stays_out_of_jobs_although_it_is_named(agent, provider)
     script = "import os\nprint(os.environ.get('LAB_KEY'), os.environ.get('LAB_LICENCE'))"
     agent.use(provider, "--auth-env", "LAB_KEY")
     assert agent.output(quick_run(agent, script)).split() == ["None", "27000@localhost"]
+
+
+def test_nor_does_it_reach_the_trial_job_or_the_users_python(agent, provider):
+    # A runtime that is started before the provider is added holds the key.
+    agent.env["LAB_KEY"] = "sk-of-the-lab"
+    root = own_environment(agent)
+    agent("executor", "set", "--variable", "LAB_KEY")
+    agent.use(provider, "--auth-env", "LAB_KEY")
+    hook = "import os; 'LAB_KEY' in os.environ and os._exit(3)"
+    (next(root.glob("lib/*/site-packages")) / "hook.pth").write_text(hook)
+    assert "Jobs do not get LAB_KEY" in agent("executor", "test")["findings"][0]
+
+
+def test_a_jobs_progress_does_not_make_the_runtime_read_its_settings(agent):
+    agent("executor", "set", "--jobs", 1)
+    libc, opened_or_closed, event_bytes = ctypes.CDLL(None), 0x30, 16
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb") as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(agent.data / "settings.json"), opened_or_closed) > 0
+        quick_run(agent, reporting(40, pause=0.1))
+        assert 0 < len(events.read()) / event_bytes / 2 < 20
+
+
+def test_the_data_sets_of_the_users_packages_are_concealed(agent, sandbox):  # noqa: F811
+    root = own_environment(agent)
+    [packages] = root.glob("lib/*/site-packages")
+    # The tests' own packages are shown as a read-only path. This one lies in the environment.
+    for name in ["sample_data/prices.csv", "colours.txt"]:
+        agent.write(packages / "matplotlib/mpl-data" / name, "1")
+    script = f"""
+import glob, json, os, sys, sklearn.datasets, statsmodels.api, sklearn.ensemble
+def can_read(path):
+    try: return bool(open(path, "rb").read(1))
+    except OSError: return False
+roots = [os.path.dirname(it.__path__[0]) + "/" + it.__name__ for it in [sklearn, statsmodels]]
+found = [it for root in roots for it in glob.glob(root + "/**/*.csv*", recursive=True)]
+own = [it for root in [sys.prefix, "{root}"] for it in glob.glob(root + "/lib*/*/*/matplotlib/**", recursive=True)]
+print(json.dumps([len(found) > 30, sorted({{os.path.basename(it) for it in found + own if can_read(it)}})]))
+"""
+    assert json.loads(agent.output(quick_run(agent, script))) == [True, ["colours.txt"]]
 
 
 def test_only_a_contract_with_a_gpu_may_reserve_more_than_its_memory(agent):

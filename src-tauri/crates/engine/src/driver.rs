@@ -1,5 +1,6 @@
 //! One task for each plan or run at work. It alone appends to that log.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::panic::AssertUnwindSafe;
@@ -263,15 +264,16 @@ impl Driver {
     }
 
     fn decide(&mut self) {
-        let execution: Execution = self.engine.settings.read().unwrap_or_default();
-        let job_slots = self.log.study().run().map_or(1, |run| execution.job_slots(run));
+        let execution = OnceCell::<Execution>::new();
         loop {
             let now = self.now();
             let study = self.log.study();
             let offer = |purpose: &Purpose| prompts::offer(&self.engine, study, purpose);
+            let execution = || execution.get_or_init(|| self.engine.settings.read().unwrap_or_default());
+            let job_slots = || study.run().map_or(1, |run| execution().job_slots(run));
             let mut facts = self.engine.take_turn(study);
             if facts.is_empty() {
-                facts = decide(study, &Surroundings { now, job_slots, offer: &offer });
+                facts = decide(study, &Surroundings { now, job_slots: &job_slots, offer: &offer });
             }
             // A prompt that could not be stored must not end the study.
             if let [Fact::Closing { failure: Some(failure), .. } | Fact::StatusChanged { failure: Some(failure), .. }] =

@@ -7,14 +7,12 @@ use study::{Failure, Result, StorageContext};
 
 use crate::{Engine, Execution};
 
-impl Execution {
-    pub(crate) async fn own_environment(&self) -> Result<Option<OwnEnvironment>> {
-        let Some(path) = &self.python_environment else { return Ok(None) };
-        OwnEnvironment::read(Path::new(path), &self.access(false)).await.map(Some)
-    }
-}
-
 impl Engine {
+    pub(crate) async fn own_environment(&self, execution: &Execution) -> Result<Option<OwnEnvironment>> {
+        let Some(path) = &execution.python_environment else { return Ok(None) };
+        OwnEnvironment::read(Path::new(path), &execution.access(&self.providers)?).await.map(Some)
+    }
+
     /// Tells `progress` of each step, where one has to be built.
     pub(crate) async fn environment_of(
         &self,
@@ -40,7 +38,7 @@ impl Engine {
 
     /// A study keeps its first choice, so that what it recorded holds for all of its jobs.
     async fn choose_environment(&self, study: &str) -> Result<Option<OwnEnvironment>> {
-        let own = self.settings.read::<Execution>()?.own_environment().await?;
+        let own = self.own_environment(&self.settings.read()?).await?;
         host::create_private_folder(&self.work_folder(study))?;
         let json = serde_json::to_vec(&own).map_err(Failure::internal)?;
         std::fs::write(self.choice_file(study), json).storage("record a study's environment")?;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use host::Section;
 use jobs::{Access, SlurmSettings};
+use providers::Providers;
 use serde::{Deserialize, Serialize};
 use study::{ExecutorName, Failure, JobLimits, Result, RunSetup};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
@@ -87,13 +88,13 @@ impl Execution {
             return Err(Failure::invalid_request("python_environment is not an absolute path.", hint));
         }
         self.slurm.check()?;
-        self.access(false).check()
+        self.as_named().check()
     }
 
     /// Also refuses paths that would show jobs too much of this machine.
     pub fn check_against(&self, folders: &host::Folders) -> Result<()> {
         self.check()?;
-        self.access(false).check_against(folders, self.python_environment.as_deref())
+        self.as_named().check_against(folders, self.python_environment.as_deref())
     }
 
     /// The user's own folders that these settings name.
@@ -101,11 +102,22 @@ impl Execution {
         self.python_environment.iter().chain(&self.slurm.work_folder).chain(&self.read_only_paths)
     }
 
-    pub(crate) fn access(&self, gpu: bool) -> Access {
+    pub(crate) fn program_folders(&self) -> Vec<PathBuf> {
+        let of_environment = self.python_environment.as_ref().map(|root| Path::new(root).join("bin"));
+        of_environment.into_iter().chain(self.as_named().program_folders()).collect()
+    }
+
+    /// What a job, or the user's own Python, is started with.
+    pub(crate) fn access(&self, providers: &Providers) -> Result<Access> {
+        let could_get_a_key = !self.variables.is_empty() || self.python_environment.is_some();
+        let withheld = if could_get_a_key { providers.key_variables()? } else { Vec::new() };
+        Ok(Access { withheld, ..self.as_named() })
+    }
+
+    fn as_named(&self) -> Access {
         Access {
             read_only_paths: self.read_only_paths.iter().map(PathBuf::from).collect(),
             variables: self.variables.clone(),
-            gpu,
             // Local jobs are kept out of it too.
             hidden: self.slurm.shared_root().into_iter().collect(),
             ..Access::default()

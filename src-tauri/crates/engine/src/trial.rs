@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use host::Variables;
-use jobs::{Input, JobSpec, JobState, Program};
+use jobs::{Access, Input, JobSpec, JobState, Program};
 use serde::{Deserialize, Serialize};
 use study::{Code, ExecutorName, Failure, JobLimits, Result, StorageContext, excerpt};
 use tokio::task::block_in_place;
@@ -73,14 +73,16 @@ impl Engine {
         if !is_local {
             jobs::find_slurm()?;
         }
-        let environment = match execution.own_environment().await? {
+        let environment = match self.own_environment(execution).await? {
             Some(own) => own.with(&[])?,
             None => self.environments.prepare(&[], variables, |_| {}).await?,
         };
         let mut spec = JobSpec::new(folder.clone(), environment, Program::Script(SCRIPT.to_owned()));
         (spec.limits.timeout_seconds, spec.limits.memory_mib) = (LIMITS.timeout_seconds, LIMITS.memory_mib);
-        (spec.threads, spec.access) =
-            (execution.threads(execution.executor, LIMITS, false), execution.access(trial.gpu));
+        spec.threads = execution.threads(execution.executor, LIMITS, false);
+        spec.access = Access { gpu: trial.gpu, ..execution.access(&self.providers)? };
+        let keys = execution.variables.iter().filter(|name| spec.access.withheld.contains(name));
+        test.findings.extend(keys.map(|name| format!("Jobs do not get {name}, since it holds a provider's key.")));
 
         // The job's own orders stand for all that lies in jobs' folders, such as sealed rows.
         let path = self.work_folder(id).join("wanted.json");

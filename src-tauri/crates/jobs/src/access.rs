@@ -37,6 +37,8 @@ pub struct Access {
     pub read_only_paths: Vec<PathBuf>,
     /// Each is `NAME=VALUE`, or a `NAME` whose value is taken where the job runs.
     pub variables: Vec<String>,
+    /// The variables that hold providers' keys. The user's software never gets their values.
+    pub withheld: Vec<String>,
     pub gpu: bool,
     /// Beyond the data directory: what no path that the job may read can hold, or lie in.
     pub hidden: Vec<PathBuf>,
@@ -81,6 +83,7 @@ impl Access {
     pub fn named_variables(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.variables
             .iter()
+            .filter(|it| !self.withheld.contains(it))
             .map(|it| it.split_once('=').map_or((it.as_str(), None), |(name, value)| (name, Some(value))))
     }
 

@@ -1,5 +1,6 @@
 //! What a job may see and change. It is an allow-list: whatever is not granted here does not exist for the job.
 
+use std::collections::BTreeSet;
 use std::env::{join_paths, split_paths};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use host::Folders;
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result};
 
+use crate::environment::sample_data;
 use crate::folder::JobFolder;
 use crate::spec::MIB;
 use crate::{Limits, system};
@@ -60,6 +62,8 @@ pub(crate) struct Grant {
     pub path: PathBuf,
     pub seen_as: PathBuf,
     pub writable: bool,
+    /// The files and folders within it that the job cannot read, by their paths from it.
+    pub concealed: Vec<PathBuf>,
 }
 
 /// A path that does not exist yet is judged by the folder that it would be made in.
@@ -142,7 +146,15 @@ impl Policy {
     /// A grant comes after those that it lies within.
     #[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox"))]
     pub fn grants(&self, folder: JobFolder, view: &View) -> Vec<Grant> {
-        let read = |path: &Path, seen_as: &Path| Grant { path: path.into(), seen_as: seen_as.into(), writable: false };
+        let shared = self.shared();
+        let named = shared.iter().chain(&self.interpreter).chain(&self.readable);
+        let folders: BTreeSet<_> = named.map(|path| real(path)).collect();
+        let samples: BTreeSet<_> = folders.iter().flat_map(|folder| sample_data::find(folder)).collect();
+        let read = |path: &Path, seen_as: &Path| {
+            let root = real(path);
+            let concealed = samples.iter().filter_map(|it| Some(it.strip_prefix(&root).ok()?.to_owned())).collect();
+            Grant { path: path.into(), seen_as: seen_as.into(), writable: false, concealed }
+        };
         let write = |path: &Path, seen_as: &Path| Grant { writable: true, ..read(path, seen_as) };
         let inputs = view.workspace.join("inputs");
         let mut grants = vec![
@@ -152,7 +164,7 @@ impl Policy {
             read(&folder.code(), &view.code),
             read(&self.environment, &view.environment),
         ];
-        grants.extend(self.shared().iter().map(|path| read(path, path)));
+        grants.extend(shared.iter().map(|path| read(path, path)));
         grants.extend(self.links.iter().map(|(name, path)| read(path, &inputs.join(name))));
         grants
     }

@@ -14,8 +14,8 @@ pub use reserve::{Offer, charge};
 /// All that a decision may know of the world.
 pub struct Surroundings<'a> {
     pub now: Timestamp,
-    /// How many of this run's jobs fit on the machine at once.
-    pub job_slots: usize,
+    /// How many of this run's jobs fit on the machine at once: one or more. The answer is read from the settings.
+    pub job_slots: &'a dyn Fn() -> usize,
     /// Writes the prompt for a call, and says what the call may cost.
     pub offer: &'a dyn Fn(&Purpose) -> Result<Offer>,
 }

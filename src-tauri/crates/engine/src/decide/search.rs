@@ -86,15 +86,15 @@ pub(super) fn next(study: &Study, setup: &RunSetup, surroundings: &Surroundings)
     let of_model = |candidate: &&Candidate| candidate.proposal.origin.is_model();
     let asked = study.candidates.values().filter(of_model).count() + open_calls;
     let in_flight = study.candidates.len() - study.finished.len() + open_calls;
-    // The model writes the next scripts while the cores run the last ones.
-    let full_width = surroundings.job_slots + MOST_OPEN_CALLS;
     let width = match setup.contract.search {
         Some(search) if asked >= search.candidates => 0,
-        Some(_) => full_width,
+        Some(_) => usize::MAX,
         // An easy task is done after a call or two, so the search widens only as it proves hard.
-        None => study.finished_candidates().filter(of_model).count().clamp(1, full_width),
+        None => study.finished_candidates().filter(of_model).count().max(1),
     };
-    if in_flight >= width || open_calls >= MOST_OPEN_CALLS {
+    // The model writes the next scripts while the cores run the last ones.
+    let is_full = || in_flight > MOST_OPEN_CALLS && in_flight >= (surroundings.job_slots)() + MOST_OPEN_CALLS;
+    if in_flight >= width || open_calls >= MOST_OPEN_CALLS || is_full() {
         return Ok(Vec::new());
     }
     let waiting = study.candidates.values().filter(|it| it.status == CandidateStatus::Waiting).count();

@@ -100,7 +100,8 @@ fn start_job(study: &Study, setup: &RunSetup, candidate: &Candidate, surrounding
     if study.remaining(surroundings.now).jobs == 0 {
         return Err(exhausted("jobs"));
     }
-    if study.open_jobs().filter(|job| job.start.task.is_none()).count() >= surroundings.job_slots {
+    let open = study.open_jobs().filter(|job| job.start.task.is_none()).count();
+    if open > 0 && open >= (surroundings.job_slots)() {
         return Ok(Vec::new());
     }
     let title = match proposal.origin {

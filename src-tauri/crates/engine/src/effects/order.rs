@@ -1,6 +1,6 @@
 //! Turning work into jobs: their environment, limits and access, and their turn on this machine or in Slurm's queue.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jobs::{Access, JobSpec, Limits};
 use study::{ExecutorName, Failure, Result};
@@ -35,9 +35,7 @@ impl Context {
 
     /// Where the user keeps programs that jobs can run.
     pub fn program_folders(&self) -> Result<Vec<PathBuf>> {
-        let execution = self.execution()?;
-        let of_environment = execution.python_environment.as_ref().map(|root| Path::new(root).join("bin"));
-        Ok(of_environment.into_iter().chain(execution.access(false).program_folders()).collect())
+        Ok(self.execution()?.program_folders())
     }
 
     fn execution(&self) -> Result<Execution> {
@@ -54,13 +52,14 @@ impl Context {
         let (execution, executor) = (self.execution()?, &self.engine.executor);
         // The file can be edited by hand.
         execution.check()?;
+        let access = Access { original: self.sealed_original(), ..execution.access(&self.engine.providers)? };
         let slots = execution.slots(self.executor, self.job_limits()) as u32;
         let share = MACHINE_SHARES / if works.iter().any(|(_, work)| work.every_core) { 1 } else { slots };
         let admitted = async {
             let (mut specs, mut scratches) = (Vec::new(), Vec::new());
             for (folder, mut work) in works {
                 scratches.push(work.scratch.take());
-                specs.push(self.spec(folder, work, &execution).await?);
+                specs.push(self.spec(folder, work, &execution, &access).await?);
             }
             let permit = match self.executor {
                 ExecutorName::Local => Some(self.engine.machine.acquire_many(share).await.map_err(Failure::internal)?),
@@ -80,7 +79,7 @@ impl Context {
         Ok(permit)
     }
 
-    async fn spec(&self, folder: PathBuf, work: Work, execution: &Execution) -> Result<JobSpec> {
+    async fn spec(&self, folder: PathBuf, work: Work, execution: &Execution, access: &Access) -> Result<JobSpec> {
         let (engine, study, job) = (&self.engine, &self.study, self.job_limits());
         let environment = match &work.packages {
             // A plugin is pinned together with its dependencies, so it never gets the user's own environment.
@@ -96,9 +95,7 @@ impl Context {
             processes: Limits::default().processes.max(if work.every_core { 4 * threads.max(cores()) } else { 0 }),
             ..Limits::default()
         };
-        let mut access = Access { original: self.sealed_original(), ..execution.access(job.gpu && !work.without_gpu) };
-        let keys = self.engine.providers.key_variables()?;
-        access.variables.retain(|variable| !keys.contains(variable));
+        let access = Access { gpu: job.gpu && !work.without_gpu, ..access.clone() };
         let Work { program, inputs, linked, required_outputs, .. } = work;
         Ok(JobSpec { folder, environment, program, inputs, linked, required_outputs, limits, threads, access })
     }

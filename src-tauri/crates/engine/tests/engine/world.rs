@@ -140,7 +140,7 @@ impl World {
             },
         };
         for _ in 0..MOST_STEPS {
-            let job_slots = 1 + self.seed as usize % 4;
+            let job_slots = &|| 1 + self.seed as usize % 4;
             let facts = decide(&self.study, &Surroundings { now: self.now, job_slots, offer: &|_| Ok(offer.clone()) });
             if facts.is_empty() {
                 return;

@@ -2,7 +2,7 @@
 
 mod build;
 mod own;
-mod sample_data;
+pub(crate) mod sample_data;
 mod tools;
 
 use std::fs::File;

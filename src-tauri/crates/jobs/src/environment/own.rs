@@ -60,6 +60,9 @@ impl OwnEnvironment {
 
         let mut python = tokio::process::Command::new(root.join(system::PYTHON));
         python.args(["-I", "-c", DESCRIBE]).current_dir(&root).stdin(std::process::Stdio::null()).kill_on_drop(true);
+        for key in &access.withheld {
+            python.env_remove(key);
+        }
         python.envs(access.named_variables().filter_map(|(name, value)| Some((name, value?))));
         let hint = "Check that its Python starts on this machine. If it needs a variable, set that as NAME=VALUE.";
         let output = tokio::time::timeout(PATIENCE, python.output()).await.map_err(|cause| unusable(cause, hint))?;

@@ -1,7 +1,7 @@
-//! Takes out of an environment the data sets that its packages ship. In a study of iris or wine they are the sealed
-//! rows, and not every sandbox can hide a part of a folder that it shows.
+//! The data sets that packages ship. In a study of iris or wine they are the sealed rows. They are taken out of an
+//! environment that the runtime builds, and the sandbox conceals those of any other Python that a job can see.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
@@ -14,18 +14,51 @@ const ENDINGS: [&str; 16] = [
 ];
 /// Their tests hold data as code too, and nothing imports them.
 const WITHOUT_TESTS: [&str; 3] = ["sklearn", "statsmodels", "pandas"];
+const CONCEALED_IN: [&str; 4] = ["sklearn", "statsmodels", "pandas", "matplotlib"];
+
+/// `inside` is a file's path within an environment.
+fn is_sample(inside: &Path) -> bool {
+    let lies_in = |names: &[&str]| inside.iter().any(|folder| names.iter().any(|name| folder == *name));
+    let is_data = inside.extension().is_some_and(|ending| ENDINGS.iter().any(|it| ending == *it));
+    is_data && lies_in(&FOLDERS) || lies_in(&["tests"]) && lies_in(&WITHOUT_TESTS)
+}
 
 pub(super) fn remove(root: &Path) -> std::io::Result<()> {
     for entry in WalkDir::new(root) {
         let entry = entry?;
-        let inside = entry.path().strip_prefix(root).unwrap_or(entry.path());
-        let lies_in = |names: &[&str]| inside.iter().any(|folder| names.iter().any(|name| folder == *name));
-        let is_data = inside.extension().is_some_and(|ending| ENDINGS.iter().any(|it| ending == *it));
-        if entry.file_type().is_file()
-            && (is_data && lies_in(&FOLDERS) || lies_in(&["tests"]) && lies_in(&WITHOUT_TESTS))
-        {
+        if entry.file_type().is_file() && is_sample(entry.path().strip_prefix(root).unwrap_or(entry.path())) {
             std::fs::remove_file(entry.path())?;
         }
     }
     Ok(())
+}
+
+/// The real paths of the files and folders to conceal in a folder that jobs see. This is asked for every job, so it
+/// looks only at a few packages, in the places where Python keeps them.
+pub(crate) fn find(shown: &Path) -> Vec<PathBuf> {
+    let starts_with = |path: &Path, start| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(start));
+    let libraries = [shown.to_owned(), shown.join("lib"), shown.join("lib64")];
+    let listed = libraries.iter().filter(|it| starts_with(it, "lib")).flat_map(std::fs::read_dir).flatten().flatten();
+    let pythons = listed.map(|entry| entry.path()).filter(|it| starts_with(it, "python")).chain([shown.to_owned()]);
+    let sites = pythons.flat_map(|it| [it.join("site-packages"), it.join("dist-packages"), it]);
+    let packages = sites.flat_map(|site| CONCEALED_IN.map(|name| site.join(name))).flat_map(host::real_path);
+    let mut packages: Vec<_> = packages.collect();
+    packages.sort();
+    packages.dedup();
+
+    let mut found = Vec::new();
+    for package in packages {
+        let mut entries = WalkDir::new(&package).into_iter().filter_entry(|it| it.file_name() != "__pycache__");
+        while let Some(entry) = entries.next() {
+            let Ok(entry) = entry else { continue };
+            // Each path costs a mount, so a folder that nothing imports from goes as a whole.
+            if entry.file_type().is_dir() && entry.file_name() == "tests" {
+                entries.skip_current_dir();
+                found.push(entry.into_path());
+            } else if entry.file_type().is_file() && entry.path().strip_prefix(&package).is_ok_and(is_sample) {
+                found.push(entry.into_path());
+            }
+        }
+    }
+    found
 }

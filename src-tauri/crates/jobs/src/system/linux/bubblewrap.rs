@@ -53,8 +53,15 @@ impl Bubblewrap {
         command.args(["--unshare-all", "--hostname", "job", "--die-with-parent", "--new-session"]);
         // Started by root, it would otherwise keep root's capabilities.
         command.args(["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]);
+        let nothing = folder.0.join("nothing");
+        fs::create_dir_all(&nothing)?;
         for grant in policy.grants(folder, &view) {
-            command.arg(if grant.writable { "--bind" } else { "--ro-bind" }).arg(grant.path).arg(grant.seen_as);
+            command.arg(if grant.writable { "--bind" } else { "--ro-bind" }).arg(&grant.path).arg(&grant.seen_as);
+            for part in grant.concealed {
+                // Such a mount allows no device, so opening the file is refused.
+                let cover = if grant.path.join(&part).is_dir() { &nothing } else { Path::new("/dev/null") };
+                command.arg("--ro-bind").arg(cover).arg(grant.seen_as.join(part));
+            }
         }
         for device in policy.present_devices() {
             command.arg("--dev-bind").arg(device).arg(device);

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use landlock::{
@@ -85,9 +86,32 @@ fn add_grants(
     let write = AccessFs::from_all(REQUIRED) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let mut ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).scope(Scope::Signal)?.create()?;
     for grant in policy.grants(folder, view) {
-        ruleset = ruleset.add_rules(path_beneath_rules([grant.path], if grant.writable { write } else { read }))?;
+        let parts = all_but(&grant.path, &grant.concealed.iter().map(PathBuf::as_path).collect::<Vec<_>>());
+        ruleset = ruleset.add_rules(path_beneath_rules(parts, if grant.writable { write } else { read }))?;
+        if !grant.concealed.is_empty() {
+            // Python lists a folder to import from it.
+            ruleset = ruleset.add_rules(path_beneath_rules([grant.path], AccessFs::ReadDir))?;
+        }
     }
     ruleset = ruleset.add_rules(path_beneath_rules(policy.present_devices(), read | AccessFs::WriteFile))?;
     ruleset = ruleset.add_rules(path_beneath_rules(GPU_FACTS.iter().filter(|_| policy.uses_gpu()), read))?;
     ruleset.add_rules(path_beneath_rules(DEVICES, write))?.add_rules(path_beneath_rules(MACHINE_FACTS, read))
+}
+
+/// Landlock has no rule that denies, so what lies beside the way to each concealed path is granted piece by piece.
+fn all_but(path: &Path, concealed: &[&Path]) -> Vec<PathBuf> {
+    if concealed.is_empty() {
+        return vec![path.to_owned()];
+    }
+    if concealed.contains(&Path::new("")) {
+        return Vec::new();
+    }
+    let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+    // A rule for a link would grant all that it leads to.
+    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    let parts = entries.flat_map(|entry| {
+        let name = entry.file_name();
+        all_but(&entry.path(), &concealed.iter().filter_map(|it| it.strip_prefix(&name).ok()).collect::<Vec<_>>())
+    });
+    parts.collect()
 }

@@ -71,18 +71,27 @@ fn command(orders: &Orders, folder: JobFolder) -> io::Result<Command> {
     let view = system::view_in_place(&orders.policy, folder)?;
     let (mut profile, mut arguments) = (PROFILE.to_owned(), Vec::<OsString>::new());
     // Paths are parameters and never part of the profile's text, so no name can be read as a rule.
-    for (number, grant) in orders.policy.grants(folder, &view).into_iter().enumerate() {
+    let mut parameter = |path: &Path| -> io::Result<String> {
+        let name = format!("PATH_{}", arguments.len() / 2);
+        // Seatbelt compares real paths, and /tmp and /var are links.
+        let mut definition = OsString::from(format!("{name}="));
+        definition.push(host::real_path(path)?);
+        arguments.extend(["-D".into(), definition]);
+        Ok(format!("(param \"{name}\")"))
+    };
+    let grants = orders.policy.grants(folder, &view);
+    for grant in &grants {
         let access = if grant.writable { "file-read* file-write*" } else { "file-read*" };
-        let path = format!("(param \"PATH_{number}\")");
+        let path = parameter(&grant.path)?;
         profile += &format!("(allow {access} file-map-executable (subpath {path}))\n");
         if grant.writable {
             // The runtime reads from this folder, so a job must not put a link in its place.
             profile += &format!("(deny file-write-unlink (literal {path}))\n");
         }
-        // Seatbelt compares real paths, and /tmp and /var are links.
-        let mut definition = OsString::from(format!("PATH_{number}="));
-        definition.push(host::real_path(grant.path)?);
-        arguments.extend(["-D".into(), definition]);
+    }
+    // Of two rules for a path, the later counts.
+    for path in grants.iter().flat_map(|grant| grant.concealed.iter().map(|part| grant.path.join(part))) {
+        profile += &format!("(deny file-read-data (subpath {}))\n", parameter(&path)?);
     }
     arguments.extend(["-p".into(), profile.into(), "--".into()]);
 
