@@ -1,5 +1,7 @@
 """Forecasts, and open analyses that are run again."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn import metrics
 from statsmodels.datasets import co2
 
 from harness import PENGUINS, failure_code
-from kinds import ask, nine_digits, part, predictor_step, report, run, scores, words, write_table
+from kinds import ask, nine_digits, part, predictor_step, record, report, run, scores, words, write_table
 from planning import plan
 
 SUMMARY = """
@@ -26,6 +28,10 @@ def carbon_dioxide():
     return co2.load_pandas().data.resample("MS").mean().rename_axis("month").reset_index()
 
 
+def beyond_the_end(agent, state):
+    return [(time, float(value)) for _, time, value in record(agent, state, "evaluation.json")["tables"][0]["rows"]]
+
+
 def test_a_forecast_sees_only_the_history_at_each_origin(agent):
     frame = carbon_dioxide()
     source = "def predict(frame):\n    assert frame.month.is_monotonic_increasing\n    return frame.co2.iloc[-1] + 0.7"
@@ -40,6 +46,56 @@ def test_a_forecast_sees_only_the_history_at_each_origin(agent):
     assert found["skill"]["value"] == nine_digits(1 - mae / naive)
     assert not state["conclusive"] and "trivial baseline" in words(state) and "blocks of time" in words(state)
     assert len(part(agent, state, "training")) + 5 + state["rows"]["validation"] + 5 == tested[0]
+
+    months, values = zip(*beyond_the_end(agent, state), strict=True)
+    assert months == tuple(f"2002-0{month}-01" for month in range(1, 7))
+    assert values == pytest.approx(list(frame.co2[-6:] + 0.7), rel=1e-5)
+    assert "It is not scored" in report(agent, state) and "| 6 | 2002-06-01 |" in report(agent, state)
+    assert len(re.findall(r">(?:199\d|200\d)-\d\d-01<", agent.artifact(state, "forecast.svg").decode())) == 5
+
+
+@pytest.mark.parametrize(
+    ("times", "after"),
+    [
+        (pd.date_range(end="2023-12-31", periods=60, freq="ME"), ["2024-01-31", "2024-02-29"]),
+        (pd.date_range(end="2024-02-29 23:30Z", periods=60, freq="30min"), [f"2024-03-01T00:{it}0:00Z" for it in "03"]),
+        (np.arange(60) / 10, ["6", "6.1"]),
+    ],
+)
+def test_the_times_beyond_the_end_continue_those_of_the_rows(agent, times, after):
+    steps = predictor_step(agent, "def predict(frame):\n    return [len(frame), len(frame) + 1]")
+    fields = {"holdout": {"target": "y", "by": "time", "horizon": 2}, "steps": steps, "deliverables": ["FIGURE"]}
+    state = run(agent, pd.DataFrame({"time": times, "y": range(60)}), "forecast", "mae <= 0", **fields)
+    assert beyond_the_end(agent, state) == list(zip(after, [60, 61], strict=True))
+
+
+def test_a_predictor_that_fails_only_beyond_the_end_keeps_its_verdict(agent):
+    steps = predictor_step(agent, "def predict(frame):\n    assert len(frame) < 60\n    return len(frame)")
+    fields = {"holdout": {"target": "y", "by": "time", "horizon": 1}, "steps": steps}
+    state = run(agent, pd.DataFrame({"time": range(60), "y": range(60)}), "forecast", "mae <= 0", **fields)
+    assert "There is no forecast beyond the last row. The predictor raised AssertionError" in words(state)
+
+
+def test_the_standard_models_come_near_the_best_forecast_of_a_drifting_season(agent):
+    """The series follows Holt and Winters' own equations, so its noise is the least error that any model can have."""
+    draw = np.random.default_rng(0)
+    noise, level, season, values = draw.normal(size=400), 0, list(draw.normal(0, 5, 12)), []
+    for row, error in enumerate(noise):
+        values.append(level + season[row] + error)
+        level += 0.1 + 0.3 * error
+        season.append(season[row] + 0.15 * error)
+    frame = pd.DataFrame({"month": range(400), "y": values})
+    fields = {"holdout": {"target": "y", "by": "month", "horizon": 1}, "steps": [{"capability": "table.train"}]}
+    run(agent, frame, "forecast", f"mae <= {1.1 * np.abs(noise[-80:]).mean()}", **fields)
+
+
+@pytest.mark.parametrize(
+    "values", [[3.0] * 30, [1e-300, 1e150] * 15, [None] * 10 + [*range(20)], [*range(12), None, None] * 3]
+)
+def test_the_standard_models_bear_flat_wild_and_gapped_series(agent, values):
+    frame = pd.DataFrame({"day": range(len(values)), "y": values})
+    fields = {"holdout": {"target": "y", "by": "day", "horizon": 2}, "steps": [{"capability": "table.train"}]}
+    assert len(beyond_the_end(agent, run(agent, frame, "forecast", "mae <= 1e300", **fields))) == 2
 
 
 def test_a_request_for_a_forecast_beats_the_last_season(agent, provider):

@@ -1,4 +1,4 @@
-"""A forecaster made by table.train: a linear model of the change over the horizon. It needs model.json beside it."""
+"""A forecaster made by table.train: the mean of a few linear models. It needs model.json beside it, and SciPy."""
 
 import json
 from functools import cache
@@ -7,29 +7,82 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import signal
+
+# An ARIMA has the polynomials `ar`, `differences` and `ma`, and the `mean` and `slope` of a line that it varies about.
+# A regression has, for each step ahead, its `lags`, `weights` and `drift`. Either may have a `floor`, and then it is a
+# model of the logarithm.
+Model = dict[str, Any]
 
 
-def filled(column: pd.Series, fallback: float) -> np.ndarray:
-    """A gap takes the last value before it, so that nothing later is used."""
-    numbers = pd.to_numeric(column, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
-    return np.asarray(numbers.ffill().fillna(fallback), dtype=float)
+def numbers_in(column: pd.Series) -> np.ndarray:
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def features_at(values: np.ndarray, origins: np.ndarray, lags: list[int], centre: float) -> np.ndarray:
-    """The level at each origin, and how far earlier values lay from it."""
-    level = values[origins]
-    return np.column_stack([level - centre, *(values[np.maximum(origins - lag, 0)] - level for lag in lags)])
+def filled(values: np.ndarray, fallback: float) -> np.ndarray:
+    """A gap is bridged by a straight line, and one at either end takes the nearest value."""
+    known = np.flatnonzero(~np.isnan(values))
+    return np.interp(np.arange(len(values)), known, values[known]) if len(known) else np.full(len(values), fallback)
+
+
+def transformed(values: np.ndarray, floor: float | None) -> np.ndarray:
+    return values if floor is None else np.log(np.maximum(values, floor))
+
+
+def restored(values: np.ndarray, floor: float | None) -> np.ndarray:
+    return values if floor is None else np.exp(values)
+
+
+def line(model: Model, start: int, end: int) -> np.ndarray:
+    return np.asarray(model["mean"] + model["slope"] * np.arange(start, end))
+
+
+def full_ar(model: Model) -> np.ndarray:
+    return np.convolve(model["ar"], model["differences"])
+
+
+def innovations(model: Model, values: np.ndarray) -> np.ndarray:
+    """An ARIMA's errors one step ahead. They are zero for the first values, which only start it."""
+    ar = full_ar(model)
+    unexplained = np.convolve(values - line(model, 0, len(values)), ar)[: len(values)]
+    unexplained[: len(ar) - 1] = 0
+    return np.asarray(signal.lfilter([1.0], model["ma"], unexplained))
+
+
+def features_at(values: np.ndarray, origins: np.ndarray, lags: np.ndarray, centre: float) -> np.ndarray:
+    """The level at each origin, and how far earlier values lay from it. `lags` may have a row for each."""
+    level = values[origins, None]
+    return np.hstack([level - centre, values[np.maximum(origins[:, None] - lags, 0)] - level])
+
+
+def path_of(model: Model, values: np.ndarray, horizon: int) -> np.ndarray:
+    """The next values, up to the horizon."""
+    if "weights" in model:
+        features = features_at(values, np.full(horizon, len(values) - 1), model["lags"], model["centre"])
+        return np.asarray(values[-1] + model["drift"] + (features * model["weights"]).sum(axis=1))
+    ar, ma = full_ar(model), model["ma"]
+    values = np.pad(values, (max(0, len(ar) - len(values)), 0), mode="edge")
+    past = signal.lfiltic(ma, ar, (values - line(model, 0, len(values)))[::-1], innovations(model, values)[::-1])
+    ahead, _ = signal.lfilter(ma, ar, np.zeros(horizon), zi=past)
+    return np.asarray(ahead + line(model, len(values), len(values) + horizon))
 
 
 @cache
 def trained() -> dict[str, Any]:
-    model: dict[str, Any] = json.loads(Path(__file__).with_name("model.json").read_bytes())
-    return model
+    saved: dict[str, Any] = json.loads(Path(__file__).with_name("model.json").read_bytes())
+    for model in saved["models"]:
+        model |= {name: np.array(part) for name, part in model.items() if isinstance(part, list)}
+    return saved
 
 
 def predict(frame: pd.DataFrame) -> list[float]:
-    """The target one horizon after the last row of the history."""
-    model = trained()
-    values = filled(frame[model["target"]], model["centre"])
-    features = features_at(values, np.array([len(values) - 1]), model["lags"], model["centre"])
-    return [float(values[-1] + model["drift"] + features[0] @ np.array(model["weights"]))]
+    """The target in each row after the history, up to the horizon. Only the last of them was scored."""
+    saved = trained()
+    column, horizon, paths = numbers_in(frame[saved["target"]]), saved["horizon"], []
+    for model in saved["models"]:
+        # An ARIMA forecasts its way over a gap at the end.
+        gap = 0 if "weights" in model else int(np.argmin(np.isnan(column[::-1])))
+        values = transformed(filled(column[: len(column) - gap], saved["mean"]), model["floor"])
+        paths.append(restored(path_of(model, values, gap + horizon)[gap:], model["floor"]))
+    return [float(value) for value in np.mean(paths, axis=0)]

@@ -1,85 +1,90 @@
-"""table.train for a forecast: compares naive and autoregressive models forward in time, and saves the best."""
+"""table.train for a forecast: compares the standard models of a series forward in time, and averages the best."""
 
 import json
-from collections.abc import Callable, Iterator
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from scientific_agent import forecast_predictor, read_arguments, report_progress
+from scientific_agent import forecast_models, forecast_predictor, read_arguments, report_progress
+from scientific_agent.forecast_models import Learner
+from scientific_agent.forecast_predictor import Model, filled, restored, transformed
 
-MOST_ORIGINS = 50_000
+# Of a long series only the latest rows are used, unless they span too few seasons or horizons.
+MOST_ROWS, LEAST_SPANS = 10_000, 8
 FOLDS = 4
-
-# From features and changes to the weights and the drift.
-Learner = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, float]]
-
-
-def ridge(columns: list[int], penalty: float) -> Learner:
-    def learn(features: np.ndarray, changes: np.ndarray) -> tuple[np.ndarray, float]:
-        chosen, weights = features[:, columns], np.zeros(features.shape[1])
-        means, spreads = chosen.mean(axis=0), chosen.std(axis=0)
-        spreads[spreads == 0] = 1
-        scaled = (chosen - means) / spreads
-        gram = scaled.T @ scaled + penalty * np.eye(len(columns))
-        weights[columns] = np.linalg.solve(gram, scaled.T @ (changes - changes.mean())) / spreads
-        return weights, float(changes.mean() - means @ weights[columns])
-
-    return learn
+# Which of several good models scores best on a few folds is largely chance, and their mean tends to beat each.
+AVERAGED = 5
 
 
-def copying(lags: list[int], lag: int) -> Learner:
-    return lambda _features, _changes: (np.array([0.0, *(float(other == lag) for other in lags)]), 0.0)
+@dataclass
+class Attempt:
+    name: str
+    learn: Learner
+    floor: float | None
+    error: float = 0.0
 
 
-def learners(lags: list[int], seasonal: list[int]) -> Iterator[tuple[str, Learner]]:
-    """The simplest comes first, so that it wins a tie. Column 0 is the level, which a trending series must not use."""
-    yield "the last value", copying(lags, 0)
-    if seasonal:
-        yield "the last season", copying(lags, seasonal[0])
-    for depth in (2, 6, 12, 24):
-        columns = [index + 1 for index, lag in enumerate(lags) if lag <= depth or lag in seasonal]
-        for penalty in (10.0, 0.1):
-            yield f"an autoregression on {len(columns)} past changes", ridge(columns, penalty)
-            yield f"an autoregression on the level and {len(columns)} past changes", ridge([0, *columns], penalty)
+def compare(column: np.ndarray, horizon: int, season: int) -> list[Attempt]:
+    """Each fold is forecast by models that were fitted up to its first origin. The best comes first."""
+    values = filled(column, 0)
+    end, needed = len(values) - horizon, forecast_models.rows_for_a_season(season)
+    # The folds cover the later half, or less of a series that is short for its season.
+    origins = np.arange(max(end // 2, needed - 1 if season and needed <= end * 0.85 else 0), end)
+    # A filled gap is no observation, and at an origin it would tell of the next one.
+    origins = origins[~np.isnan(column[origins] + column[origins + horizon])]
+    folds = [fold for fold in np.array_split(origins, FOLDS) if len(fold)]
+    first = int(origins[0]) + 1 if folds else 0
+    attempts = [Attempt(*it, None) for it in forecast_models.naive_learners(season if first > season else 0)]
+    for name, learn in forecast_models.learners(values, season, horizon, first):
+        attempts.append(Attempt(name, learn, None))
+        if values.min() > 0:
+            attempts.append(Attempt(f"{name}, in logarithms", learn, float(values.min()) / 10))
+
+    for attempt in attempts if folds else []:
+        series, parts = transformed(values, attempt.floor), []
+        for fold in folds:
+            model = attempt.learn(series[: fold[0] + 1], [horizon])
+            parts.append(forecast_models.forecasts(model, series[: fold[-1] + horizon + 1], fold, horizon))
+        attempt.error = float(np.abs(restored(np.concatenate(parts), attempt.floor) - values[origins + horizon]).mean())
+    return sorted((it for it in attempts if np.isfinite(it.error)), key=lambda it: it.error)
+
+
+def train(column: np.ndarray, horizon: int, season: int) -> tuple[list[Model], dict[str, Any]]:
+    """Returns the models to average, and a record of the comparison."""
+    column = column[: np.flatnonzero(~np.isnan(column))[-1] + 1][-max(MOST_ROWS, LEAST_SPANS * max(horizon, season)) :]
+    attempts = compare(column, horizon, season)
+    chosen: dict[str, Model] = {}
+    # About two standard errors of a score. A model that is further behind the best would only blur it.
+    near = 1 + 2 / np.sqrt(len(column) / 2)
+    for attempt in attempts:
+        if len(chosen) == AVERAGED or (chosen and attempt.error >= near * attempts[0].error):
+            break
+        model = attempt.learn(transformed(filled(column, 0), attempt.floor), range(1, horizon + 1))
+        if forecast_models.forgets(model):
+            chosen[attempt.name] = model | {"floor": attempt.floor}
+    name = f"the mean of {'; '.join(chosen)}" if len(chosen) > 1 else next(iter(chosen))
+    listed = [{"name": it.name, "score": it.error} for it in attempts]
+    return list(chosen.values()), {"metric": "mae", "chosen": name, "models": listed}
 
 
 def main() -> None:
+    warnings.simplefilter("ignore")
     arguments = read_arguments()
-    target, horizon, season = arguments["target"], arguments["horizon"], arguments["season"]
-    column = pd.read_csv(Path("inputs") / arguments["table"], usecols=[target], skip_blank_lines=False)[target]
-    is_known = np.isfinite(column.to_numpy(dtype=float))
-    centre = float(column[is_known].mean())
-    values = forecast_predictor.filled(column, centre)
-
-    # A season before the row to forecast and before the origin, with their neighbours.
-    same_phase = -horizon % season if season else 0
-    seasonal = [same_phase, same_phase + 1, season, season + 1, same_phase + season] if season else []
-    lags = sorted({*range(1, 25), *seasonal} - {0})
-    lags = [lag for lag in lags if lag <= max(1, len(values) // 3)]
-    origins = np.arange(min(lags[-1], max(0, len(values) - horizon - 1)), len(values) - horizon)[-MOST_ORIGINS:]
-    origins = origins[is_known[origins + horizon]]
-    features = forecast_predictor.features_at(values, origins, lags, centre)
-    changes = values[origins + horizon] - values[origins]
-
-    def error_of(learn: Learner) -> float:
-        errors: list[float] = []
-        for asked in np.array_split(np.arange(len(origins) // 2, len(origins)), FOLDS):
-            known = origins + horizon <= origins[asked[0]] if len(asked) else np.zeros(0, dtype=bool)
-            if known.sum() >= 3:
-                weights, drift = learn(features[known], changes[known])
-                errors.extend(np.abs(changes[asked] - drift - features[asked] @ weights))
-        return float(np.mean(errors)) if errors else 0.0
-
-    tried = [(error_of(learn), name, learn) for name, learn in learners(lags, seasonal)]
-    error, chosen, learn = min(tried, key=lambda attempt: attempt[0])
-    report_progress(f"Chose {chosen} for {target}", mae=error)
-    weights, drift = learn(features, changes)
-    model = {"target": target, "lags": lags, "centre": centre, "weights": weights.tolist(), "drift": drift}
-    summary = {"metric": "mae", "chosen": chosen, "models": [{"name": name, "score": it} for it, name, _ in tried]}
+    target, horizon = arguments["target"], arguments["horizon"]
+    table = pd.read_csv(Path("inputs") / arguments["table"], usecols=[target], skip_blank_lines=False)
+    column = forecast_predictor.numbers_in(table[target])
+    # The systems are small, and threads cost more than they save.
+    with threadpool_limits(1):
+        models, summary = train(column, horizon, arguments["season"] or 0)
+    report_progress(f"Chose {summary['chosen']} for {target}", mae=summary["models"][0]["score"])
+    saved = {"target": target, "horizon": horizon, "mean": float(np.nanmean(column)), "models": models}
     outputs = Path("outputs")
-    (outputs / "model.json").write_text(json.dumps(model), "utf-8")
+    (outputs / "model.json").write_text(json.dumps(saved, default=np.ndarray.tolist), "utf-8")
     (outputs / "training.json").write_text(json.dumps(summary, indent=2), "utf-8")
     (outputs / "predictor.py").write_bytes(Path(forecast_predictor.__file__).read_bytes())
 

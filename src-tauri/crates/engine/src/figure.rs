@@ -20,7 +20,13 @@ pub(crate) struct Figure {
     pub y_label: String,
     /// Where the horizontal axis is one of categories: their names, for 0, 1, 2 and so on.
     pub x_names: Vec<String>,
+    /// Where it is one of dates: some places along it, and their labels.
+    #[serde(default)]
+    pub x_ticks: Vec<(f64, String)>,
     pub points: Vec<(f64, f64)>,
+    /// Values that nothing was observed for.
+    #[serde(default)]
+    pub rings: Vec<(f64, f64)>,
     pub line: Vec<(f64, f64)>,
     pub bars: Vec<Bar>,
     /// Says what the points, the line and the bars are.
@@ -47,7 +53,6 @@ impl Figure {
             name: "predicted_observed".to_owned(),
             x_label: format!("Observed {target}"),
             y_label: format!("Predicted {target}"),
-            x_names: Vec::new(),
             points,
             line: vec![(low, low), (high, high)],
             bars: bars.collect(),
@@ -55,12 +60,13 @@ impl Figure {
                 "A point for {shown}, in the units of {target}. The line marks perfect prediction.{}",
                 defined.unwrap_or_default()
             ),
+            ..Self::default()
         }
     }
 
     pub fn svg(&self) -> Result<String> {
         let ends = self.bars.iter().flat_map(|bar| [(bar.x, bar.low), (bar.x, bar.high)]);
-        let all: Vec<_> = self.points.iter().chain(&self.line).copied().chain(ends).collect();
+        let all: Vec<_> = self.points.iter().chain(&self.line).chain(&self.rings).copied().chain(ends).collect();
         let categories = (!self.x_names.is_empty()).then_some((-0.5, self.x_names.len() as f64 - 0.5));
         let x = Axis::new(categories.unwrap_or_else(|| extent(all.iter().map(|point| point.0))), AREA.0, AREA.1);
         let y = Axis::new(extent(all.iter().map(|point| point.1)), AREA.2, AREA.3);
@@ -70,13 +76,15 @@ impl Figure {
         let label = |text: &str| study::excerpt(&text.replace(char::is_control, " "), 70);
         let room = 72 / self.x_names.len().max(1);
         let tick = |(index, name): (usize, &String)| json!({"at": x.place(index as f64), "label": study::excerpt(&label(name), room)});
-        let named: Vec<_> = self.x_names.iter().enumerate().map(tick).collect();
+        let dates = self.x_ticks.iter().map(|(at, date)| json!({"at": x.place(*at), "label": label(date)}));
+        let named: Vec<_> = self.x_names.iter().enumerate().map(tick).chain(dates).collect();
         let facts = json!({
             "x_label": label(&self.x_label),
             "y_label": label(&self.y_label),
-            "x_ticks": if categories.is_some() { named } else { x.ticks() },
+            "x_ticks": if named.is_empty() { x.ticks() } else { named },
             "y_ticks": y.ticks(),
             "points": place(&self.points),
+            "rings": place(&self.rings),
             "line": place(&self.line),
             "bars": bars,
         });

@@ -3,7 +3,9 @@
 use jobs::{Predict, Prediction, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use study::{Candidate, Evaluation, Failure, JobInput, Preparation, Result, RowCounts, Stage, Step, rounded};
+use study::{
+    Candidate, Code, Evaluation, Failure, JobInput, Preparation, Result, RowCounts, Stage, Step, rounded, with_digits,
+};
 use tokio::task::block_in_place;
 use verdict::{Series, Table};
 
@@ -11,6 +13,7 @@ use super::columns::{Feature, brief_and_sample, describe_all};
 use super::holdout::{expected_intervals, fingerprint, holdout_of};
 use super::predictor::{call, files_of, invalid, numbers, write_rows};
 use super::sources::{Stored, names_of};
+use super::timeline::Timeline;
 use super::{Finding, Grid, Preview, Sources};
 use crate::effects::Context;
 use crate::figure::Figure;
@@ -155,31 +158,88 @@ pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     let table = block_in_place(|| detail.series.read(context))?;
     let series = Series::new(&table, &detail.targets[0], &detail.time, detail.horizon, detail.season)?;
     let positions = positions(&series, stage);
-    let known = |position: usize| position + 1 - series.horizon;
-    let predict = block_in_place(|| {
-        // The columns' types are taken from these rows too, so they end at the last origin.
-        let rows = &series.rows[..known(positions[positions.len() - 1])];
+    // `lengths` has, for each origin, how many rows are known there.
+    let ask = async |what: &str, file: &str, lengths: Vec<usize>| {
         let longest = LONGEST_HISTORY.max(2 * series.season.unwrap_or(0));
-        Ok(Predict {
-            predictor: files_of(context, candidate)?,
-            features: write_rows(scratch.path().join("series.csv"), &table, &names_of(&table), rows)?,
-            training: None,
-            calls: positions
-                .iter()
-                .map(|&position| (known(position).saturating_sub(longest)..known(position)).collect())
-                .collect(),
-            probabilities: false,
-            no_programs: false,
-        })
-    })?;
-    let answers = call(context, candidate, &format!("from {} origins", positions.len()), predict, Vec::new()).await?;
-    let predicted = answers.iter().map(|answer| at_horizon(answer, series.horizon)).collect::<Result<Vec<_>>>()?;
-    block_in_place(|| judge(&detail, &series, &positions, &predicted))
+        let predict = block_in_place(|| {
+            // The columns' types are taken from these rows too, so they end at the last origin.
+            let rows = &series.rows[..lengths[lengths.len() - 1]];
+            Ok(Predict {
+                predictor: files_of(context, candidate)?,
+                features: write_rows(scratch.path().join(file), &table, &names_of(&table), rows)?,
+                training: None,
+                calls: lengths.iter().map(|&length| (length.saturating_sub(longest)..length).collect()).collect(),
+                probabilities: false,
+                no_programs: false,
+            })
+        })?;
+        let answers = call(context, candidate, what, predict, Vec::new()).await?;
+        answers.iter().map(|answer| steps_in(answer, series.horizon)).collect::<Result<Vec<_>>>()
+    };
+    let lengths = |positions: &[usize]| positions.iter().map(|position| position + 1 - series.horizon).collect();
+    let (origins, beyond) = (format!("from {} origins", positions.len()), positions_beyond(&series));
+    // In a job of its own, which is shown every row and so can have no part in a score.
+    let ahead = async {
+        match stage {
+            Stage::Test => ask("beyond the last row", "whole.csv", lengths(&beyond)).await.map(Some),
+            Stage::Validation => Ok(None),
+        }
+    };
+    let (scored, ahead) = tokio::join!(ask(&origins, "series.csv", lengths(&positions)), ahead);
+    let predicted: Vec<_> = scored?.iter().map(|steps| steps[steps.len() - 1]).collect();
+    block_in_place(|| {
+        let timeline = Timeline::new(table.column(&detail.time)?, &series.rows);
+        let mut finding = judge(&detail, &series, &timeline, &positions, &predicted)?;
+        match ahead {
+            Ok(None) => {}
+            Ok(Some(answers)) => look_ahead(&detail, &series, &timeline, &answers, &mut finding),
+            Err(failure) if failure.code == Code::PredictorInvalid => {
+                finding.evaluation.notes.push(format!("There is no forecast beyond the last row. {}", failure.message));
+            }
+            Err(failure) => return Err(failure),
+        }
+        Ok(finding)
+    })
 }
 
-fn at_horizon(answer: &Prediction, horizon: usize) -> Result<f64> {
+/// Each step up to the horizon after the last row, or as many as a report lists, evenly spread.
+fn positions_beyond(series: &Series) -> Vec<usize> {
+    let all = series.rows.len()..series.rows.len() + series.horizon;
+    let mut positions: Vec<_> = all.rev().step_by(series.horizon.div_ceil(Grid::MOST_ROWS)).collect();
+    positions.reverse();
+    positions
+}
+
+/// Adds the forecast beyond the last row. `answers` come from a horizon before each of `positions_beyond`.
+fn look_ahead(detail: &Detail, series: &Series, timeline: &Timeline, answers: &[Vec<f64>], finding: &mut Finding) {
+    let from_the_end = answers.last().filter(|steps| steps.len() == series.horizon);
+    let value = |(position, own): (usize, &Vec<f64>)| {
+        (position, from_the_end.map_or(own[own.len() - 1], |steps| steps[position - series.rows.len()]))
+    };
+    let ahead: Vec<_> = positions_beyond(series).into_iter().zip(answers).map(value).collect();
+    let made = match from_the_end {
+        Some(_) => "from the whole series".to_owned(),
+        None => format!("each value from the history {} rows before it", series.horizon),
+    };
+    let estimated =
+        if timeline.is_even() { "" } else { " The rows are unevenly spaced, so these times are estimates." };
+    let caption = format!(
+        "The forecast beyond the last row, {made}. It is not scored: no observation exists to hold it against.{estimated}"
+    );
+    let row = |&(position, value): &(usize, f64)| {
+        vec![(position + 1 - series.rows.len()).to_string(), timeline.at(position).1, with_digits(value, 6)]
+    };
+    let header = ["Rows ahead", &detail.time, &format!("{} (not scored)", detail.targets[0])];
+    finding.tables.insert(0, Grid::new(caption, &header, ahead.iter().map(row)));
+    let figure = &mut finding.figures[0];
+    figure.rings = ahead.iter().map(|&(position, value)| (timeline.at(position).0, value)).collect();
+    figure.caption += " Rings are the forecast beyond the last row, which is not scored.";
+}
+
+/// The last is the value at the horizon.
+fn steps_in(answer: &Prediction, horizon: usize) -> Result<Vec<f64>> {
     match answer.columns.as_slice() {
-        [values] if values.len() == 1 || values.len() == horizon => Ok(numbers(values)?[values.len() - 1]),
+        [values] if values.len() == 1 || values.len() == horizon => numbers(values),
         _ => Err(invalid(
             "The predictor returned neither one number nor one for each step up to the horizon.",
             "predict(frame) gets the history, and returns the forecast for the row that lies a horizon after its last.",
@@ -187,7 +247,13 @@ fn at_horizon(answer: &Prediction, horizon: usize) -> Result<f64> {
     }
 }
 
-fn judge(detail: &Detail, series: &Series, positions: &[usize], predicted: &[f64]) -> Result<Finding> {
+fn judge(
+    detail: &Detail,
+    series: &Series,
+    timeline: &Timeline,
+    positions: &[usize],
+    predicted: &[f64],
+) -> Result<Finding> {
     let (observed, target) = (series.observed(positions), &detail.targets[0]);
     let notes = vec![
         format!(
@@ -205,11 +271,12 @@ fn judge(detail: &Detail, series: &Series, positions: &[usize], predicted: &[f64
     };
     let compared = [("the predictor", predicted.to_vec())].into_iter().chain(series.baselines(positions)).map(row);
     let along = |values: &[f64]| {
-        positions.iter().zip(values).map(|(&position, &value)| ((position + 1) as f64, value)).collect()
+        positions.iter().zip(values).map(|(&position, &value)| (timeline.at(position).0, value)).collect()
     };
     let figure = Figure {
         name: "forecast".to_owned(),
-        x_label: format!("Row, in order of {}", detail.time),
+        x_label: detail.time.clone(),
+        x_ticks: timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon),
         y_label: target.clone(),
         points: along(&observed),
         line: along(predicted),

@@ -14,6 +14,7 @@ mod regression;
 mod rerun;
 mod samples;
 mod sources;
+mod timeline;
 
 use indexmap::IndexMap;
 use jobs::Program;
@@ -72,10 +73,11 @@ pub(crate) struct Preview {
 pub(crate) type Outputs = Vec<(&'static str, Vec<u8>)>;
 
 impl Grid {
+    const MOST_ROWS: usize = 200;
+
     fn new(caption: impl Into<String>, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        const MOST_ROWS: usize = 200;
         let header = header.iter().map(ToString::to_string).collect();
-        Self { caption: caption.into(), header, rows: rows.into_iter().take(MOST_ROWS).collect() }
+        Self { caption: caption.into(), header, rows: rows.into_iter().take(Self::MOST_ROWS).collect() }
     }
 }
 

@@ -17,6 +17,10 @@ def draw(facts: dict[str, Any], stem: str) -> None:
     axes.plot([x for x, _ in facts["line"]], [y for _, y in facts["line"]], color="0.25", linewidth=1)
     if facts["x_names"]:
         axes.set_xticks(range(len(facts["x_names"])), facts["x_names"])
+    if facts["x_ticks"]:
+        axes.set_xticks(*zip(*facts["x_ticks"], strict=True), fontsize=8)
+    if facts["rings"]:
+        axes.plot(*zip(*facts["rings"], strict=True), "o", markersize=4, fillstyle="none", color="tab:red")
     for bar in facts["bars"]:
         axes.plot([bar["x"]] * 2, [bar["low"], bar["high"]], color="tab:red", marker="_", linewidth=1.2)
     figure.supxlabel(textwrap.fill(facts["caption"], 88), fontsize=8)
