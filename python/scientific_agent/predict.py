@@ -12,7 +12,8 @@ import math
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -36,20 +37,24 @@ class Rows:
         self.dtypes = dict(columns)
         self.shown: pd.DataFrame | None = None
 
-    def frame_for(self, question: dict[str, Any]) -> pd.DataFrame:
+    def frame_for(self, question: dict[str, Any], text_columns: Container[str]) -> pd.DataFrame:
         if question["new_rows"] or self.shown is None:
-            new = self.parse(question["new_rows"])
+            new = self.parse(question["new_rows"], [name for name in self.dtypes if name in text_columns])
             self.shown = new if self.shown is None else pd.concat([self.shown, new], ignore_index=True)
         numbers = [number for start, end in question["ranges"] for number in range(start, end)]
         return self.shown.take(numbers).reset_index(drop=True)
 
-    def parse(self, text: str) -> pd.DataFrame:
+    def parse(self, text: str, as_written: list[str]) -> pd.DataFrame:
         # Left alone, pandas reads true and false with gaps as objects, but asked for objects it keeps the text.
         gapped = [name for name, dtype in self.dtypes.items() if dtype == "object"]
         dtypes: dict[Any, Any] = self.dtypes | dict.fromkeys(gapped, "boolean")
-        frame = pd.read_csv(io.StringIO(text), names=list(dtypes), dtype=dtypes, skip_blank_lines=False)
+        read: Any = partial(pd.read_csv, names=list(dtypes), skip_blank_lines=False)
+        frame: pd.DataFrame = read(io.StringIO(text), dtype=dtypes)
         for name in gapped:
             frame[name] = frame[name].to_numpy(dtype=object, na_value=np.nan)
+        if as_written:
+            written = read(io.StringIO(text), usecols=as_written, dtype=str, keep_default_na=False, na_values=[""])
+            frame[as_written] = written[as_written]
         return frame
 
 
@@ -101,11 +106,12 @@ def load_predictor() -> ModuleType:
     return importlib.import_module("predictor")
 
 
-def answer(frame: pd.DataFrame, with_probabilities: bool) -> dict[str, Any]:
+def answer(question: dict[str, Any], rows: Rows, with_probabilities: bool) -> dict[str, Any]:
     try:
         predictor = load_predictor()
         if not callable(getattr(predictor, "predict", None)):
             return {"no_function": {}}
+        frame = rows.frame_for(question, getattr(predictor, "TEXT_COLUMNS", ()))
         result = predictor.predict(frame.copy())
         table = as_table(result, len(frame))
         predict_proba = getattr(predictor, "predict_proba", None) if with_probabilities else None
@@ -139,7 +145,7 @@ def main() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     for line in questions:
-        reply = answer(rows.frame_for(json.loads(line)), arguments["probabilities"])
+        reply = answer(json.loads(line), rows, arguments["probabilities"])
         answers.write(json.dumps(reply, allow_nan=False) + "\n")
         answers.flush()
         if "prediction" not in reply:

@@ -25,6 +25,13 @@ def category(value: object) -> str:
         return text.lower() if text.lower() in ("true", "false") else text
 
 
+def code(value: object) -> str:
+    """A label of a column in which the spelling matters, as with "01" and "001"."""
+    if not isinstance(value, str):
+        raise ValueError("Read the columns in TEXT_COLUMNS as text: as a number, a label could be one of several.")
+    return value
+
+
 def prepare(frame: pd.DataFrame, columns: list[list[str]]) -> pd.DataFrame:
     """Turns each column into numbers or text for the model. No row affects another."""
     numbers = frame[[name for name, kind in columns if kind == "number"]]
@@ -43,7 +50,7 @@ def prepare(frame: pd.DataFrame, columns: list[list[str]]) -> pd.DataFrame:
                 prepared[f"{cycle} sine:{name}"] = np.sin(2 * np.pi * (prepared[f"days:{name}"] % length) / length)
                 prepared[f"{cycle} cosine:{name}"] = np.cos(2 * np.pi * (prepared[f"days:{name}"] % length) / length)
         elif kind != "number":
-            column, spell = frame[name], str if kind == "prose" else category
+            column, spell = frame[name], str if kind == "prose" else code if kind == "code" else category
             prepared[f"{'prose' if kind == 'prose' else 'category'}:{name}"] = np.array(
                 [spell(value) if present else "" for value, present in zip(column, column.notna(), strict=True)],
                 dtype=object,

@@ -73,7 +73,7 @@ def main() -> None:
     saved = {"columns": columns, "widths": widths, "has_arrays": has_arrays, "models": models}
     joblib.dump(saved, outputs / "model.joblib")
     (outputs / "training.json").write_text(json.dumps(trained[targets[0]][1], indent=2), "utf-8")
-    (outputs / "predictor.py").write_bytes(Path(files_predictor.__file__).read_bytes())
+    (outputs / "predictor.py").write_text(table_train.predictor_source(files_predictor, arguments), "utf-8")
     (outputs / "tabular.py").write_bytes(Path(table_predictor.__file__).read_bytes())
 
 

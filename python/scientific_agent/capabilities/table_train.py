@@ -4,7 +4,9 @@ import gc
 import json
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import joblib
@@ -52,13 +54,22 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
 def read_table(arguments: dict[str, Any]) -> pd.DataFrame:
-    """Classes keep their spelling: "None" is not a gap, and "01" is not 1."""
-    path, targets = Path("inputs") / arguments["table"], arguments["targets"]
-    table = pd.read_csv(path, low_memory=False)
-    if arguments["task"] == "classification":
-        classes = pd.read_csv(path, usecols=targets, dtype=str, keep_default_na=False, na_values=[""])
-        table[targets] = classes[targets].astype(object)
+    """By the profile's types, so text keeps its spelling: "None" is not a gap, and "01" is not 1."""
+    path = Path("inputs") / arguments["table"]
+    read: Any = partial(pd.read_csv, path, keep_default_na=False, na_values=[""])
+    table: pd.DataFrame = read(dtype=dict.fromkeys(arguments["text_columns"], str), low_memory=False)
+    for target in arguments["targets"] if arguments["task"] == "classification" else []:
+        # A class is named as it is first written, so among numbers 1 and 1.0 are one.
+        table[target] = read(usecols=[target], dtype=str)[target].groupby(table[target]).transform("first")
+        table[target] = table[target].astype(object)
     return table
+
+
+def predictor_source(module: ModuleType, arguments: dict[str, Any]) -> str:
+    """Says which columns the predictor must be given as `read_table` read them."""
+    names = [name for name in arguments["text_columns"] if name not in arguments["targets"]]
+    source = Path(str(module.__file__)).read_text(encoding="utf-8")
+    return f"{source}\n\n# Give these as they are written, with only an empty cell missing.\nTEXT_COLUMNS = {names!r}\n"
 
 
 def is_prose(column: pd.Series) -> bool:
@@ -67,13 +78,20 @@ def is_prose(column: pd.Series) -> bool:
     return bool(texts.nunique() > len(texts) / 2 and texts.str.contains(r"\w\s+\w").mean() > 0.5)
 
 
+def kind_of_text(column: pd.Series) -> str:
+    if is_prose(column):
+        return "prose"
+    labels = column.dropna().unique()
+    return "code" if len({table_predictor.category(label) for label in labels}) < len(labels) else "text"
+
+
 def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[str]]:
     columns = []
     for name, kind in arguments["columns"]:
         # The groups that will be predicted are new ones, so a group's name teaches nothing.
         if name in arguments["targets"] or name == arguments["group"]:
             continue
-        columns.append([name, "prose" if kind == "text" and is_prose(table[name]) else kind])
+        columns.append([name, kind_of_text(table[name]) if kind == "text" else kind])
     return columns
 
 
@@ -176,7 +194,7 @@ def train_all(arguments: dict[str, Any]) -> None:
     outputs = Path("outputs")
     models = {target: model for target, (model, _) in trained.items()}
     joblib.dump({"columns": columns, "models": models}, outputs / "model.joblib")
-    source = Path(table_predictor.__file__).read_text(encoding="utf-8")
+    source = predictor_source(table_predictor, arguments)
     (outputs / "predictor.py").write_text(source + (PREDICT_PROBA if classify and len(targets) == 1 else ""), "utf-8")
     records = [record for _, record in trained.values()]
     summary = {"metric": arguments["metric"], **(records[0] if len(records) == 1 else {"targets": records})}

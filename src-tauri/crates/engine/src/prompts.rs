@@ -4,8 +4,8 @@ use providers::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use study::{
-    Blob, Candidate, CandidateStatus, Code, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result, Route, RunSetup,
-    Setup, Study, excerpt, rounded,
+    Blob, Candidate, CandidateStatus, Code, ColumnType, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result,
+    Route, RunSetup, Setup, Study, excerpt, rounded,
 };
 
 use crate::decide::Offer;
@@ -102,13 +102,17 @@ impl Writer<'_> {
                 .or(stem)
                 .filter(|name| contract.holdout.as_ref().is_none_or(|it| it.input != *name))?;
             let attachment = &self.run.inputs.get(&name)?.attachment;
-            let columns = attachment.profile.table.iter().flat_map(|table| &table.columns).map(|it| &it.name);
+            let columns = attachment.profile.table.iter().flat_map(|table| &table.columns);
+            let misread = columns.clone().filter(|column| {
+                column.kind == ColumnType::Text && jobs::pandas_misreads(column.commonest.iter().map(|it| &*it.value))
+            });
+            let misread: Vec<_> = misread.map(|it| &it.name).take(20).collect();
             let files = attachment.profile.bundle.iter().flat_map(|bundle| &bundle.listing).map(|it| &it.path);
             // A withheld file is not laid out, and a folder of samples is not among the jobs' inputs at all.
             let folder = inputs::laid_out_folder(self.engine, &self.study.id).join(&input.name);
             let files = files.filter(|path| attachment.linked || folder.join(path).exists());
-            let holds: Vec<_> = columns.chain(files).take(20).collect();
-            Some(json!({"name": input.name, "original": attachment.name, "holds": holds}))
+            let holds: Vec<_> = columns.map(|it| &it.name).chain(files).take(20).collect();
+            Some(json!({"name": input.name, "original": attachment.name, "holds": holds, "misread": misread}))
         };
         json!({
             "objective": contract.objective,

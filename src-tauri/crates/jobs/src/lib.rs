@@ -23,7 +23,7 @@ mod unsandboxed;
 
 pub use access::{Access, has_gpu};
 pub use builtins::PREDICTOR_FILE;
-pub use builtins::predict::{Predict, Prediction, Probabilities, read_predictions};
+pub use builtins::predict::{Predict, Prediction, Probabilities, pandas_misreads, read_predictions};
 pub use builtins::train::{Task, Train};
 pub use environment::{BASE_PACKAGES, Environment, Environments, OwnEnvironment, check_installer, check_package};
 pub use executor::{Executor, JobState};

@@ -24,6 +24,9 @@ pub(super) struct Feature {
     values: String,
     /// A value to call a predictor with.
     example: Value,
+    /// A plain `pandas.read_csv` changes its text.
+    #[serde(default)]
+    is_misread: bool,
 }
 
 /// The columns that an input's table will have, as far as its profile and the contract tell.
@@ -113,6 +116,7 @@ pub(super) fn brief_and_sample(
     facts["targets"] = json!(targets.collect::<Result<Vec<_>>>()?);
     facts["rows"] = json!(training.len());
     facts["features"] = json!(shown);
+    facts["misread"] = features.iter().filter(|it| it.is_misread).map(|it| it.name.as_str()).collect();
     facts["more"] = json!(features.len() - shown.len());
     facts["sample"] = json!(sample.lines().map(|line| excerpt(line, 600)).collect::<Vec<_>>());
     Ok((templates::render(template, &facts)?, templates::render("prompts/prediction_sample.txt", &facts)?))
@@ -148,5 +152,7 @@ fn describe(column: &Column, training: &[usize]) -> Feature {
         distinct: levels.count,
         values,
         example: example.unwrap_or_default(),
+        is_misread: column.kind == ColumnType::Text
+            && jobs::pandas_misreads(levels.firsts().into_iter().map(|first| column.cell(present[first]))),
     }
 }

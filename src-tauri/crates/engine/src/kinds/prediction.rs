@@ -20,6 +20,7 @@ pub(super) fn standard_models(context: &Context) -> Result<Program> {
     let features = detail.features.iter().filter(|feature| Some(&feature.name) != detail.group.as_ref());
     let train = Train {
         columns: features.map(|feature| (feature.name.clone(), feature.kind)).collect(),
+        text_columns: detail.training.text_columns(),
         table: detail.file,
         task: if detail.classes.is_some() { jobs::Task::Classification } else { jobs::Task::Regression },
         targets: detail.targets,

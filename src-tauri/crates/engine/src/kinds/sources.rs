@@ -110,6 +110,10 @@ impl Stored {
         Self::keep(context, &format!("{name}.clean.csv"), table, &all_rows(table), originals(context, name)?)
     }
 
+    pub fn text_columns(&self) -> Vec<String> {
+        self.columns.iter().filter(|(_, kind)| *kind == ColumnType::Text).map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn path(&self, context: &Context) -> Result<PathBuf> {
         context.blobs().verified_path(&context.stored(&self.artifact)?.blob())
     }

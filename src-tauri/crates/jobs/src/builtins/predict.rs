@@ -116,7 +116,20 @@ impl Predict {
     }
 }
 
-/// The type that `pandas.read_csv` gives a column. Left to pandas, it would differ between one row and many.
+/// Whether a plain `pandas.read_csv` changes a text column with these labels: `01` into 1, or `None` into a gap.
+pub fn pandas_misreads<'a>(labels: impl IntoIterator<Item = &'a str>) -> bool {
+    let mut guess = FrameType::default();
+    for label in labels {
+        if FrameType::MISSING.contains(&label) {
+            return true;
+        }
+        guess.admit(label.as_bytes());
+    }
+    guess.dtype() != "str" && (guess.booleans || guess.integers || guess.fractions)
+}
+
+/// The type that `pandas.read_csv` gives a column. Left to pandas, it would differ between one row and many. A predictor
+/// that learned from a column as it is written names it in `TEXT_COLUMNS`, and `predict.py` then sets this aside.
 #[derive(Clone, Default)]
 struct FrameType {
     missing: bool,

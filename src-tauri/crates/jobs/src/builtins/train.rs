@@ -13,6 +13,8 @@ pub struct Train {
     pub targets: Vec<String>,
     /// The features that a model may use.
     pub columns: Vec<(String, ColumnType)>,
+    /// Every column of the table that holds text, be it a feature, a target or the group.
+    pub text_columns: Vec<String>,
     /// The models are compared by it.
     pub metric: String,
     /// Rows that agree in this column stay in one fold.
