@@ -280,6 +280,7 @@ def test_a_request_is_taken_in_its_own_wording(agent, provider):
     ("words", "reply", "said"),
     [
         ("R² at least 0.9", {"threshold": 0.5}, "a number that it does not hold"),
+        ("R² 0.75, from sex", {}, '"from sex", but no row or column is left out'),
         ("MAE within 5%", {"metric": "mae", "threshold": 5}, "in the target's own unit"),
         ("R² 0.75, without the bill", {"leave_out": ["bill_depth_mm", "year"]}, 'proposed leaving out "year"'),
         ("R² 0.75, in a few minutes", {"max_minutes": 7}, "proposed a limit of 7 minutes"),

@@ -25,7 +25,8 @@ export function ConfirmPurge({ preview, kind, onPurged, onClose }: Props) {
   return (
     <Confirm title={`Purge this ${kind}?`} action="Purge for good" danger onConfirm={purge} onClose={onClose}>
       “{preview.objective}” goes, with {plural(preview.events, "event")} and {plural(preview.files, "file")} (
-      {formatBytes(preview.bytes)}). Files that other studies use stay.{" "}
+      {formatBytes(preview.bytes)}), and {plural(preview.attachments, "staged attachment")}. Files that other studies
+      use stay.{" "}
       {kind === "run" ? "What it cost and its look at the test rows still count." : "What it cost still counts."}
     </Confirm>
   );

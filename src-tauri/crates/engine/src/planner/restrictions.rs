@@ -17,8 +17,9 @@ const DENYING: &[&str] = &["not ", "no ", "don't", "don’t"];
 const NARROWING: &[&str] =
     &["only", "just ", "solely", "alone", "exclusively", "nothing but", "restrict", "limited to", "confine", "subset"];
 
-/// These may stand before what to keep.
-const CHOOSING: &[&str] = &["from ", "using ", "based on ", "for ", "among "];
+/// These may stand before the columns to keep, and before the rows.
+const FROM: &[&str] = &["from ", "using ", "based on "];
+const AMONG: &[&str] = &["for ", "among "];
 /// After one of these, what is to go has been named already, as in "sex must not be used".
 const AUXILIARIES: [&str; 7] = ["be", "is", "are", "must", "should", "may", "can"];
 
@@ -37,7 +38,7 @@ pub(super) fn restriction_in(said: &str) -> Option<&str> {
 }
 
 pub(super) fn may_narrow(said: &str) -> bool {
-    from_cue(said, &[NARROWING, CHOOSING]).is_some()
+    from_cue(said, &[NARROWING, FROM, AMONG]).is_some()
 }
 
 /// The columns that a contract leaves out, or chooses rows by.
@@ -188,7 +189,14 @@ impl<'a> Drafting<'a> {
     pub(super) fn name_dropped_restriction(&mut self) {
         let has_rows = self.contract.prepare.values().any(|it| !it.exclude.is_empty() || !it.only.is_empty());
         let has_columns = self.contract.holdout.iter().any(|holdout| !holdout.leave_out.is_empty());
-        if let Some(text) = from_cue(&self.said, &[LEAVING, NARROWING]).filter(|_| !has_rows && !has_columns) {
+        let names_a_feature = |text: &&str| {
+            let is_feature = |name: &String| self.contract.holdout.iter().any(|it| !it.target.names().contains(name));
+            self.columns().iter().any(|column| is_feature(&column.name) && self.is_meant(&column.name, text))
+        };
+        let chosen = || from_cue(&self.said, &[FROM]).filter(names_a_feature);
+        if let Some(text) =
+            from_cue(&self.said, &[LEAVING, NARROWING]).or_else(chosen).filter(|_| !has_rows && !has_columns)
+        {
             let text = excerpt(text, 60);
             self.assumptions.push(format!("The request says \"{text}\", but no row or column is left out for that."));
         }
