@@ -168,6 +168,14 @@ def test_a_request_can_name_the_only_rows_to_use_in_any_kind_of_study(agent, pro
         assert "Only the 131 of 165 rows were kept" in " ".join(found["plain_words"])
 
 
+def test_a_column_is_meant_although_its_name_is_part_of_anothers(agent, provider):
+    lines = "".join(f"{row % 7},{row % 11},{row * 0.37 % 1}\n" for row in range(60))
+    path = agent.write("pump.csv", "pressure,speed,outlet_pressure\n" + lines)
+    reply = plan_reply(target="outlet_pressure", leave_out=["pressure"])
+    found = draft(agent, provider, "Without pressure, predict outlet_pressure to R² 0.75", reply, path=path)
+    assert (found["contract"]["holdout"]["leave_out"], found["assumptions"]) == (["pressure"], [])
+
+
 def test_a_restriction_that_the_model_missed_is_named(agent, provider):
     (assumption,) = draft(agent, provider, f"{REQUEST}, using only the bill", plan_reply())["assumptions"]
     assert '"only the bill", but no row or column is left out' in assumption
@@ -213,6 +221,21 @@ def criterion(metric, op, value):
 FLIPPER = {"target": "flipper_length_mm"}
 # What follows the request's first words, the model's reply, and a part of the contract.
 WORDINGS = [
+    ("mass from sex and the other columns", {"use_only": ["sex", "year"]}, "holdout.leave_out", None),
+    ("mass for each species", {"use_only": ["species"]}, "holdout.leave_out", None),
+    (
+        "bill length without the bill's depth",
+        {"target": "bill_length_mm", "leave_out": ["bill_depth_mm"]},
+        "holdout.leave_out",
+        ["bill_depth_mm"],
+    ),
+    ("mass to 90 per cent", {"max_cost_usd": 1}, "budget.cost_usd", 5),
+    (
+        "species, accuracy 0.4, with error bars",
+        {"target": "species", "metric": "accuracy", "threshold": 0.4},
+        "acceptance.value",
+        0.4,
+    ),
     (
         "mass. Sex and species must not be used",
         {"leave_out": ["sex", "species"]},

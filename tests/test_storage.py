@@ -230,6 +230,12 @@ def test_a_folder_of_the_users_own_is_not_taken_for_a_data_directory(agent):
     assert thesis.read_text() == "Mine"
 
 
+def test_an_empty_volume_is_taken_for_a_data_directory(agent):
+    for name in (".snapshot", "lost+found"):
+        (agent.data / name).mkdir(parents=True)
+    assert agent("runs")["items"] == []
+
+
 def test_a_runtime_whose_folder_was_replaced_leaves_the_new_one_alone(agent, tmp_path):
     old = agent.address
     agent.data.rename(tmp_path / "aside")

@@ -59,10 +59,12 @@ impl Engine {
         let setup = block_in_place(|| {
             let context = asked.context.iter().map(|id| Ok(self.predecessor(id)?.0)).collect::<Result<_>>()?;
             let (follows, inherited) = asked.follows.map(|id| self.predecessor(&id)).transpose()?.unzip();
-            // What is attached now comes first, and takes the place of an earlier file of its name.
-            let mut ids: indexmap::IndexSet<_> = asked.attachments.into_iter().collect();
-            let names = ids.iter().map(|id| Ok(self.staging.get(id)?.name)).collect::<Result<Vec<_>>>()?;
-            ids.extend(inherited.into_iter().flatten().filter(|it| !names.contains(&it.name)).map(|it| it.id));
+            let new = asked.attachments.iter().map(|id| self.staging.get(id)).collect::<Result<Vec<_>>>()?;
+            // A corrected file takes the place of the earlier one of its name.
+            let replaced =
+                |old: Attachment| new.iter().find(|it| it.name == old.name).map_or(old.id, |it| it.id.clone());
+            let ids: indexmap::IndexSet<_> =
+                inherited.into_iter().flatten().map(replaced).chain(asked.attachments).collect();
             let attachments = self.staging.ready(&Vec::from_iter(ids))?;
             let (assume_defaults, allow_publishing) = (asked.assume_defaults, asked.allow_publishing);
             let (plugins, decks) = (self.plugins.offers()?, solvers::planning::decks(self, &attachments));

@@ -26,7 +26,8 @@ impl Folders {
     pub fn create_data_directory(&self) -> Result<()> {
         // Listed first: whoever starts at the same time makes the lock before any folder.
         let mut entries = self.data.read_dir().into_iter().flatten().flatten();
-        let folder = entries.find(|entry| entry.path().is_dir() && entry.file_name() != "lost+found");
+        let folder =
+            entries.find(|entry| entry.path().is_dir() && !is_the_systems(&entry.file_name().to_string_lossy()));
         if let Some(folder) = folder.filter(|_| !self.lock_file().exists() && !self.data.join(DATABASE_FILE).exists()) {
             return Err(Failure::new(
                 Code::StorageError,
@@ -58,6 +59,11 @@ impl Folders {
         let hint = format!("Delete the file {MOVED_TO} in the one that holds your studies.");
         Err(Failure::new(Code::StorageError, "Data directories point at one another in a circle.", hint))
     }
+}
+
+/// What an empty volume holds.
+fn is_the_systems(name: &str) -> bool {
+    name.starts_with(['.', '$']) || ["lost+found", "System Volume Information"].contains(&name)
 }
 
 /// Shared memory is unsafe on the file systems that hold clusters' homes, and a lock may not reach other hosts.

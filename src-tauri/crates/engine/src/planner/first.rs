@@ -115,9 +115,8 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
     });
     let kinds: Vec<_> = offers.iter().map(|offer| (offer.name, offer.purpose)).collect();
     let facts = json!({"several_tables": tables.len() > 1, "kinds": kinds, "folder_class": folder_class, "restricts": restricts, "narrows": narrows, "restores": !restored.is_null()});
-    let optional = [
+    let mut optional = vec![
         "kind",
-        "table",
         "other_criteria",
         "other_targets",
         "split_column",
@@ -129,6 +128,8 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
         "restore",
         "question",
     ];
+    // A table that comes with a follow-up may replace the earlier one, or only go beside it.
+    optional.extend(setup.follows.is_none().then_some("table"));
     Ok((templates::render("prompts/plan_system.txt", &facts)?, Limits::offered_in(object(fields, &optional))))
 }
 

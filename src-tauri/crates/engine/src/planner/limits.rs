@@ -25,15 +25,17 @@ impl Limits {
         schema
     }
 
-    /// Sets the contract's budget, which a follow-up starts from the earlier one's. Returns what to tell the user.
+    /// A follow-up starts from the earlier study's limits. Returns what to tell the user.
     pub fn apply(&self, setup: &PlanSetup, said: &str, contract: &mut Contract) -> Vec<String> {
         let budget = &mut contract.budget;
-        *budget = setup.follows.as_ref().map_or(*budget, |earlier| earlier.contract.budget);
+        if let Some(earlier) = setup.follows.as_ref().map(|earlier| earlier.contract.budget) {
+            (budget.wall_seconds, budget.cost_usd) = (earlier.wall_seconds, earlier.cost_usd);
+        }
         let spoken = words(said);
         let is_spoken =
             |start: &str| spoken.iter().any(|word| word.trim_start_matches(char::is_numeric).starts_with(start));
         let units: Vec<f64> = TIMES.iter().filter(|(start, _)| is_spoken(start)).map(|(_, minutes)| *minutes).collect();
-        let speaks_of_money = said.contains('$') || ["usd", "dollar", "cent", "spend"].into_iter().any(is_spoken);
+        let speaks_of_money = said.contains('$') || ["usd", "dollar", "cents", "spend"].into_iter().any(is_spoken);
         let mut doubted = Vec::new();
         if let Some(minutes) = self.max_minutes.filter(|&it| it > 0.0 && 60.0 * it != budget.wall_seconds) {
             // "An hour" and "a quarter of an hour" hold no number.
@@ -44,7 +46,10 @@ impl Limits {
             }
         }
         if let Some(cost) = self.max_cost_usd.filter(|&it| it > 0.0 && it != budget.cost_usd && speaks_of_money) {
-            if cost == 1.0 || holds_amount(said, cost) || holds_amount(said, 100.0 * cost) {
+            if (cost == 1.0 && said.contains("a dollar"))
+                || holds_amount(said, cost)
+                || holds_amount(said, 100.0 * cost)
+            {
                 budget.cost_usd = cost;
             } else {
                 doubted.push(format!("${cost}"));

@@ -20,6 +20,7 @@ const NARROWING: &[&str] =
 /// These may stand before the columns to keep, and before the rows.
 const FROM: &[&str] = &["from ", "using ", "based on "];
 const AMONG: &[&str] = &["for ", "among "];
+const OPEN_ENDED: &[&str] = &["all ", "other", "the rest", "everything", "including", "such as", "etc", "e.g"];
 /// After one of these, what is to go has been named already, as in "sex must not be used".
 const AUXILIARIES: [&str; 7] = ["be", "is", "are", "must", "should", "may", "can"];
 
@@ -39,6 +40,12 @@ pub(super) fn restriction_in(said: &str) -> Option<&str> {
 
 pub(super) fn may_narrow(said: &str) -> bool {
     from_cue(said, &[NARROWING, FROM, AMONG]).is_some()
+}
+
+/// The part of the request that may list all the columns to use. "From mass and the others" lists only some.
+fn choice_of_columns(said: &str) -> Option<&str> {
+    let is_closed = |text: &&str| from_cue(text, &[OPEN_ENDED]).is_none();
+    from_cue(said, &[NARROWING]).map(|_| said).or_else(|| from_cue(said, &[FROM]).filter(is_closed))
 }
 
 /// The columns that a contract leaves out, or chooses rows by.
@@ -105,12 +112,14 @@ impl<'a> Drafting<'a> {
         self.add_rows(exclusions, |changes| &mut changes.exclude);
     }
 
-    /// Whether the text has a word of the column's name that fits no other better. "Without bill length" mentions
+    /// Whether the text has a word of the column's name that no better fitting one accounts for. "Without bill length" mentions
     /// `bill_depth` too, but means `bill_length`.
     pub(super) fn is_meant(&self, name: &str, text: &str) -> bool {
         let own = named_words(name, text);
         let others: Vec<_> = self.columns().iter().map(|other| named_words(&other.name, text)).collect();
-        own.iter().any(|word| others.iter().all(|other| !other.contains(word) || other.len() <= own.len()))
+        let (said, better) = (words(text), || others.iter().filter(|other| other.len() > own.len()));
+        let times = |word: &String| said.iter().filter(|said| *said == word).count();
+        own.iter().any(|word| times(word) > better().filter(|other| other.contains(word)).count())
     }
 
     /// Whether the text names the rows' label, perhaps in the plural, or else their column.
@@ -143,16 +152,17 @@ impl<'a> Drafting<'a> {
         let (first, said) = (self.first, self.said.clone());
         let only = self.asked_for(&first.only_rows, &said, "keeping only");
         if let Some(mut changes) = self.contract.prepare.get(MAIN_INPUT).cloned() {
-            let is_restored = |rows: &Exclusion| {
-                first.restore.contains(&rows.column)
-                    && (self.names_rows(rows, &said) || self.is_meant(&rows.column, &said))
-            };
-            changes.exclude.retain(|earlier| !is_restored(earlier));
+            let refused = restriction_in(&said).unwrap_or_default();
+            let names = |rows: &Exclusion, text| self.names_rows(rows, text) || self.is_meant(&rows.column, text);
+            let is_restored = |rows: &Exclusion| first.restore.contains(&rows.column) && names(rows, &said);
+            changes.exclude.retain(|earlier| !is_restored(earlier) || names(earlier, refused));
             // A follow-up on other values of a column replaces the earlier ones.
-            changes.only.retain(|earlier| {
-                !first.restore.contains(&earlier.column) && only.iter().all(|it| it.column != earlier.column)
-            });
+            changes.only.retain(|earlier| !is_restored(earlier) && only.iter().all(|it| it.column != earlier.column));
             self.contract.prepare.insert(MAIN_INPUT.to_owned(), changes);
+        }
+        if from_cue(&said, &[NARROWING]).is_none() {
+            let read = |rows| format!("The model read the request as asking for only the rows where {rows}.");
+            self.assumptions.extend(only.iter().map(read));
         }
         self.add_rows(only, |changes| &mut changes.only);
         let excluded = self.asked_for(&first.exclude, restriction_in(&said).unwrap_or_default(), "leaving out");
@@ -162,9 +172,12 @@ impl<'a> Drafting<'a> {
     /// Applies the first form's choice of columns, as far as the request names them.
     pub(super) fn restrict_columns(&mut self, holdout: &mut Holdout) {
         let (first, text) = (self.first, restriction_in(&self.said).unwrap_or_default());
-        holdout.leave_out.retain(|earlier| !first.restore.contains(earlier) || !self.is_meant(earlier, &self.said));
+        holdout.leave_out.retain(|earlier| {
+            !first.restore.contains(earlier) || !self.is_meant(earlier, &self.said) || self.is_meant(earlier, text)
+        });
         let mut unwanted: Vec<&String> = first.leave_out.iter().filter(|name| self.is_meant(name, text)).collect();
-        let is_wanted = |name: &&String| self.is_meant(name, &self.said) && !holdout.target.names().contains(name);
+        let chosen = choice_of_columns(&self.said).unwrap_or_default();
+        let is_wanted = |name: &&String| self.is_meant(name, chosen) && !holdout.target.names().contains(name);
         let wanted: Vec<&String> = first.use_only.iter().filter(is_wanted).collect();
         // "Only the Gentoo species" chooses rows.
         if wanted.iter().any(|name| first.only_rows.iter().all(|rows| rows.column != **name || !self.states(rows))) {
@@ -189,11 +202,13 @@ impl<'a> Drafting<'a> {
     pub(super) fn name_dropped_restriction(&mut self) {
         let has_rows = self.contract.prepare.values().any(|it| !it.exclude.is_empty() || !it.only.is_empty());
         let has_columns = self.contract.holdout.iter().any(|holdout| !holdout.leave_out.is_empty());
-        let names_a_feature = |text: &&str| {
+        let names_some_features = |text: &&str| {
             let is_feature = |name: &String| self.contract.holdout.iter().any(|it| !it.target.names().contains(name));
-            self.columns().iter().any(|column| is_feature(&column.name) && self.is_meant(&column.name, text))
+            let features = self.columns().into_iter().filter(|column| is_feature(&column.name));
+            let named: Vec<_> = features.map(|column| self.is_meant(&column.name, text)).collect();
+            named.contains(&true) && named.contains(&false)
         };
-        let chosen = || from_cue(&self.said, &[FROM]).filter(names_a_feature);
+        let chosen = || choice_of_columns(&self.said).filter(names_some_features);
         if let Some(text) =
             from_cue(&self.said, &[LEAVING, NARROWING]).or_else(chosen).filter(|_| !has_rows && !has_columns)
         {
@@ -224,7 +239,8 @@ impl<'a> Drafting<'a> {
         // A reshaped table has other columns than those that the model chose from.
         if let Some(changes) = changes.filter(|changes| changes.reshape.is_none()) {
             self.contract.prepare.insert(MAIN_INPUT.to_owned(), changes.clone());
-            self.assumptions.push("The table is prepared as in the earlier study.".to_owned());
+            self.assumptions
+                .push("The table is prepared as in the earlier study, unless the request changes that.".to_owned());
         }
     }
 }

@@ -17,8 +17,8 @@ pub(crate) fn criterion(metric: &str, threshold: f64, said: &str) -> Criterion {
         false => threshold > 1.0 && threshold <= 100.0,
     };
     let value = if is_percentage { threshold / 100.0 } else { threshold };
-    let is_error_rate =
-        plain.ends_with("accuracy") && value < 0.5 && (said.contains("error") || said.contains("wrong"));
+    let speaks_of_errors = (said.contains("error") || said.contains("wrong")) && !said.contains("accura");
+    let is_error_rate = plain.ends_with("accuracy") && value < 0.5 && speaks_of_errors;
     Criterion {
         metric: metric.to_owned(),
         op: if is_loss { Comparison::AtMost } else { Comparison::AtLeast },
