@@ -55,6 +55,31 @@ def test_copies_in_other_forms_are_withheld_and_lookups_are_not(agent, evaluator
     assert "renamed.csv is withheld" in words(state) and "weights.pkl, which could not be inspected" in words(state)
 
 
+@pytest.mark.parametrize("kind", ["fine", "coarse", "classes"])
+def test_a_copy_in_another_layout_is_withheld_and_other_measurements_are_not(agent, kind):
+    chance = np.random.default_rng(0)
+
+    def measured():
+        frame = pd.DataFrame({"subject": np.repeat([f"S{it}" for it in range(60)], 4), "week": [1, 2, 3, 4] * 60})
+        y = chance.normal(10, 2, len(frame))
+        forms = {"fine": y.round(3), "coarse": y.round(), "classes": np.where(y > 10, "ill", "well")}
+        return frame.assign(x=chance.normal(size=len(frame)).round(2), y=forms[kind]).sample(frac=1, random_state=0)
+
+    frame = measured()
+    for name, source in [("copy", frame), ("other", measured())]:
+        wide = source.pivot(index="subject", columns="week", values="y").add_prefix("week_")
+        melted = source.melt(id_vars=["subject", "week"]).sample(frac=1, random_state=0)
+        write_table(agent, wide.reset_index(names="who"), f"more/{name}_wide.csv")
+        write_table(agent, melted, f"more/{name}_melted.csv")
+        if kind == "fine":
+            write_table(agent, wide.T, f"more/{name}_transposed.csv")
+    write_table(agent, pd.DataFrame({"every": np.arange(20_000) / 1000}), "more/other_grid.csv")
+    evaluator, criterion = ("classification", "accuracy > 0.5") if kind == "classes" else ("regression", "r2 > 0")
+    _, files = listed(agent, frame, evaluator, criterion, more="more")
+    others = sorted(f"more/{path.name}" for path in agent.folder.glob("more/other_*"))
+    assert files == ["data.csv", *others]
+
+
 @pytest.mark.parametrize("in_order", [False, True])
 def test_what_only_runs_along_with_the_target_is_no_copy(agent, in_order):
     x = np.random.default_rng(0).uniform(1, 9, 300)

@@ -3,6 +3,8 @@
 mod copies;
 mod disguises;
 mod json_tables;
+mod pooled;
+mod reshaped;
 
 use std::fs::File;
 use std::io::{Read, Write};

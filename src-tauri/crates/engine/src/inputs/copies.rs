@@ -9,6 +9,8 @@ use verdict::{Column, Random, Table};
 
 use super::Sealed;
 use super::disguises::Paired;
+use super::pooled::RareValues;
+use super::reshaped::SharedKeys;
 
 /// How many of the holdout's columns are tried alone as the key to its rows.
 const MOST_KEYS: usize = 8;
@@ -28,11 +30,13 @@ pub(super) struct Copies<'a> {
     known: OnceCell<Known>,
 }
 
-struct Known {
+pub(super) struct Known {
     is_sealed: Vec<bool>,
     keys: Vec<Key>,
+    shared_keys: SharedKeys,
+    rare_values: Vec<RareValues>,
     /// Each target's values, and how often each occurs.
-    targets: Vec<(Vec<u64>, HashMap<u64, usize>)>,
+    pub targets: Vec<(Vec<u64>, HashMap<u64, usize>)>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -53,7 +57,7 @@ fn values(column: &Column, rows: usize) -> Vec<u64> {
     (0..rows).map(|row| value(column, row)).collect()
 }
 
-fn joint(columns: &[&Column], row: usize) -> u64 {
+pub(super) fn joint(columns: &[&Column], row: usize) -> u64 {
     hash(columns.iter().map(|column| value(column, row)).collect::<Vec<_>>())
 }
 
@@ -79,13 +83,20 @@ impl<'a> Copies<'a> {
 
     fn known(&self) -> Known {
         let Sealed { table, targets, rows, .. } = self.sealed;
-        let mut known = Known { is_sealed: vec![false; table.rows()], keys: Vec::new(), targets: Vec::new() };
+        let mut known = Known {
+            is_sealed: vec![false; table.rows()],
+            keys: Vec::new(),
+            shared_keys: SharedKeys::of(self.sealed),
+            rare_values: Vec::new(),
+            targets: Vec::new(),
+        };
         rows.iter().for_each(|&row| known.is_sealed[row] = true);
         for column in table.columns() {
             let values = values(column, table.rows());
             if targets.contains(&column.name) {
                 let counts = counts(&values);
                 known.targets.push((values, counts));
+                known.rare_values.extend(RareValues::of(column, table.rows(), rows));
             } else {
                 known.keys.push(key_of(values));
                 known.keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
@@ -115,9 +126,13 @@ impl<'a> Copies<'a> {
     /// Pairs the rows of the two tables in every plain way, and asks whether some column then repeats a target.
     fn are_renamed_in(&self, other: &Table, own: &[&Column], twins: &[&Column]) -> bool {
         let known = self.known.get_or_init(|| self.known());
-        let mut suspects = Vec::new();
+        if known.rare_values.iter().any(|rare| rare.are_in(other)) {
+            return true;
+        }
+        let (mut suspects, mut links) = (Vec::new(), Vec::new());
         for column in other.columns() {
             let theirs = counts(&values(column, other.rows()));
+            known.shared_keys.link(self.sealed.table, column, &theirs, &mut links);
             for (target, (_, ours)) in known.targets.iter().enumerate() {
                 if theirs.keys().filter(|value| ours.contains_key(value)).count() * 2 > theirs.len().min(ours.len()) {
                     suspects.push((target, column));
@@ -129,14 +144,19 @@ impl<'a> Copies<'a> {
             let mut seen = HashSet::new();
             let pairs = theirs.iter().zip(0..).filter_map(|(it, row)| Some((*key.get(it)?, row)));
             let pairs: Vec<_> = pairs.filter(|(own, _)| seen.insert(*own)).collect();
-            suspects.iter().any(|&(target, column)| known.is_repeated(target, column, &pairs))
-                || self.is_disguised(known, other, pairs)
+            let is_repeated = |&(target, column): &(usize, &Column)| {
+                known
+                    .repetition(target, column, pairs.iter().copied())
+                    .is_some_and(|(surprise, has_sealed)| has_sealed && surprise >= LEAST_SURPRISE)
+            };
+            suspects.iter().any(is_repeated) || self.is_disguised(known, other, pairs)
         };
         let joined = |columns, rows| (0..rows).map(|row| joint(columns, row)).collect::<Vec<_>>();
         let mut singles =
             other.columns().iter().map(|column| values(column, other.rows())).chain([row_numbers(other.rows())]);
         gives_away(&key_of(joined(own, self.sealed.table.rows())), &joined(twins, other.rows()))
             || singles.any(|theirs| known.keys.iter().any(|key| gives_away(key, &theirs)))
+            || known.shared_keys.give_away(known, [self.sealed.table, other], [own, twins], &links, &suspects)
     }
 
     fn is_disguised(&self, known: &Known, other: &Table, mut rows: Vec<(usize, usize)>) -> bool {
@@ -161,12 +181,18 @@ impl<'a> Copies<'a> {
 }
 
 impl Known {
+    /// If the column repeats the target in these pairs of rows: how surprising that is, and whether a sealed row is among them.
     /// A rare value weighs more than a common one, and one value alone proves nothing, since a table may be sorted by class.
-    fn is_repeated(&self, target: usize, column: &Column, pairs: &[(usize, usize)]) -> bool {
+    pub fn repetition(
+        &self,
+        target: usize,
+        column: &Column,
+        pairs: impl Iterator<Item = (usize, usize)>,
+    ) -> Option<(f64, bool)> {
         let (values, counts) = &self.targets[target];
         let (mut agreeing, mut differing, mut has_sealed) = (0.0, 0.0, false);
         let mut by_value = HashMap::<u64, f64>::new();
-        for &(own, theirs) in pairs {
+        for (own, theirs) in pairs {
             let found = value(column, theirs);
             let Some(&count) = counts.get(&values[own]).filter(|_| found != MISSING) else { continue };
             let surprise = (values.len() as f64 / count as f64).ln();
@@ -178,10 +204,10 @@ impl Known {
                 differing += surprise;
             }
             if differing > agreeing + 4.0 * LEAST_SURPRISE {
-                return false;
+                return None;
             }
         }
         let varied = agreeing - by_value.into_values().fold(0.0, f64::max);
-        has_sealed && varied >= LEAST_SURPRISE && agreeing >= 9.0 * differing
+        (agreeing >= 9.0 * differing).then_some((varied, has_sealed))
     }
 }
