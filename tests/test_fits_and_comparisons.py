@@ -71,6 +71,15 @@ def test_a_fit_at_its_bound_is_not_conclusive_and_says_so(agent):
     assert not state["conclusive"] and "b1 is at its bound" in words(state)
 
 
+def test_a_faulty_row_is_named_by_its_place_in_the_file(agent):
+    frame = pd.DataFrame({"x": range(1, 21), "y": range(20), "s": [0.5] * 9 + [0] + [0.5] * 10})
+    for inputs in [{"formula": "a*x", "sigma": "s"}, {"formula": "a*x/s"}]:
+        steps = [step("curve.fit", y="y", start={"a": 1}, **inputs)]
+        changes = {"data": {"exclude": [{"column": "x", "below": 4}]}}
+        state = run(agent, frame, "fit", "fit.r2 >= 0.9", status=None, steps=steps, prepare=changes)
+        assert "in row 10" in json.dumps(state)
+
+
 def test_a_script_cannot_replace_the_fit(agent):
     agent.write(
         "later.py", "import json; json.load(open('inputs/fit.json')); open('outputs/fit.json', 'w').write('{}')"

@@ -88,6 +88,13 @@ def test_always_naming_the_common_class_is_not_conclusive(agent):
     )
 
 
+def test_test_rows_that_all_have_one_target_settle_nothing(agent):
+    frame = pd.DataFrame({"day": range(100), "y": np.maximum(0, 60 - np.arange(100))})
+    steps = predictor_step(agent, "predict = lambda frame: [0] * len(frame)")
+    state = run(agent, frame, "regression", "r2 >= 0.9", holdout={"target": "y"}, steps=steps)
+    assert not state["conclusive"] and "the same in every scored row" in words(state)
+
+
 def test_a_request_for_classes_reaches_a_verdict_with_a_confusion_table(agent, provider):
     provider.queue(plan("species", 0.8, "balanced_accuracy"))
     state = ask(agent, provider, "Classify the species, balanced accuracy 0.8", PENGUINS)

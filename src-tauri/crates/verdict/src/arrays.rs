@@ -3,7 +3,7 @@
 use study::{Result, Score};
 
 use crate::interval::{maximum_interval, ratio_interval, sums};
-use crate::regression::assembled;
+use crate::regression::{assembled, best_of};
 use crate::{Units, invalid_predictor};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -63,13 +63,13 @@ pub fn mean_array(count: usize, array: impl Fn(usize) -> Result<Vec<f64>>) -> Re
 }
 
 /// The regression scores over all elements. R² is measured against the mean array, so a pattern that all samples
-/// share earns nothing. Arrays are fetched one at a time, and the baseline always predicts `trivial`.
+/// share earns nothing. Arrays are fetched one at a time, and `constants` holds each element's baselines.
 pub fn array_scores(
     count: usize,
     observed: impl Fn(usize) -> Result<Vec<f64>>,
     predicted: impl Fn(usize) -> Result<Vec<f64>>,
     units: &Units,
-    trivial: &[f64],
+    constants: &[[f64; 3]],
 ) -> Result<Vec<Score>> {
     let centre = mean_array(count, &observed)?;
     // The sums of squared and of absolute errors, and the largest.
@@ -79,7 +79,8 @@ pub fn array_scores(
             [squared + error * error, absolute + error, error.max(largest)]
         })
     };
-    let (mut own, mut baseline, mut scatters) = (Vec::new(), Vec::new(), Vec::new());
+    let trivial = [0, 1, 2].map(|kind| constants.iter().map(|constants| constants[kind]).collect::<Vec<_>>());
+    let (mut own, mut baselines, mut scatters) = (Vec::new(), [(); 3].map(|()| Vec::new()), Vec::new());
     for index in 0..count {
         let (observed, predicted) = (observed(index)?, predicted(index)?);
         if predicted.len() != observed.len() || !predicted.iter().all(|value| value.is_finite()) {
@@ -89,7 +90,7 @@ pub fn array_scores(
             )));
         }
         own.push(errors(&observed, &predicted));
-        baseline.push(errors(&observed, trivial));
+        baselines.iter_mut().zip(&trivial).for_each(|(baseline, trivial)| baseline.push(errors(&observed, trivial)));
         scatters.push(errors(&observed, &centre)[0]);
     }
     let (size, scatter) = (centre.len() as f64, scatters.iter().sum::<f64>());
@@ -112,5 +113,5 @@ pub fn array_scores(
         ratio_interval(&by_unit, 1.0, |unit, _| (unit[1], unit[3])),
         maximum_interval(&batches, |row| own[row][2]),
     ];
-    assembled(values(&own), intervals, values(&baseline))
+    assembled(values(&own), intervals, best_of(baselines.map(|baseline| values(&baseline))))
 }

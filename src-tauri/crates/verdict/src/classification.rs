@@ -69,7 +69,8 @@ pub struct Classified<'a> {
 type Tally = Vec<[f64; 3]>;
 
 impl Classified<'_> {
-    /// The baseline predicts the commonest class of `training`, and its frequencies as probabilities.
+    /// The baseline names the commonest class of `training` or guesses by its frequencies, whichever scores better, and
+    /// gives those frequencies as probabilities.
     pub fn scores(&self, units: &Units, training: &[usize]) -> Result<Vec<Score>> {
         check_length(self.predicted.len(), self.observed.len())?;
         let batches = units.batches();
@@ -90,6 +91,9 @@ impl Classified<'_> {
                 tally[observed][2] += f64::from(observed == predicted);
             }
         }
+        let rows = self.observed.len() as f64;
+        let guessed: Tally =
+            whole.iter().zip(&frequencies).map(|(class, share)| [class[0], rows * share, class[0] * share]).collect();
         // What the sample is worth at most. Until several units show mistakes, nothing says that a unit's rows can
         // differ, so each unit counts once. A mean over classes is as weak as the rare ones.
         let flawed = tallies.iter().filter(|tally| accuracy(tally) < 1.0).count();
@@ -117,8 +121,8 @@ impl Classified<'_> {
                 )
             };
             let error = jackknife_error(&tallies.iter().map(without).collect::<Vec<_>>());
-            let value = metric(&whole);
-            scores.push(score(name, value, share_interval(value, error, size, batches.count), Some(metric(&trivial))));
+            let (value, baseline) = (metric(&whole), metric(&trivial).max(metric(&guessed)));
+            scores.push(score(name, value, share_interval(value, error, size, batches.count), Some(baseline)));
         }
         if let Some(probabilities) = self.probabilities {
             self.check(probabilities)?;

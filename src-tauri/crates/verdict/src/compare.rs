@@ -1,6 +1,6 @@
 //! Compares groups over their independent units: each unit is first reduced to its mean.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use study::{ColumnType, CompareInputs, Correction, Label, Result, Score};
@@ -10,6 +10,8 @@ use crate::numbers::{mean, order, scatter, t_chance, t_multiple};
 use crate::{Column, Table, invalid_contract, unit_column};
 
 const MOST_CONTRASTS: usize = 5000;
+/// A scatter below this share of the values themselves comes from rounding.
+const ROUNDING: f64 = 1e-13;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Group {
@@ -22,14 +24,24 @@ pub struct Group {
     #[serde(skip)]
     pub unit_means: Vec<f64>,
     #[serde(skip)]
-    unit_labels: Vec<u32>,
+    members: Vec<Member>,
+}
+
+/// One unit within one group.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Member {
+    label: u32,
+    rows: usize,
+    mean: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Contrast {
     pub first: String,
     pub second: String,
-    /// The first group's mean minus the second's.
+    /// The two groups' means. If paired, they are over this contrast's complete pairs.
+    pub means: [f64; 2],
+    /// The first mean minus the second.
     pub effect: f64,
     pub stderr: f64,
     /// The 95% interval, for this contrast taken alone.
@@ -38,8 +50,9 @@ pub struct Contrast {
     /// The independent units in each group, or the complete pairs.
     pub units: [usize; 2],
     pub degrees_of_freedom: f64,
-    pub p: f64,
-    pub adjusted_p: f64,
+    /// Null if the units do not vary, so that no test applies.
+    pub p: Option<f64>,
+    pub adjusted_p: Option<f64>,
     /// Whether `adjusted_p` is below 0.05.
     pub differs: bool,
 }
@@ -54,15 +67,15 @@ pub struct Comparison {
     pub correction: Correction,
     pub groups: Vec<Group>,
     pub contrasts: Vec<Contrast>,
+    /// Rows that lack a value, or whose unit is in no complete pair.
     pub rows_set_aside: usize,
     pub doubts: Vec<String>,
 }
 
 /// The column that a comparison will take as its unit, and others that are worth asking the user about.
 pub fn comparison_unit(table: &Table, inputs: &CompareInputs) -> Result<(Option<String>, Vec<String>)> {
-    let (y, group) = (table.number_column(&inputs.y)?, table.column(&inputs.group)?);
     let rows = table.complete_rows(&[&inputs.y, &inputs.group])?;
-    let choice = unit_column::for_comparison(table, inputs.unit.as_deref(), y, group, &rows)?;
+    let choice = unit_column::for_comparison(table, inputs, &rows)?;
     let name = |column: &Column| column.name.clone();
     Ok((choice.unit.map(name), choice.open.into_iter().map(name).collect()))
 }
@@ -83,28 +96,31 @@ pub fn compare(table: &Table, inputs: &CompareInputs) -> Result<Comparison> {
     }
     let needed: Vec<&String> = [&inputs.y, &inputs.group].into_iter().chain(&unit).collect();
     let rows = table.complete_rows(&needed)?;
-    let groups = groups(table, inputs, unit.as_deref(), &rows)?;
+    let mut groups = groups(table, inputs, unit.as_deref(), &rows)?;
     let pairs = pairs(inputs, &groups, table.column(&inputs.group)?.kind)?;
     let contrast =
         |&(first, second): &(usize, usize)| contrast(&groups[first], &groups[second], inputs.paired, unit.as_deref());
     let mut contrasts = pairs.iter().map(contrast).collect::<Result<Vec<_>>>()?;
-    let chances: Vec<f64> = contrasts.iter().map(|contrast| contrast.p).collect();
+    let chances: Vec<f64> = contrasts.iter().map(|contrast| contrast.p.unwrap_or(1.0)).collect();
     for (contrast, adjusted) in contrasts.iter_mut().zip(adjusted(&chances, inputs.correction)) {
-        (contrast.adjusted_p, contrast.differs) = (adjusted, adjusted < 0.05);
+        (contrast.adjusted_p, contrast.differs) = (contrast.p.map(|_| adjusted), adjusted < 0.05);
+    }
+    if inputs.paired {
+        drop_unpaired(&mut groups, &pairs);
     }
     let mut doubts = Vec::new();
     if contrasts.iter().any(|contrast| contrast.units.contains(&2)) {
         doubts
             .push("A contrast rests on only two independent units of a group, too few to judge their scatter.".into());
     }
-    if contrasts.iter().any(|contrast| contrast.stderr == 0.0) {
+    if contrasts.iter().any(|contrast| contrast.p.is_none()) {
         doubts.push("The units of a contrast do not vary at all, so no test applies to it.".into());
     }
-    if let Some(column) = unit_column::confounder(table, table.column(&inputs.y)?, table.column(&inputs.group)?, &rows)
-    {
+    let (y, group) = (table.column(&inputs.y)?, table.column(&inputs.group)?);
+    if let Some((column, own, other)) = unit_column::confounder(table, y, group, &rows, &pairs) {
         doubts.push(format!(
-            "Each group has a single \"{}\", so its effect cannot be told apart from that of \"{}\".",
-            column.name, inputs.group
+            "All of \"{}\" lies in a single \"{}\" that \"{}\" does not share, so its effect cannot be told apart from that of \"{}\".",
+            groups[own].name, column.name, groups[other].name, inputs.group
         ));
     }
     if inputs.correction == Correction::None && contrasts.len() > 1 {
@@ -116,14 +132,21 @@ pub fn compare(table: &Table, inputs: &CompareInputs) -> Result<Comparison> {
         unit,
         test: if inputs.paired { "paired t-test" } else { "Welch's t-test" },
         correction: inputs.correction,
+        rows_set_aside: table.rows() - groups.iter().map(|group| group.rows).sum::<usize>(),
         groups,
         contrasts,
-        rows_set_aside: table.rows() - rows.len(),
         doubts,
     })
 }
 
 impl Group {
+    fn of(name: String, members: Vec<Member>) -> Self {
+        let (units, unit_means) = (members.len(), members.iter().map(|member| member.mean).collect::<Vec<_>>());
+        let sd = (units > 1).then(|| (scatter(&unit_means) / (units - 1) as f64).sqrt());
+        let rows = members.iter().map(|member| member.rows).sum();
+        Self { name, rows, units, mean: mean(&unit_means), sd, unit_means, members }
+    }
+
     /// Half the width of the 95% interval of its mean.
     pub fn margin(&self) -> Option<f64> {
         self.sd.map(|sd| t_multiple(0.05, self.units as f64 - 1.0) * sd / (self.units as f64).sqrt())
@@ -148,26 +171,24 @@ fn groups(table: &Table, inputs: &CompareInputs, unit: Option<&str>, rows: &[usi
         None => crate::Levels::of(rows),
     };
     let cells = levels.crossed(&units);
-    let empty = |(first, size): (usize, usize)| Group {
-        name: labels.cell(rows[first]).to_owned(),
-        rows: size,
-        units: 0,
-        mean: 0.0,
-        sd: None,
-        unit_means: Vec::new(),
-        unit_labels: Vec::new(),
-    };
-    let mut groups: Vec<Group> = levels.firsts().into_iter().zip(levels.sizes()).map(empty).collect();
-    for (first, mean) in cells.firsts().into_iter().zip(cells.means(&y.numbers(rows))) {
-        let group = &mut groups[levels.codes[first] as usize];
-        group.unit_means.push(mean);
-        group.unit_labels.push(units.codes[first]);
+    let mut members = vec![Vec::new(); levels.count];
+    for ((first, rows), mean) in cells.firsts().into_iter().zip(cells.sizes()).zip(cells.means(&y.numbers(rows))) {
+        members[levels.codes[first] as usize].push(Member { label: units.codes[first], rows, mean });
     }
-    for group in &mut groups {
-        (group.units, group.mean) = (group.unit_means.len(), mean(&group.unit_means));
-        group.sd = (group.units > 1).then(|| (scatter(&group.unit_means) / (group.units - 1) as f64).sqrt());
+    let named = |(first, members): (usize, _)| Group::of(labels.cell(rows[first]).to_owned(), members);
+    Ok(levels.firsts().into_iter().zip(members).map(named).collect())
+}
+
+/// Leaves each compared group the units that have a partner in one of its contrasts.
+fn drop_unpaired(groups: &mut [Group], pairs: &[(usize, usize)]) {
+    let mut partners = HashMap::<usize, HashSet<u32>>::new();
+    for (own, other) in pairs.iter().flat_map(|&(first, second)| [(first, second), (second, first)]) {
+        partners.entry(own).or_default().extend(groups[other].members.iter().map(|member| member.label));
     }
-    Ok(groups)
+    for (own, partners) in partners {
+        let paired = groups[own].members.iter().copied().filter(|member| partners.contains(&member.label));
+        groups[own] = Group::of(groups[own].name.clone(), paired.collect());
+    }
 }
 
 fn pairs(inputs: &CompareInputs, groups: &[Group], kind: ColumnType) -> Result<Vec<(usize, usize)>> {
@@ -208,18 +229,18 @@ fn pairs(inputs: &CompareInputs, groups: &[Group], kind: ColumnType) -> Result<V
 
 fn contrast(first: &Group, second: &Group, paired: bool, unit: Option<&str>) -> Result<Contrast> {
     let variance_of_mean = |values: &[f64]| scatter(values) / (values.len() as f64 * (values.len() as f64 - 1.0));
-    let (effect, variance, freedom, units) = if paired {
-        let partners: HashMap<_, _> = second.unit_labels.iter().zip(&second.unit_means).collect();
-        let with_partner = first.unit_labels.iter().zip(&first.unit_means);
-        let differences: Vec<f64> =
-            with_partner.filter_map(|(label, value)| Some(value - *partners.get(label)?)).collect();
-        (mean(&differences), variance_of_mean(&differences), differences.len() as f64 - 1.0, [differences.len(); 2])
+    let (means, variance, freedom, units) = if paired {
+        let partners: HashMap<_, _> = second.members.iter().map(|member| (member.label, member.mean)).collect();
+        let (own, others): (Vec<f64>, Vec<f64>) =
+            first.members.iter().filter_map(|member| Some((member.mean, *partners.get(&member.label)?))).unzip();
+        let differences: Vec<f64> = own.iter().zip(&others).map(|(own, other)| own - other).collect();
+        ([mean(&own), mean(&others)], variance_of_mean(&differences), own.len() as f64 - 1.0, [own.len(); 2])
     } else {
         let (a, b) = (variance_of_mean(&first.unit_means), variance_of_mean(&second.unit_means));
         let (share, counts) = (if a + b > 0.0 { a / (a + b) } else { 0.5 }, [first.units, second.units]);
         let freedom =
             1.0 / (share.powi(2) / (counts[0] as f64 - 1.0) + (1.0 - share).powi(2) / (counts[1] as f64 - 1.0));
-        (first.mean - second.mean, a + b, freedom, counts)
+        ([first.mean, second.mean], a + b, freedom, counts)
     };
     if units[0] < 2 || units[1] < 2 {
         let what = unit.map_or("rows".into(), |name| format!("units of \"{name}\""));
@@ -232,12 +253,15 @@ fn contrast(first: &Group, second: &Group, paired: bool, unit: Option<&str>) -> 
             "Repeated readings of one unit cannot show that groups differ. Add units, or list the contrasts that have enough.",
         ));
     }
-    let stderr = variance.sqrt();
+    let largest = first.unit_means.iter().chain(&second.unit_means).fold(0.0, |largest, mean| mean.abs().max(largest));
+    let varies = (variance * units[0].min(units[1]) as f64).sqrt() > ROUNDING * largest;
+    let (effect, stderr) = (means[0] - means[1], if varies { variance.sqrt() } else { 0.0 });
     let margin = t_multiple(0.05, freedom) * stderr;
-    let p = if stderr > 0.0 { t_chance(effect / stderr, freedom) } else { 1.0 };
+    let p = varies.then(|| t_chance(effect / stderr, freedom));
     Ok(Contrast {
         first: first.name.clone(),
         second: second.name.clone(),
+        means,
         effect,
         stderr,
         low: effect - margin,

@@ -16,6 +16,7 @@ pub struct GiveAway {
 }
 
 /// `classes` says whether the targets are classes. A table's last feature is never named: it is what the study is about.
+/// Labels and constants do not count as features.
 pub fn give_aways(table: &Table, targets: &[String], classes: bool) -> Result<Vec<GiveAway>> {
     let rows = thinned(&table.complete_rows(targets)?, 5000);
     let outcomes = targets.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
@@ -29,10 +30,25 @@ pub fn give_aways(table: &Table, targets: &[String], classes: bool) -> Result<Ve
             Some(GiveAway { column: column.name.clone(), reason })
         }));
     }
-    if found.len() == features.len() {
-        found.clear();
+    let is_found = |column: &Column| found.iter().any(|found| found.column == column.name);
+    if !found.is_empty() && features.iter().all(|column| is_found(column) || describes_nothing(column, &rows)) {
+        let is_needless = |name: &String| table.column(name).is_ok_and(|column| describes_nothing(column, &rows));
+        let only_labels = features.iter().all(|column| is_needless(&column.name));
+        found.retain(|found| !only_labels && is_needless(&found.column));
     }
     Ok(found)
+}
+
+/// Whether a column is constant, or only tells the rows apart, as `sample_id` or V1, V2, V3 do.
+fn describes_nothing(column: &Column, rows: &[usize]) -> bool {
+    let count = column.levels(rows).count;
+    let letters = |&row: &usize| column.cell(row).replace(|letter: char| letter.is_ascii_digit(), "");
+    let is_numbered = || column.kind == ColumnType::Text && Levels::of(rows.iter().map(letters)).count * 4 < count;
+    let is_named =
+        names::is_label(&column.name) || (names::is_unit(&column.name) && replicates::is_serial(column, rows));
+    // A path stands for what its file holds.
+    let is_path = rows.iter().any(|&row| column.cell(row).contains('/'));
+    count == 1 || (count == rows.len() && !is_path && !column.has_fractions(rows) && (is_named || is_numbered()))
 }
 
 fn present(column: &Column, rows: &[usize]) -> Option<Vec<usize>> {

@@ -34,7 +34,7 @@ pub use numbers::{extent, mean};
 pub use precision::expected_interval;
 pub use prepare::{detection_limit, prepare};
 pub use random::Random;
-pub use regression::{point_values, regression_scores, scores_against};
+pub use regression::{best_constants, point_values, regression_scores, scores_against, scores_against_constants};
 pub use rerun::difference;
 pub use safe_split::{SplitChoice, safe_split};
 pub use split::{Method, Split, SplitPlan};

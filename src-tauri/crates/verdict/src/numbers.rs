@@ -8,6 +8,12 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len() / 2).map_or(f64::NAN, |upper| upper.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
 /// The sum of squared distances from the mean.
 pub fn scatter(values: &[f64]) -> f64 {
     let centre = mean(values);
@@ -27,10 +33,7 @@ pub fn autocorrelation(values: &[f64]) -> f64 {
 
 /// The share of the values' scatter that lies between the levels.
 pub fn explained_by(levels: &Levels, values: &[f64]) -> f64 {
-    let means = levels.means(values);
-    let within: f64 =
-        levels.codes.iter().zip(values).map(|(&code, value)| (value - means[code as usize]).powi(2)).sum();
-    1.0 - within / scatter(values)
+    1.0 - scatter(&levels.centred(values)) / scatter(values)
 }
 
 /// Positions in ascending order of value; ties keep their order.

@@ -26,7 +26,7 @@ pub fn prepare(
         ));
     }
     for (name, rule) in &changes.below_limit {
-        let (column, count) = substituted(table.column(name)?, table.rows(), rule)?;
+        let (column, count) = substituted(&table, table.column(name)?, rule)?;
         let replacement = rule.replace.in_words();
         notes.push(format!(
             "{count} of {} values of \"{name}\" were below the detection limit, and became {replacement}.",
@@ -83,7 +83,7 @@ fn reshaped(grid: &Table, reshape: &Reshape, layout: impl Fn(&str) -> Result<Tab
         })?;
         columns.push(Column::new(name, None, cells.iter().map(|&(row, index)| labels[index].cell(row)))?);
     }
-    Ok(Table::of(columns))
+    Ok(Table::of(columns).made_from(grid, cells.iter().map(|&(row, _)| row)))
 }
 
 /// If the cell says that its value is below a detection limit: that limit, where it states one.
@@ -103,16 +103,20 @@ pub fn detection_limit(column: &Column, rows: usize) -> Option<Option<f64>> {
     (!limits.is_empty() && (0..rows).any(|row| is_number(&row))).then(|| limits.into_iter().flatten().reduce(f64::min))
 }
 
-fn substituted(column: &Column, rows: usize, rule: &BelowLimit) -> Result<(Column, usize)> {
-    let (mut cells, mut count) = (Vec::with_capacity(rows), 0);
-    for row in 0..rows {
+fn substituted(table: &Table, column: &Column, rule: &BelowLimit) -> Result<(Column, usize)> {
+    let (mut cells, mut count) = (Vec::with_capacity(table.rows()), 0);
+    for row in 0..table.rows() {
         let Some(stated) = censored(column.cell(row)) else {
             cells.push(column.cell(row).to_owned());
             continue;
         };
         let limit = stated.or(rule.limit).ok_or_else(|| {
             invalid_contract(
-                format!("Row {} of \"{}\" is below a detection limit, but states none.", row + 1, column.name),
+                format!(
+                    "Row {} of \"{}\" is below a detection limit, but states none.",
+                    table.row_number(row),
+                    column.name
+                ),
                 "Give the limit under below_limit, or set replace to zero or missing.",
             )
         });

@@ -3,14 +3,52 @@
 use study::{Result, Score};
 
 use crate::interval::{Interval, maximum_interval, ratio_interval, score, sums};
-use crate::numbers::{extent, mean, scatter};
+use crate::numbers::{extent, mean, median, scatter};
 use crate::{Units, invalid_predictor};
 
 pub const REGRESSION_METRICS: [&str; 4] = ["r2", "rmse", "mae", "max_abs_error"];
 
-/// Scores in the order of [`REGRESSION_METRICS`]. The baseline always predicts the mean of `training`.
+/// The constants that suit squared errors, absolute errors and the largest error: the mean, the median and the midrange.
+pub fn best_constants(values: &[f64]) -> [f64; 3] {
+    let (low, high) = extent(values.iter().copied());
+    [mean(values), median(values), low.midpoint(high)]
+}
+
+/// Scores in the order of [`REGRESSION_METRICS`]. The baseline is the best of `training`'s constants for each.
 pub fn regression_scores(observed: &[f64], predicted: &[f64], units: &Units, training: &[f64]) -> Result<Vec<Score>> {
-    scores_against(&[observed], &[predicted], units, &[&vec![mean(training); observed.len()]])
+    scores_against_constants(&[observed], &[predicted], units, &[best_constants(training)])
+}
+
+/// As [`scores_against`], with each target's [`best_constants`] as the baselines.
+pub fn scores_against_constants(
+    observed: &[&[f64]],
+    predicted: &[&[f64]],
+    units: &Units,
+    constants: &[[f64; 3]],
+) -> Result<Vec<Score>> {
+    let best = |(observed, constants): (&&[f64], &[f64; 3])| {
+        best_of(constants.map(|constant| point_values(observed, &vec![constant; observed.len()])))
+    };
+    scored(observed, predicted, units, together(observed.iter().zip(constants).map(best).collect()))
+}
+
+/// Each metric's best value.
+pub fn best_of(values: [[f64; 4]; 3]) -> [f64; 4] {
+    std::array::from_fn(|metric| {
+        let (least, greatest) = extent(values.map(|values| values[metric]));
+        if metric == 0 { greatest } else { least }
+    })
+}
+
+fn together(each: Vec<[f64; 4]>) -> [f64; 4] {
+    std::array::from_fn(|metric| {
+        let values: Vec<f64> = each.iter().map(|values| values[metric]).collect();
+        if metric == 3 { extent(values).1 } else { mean(&values) }
+    })
+}
+
+fn combined(observed: &[&[f64]], predicted: &[&[f64]]) -> [f64; 4] {
+    together(observed.iter().zip(predicted).map(|(observed, predicted)| point_values(observed, predicted)).collect())
 }
 
 /// Scores of one or more targets together: the mean of each metric over them, and the largest error of all.
@@ -20,6 +58,10 @@ pub fn scores_against(
     units: &Units,
     trivial: &[&[f64]],
 ) -> Result<Vec<Score>> {
+    scored(observed, predicted, units, combined(observed, trivial))
+}
+
+fn scored(observed: &[&[f64]], predicted: &[&[f64]], units: &Units, baselines: [f64; 4]) -> Result<Vec<Score>> {
     let batches = units.batches();
     let (mut moments, mut absolute) = (Vec::new(), Vec::new());
     for (observed, predicted) in observed.iter().zip(predicted) {
@@ -39,14 +81,6 @@ pub fn scores_against(
         }));
         absolute.push(sums(&batches, |row| [error(row), 1.0]));
     }
-    let combined = |predicted: &[&[f64]]| -> [f64; 4] {
-        let each: Vec<[f64; 4]> =
-            observed.iter().zip(predicted).map(|(observed, predicted)| point_values(observed, predicted)).collect();
-        std::array::from_fn(|metric| {
-            let values: Vec<f64> = each.iter().map(|values| values[metric]).collect();
-            if metric == 3 { extent(values).1 } else { mean(&values) }
-        })
-    };
     let unexplained = ratio_interval(&moments, 1.0, |&[rows, loss, first, second], total| {
         let centre = total[2] / total[0];
         (loss, second - 2.0 * centre * first + rows * centre * centre)
@@ -59,7 +93,7 @@ pub fn scores_against(
             extent(observed.iter().zip(predicted).map(|(observed, predicted)| (observed[row] - predicted[row]).abs())).1
         }),
     ];
-    assembled(combined(predicted), intervals, combined(trivial))
+    assembled(combined(observed, predicted), intervals, baselines)
 }
 
 pub fn assembled(values: [f64; 4], intervals: [Interval; 4], baselines: [f64; 4]) -> Result<Vec<Score>> {

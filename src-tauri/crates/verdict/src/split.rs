@@ -16,6 +16,8 @@ pub enum Method {
     Random,
     /// Rows that share a value of this column stay together.
     Group(String),
+    /// As `Group`, where most rows have no value: those are split as at random, and not set aside.
+    SomeGrouped(String),
     /// Rows with the same or nearly the same features stay together.
     Replicates,
     /// Training rows are the earliest by this column, and test rows the latest.
@@ -50,7 +52,7 @@ pub struct Split {
 impl Method {
     pub fn column(&self) -> Option<&str> {
         match self {
-            Self::Group(column) | Self::Time(column) => Some(column),
+            Self::Group(column) | Self::SomeGrouped(column) | Self::Time(column) => Some(column),
             Self::Random | Self::Replicates => None,
         }
     }
@@ -58,7 +60,7 @@ impl Method {
     fn units_in_words(&self) -> String {
         match self {
             Self::Random => "distinct rows".into(),
-            Self::Group(column) => format!("groups by \"{column}\""),
+            Self::Group(column) | Self::SomeGrouped(column) => format!("groups by \"{column}\""),
             Self::Replicates => "sets of replicates".into(),
             Self::Time(column) => format!("times in \"{column}\""),
         }
@@ -74,13 +76,20 @@ impl<'a> SplitPlan<'a> {
     pub fn split(&self, table: &Table) -> Result<Split> {
         let mut rows = table.complete_rows(self.targets)?;
         let with_target = rows.len();
-        if let Some(name) = self.method.column() {
+        if let Method::Group(name) | Method::Time(name) = &self.method {
             let column = table.column(name)?;
             rows.retain(|&row| !column.is_missing(row));
         }
+        let distinct = |rows: &[usize]| {
+            Levels::across(table.columns().iter().filter(|column| !self.ignored.contains(&column.name)), rows)
+        };
         let units = match &self.method {
-            Method::Random => {
-                Levels::across(table.columns().iter().filter(|column| !self.ignored.contains(&column.name)), &rows)
+            Method::Random => distinct(&rows),
+            Method::SomeGrouped(name) => {
+                let column = table.column(name)?;
+                let alone =
+                    rows.iter().zip(distinct(&rows).codes).map(|(&row, code)| column.is_missing(row).then_some(code));
+                column.levels(&rows).crossed(&Levels::of(alone))
             }
             Method::Group(name) => table.column(name)?.levels(&rows),
             Method::Replicates => replicates::find(table, &[self.targets, self.ignored].concat(), &rows),

@@ -19,6 +19,8 @@ pub struct Column {
 #[derive(Debug, Clone, Default)]
 pub struct Table {
     columns: Vec<Column>,
+    /// Where each row lay in the table as it was attached. Empty if no row has moved.
+    origins: Vec<usize>,
 }
 
 /// Values numbered from 0 in order of first appearance.
@@ -31,7 +33,7 @@ pub struct Levels {
 impl Table {
     pub fn new<Name: Into<String>>(columns: impl IntoIterator<Item = (Name, ColumnType)>) -> Self {
         let empty = |(name, kind): (Name, _)| Column { name: name.into(), kind, text: String::new(), ends: Vec::new() };
-        Self { columns: columns.into_iter().map(empty).collect() }
+        Self::of(columns.into_iter().map(empty).collect())
     }
 
     /// Cells that the row lacks are missing.
@@ -45,7 +47,17 @@ impl Table {
 
     /// The columns must be equally long.
     pub fn of(columns: Vec<Column>) -> Self {
-        Self { columns }
+        Self { columns, origins: Vec::new() }
+    }
+
+    /// Says from which of `source`'s rows each of this table's was made.
+    pub fn made_from(self, source: &Self, rows: impl IntoIterator<Item = usize>) -> Self {
+        Self { origins: rows.into_iter().map(|row| source.row_number(row) - 1).collect(), ..self }
+    }
+
+    /// For messages: a row's number, from 1, in the table as it was attached.
+    pub fn row_number(&self, row: usize) -> usize {
+        self.origins.get(row).unwrap_or(&row) + 1
     }
 
     /// Puts a column in the place of the one with its name.
@@ -58,7 +70,7 @@ impl Table {
     /// The table without the named columns, and those columns.
     pub fn take_out(self, names: &[String]) -> (Self, Self) {
         let (taken, kept) = self.columns.into_iter().partition(|column| names.contains(&column.name));
-        (Self::of(kept), Self::of(taken))
+        (Self { columns: kept, origins: self.origins }, Self::of(taken))
     }
 
     pub fn beside(mut self, other: Self) -> Self {
@@ -69,7 +81,7 @@ impl Table {
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         let selected =
             |column: &Column| Column::new(&column.name, Some(column.kind), rows.iter().map(|&row| column.cell(row)));
-        self.columns.iter().map(selected).collect::<Result<_>>().map(Self::of)
+        Ok(Self::of(self.columns.iter().map(selected).collect::<Result<_>>()?).made_from(self, rows.iter().copied()))
     }
 
     pub fn rows(&self) -> usize {
@@ -96,7 +108,7 @@ impl Table {
             return Ok(column);
         }
         let example = (0..self.rows()).find(|&row| !column.is_missing(row) && column.number(row).is_nan());
-        let example = example.map(|row| format!(": row {} holds \"{:.40}\"", row + 1, column.cell(row)));
+        let example = example.map(|row| format!(": row {} holds \"{:.40}\"", self.row_number(row), column.cell(row)));
         Err(invalid_contract(
             format!("The column \"{name}\" does not hold numbers{}.", example.unwrap_or_default()),
             "Choose a numeric column, or correct the cells that are not numbers.",
@@ -160,6 +172,11 @@ impl Column {
         rows.iter().map(|&row| self.number(row)).collect()
     }
 
+    /// Whether it holds numbers that are not whole, and so measurements rather than labels.
+    pub fn has_fractions(&self, rows: &[usize]) -> bool {
+        self.kind == ColumnType::Number && rows.iter().any(|&row| self.number(row).fract().abs() > 0.0)
+    }
+
     /// Missing is a level of its own, and `1` and `1.0` are one level.
     pub fn levels(&self, rows: &[usize]) -> Levels {
         Levels::of(rows.iter().map(|&row| self.key(row)))
@@ -215,6 +232,11 @@ impl Levels {
         Self::of(self.codes.iter().zip(&other.codes))
     }
 
+    /// The levels at some of the positions, numbered anew.
+    pub fn at(&self, positions: &[usize]) -> Self {
+        Self::of(positions.iter().map(|&position| self.codes[position]))
+    }
+
     pub fn sizes(&self) -> Vec<usize> {
         let mut sizes = vec![0; self.count];
         self.codes.iter().for_each(|&code| sizes[code as usize] += 1);
@@ -236,6 +258,12 @@ impl Levels {
         let mut sums = vec![0.0; self.count];
         self.codes.iter().zip(values).for_each(|(&code, value)| sums[code as usize] += value);
         sums.iter().zip(self.sizes()).map(|(sum, size)| sum / size as f64).collect()
+    }
+
+    /// Each value less the mean of its level.
+    pub fn centred(&self, values: &[f64]) -> Vec<f64> {
+        let means = self.means(values);
+        self.codes.iter().zip(values).map(|(&code, value)| value - means[code as usize]).collect()
     }
 
     /// The share of positions whose level occurs more than once.

@@ -1,8 +1,11 @@
 //! Finds the column that names the independent unit of a fit or a comparison, when the contract names none.
 
-use study::{ColumnType, INDEPENDENT_ROWS, Result};
+use std::collections::HashSet;
 
-use crate::numbers::{explained_by, ratio_chance};
+use study::{ColumnType, CompareInputs, INDEPENDENT_ROWS, Result};
+
+use crate::numbers::{mean, ratio_chance, scatter};
+use crate::split::FEWEST_UNITS;
 use crate::{Column, Levels, Table, names, replicates};
 
 /// The unit of a comparison, and other columns that might be it.
@@ -18,111 +21,177 @@ fn stated<'a>(table: &'a Table, name: &str) -> Result<Option<&'a Column>> {
     }
 }
 
-/// The columns that hold labels, not measurements, other than those in `used`.
-fn labels<'a>(table: &'a Table, used: &[&Column], rows: &[usize]) -> Vec<&'a Column> {
+/// The columns with a `wanted` name that may hold labels, other than those in `used`.
+fn labels<'a>(table: &'a Table, used: &[&Column], rows: &[usize], wanted: impl Fn(&str) -> bool) -> Vec<&'a Column> {
     let is_label = |column: &&Column| {
-        let is_named = names::is_subject(&column.name) || names::is_cluster(&column.name);
         let filled = rows.iter().filter(|&&row| !column.is_missing(row)).count();
-        let holds_labels = match column.kind {
-            ColumnType::Number if is_named => !rows.iter().any(|&row| column.number(row).fract().abs() > 0.0),
-            ColumnType::Number => replicates::is_serial(column, rows),
-            kind => kind != ColumnType::Boolean,
-        };
-        holds_labels && filled * 2 > rows.len() && used.iter().all(|other| other.name != column.name)
+        column.kind != ColumnType::Boolean && !column.has_fractions(rows) && filled * 2 > rows.len()
     };
-    table.columns().iter().filter(is_label).collect()
+    let is_free = |column: &&Column| wanted(&column.name) && used.iter().all(|other| other.name != column.name);
+    table.columns().iter().filter(is_free).filter(is_label).collect()
 }
 
-pub fn for_fit<'a>(
-    table: &'a Table,
-    given: Option<&str>,
-    used: &[&Column],
-    rows: &[usize],
-) -> Result<Option<&'a Column>> {
-    if let Some(name) = given {
-        return stated(table, name);
-    }
-    let named = labels(table, used, rows)
-        .into_iter()
-        .filter(|column| names::is_subject(&column.name) || names::is_cluster(&column.name));
-    let counted =
-        named.map(|column| (column, column.levels(rows).count)).filter(|&(_, count)| (3..rows.len()).contains(&count));
-    Ok(counted.min_by_key(|&(column, count)| (!names::is_subject(&column.name), count)).map(|(column, _)| column))
-}
-
-pub fn for_comparison<'a>(
-    table: &'a Table,
-    given: Option<&str>,
-    y: &Column,
-    group: &Column,
-    rows: &[usize],
-) -> Result<UnitChoice<'a>> {
+/// The unit of a fit, and where there is none, the columns that become it if their curves turn out to differ.
+pub fn for_fit<'a>(table: &'a Table, given: Option<&str>, used: &[&Column], rows: &[usize]) -> Result<UnitChoice<'a>> {
     if let Some(name) = given {
         return Ok(UnitChoice { unit: stated(table, name)?, open: Vec::new() });
     }
+    let named = labels(table, used, rows, |name| names::is_unit(name) || names::is_counter(name));
+    let mut counted: Vec<_> = named.into_iter().map(|column| (column, column.levels(rows).count)).collect();
+    counted.retain(|(_, count)| (2..rows.len()).contains(count));
+    counted.sort_by_key(|&(column, count)| (!names::is_subject(&column.name), count));
+    let is_certain = |&&(column, count): &&(&Column, usize)| {
+        let fewest = if names::is_plain_group(&column.name) { FEWEST_UNITS } else { 3 };
+        names::is_subject(&column.name) || (names::is_cluster(&column.name) && count >= fewest)
+    };
+    let unit = counted.iter().find(is_certain).map(|&(column, _)| column);
+    Ok(UnitChoice { unit, open: counted.into_iter().map(|(column, _)| column).filter(|_| unit.is_none()).collect() })
+}
+
+/// A column that may be the unit of a comparison.
+struct Candidate<'a> {
+    column: &'a Column,
+    levels: Levels,
+    /// A level for each label within each group.
+    cells: Levels,
+}
+
+impl Candidate<'_> {
+    /// Whether no label occurs in two groups.
+    fn is_nested(&self) -> bool {
+        self.levels.count == self.cells.count
+    }
+
+    fn has_two_in_each(&self, groups: &Levels) -> bool {
+        !groups.at(&self.cells.firsts()).sizes().contains(&1)
+    }
+}
+
+pub fn for_comparison<'a>(table: &'a Table, inputs: &CompareInputs, rows: &[usize]) -> Result<UnitChoice<'a>> {
+    let (y, group) = (table.number_column(&inputs.y)?, table.column(&inputs.group)?);
+    if let Some(name) = &inputs.unit {
+        return Ok(UnitChoice { unit: stated(table, name)?, open: Vec::new() });
+    }
     let (groups, values) = (group.levels(rows), y.numbers(rows));
+    let columns = labels(table, &[y, group], rows, |name| names::is_unit(name) || !names::is_setting(name));
+    let subjects = columns.iter().filter(|column| names::is_subject(&column.name)).map(|column| column.levels(rows));
+    let subjects = subjects.min_by_key(|levels| levels.count).unwrap_or_else(|| Levels::of(rows));
     let (mut likely, mut open) = (Vec::new(), Vec::new());
-    for column in labels(table, &[y, group], rows) {
+    for column in columns {
         let levels = column.levels(rows);
-        let cells = groups.crossed(&levels);
-        let is_subject = names::is_subject(&column.name);
+        let it = Candidate { column, cells: groups.crossed(&levels), levels };
+        let (is_subject, is_named) = (names::is_subject(&column.name), names::is_unit(&column.name));
         // A subject with one row in each group has no replicates, but is what pairs the groups.
-        let repeats = cells.count < rows.len() || (is_subject && levels.count < rows.len());
-        let is_one_per_group = cells.count == groups.count;
-        if !repeats || levels.count < 2 || (is_one_per_group && !is_subject) {
+        let may_pair = is_subject || (is_named && inputs.paired);
+        let repeats = it.cells.count < rows.len() || (may_pair && it.levels.count < rows.len());
+        if !repeats || it.levels.count < 2 || (it.cells.count == groups.count && !is_subject) {
             continue;
         }
-        let is_named = is_subject || names::is_cluster(&column.name);
-        if !is_named
-            && (names::is_setting(&column.name) || (column.kind == ColumnType::Number && !is_by_design(&cells)))
-        {
+        let (sizes, is_number) = (it.cells.sizes(), column.kind == ColumnType::Number);
+        let is_even = sizes.iter().filter(|&&size| size == sizes[0] && size > 1).count() * 2 > sizes.len();
+        // A measured whole number makes cells of all sizes, down to single rows.
+        let is_planned = is_named || !is_number || is_even;
+        if !is_planned && sizes.iter().filter(|&&size| size == 1).count() * 10 > sizes.len() {
             continue;
         }
-        let is_nested = levels.count == cells.count && cells.count >= 2 * groups.count;
-        let is_numbered = column.kind != ColumnType::Text
-            || levels
-                .firsts()
-                .iter()
-                .all(|&first| column.cell(rows[first]).contains(|letter: char| letter.is_ascii_digit()));
-        let is_code = is_numbered && levels.count >= 3 && !names::is_time(&column.name);
-        if is_named || is_nested || (is_code && differ(&groups, &cells, &values)) {
-            likely.push((column, cells.count));
-        } else if levels.count >= 3 {
+        let is_likely = if may_pair || it.is_nested() {
+            is_named || it.cells.count >= 2 * groups.count
+        } else {
+            // Labels that recur in several groups are a block or a covariate, or else units that each group numbers anew.
+            let spread = Spread::of(&it, &groups, &subjects, &values);
+            let is_block =
+                !inputs.paired && spread.own >= 0.1 && (spread.shared < 0.01 || names::is_block(&column.name));
+            let has_digit = |&first: &usize| column.cell(rows[first]).contains(|letter: char| letter.is_ascii_digit());
+            let is_numbered = match column.kind {
+                ColumnType::Number => inputs.paired || replicates::is_serial(column, rows),
+                _ => it.levels.firsts().iter().all(has_digit),
+            };
+            let is_code = is_numbered && it.levels.count >= 3 && !names::may_be_time(&column.name);
+            !is_block && (is_named || (is_code && if is_planned { spread.any < 0.1 } else { spread.own < 0.01 }))
+        };
+        if is_likely {
+            likely.push(it);
+        } else if is_planned && it.levels.count >= 3 {
             open.push(column);
         }
     }
-    likely.sort_by_key(|&(column, cells)| (!names::is_subject(&column.name), !names::is_cluster(&column.name), cells));
-    let unit = likely.first().map(|&(column, _)| column);
-    if unit.is_some() {
-        open = if likely.len() > 1 { likely.iter().map(|&(column, _)| column).collect() } else { Vec::new() };
-    }
-    Ok(UnitChoice { unit, open })
+    likely.sort_by_key(|it| (!names::is_subject(&it.column.name), !names::is_unit(&it.column.name), it.cells.count));
+    let Some(first) = likely.first() else { return Ok(UnitChoice { unit: None, open }) };
+    // A cage is treated as one, so the mice within it are its readings.
+    let holds_first = |it: &&Candidate| {
+        names::is_unit(&it.column.name)
+            && it.has_two_in_each(&groups)
+            && (it.is_nested() || first.cells.crossed(&it.cells).count == first.cells.count)
+    };
+    let coarser = likely.iter().filter(|it| !inputs.paired && it.cells.count < first.cells.count).filter(holds_first);
+    let unit = coarser.min_by_key(|it| it.cells.count).unwrap_or(first);
+    // A whole number that is constant within each unit, such as its weight, is no rival to it.
+    let is_rival = |it: &&Candidate| {
+        let describes_first = it.column.kind == ColumnType::Number
+            && !names::is_unit(&it.column.name)
+            && first.cells.crossed(&it.cells).count == first.cells.count;
+        it.column.name == first.column.name || !describes_first
+    };
+    let rivals: Vec<_> = likely.iter().filter(is_rival).map(|it| it.column).collect();
+    Ok(UnitChoice { unit: Some(unit.column), open: if rivals.len() > 1 { rivals } else { Vec::new() } })
 }
 
-/// A column such as a cage or a batch that changes only with the group, so that its effect looks like the group's.
-pub fn confounder<'a>(table: &'a Table, y: &Column, group: &Column, rows: &[usize]) -> Option<&'a Column> {
+/// An analysis of variance of the cells' means. Each field is the chance of so large a spread were there none.
+struct Spread {
+    /// Between the cells of a group.
+    any: f64,
+    /// In what a label adds in every group alike, beyond `own`.
+    shared: f64,
+    /// In what is left to each cell.
+    own: f64,
+}
+
+impl Spread {
+    /// A subject's rows in a cell count as one.
+    fn of(candidate: &Candidate, groups: &Levels, subjects: &Levels, values: &[f64]) -> Self {
+        let points = candidate.cells.crossed(subjects);
+        let (cells, values) = (candidate.cells.at(&points.firsts()), points.means(values));
+        let below = values.len() - cells.count;
+        let shares: Vec<f64> = cells.sizes().into_iter().map(|size| 1.0 / size as f64).collect();
+        let noise = scatter(&cells.centred(&values)) / below as f64 * mean(&shares);
+
+        let firsts = candidate.cells.firsts();
+        let (groups, levels) = (groups.at(&firsts), candidate.levels.at(&firsts));
+        let within_groups = groups.centred(&cells.means(&values));
+        // Where some cells are empty, the two sets of means are found by turns.
+        let left = (0..20).fold(within_groups.clone(), |left, _| groups.centred(&levels.centred(&left)));
+        let (any, own) = (scatter(&within_groups), scatter(&left));
+        let (between, labels) = (cells.count - groups.count, levels.count - 1);
+        let spare = between.saturating_sub(labels);
+        Self {
+            any: ratio_chance(any / between as f64 / noise, between, below),
+            shared: ratio_chance((any - own) / labels as f64 / (own / spare as f64), labels, spare),
+            own: ratio_chance(own / spare as f64 / noise, spare, below),
+        }
+    }
+}
+
+/// A column such as a cage or a batch, of which one side of a contrast has a single value that the other side lacks, so
+/// that its effect looks like the group's. With it come those two groups, numbered in order of first appearance.
+pub fn confounder<'a>(
+    table: &'a Table,
+    y: &Column,
+    group: &Column,
+    rows: &[usize],
+    contrasts: &[(usize, usize)],
+) -> Option<(&'a Column, usize, usize)> {
     let (groups, own_words) = (group.levels(rows), names::words(&group.name));
     // `treatment_id` or `compound` beside `treatment` only names the groups again.
     let names_groups =
         |word: &String| own_words.contains(word) || ["group", "compound", "molecule"].contains(&word.as_str());
-    let is_cluster =
-        |column: &&Column| names::is_cluster(&column.name) && !names::words(&column.name).iter().any(names_groups);
-    labels(table, &[y, group], rows).into_iter().filter(is_cluster).find(|column| {
-        let levels = column.levels(rows);
-        levels.count > 1 && groups.crossed(&levels).count == groups.count
+    let is_cluster = |name: &str| names::is_cluster(name) && !names::words(name).iter().any(names_groups);
+    labels(table, &[y, group], rows, is_cluster).into_iter().find_map(|column| {
+        let mut held = vec![HashSet::new(); groups.count];
+        for (&group, label) in groups.codes.iter().zip(column.levels(rows).codes) {
+            held[group as usize].insert(label);
+        }
+        let mut sides = contrasts.iter().flat_map(|&(first, second)| [(first, second), (second, first)]);
+        let found = sides.find(|&(own, other)| held[own].len() == 1 && held[own].is_disjoint(&held[other]));
+        found.map(|(own, other)| (column, own, other))
     })
-}
-
-/// Whether most cells have one size, or each one's rows lie together. Cells made by a measured integer do neither.
-fn is_by_design(cells: &Levels) -> bool {
-    let sizes = cells.sizes();
-    let even = sizes.iter().filter(|&&size| size == sizes[0] && size > 1).count();
-    even * 2 > sizes.len() || (cells.codes.is_sorted() && !sizes.contains(&1))
-}
-
-/// Whether the cells within a group differ more than their own rows do.
-fn differ(groups: &Levels, cells: &Levels, values: &[f64]) -> bool {
-    let (by_groups, by_cells) = (explained_by(groups, values), explained_by(cells, values));
-    let (above, below) = (cells.count - groups.count, values.len() - cells.count);
-    ratio_chance(((by_cells - by_groups) / above as f64) / ((1.0 - by_cells) / below as f64), above, below) < 0.1
 }

@@ -80,7 +80,13 @@ pub(super) fn compute(context: &Context, step: &Step, may_go_on: &dyn Fn() -> Re
     let analyses = context.run()?.contract.analyses()?;
     let own = analyses.into_iter().find(|(_, input, analysis)| analysis.step(input).capability == step.capability);
     let (_, input, analysis) = own.ok_or_else(|| Failure::internal("The contract has no such step."))?;
-    let table = stored(context, &input)?.read(context)?;
+    // Only a table that is prepared anew knows the numbers that its rows have in the user's file, which a failure names.
+    let is_prepared = context.run()?.contract.prepare.contains_key(&input);
+    let table = if is_prepared {
+        Sources::of_run(context)?.table(&input)?.0
+    } else {
+        stored(context, &input)?.read(context)?
+    };
     Ok(match &analysis {
         Analysis::Fit(inputs) => {
             vec![("fit.json", pretty(&Fitting::new(&table, inputs)?.fit_while(may_go_on)?)?)]

@@ -42,7 +42,7 @@ impl<'a> Labels<'a> {
         let classified = Classified { classes: names.len(), observed: &observed, predicted: &predicted, probabilities };
         let scores = classified.scores(units, &self.codes_in(training)?)?;
         let notes = vec![
-            "The baseline predicts the commonest training class, with the classes' frequencies as probabilities."
+            "The baseline names the commonest training class or guesses by the classes' frequencies, whichever scores better."
                 .to_owned(),
         ];
 

@@ -37,8 +37,9 @@ pub(super) fn describe(table: &Table, inputs: &CompareInputs) -> Result<Vec<Stri
             None => format!("Each row is taken as an independent unit, with {counts} in a group."),
         },
     ];
+    let lacked = if inputs.paired { "a value or a partner" } else { "a value" };
     words.extend(
-        (found.rows_set_aside > 0).then(|| format!("Rows set aside for lacking a value: {}.", found.rows_set_aside)),
+        (found.rows_set_aside > 0).then(|| format!("Rows set aside for lacking {lacked}: {}.", found.rows_set_aside)),
     );
     Ok(words)
 }
@@ -57,10 +58,16 @@ pub(super) fn judge(found: &Comparison) -> Finding {
     };
     let scores = found.scores().into_iter().chain(found.contrasts.iter().take(MOST_EFFECTS).map(effect)).collect();
     let differing = found.contrasts.iter().filter(|contrast| contrast.differs).count();
-    let notes = vec![
+    let mut notes = vec![
         format!("{differing} of {} contrasts show a difference at the 5% level, with {}.", found.contrasts.len(), found.correction.in_words()),
         "Meeting the criteria does not depend on that. A contrast that shows no difference does not show that there is none: read its interval.".to_owned(),
     ];
+    let units_of = |name: &String| found.groups.iter().find(|group| group.name == *name).map(|group| group.units);
+    let is_partial = |it: &&Contrast| [&it.first, &it.second].map(units_of) != it.units.map(Some);
+    notes.extend(found.contrasts.iter().take(MOST_EFFECTS).filter(is_partial).map(|it| {
+        let [first, second] = it.means.map(rounded);
+        format!("{} is over its {} complete pairs, whose means are {first} and {second}.", name_of(it), it.units[0])
+    }));
     let contrast = |it: &Contrast| {
         let units = if it.units[0] == it.units[1] {
             it.units[0].to_string()
@@ -72,8 +79,8 @@ pub(super) fn judge(found: &Comparison) -> Finding {
             rounded(it.effect),
             format!("{} to {}", rounded(it.low), rounded(it.high)),
             units,
-            rounded(it.p),
-            rounded(it.adjusted_p),
+            it.p.map_or("no test".to_owned(), rounded),
+            it.adjusted_p.map_or("no test".to_owned(), rounded),
         ]
     };
     let group = |it: &verdict::Group| {

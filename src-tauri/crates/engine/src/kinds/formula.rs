@@ -8,7 +8,7 @@ use verdict::{Fitting, Table};
 
 use super::holdout::Detail;
 use super::predictor::invalid;
-use super::regression::error_in;
+use super::regression::{BASELINE, constant_targets, error_in};
 use super::sources::all_rows;
 use super::{Finding, Outputs, fit, pretty};
 use crate::effects::Context;
@@ -94,7 +94,8 @@ pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -
             table.rows(),
             units.count()
         ),
-        "The baseline predicts the training rows' mean. Other formulas may fit as well, and the parameters' intervals take this one as given.".to_owned(),
+        "Other formulas may fit as well, and the parameters' intervals take this one as given.".to_owned(),
+        BASELINE.to_owned(),
     ];
     let lacking = table.rows() - complete.len();
     notes.extend(
@@ -108,7 +109,12 @@ pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -
     }
     Ok(Finding {
         figures: vec![Figure::predicted_against_observed(y, &observed, &predicted, error_in(&scores))],
-        evaluation: Evaluation { scores, notes, ..Evaluation::default() },
+        evaluation: Evaluation {
+            scores,
+            notes,
+            doubts: constant_targets(&table, &detail.targets)?,
+            ..Evaluation::default()
+        },
         tables: vec![fit::parameter_table(&fit)],
         data: vec![part.artifact.clone()],
     })

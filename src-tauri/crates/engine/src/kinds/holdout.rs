@@ -147,7 +147,7 @@ fn divide(sources: &Sources) -> Result<Division> {
     for found in found.into_iter().filter(|found| !holdout.leave_out.contains(&found.column)) {
         if holdout.keep.contains(&found.column) {
             notes.push(format!("{} The contract keeps it.", found.reason));
-        } else if choice.method.column() != Some(&found.column) || matches!(choice.method, Method::Group(_)) {
+        } else if choice.method.column() != Some(&found.column) || !matches!(choice.method, Method::Time(_)) {
             notes.push(format!(
                 "{} It would give the answer away, so it is left out unless holdout.keep names it.",
                 found.reason

@@ -13,18 +13,22 @@ use crate::figure::Figure;
 
 /// With more targets than this, only the first get a figure.
 const MOST_FIGURES: usize = 6;
+/// The medians of an array's elements come from as many training arrays as hold this many numbers.
+const MOST_SAMPLED_NUMBERS: usize = 10_000_000;
+pub(super) const BASELINE: &str =
+    "The baseline predicts the training rows' mean, median or midrange, whichever scores best.";
 
 pub(crate) struct Quantities<'a> {
     targets: &'a [String],
-    /// The training mean of each target, or of each element of the array.
-    means: Vec<f64>,
+    /// The baselines of each target, or of each element of the array.
+    constants: Vec<[f64; 3]>,
     ranges: Vec<f64>,
     is_array: bool,
 }
 
 impl<'a> Quantities<'a> {
     pub fn known(targets: &'a [String], means: Vec<f64>, ranges: Vec<f64>) -> Self {
-        Self { targets, means, ranges, is_array: false }
+        Self { targets, constants: means.into_iter().map(|mean| [mean; 3]).collect(), ranges, is_array: false }
     }
 
     pub(super) fn new(context: &Context, detail: &'a Detail, training: &Table) -> Result<Self> {
@@ -35,17 +39,26 @@ impl<'a> Quantities<'a> {
         };
         if is_array {
             let means = samples::mean_array(context, training, &targets[0])?;
-            let first = samples::array(context, training.column(&targets[0])?.cell(0))?;
+            let (column, step) =
+                (training.column(&targets[0])?, (training.rows() * means.len()).div_ceil(MOST_SAMPLED_NUMBERS));
+            let sampled =
+                (0..training.rows()).step_by(step.max(1)).map(|row| samples::array(context, column.cell(row)));
+            let sampled = sampled.collect::<Result<Vec<_>>>()?;
+            let constants = |(element, &mean): (usize, &f64)| {
+                let [_, median, midrange] =
+                    verdict::best_constants(&sampled.iter().map(|array| array[element]).collect::<Vec<_>>());
+                [mean, median, midrange]
+            };
             return Ok(Self {
                 targets,
-                ranges: vec![range(&[first, means.clone()].concat()); means.len()],
-                means,
+                constants: means.iter().enumerate().map(constants).collect(),
+                ranges: vec![range(&[sampled[0].as_slice(), &means].concat()); means.len()],
                 is_array,
             });
         }
         let columns = columns_of(training, targets)?;
-        let (means, ranges) = columns.iter().map(|values| (verdict::mean(values), range(values))).unzip();
-        Ok(Self { targets, means, ranges, is_array })
+        let (constants, ranges) = columns.iter().map(|values| (verdict::best_constants(values), range(values))).unzip();
+        Ok(Self { targets, constants, ranges, is_array })
     }
 
     pub fn judge(&self, context: &Context, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
@@ -53,14 +66,13 @@ impl<'a> Quantities<'a> {
             return self.judge_arrays(context, table, answers, units);
         }
         let observed = columns_of(table, self.targets)?;
-        let trivial: Answers = self.means.iter().map(|&mean| vec![mean; table.rows()]).collect();
         let scores_of = |chosen: std::ops::Range<usize>| {
-            let [observed, answers, trivial] = [&observed, answers, &trivial]
-                .map(|all| all[chosen.clone()].iter().map(Vec::as_slice).collect::<Vec<_>>());
-            verdict::scores_against(&observed, &answers, units, &trivial)
+            let [observed, answers] =
+                [&observed, answers].map(|all| all[chosen.clone()].iter().map(Vec::as_slice).collect::<Vec<_>>());
+            verdict::scores_against_constants(&observed, &answers, units, &self.constants[chosen])
         };
         let mut scores = scores_of(0..self.targets.len())?;
-        let mut notes = vec!["The baseline predicts the training rows' mean.".to_owned()];
+        let mut notes = vec![BASELINE.to_owned()];
         let mut figures = Vec::new();
         for (index, target) in self.targets.iter().enumerate() {
             let own = if self.targets.len() == 1 { scores.clone() } else { scores_of(index..index + 1)? };
@@ -80,14 +92,16 @@ impl<'a> Quantities<'a> {
                     .to_owned(),
             );
         }
-        Ok(Finding { evaluation: Evaluation { scores, notes, ..Evaluation::default() }, figures, ..Finding::default() })
+        let evaluation =
+            Evaluation { scores, notes, doubts: constant_targets(table, self.targets)?, ..Evaluation::default() };
+        Ok(Finding { evaluation, figures, ..Finding::default() })
     }
 
     fn judge_arrays(&self, context: &Context, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
         let column = table.column(&self.targets[0])?;
         let observed = |row: usize| samples::array(context, column.cell(row));
         let predicted = |row: usize| Ok(answers.iter().map(|element| element[row]).collect());
-        let scores = verdict::array_scores(table.rows(), observed, predicted, units, &self.means)?;
+        let scores = verdict::array_scores(table.rows(), observed, predicted, units, &self.constants)?;
         let mut random = verdict::Random::new(0);
         let mut drawn = (Vec::new(), Vec::new());
         for row in 0..table.rows().min(200) {
@@ -97,9 +111,14 @@ impl<'a> Quantities<'a> {
         let mut figure = Figure::predicted_against_observed(&column.name, &drawn.0, &drawn.1, error_in(&scores));
         figure.caption =
             figure.caption.replace("each test row", "each of ten elements, drawn at random, of the test arrays");
-        let notes = vec!["Errors are over all elements. R² and the baseline use the mean array, so a pattern that all samples share earns nothing.".to_owned()];
+        let notes = vec!["Errors are over all elements. R² is measured against the mean array, so a pattern that all samples share earns nothing.".to_owned(), BASELINE.to_owned()];
         Ok(Finding {
-            evaluation: Evaluation { scores, notes, ..Evaluation::default() },
+            evaluation: Evaluation {
+                scores,
+                notes,
+                doubts: constant_targets(table, self.targets)?,
+                ..Evaluation::default()
+            },
             figures: vec![figure],
             ..Finding::default()
         })
@@ -108,7 +127,7 @@ impl<'a> Quantities<'a> {
 
 impl Reader for Quantities<'_> {
     fn read(&self, prediction: &Prediction, rows: usize) -> Result<Answers> {
-        if prediction.columns.len() != self.means.len() {
+        if prediction.columns.len() != self.constants.len() {
             return Err(match self.targets {
                 _ if self.is_array => invalid(
                     "The predictor's arrays are not the size of the target's.",
@@ -126,11 +145,11 @@ impl Reader for Quantities<'_> {
         }
         // A frame that has the targets' names is read by them, and anything else in the contract's order.
         let by_name = |target| {
-            prediction.names.as_ref()?.iter().position(|name| name == target).filter(|&at| at < self.means.len())
+            prediction.names.as_ref()?.iter().position(|name| name == target).filter(|&at| at < self.constants.len())
         };
         let order = self.targets.iter().map(by_name).collect::<Option<Vec<_>>>().filter(|_| !self.is_array);
         let columns =
-            order.unwrap_or_else(|| (0..self.means.len()).collect()).into_iter().map(|at| &prediction.columns[at]);
+            order.unwrap_or_else(|| (0..self.constants.len()).collect()).into_iter().map(|at| &prediction.columns[at]);
         columns.map(|values| check_length(values, rows).and_then(|()| numbers(values))).collect()
     }
 
@@ -141,6 +160,18 @@ impl Reader for Quantities<'_> {
 
 fn columns_of(table: &Table, targets: &[String]) -> Result<Answers> {
     targets.iter().map(|target| Ok(table.column(target)?.numbers(&all_rows(table)))).collect()
+}
+
+/// A doubt for each target that has one value in all the scored rows. Equal arrays have equal paths.
+pub(super) fn constant_targets(table: &Table, targets: &[String]) -> Result<Vec<String>> {
+    let (rows, columns) = (all_rows(table), targets.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?);
+    let constant = columns.into_iter().filter(|column| column.levels(&rows).count == 1);
+    let doubt = |name: &String| {
+        format!(
+            "\"{name}\" is the same in every scored row, so R² has no meaning, and nothing shows that its changes are predicted."
+        )
+    };
+    Ok(constant.map(|column| doubt(&column.name)).collect())
 }
 
 pub(super) fn error_in(scores: &[Score]) -> Option<f64> {

@@ -155,13 +155,17 @@ fn with_uncertainties(random: &mut Random) -> Outcomes {
     )
 }
 
-fn curve_for_each_subject(random: &mut Random) -> Outcomes {
-    let subjects: Vec<(f64, f64)> = (0..6).map(|_| (random.normal(), 0.3 * random.normal())).collect();
+/// `count` lines, numbered in the column `label`.
+fn curves(random: &mut Random, label: &str, count: usize) -> Outcomes {
+    let subjects: Vec<(f64, f64)> = (0..count).map(|_| (random.normal(), 0.3 * random.normal())).collect();
     let row = |row: usize| {
         let (x, (offset, tilt)) = ((row % 8) as f64, subjects[row / 8]);
         vec![(row / 8) as f64, x, 5.0 + offset + (2.0 + tilt) * x + 0.3 * random.normal()]
     };
-    fitted(&table("subject,x,y", (0..48).map(row)), json!({"formula": "a + b*x", "y": "y", "start": {"a": 5, "b": 2}}))
+    fitted(
+        &table(&format!("{label},x,y"), (0..8 * count).map(row)),
+        json!({"formula": "a + b*x", "y": "y", "start": {"a": 5, "b": 2}}),
+    )
 }
 
 pub fn dose_response(random: &mut Random, highest: f64) -> (Table, Value) {
@@ -227,7 +231,8 @@ pub fn cases() -> Vec<Case> {
             scaled(streaks(random, heights.len(), 0.7), 0.3)
         }),
         case("Fit with stated uncertainties, 15 points", with_uncertainties),
-        case("Fit of a line through 6 subjects' curves", curve_for_each_subject),
+        case("Fit of a line through 6 subjects' curves", |random| curves(random, "subject", 6)),
+        case("Fit of a line through 3 curves numbered as replicates", |random| curves(random, "replicate", 3)),
         case("Fit of a dose-response curve, 9 triplicates", |random| {
             let (data, inputs) = dose_response(random, 1000.0);
             fitted(&data, inputs)

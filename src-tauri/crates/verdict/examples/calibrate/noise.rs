@@ -133,11 +133,17 @@ fn cubic_through_noise(random: &mut Random) -> Outcomes {
     outcomes(passes && fit.doubts.is_empty(), "R² alone", passes)
 }
 
-/// `units` in each of the `groups`, numbered in the column `label`.
-fn equal_groups(name: &'static str, label: &'static str, groups: usize, units: usize, readings: usize) -> Case {
+/// `units` in each of the `groups`. The column `label` holds `number` of each unit's place among them all.
+fn equal_groups(
+    name: &'static str,
+    label: &'static str,
+    [groups, units, readings]: [usize; 3],
+    number: fn(usize) -> usize,
+) -> Case {
     case(name, move |random| {
         let values = clumps(random, groups * units * readings, readings, 0.5);
-        let row = |(row, value): (usize, f64)| vec![(row / (units * readings)) as f64, (row / readings) as f64, value];
+        let row =
+            |(row, value): (usize, f64)| vec![(row / (units * readings)) as f64, number(row / readings) as f64, value];
         let data = table(&format!("g,{label},y"), values.into_iter().enumerate().map(row));
         let differs = |inputs| {
             let found = compare(&data, &serde_json::from_value(inputs).expect("valid inputs")).expect("a comparison");
@@ -160,6 +166,10 @@ pub fn cases() -> Vec<Case> {
         prediction("Triplicates of noise with loosely equal features; R² > 0.2", |random| {
             triplicates(random, "", 0.02)
         }),
+        prediction("Five visits of noise with a column of record numbers; R² > 0.2", |random| {
+            let (numbers, y) = (clumps(random, 300, 5, 1.0), clumps(random, 300, 5, 0.9));
+            table("k,x,y", (0..300).map(|row| vec![(1e6 * numbers[row].abs()).round(), random.normal(), y[row]]))
+        }),
         prediction("A random walk with its day as a feature; R² > 0.2", |random| {
             table("day,y", random_walk(random, 150).into_iter().enumerate().map(|(day, y)| vec![day as f64, y]))
         }),
@@ -175,8 +185,9 @@ pub fn cases() -> Vec<Case> {
         case("A cubic through 6 points of noise; R² > 0.8", cubic_through_noise),
         no_plateau("Doses up to half of EC50; R² > 0.95 with EC50 off twofold", 5.0),
         no_plateau("Doses up to twice EC50; R² > 0.95 with EC50 off twofold", 20.0),
-        equal_groups("Two equal groups of 3 cultures, 10 readings each", "culture", 2, 3, 10),
-        equal_groups("The same, with a column whose name says nothing", "k", 2, 3, 10),
-        equal_groups("Five equal groups of 8, all 10 contrasts", "subject", 5, 8, 1),
+        equal_groups("Two equal groups of 3 cultures, 10 readings each", "culture", [2, 3, 10], |unit| unit),
+        equal_groups("The same, with a column whose name says nothing", "k", [2, 3, 10], |unit| 4411 + 37 * unit),
+        equal_groups("The same, with cages numbered anew in each group", "cage", [2, 3, 10], |unit| unit % 3),
+        equal_groups("Five equal groups of 8, all 10 contrasts", "subject", [5, 8, 1], |unit| unit),
     ]
 }

@@ -15,6 +15,8 @@ pub struct Errors {
     /// Half the width of a 95% interval, were the formula linear.
     pub margins: Vec<f64>,
     pub units: usize,
+    /// The mean square that chance alone gives a parameter to explain, and its degrees of freedom.
+    pub noise: (f64, usize),
     pub notes: Vec<String>,
 }
 
@@ -58,31 +60,37 @@ impl Errors {
         let mut count = units.count;
         // The points that stand for the units, where each unit was measured at one setting.
         let mut series = Some(units);
-        if units.crossed(&settings).count > units.count {
+        let by_row = solution.cost / freedom as f64;
+        let between = |points: &Levels| -> f64 {
+            points.means(&residuals).iter().zip(points.sizes()).map(|(mean, size)| mean * mean * size as f64).sum()
+        };
+        let mut points = units.crossed(&settings);
+        if points.count > units.count {
             standard = jackknife(units).into_iter().map(|(error, _)| error).collect();
             margins = times(&standard, t_multiple(0.05, count as f64 - 1.0));
             notes.push(format!("The errors come from leaving out each of the {count} units in turn."));
             series = None;
         } else if count < rows {
-            let means = units.means(&residuals);
-            let between: f64 = means.iter().zip(units.sizes()).map(|(mean, size)| mean * mean * size as f64).sum();
-            let spare = count.saturating_sub(estimated);
+            let (between, spare) = (between(units), count.saturating_sub(estimated));
             let ratio = (between / spare as f64) / ((solution.cost - between).max(0.0) / (rows - count) as f64);
             let chance = ratio_chance(ratio, spare, rows - count);
             // With hardly a setting to spare, the scatter between settings says nothing unless it is plainly larger.
             if named.is_some() || spare >= 3 || chance < 0.05 {
-                let by_unit = scaled(between / spare as f64);
+                let mut by_unit = scaled(between / spare as f64);
+                // Units that agree better than their own rows do so by luck, or share an error that no column names.
                 if !trusts_scale || chance < 0.05 {
-                    margins = times(&by_unit, t_multiple(0.05, spare as f64));
+                    let of_rows = std::mem::replace(&mut margins, times(&by_unit, t_multiple(0.05, spare as f64)));
+                    widen(&mut margins, &of_rows);
                 }
                 notes.push(format!(
                     "The {rows} points are replicates of {count} units, and the intervals count each unit once."
                 ));
                 if named.is_some() || (chance < 0.001 && ratio > 20.0) {
+                    widen(&mut by_unit, &standard);
                     standard = by_unit;
                 }
             } else {
-                count = rows;
+                (count, points) = (rows, Levels::of(0..rows));
                 notes.push("There are too few settings to tell whether replicates share an error. The intervals take them as independent.".into());
             }
         }
@@ -94,11 +102,15 @@ impl Errors {
             let sizes: Vec<f64> = means.iter().map(|mean| mean.abs()).collect();
             let heights = units.means(&problem.predictions(&solution.parameters));
             if correlation(&ranks(&sizes), &ranks(&heights)).abs() * length.sqrt() > 2.0 {
-                let most = length - estimated as f64;
-                margins = jackknife(units)
-                    .into_iter()
-                    .map(|(error, freedom)| error * t_multiple(0.05, freedom.min(most)))
-                    .collect();
+                let over = |units: &Levels| -> Vec<f64> {
+                    let most = (units.count - estimated) as f64;
+                    let margin = |(error, freedom): (f64, f64)| error * t_multiple(0.05, freedom.min(most));
+                    jackknife(units).into_iter().map(margin).collect()
+                };
+                margins = over(units);
+                if units.count < rows {
+                    widen(&mut margins, &over(&Levels::of(0..rows)));
+                }
                 notes.push("The scatter changes along the curve, and the intervals allow for that.".into());
             }
             let along: Vec<f64> =
@@ -117,12 +129,35 @@ impl Errors {
                 let inflation = ((1.0 + streak) / (1.0 - streak)).min(length / 4.0);
                 let multiple = t_multiple(0.05, length / inflation);
                 let wider = times(&scaled(solution.cost / freedom as f64 * inflation * rows as f64 / length), multiple);
-                margins.iter_mut().zip(wider).for_each(|(margin, wider)| *margin = margin.max(wider));
+                widen(&mut margins, &wider);
                 notes.push("Neighbouring residuals are alike, so the intervals are widened. The formula may miss a feature of the data.".into());
             }
         }
-        Self { unit_variances, standard, margins, units: count, notes }
+        let spare = points.count.saturating_sub(estimated);
+        let noise = ((between(&points) / spare as f64).max(by_row), spare);
+        Self { unit_variances, standard, margins, units: count, noise, notes }
     }
+}
+
+/// An error that could not be measured stays so.
+pub fn widen(errors: &mut [f64], least: &[f64]) {
+    errors.iter_mut().zip(least).filter(|(error, least)| **error < **least).for_each(|(error, least)| *error = *least);
+}
+
+/// Whether parameters of its own for each of the `curves` would explain the residuals beyond chance.
+pub fn curves_differ(problem: &Problem, solution: &Solution, curves: &Levels) -> bool {
+    let size = solution.parameters.len();
+    let varied: Vec<usize> = (0..size).filter(|&index| problem.bounds[index].0 < problem.bounds[index].1).collect();
+    let batches = crate::Units::groups(curves.codes.iter().copied()).batches();
+    let mut parts = vec![Triangle::new(size); batches.count];
+    problem.each_row(&solution.parameters, |row, line| parts[batches.codes[row] as usize].absorb(line));
+    let gain: f64 = parts.iter().map(|part| part.restricted(&varied, |_| 0.0).gain(None)).sum();
+    let fitted: usize = batches.sizes().into_iter().map(|rows| rows.min(varied.len())).sum();
+    let (above, below) = (fitted.saturating_sub(varied.len()), curves.codes.len() - fitted);
+    let ratio = (gain / above as f64) / ((solution.cost - gain).max(0.0) / below as f64);
+    // Two curves that differ settle nothing, so that takes more evidence.
+    solution.cost > problem.rounding_floor()
+        && ratio_chance(ratio, above, below) < if curves.count == 2 { 0.01 } else { 0.05 }
 }
 
 /// Standard errors from leaving out each unit in turn, in the formula's linear approximation. Each comes with its

@@ -84,7 +84,11 @@ pub fn find_formula(table: &Table, y: &str, features: &[&str], most_parameters: 
         let is_word = column.name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
             && column.name.starts_with(char::is_alphabetic);
         Variable {
-            name: if is_word { column.name.clone() } else { format!("`{}`", column.name) },
+            name: if is_word && crate::formula::constant(&column.name).is_none() {
+                column.name.clone()
+            } else {
+                format!("`{}`", column.name)
+            },
             values: column.numbers(&rows),
         }
     };

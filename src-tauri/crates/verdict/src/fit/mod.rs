@@ -9,14 +9,14 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use study::{FitInputs, Result, Score, rounded};
 
-use self::errors::{Errors, profile_end};
+use self::errors::{Errors, curves_differ, profile_end, widen};
 pub use self::library::find_formula;
 use self::solver::{Problem, Solution};
 use crate::formula::{Formula, Scratch};
 use crate::interval::score;
 use crate::numbers::{extent, ratio_chance, scatter};
 use crate::regression::point_values;
-use crate::{Table, invalid_contract, unit_column};
+use crate::{Column, Levels, Table, invalid_contract, unit_column};
 
 const MOST_PARAMETERS: usize = 60;
 
@@ -58,6 +58,8 @@ pub struct Fitting<'a> {
     pub formula: Formula,
     pub rows: Vec<usize>,
     pub unit: Option<String>,
+    /// Columns that become the unit if their curves differ.
+    possible_units: Vec<&'a Column>,
     /// Rows that lack a value which the fit needs.
     pub set_aside: usize,
 }
@@ -68,18 +70,19 @@ impl<'a> Fitting<'a> {
         let numeric: Vec<&String> = formula.columns.iter().chain([&inputs.y]).chain(&inputs.sigma).collect();
         let used = numeric.iter().map(|name| table.number_column(name)).collect::<Result<Vec<_>>>()?;
         let mut rows = table.complete_rows(&numeric)?;
-        let unit = unit_column::for_fit(table, inputs.unit.as_deref(), &used, &rows)?;
+        let unit_column::UnitChoice { unit, open } = unit_column::for_fit(table, inputs.unit.as_deref(), &used, &rows)?;
         rows.retain(|&row| unit.is_none_or(|column| !column.is_missing(row)));
-        if rows.len() <= formula.parameters.len() {
+        let free = inputs.start.keys().map(|name| bounds_of(inputs, name)).filter(|(low, high)| low < high).count();
+        if rows.len() <= free {
             return Err(invalid_contract(
-                format!("{} complete rows cannot determine {} parameters.", rows.len(), formula.parameters.len()),
+                format!("{} complete rows cannot determine {free} parameters.", rows.len()),
                 "A fit needs more points than parameters.",
             ));
         }
         if let Some(name) = &inputs.sigma {
             let sigma = table.column(name)?;
-            if let Some(row) = rows.iter().find(|&&row| sigma.number(row) <= 0.0) {
-                let message = format!("The uncertainty \"{name}\" is not positive in row {}.", row + 1);
+            if let Some(&row) = rows.iter().find(|&&row| sigma.number(row) <= 0.0) {
+                let message = format!("The uncertainty \"{name}\" is not positive in row {}.", table.row_number(row));
                 return Err(invalid_contract(message, "Correct that cell, or exclude the row."));
             }
         }
@@ -90,6 +93,7 @@ impl<'a> Fitting<'a> {
             set_aside: table.rows() - rows.len(),
             rows,
             unit: unit.map(|column| column.name.clone()),
+            possible_units: open,
         })
     }
 
@@ -114,7 +118,7 @@ impl<'a> Fitting<'a> {
         let start: Vec<f64> = self.inputs.start.values().copied().collect();
         problem.solve(&start).ok_or_else(|| {
             let row = problem.predictions(&start).iter().position(|value| !value.is_finite());
-            let place = row.map(|row| format!(" in row {}", self.rows[row] + 1)).unwrap_or_default();
+            let place = row.map(|row| format!(" in row {}", self.table.row_number(self.rows[row]))).unwrap_or_default();
             invalid_contract(
                 format!("The formula has no finite value{place}, at or near the first guess."),
                 "Look for a division by zero, an overflow, or the logarithm or root of a negative number.",
@@ -124,8 +128,32 @@ impl<'a> Fitting<'a> {
 
     /// The fitted formula's value in rows of another table with the same columns.
     pub fn predict(&self, fit: &Fit, table: &Table, rows: &[usize]) -> Result<Vec<f64>> {
-        let other = Fitting { table, formula: self.formula.clone(), rows: rows.to_vec(), unit: None, ..*self };
+        let other = Fitting {
+            table,
+            formula: self.formula.clone(),
+            rows: rows.to_vec(),
+            unit: None,
+            possible_units: Vec::new(),
+            ..*self
+        };
         Ok(other.problem()?.predictions(&fit.parameters.values().map(|found| found.value).collect::<Vec<_>>()))
+    }
+
+    /// The unit, and the errors over it.
+    fn errors(&self, problem: &Problem, solution: &Solution) -> Result<(Option<String>, Errors)> {
+        let over = |units: Option<&Levels>| Errors::of(problem, solution, units, self.inputs.sigma.is_some());
+        if let Some(name) = &self.unit {
+            return Ok((self.unit.clone(), over(Some(&self.table.column(name)?.levels(&self.rows)))));
+        }
+        let plain = over(self.inputs.unit.as_ref().map(|_| Levels::of(&self.rows)).as_ref());
+        let mut possible = self.possible_units.iter().map(|column| (&column.name, column.levels(&self.rows)));
+        let Some((name, curves)) = possible.find(|(_, curves)| curves_differ(problem, solution, curves)) else {
+            return Ok((None, plain));
+        };
+        let mut errors = over(Some(&curves));
+        widen(&mut errors.margins, &plain.margins);
+        errors.notes.insert(0, format!("The curves of \"{name}\" differ, so it is the independent unit."));
+        Ok((Some(name.clone()), errors))
     }
 
     pub fn fit(&self) -> Result<Fit> {
@@ -139,10 +167,7 @@ impl<'a> Fitting<'a> {
         let solution = self.solve(&problem);
         may_go_on()?;
         let solution = solution?;
-        let named =
-            self.unit.as_ref().map(|name| self.table.column(name)).transpose()?.map(|column| column.levels(&self.rows));
-        let named = named.or_else(|| self.inputs.unit.as_ref().map(|_| crate::Levels::of(0..self.rows.len())));
-        let errors = Errors::of(&problem, &solution, named.as_ref(), self.inputs.sigma.is_some());
+        let (unit, errors) = self.errors(&problem, &solution)?;
         let parameter = |index: usize| {
             let (margin, variance) = (errors.margins[index], errors.unit_variances[index]);
             let usable = margin.is_finite() && variance.is_finite();
@@ -168,16 +193,22 @@ impl<'a> Fitting<'a> {
             let freedom = self.rows.len() - problem.bounds.iter().filter(|(low, high)| low < high).count();
             scores.push(score("fit.reduced_chi2", solution.cost / freedom as f64, None, Some(baseline)));
         }
+        let mut doubts = doubts(&problem, &solution, &errors, &parameters);
+        doubts.extend(
+            unit.iter()
+                .filter(|_| errors.units == 2)
+                .map(|unit| format!("The fit rests on only two units of \"{unit}\", too few to judge their scatter.")),
+        );
         Ok(Fit {
             formula: self.inputs.formula.clone(),
             y: self.inputs.y.clone(),
-            doubts: doubts(&problem, &solution, &errors, &parameters),
+            doubts,
             parameters: self.formula.parameters.iter().cloned().zip(parameters).collect(),
             rss,
             converged: solution.converged,
             points: self.rows.len(),
             independent_units: errors.units,
-            unit: self.unit.clone(),
+            unit,
             rows_set_aside: self.set_aside,
             notes: errors.notes,
             scores,
@@ -241,9 +272,10 @@ fn doubts(problem: &Problem, solution: &Solution, errors: &Errors, parameters: &
         doubts
             .push("The fit did not converge. Try another first guess, or a formula with fewer parameters.".to_owned());
     }
-    let spare = errors.units.saturating_sub(size);
-    let ratio = ((constant_cost(problem) - solution.cost) / (size.max(2) - 1) as f64) / (solution.cost / spare as f64);
-    if size > 1 && spare > 0 && ratio_chance(ratio, size - 1, spare) > 0.05 {
+    let beyond_a_constant = problem.bounds.iter().filter(|(low, high)| low < high).count().saturating_sub(1);
+    let (noise, spare) = errors.noise;
+    let ratio = (constant_cost(problem) - solution.cost) / beyond_a_constant as f64 / noise;
+    if beyond_a_constant > 0 && spare > 0 && ratio_chance(ratio, beyond_a_constant, spare) > 0.05 {
         doubts.push("The formula explains no more than chance would, for this many points and parameters.".to_owned());
     }
     let mut effects = vec![0.0; size];

@@ -77,15 +77,24 @@ pub struct Scratch {
     weights: Vec<f64>,
 }
 
+/// The value of a name that every formula knows.
+pub fn constant(name: &str) -> Option<f64> {
+    match name {
+        "pi" => Some(PI),
+        "e" => Some(E),
+        _ => None,
+    }
+}
+
 impl Formula {
     /// The names that a formula uses, in order of appearance.
     pub fn names_in(text: &str) -> Result<Vec<String>> {
-        Ok(parse::parse(text)?.1)
+        Ok(parse::parse(text, &|_| false)?.1)
     }
 
     /// A name is a parameter if listed as one, else a column if `is_column` says so, else `pi` or `e`.
     pub fn parse(text: &str, parameters: Vec<String>, is_column: impl Fn(&str) -> bool) -> Result<Self> {
-        let (mut nodes, names) = parse::parse(text)?;
+        let (mut nodes, names) = parse::parse(text, &is_column)?;
         if let Some(unused) = parameters.iter().find(|parameter| !names.contains(parameter)) {
             return Err(invalid_contract(
                 format!("The formula does not use the parameter {unused}."),
@@ -95,14 +104,13 @@ impl Formula {
         let mut columns = Vec::new();
         let mut meanings = Vec::new();
         for name in names {
-            meanings.push(match (parameters.iter().position(|parameter| *parameter == name), name.as_str()) {
+            meanings.push(match (parameters.iter().position(|parameter| *parameter == name), constant(&name)) {
                 (Some(index), _) => Node::Parameter(index),
                 _ if is_column(&name) => {
                     columns.push(name);
                     Node::Name(columns.len() - 1)
                 }
-                (_, "pi") => Node::Number(PI),
-                (_, "e") => Node::Number(E),
+                (_, Some(value)) => Node::Number(value),
                 _ => {
                     return Err(invalid_contract(
                         format!("The formula's \"{name}\" is neither a column nor a parameter."),

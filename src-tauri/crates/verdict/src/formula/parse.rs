@@ -2,15 +2,16 @@
 
 use study::{Failure, Result};
 
-use super::{FUNCTIONS, Node, Operator};
+use super::{FUNCTIONS, Node, Operator, constant};
 use crate::invalid_contract;
 
 const LONGEST_FORMULA: usize = 4000;
 const DEEPEST_NESTING: usize = 100;
 
 /// The operations, each after those it uses, and the names that `Node::Name` counts.
-pub fn parse(text: &str) -> Result<(Vec<Node>, Vec<String>)> {
-    let mut parser = Parser { text, rest: text.trim_start(), nodes: Vec::new(), names: Vec::new(), depth: 0 };
+pub fn parse(text: &str, is_column: &dyn Fn(&str) -> bool) -> Result<(Vec<Node>, Vec<String>)> {
+    let mut parser =
+        Parser { text, is_column, rest: text.trim_start(), nodes: Vec::new(), names: Vec::new(), depth: 0 };
     if text.len() > LONGEST_FORMULA {
         return Err(parser.refusal(&format!("it is longer than {LONGEST_FORMULA} characters")));
     }
@@ -23,6 +24,7 @@ pub fn parse(text: &str) -> Result<(Vec<Node>, Vec<String>)> {
 
 struct Parser<'a> {
     text: &'a str,
+    is_column: &'a dyn Fn(&str) -> bool,
     rest: &'a str,
     nodes: Vec<Node>,
     names: Vec<String>,
@@ -119,15 +121,23 @@ impl<'a> Parser<'a> {
         if self.rest.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
             return self.number();
         }
-        for module in ["np.", "numpy.", "math."] {
-            self.take(module);
-        }
+        let has_module = ["np.", "numpy.", "math."].iter().any(|module| self.take(module));
         let length = self.rest.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(self.rest.len());
         if length == 0 {
             return Err(self.refusal("a number, a name or a bracket was expected"));
         }
         let word = self.advance(length);
-        if self.take("(") { self.call(word) } else { Ok(self.name(word)) }
+        if self.take("(") {
+            return self.call(word);
+        }
+        match constant(word) {
+            Some(value) if has_module => Ok(self.push(Node::Number(value))),
+            Some(_) if (self.is_column)(word) => Err(invalid_contract(
+                format!("The formula's {word} may be the column \"{word}\" or the constant."),
+                format!("Write `{word}`, in backticks, for the column, or math.{word} for the constant."),
+            )),
+            _ => Ok(self.name(word)),
+        }
     }
 
     fn number(&mut self) -> Result<usize> {

@@ -1,5 +1,6 @@
 //! Tests of the verdict crate.
 
+mod comparisons;
 mod fits;
 mod preparation;
 mod reruns;

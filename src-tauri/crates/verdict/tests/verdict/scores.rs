@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use study::Code;
-use verdict::{Method, Random, Series, SplitPlan, Units, regression_scores};
+use verdict::{Classified, Method, Random, Series, SplitPlan, Units, regression_scores};
 
 use crate::{table, y};
 
@@ -61,4 +61,17 @@ fn a_forecasts_parts_lie_a_horizon_apart_and_its_season_is_found() {
     assert_eq!(monthly.season, Some(12));
     assert!(series(365.0, 3000).season.is_some_and(|season| season.abs_diff(365) < 10));
     assert_eq!(series(1e9, 500).season, None);
+}
+
+#[test]
+fn each_metric_gets_the_trivial_answer_that_suits_it() {
+    let skewed = [0.0, 0.0, 0.0, 8.0];
+    let scores = regression_scores(&skewed, &[1.0; 4], &Units::rows(4), &skewed).unwrap();
+    let baselines: Vec<f64> = scores.iter().filter_map(|score| score.baseline).collect();
+    assert_eq!(baselines, [0.0, 12f64.sqrt(), 2.0, 4.0]);
+
+    let classes = [0, 0, 0, 1];
+    let classified = Classified { classes: 2, observed: &classes, predicted: &classes, probabilities: None };
+    let scores = classified.scores(&Units::rows(4), &classes).unwrap();
+    assert_eq!(scores.iter().filter_map(|score| score.baseline).collect::<Vec<_>>(), [0.75, 0.5, 0.5]);
 }

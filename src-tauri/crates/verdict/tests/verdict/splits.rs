@@ -197,3 +197,65 @@ fn copies_of_the_target_are_found_and_good_predictors_are_not() {
     });
     assert_eq!(found(&table("row,good,code,therapy,y", rows), true), ["row", "code", "therapy"]);
 }
+
+#[test]
+fn record_numbers_are_subjects_and_counts_are_not() {
+    for seed in 0..20 {
+        let mut random = Random::new(seed);
+        let subjects: Vec<_> = (0..60).map(|_| (random.below(9_000_000), random.normal())).collect();
+        let rows = (0..300).map(|row| {
+            let (number, level) = subjects[row / 5];
+            format!("{number},{},{}", random.normal(), level + 0.5 * random.normal())
+        });
+        assert_eq!(chosen(&table("mrn,x,y", rows)), Method::Group("mrn".into()), "{seed}");
+        for (name, slope) in [("seeds_per_plant", 1.0), ("age_group", 1.0), ("count", 0.02), ("count", 0.0)] {
+            let rows = (0..300).map(|_| {
+                let count = random.below(40);
+                format!("{count},{},{}", random.normal(), slope * count as f64 + random.normal())
+            });
+            assert_eq!(chosen(&table(&format!("{name},x,y"), rows)), Method::Random, "{name} {seed}");
+        }
+    }
+    for name in ["Animal ID (ear tag)", "patient_id_2020", "name_of_patient", "family_group", "Mouse tag"] {
+        assert_eq!(chosen(&triplicates(name, 1.0, |sample, _| (sample % 8).to_string())), Method::Group(name.into()));
+    }
+}
+
+#[test]
+fn a_time_is_known_by_its_other_names_and_a_temperature_is_none() {
+    for name in ["days", "Elapsed (s)", "hours_since_start", "t (min)", "T"] {
+        for shuffled in [false, true] {
+            assert_eq!(chosen(&timed(name, 0, true, shuffled, [0.0, 1.0])), Method::Time(name.into()));
+        }
+    }
+    for name in ["T (K)", "t_degC", "steps_taken/day", "age_years"] {
+        assert_eq!(chosen(&timed(name, 0, true, true, [0.0; 2])), Method::Random, "{name}");
+    }
+}
+
+#[test]
+fn a_label_that_most_rows_lack_costs_no_rows() {
+    let mut random = Random::new(5);
+    let batch = |row: usize| if row < 50 { format!("b{}", row % 10) } else { String::new() };
+    let data =
+        table("batch,x,y", (0..200).map(|row| format!("{},{},{}", batch(row), random.normal(), random.normal())));
+    let choice = safe_split(&data, &y()).unwrap();
+    assert!(choice.reason.starts_with("50 of the 200 rows come from 10 values"), "{choice:?}");
+    let split = split(&data, choice.method);
+    assert_eq!(split.train.len() + split.validation.len() + split.test.len(), 200);
+    assert_apart(&split, |row| if row < 50 { row % 10 } else { row });
+}
+
+#[test]
+fn a_label_beside_the_last_feature_does_not_cost_it_its_place() {
+    let found = |name: &str, label: fn(usize) -> String| {
+        let mut random = Random::new(6);
+        let rows = (0..60).map(|row| (row, random.normal())).map(|(row, y)| format!("{},{},{y}", label(row), 0.02 * y));
+        give_aways(&table(&format!("{name},absorbance,y"), rows), &y(), false).unwrap().len()
+    };
+    assert_eq!(found("vial", |row| format!("V{row}")), 0);
+    assert_eq!(found("Sample No", |row| row.to_string()), 0);
+    assert_eq!(found("wavelength", |_| "540".into()), 0);
+    assert_eq!(found("day", |row| row.to_string()), 1);
+    assert_eq!(found("image_id", |row| format!("inputs/{row}.png")), 1);
+}
