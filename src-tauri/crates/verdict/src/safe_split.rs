@@ -231,9 +231,7 @@ fn is_timeline(column: &Column, features: &[&Column], targets: &[&Column], rows:
         return is_date && (sorted == present || targets.iter().any(follows_time));
     }
     // The target follows a duration, such as a reaction's, as it follows any setting. A series has some further sign.
-    if resemble_neighbours(&ranks_in(column, &present))
-        || targets.iter().any(|target| wanders(&ranks_in(target, &sorted)))
-    {
+    if targets.iter().any(|target| wanders(&ranks_in(target, &sorted))) {
         return true;
     }
     // These signs are too weak for a name that may be an amount: ages in years are evenly spaced, and much follows them.
@@ -241,6 +239,7 @@ fn is_timeline(column: &Column, features: &[&Column], targets: &[&Column], rows:
     names::is_time(&column.name)
         && (names::words(&column.name).iter().any(|word| MOMENTS.contains(&word.as_str()))
             || times[times.len() / 2] > LONGEST_DURATION
+            || resemble_neighbours(&ranks_in(column, &present))
             || is_evenly_spaced(&times)
             || features.iter().filter(|other| other.name != column.name).any(follows_time))
 }

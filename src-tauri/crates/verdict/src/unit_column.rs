@@ -107,7 +107,9 @@ pub fn for_comparison<'a>(table: &'a Table, inputs: &CompareInputs, rows: &[usiz
                 _ => it.levels.firsts().iter().all(has_digit),
             };
             let is_code = is_numbered && it.levels.count >= 3 && !names::may_be_time(&column.name);
-            !is_block && (is_named || (is_code && if is_planned { spread.any < 0.1 } else { spread.own < 0.01 }))
+            // A rating or a count makes uneven cells too, but has much the same effect in every group.
+            let differ = if is_planned { spread.any < 0.1 } else { spread.own < 0.01 && spread.shared >= 0.01 };
+            !is_block && (is_named || (is_code && differ))
         };
         if is_likely {
             likely.push(it);

@@ -51,6 +51,16 @@ fn a_covariate_or_a_block_is_not_the_unit() {
     }
 }
 
+#[test]
+fn a_rating_is_not_the_unit_though_it_counts_for_more_in_one_group() {
+    let mut random = Random::new(2);
+    let row = |row: usize| {
+        let rating = random.below(5);
+        format!("{},{rating},{}", row % 2, (rating * (4 + row % 2)) as f64 + random.normal())
+    };
+    assert_eq!(unit(&table("g,rating,y", (0..500).map(row))), None);
+}
+
 /// Twenty mice in four of `name`, with `copies` readings each.
 fn mice(name: &str, copies: usize, label: impl Fn(usize) -> usize) -> Table {
     let row = |row: usize| {

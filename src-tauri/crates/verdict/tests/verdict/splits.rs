@@ -229,7 +229,7 @@ fn a_time_is_known_by_its_other_names_and_a_temperature_is_none() {
         }
     }
     for name in ["T (K)", "t_degC", "steps_taken/day", "age_years"] {
-        assert_eq!(chosen(&timed(name, 0, true, true, [0.0; 2])), Method::Random, "{name}");
+        assert_eq!(chosen(&timed(name, 0, true, false, [0.0; 2])), Method::Random, "{name}");
     }
 }
 
