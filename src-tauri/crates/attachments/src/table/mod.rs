@@ -17,6 +17,7 @@ mod number;
 mod parquet;
 mod problem;
 mod quick;
+mod quotes;
 mod reading;
 mod separator;
 mod source;

@@ -9,8 +9,9 @@ use study::{DecimalMark, Separator};
 use super::cell::{filled, is_blank, is_typed};
 use super::number;
 use super::problem::{Outcome, Problem, quoted};
+use super::quotes::whole_records;
 use super::source::HEAD_ROWS;
-use super::text::{Block, whole_records};
+use super::text::Block;
 
 /// On a tie the earlier wins: commas in every row of a file of semicolons are decimal marks.
 const DELIMITERS: [Separator; 4] = [Separator::Tab, Separator::Semicolon, Separator::Pipe, Separator::Comma];
