@@ -116,7 +116,7 @@ def test_a_private_authority_is_trusted_once_it_is_imported(agent, tmp_path, mon
         assert agent("provider", "test", "scripted").get("code") is None
 
 
-def test_the_example_reaches_a_verdict_that_can_be_exported_backed_up_and_moved(worker, tmp_path):
+def test_the_example_reaches_a_verdict_that_can_be_exported_moved_purged_and_restored(worker, tmp_path):
     state = worker("example")
     assert (state["status"], state["unsandboxed"], state["conclusive"]) == ("SUCCESS", WINDOWS, not WINDOWS)
     assert state["metrics"][0]["verified"] and state["metrics"][0]["value"] > 0.8
@@ -125,8 +125,11 @@ def test_the_example_reaches_a_verdict_that_can_be_exported_backed_up_and_moved(
     assert worker("export", run, "--out", "crate.zip")["ok"] and worker("verify", "crate.zip")["ok"]
     assert worker("backup", "backup.zip")["runs"] == 1
     worker("storage", "move", tmp_path / "moved")
+    assert list(worker.data.glob("studies.sqlite*")) == []
     worker.data = tmp_path / "moved"
     assert worker("status", run)["metrics"] == state["metrics"]
+    assert worker("purge", run, "--yes")["purged"] and list((worker.data / "artifacts").iterdir()) == []
+    assert worker("restore", "backup.zip")["runs"] == [run] and worker("repair")["ok"]
 
 
 # The process in the middle exits at once, so that the last has no parent and a group of its own.

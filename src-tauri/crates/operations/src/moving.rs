@@ -119,6 +119,11 @@ impl Operations {
         crate::logging::write_to(to);
         engine.providers.forget_keys().await;
         tracing::info!("the data directory has moved");
+        // Windows removes no open file, and no purge would reach a copy that stayed here. Elsewhere the old database
+        // serves reads until the new one is open.
+        if cfg!(windows) {
+            drop(block_in_place(|| engine.store.close()));
+        }
         if let Err(cause) = block_in_place(|| contents(&engine.folders.data).and_then(remove)) {
             tracing::warn!("a part of the old data directory could not be removed: {cause}");
         }

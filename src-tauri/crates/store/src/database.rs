@@ -45,6 +45,14 @@ impl Database {
         }
     }
 
+    /// Every later query fails.
+    pub fn close(&self) -> Result<()> {
+        for connection in self.readers.iter().chain([&self.writer]) {
+            *connection.lock() = Connection::open_in_memory().storage("close the database")?;
+        }
+        Ok(())
+    }
+
     pub fn writer(&self) -> MutexGuard<'_, Connection> {
         self.writer.lock()
     }

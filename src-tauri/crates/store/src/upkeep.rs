@@ -72,6 +72,11 @@ impl Store {
         self.database.read(log_ids)
     }
 
+    /// Lets go of the database's files, for good.
+    pub fn close(&self) -> Result<()> {
+        self.database.close()
+    }
+
     pub fn damage(&self) -> Result<Option<String>> {
         self.database.read(damage)
     }
