@@ -443,6 +443,17 @@ def test_a_workbook_of_several_tables_asks_for_the_sheet(tmp_path):
     assert read(path, "sheet: autumn") == (["a", "b"], [["3", "4"]])
 
 
+@pytest.mark.parametrize("past", [0, 1])
+def test_the_limit_of_a_workbooks_part(tmp_path, past):
+    path = tmp_path / "book.xlsx"
+    workbook(path, Data=[["a", "b"], [1, 2]])
+    with zipfile.ZipFile(path, "a") as book:
+        # It is never read, and is stored large enough not to count as a bomb.
+        book.writestr("xl/media/image1.png", bytes(6 * MIB))
+        book.filelist[-1].file_size = 512 * MIB + past
+    assert ("512 MiB" in refusal(path)["message"]) if past else (read(path)[1] == [["1", "2"]])
+
+
 def test_a_formula_that_was_never_calculated_is_not_a_missing_value(tmp_path):
     workbook(tmp_path / "book.xlsx", Data=[["a", "b"], [1, "=A2*2"], [2, 4]])
     assert "row 2, column 2" in refusal(tmp_path / "book.xlsx")["message"]

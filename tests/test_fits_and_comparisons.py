@@ -206,3 +206,23 @@ def test_a_report_writes_parameters_as_people_do(agent):
     steps = [step("curve.fit", y="y", formula="a*x + b", start={"a": 1, "b": 1})]
     text = report(agent, run(agent, frame, "fit", "fit.r2 > 0.9", steps=steps)).replace("\\", "")
     assert "| a | 9.951698 |" in text and "| b | 1234.500 |" in text
+
+
+def test_a_subject_written_only_in_its_first_row_is_not_taken_for_independent_rows(agent):
+    lines = (f"{'AB'[row // 24]},{'' if row % 4 else f'm{row}'},{row % 4},{row * 0.37 % 1}\n" for row in range(48))
+    agent.write("mice.csv", "diet,mouse,x,y\n" + "".join(lines))
+    for kind, metric, capability, inputs in [
+        ("compare", "compare.units", "groups.compare", {"y": "y", "group": "diet"}),
+        ("fit", "fit.r2", "curve.fit", {"y": "y", "formula": "a*x", "start": {"a": 1}}),
+        ("regression", "r2", None, None),
+    ]:
+        contract = agent.contract(
+            inputs={"data": "mice.csv"},
+            holdout=None if capability else {"input": "data", "target": "y"},
+            capabilities=[f"evaluate.{kind}"],
+            acceptance={"metric": metric, "op": ">=", "value": 0.5},
+            steps=capability and [{"capability": capability, "inputs": inputs, "artifact_inputs": {"table": "data"}}],
+        )
+        outcome = agent("run", contract, status=None)
+        failure = outcome.get("error") or outcome["current_terminal_failure"]
+        assert '"mouse" seems to be written only in the first row' in failure["message"], kind

@@ -32,6 +32,7 @@ enum Evidence {
 }
 
 pub fn safe_split(table: &Table, targets: &[String]) -> Result<SplitChoice> {
+    crate::unit_column::check_written_out(table)?;
     let rows = table.complete_rows(targets)?;
     let head = &rows[..rows.len().min(INSPECTED_ROWS)];
     let features: Vec<&Column> = table.columns().iter().filter(|column| !targets.contains(&column.name)).collect();

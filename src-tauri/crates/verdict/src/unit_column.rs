@@ -6,7 +6,7 @@ use study::{ColumnType, CompareInputs, INDEPENDENT_ROWS, Result};
 
 use crate::numbers::{mean, ratio_chance, scatter};
 use crate::split::FEWEST_UNITS;
-use crate::{Column, Levels, Table, names, replicates};
+use crate::{Column, Levels, Table, invalid_contract, names, replicates};
 
 /// The unit of a comparison, and other columns that might be it.
 pub struct UnitChoice<'a> {
@@ -19,6 +19,24 @@ fn stated<'a>(table: &'a Table, name: &str) -> Result<Option<&'a Column>> {
         Err(_) if name == INDEPENDENT_ROWS => Ok(None),
         found => found.map(Some),
     }
+}
+
+/// In a spreadsheet, a subject's name often stands only in its first row. Its other rows would pass for independent.
+pub fn check_written_out(table: &Table) -> Result<()> {
+    let is_headed = |column: &&Column| {
+        let filled: Vec<usize> = (0..table.rows()).filter(|&row| !column.is_missing(row)).collect();
+        filled.len() > 1 && filled[0] == 0 && filled.windows(2).all(|pair| pair[1] > pair[0] + 1)
+    };
+    let Some(column) = table.columns().iter().filter(|column| names::is_unit(&column.name)).find(is_headed) else {
+        return Ok(());
+    };
+    Err(invalid_contract(
+        format!(
+            "\"{}\" seems to be written only in the first row of each, so the other rows' unit is unknown.",
+            column.name
+        ),
+        "Fill it in for every row. If the rows are independent, say so with the contract's unit or split.",
+    ))
 }
 
 /// The columns with a `wanted` name that may hold labels, other than those in `used`.
@@ -36,6 +54,7 @@ pub fn for_fit<'a>(table: &'a Table, given: Option<&str>, used: &[&Column], rows
     if let Some(name) = given {
         return Ok(UnitChoice { unit: stated(table, name)?, open: Vec::new() });
     }
+    check_written_out(table)?;
     let named = labels(table, used, rows, |name| names::is_unit(name) || names::is_counter(name));
     let mut counted: Vec<_> = named.into_iter().map(|column| (column, column.levels(rows).count)).collect();
     counted.retain(|(_, count)| (2..rows.len()).contains(count));
@@ -72,6 +91,7 @@ pub fn for_comparison<'a>(table: &'a Table, inputs: &CompareInputs, rows: &[usiz
     if let Some(name) = &inputs.unit {
         return Ok(UnitChoice { unit: stated(table, name)?, open: Vec::new() });
     }
+    check_written_out(table)?;
     let (groups, values) = (group.levels(rows), y.numbers(rows));
     let columns = labels(table, &[y, group], rows, |name| names::is_unit(name) || !names::is_setting(name));
     let subjects = columns.iter().filter(|column| names::is_subject(&column.name)).map(|column| column.levels(rows));
