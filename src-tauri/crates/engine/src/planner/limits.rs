@@ -10,18 +10,18 @@ use super::wording::{holds_amount, words};
 const TIMES: [(&str, f64); 6] =
     [("sec", 1.0 / 60.0), ("min", 1.0), ("hour", 60.0), ("hr", 60.0), ("day", 1440.0), ("week", 10_080.0)];
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub(crate) struct Limits {
     max_minutes: Option<f64>,
     max_cost_usd: Option<f64>,
 }
 
 impl Limits {
-    pub const FIELDS: [&str; 2] = ["max_minutes", "max_cost_usd"];
-
     /// Adds its optional fields to the schema of a form.
     pub fn offered_in(mut schema: Value) -> Value {
-        Self::FIELDS.into_iter().for_each(|field| schema["properties"][field] = json!({"type": "number"}));
+        for field in ["max_minutes", "max_cost_usd"] {
+            schema["properties"][field] = json!({"type": "number"});
+        }
         schema
     }
 

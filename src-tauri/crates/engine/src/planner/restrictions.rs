@@ -54,9 +54,14 @@ pub(super) fn restricted_columns(contract: &Contract) -> impl Iterator<Item = &S
     contract.holdout.iter().flat_map(|holdout| &holdout.leave_out).chain(rows.map(|rows| &rows.column))
 }
 
+/// The lower and the upper bound, whether or not they are inclusive.
+fn range(rows: &Exclusion) -> (Option<f64>, Option<f64>) {
+    (rows.above.or(rows.at_least), rows.below.or(rows.at_most))
+}
+
 /// A model may write "below 3 or above 6" as one item, whose conditions no row meets together.
 fn split_if_empty(rows: Exclusion) -> Vec<Exclusion> {
-    match (rows.above.or(rows.at_least), rows.below.or(rows.at_most)) {
+    match range(&rows) {
         (Some(low), Some(high)) if low > high => vec![
             Exclusion { above: None, at_least: None, ..rows.clone() },
             Exclusion { below: None, at_most: None, ..rows },
@@ -67,10 +72,11 @@ fn split_if_empty(rows: Exclusion) -> Vec<Exclusion> {
 
 /// It may also write "between 3 and 6" as two, one of which every row meets.
 fn join_ranges(listed: &mut Vec<Exclusion>) {
-    let bounds = |rows: &Exclusion| (rows.equals.is_some(), rows.above.or(rows.at_least), rows.below.or(rows.at_most));
     let overlap = |from: &Exclusion, to: &Exclusion| {
         from.column == to.column
-            && matches!((bounds(from), bounds(to)), ((false, Some(low), None), (false, None, Some(high))) if low < high)
+            && from.equals.is_none()
+            && to.equals.is_none()
+            && matches!((range(from), range(to)), ((Some(low), None), (None, Some(high))) if low < high)
     };
     while let Some((from, to)) =
         (0..listed.len()).find_map(|from| Some((from, listed.iter().position(|to| overlap(&listed[from], to))?)))
@@ -112,12 +118,13 @@ impl<'a> Drafting<'a> {
         self.add_rows(exclusions, |changes| &mut changes.exclude);
     }
 
-    /// Whether the text has a word of the column's name that no better fitting one accounts for. "Without bill length" mentions
-    /// `bill_depth` too, but means `bill_length`.
+    /// Whether the text has a word of the column's name that no better fitting one accounts for. "Without bill
+    /// length" mentions `bill_depth` too, but means `bill_length`.
     pub(super) fn is_meant(&self, name: &str, text: &str) -> bool {
-        let own = named_words(name, text);
-        let others: Vec<_> = self.columns().iter().map(|other| named_words(&other.name, text)).collect();
-        let (said, better) = (words(text), || others.iter().filter(|other| other.len() > own.len()));
+        let said = words(text);
+        let own = named_words(name, &said);
+        let others: Vec<_> = self.columns().iter().map(|other| named_words(&other.name, &said)).collect();
+        let better = || others.iter().filter(|other| other.len() > own.len());
         let times = |word: &String| said.iter().filter(|said| *said == word).count();
         own.iter().any(|word| times(word) > better().filter(|other| other.contains(word)).count())
     }

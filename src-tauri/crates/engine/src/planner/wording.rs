@@ -60,9 +60,8 @@ pub(super) fn holds_percentage(text: &str, number: f64) -> bool {
     signs.any(|(at, _)| text[..at].split_whitespace().next_back().is_some_and(|word| holds_amount(word, number)))
 }
 
-/// The words of a column's name that the text holds. A unit at its end, such as `mm`, does not count.
-pub(super) fn named_words(column: &str, text: &str) -> Vec<String> {
-    let said = words(text);
+/// The words of a column's name that are among those `said`. A unit at its end, such as `mm`, does not count.
+pub(super) fn named_words(column: &str, said: &[String]) -> Vec<String> {
     let telling = words(column).into_iter().enumerate().filter(|(index, word)| *index == 0 || word.len() > 2);
     telling.map(|(_, word)| word).filter(|word| said.contains(word)).collect()
 }
