@@ -342,3 +342,24 @@ def test_the_data_directory_moves_and_its_old_path_leads_to_it(agent, tmp_path):
     assert agent("storage", "move", old)["data"] == str(old)
     kill_runtime(agent)
     assert agent("repair")["ok"] and agent.state(run)["status"] == "SUCCESS"
+
+
+def test_a_move_can_follow_the_end_of_a_study_at_once(agent, tmp_path):
+    run = waiting_run(agent, 600)
+    # Clearing so large a work folder goes on after the run has ended.
+    for number in range(20_000):
+        (agent.data / "work" / run / str(number)).mkdir()
+    assert agent.api("POST", f"/runs/{run}/cancel")["status"] == "CANCELLED"
+    assert agent.api("PUT", "/storage/location", {"data": str(tmp_path / "new")})["data"] == str(tmp_path / "new")
+
+
+def test_what_a_volume_keeps_for_itself_neither_stops_a_move_nor_goes_along(agent, tmp_path):
+    old, new = agent.data, tmp_path / "volume"
+    agent("runs")
+    (old / ".snapshot" / "hourly").mkdir(parents=True)
+    for name in (".Trash-1000", "$RECYCLE.BIN", "System Volume Information"):
+        (new / name).mkdir(parents=True)
+    (new / ".DS_Store").touch()
+    agent("storage", "move", new)
+    assert (old / ".snapshot" / "hourly").is_dir() and not (new / ".snapshot").exists()
+    assert (new / ".Trash-1000").is_dir()

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from harness import PENGUINS, failure_code
+from harness import PENGUINS, eventually, failure_code
 from searching import EXACT, hard_contract, predictor_script
 
 
@@ -45,7 +45,7 @@ def test_the_example_reaches_a_verified_result_with_a_report(agent):
     types = [event["type"] for event in events]
     assert types.index("candidate.chosen") < types.index("candidate.scored")
     assert [it["run_id"] for it in agent("runs")["items"]] == [run["run_id"]]
-    assert not (agent.data / "work" / run["run_id"]).exists()
+    eventually(lambda: not (agent.data / "work" / run["run_id"]).exists())
 
 
 def test_a_script_that_praises_itself_is_judged_by_its_predictions(agent):

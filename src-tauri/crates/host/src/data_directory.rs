@@ -1,5 +1,6 @@
 //! What the runtime and its clients both know of a data directory: its log, its file system, and whether it moved.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -26,8 +27,7 @@ impl Folders {
     pub fn create_data_directory(&self) -> Result<()> {
         // Listed first: whoever starts at the same time makes the lock before any folder.
         let mut entries = self.data.read_dir().into_iter().flatten().flatten();
-        let folder =
-            entries.find(|entry| entry.path().is_dir() && !is_the_systems(&entry.file_name().to_string_lossy()));
+        let folder = entries.find(|entry| entry.path().is_dir() && !is_of_the_volume(&entry.file_name()));
         if let Some(folder) = folder.filter(|_| !self.lock_file().exists() && !self.data.join(DATABASE_FILE).exists()) {
             return Err(Failure::new(
                 Code::StorageError,
@@ -61,9 +61,10 @@ impl Folders {
     }
 }
 
-/// What an empty volume holds.
-fn is_the_systems(name: &str) -> bool {
-    name.starts_with(['.', '$']) || ["lost+found", "System Volume Information"].contains(&name)
+/// Whether a name is one that a volume or a file manager puts in a folder that the user takes for empty.
+pub fn is_of_the_volume(name: &OsStr) -> bool {
+    let name = &*name.to_string_lossy();
+    name.starts_with(['.', '$']) || ["lost+found", "System Volume Information", "desktop.ini"].contains(&name)
 }
 
 /// Shared memory is unsafe on the file systems that hold clusters' homes, and a lock may not reach other hosts.

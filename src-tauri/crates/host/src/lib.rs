@@ -13,7 +13,7 @@ mod variables;
 #[cfg(windows)]
 mod windows;
 
-pub use data_directory::{DATABASE_FILE, MOVED_TO, is_on_network};
+pub use data_directory::{DATABASE_FILE, MOVED_TO, is_of_the_volume, is_on_network};
 pub use folders::{Folders, create_private_folder, write_private_file};
 pub use hashing::copy_and_hash;
 pub use memory::return_free_memory;

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use host::copy_and_hash;
 use host::{Folders, MOVED_TO};
@@ -13,9 +14,10 @@ use tokio::task::block_in_place;
 use utoipa::ToSchema;
 use walkdir::WalkDir;
 
-use crate::{Operations, absolute, unusable};
+use crate::{LOOK_AGAIN, Operations, absolute, unusable};
 
 const COPYING: &str = "copy the data directory";
+const LONGEST_TIDYING: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct StorageLocation {
@@ -43,10 +45,11 @@ impl StorageLocation {
     }
 }
 
-/// What belongs to the place, and not to the data: a lock, an address, the pointer that a move left.
+/// What belongs to the place, and not to the data: a lock, an address, the pointer that a move left, snapshots.
 fn is_of_the_place(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
-    [MOVED_TO, "runtime.lock", "runtime.json", "runtime.host", "lost+found"].iter().any(|it| name == *it)
+    [MOVED_TO, "runtime.lock", "runtime.json", "runtime.host"].iter().any(|it| name == *it)
+        || host::is_of_the_volume(name)
 }
 
 fn contents(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -89,14 +92,24 @@ impl Operations {
         Ok(place)
     }
 
+    /// A study is shown at rest before its driver has tidied up and left. That is waited for, and not refused.
     fn check_at_rest(&self) -> Result<()> {
-        let engine = &self.engine;
-        let mut is_busy = engine.is_busy();
-        for id in engine.store.busy_logs()? {
-            is_busy |= engine.has_running_job(engine.store.open_log(&id)?.study());
+        let (engine, began) = (&self.engine, Instant::now());
+        loop {
+            let has_driver = engine.is_busy();
+            let mut is_busy = has_driver && began.elapsed() > LONGEST_TIDYING;
+            for id in engine.store.busy_logs()? {
+                let log = engine.store.open_log(&id)?;
+                is_busy |= log.study().status.is_moving() || engine.has_running_job(log.study());
+            }
+            if is_busy {
+                let hint = "Wait for it to end, or pause it and wait for its jobs. Nothing was moved.";
+                return Err(Failure::new(Code::Busy, "A study is at work.", hint));
+            } else if !has_driver {
+                return Ok(());
+            }
+            std::thread::sleep(LOOK_AGAIN);
         }
-        let hint = "Wait for it to end, or pause it and wait for its jobs. Nothing was moved.";
-        if is_busy { Err(Failure::new(Code::Busy, "A study is at work.", hint)) } else { Ok(()) }
     }
 
     /// The caller holds the lock of `to`, and lets nothing change the data. After a failure the old place is as it was.
