@@ -1,7 +1,10 @@
 """Drives the real binary, each test in a data directory of its own."""
 
+import contextlib
+import glob
 import json
 import os
+import socket
 import subprocess
 import textwrap
 import time
@@ -22,6 +25,34 @@ def eventually(check, seconds=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.03)
     return value
+
+
+def free_port():
+    """A port that stays this process's own while nothing listens on it: the system gives out none so low by itself."""
+    lowest_given_out = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    for port in range(lowest_given_out - 1, 1023, -1):
+        with socket.socket(socket.AF_UNIX) as claim, socket.socket() as probe, contextlib.suppress(OSError):
+            # Other tests see this name as taken until the process ends.
+            claim.bind(f"\0scientific-agent-tests-{port}")
+            probe.bind(("127.0.0.1", port))
+            claim.detach()
+            return port
+    raise AssertionError("no port is free")
+
+
+def matches(folder, pattern):
+    """Unlike `Path.glob`, it does not fail where a folder is removed while it looks."""
+    return glob.glob(pattern, root_dir=folder, include_hidden=True)
+
+
+def files_holding(folder, text):
+    found = []
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        # A live runtime and its jobs rename and remove files.
+        with contextlib.suppress(FileNotFoundError):
+            if path.is_file() and text.encode() in path.read_bytes():
+                found.append(path)
+    return found
 
 
 class Agent:
@@ -80,8 +111,9 @@ class Agent:
     def address(self):
         """Of the live runtime, which is started if need be."""
         path = self.data / "runtime.json"
-        if not path.exists():
-            self("token")
+        with contextlib.suppress(FileNotFoundError):
+            return json.loads(path.read_text())
+        self("token")
         return json.loads(path.read_text())
 
     def open(self, method, path, body=None, headers=None):

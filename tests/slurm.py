@@ -4,13 +4,12 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import eventually
+from harness import eventually, free_port
 
 USER = pwd.getpwuid(os.geteuid()).pw_name
 CONFIGURATION = """
@@ -64,8 +63,7 @@ class Slurm:
         self.daemons = {}
 
     def __enter__(self):
-        with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-            ports = [one.getsockname()[1], other.getsockname()[1]]
+        ports = [free_port(), free_port()]
         (self.folder / "slurm.conf").write_text(CONFIGURATION.format(folder=self.folder, ports=ports, user=USER))
         # Slurm hands out a GPU by its device file, and any will do.
         (self.folder / "gres.conf").write_text("Name=gpu File=/dev/full\n")

@@ -12,9 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import eventually
+from harness import eventually, free_port
 from providers.services import is_listening
-from webdriver import free_port, running
+from webdriver import running
 
 
 def wait_for_port(process, port):

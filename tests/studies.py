@@ -13,10 +13,25 @@ def quick_run(agent, before="", *arguments, **fields):
     return agent.run_script(predictor_script(PREDICTOR, before), *arguments, status=0, **fields)
 
 
-def waiting_run(agent, seconds, then="", **fields):
-    """The id of a run whose one job has begun, and takes its time."""
-    before = f"import time\nprint('begun', flush=True)\ntime.sleep({seconds})\n{then}"
-    run = quick_run(agent, before, "--detach", **fields)["run_id"]
+def gate(agent):
+    """A script's text that waits for `open_gate`. No sleep outlasts a test's next steps on every machine."""
+    folder = agent.write("gate/shut", "").parent
+    agent("executor", "set", "--read-only", folder)
+    return f"import os, time\nwhile not os.path.exists('{folder}/open'): time.sleep(0.05)\n"
+
+
+def open_gate(agent):
+    agent.write("gate/open", "")
+
+
+def gated_run(agent, **fields):
+    """The id of a run whose one job will wait at the gate."""
+    return quick_run(agent, f"print('begun', flush=True)\n{gate(agent)}", "--detach", **fields)["run_id"]
+
+
+def waiting_run(agent):
+    """The same, once the job has begun."""
+    run = gated_run(agent)
     eventually(lambda: agent.items(run, "jobs") and agent.output(run))
     return run
 

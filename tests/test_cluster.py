@@ -11,10 +11,10 @@ import pytest
 import dipole
 import kinds
 from crashing import is_alive, kill_runtime
-from harness import eventually, failure_code
+from harness import eventually, failure_code, matches
 from searching import predictor_script
 from slurm import Slurm, program
-from studies import PREDICTOR, quick_run
+from studies import PREDICTOR, gated_run, open_gate, quick_run
 from test_sandbox import deny_bubblewrap, deny_landlock, sandbox  # noqa: F401
 
 
@@ -52,14 +52,6 @@ def configure(agent, *options):
 
 def jobs(agent, run, status):
     return [job for job in agent.items(run, "jobs") if job["status"] == status]
-
-
-def gated_run(agent, **fields):
-    """The id of a run whose job goes on until a file named `gate/open` exists."""
-    gate = agent.write("gate/shut", "").parent
-    configure(agent, "--read-only", gate)
-    before = f"import os, time\nprint('begun')\nwhile not os.path.exists('{gate}/open'): time.sleep(0.05)"
-    return quick_run(agent, before, "--detach", **fields)["run_id"]
 
 
 def running_job(agent, run):
@@ -102,7 +94,7 @@ def test_a_solver_study_survives_a_kill_with_its_sweep_in_the_queue(agent, slurm
     assert {(job["status"], job["node"]) for job in agent.items(run, "jobs")} == {("succeeded", "localhost")}
     assert len(agent.artifact(run, "sweep.csv").splitlines()) == 1 + 64
     assert not calls(agent, "sacct") and not calls(agent, "scancel")
-    eventually(lambda: not list((agent.folder / "scratch 100%j").glob("*/*")))
+    eventually(lambda: not matches(agent.folder / "scratch 100%j", "*/*"))
 
 
 @pytest.mark.parametrize("killed", [False, True])
@@ -113,14 +105,15 @@ def test_cancelling_leaves_nothing_in_the_queue_or_the_work_folder(agent, slurm,
     agent("cancel", run)
     assert agent("wait", run, status=1)["status"] == "CANCELLED"
     assert slurm.queue() == [] and len(jobs(agent, run, "abandoned")) == 2
-    eventually(lambda: not list((agent.folder / "scratch 100%j").glob("*/*")))
+    eventually(lambda: not matches(agent.folder / "scratch 100%j", "*/*"))
 
 
 def test_a_predictors_jobs_keep_their_places_through_a_kill(agent, slurm):
+    configure(agent)
     run = gated_run(agent)
     running_job(agent, run)
     slurm.hold()
-    agent.write("gate/open", "")
+    open_gate(agent)
     eventually(lambda: len(slurm.queue(states="PENDING")) == 2)
     kill_runtime(agent)
     agent("recover", run)
@@ -287,6 +280,7 @@ print(json.dumps([dict(os.environ), open(os.environ["MODULE_ROOT"] + "/data.txt"
 
 
 def test_a_job_that_is_pre_empted_or_loses_its_node_runs_again_at_no_charge(agent, slurm):
+    configure(agent)
     run = gated_run(agent, budget={"jobs": 1})
     first = running_job(agent, run)
     slurm("sbatch", "--wait", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true")
@@ -296,13 +290,14 @@ def test_a_job_that_is_pre_empted_or_loses_its_node_runs_again_at_no_charge(agen
     slurm("scontrol", "update", "NodeName=localhost", "State=DOWN", "Reason=test")
     eventually(lambda: len(jobs(agent, run, "abandoned")) == 2)
     slurm("scontrol", "update", "NodeName=localhost", "State=RESUME", check=False)
-    agent.write("gate/open", "")
+    open_gate(agent)
     assert agent("wait", run)["budget"]["jobs"]["used"] == 1
     reasons = [job["failure"]["message"] for job in jobs(agent, run, "abandoned")]
     assert reasons == ["Slurm pre-empted the job.", "The job's node failed."]
 
 
 def test_slurms_own_limits_and_a_cancel_from_outside_get_their_codes(agent, slurm):
+    configure(agent)
     late = gated_run(agent)
     slurm("scontrol", "update", f"JobId={running_job(agent, late)}", "EndTime=now+1")
     cancelled = gated_run(agent)
@@ -316,6 +311,7 @@ def test_slurms_own_limits_and_a_cancel_from_outside_get_their_codes(agent, slur
 
 
 def test_jobs_outlast_a_controller_that_is_away(agent, slurm):
+    configure(agent)
     running = gated_run(agent)
     running_job(agent, running)
     unwanted = gated_run(agent)
@@ -328,7 +324,7 @@ def test_jobs_outlast_a_controller_that_is_away(agent, slurm):
         eventually(lambda: "Unable to contact" in " ".join(agent.state(unsent)["activity"]))
     finally:
         slurm.start("slurmctld", "-D")
-    agent.write("gate/open", "")
+    open_gate(agent)
     for run in [running, unsent]:
         assert agent("wait", run)["status"] == "SUCCESS" and not jobs(agent, run, "abandoned")
 
@@ -341,9 +337,10 @@ def test_a_job_that_was_submitted_twice_runs_once(agent, slurm):
     wrap(agent, "sbatch", steps)
     slurm.hold()
     configure(agent)
+    runtime = agent.address["pid"]
     run = quick_run(agent, "print('ran')", "--detach")["run_id"]
-    eventually(lambda: len(slurm.queue()) == 2)
-    eventually(lambda: agent("status", run)["status"] == "INTERRUPTED")
+    eventually(lambda: len(slurm.queue()) == 2 and not is_alive(runtime))
+    assert agent("status", run)["status"] == "INTERRUPTED"
     agent("recover", run)
     eventually(lambda: "PartitionDown" in " ".join(agent.state(run)["activity"]))
     slurm.release()
@@ -360,7 +357,8 @@ def test_the_test_names_each_fault_and_a_study_pauses_until_it_is_mended(agent, 
     assert "nonesuch: command not found" in fault("--prologue", "true\nnonesuch load\ntrue")
     assert "LICENCE had no value on localhost" in fault("--prologue", "", "--variable", "LICENCE")
     slurm.hold()
-    assert "PENDING" in fault("--variable", "", wait=1) and not slurm.queue()
+    # Time enough for a busy machine to submit it.
+    assert "PENDING" in fault("--variable", "", wait=6) and not slurm.queue()
     slurm.release()
     assert "invalid partition" in fault("--partition", "absent")
 

@@ -10,7 +10,7 @@ import pytest
 from harness import Agent, eventually, failure_code
 from scripted_provider import Reply
 from searching import GOOD, hard_contract
-from studies import quick_run, reporting, waiting_run
+from studies import gate, open_gate, quick_run, reporting, waiting_run
 
 AS_ROOT = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
 
@@ -95,9 +95,10 @@ def test_a_full_disk_pauses_a_run_and_keeps_the_reply_that_was_paid_for(small, p
 
 
 def test_a_job_that_a_full_disk_spoilt_runs_again(small):
-    run = quick_run(small, reporting(1500, pause=0.002), "--detach")["run_id"]
+    run = quick_run(small, reporting(20) + gate(small) + reporting(1500, pause=0.002), "--detach")["run_id"]
     eventually(lambda: small.state(run)["last_seq"] > 20)
     shown, filler = small.items(run, "events"), fill(small)
+    open_gate(small)
     paused_for(small, run, "is full")
     eventually(lambda: not small.items(run, "jobs")[0]["live"])
     filler.unlink()
@@ -122,10 +123,12 @@ def test_on_a_full_disk_the_runtime_still_starts_and_can_purge_and_move_away(sma
 def test_a_read_only_data_directory_pauses_a_run(small):
     # Root writes whatever the permissions say, unless it lacks this capability.
     small.wrapper = ["setpriv", "--bounding-set=-dac_override"]
-    run = waiting_run(small, 2)
-    folders = [small.data, small.data / "incoming", small.data / "artifacts"]
+    run = waiting_run(small)
+    # The runtime goes on as soon as it can write to the last.
+    folders = [small.data, small.data / "artifacts", small.data / "incoming"]
     for folder in folders:
         folder.chmod(0o500)
+    open_gate(small)
     paused_for(small, run, "is read-only")
     for folder in folders:
         folder.chmod(0o700)

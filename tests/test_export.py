@@ -15,7 +15,7 @@ import pytest
 import dipole
 import kinds
 from attachment_helpers import archive
-from harness import PENGUINS, eventually
+from harness import PENGUINS, eventually, matches
 from searching import CRASH, GOOD, hard_contract, predictor_script
 
 LINE = predictor_script("frame.flipper_length_mm.fillna(200) * 50 - 5800")
@@ -329,9 +329,9 @@ def test_a_crate_is_not_trusted(agent):
 
     sleeping = repack(crate, files | {script: b"import time; time.sleep(600)"}, reseal=True)
     with subprocess.Popen(agent.command("reproduce", sleeping)) as command:
-        eventually(lambda: [*agent.data.glob("*/*/data/work/*/job-2")])
+        eventually(lambda: matches(agent.data, "*/*/data/work/*/job-2"))
         command.kill()
-    eventually(lambda: not [*agent.data.glob("*/*/crate")])
+    eventually(lambda: not matches(agent.data, "*/*/crate"))
 
 
 def test_a_number_beyond_the_tolerance_is_not_reproduced(agent):

@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-import signal
 import zipfile
 
 import pytest
 
+from crashing import kill_runtime
 from harness import ROOT, eventually, failure_code
 
 SLEEP = "import time\nprint('ready')\ntime.sleep(300)"
@@ -66,10 +66,10 @@ def test_a_running_job_shows_its_usage_and_can_be_stopped(agent):
 
 
 def test_silence_ends_a_job_and_progress_counts_as_a_sound(agent):
-    agent.api("PUT", "/settings/execution", agent.get("/settings/execution") | {"silence_timeout_seconds": 2})
+    agent.api("PUT", "/settings/execution", agent.get("/settings/execution") | {"silence_timeout_seconds": 5})
     state = agent.run_script("""
         import time
-        for step in range(30):
+        for step in range(60):
             print('{"message": "working"}', file=open("progress.jsonl", "a"))
             time.sleep(0.1)
         print("done")
@@ -103,9 +103,9 @@ def test_a_link_or_a_pipe_is_not_read_as_progress(agent):
 
 def test_a_job_outlives_its_runtime_and_the_next_one_adopts_it(agent):
     run = start(agent, SLEEP)
-    pid, runtime = eventually(lambda: agent.items(run, "jobs")[0]["pid"]), agent.address["pid"]
-    os.kill(runtime, signal.SIGKILL)
-    eventually(lambda: agent("status", run["run_id"], status=None).get("status") == "INTERRUPTED")
+    pid = eventually(lambda: agent.items(run, "jobs")[0]["pid"])
+    kill_runtime(agent)
+    assert agent("status", run["run_id"])["status"] == "INTERRUPTED"
     agent("recover", run["run_id"])
     (job,) = eventually(lambda: [job for job in agent.items(run, "jobs") if job["live"]])
     assert (job["pid"], agent.output(run)) == (pid, "ready\n")

@@ -15,7 +15,7 @@ def statuses(agent, runs):
 
 def test_runs_beyond_the_limit_wait_their_turn_and_are_not_charged_for_it(agent):
     agent.api("PUT", "/settings/execution", {"parallel_runs": 1})
-    runs = [waiting_run(agent, 600)]
+    runs = [waiting_run(agent)]
     runs += [quick_run(agent, "import time; time.sleep(600)", "--detach")["run_id"] for _ in range(3)]
     assert statuses(agent, runs) == ["RUNNING", "QUEUED", "QUEUED", "QUEUED"]
     assert not agent.state(runs[1])["clock_running"] and agent.items(runs[1], "jobs") == []
@@ -28,7 +28,7 @@ def test_runs_beyond_the_limit_wait_their_turn_and_are_not_charged_for_it(agent)
 
 
 def test_a_drain_refuses_new_work_while_running_work_finishes(agent):
-    run = waiting_run(agent, 600)
+    run = waiting_run(agent)
     assert agent.api("POST", "/drain")["status"] == "draining"
     with agent.open("POST", "/examples/penguins/run") as refusal:
         assert (refusal.status, json.load(refusal)["error"]["code"]) == (503, "DRAINING")
@@ -36,7 +36,7 @@ def test_a_drain_refuses_new_work_while_running_work_finishes(agent):
     assert agent.api("DELETE", "/drain")["status"] == "ok"
     agent("cancel", run)
 
-    run = waiting_run(agent, 1)
+    run = quick_run(agent, "", "--detach")["run_id"]
     subprocess.run(agent.command("stop", "--drain"), check=True)
     assert agent("status", run)["status"] == "SUCCESS"
 

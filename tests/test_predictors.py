@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from harness import failure_code
+from harness import failure_code, files_holding
 
 
 def leaving(predictor):
@@ -95,7 +95,7 @@ def test_of_a_failure_on_sealed_rows_only_the_type_and_line_get_out(agent):
         "The predictor raised KeyError at line 6 of predictor.py.",
     )
     agent("stop")
-    assert [path for path in agent.data.rglob("*") if path.is_file() and b"leaked_" in path.read_bytes()] == []
+    assert files_holding(agent.data, "leaked_") == []
 
 
 @pytest.mark.parametrize(

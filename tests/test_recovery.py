@@ -1,5 +1,7 @@
 """Crashes, power cuts and sleep."""
 
+import contextlib
+import itertools
 import json
 import os
 import signal
@@ -7,19 +9,23 @@ import subprocess
 import time
 from datetime import datetime
 
+import pytest
+
 from crashing import is_alive, kill_runtime, processes_of, survive
 from harness import eventually
 from scripted_provider import Reply
 from searching import GOOD, hard_contract
-from studies import PREDICTOR, waiting_run
+from studies import PREDICTOR, gate, open_gate, waiting_run
 
 
 def cut_the_power(agent):
     """Kills the runtime and its jobs' supervisors, all of which this test started."""
     kill_runtime(agent)
-    for pid in (pids := processes_of(agent)):
-        if is_alive(pid):
-            os.kill(pid, signal.SIGKILL)
+    # All stand still first, so that none records another's end.
+    pids = processes_of(agent)
+    for number, pid in itertools.product([signal.SIGSTOP, signal.SIGKILL], pids):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
     eventually(lambda: not any(map(is_alive, pids)))
 
 
@@ -52,8 +58,9 @@ def test_nothing_is_spent_until_recover_and_a_lost_call_is_charged_in_full(agent
 
 
 def test_a_job_that_a_power_cut_ended_is_marked_unknown_and_runs_again(agent):
-    run = waiting_run(agent, 3)
+    run = waiting_run(agent)
     cut_the_power(agent)
+    open_gate(agent)
     agent("recover", run)
     assert agent("wait", run)["status"] == "SUCCESS"
     first, second = agent.items(run, "jobs")[:2]
@@ -65,7 +72,7 @@ def test_a_job_that_a_power_cut_ended_is_marked_unknown_and_runs_again(agent):
 
 
 def test_cancelling_an_interrupted_run_ends_the_job_that_outlived_its_runtime(agent):
-    run = waiting_run(agent, 600)
+    run = waiting_run(agent)
     kill_runtime(agent)
     assert processes_of(agent)
     assert agent("cancel", run)["status"] == "CANCELLED"
@@ -73,7 +80,7 @@ def test_cancelling_an_interrupted_run_ends_the_job_that_outlived_its_runtime(ag
 
 
 def test_a_process_that_took_a_dead_jobs_id_is_left_alone(agent):
-    run = waiting_run(agent, 600)
+    run = waiting_run(agent)
     usage = agent.data / "work" / run / "job-1/usage.json"
     eventually(usage.exists)
     cut_the_power(agent)
@@ -85,11 +92,12 @@ def test_a_process_that_took_a_dead_jobs_id_is_left_alone(agent):
 
 
 def test_a_final_test_that_was_cut_off_is_the_same_look_at_the_same_candidate(agent):
-    slow = f"import time\ntime.sleep(2)\ndef predict(frame):\n    return {PREDICTOR}\n"
+    slow = f"{gate(agent)}def predict(frame):\n    return {PREDICTOR}\n"
     run = agent.run_script(f"open('outputs/predictor.py', 'w').write({slow!r})", "--detach")["run_id"]
     eventually(lambda: [job for job in agent.items(run, "jobs") if job["task"] and job["pid"]])
     kill_runtime(agent)
     assert agent("recover", run)["metrics"] == []
+    open_gate(agent)
     state = agent("wait", run)
     assert (state["looks"], state["chosen"]) == (1, "step-1")
     step, cut_off, *_, last = agent.items(run, "jobs")
@@ -98,7 +106,7 @@ def test_a_final_test_that_was_cut_off_is_the_same_look_at_the_same_candidate(ag
 
 
 def test_time_asleep_or_down_is_not_charged(agent):
-    run = waiting_run(agent, 600)
+    run = waiting_run(agent)
     eventually(lambda: agent.items(run, "jobs")[0]["pid"])
     pid = agent.address["pid"]
     os.kill(pid, signal.SIGSTOP)
@@ -111,5 +119,10 @@ def test_time_asleep_or_down_is_not_charged(agent):
     created, woke = (datetime.fromisoformat(it["time"]) for it in (agent.items(run, "events")[0], slept))
     assert used <= (woke - created).total_seconds() - slept["data"]["seconds"] + 0.01
     kill_runtime(agent)
-    assert agent("status", run)["budget"]["wall_seconds"]["used"] == used
-    assert agent("recover", run)["budget"]["wall_seconds"]["used"] == used
+    interrupted = agent("status", run)
+    assert interrupted["budget"]["wall_seconds"]["used"] == used
+    # The meter runs again from the next event on.
+    state = agent("recover", run)
+    recovered = datetime.fromisoformat(agent.items(run, "events")[interrupted["last_seq"]]["time"])
+    since = (datetime.fromisoformat(state["updated_at"]) - recovered).total_seconds()
+    assert state["budget"]["wall_seconds"]["used"] == pytest.approx(used + since, abs=0.002)

@@ -14,11 +14,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import PENGUINS, Agent, eventually
+from harness import PENGUINS, Agent, eventually, free_port
 from providers.services import Services
 from scripted_provider import ScriptedProvider
 from ssh_tunnel import tunnel_to
-from webdriver import field, free_port, open_window, running
+from webdriver import field, open_window, running
 
 HOST = socket.gethostname()
 
@@ -33,8 +33,11 @@ def remote(tmp_path_factory):
     """The other machine. The `agent` is then the laptop."""
     remote = Agent(tmp_path_factory.mktemp("remote"))
     remote.env["DBUS_SESSION_BUS_ADDRESS"] = "disabled:"
-    yield remote
-    remote.close()
+    # Tests listen on its port again after it has gone.
+    with running(remote.command("serve", "--port", free_port()), env=remote.env, stdout=subprocess.DEVNULL):
+        eventually((remote.data / "runtime.json").exists)
+        yield remote
+        remote.close()
 
 
 def test_serve_shows_a_terminal_a_link_that_works_once_and_outlives_its_ssh_session(agent):

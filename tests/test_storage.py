@@ -15,10 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crashing import kill_runtime
-from harness import PENGUINS, ROOT, Agent, eventually, failure_code
+from harness import PENGUINS, ROOT, Agent, eventually, failure_code, files_holding
 from scripted_provider import Reply
 from searching import GOOD, hard_contract, proposal
-from studies import quick_run, reporting, waiting_run
+from studies import open_gate, quick_run, reporting, waiting_run
 
 VERSION_1 = ROOT / "tests/data/format-1.zip"
 
@@ -29,10 +29,6 @@ def other(tmp_path):
     agent = Agent(tmp_path / "other")
     yield agent
     agent.close()
-
-
-def files_holding(folder, text):
-    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 def stored(agent, run, name):
@@ -104,8 +100,9 @@ def test_a_restored_directory_goes_on_with_a_waiting_plan_of_a_plugin(agent, oth
 
 
 def test_a_flipped_byte_stops_the_run_and_stays_until_a_backup_mends_it(agent):
-    run = waiting_run(agent, 2)
+    run = waiting_run(agent)
     agent("pause", run)
+    open_gate(agent)
     eventually(lambda: agent.items(run, "jobs")[0]["status"] == "succeeded")
     agent("backup", "good.zip")
     path = stored(agent, run, "data.test.csv")
@@ -177,7 +174,7 @@ def test_a_purge_leaves_no_trace_but_spend_and_looks(agent, other, provider):
     provider.respond = lambda request: proposal(f"print('zebrafinch')\n{GOOD['script']}", "Quokka's way")
     run = agent("run", hard_contract(agent, objective="Predict the axolotl"))
     run_id, row = run["run_id"], (agent.folder / "hard.csv").read_text().splitlines()[7].split(",")[2][:10]
-    bystander = waiting_run(agent, 600)
+    bystander = waiting_run(agent)
     assert agent.refused("purge", bystander, "--yes")["code"] == "BUSY"
     spend, secrets = agent("usage")["total"], ["zebrafinch", "Quokka", "quokka", "axolotl", row]
     agent("backup", "before.zip")
@@ -255,7 +252,7 @@ def test_a_result_that_cannot_be_written_is_no_success(agent):
 
 
 def test_a_purge_waits_for_a_job_that_may_be_about_to_use_a_file(agent):
-    slow = waiting_run(agent, 600)
+    slow = waiting_run(agent)
     # Stored twice since that job began, which is all that the store knows of who stored it.
     twice = "for name in 'ab':\n    open(f'outputs/{name}.txt', 'w').write('the same')"
     run = quick_run(agent, twice)["run_id"]
@@ -314,9 +311,10 @@ def test_a_newer_format_is_refused_untouched(agent, other):
 
 def test_the_data_directory_moves_and_its_old_path_leads_to_it(agent, tmp_path):
     new, old, address = tmp_path / "a new place", agent.data, agent.address
-    run = waiting_run(agent, 2)
+    run = waiting_run(agent)
     assert agent.refused("storage", "move", new)["code"] == "BUSY"
     agent("pause", run)
+    open_gate(agent)
     agent.api("PUT", "/settings/execution", {"parallel_jobs": 3})
     eventually(lambda: agent.items(run, "jobs")[0]["status"] == "succeeded")
     (tmp_path / "left").mkdir()
@@ -345,7 +343,7 @@ def test_the_data_directory_moves_and_its_old_path_leads_to_it(agent, tmp_path):
 
 
 def test_a_move_can_follow_the_end_of_a_study_at_once(agent, tmp_path):
-    run = waiting_run(agent, 600)
+    run = waiting_run(agent)
     # Clearing so large a work folder goes on after the run has ended.
     for number in range(20_000):
         (agent.data / "work" / run / str(number)).mkdir()

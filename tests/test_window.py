@@ -124,7 +124,9 @@ def test_it_opens_at_a_run_once_and_outlasts_a_crash_of_the_runtime(agent, deskt
         crashed = agent.address["pid"]
         os.kill(crashed, signal.SIGKILL)
         eventually(lambda: (agent.data / "runtime.json").exists() and agent.address["pid"] != crashed)
-        assert "ended unasked (signal: 9" in (agent.data / "logs/runtime.log").read_text()
+        eventually(lambda: "ended unasked (signal: 9" in (agent.data / "logs/runtime.log").read_text())
+        agent.run_script("1 / 0", objective="After the crash")
+        window.wait_for_text("After the crash")
 
         # One that is told to stop stays so.
         agent("stop")

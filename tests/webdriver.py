@@ -9,7 +9,6 @@ import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -17,7 +16,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from harness import BINARY, LOOPBACK, eventually
+from harness import BINARY, LOOPBACK, eventually, free_port
 
 SHELL = BINARY.with_name("scientific-agent-desktop")
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
@@ -38,11 +37,6 @@ def patiently(attempt, describe):
         return eventually(tolerant)
     except AssertionError:
         raise AssertionError(f"Gave up waiting for {describe()}") from None
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextlib.contextmanager

@@ -7,8 +7,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
-from harness import LOOPBACK  # noqa: E402
-from webdriver import free_port, patiently, running  # noqa: E402
+from harness import LOOPBACK, free_port  # noqa: E402
+from webdriver import patiently, running  # noqa: E402
 
 
 @contextmanager

@@ -11,8 +11,8 @@ import subprocess
 import threading
 from contextlib import ExitStack, suppress
 
-from harness import eventually
-from webdriver import free_port, running
+from harness import eventually, free_port
+from webdriver import running
 
 HOST = "model.test"
 PROXY_USER, PROXY_PASSWORD = "ada", "proxy-secret.9Zq"

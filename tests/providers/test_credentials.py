@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import Agent
+from harness import Agent, files_holding
 from scripted_provider import Reply, ScriptedProvider, error_body, example
 
 KEY = "sk-planted-7Hq2/x9Lm+4Vb8Tz1Rw6"
@@ -17,10 +17,6 @@ def login(user, status=0):
 
 def code_of_test(user, **options):
     return user("provider", "test", "scripted", status=None, **options).get("code")
-
-
-def files_with(folder, text):
-    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 def test_a_key_in_the_keyring_serves_its_data_directory_and_goes_with_its_provider(user, services, provider, tmp_path):
@@ -66,7 +62,7 @@ def test_a_missing_or_locked_keyring_is_named_and_no_file_takes_its_place(user, 
     test = user("provider", "test", "scripted", status=1)
     assert test["code"] == "KEYRING_UNAVAILABLE" and "locked" in test["message"]
     assert login(user, status=2)["error"]["code"] == "KEYRING_UNAVAILABLE"
-    assert files_with(user.data, KEY) == []
+    assert files_holding(user.data, KEY) == []
 
 
 def test_each_command_brings_its_own_variable(user, provider):
@@ -85,7 +81,7 @@ def test_a_key_pasted_into_auth_env_is_refused_and_not_repeated(user, provider, 
     options = ["--format", "responses", "--base-url", provider.url, "--model", "m", "--auth-env", pasted]
     refusal = user.refused("provider", "add", "lab", *options)
     assert "looks like a key" in refusal["message"] and pasted not in json.dumps(refusal)
-    assert (user("provider", "list")["items"], files_with(user.data, pasted)) == ([], [])
+    assert (user("provider", "list")["items"], files_holding(user.data, pasted)) == ([], [])
 
 
 @pytest.mark.parametrize("source", ["keyring", "variable"])
@@ -158,4 +154,4 @@ def test_a_planted_key_is_found_nowhere(user, services, provider, call, source):
 
     for form in (KEY[:10], KEY[-10:], base64.b64encode(KEY.encode()).decode()[:20]):
         assert form not in json.dumps(shown)
-        assert files_with(user.data, form) + files_with(services.folder, form) == []
+        assert files_holding(user.data, form) + files_holding(services.folder, form) == []

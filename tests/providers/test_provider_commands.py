@@ -112,7 +112,8 @@ def test_codex_is_judged_by_its_turn_and_its_answer(codex):
 
 def test_a_codex_that_is_too_slow_ends_with_its_children(user, codex):
     user.write("replay.jsonl", "")
-    user("provider", "edit", "codex", "--timeout-seconds", 3)
+    # Time enough for a busy machine to start the child.
+    user("provider", "edit", "codex", "--timeout-seconds", 8)
     assert user("provider", "test", "codex", status=1)["code"] == "PROVIDER_TIMEOUT"
     child = (user.folder / "child").read_text()
     eventually(lambda: not os.path.exists(f"/proc/{child}/cwd"))

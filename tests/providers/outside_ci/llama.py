@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, eventually
-from webdriver import free_port, running
+from harness import ROOT, eventually, free_port
+from webdriver import running
 
 KEY = "key-of-the-local-server"
 
