@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from crashing import is_alive, kill_runtime
 from harness import eventually, failure_code
 from scripted_provider import Reply
 from searching import EXACT, GOOD, POOR, SLEEP, hard_contract, predictor_script
+from studies import PREDICTOR, gate, gated_run, open_gate, waiting_run
 
 
 def sleeping_job(agent, run):
@@ -63,6 +65,40 @@ def test_a_stopped_job_costs_one_candidate_and_finish_tests_the_best(agent, prov
     assert jobs == [("failed", "JOB_STOPPED"), ("abandoned", "JOB_STOPPED")]
 
 
+def test_a_stop_reaches_a_job_that_nothing_follows(agent):
+    run = waiting_run(agent)
+    pid = eventually(lambda: agent.items(run, "jobs")[0]["pid"])
+    kill_runtime(agent)
+    assert agent("stop-jobs", run)["status"] == "INTERRUPTED"
+    eventually(lambda: not is_alive(pid))
+    agent("recover", run)
+    assert failure_code(agent("wait", run, status=1)) == "JOB_STOPPED"
+
+
+def test_a_stop_waits_for_a_job_that_is_listed_and_has_not_started(agent):
+    agent("executor", "set", "--jobs", 1)
+    ahead, run = waiting_run(agent), gated_run(agent)
+    eventually(lambda: agent.items(run, "jobs"))
+    kill_runtime(agent)
+    agent("cancel", ahead)
+    open_gate(agent)
+    agent("stop-jobs", run, "job-1")
+    agent("recover", run)
+    assert failure_code(agent("wait", run, status=1)) == "JOB_STOPPED" and not agent.output(run)
+
+
+def test_the_evaluators_job_cannot_be_stopped(agent):
+    slow = f"{gate(agent)}def predict(frame):\n    return {PREDICTOR}\n"
+    run = agent.run_script(f"open('outputs/predictor.py', 'w').write({slow!r})", "--detach")["run_id"]
+    job = eventually(lambda: [job for job in agent.items(run, "jobs") if job["task"]])[0]
+    refusal = agent.refused("stop-jobs", run, job["id"])
+    assert refusal["code"] == "NOT_RESUMABLE" and "Pause or cancel" in refusal["hint"]
+    assert agent.refused("stop-jobs", run, "job-99")["code"] == "NOT_FOUND"
+    agent("stop-jobs", run)
+    open_gate(agent)
+    assert agent("wait", run)["status"] == "SUCCESS"
+
+
 def test_only_a_silence_timeout_that_the_user_set_ends_a_quiet_job(agent):
     agent.api("PUT", "/settings/execution", {"silence_timeout_seconds": 1})
     assert failure_code(agent.run_script(SLEEP["script"])) == "JOB_SILENT"
@@ -85,10 +121,11 @@ def test_an_exhausted_budget_keeps_the_test_sealed_until_it_is_increased(agent, 
 
 
 def test_time_runs_out_in_the_middle_of_a_job_which_then_runs_again(agent):
-    agent.write("step.py", predictor_script(EXACT, before="import time\ntime.sleep(2)"))
+    agent.write("step.py", predictor_script(EXACT, before=gate(agent)))
     state = agent("run", hard_contract(agent, steps=[{"script": "step.py"}], budget={"wall_seconds": 1}), status=1)
     assert state["status"] == "BUDGET_EXHAUSTED" and "wall_seconds" in state["current_terminal_failure"]["message"]
     assert not state["actions"]["finish"]["enabled"]
+    open_gate(agent)
     agent("budget", state["run_id"], "--add", "wall_seconds=600")
     agent("resume", state["run_id"])
     assert agent("wait", state["run_id"])["status"] == "SUCCESS"

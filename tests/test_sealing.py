@@ -164,5 +164,7 @@ def test_a_fit_heeds_its_time_limit_the_budget_a_cancel_and_a_stop(agent):
     eventually(lambda: agent.state(state)["status"] == "CANCELLED")
     assert agent.items(state, "jobs")[0]["failure"]["code"] == "JOB_STOPPED"
     state = agent("run", slow_fit(agent), "--detach")
-    eventually(lambda: agent("stop-jobs", state["run_id"], status=None) and agent.state(state)["status"] == "FAILED")
-    assert failure_code(agent.state(state)) == "JOB_STOPPED"
+    eventually(lambda: agent.items(state, "jobs"))
+    agent("stop-jobs", state["run_id"])
+    state = agent("wait", state["run_id"], status=1)
+    assert (state["status"], failure_code(state)) == ("FAILED", "JOB_STOPPED")

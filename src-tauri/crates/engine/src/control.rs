@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use host::Variables;
-use study::{Action, Amounts, Code, Draft, Fact, Failure, Result, SearchEnd, Status, Study};
+use study::{Action, Amounts, Code, Draft, Fact, Failure, Job, JobStart, Result, SearchEnd, Status, Study, View};
 
 use crate::Engine;
 
@@ -37,14 +37,22 @@ impl Engine {
 
     /// Ends one job, or all but the evaluator's own. The search goes on without them.
     pub fn stop_jobs(&self, id: &str, job: Option<&str>) -> Result<()> {
-        let is_meant = |name: &str| match job {
-            Some(job) => Ok(job == name),
-            None => self.store.item(id, study::View::Jobs, name).map(|job: study::Job| job.start.task.is_none()),
-        };
-        for ((_, name), stop) in self.job_stops.lock().iter().filter(|((log, _), _)| log == id) {
-            if is_meant(name)? {
-                stop.cancel();
+        // Locked first, so that no job ends unseen and leaves its stop behind.
+        let mut stops = self.job_stops.lock();
+        let jobs: Vec<Job> = match job {
+            Some(job) => vec![self.store.item(id, View::Jobs, job)?],
+            None => {
+                self.store.items(id, View::Jobs, 0, u32::MAX as usize)?.rows.into_iter().map(|(_, job)| job).collect()
             }
+        };
+        if let (Some(job), [Job { start: JobStart { task: Some(_), .. }, .. }]) = (job, &jobs[..]) {
+            let message = format!("{job} is the evaluator's own job, which the study cannot do without.");
+            return Err(Failure::new(Code::NotResumable, message, "Pause or cancel the run instead."));
+        }
+        for job in jobs.into_iter().filter(|job| job.status.is_open() && job.start.task.is_none()) {
+            // Nothing follows a job that has only just been listed, or one that outlived its runtime.
+            self.executor.cancel(&self.job_folder(id, &job.start.id));
+            stops.entry((id.to_owned(), job.start.id)).or_default().cancel();
         }
         Ok(())
     }

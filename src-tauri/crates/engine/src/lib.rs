@@ -70,6 +70,7 @@ pub struct Engine {
     variables: Mutex<HashMap<String, Variables>>,
     /// Shared by all runs. A job takes a share by its memory limit, and at least a core's worth.
     machine: Semaphore,
+    /// Of open jobs. A stop waits here for whatever comes to follow its job.
     job_stops: Mutex<HashMap<EffectKey, CancellationToken>>,
     live_replies: Mutex<HashMap<EffectKey, String>>,
     /// Held while a plan becomes a run, so that two approvals make one run.

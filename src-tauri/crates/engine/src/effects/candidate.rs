@@ -54,15 +54,13 @@ pub(super) async fn perform(context: &Context, job: &Job) -> Vec<Fact> {
 
 /// A step that the runtime computes itself is a job to the user, who can stop it as one.
 fn compute(context: &Context, job: &str, step: &Step) -> Option<Result<kinds::Outputs>> {
-    let (key, stop) = ((context.study.id.clone(), job.to_owned()), CancellationToken::new());
-    context.engine.job_stops.lock().insert(key.clone(), stop.clone());
+    let stop = context.heeding_stops(job, CancellationToken::new());
     let unless_stopped = || match stop.is_cancelled() {
         true => Err(Failure::new(Code::JobStopped, "The job was stopped on request.", "Nothing needs fixing.")),
         false => Ok(()),
     };
     let outputs =
         block_in_place(|| kinds::compute(context, step, &|| unless_stopped().and_then(|()| context.may_go_on())));
-    context.engine.job_stops.lock().remove(&key);
     outputs.map(|outputs| unless_stopped().and(outputs))
 }
 

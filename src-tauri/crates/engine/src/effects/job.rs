@@ -157,15 +157,22 @@ impl Context {
         self.record(vec![Fact::JobFinished { id, title, ending, result: Box::default() }]).await
     }
 
+    /// Has a user's stop of the job cancel `stop`, even one that came earlier.
+    pub(super) fn heeding_stops(&self, job: &str, stop: CancellationToken) -> CancellationToken {
+        let earlier = self.engine.job_stops.lock().insert((self.study.id.clone(), job.to_owned()), stop.clone());
+        if earlier.is_some_and(|earlier| earlier.is_cancelled()) {
+            stop.cancel();
+        }
+        stop
+    }
+
     /// A job that could not start has its reason as the outcome's failure.
     pub(super) async fn follow(&self, id: &str, work: Result<Work>) -> Ended {
         let work = work.and_then(|work| crate::evidence::keep(self, id, work));
-        let (key, stop) = ((self.study.id.clone(), id.to_owned()), self.abandon.child_token());
+        let stop = self.heeding_stops(id, self.abandon.child_token());
         let folder = self.engine.job_folder(&self.study.id, id);
-        self.engine.job_stops.lock().insert(key.clone(), stop.clone());
         let mut result = JobResult::default();
         let followed = self.run_to_its_end(id, &folder, work, &stop, &mut result.self_reported).await;
-        self.engine.job_stops.lock().remove(&key);
         let outcome = match followed {
             Ok(()) if self.engine.executor.collect(&folder).failure.is_none() => {
                 self.wait_for_room().await;
@@ -200,6 +207,7 @@ impl Context {
         let mut facts = if start.task.is_none() { std::mem::take(&mut *self.results.lock()) } else { Vec::new() };
         facts.push(Fact::JobFinished { id, title, ending, result });
         self.record(facts).await?;
+        self.engine.job_stops.lock().remove(&(self.study.id.clone(), start.id.clone()));
         if !is_remembered && let Err(failure) = block_in_place(|| jobs::remove_workspace(&ended.folder)) {
             tracing::warn!("{failure}");
         }

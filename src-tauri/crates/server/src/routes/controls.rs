@@ -101,7 +101,7 @@ async fn answer_run(
 #[utoipa::path(post, path = "/runs/{id}/stop-jobs", params(("id" = String, Path)), request_body = StopJobs,
     responses((status = OK, body = RunState)))]
 async fn stop_jobs(runtime: State<Runtime>, id: Path<String>, Json(stop): Json<StopJobs>) -> Reply<RunState> {
-    runtime.engine.stop_jobs(&id, stop.job.as_deref())?;
+    tokio::task::block_in_place(|| runtime.engine.stop_jobs(&id, stop.job.as_deref()))?;
     run_state(runtime, id).await
 }
 
