@@ -1,12 +1,17 @@
 """The queue, draining, and the caps on streams, sizes and rates."""
 
 import contextlib
+import http.client
 import itertools
 import json
+import signal
 import subprocess
+import time
 
 from harness import eventually
-from studies import quick_run, reporting, waiting_run
+from searching import predictor_script
+from studies import PREDICTOR, gate, open_gate, quick_run, reporting, waiting_run
+from webdriver import running
 
 
 def statuses(agent, runs):
@@ -36,9 +41,45 @@ def test_a_drain_refuses_new_work_while_running_work_finishes(agent):
     assert agent.api("DELETE", "/drain")["status"] == "ok"
     agent("cancel", run)
 
-    run = quick_run(agent, "", "--detach")["run_id"]
-    subprocess.run(agent.command("stop", "--drain"), check=True)
+    run = waiting_run(agent)
+    with running(agent.command("stop", "--drain")) as stop:
+        eventually(lambda: agent.get("/health")["status"] == "draining")
+        open_gate(agent)
+        assert stop.wait() == 0
     assert agent("status", run)["status"] == "SUCCESS"
+
+
+def test_a_drain_waits_for_a_command_that_is_slow_to_read_the_end(agent):
+    agent.write("step.py", predictor_script(PREDICTOR, gate(agent)))
+    command = agent.command("--json", "run", agent.contract(steps=[{"script": "step.py"}]))
+    with running(command, env=agent.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
+        # Its first line says that the run has started, and its second is of an event that it has read.
+        assert follower.stderr.readline() and follower.stderr.readline()
+        (run,) = agent("runs")["items"]
+        follower.send_signal(signal.SIGSTOP)
+        try:
+            with agent.open("GET", f"/runs/{run['run_id']}/stream") as stream:
+                agent.api("POST", "/stop", {"drain": True})
+                open_gate(agent)
+                assert any(b'"status":"SUCCESS"' in line for line in stream)
+            # A runtime that waited for nobody would be gone by then.
+            time.sleep(1)
+        finally:
+            follower.send_signal(signal.SIGCONT)
+        assert json.loads(follower.communicate()[0]).get("status") == "SUCCESS"
+    eventually(lambda: not (agent.data / "runtime.json").exists())
+
+
+def test_a_runtime_that_stops_first_answers_what_it_was_asked(agent):
+    run, address = agent.run_script("1 / 0"), agent.address
+    route = f"/api/v1/runs/{run['run_id']}/events?after={run['last_seq']}&wait="
+    with contextlib.closing(http.client.HTTPConnection(address["url"].removeprefix("http://"))) as connection:
+        headers = {"Authorization": f"Bearer {address['token']}"}
+        connection.request("GET", f"{route}0", headers=headers)
+        connection.getresponse().read()
+        connection.request("GET", f"{route}30000", headers=headers)
+        agent("stop")
+        assert json.load(connection.getresponse())["items"] == []
 
 
 def test_streams_sizes_and_rates_are_capped(agent):

@@ -46,6 +46,7 @@ impl Follower {
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
         let spinner = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
         spinner.enable_steady_tick(Duration::from_millis(100));
+        let _in_touch = client.stay_in_touch();
         loop {
             let state: T = client.get(&format!("/{}/{}/state", self.collection, self.id))?;
             let Standing { status, last_seq, activity, .. } = standing(&state);

@@ -112,6 +112,11 @@ impl Client {
         Ok(self.request(Method::GET, path, &[], ())?.into_body().into_reader())
     }
 
+    /// For as long as this is held, a runtime that has drained waits a little for the caller's next requests.
+    pub fn stay_in_touch(&self) -> Option<impl Read + use<>> {
+        self.download("/stream").ok()
+    }
+
     fn send_json<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
         let body = serde_json::to_vec(body).map_err(Failure::internal)?;
         read_json(self.request(method, path, &[("content-type", "application/json")], body)?)

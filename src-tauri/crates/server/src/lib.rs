@@ -28,7 +28,7 @@ pub use routes::attachments::{AttachmentList, PathToAttach};
 pub use routes::openapi;
 pub use routes::usage::UsageReport;
 
-use crate::lifetime::Lifetime;
+use crate::lifetime::{LAST_REPLIES, Lifetime};
 use crate::routes::sign_in::Secrets;
 
 pub struct Options {
@@ -87,9 +87,10 @@ pub async fn serve(
             () = keep_claim(&lock) => {}
         }
         let Some((folders, new_lock)) = runtime.lifetime.take_successor() else {
+            runtime.lifetime.ended.cancel();
+            drop(tokio::time::timeout(LAST_REPLIES, serving).await);
             tracing::info!("stopped");
             lock.withdraw();
-            serving.abort();
             // Drivers write until the process ends, so the lock must last as long.
             std::mem::forget(lock);
             return Ok(());

@@ -15,14 +15,16 @@ use tokio_util::sync::CancellationToken;
 use crate::limits::Limits;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
-/// Time for the reply to a request to stop to leave.
-const LAST_REPLY: Duration = Duration::from_millis(20);
+/// How long after its last work a drain waits for those who follow that work. A window's stream never ends.
+const LAST_READS: Duration = Duration::from_secs(10);
+/// How long a runtime that stops waits for the replies that it owes.
+pub(crate) const LAST_REPLIES: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Lifetime {
     /// Open requests and streams, and when the last one ended.
     use_of_it: Mutex<(usize, Option<Instant>)>,
-    /// Each backup, restore, purge or move holds a clone, and a drain waits for it.
+    /// Work outside any study, such as a backup or a move, holds a clone, and a drain waits for it.
     upkeep: Arc<()>,
     draining: AtomicBool,
     stops_when_drained: AtomicBool,
@@ -31,7 +33,7 @@ pub(crate) struct Lifetime {
     /// Each request that may change something reads it, and a move writes it.
     changes: Arc<RwLock<()>>,
     successor: Mutex<Option<(Folders, Lock)>>,
-    /// Cancelled once the data directory has moved, and the new place is being served.
+    /// Ends streams and waits: when the runtime stops, or once it serves the data directory at a new place.
     pub ended: CancellationToken,
 }
 
@@ -107,20 +109,24 @@ impl Lifetime {
             loop {
                 tokio::time::sleep(Duration::from_millis(250)).await;
                 let (open, last_used) = *self.use_of_it.lock();
-                let is_busy = engine.is_busy() || Arc::strong_count(&self.upkeep) > 1;
-                last_busy =
-                    if is_busy || open > 0 { Instant::now() } else { last_busy.max(last_used.unwrap_or(last_busy)) };
+                // A change is looked for first, since it may be about to start a study.
+                let is_changing = Arc::strong_count(&self.changes) > 1;
+                let is_busy = is_changing || engine.is_busy() || Arc::strong_count(&self.upkeep) > 1;
+                if is_busy {
+                    last_busy = Instant::now();
+                }
                 if std::mem::replace(&mut was_busy, is_busy) && !is_busy {
                     host::return_free_memory();
                 }
-                let drained = !is_busy && self.stops_when_drained.load(Ordering::Relaxed);
-                if drained || (on_demand && last_busy.elapsed() > IDLE_LIMIT) {
+                let is_drained = !is_busy && (open == 0 || last_busy.elapsed() > LAST_READS);
+                let is_idle = open == 0 && last_busy.max(last_used.unwrap_or(last_busy)).elapsed() > IDLE_LIMIT;
+                if (is_drained && self.stops_when_drained.load(Ordering::Relaxed)) || (is_idle && on_demand) {
                     return;
                 }
             }
         };
         tokio::select! {
-            () = self.stop.notified() => tokio::time::sleep(LAST_REPLY).await,
+            () = self.stop.notified() => {}
             () = has_nothing_to_do => {}
             Ok(()) = tokio::signal::ctrl_c() => {}
             Some(()) = termination() => {}

@@ -128,7 +128,7 @@ fn readiness(checkup: &Checkup) -> String {
 }
 
 fn follow(session: &Session, client: &Client, mut report: Report) -> Result<Exit> {
-    let mut told = HashSet::new();
+    let (mut told, _in_touch) = (HashSet::new(), client.stay_in_touch());
     loop {
         let settled = report.trials.iter().enumerate().filter(|(_, trial)| trial.outcome != Outcome::Pending);
         for (_, trial) in settled.filter(|(index, _)| told.insert(*index)) {

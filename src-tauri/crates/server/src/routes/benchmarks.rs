@@ -48,7 +48,7 @@ async fn prepare_benchmark(
     Json(request): Json<BenchmarkRequest>,
 ) -> Reply<Checkup> {
     runtime.lifetime.admit_work()?;
-    let (in_use, variables) = (runtime.lifetime.in_use(), variables.unwrap_or_default());
+    let (in_use, variables) = (runtime.lifetime.upkeep(), variables.unwrap_or_default());
     // A caller that goes away must not take a scratch folder from under its jobs.
     let checking = async move { (runtime.operations.prepare_benchmark(&request, &variables).await, in_use).0 };
     Ok(Json(tokio::spawn(checking).await.map_err(Failure::internal)??))

@@ -72,7 +72,8 @@ async fn list_events(
         let (items, has_more) = blocking(move || store.events(&log, &query, limit)).await?.0;
         // A receiver that lagged may have missed this log's change, so it reads again too.
         let changed = async { while changes.recv().await.is_ok_and(|change| change.id != id) {} };
-        if !items.is_empty() || Instant::now() >= deadline || timeout_at(deadline, changed).await.is_err() {
+        let changed = runtime.lifetime.ended.run_until_cancelled(timeout_at(deadline, changed));
+        if !items.is_empty() || Instant::now() >= deadline || changed.await != Some(Ok(())) {
             let next_after = items.last().map(|event| event.seq).or(paging.after);
             return Ok(Json(Page { items, has_more, next_after }));
         }

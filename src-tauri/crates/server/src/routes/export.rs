@@ -102,7 +102,7 @@ async fn reproduce_crate(
     let checked = blocking(move || operations.check_crate(zip, &options)).await?.0;
     runtime.lifetime.admit_work()?;
     let (sender, outcome) = tokio::sync::oneshot::channel();
-    let in_use = runtime.lifetime.in_use();
+    let in_use = runtime.lifetime.upkeep();
     tokio::spawn(async move {
         let found = runtime.operations.reproduce(checked, variables.unwrap_or_default(), || !sender.is_closed()).await;
         drop((sender.send(found), in_use));
