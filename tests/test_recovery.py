@@ -40,7 +40,8 @@ def test_nothing_is_spent_until_recover_and_a_lost_call_is_charged_in_full(agent
     provider.respond = lambda request: Reply(GOOD, held=True)
     run = agent("run", hard_contract(agent, search={"candidates": 4}), "--detach")["run_id"]
     provider.wait_for_requests(4)
-    eventually(lambda: not [job for job in agent.items(run, "jobs") if job["status"] in ("queued", "running")])
+    # After that no job is open, or about to start.
+    eventually(lambda: agent.items(run, "candidates")[0]["status"] == "scored")
     kill_runtime(agent)
     provider.respond = lambda request: GOOD
     interrupted = agent("status", run)
