@@ -5,6 +5,8 @@ import struct
 import subprocess
 import zipfile
 
+import openpyxl
+
 from harness import BINARY
 
 MIB = 2**20
@@ -49,3 +51,24 @@ LIMITS = {
     "the limit is 32": lambda over: {"d/" * (30 + over) + "file512": "x"},
     "the limit is 1024": lambda over: {path_of(1024 + over): "x"},
 }
+
+
+def read(path, options=None):
+    """The names and the first rows of the clean table."""
+    table = inspect(path, *(["--table", options] if options else []))["table"]
+    return [column["name"] for column in table["columns"]], table["preview"]
+
+
+def types(profile):
+    return [column["type"] for column in profile["table"]["columns"]]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book

@@ -166,6 +166,21 @@ def test_a_changed_source_is_marked_and_can_be_restaged(agent, link):
     assert len(staged(agent)) == 2
 
 
+def test_a_choice_of_lines_is_kept_for_as_long_as_it_holds(agent):
+    lines = {"header_row": 1, "first_row": 3}
+    table = agent.write("a.csv", "t,v\ns,V\n1,2\n3,4\n")
+    attachment = attach(agent, table, options={**lines, "last_row": 3})
+    for content, options, rows in [
+        ("t,v\ns,V\n1,2\n3,4\n", {**lines, "last_row": 3}, 1),
+        ("t,v\ns,V\n1,2\n3,4\n5,6\n", lines, 3),
+        ("t,v\n1,2\n3,4\n", {}, 2),
+    ]:
+        table.write_text(content)
+        attachment = agent.api("POST", f"/attachments/{attachment['id']}/restage")
+        assert (attachment["options"], attachment["profile"]["table"]["rows"]) == (options, rows)
+        assert ("was dropped" in attachment["profile"]["notes"][-1]) == ("last_row" not in options)
+
+
 def test_linked_data_that_changed_is_refused_even_with_its_size_and_time_kept(agent):
     field = agent.write("field.bin", b"\0\1")
     linked, times = attach(agent, field, link=True), field.stat()

@@ -1,17 +1,11 @@
 """Tables as people really save them are read right through `inspect`, or refused with the choice that settles them."""
 
-import datetime
-import decimal
 import json
 import zipfile
 
-import openpyxl
-import pandas
-import pyarrow
-import pyarrow.parquet
 import pytest
 
-from attachment_helpers import MIB, inspect, refusal
+from attachment_helpers import MIB, inspect, read, refusal, types, workbook
 
 CLEAN = "id,site,mass,day\n007,Île nord,1234.5,2024-01-31\n012,south,,2024-02-01\n100,south,0.25,2024-02-13\n"
 NAMES = ["id", "site", "mass", "day"]
@@ -29,16 +23,6 @@ def save(tmp_path):
     return write
 
 
-def read(path, options=None):
-    """The names and the first rows of the clean table."""
-    table = inspect(path, *(["--table", options] if options else []))["table"]
-    return [column["name"] for column in table["columns"]], table["preview"]
-
-
-def types(profile):
-    return [column["type"] for column in profile["table"]["columns"]]
-
-
 SAME_AS_CLEAN = {
     "clean": CLEAN,
     "decimal commas": REGIONAL,
@@ -52,6 +36,8 @@ SAME_AS_CLEAN = {
     "decomposed accents": CLEAN.replace("Î", "I\u0302"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "cr cr lf": CLEAN.replace("\n", "\r\r\n"),
+    "settings of words": "Instrument,UV,model,B\nOperator,Kim,room,C\n\n" + CLEAN,
     "title": "Field report, spring\n\n" + CLEAN,
     "padded title": "Field report,,,\n,,,\n" + CLEAN,
     "instrument preamble": "Operator,Kim\nPoints,3\n" * 5 + CLEAN,
@@ -107,6 +93,35 @@ SHAPES = {
         '"t" "v"\n"a b" 1 2\n"c" 3 4\n',
         ["column_1", "t", "v"],
         [["a b", "1", "2"], ["c", "3", "4"]],
+    ),
+    "one column of R": ("a.txt", '"v"\n"1" 0.5\n"2" 0.7\n', ["column_1", "v"], [["1", "0.5"], ["2", "0.7"]]),
+    "a count above the data": ("a.dat", "2\n1 0.5\n2 0.7\n", NUMBERED, [["1", "0.5"], ["2", "0.7"]]),
+    "hashes in quotes": (
+        "a.txt",
+        '"ink" "sign" "v"\n"#F00 a" "#" 1\n"red" "*" 2\n',
+        ["ink", "sign", "v"],
+        [["#F00 a", "#", "1"], ["red", "*", "2"]],
+    ),
+    "a hash before tabs": ("a.dat", "#\tx\ty\n0.5\t1\t\n1.5\t2\t\n", ["x", "y"], [["0.5", "1"], ["1.5", "2"]]),
+    "a column named hash": ("a.csv", "#,x,y\n1,5,\n2,7,\n", ["#", "x", "y"], [["1", "5", ""], ["2", "7", ""]]),
+    "exponents of three digits": (
+        "a.dat",
+        "v range\n0.1234-100 0.5-100\n0.2000E-99 0.7-200\n",
+        ["v", "range"],
+        [["0.1234e-100", "0.5-100"], ["0.2000e-99", "0.7-200"]],
+    ),
+    "groups above different names": (
+        "a.csv",
+        "id,Size,,Colour,\n,long,wide,hue,tone\na,1,2,3,4\nb,5,6,7,9\n",
+        ["id", "Size long", "Size wide", "Colour hue", "Colour tone"],
+        [["a", "1", "2", "3", "4"], ["b", "5", "6", "7", "9"]],
+    ),
+    "an axis from 0": ("a.csv", "0\n0.5\n1.5\n", ["column_1"], [["0"], ["0.5"], ["1.5"]]),
+    "times of day": (
+        "a.csv",
+        "t\n1/31/2024 9:05 pm\n2/1/2024 7:05:30\n",
+        ["t"],
+        [["2024-01-31T21:05:00"], ["2024-02-01T07:05:30"]],
     ),
     "index of pandas": ("a.csv", ",v\n0,2\n1,4\n", ["column_1", "v"], [["0", "2"], ["1", "4"]]),
     "years as names": (
@@ -295,6 +310,33 @@ AMBIGUOUS = {
         "{header_row: 1, first_row: 3}",
         ["3", "4"],
     ),
+    "two years": ("land,2019,2020\nA,5,3\nB,9000,2500\nC,7,1\n", "Line 1", "{header_row: 1}", ["C", "7", "1"]),
+    "numbered samples": ("gene,101,20\nA,5.5,90.5\nB,900.5,2.5\n", "Line 1", "{header_row: 1}", ["B", "900.5", "2.5"]),
+    "samples above counts": (
+        "gene,11,20\nG1,5,90\nG2,90,2\nG3,1,3\nG4,8,1\nG5,7,4\n",
+        "Line 1",
+        "{header_row: 1}",
+        ["G5", "7", "4"],
+    ),
+    "a series of pandas": ("0\n0.7\n0.2\n0.4\n", "Line 1", "{header_row: 1}", ["0.4"]),
+    "words with no header": ("n,red\ny,red\nn,red\n", "Line 1", "{header_row: 0, first_row: 1}", ["n", "red"]),
+    "units below a blank line": (
+        "Time,Volts\n\ns,V\n1,2\n3,4\n",
+        "line 3",
+        "{header_row: 1, first_row: 4}",
+        ["3", "4"],
+    ),
+    "units in a comment": ("# time volts\n# s V\n1 2\n3 4\n", "line 2", "{header_row: 1, first_row: 3}", ["3", "4"]),
+    "settings of words above data": (
+        "Sample,Blank\nGain,2\n\n4,1\n5,3\n6,2\n",
+        "Line 1",
+        "{header_row: 0, first_row: 4}",
+        ["6", "2"],
+    ),
+    "a rounded mean": ("id,v\na,1\nb,2\nc,4\nd,6.1\n,\n,3.28\n", "Line 7", "{last_row: 6}", ["d", "6.1"]),
+    "thousands between tabs": ("id\tn\na\t850\nb\t1.250\n", '"1.250"', "{decimal: comma}", ["b", "1250"]),
+    "tabs that align": ("Time\t\tv\n0.51\t1\n1.52\t2\n", "Line 2", "{separator: whitespace}", ["1.52", "2"]),
+    "sizes above the data": ("2 3\n0.1 0.5 0.2\n0.4 0.3 0.9\n", "Line 1", "{first_row: 2}", ["0.4", "0.3", "0.9"]),
     "Namibia": ("land,v\nZA,1\nNA,2\n", '"NA"', '{text_columns: ["land"]}', ["NA", "2"]),
 }
 
@@ -351,6 +393,7 @@ def test_a_marker_of_the_users_own_is_missing(save):
 def test_what_is_left_out_or_guessed_gets_a_note(save):
     assert 'left out: 1, first line 2, "#1 | 2.5"' in inspect(save("id m\n#1 2.5\n2 3.5\n3 4\n", "a.txt"))["notes"][0]
     assert '"1,234" on line 2 and its like' in inspect(save('a,b\n0.5,"1,234"\n'))["notes"][0]
+    assert "below line 2" in inspect(save("a,b\n1,2\n3,4\n"), "--table", "{last_row: 2}")["notes"][0]
     assert "1950 to 2024" in inspect(save("born\n10/25/50\n1/25/24\n"))["notes"][0]
 
 
@@ -376,6 +419,12 @@ def test_the_limit_of_columns(save, name, columns, code):
     assert (refusal(path)["code"] == code) if code else (len(inspect(path)["table"]["columns"]) == columns)
 
 
+@pytest.mark.parametrize("past", [0, 1])
+def test_the_limit_of_cells_for_each_value_in_json_lines(save, past):
+    path = save("".join(f'{{"k{index % (1000 + past)}": 1}}\n' for index in range(10_001)), "a.jsonl")
+    assert ("1000 cells" in refusal(path)["message"]) if past else (inspect(path)["table"]["rows"] == 10_001)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "format"),
     [
@@ -396,101 +445,3 @@ def test_a_numpy_archive_is_not_unpacked(tmp_path):
         archive.writestr("field.npy", b"\x93NUMPY")
     assert inspect(tmp_path / "field.npz")["type"] == "file"
     assert inspect((tmp_path / "field.npz").rename(tmp_path / "fields.zip"))["type"] == "zip_archive"
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return book
-
-
-def test_a_workbook_keeps_its_values_and_fills_merged_cells(tmp_path):
-    path = tmp_path / "book.xlsx"
-    rows = [["Spring"], [], [None, "id", "group", "mass", "day", "ok"]]
-    rows += [[None, "007", "control", 1.234, datetime.datetime(2024, 1, 31, 9, 30), True]]
-    rows += [[None, "012", None, 1e-300, datetime.date(2024, 2, 1), False]]
-    book = workbook(path, Notes=[["Weighed at dawn"], ["Scale B"]], Masses=rows)
-    book["Masses"].merge_cells("C4:C5")
-    book.save(path)
-    assert read(path) == (
-        ["id", "group", "mass", "day", "ok"],
-        [
-            ["007", "control", "1.234", "2024-01-31T09:30:00", "True"],
-            ["012", "control", "1e-300", "2024-02-01T00:00:00", "False"],
-        ],
-    )
-
-
-@pytest.mark.parametrize("options", ["{header_row: 1}", "{header_row: 1, decimal: comma}"])
-def test_a_workbooks_own_numbers_stand_whatever_mark_its_typed_text_has(tmp_path, options):
-    workbook(
-        tmp_path / "book.xlsx", Data=[["v", "note", 0.5], [1.234, 1.125, 1], ["2,5", "lost", 2], [3.125, "lost", 4]]
-    )
-    rows = [["1.234", "1.125", "1"], ["2.5", "lost", "2"], ["3.125", "lost", "4"]]
-    assert read(tmp_path / "book.xlsx", options) == (["v", "note", "0.5"], rows)
-
-
-def test_a_workbook_of_several_tables_asks_for_the_sheet(tmp_path):
-    path = tmp_path / "book.xlsx"
-    workbook(path, Spring=[["a", "b"], [1, 2]], Autumn=[["a", "b"], [3, 4]])
-    error = refusal(path)
-    assert error["code"] == "TABLE_AMBIGUOUS" and '{sheet: "Autumn"}' in error["hint"]
-    assert read(path, "sheet: autumn") == (["a", "b"], [["3", "4"]])
-
-
-@pytest.mark.parametrize("past", [0, 1])
-def test_the_limit_of_a_workbooks_part(tmp_path, past):
-    path = tmp_path / "book.xlsx"
-    workbook(path, Data=[["a", "b"], [1, 2]])
-    with zipfile.ZipFile(path, "a") as book:
-        # It is never read, and is stored large enough not to count as a bomb.
-        book.writestr("xl/media/image1.png", bytes(6 * MIB))
-        book.filelist[-1].file_size = 512 * MIB + past
-    assert ("512 MiB" in refusal(path)["message"]) if past else (read(path)[1] == [["1", "2"]])
-
-
-def test_a_formula_that_was_never_calculated_is_not_a_missing_value(tmp_path):
-    workbook(tmp_path / "book.xlsx", Data=[["a", "b"], [1, "=A2*2"], [2, 4]])
-    assert "row 2, column 2" in refusal(tmp_path / "book.xlsx")["message"]
-
-
-@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "brotli"])
-def test_parquet_keeps_its_types(tmp_path, compression):
-    columns = {
-        "code": ["NA", "12"],
-        "count": [2**63 - 1, None],
-        "share": pyarrow.array([0.1, float("nan")], pyarrow.float32()),
-        "price": [decimal.Decimal("-0.05"), decimal.Decimal("12345678901234567890.12")],
-        "day": [datetime.date(1969, 12, 31), datetime.date(2024, 2, 29)],
-        "time": pyarrow.array([1, 10**18], pyarrow.timestamp("ns", "UTC")),
-    }
-    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "a.parquet", compression=compression)
-    profile = inspect(tmp_path / "a.parquet")
-    assert types(profile) == ["text", "number", "number", "number", "datetime", "datetime"]
-    assert profile["table"]["preview"] == [
-        ["NA", "9223372036854775807", "0.1", "-0.05", "1969-12-31", "1970-01-01T00:00:00.000000001Z"],
-        ["12", "", "", "12345678901234567890.12", "2024-02-29", "2001-09-09T01:46:40.000000000Z"],
-    ]
-
-
-def test_parquets_rarer_types_lose_nothing(tmp_path):
-    columns = {
-        "spark": pyarrow.array([1_700_000_000_123_456_789, None, -1], pyarrow.timestamp("ns")),
-        "bytes": [b"123", b"4", None],
-        "clock": pyarrow.array([1_500_000_001, 0, None], pyarrow.time64("ns")),
-    }
-    path = tmp_path / "a.parquet"
-    pyarrow.parquet.write_table(pyarrow.table(columns), path, use_deprecated_int96_timestamps=True, row_group_size=2)
-    assert types(inspect(path)) == ["datetime", "text", "text"]
-    assert read(path)[1] == [
-        ["2023-11-14T22:13:20.123456789", "313233", "00:00:01.500000001"],
-        ["", "34", "00:00:00"],
-        ["1969-12-31T23:59:59.999999999", "", ""],
-    ]
-    pandas.DataFrame({"wait": pandas.to_timedelta([1500], unit="ms").as_unit("ms")}).to_parquet(path)
-    assert read(path)[1] == [["1500"]] and "timedelta64[ms]" in inspect(path)["notes"][0]

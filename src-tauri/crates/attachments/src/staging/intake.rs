@@ -118,11 +118,20 @@ impl Staging {
             let message = format!("{:?} was uploaded, so its source is not known.", old.name);
             return Err(Failure::invalid_request(message, "Remove it and attach it again."));
         };
-        // Line numbers need not hold for the new content, and an old last row would cut new rows off.
-        let options = TableOptions { header_row: None, first_row: None, last_row: None, ..old.options.clone() };
-        let placement = Placement { draft: old.draft.clone(), link: old.linked, role: old.role, options };
+        let mut placement =
+            Placement { draft: old.draft.clone(), link: old.linked, role: old.role, options: old.options.clone() };
         let source = resolve(Path::new(source))?;
-        let prepared = self.prepare_path(&source, &old.name, &placement)?;
+        let mut prepared = self.prepare_path(&source, &old.name, &placement);
+        let holding = still_holding(&old, prepared.as_ref().ok().map(|it| &it.profile));
+        if holding != old.options {
+            placement.options = holding;
+            drop(prepared);
+            prepared = self.prepare_path(&source, &old.name, &placement).map(|mut it| {
+                it.profile.notes.push("The lines have changed, so an earlier choice of lines was dropped.".to_owned());
+                it
+            });
+        }
+        let prepared = prepared?;
         self.commit(prepared, old.name.clone(), Some(&source), placement, Some(&old))
     }
 
@@ -269,4 +278,23 @@ fn check_file_size(name: &str, size: u64) -> Result<()> {
         format!("{name:?} is past the limit of 2 GiB for a file that is copied."),
         "Link it, which leaves it where it is.",
     ))
+}
+
+/// Line numbers hold for new content only if it starts as the old did, and an old last row would cut new rows off.
+fn still_holding(old: &Attachment, new: Option<&Profile>) -> TableOptions {
+    let start = |profile: &Profile| {
+        let table = profile.table.as_ref()?;
+        Some((
+            table.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>(),
+            table.preview.first()?.clone(),
+        ))
+    };
+    let options = old.options.clone();
+    match new {
+        Some(new) if new.sha256 == old.profile.sha256 => options,
+        Some(new) if start(new).is_some_and(|new| Some(new) == start(&old.profile)) => {
+            TableOptions { last_row: None, ..options }
+        }
+        _ => TableOptions { header_row: None, first_row: None, last_row: None, ..options },
+    }
 }

@@ -63,47 +63,69 @@ pub fn is_plain_time(cell: &[u8], precision: Precision) -> bool {
     fits & exists & matches!(time[10], b' ' | b'T') & has_precision
 }
 
+/// What stands before a time of day like `09:30` or `09:30:15` that surely exists.
+#[inline]
+pub fn before_clock(cell: &[u8]) -> Option<&[u8]> {
+    let cell = match cell {
+        [minutes @ .., b':', b'0'..=b'5', b'0'..=b'9'] if matches!(minutes, [.., b':', _, _]) => minutes,
+        _ => cell,
+    };
+    match cell {
+        [day @ .., b' ', tens @ b'0'..=b'2', ones @ b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9'] => {
+            ([*tens, *ones] < *b"24").then_some(day)
+        }
+        _ => None,
+    }
+}
+
 fn parse_local(cell: &str) -> Option<Moment> {
     let (date, time) = match cell.find(':') {
         None => (cell, Time::midnight()),
         Some(colon) => {
             let (date, time) = cell.split_at(cell[..colon].rfind(' ')?);
-            let formats = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
-            (
-                date.trim_end_matches([' ', ',']),
-                formats.iter().find_map(|format| Time::strptime(format, time.trim()).ok())?,
-            )
+            let format = match (cell[colon + 1..].contains(':'), time.ends_with(['M', 'm'])) {
+                (true, false) => "%H:%M:%S%.f",
+                (false, false) => "%H:%M",
+                (true, true) => "%I:%M:%S%.f %p",
+                (false, true) => "%I:%M %p",
+            };
+            (date.trim_end_matches([' ', ',']), Time::strptime(format, time.trim()).ok()?)
         }
     };
-    let read = |format: &str| {
-        let date = Date::strptime(format, date).ok()?;
-        let is_too_late = format.contains("%y") && date.year() >= FIRST_SHORT_YEAR + 100;
-        date.with().year(date.year() - 100 * i16::from(is_too_late)).build().ok().map(|date| date.to_datetime(time))
-    };
-    let first_of = |formats: &[&str]| formats.iter().find_map(|format| read(format));
+    let in_century = |year: i16| FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR).rem_euclid(100);
     let mark = date.chars().find(|character| !character.is_ascii_alphanumeric())?;
-    let (first, last) = (date.split(mark).next()?, date.rsplit([mark, ' ']).next()?);
     if date.contains(|character: char| character.is_ascii_alphabetic()) {
-        let named = match last.len() {
-            4 => first_of(&["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"]),
-            _ => read("%d-%b-%y"),
+        let has_short_year = date.rsplit([mark, ' ']).next()?.len() != 4;
+        let named = if has_short_year {
+            let named = Date::strptime("%d-%b-%y", date).ok()?;
+            named.with().year(in_century(named.year())).build().ok()?
+        } else {
+            let formats = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
+            formats.iter().find_map(|format| Date::strptime(format, date).ok())?
         };
-        return named.map(|moment| Moment { has_short_year: last.len() != 4, ..Moment::certain(moment, false) });
+        return Some(Moment { has_short_year, ..Moment::certain(named.to_datetime(time), false) });
     }
-    let year = match (first.len(), last.len(), mark) {
-        (4, _, '/' | '-' | '.') => {
-            return read(&format!("%Y{mark}%m{mark}%d")).map(|moment| Moment::certain(moment, false));
-        }
-        (_, 4, '/' | '-' | '.') => "%Y",
+    let mut parts = date.split(mark).map(str::trim_start);
+    let (Some(first), Some(second), Some(last), None) = (parts.next(), parts.next(), parts.next(), parts.next()) else {
+        return None;
+    };
+    let read = |year: &str, month: &str, day: &str| {
+        let small = |part: &str| part.parse().ok().filter(|_| part.len() <= 2);
+        let year = if year.len() == 2 { in_century(year.parse().ok()?) } else { year.parse().ok()? };
+        Some(Date::new(year, small(month)?, small(day)?).ok()?.to_datetime(time))
+    };
+    let has_short_year = match (first.len(), last.len(), mark) {
+        _ if ![first, second, last].iter().all(|part| part.bytes().all(|byte| byte.is_ascii_digit())) => return None,
+        (4, _, '/' | '-' | '.') => return read(first, second, last).map(|moment| Moment::certain(moment, false)),
+        (_, 4, '/' | '-' | '.') => false,
         // With points or hyphens, three short numbers are as often a version or a code.
-        (_, 2, '/') => "%y",
+        (_, 2, '/') => true,
         _ => return None,
     };
-    let day_first = read(&format!("%d{mark}%m{mark}{year}"));
+    let day_first = read(last, second, first);
     // Those who write dates with points put the day first.
-    let month_first = if mark == '.' { day_first } else { read(&format!("%m{mark}%d{mark}{year}")) };
-    let has_short_year = year == "%y";
-    let year_first = (has_short_year && date.len() == "24/01/31".len()).then(|| read("%y/%m/%d")).flatten();
+    let month_first = if mark == '.' { day_first } else { read(last, first, second) };
+    let year_first = (has_short_year && date.len() == "24/01/31".len()).then(|| read(first, second, last)).flatten();
     let readings = [day_first, month_first, year_first];
     readings.iter().any(Option::is_some).then_some(Moment { readings, has_short_year, has_offset: false })
 }

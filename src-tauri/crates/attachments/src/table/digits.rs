@@ -158,12 +158,11 @@ pub fn has_exponent(cell: GridCell) -> bool {
     exponent(cell.bytes()) != NO_EXPONENT
 }
 
-/// Reads a number that has many digits or an exponent, or is in quotes.
+/// Reads a number that has many digits or an exponent.
 #[inline]
 pub fn parse_long(cell: &[u8]) -> Option<f64> {
-    let ([b'"', content @ .., b'"'] | content) = cell;
-    let is_padded = matches!(content, [b'0', b'0'..=b'9', ..]);
-    fast_float2::parse::<f64, _>(content).ok().filter(|value| value.abs() < 9e15 && !is_padded)
+    let is_padded = matches!(cell, [b'0', b'0'..=b'9', ..]);
+    fast_float2::parse::<f64, _>(cell).ok().filter(|value| value.abs() < 9e15 && !is_padded)
 }
 
 /// The number that eight digits spell. Neighbours are joined into pairs, fours, and all eight.

@@ -84,6 +84,14 @@ fn sums_up_the_rest(tail: &[Row], is_set_off: bool, survey: &Survey) -> bool {
     let row = &tail[0];
     let columns = 0..row.cells.len().min(survey.columns.len());
     let numeric: Vec<_> = columns.filter(|&column| number(at(&row.cells, column)).is_some()).collect();
+    let has_gap = filled(&row.cells) < survey.columns.iter().filter(|tally| tally.values() > 0).count();
+    // A spreadsheet exports a summary as it shows it.
+    let rounding = |column: usize| {
+        let cell = at(&row.cells, column);
+        let decimals = cell.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let is_rounded = is_set_off && has_gap && matches!(cell[..cell.len() - decimals], [.., b'.' | b',']);
+        if is_rounded { 0.5 / 10f64.powi(decimals as i32) } else { 0.0 }
+    };
     let all_are = |wanted: fn(Moments) -> f64| {
         let is_wanted = |column: usize, mark, mut above: Moments| {
             let value = |row: &Row| match classify(at(&row.cells, column)) {
@@ -94,7 +102,9 @@ fn sums_up_the_rest(tail: &[Row], is_set_off: bool, survey: &Survey) -> bool {
                 (above.count, above.sum) = (above.count.saturating_sub(1), above.sum - value);
             }
             above.count > 3
-                && value(row).is_some_and(|value| value != 0.0 && (wanted(above) / value - 1.0).abs() < 1e-8)
+                && value(row).is_some_and(|value| {
+                    value != 0.0 && (wanted(above) - value).abs() < 1e-8 * value.abs() + rounding(column)
+                })
         };
         numeric.iter().all(|&column| {
             let tally = &survey.columns[column];
@@ -102,7 +112,6 @@ fn sums_up_the_rest(tail: &[Row], is_set_off: bool, survey: &Survey) -> bool {
                 || is_wanted(column, DecimalMark::Comma, tally.with_comma)
         })
     };
-    let has_gap = filled(&row.cells) < survey.columns.iter().filter(|tally| tally.values() > 0).count();
     // An observation can equal a mean by chance, and always does in a column that never varies.
     let mean = |above: Moments| if above.min < above.max { above.sum / above.count as f64 } else { f64::NAN };
     numeric.len() > usize::from(!has_gap)

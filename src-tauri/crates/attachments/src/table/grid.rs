@@ -1,15 +1,14 @@
-//! Finds the cells of a block in which every line is one whole row, 64 bytes at a time and without copying them.
-//! Any other block is left to the general parser.
+//! Finds the cells of a block in which every line is one whole row, without copying them. Any other block is left
+//! to the general parser.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use csv::ByteRecord;
 use memchr::memchr;
-use multiversion::multiversion;
 use study::Separator;
-use wide::u8x16;
 
+use super::ends::cell_bounds;
 use super::layout::Layout;
 use super::text::{Block, delimiter};
 
@@ -27,6 +26,24 @@ impl<'a> GridCell<'a> {
     pub fn bytes(self) -> &'a [u8] {
         &self.onwards[..self.length]
     }
+
+    /// A quote inside it is still doubled.
+    #[inline]
+    pub fn unquoted(self) -> Self {
+        match self.onwards {
+            [b'"', onwards @ ..] => Self { onwards, length: self.length - 2, ..self },
+            _ => self,
+        }
+    }
+
+    #[inline]
+    pub fn content(self) -> Cow<'a, [u8]> {
+        let inside = self.unquoted().bytes();
+        if inside.len() == self.length || memchr(b'"', inside).is_none() {
+            return inside.into();
+        }
+        String::from_utf8_lossy(inside).replace("\"\"", "\"").into_bytes().into()
+    }
 }
 
 pub struct Grid<'a> {
@@ -34,27 +51,35 @@ pub struct Grid<'a> {
     pub first_line: u64,
     pub rows: usize,
     pub width: usize,
-    /// Where each cell starts, row after row, and last the block's length.
-    starts: Vec<u32>,
+    /// Where each cell starts, row after row, and last the block's length. Among spaces, also where each ends.
+    bounds: Vec<u32>,
+    is_among_spaces: bool,
 }
 
 impl<'a> Grid<'a> {
     pub fn split(block: &'a Block, layout: &Layout) -> Option<Self> {
-        let (bytes, first_line) = (&block.bytes[..], block.first_line);
-        let rows = block.line_ends;
+        let (bytes, rows, first_line) = (&block.bytes[..], block.line_ends, block.first_line);
         let width = layout.width_within(first_line, first_line + rows as u64)?;
-        if block.separator == Some(Separator::Whitespace) || bytes.last() != Some(&b'\n') {
+        let is_among_spaces = block.separator == Some(Separator::Whitespace);
+        // Among spaces, a remark may follow the values.
+        if bytes.last() != Some(&b'\n') || (is_among_spaces && memchr(b'#', bytes).is_some()) {
             return None;
         }
-        let starts = cell_starts(bytes, delimiter(block.separator), (rows * width).min(bytes.len()));
-        if starts.len() != rows * width + 1 {
+        let in_a_row = width << usize::from(is_among_spaces);
+        let bounds = cell_bounds(bytes, delimiter(block.separator), (rows * in_a_row).min(bytes.len()))?;
+        if bounds.len() != rows * in_a_row + 1 {
             return None;
         }
-        let grid = Self { bytes, first_line, rows, width, starts };
-        let is_whole = |row: usize| bytes[grid.starts[(row + 1) * width] as usize - 1] == b'\n';
-        let is_data = |first: GridCell| match first.bytes() {
-            [b'"', inside @ .., b'"'] | inside => layout.is_data(inside, || grid.record(first.row)),
+        let grid = Self { bytes, first_line, rows, width, bounds, is_among_spaces };
+        let is_whole = |row: usize| {
+            let [last, next] = [1, 0].map(|back| grid.bounds[(row + 1) * in_a_row - back] as usize);
+            if is_among_spaces {
+                bytes[last..next].contains(&b'\n')
+            } else {
+                bytes[next - 1] == b'\n' && !bytes[..next].ends_with(b"\r\r\n")
+            }
         };
+        let is_data = |first: GridCell| layout.is_data(first.unquoted().bytes(), || grid.record(first.row));
         let is_regular = grid.column(0, 0..rows).all(|first| is_whole(first.row) && is_data(first));
         is_regular.then_some(grid)
     }
@@ -66,71 +91,14 @@ impl<'a> Grid<'a> {
 
     #[inline(always)]
     pub fn cell(&self, column: usize, row: usize) -> GridCell<'a> {
-        let place = row * self.width + column;
-        let (next, start) = (self.starts[place + 1], self.starts[place]);
-        let (onwards, length) = (&self.bytes[start as usize..], (next - start) as usize - 1);
+        let place = (row * self.width + column) << usize::from(self.is_among_spaces);
+        let (next, start) = (self.bounds[place + 1] as usize, self.bounds[place] as usize);
+        let (onwards, length) = (&self.bytes[start..], next - start - usize::from(!self.is_among_spaces));
         let has_carriage_return = column + 1 == self.width && onwards.get(length.wrapping_sub(1)) == Some(&b'\r');
         GridCell { onwards, length: length - usize::from(has_carriage_return), row }
     }
 
     pub fn record(&self, row: usize) -> ByteRecord {
-        let cells = (0..self.width).map(|column| self.cell(column, row).bytes());
-        cells.map(|cell| unescape(cell).unwrap_or(cell.into())).collect()
+        (0..self.width).map(|column| self.cell(column, row).content()).collect()
     }
-}
-
-/// A cell's content. `None` if its quotes are not the regular kind, which the splitting relies on.
-#[inline]
-pub fn unescape(cell: &[u8]) -> Option<Cow<'_, [u8]>> {
-    let has_quote = |bytes| memchr(b'"', bytes).is_some();
-    let [b'"', inside @ .., b'"'] = cell else { return (!has_quote(cell)).then_some(cell.into()) };
-    if !has_quote(inside) {
-        return Some(inside.into());
-    }
-    let parts: Vec<_> = std::str::from_utf8(inside).ok()?.split("\"\"").collect();
-    parts.iter().all(|part| !part.contains('"')).then(|| parts.join("\"").into_bytes().into())
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn cell_starts(bytes: &[u8], delimiter: u8, expected: usize) -> Vec<u32> {
-    let (chunks, rest) = bytes.as_chunks::<64>();
-    let mut last = [0; 64];
-    last[..rest.len()].copy_from_slice(rest);
-    let (mut starts, mut count, mut is_quoted) = (vec![0; expected + 74], 1, false);
-    for (index, chunk) in chunks.iter().chain([&last]).enumerate() {
-        let mut ends = bits_of(chunk, [delimiter, b'\n']);
-        let quotes = bits_of(chunk, [b'"'; 2]);
-        if quotes != 0 || is_quoted {
-            // Each bit becomes the parity of the quotes up to it.
-            let parity = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift));
-            let inside = if is_quoted { !parity } else { parity };
-            (ends, is_quoted) = (ends & !inside, inside >> 63 == 1);
-        }
-        // A block with more cells than expected is not regular.
-        let Some(slots) = starts[count..].first_chunk_mut::<72>() else { break };
-        count += ends.count_ones() as usize;
-        // Writing too many, to be overwritten, is faster than a loop whose length the processor cannot foresee.
-        for group in slots.as_chunks_mut::<12>().0 {
-            for slot in group {
-                *slot = index as u32 * 64 + ends.trailing_zeros() + 1;
-                ends &= ends.wrapping_sub(1);
-            }
-            if ends == 0 {
-                break;
-            }
-        }
-    }
-    starts.truncate(count);
-    starts
-}
-
-/// A bit for each byte that is one of the two.
-#[inline(always)]
-fn bits_of(chunk: &[u8; 64], wanted: [u8; 2]) -> u64 {
-    let ([first, second], mut bits) = (wanted.map(u8x16::splat), 0);
-    for (index, &part) in chunk.as_chunks::<16>().0.iter().enumerate() {
-        let part = u8x16::from_array(part);
-        bits |= u64::from((part.simd_eq(first) | part.simd_eq(second)).to_bitmask()) << (16 * index);
-    }
-    bits
 }

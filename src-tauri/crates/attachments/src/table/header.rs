@@ -52,6 +52,9 @@ impl<'a> Head<'a> {
     pub fn find(&self) -> Outcome<Start> {
         let first_full = (0..self.rows.len()).find(|&index| self.is_full(index)).unwrap_or(0);
         let Some(data) = (0..self.rows.len()).find(|&index| self.is_full(index) && self.is_data(index)) else {
+            if self.recurs(first_full) {
+                return Err(self.ask_if_header(first_full, first_full));
+            }
             return Ok(Start { header: Some(first_full), units: None, first: first_full + 1 });
         };
         let labels: Vec<_> = (0..data).filter(|&index| self.is_full(index) && self.is_labels(index)).collect();
@@ -88,7 +91,20 @@ impl<'a> Head<'a> {
         if self.numbers_replicates(header, below) {
             return Err(self.ask_between(header, below));
         }
+        // Settings, of which the first has a word for its value, above data with no header.
+        if below < data && self.is_set_off(data) && (below..data).all(|index| self.is_setting(index)) {
+            return Err(self.ask_if_header(header, header));
+        }
         Ok(Start { header: Some(header), units: None, first: below })
+    }
+
+    /// Whether a blank line or a comment stands above a row.
+    fn is_set_off(&self, index: usize) -> bool {
+        self.rows[index].line > self.rows[index - 1].line + 1
+    }
+
+    fn is_setting(&self, index: usize) -> bool {
+        self.typed.first() == Some(&0) && is_word(at(&self.rows[index].cells, 0)) && !self.recurs(index)
     }
 
     fn typed_cells(&self, index: usize) -> impl Iterator<Item = &[u8]> {
@@ -103,8 +119,13 @@ impl<'a> Head<'a> {
     fn is_full(&self, index: usize) -> bool {
         let cells = &self.rows[index].cells;
         // A header lacks a name above the row labels of pandas and R.
-        let unnamed = usize::from(at(cells, 0).is_empty() && cells.len() > 1);
-        let fits = |width: usize| cells.len() == width || (cells.len() + 1 == width && width > 2);
+        let last_label = || number(at(&self.rows[self.rows.len() - 1].cells, 0));
+        let is_lone_name = self.is_split_at_spaces
+            && (index, cells.len()) == (0, 1)
+            && is_word(&cells[0])
+            && last_label() == Some(self.rows.len() as f64 - 1.0);
+        let unnamed = usize::from((at(cells, 0).is_empty() && cells.len() > 1) || is_lone_name);
+        let fits = |width: usize| cells.len() == width || (cells.len() + 1 == width && (width > 2 || is_lone_name));
         2 * (filled(cells) + unnamed) > self.usually_filled
             && (!self.is_split_at_spaces || self.width.is_some_and(fits))
     }
@@ -146,18 +167,20 @@ impl<'a> Head<'a> {
         let most = labels.iter().map(|&index| filled(&self.rows[index].cells)).max();
         let mut fullest = labels.iter().copied().filter(|&index| Some(filled(&self.rows[index].cells)) == most);
         let Some(mut header) = fullest.next() else { return Ok(None) };
+        let mut rival = None;
         for later in fullest.filter(|&index| !self.recurs(index) && !self.is_units(index)) {
             // A blank line or a comment sets the table off from what is above it.
             let upper = &self.rows[header].cells;
             let is_remark = upper[0].starts_with(b"# ")
                 && upper.iter().skip(1).all(|cell| cell.starts_with(b" "))
                 && self.rows[later].cells.iter().all(|cell| !cell.starts_with(b" "));
-            if self.rows[later].line == self.rows[later - 1].line + 1 && !is_remark {
-                return Err(self.ask_between(header, later));
+            if is_remark || (self.is_set_off(later) && !self.rows[later].cells.iter().all(is_unit)) {
+                (header, rival) = (later, None);
+            } else {
+                rival = rival.or(Some(later));
             }
-            header = later;
         }
-        Ok(Some(header))
+        rival.map_or(Ok(Some(header)), |rival| Err(self.ask_between(header, rival)))
     }
 
     fn has_no_text_cells(&self, index: usize) -> bool {
@@ -201,7 +224,6 @@ impl<'a> Head<'a> {
         let Some(next) = below.first() else { return Ok(false) };
         let written = || self.typed_cells(index).filter(|cell| !cell.is_empty());
         let is_counted = written().zip(0..).all(|(cell, count): (_, u32)| cell == count.to_string().as_bytes());
-        let are_years = numbers.iter().all(|number| (1800.0..2200.0).contains(number));
         let is_spaced = is_whole(&numbers) && is_monotonic(&numbers) && has_even_steps(&numbers);
         let is_unlike_the_data = self.is_series(index) || self.alone_has(index, is_whole);
         let has_own_word = row.cells.iter().any(is_word) && !self.recurs(index);
@@ -214,7 +236,7 @@ impl<'a> Head<'a> {
             || (is_spaced
                 && numbers.len() > 2
                 && has_own_word
-                && (self.is_series(index) || (is_unlike_the_data && are_years)))
+                && (self.is_series(index) || (is_unlike_the_data && are_years(&numbers))))
             || (has_empty_corner && is_counted && !numbers.is_empty())
             || self.typed.iter().any(is_date_above_number)
         {
@@ -225,7 +247,19 @@ impl<'a> Head<'a> {
             let below = || below.iter().filter_map(|other| number(at(&other.cells, column)));
             below().all(|other| other < own) || below().all(|other| other > own)
         };
+        let has_digit = |row: &Row| at(&row.cells, 0).iter().any(u8::is_ascii_digit);
+        let heads_identifiers = below.len() > 4 && !has_digit(row) && below.iter().all(has_digit);
+        // As pandas names a series. An axis that starts at 0 goes on rising.
+        let is_lone_zero = is_counted
+            && row.cells.len() == 1
+            && self.alone_has(index, is_whole)
+            && !below.iter().filter_map(|other| number(at(&other.cells, 0))).is_sorted();
         let is_doubtful = (self.words(index) > 0 && has_own_word)
+            || (has_own_word && is_whole(&numbers) && heads_identifiers)
+            || (has_own_word
+                && numbers.len() > 1
+                && (self.alone_has(index, is_whole) || self.alone_has(index, are_years)))
+            || is_lone_zero
             || (self.is_series(index) && numbers.len() > 5)
             || (is_unlike_the_data && is_spaced && (numbers.len() > 2 || is_counted))
             || (has_empty_corner && is_monotonic(&numbers))
@@ -283,6 +317,10 @@ fn is_monotonic(numbers: &[f64]) -> bool {
 
 fn is_whole(numbers: &[f64]) -> bool {
     numbers.iter().all(|number| number.fract() == 0.0)
+}
+
+fn are_years(numbers: &[f64]) -> bool {
+    is_whole(numbers) && numbers.iter().all(|number| (1800.0..2200.0).contains(number))
 }
 
 fn has_even_steps(numbers: &[f64]) -> bool {

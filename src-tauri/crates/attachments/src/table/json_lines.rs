@@ -11,17 +11,26 @@ use super::problem::{Outcome, Problem};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 use super::text::{MAX_RECORD_BYTES, Text, Unmarked};
 
+/// Lines that each bring a new key make a table that grows with the square of the file.
+const MOST_CELLS_A_VALUE: usize = 1000;
+
 /// Values stay as they are written, so that a number keeps every digit.
 type Object<'a> = IndexMap<String, &'a RawValue>;
 
 pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
     let text =
         Text::open(path, options, Unmarked::Detect)?.ok_or_else(|| Problem::damaged("it is not text").or_as_file())?;
-    let mut keys = IndexSet::new();
+    let (mut keys, mut rows, mut values) = (IndexSet::new(), 0, 0);
     each_object(&text, |_, object| {
+        (rows, values) = (rows + 1, values + object.len());
         keys.extend(object.into_keys());
         check_width(keys.len()).map(|()| true)
     })?;
+    if rows * keys.len() > MOST_CELLS_A_VALUE * values.max(10_000) {
+        let cause =
+            format!("As a table of {} columns, it has past {MOST_CELLS_A_VALUE} cells for each value.", keys.len());
+        return Err(Problem::limit(cause));
+    }
     let shape = Shape::Records(keys.iter().map(|key| (key.clone(), false)).collect());
     let notes = Vec::from_iter(text.note());
     let scan = Box::new(move |sink: Sink| {

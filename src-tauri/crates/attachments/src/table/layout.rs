@@ -12,6 +12,7 @@ use super::names::{add_groups, join_units, make_unique, name_from, numbered};
 use super::problem::{Outcome, Problem};
 use super::separator::commonest;
 use super::source::{Batch, HEAD_ROWS, Row, Shape, Source, check_width};
+use super::units::is_unit;
 
 /// A header is looked for below this many lines of comments.
 const MOST_COMMENTS: usize = 50_000;
@@ -61,7 +62,11 @@ impl Layout {
         } else {
             layout.find_header(source, options)?;
         }
-        layout.first_row = layout.first_row.max(options.first_row.unwrap_or(0));
+        if let Some(line) = options.first_row.filter(|&line| line > layout.first_row) {
+            layout.first_row = line;
+            layout.notes.push(format!("As chosen, the data starts on line {line}."));
+        }
+        layout.notes.extend(options.last_row.map(|line| format!("As chosen, nothing below line {line} is read.")));
         check_width(layout.names.len().max(layout.width))?;
         let renamed = make_unique(&mut layout.names);
         if renamed > 0 {
@@ -126,7 +131,7 @@ impl Layout {
             }
             None => {
                 let start = Head::new(&rows, matches!(self.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
-                self.adopt(start, &rows, &comments)
+                self.adopt(start, &rows, &comments)?
             }
         };
         self.required = self.width;
@@ -146,6 +151,7 @@ impl Layout {
             self.notes.push(format!("The names on line {} were put before those below them.", header.line - 1));
         }
         let data = &rows[rows.partition_point(|row| row.line < self.first_row.max(options.first_row.unwrap_or(0)))..];
+        self.drop_comment_sign(data);
         if above.is_some_and(|above| at(&above.cells, 0).is_empty()) {
             self.name_the_index(data);
         }
@@ -161,6 +167,18 @@ impl Layout {
         self.width = self.names.len();
         self.header = Some(header.cells);
         Ok(())
+    }
+
+    /// Where each row ends in a separator, a header like `#,x,y` is as long as they are. A column `#` would count.
+    fn drop_comment_sign(&mut self, data: &[Row]) {
+        if self.names.first().is_some_and(|first| first == "#")
+            && data
+                .iter()
+                .all(|row| row.cells.len() == self.names.len() && at(&row.cells, row.cells.len() - 1).is_empty())
+            && data.iter().any(|row| number(at(&row.cells, 0)).is_some_and(|first| first.fract() != 0.0))
+        {
+            self.names.remove(0);
+        }
     }
 
     /// Below a header of several rows, pandas gives the name of its index a row of its own.
@@ -210,7 +228,7 @@ impl Layout {
     }
 
     /// Returns the header, which may be the last comment above the data.
-    fn adopt(&mut self, start: Start, rows: &[Row], comments: &[Row]) -> Option<Row> {
+    fn adopt(&mut self, start: Start, rows: &[Row], comments: &[Row]) -> Outcome<Option<Row>> {
         // Comments between the header and the data are among the data, and are counted.
         self.first_row = match start.header {
             Some(_) => rows[start.first - 1].line + 1,
@@ -223,15 +241,32 @@ impl Layout {
         if let Some(units) = start.units.map(|index| &rows[index]) {
             self.notes.push(format!("Left out: line {}, which gives units: {}.", units.line, show(units)));
         }
-        start.header.map(|index| rows[index].clone()).or_else(|| {
-            let above = comments.iter().rev().filter(|row| row.line < self.first_row).map(|row| self.uncomment(row));
-            let mut with_words = above.filter(|row| row.cells.as_slice().iter().any(u8::is_ascii_alphabetic));
-            let is_name = |cell: &[u8]| !is_typed(cell) && !cell.ends_with(b":") && cell != b"=";
-            let header =
-                with_words.next().filter(|row| row.cells.len() == self.width && row.cells.iter().all(is_name))?;
-            self.notes.push(format!("The columns' names come from the comment on line {}.", header.line));
-            Some(header)
-        })
+        start.header.map_or_else(|| self.header_among(comments), |index| Ok(Some(rows[index].clone())))
+    }
+
+    fn header_among(&mut self, comments: &[Row]) -> Outcome<Option<Row>> {
+        let above = comments.iter().rev().filter(|row| row.line < self.first_row).map(|row| self.uncomment(row));
+        let with_words = above.filter(|row| row.cells.as_slice().iter().any(u8::is_ascii_alphabetic));
+        let is_name = |cell: &[u8]| !is_typed(cell) && !cell.ends_with(b":") && cell != b"=";
+        let mut fitting = with_words.take_while(|row| row.cells.len() == self.width && row.cells.iter().all(is_name));
+        let Some(header) = fitting.next() else { return Ok(None) };
+        let units = header.cells.iter().filter(|cell| is_unit(cell)).count();
+        if let Some(upper) = fitting.next().filter(|_| 2 * units > self.width) {
+            let (first, second) = (upper.line, header.line);
+            let cause = format!(
+                "Line {first}, {}, and line {second}, {}, can both be the header.",
+                show(&upper),
+                show(&header)
+            );
+            return Err(Problem::ambiguous(cause)
+                .choice(
+                    format!("Line {first} names the columns, and line {second} gives units"),
+                    json!({"header_row": first, "first_row": second + 1}),
+                )
+                .choice(format!("Line {second} names the columns"), json!({"header_row": second})));
+        }
+        self.notes.push(format!("The columns' names come from the comment on line {}.", header.line));
+        Ok(Some(header))
     }
 
     fn uncomment(&self, row: &Row) -> Row {
@@ -347,13 +382,20 @@ impl Layout {
             cells.len(),
             if is_long { " A cell that holds the separator must be in quotes." } else { "" }
         ));
+        let named = self.names.iter().filter(|name| !name.is_empty()).count();
+        if matches!(self.shape, Shape::Lines(Some(Separator::Tab))) && filled(cells) == named {
+            problem = problem.choice("Several tabs in a row are one separator", json!({"separator": "whitespace"}));
+        }
         if !is_long {
             problem = problem.choice("The last cells of short lines are missing values", json!({"pad_rows": true}));
         }
         if line > self.first_row {
             let label = format!("The table ends above line {line}; leave out all that follows");
             problem = problem.choice(label, json!({"last_row": line - 1}));
-        } else if self.header.is_some() {
+            return Err(problem.or_as_file());
+        }
+        problem = problem.choice(format!("The data starts below line {line}"), json!({"first_row": line + 1}));
+        if self.header.is_some() {
             let label = "The line above it is a title, and there is no header";
             problem = problem.choice(label, json!({"header_row": 0, "first_row": line}));
         }

@@ -7,6 +7,7 @@
 mod cell;
 mod date;
 mod digits;
+mod ends;
 mod footer;
 mod grid;
 mod header;
@@ -14,6 +15,7 @@ mod json_lines;
 mod layout;
 mod names;
 mod number;
+mod number_formats;
 mod parquet;
 mod problem;
 mod quick;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use csv::ByteRecord;
 use study::column_key;
 
-use super::cell::{at, tidy, trim};
+use super::cell::{at, filled, tidy, trim};
 
 pub fn numbered(index: usize) -> String {
     format!("column_{}", index + 1)
@@ -31,8 +31,8 @@ pub fn join_units(cells: &mut ByteRecord) {
     *cells = ByteRecord::from(names);
 }
 
-/// Where names repeat and the row above them tells them apart, each gets its group's name before it. A group's name
-/// stands above its first column or above all. Returns whether it did so.
+/// Where names repeat or the first is lacking, and the row above them tells them apart, each gets its group's name
+/// before it. A group's name stands above its first column or above all. Returns whether it did so.
 pub fn add_groups(names: &mut [String], above: &ByteRecord) -> bool {
     let has_repeats = |names: &[String]| {
         let mut seen = HashSet::new();
@@ -47,7 +47,10 @@ pub fn add_groups(names: &mut [String], above: &ByteRecord) -> bool {
         if group == *name { name.clone() } else { format!("{group} {name}").trim().to_owned() }
     };
     let grouped: Vec<_> = names.iter().enumerate().map(in_group).collect();
-    let helps = has_repeats(names) && !has_repeats(&grouped);
+    // A title or a setting fills at most the first two cells.
+    let has_groups = filled(above) > 1 && (2..above.len()).any(|index| !at(above, index).is_empty());
+    let lacks_first = names.first().is_some_and(String::is_empty);
+    let helps = (has_repeats(names) || (lacks_first && has_groups)) && !has_repeats(&grouped);
     if helps {
         names.clone_from_slice(&grouped);
     }

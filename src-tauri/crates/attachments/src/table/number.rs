@@ -114,6 +114,7 @@ fn respell(mut rest: &[u8], mark: DecimalMark, plain: &mut Vec<u8>) -> Option<()
         // Nobody groups the digits of a mantissa, so `1.234e5` has only one reading.
         (!rest.iter().any(u8::is_ascii_alphabetic)).then_some(())?;
     }
+    let whole = digits;
     let has_mark = take(&mut rest, &[decimal]).is_some();
     if has_mark {
         plain.push(b'.');
@@ -123,6 +124,12 @@ fn respell(mut rest: &[u8], mark: DecimalMark, plain: &mut Vec<u8>) -> Option<()
         digits += decimals;
     }
     (digits > 0).then_some(())?;
+    // Fortran has no room for the letter beside an exponent of three digits. `0.5-100` is a range.
+    if matches!(rest, [b'+' | b'-', b'1'..=b'3', b'0'..=b'9', b'0'..=b'9']) && has_mark && whole <= 1 && digits > 4 {
+        plain.push(b'e');
+        plain.extend_from_slice(rest);
+        return Some(());
+    }
     if let Some(letter) = take(&mut rest, b"eEdD") {
         plain.push(b'e');
         let sign = take(&mut rest, b"+-");

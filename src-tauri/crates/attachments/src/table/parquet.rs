@@ -16,6 +16,7 @@ use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::{Type, TypePtr};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::problem::{Outcome, Problem, quoted};
@@ -23,6 +24,14 @@ use super::source::{Batcher, Shape, Sink, Source, check_width};
 
 /// A few kilobytes can declare any number of equal rows.
 const MAX_CELLS: u64 = 10_000_000_000;
+
+/// A named index of evenly spaced whole numbers, such as years. pandas describes it, and stores no column.
+#[derive(Deserialize)]
+struct RangeIndex {
+    name: String,
+    start: i64,
+    step: i64,
+}
 
 pub fn open(path: &Path) -> Outcome<Source> {
     let file = File::open(path).map_err(Problem::damaged)?;
@@ -39,14 +48,17 @@ pub fn open(path: &Path) -> Outcome<Source> {
             || field.get_basic_info().logical_type_ref() == Some(&LogicalType::Float16);
         !field.is_primitive() || (is_bytes() && !is_number)
     };
-    let shape = Shape::Records(fields.iter().map(|field| (field.name().to_owned(), is_text(field))).collect());
-    let notes = units_from_pandas(reader.metadata().file_metadata()).unwrap_or_default();
-    let scan = Box::new(move |sink: Sink| guarded(|| scan(&reader, &fields, sink)));
-    Ok(Source { format: "Parquet", shape, sheets: Vec::new(), notes, scan })
+    let mut columns: Vec<_> = fields.iter().map(|field| (field.name().to_owned(), is_text(field))).collect();
+    let described = described_by_pandas(reader.metadata().file_metadata()).unwrap_or_default();
+    let range = serde_json::from_value::<RangeIndex>(described["index_columns"][0].clone()).ok();
+    columns.extend(range.as_ref().map(|range| (range.name.clone(), false)));
+    let notes = described["columns"].as_array().into_iter().flatten().filter_map(note_on_unit).collect();
+    let scan = Box::new(move |sink: Sink| guarded(|| scan(&reader, &fields, range.as_ref(), sink)));
+    Ok(Source { format: "Parquet", shape: Shape::Records(columns), sheets: Vec::new(), notes, scan })
 }
 
-fn scan(reader: &impl FileReader, fields: &[TypePtr], sink: Sink) -> Outcome<()> {
-    let (mut batcher, mut line) = (Batcher::new(sink), 0);
+fn scan(reader: &impl FileReader, fields: &[TypePtr], range: Option<&RangeIndex>, sink: Sink) -> Outcome<()> {
+    let (mut batcher, mut line) = (Batcher::new(sink), 0u64);
     let schema = reader.metadata().file_metadata().schema_descr();
     for group in 0..reader.num_row_groups() {
         let group = reader.get_row_group(group).map_err(Problem::damaged)?;
@@ -68,6 +80,9 @@ fn scan(reader: &impl FileReader, fields: &[TypePtr], sink: Sink) -> Outcome<()>
                 }
                 cells.push_field(text_of(value, field, time.first()).as_bytes());
             }
+            if let Some(RangeIndex { start, step, .. }) = range {
+                cells.push_field((i128::from(*start) + i128::from(*step) * i128::from(line)).to_string().as_bytes());
+            }
             line += 1;
             if !batcher.push(line, cells)? {
                 return Ok(());
@@ -77,18 +92,16 @@ fn scan(reader: &impl FileReader, fields: &[TypePtr], sink: Sink) -> Outcome<()>
     batcher.flush().map(drop)
 }
 
-/// Parquet has no type for durations and periods. They are bare integers, whose unit pandas writes beside the table.
-fn units_from_pandas(metadata: &FileMetaData) -> Option<Vec<String>> {
+fn described_by_pandas(metadata: &FileMetaData) -> Option<Value> {
     let entry = metadata.key_value_metadata()?.iter().find(|entry| entry.key == "pandas")?;
-    let described: Value = serde_json::from_str(entry.value.as_ref()?).ok()?;
-    let note = |column: &Value| {
-        let (name, kind) = (column["field_name"].as_str()?, column["numpy_type"].as_str()?);
-        let counts = kind.starts_with("timedelta") || kind.starts_with("period");
-        counts.then(|| {
-            format!("Column {name:?} holds the whole numbers behind pandas' type {}.", quoted(kind.as_bytes()))
-        })
-    };
-    Some(described["columns"].as_array()?.iter().filter_map(note).collect())
+    serde_json::from_str(entry.value.as_ref()?).ok()
+}
+
+/// Parquet has no type for durations and periods. They are bare integers, whose unit pandas writes beside the table.
+fn note_on_unit(column: &Value) -> Option<String> {
+    let (name, kind) = (column["field_name"].as_str()?, column["numpy_type"].as_str()?);
+    let counts = kind.starts_with("timedelta") || kind.starts_with("period");
+    counts.then(|| format!("Column {name:?} holds the whole numbers behind pandas' type {}.", quoted(kind.as_bytes())))
 }
 
 /// The library panics on types that it does not know, and on some damaged files.
@@ -128,6 +141,7 @@ fn text_of(value: &Field, field: &Type, spark_time: Option<&Int96>) -> String {
         }
         Field::TimestampMillis(milliseconds) => moment(i128::from(*milliseconds) * 1_000_000),
         Field::TimestampMicros(microseconds) => moment(i128::from(*microseconds) * 1000),
+        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => value.to_json_value().to_string(),
         other => other.to_string(),
     }
 }

@@ -3,16 +3,16 @@
 //! it occurs.
 
 use std::array::from_fn;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use multiversion::multiversion;
 
-use super::cell::{CellReader, trim};
-use super::date::is_plain_time;
+use super::cell::{CellReader, is_surely_text, trim};
+use super::date::{Precision, before_clock, is_plain_time};
 use super::digits::{Decimals, EXACT_WORDS, Form, MOST_WORDS, ROWS_AT_ONCE, Tile, has_exponent, parse_long};
-use super::grid::{Grid, GridCell, unescape};
+use super::grid::{Grid, GridCell};
 use super::layout::Layout;
 use super::tally::{Moments, Tally};
 
@@ -35,49 +35,54 @@ struct Column<'a> {
     tally: Tally,
     numbers: Moments,
     others: Others<'a>,
+    /// Of the times that have been tallied. Another time of such a day tells nothing new.
+    days: HashSet<&'a [u8], FixedState>,
 }
 
-/// The first of each different cell, and its count.
 #[derive(Default)]
 struct Others<'a> {
-    /// By the bytes and the length of a cell in one integer, which is compared far sooner than a slice.
-    short: HashMap<u128, (GridCell<'a>, u64), FixedState>,
-    long: HashMap<&'a [u8], (GridCell<'a>, u64), FixedState>,
+    /// The first of each different cell, and its count.
+    cells: Vec<(GridCell<'a>, u64)>,
+    /// Their places, by the bytes and the length of a cell in one integer, which is compared far sooner than a slice.
+    short: HashMap<u128, usize, FixedState>,
+    long: HashMap<&'a [u8], usize, FixedState>,
 }
 
 impl<'a> Others<'a> {
     #[inline(always)]
     fn add(&mut self, cell: GridCell<'a>) {
-        match cell.onwards.first_chunk() {
+        let next = self.cells.len();
+        let place = match cell.onwards.first_chunk() {
             Some(&window) if cell.length < 16 => {
                 let key = u128::from_le_bytes(window) & ((1 << (8 * cell.length)) - 1) | (cell.length as u128) << 120;
-                match self.short.get_mut(&key) {
-                    Some((_, count)) => *count += 1,
-                    None => drop(self.short.insert(key, (cell, 1))),
-                }
+                self.short.get(&key).copied().or_else(|| self.short.insert(key, next)).unwrap_or(next)
             }
-            _ => self.long.entry(cell.bytes()).or_insert((cell, 0)).1 += 1,
+            _ => *self.long.entry(cell.bytes()).or_insert(next),
+        };
+        match self.cells.get_mut(place) {
+            Some((_, count)) => *count += 1,
+            None => self.cells.push((cell, 1)),
         }
     }
 }
 
-/// `None` if the block's quotes are irregular after all.
+/// `None` if the block has columns that no earlier one had.
 pub fn tally(grid: &Grid, earlier: &[Tally], layout: &Layout) -> Option<Vec<Tally>> {
     let earlier = earlier.get(..grid.width)?;
     let mut columns: Vec<_> =
-        (0..grid.width).map(|index| Column::new(&earlier[index], layout.is_verbatim(index))).collect();
+        (0..grid.width).map(|index| Column::new(&earlier[index], layout.is_verbatim(index), grid.rows)).collect();
     let step = (CELLS_AT_ONCE / grid.width).next_multiple_of(16).clamp(16, ROWS_AT_ONCE);
     let mut tile = Tile::new();
     for first in (0..grid.rows).step_by(step) {
         for (index, column) in columns.iter_mut().enumerate() {
-            column.add(grid, index, first..grid.rows.min(first + step), &earlier[index], &mut tile)?;
+            column.add(grid, index, first..grid.rows.min(first + step), &earlier[index], &mut tile);
         }
     }
-    columns.into_iter().zip(earlier).map(|(column, earlier)| column.finish(grid.first_line, earlier)).collect()
+    Some(columns.into_iter().zip(earlier).map(|(column, earlier)| column.finish(grid.first_line, earlier)).collect())
 }
 
 impl<'a> Column<'a> {
-    fn new(earlier: &Tally, is_verbatim: bool) -> Self {
+    fn new(earlier: &Tally, is_verbatim: bool, rows: usize) -> Self {
         let known = match (earlier.only_point.any(), earlier.only_comma.any()) {
             _ if 2 * earlier.numbers <= earlier.values() => Known::Nothing,
             (true, _) => Known::Point,
@@ -85,24 +90,18 @@ impl<'a> Column<'a> {
             _ if earlier.point_or_thousands.any() => Known::PointOrThousands,
             _ => Known::Whole,
         };
-        Self { known, tally: Tally::new(is_verbatim), numbers: Moments::default(), others: Others::default() }
+        let mut others = Others::default();
+        if known == Known::Nothing {
+            others.short.reserve(rows.min(earlier.distinct().unwrap_or(0) as usize));
+        }
+        Self { known, tally: Tally::new(is_verbatim), numbers: Moments::default(), others, days: HashSet::default() }
     }
 
     /// Each step is a loop of its own, short enough for the processor to work on several cells at once.
-    fn add(
-        &mut self,
-        grid: &Grid<'a>,
-        index: usize,
-        rows: Range<usize>,
-        earlier: &Tally,
-        tile: &mut Tile,
-    ) -> Option<()> {
+    fn add(&mut self, grid: &Grid<'a>, index: usize, rows: Range<usize>, earlier: &Tally, tile: &mut Tile) {
         let cells = grid.column(index, rows.clone());
         let (mark, decimals) = match self.known {
-            Known::Nothing if earlier.is_counting() => {
-                cells.for_each(|cell| self.others.add(cell));
-                return Some(());
-            }
+            Known::Nothing if earlier.is_counting() => return cells.for_each(|cell| self.others.add(cell)),
             Known::Nothing => return self.add_each(cells, grid.first_line, earlier),
             Known::Point => (b'.', Decimals::Any),
             Known::Comma => (b',', Decimals::Any),
@@ -110,7 +109,7 @@ impl<'a> Column<'a> {
             Known::Whole => (b'.', Decimals::None),
         };
         let may_estimate = self.known == Known::Point && !earlier.is_counting();
-        let first_cells = || grid.column(index, rows.clone()).take(8);
+        let first_cells = || grid.column(index, rows.clone()).take(8).map(GridCell::unquoted);
         let has_exponent = may_estimate && first_cells().any(has_exponent);
         let longest = first_cells().map(|cell| cell.length).max().unwrap_or(0) - 4 * usize::from(has_exponent);
         let words = longest.div_ceil(8).min(if may_estimate { MOST_WORDS } else { EXACT_WORDS });
@@ -121,7 +120,11 @@ impl<'a> Column<'a> {
         } else {
             (-9e15, 9e15)
         };
-        let values = tile.read(cells, words, Form { mark, decimals, has_exponent, between });
+        let form = Form { mark, decimals, has_exponent, between };
+        let values = match grid.cell(index, rows.start).bytes() {
+            [b'"', ..] => tile.read(cells.map(GridCell::unquoted), words, form),
+            _ => tile.read(cells, words, form),
+        };
         let (read, missed) = moments(values);
         self.numbers.merge(read);
         if earlier.is_counting() {
@@ -132,7 +135,7 @@ impl<'a> Column<'a> {
             while missed != 0 {
                 let cell = grid.cell(index, first + missed.trailing_zeros() as usize);
                 missed &= missed - 1;
-                match parse_long(cell.bytes()).filter(|_| self.known == Known::Point) {
+                match parse_long(cell.unquoted().bytes()).filter(|_| self.known == Known::Point) {
                     None => self.others.add(cell),
                     Some(value) => {
                         self.numbers.add(value, 1);
@@ -141,24 +144,33 @@ impl<'a> Column<'a> {
                 }
             }
         }
-        Some(())
     }
 
     /// Cells that seldom repeat are not worth gathering.
-    fn add_each(&mut self, cells: impl Iterator<Item = GridCell<'a>>, first_line: u64, earlier: &Tally) -> Option<()> {
+    fn add_each(&mut self, cells: impl Iterator<Item = GridCell<'a>>, first_line: u64, earlier: &Tally) {
         let mut reader = CellReader::plain();
+        let has_times = earlier.texts == 0 && earlier.dates.precision >= Precision::Second;
         for cell in cells {
-            if earlier.texts == 0 && is_plain_time(cell.bytes(), earlier.dates.precision) {
+            let inside = cell.unquoted();
+            if has_times && is_plain_time(inside.bytes(), earlier.dates.precision) {
+                self.tally.dates.count += 1;
+                continue;
+            } else if self.tally.holds_words() && is_surely_text(inside.onwards, inside.length) {
+                self.tally.texts += 1;
+                continue;
+            }
+            let (day, dates) = (has_times.then(|| before_clock(inside.bytes())).flatten(), self.tally.dates.count);
+            if day.is_some_and(|day| self.days.contains(day)) {
                 self.tally.dates.count += 1;
             } else {
-                self.tally.add(first_line + cell.row as u64, trim(&unescape(cell.bytes())?), 1, &mut reader, earlier);
+                self.tally.add(first_line + cell.row as u64, trim(&cell.content()), 1, &mut reader, earlier);
+                self.days.extend(day.filter(|_| self.tally.dates.count > dates));
             }
         }
-        Some(())
     }
 
-    fn finish(self, first_line: u64, earlier: &Tally) -> Option<Tally> {
-        let Self { known, mut tally, numbers, others } = self;
+    fn finish(self, first_line: u64, earlier: &Tally) -> Tally {
+        let Self { known, mut tally, numbers, others, .. } = self;
         tally.numbers += numbers.count;
         let [sum, min, max] = [numbers.sum, numbers.min, numbers.max].map(|value| (value * 1000.0).round());
         // Once one mark is ruled out, its sums are of no use.
@@ -171,12 +183,10 @@ impl<'a> Column<'a> {
             tally.with_point.merge(numbers);
         }
         let mut reader = CellReader::plain();
-        let mut others: Vec<_> = others.short.into_values().chain(others.long.into_values()).collect();
-        others.sort_unstable_by_key(|(cell, _)| cell.row);
-        for (cell, times) in others {
-            tally.add(first_line + cell.row as u64, trim(&unescape(cell.bytes())?), times, &mut reader, earlier);
+        for (cell, times) in others.cells {
+            tally.add(first_line + cell.row as u64, trim(&cell.content()), times, &mut reader, earlier);
         }
-        Some(tally)
+        tally
     }
 }
 

@@ -150,7 +150,8 @@ impl Habits<'_> {
         let (dotted, with_commas) = (tally.point_or_thousands.any(), tally.comma_or_thousands.any());
         let doubtful = if with_commas { &tally.comma_or_thousands } else { &tally.point_or_thousands };
         // Where a mark groups thousands, the smaller numbers have none. Where it is decimal, as a rule all have it.
-        let has_small_numbers = (dotted || with_commas) && sample.any(|cell| cell.len() < 4 && number(cell).is_some());
+        let has_small_numbers = (dotted || with_commas)
+            && sample.any(|cell| cell.len() < 4 && number(cell).is_some_and(|small| small.fract() == 0.0));
         let mut as_thousands = |mark| {
             notes.push(format!("{} and its like were read as thousands.", cite(name, doubtful)));
             mark
@@ -170,7 +171,8 @@ impl Habits<'_> {
             (false, true, _) => Comma,
             (false, false, _) if !dotted && !with_commas => Point,
             (false, false, Some(chosen)) => chosen,
-            (false, false, None) if !with_commas && !commas && (points || !has_semicolons) => Point,
+            (false, false, None) if !with_commas && !commas && (points || is_separated_by(Separator::Comma)) => Point,
+            (false, false, None) if !with_commas && !commas && !has_semicolons && !has_small_numbers => Point,
             (false, false, None) if !dotted && commas && !points => Comma,
             (false, false, None) if !dotted && points && !commas && is_separated_by(Separator::Comma) => {
                 as_thousands(Point)

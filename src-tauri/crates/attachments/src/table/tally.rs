@@ -13,7 +13,7 @@ use super::problem::shortened;
 
 const EXAMPLES: usize = 3;
 
-type Hashes = HashSet<u64, FixedState>;
+type Hashes = HashSet<u64, foldhash::fast::FixedState>;
 
 /// A cell that a message can point to.
 #[derive(Clone)]
@@ -169,13 +169,18 @@ impl Tally {
         !self.has_too_many_values
     }
 
+    #[inline]
+    pub fn holds_words(&self) -> bool {
+        self.first_texts.len() >= EXAMPLES && self.texts > self.dates.count
+    }
+
     /// Counts a cell that occurs so many `times`, first on `line`. `earlier` is the column's tally before this batch.
     #[inline]
     pub fn add(&mut self, line: u64, cell: &[u8], times: u64, reader: &mut CellReader, earlier: &Tally) {
         let kind = match self.is_verbatim {
             true if reader.is_absent(cell) => Cell::Missing,
             true => Cell::Text,
-            false => reader.classify(cell, self.first_texts.len() < EXAMPLES || self.texts <= self.dates.count),
+            false => reader.classify(cell, !self.holds_words()),
         };
         let hash_of = |cell: &[u8]| FixedState::default().hash_one(cell);
         let hash = match kind {

@@ -153,18 +153,19 @@ fn detect(path: &Path) -> std::io::Result<&'static Encoding> {
 }
 
 /// Adds a batch's worth to `buffer`, with each lone CR made an LF. Returns whether the file has ended.
+/// CR CR LF, which Python's `csv` can write on Windows, is one line end.
 fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
     loop {
-        let known = buffer.len().saturating_sub(1);
+        let known = buffer.len().saturating_sub(2);
         buffer.reserve(BATCH_BYTES + 1);
         let count = reader.take(BATCH_BYTES as u64).read_to_end(buffer).map_err(Problem::damaged)?;
         let has_ended = count < BATCH_BYTES;
-        // The last byte waits, since an LF may follow it.
-        let end = buffer.len().saturating_sub(usize::from(!has_ended));
+        // The last two bytes wait, since an LF may follow them.
+        let end = buffer.len().saturating_sub(2 * usize::from(!has_ended));
         let mut at = known;
         while let Some(offset) = memchr(b'\r', &buffer[at..end]) {
             at += offset + 1;
-            if buffer.get(at) != Some(&b'\n') {
+            if !matches!(buffer[at..], [b'\n', ..] | [b'\r', b'\n', ..]) {
                 buffer[at - 1] = b'\n';
             }
         }
@@ -278,12 +279,17 @@ impl Block {
             let line = self.first_line + line - 1 + blank.filter(|&&byte| byte == b'\n').count() as u64;
             let cells = if self.separator == Some(Separator::Whitespace) {
                 words.clear();
+                let is_quoted = self.bytes[start as usize..].trim_ascii_start().starts_with(b"\"");
                 for word in record.iter().filter(|word| !word.is_empty()) {
                     // A remark after the values is dropped. A line that is all remark may name the columns.
                     if word == b"#" && words.get(0).is_some_and(|first| !first.starts_with(b"#")) {
                         break;
                     }
-                    words.push_field(word);
+                    match word {
+                        // A NUL, which is trimmed later, keeps it from being taken for a comment.
+                        [b'#' | b'%', ..] if is_quoted && words.is_empty() => words.push_field(&[b"\0", word].concat()),
+                        _ => words.push_field(word),
+                    }
                 }
                 &words
             } else {

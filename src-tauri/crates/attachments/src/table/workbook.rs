@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
@@ -13,6 +14,7 @@ use study::{TableOptions, column_key};
 
 use super::cell::filled;
 use super::number::with_certain_point;
+use super::number_formats::{self, NumberFormat};
 use super::problem::{Outcome, Problem};
 use super::source::{Batcher, Shape, Sink, Source};
 
@@ -21,11 +23,22 @@ const MAX_PART_SIZE: u64 = 512 * MIB;
 /// Excel's own.
 const SHEET_COLUMNS: u32 = 16_384;
 
-type Workbook = Xlsx<BufReader<File>>;
+pub type Workbook = Xlsx<BufReader<File>>;
+
+/// What a sheet's cells are read with, unless it is only glanced at.
+struct Details {
+    merges: Vec<Dimensions>,
+    formats: HashMap<(u32, u32), NumberFormat>,
+    /// The rows, from 1, in which a formula must have a value.
+    rows: RangeInclusive<u64>,
+    /// XlsxWriter asks for this, and gives each formula the value 0 meanwhile.
+    is_calculated_on_opening: bool,
+}
 
 pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
     let hint = "If it has a password, save a copy without one. Otherwise save it again as xlsx.";
-    let archive = Archive::open(path).map_err(|_| Problem::unreadable("The file is not an xlsx workbook.", hint))?;
+    let mut archive =
+        Archive::open(path).map_err(|_| Problem::unreadable("The file is not an xlsx workbook.", hint))?;
     if let Some(failure) = archive.dangerous_expansion() {
         return Err(failure.into());
     }
@@ -72,11 +85,18 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
         }
     };
     let notes = Vec::from_iter((sheets.len() > 1).then(|| format!("Only the sheet {sheet:?} was read.")));
-    let merges = workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?;
+    let settings = archive.members.iter().position(|part| part.path == "xl/workbook.xml");
+    let settings = settings.map(|part| archive.read(part, MAX_PART_SIZE)).transpose()?.unwrap_or_default();
+    let details = Details {
+        merges: workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?,
+        formats: number_formats::find(&mut workbook, &sheet)?,
+        rows: options.header_row.unwrap_or(0)..=options.last_row.unwrap_or(u64::MAX),
+        is_calculated_on_opening: memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some(),
+    };
     let (workbook, shape) = (parking_lot::Mutex::new(workbook), Shape::Sheet(sheet.clone()));
     let scan = Box::new(move |sink: Sink| {
         let mut batcher = Batcher::new(sink);
-        if each_row(&mut workbook.lock(), &sheet, Some(&merges), |line, cells| batcher.push(line, cells))? {
+        if each_row(&mut workbook.lock(), &sheet, Some(&details), |line, cells| batcher.push(line, cells))? {
             batcher.flush()?;
         }
         Ok(())
@@ -84,19 +104,21 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
     Ok(Source { format: "Excel workbook", shape, sheets, notes, scan })
 }
 
-/// Returns whether it reached the end. Without `merges` it only glances at the sheet, and minds no formula.
+/// Returns whether it reached the end. Without `details` it only glances at the sheet, and minds no formula.
 fn each_row(
     workbook: &mut Workbook,
     sheet: &str,
-    merges: Option<&[Dimensions]>,
+    details: Option<&Details>,
     mut visit: impl FnMut(u64, ByteRecord) -> Outcome<bool>,
 ) -> Outcome<bool> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(Problem::damaged)?;
-    let tall = merges.into_iter().flatten().filter(|area| area.end.0 > area.start.0);
+    let tall = details.iter().flat_map(|details| &details.merges).filter(|area| area.end.0 > area.start.0);
     let last_rows: HashMap<_, _> = tall.map(|area| (area.start, area.end.0)).collect();
     // A cell that is merged downwards, such as a group's name, holds for every row that it spans.
     let mut spanning: Vec<(usize, u32, Vec<u8>)> = Vec::new();
     let (mut current, mut cells) = (0, Vec::<Vec<u8>>::new());
+    // The first formula whose value is 0, and whether all are like it.
+    let (mut first_zero, mut are_all_zero) = (None, details.is_some_and(|details| details.is_calculated_on_opening));
     loop {
         let next = reader.next_cell_with_formula_metadata().map_err(Problem::damaged)?;
         if next.as_ref().is_none_or(|cell| cell.pos.0 != current) && !cells.is_empty() {
@@ -108,22 +130,35 @@ fn each_row(
                 return Ok(false);
             }
         }
-        let Some(cell) = next else { return Ok(true) };
+        let Some(cell) = next else {
+            return first_zero.filter(|_| are_all_zero).map_or(Ok(true), |place| Err(never_calculated(place)));
+        };
         let (row, column) = cell.pos;
         if row < current || column >= SHEET_COLUMNS {
             return Err(Problem::damaged("its cells are out of order or outside the sheet"));
         }
-        if merges.is_some() && cell.formula.is_some() && cell.value == DataRef::Empty {
-            let cause = format!("The formula in row {}, column {} has never been calculated.", row + 1, column + 1);
-            return Err(Problem::unreadable(cause, "Open the workbook in a spreadsheet program and save it."));
+        if cell.formula.is_some() && details.is_some_and(|details| details.rows.contains(&(u64::from(row) + 1))) {
+            match cell.value {
+                DataRef::Empty => return Err(never_calculated(cell.pos)),
+                DataRef::Float(0.0) => first_zero = first_zero.or(Some(cell.pos)),
+                _ => are_all_zero = false,
+            }
         }
         current = row;
-        let text = text_of(cell.value);
+        let text = match (cell.value, details.and_then(|details| details.formats.get(&cell.pos))) {
+            (DataRef::Float(number), Some(format)) if let Some(shown) = format.apply(number) => shown.into_bytes(),
+            (value, _) => text_of(value),
+        };
         if !text.is_empty() {
             spanning.extend(last_rows.get(&cell.pos).map(|&last_row| (column as usize, last_row, text.clone())));
             put(&mut cells, column as usize, text);
         }
     }
+}
+
+fn never_calculated((row, column): (u32, u32)) -> Problem {
+    let cause = format!("The formula in row {}, column {} has never been calculated.", row + 1, column + 1);
+    Problem::unreadable(cause, "Open the workbook in a spreadsheet program, calculate it and save it.").or_as_file()
 }
 
 fn put(cells: &mut Vec<Vec<u8>>, column: usize, text: Vec<u8>) {

@@ -2,6 +2,7 @@
 
 mod packing;
 mod paths;
+mod quick_path;
 mod tables;
 
 use proptest::test_runner::{Config, RngSeed};
