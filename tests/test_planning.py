@@ -176,6 +176,16 @@ def test_a_column_is_meant_although_its_name_is_part_of_anothers(agent, provider
     assert (found["contract"]["holdout"]["leave_out"], found["assumptions"]) == (["pressure"], [])
 
 
+@pytest.mark.parametrize("column", ["bill length", "billLength"])
+def test_a_name_in_camel_case_is_meant_by_its_words_or_as_it_is_written(agent, provider, column):
+    lines = "".join(f"{row % 7},{row % 11},{'BigBird' if row % 5 else 'Wren'},{row * 0.37 % 1}\n" for row in range(300))
+    path = agent.write("birds.csv", "billLength,billDepth,kind,y\n" + lines)
+    rows = [{"column": "kind", "equals": "BigBird"}]
+    reply = plan_reply(target="y", leave_out=["billLength", "billDepth"], exclude=rows)
+    contract = draft(agent, provider, f"Predict y without {column} and excluding BigBird", reply, path=path)["contract"]
+    assert (contract["holdout"]["leave_out"], contract["prepare"]["data"]["exclude"]) == (["billLength"], rows)
+
+
 def test_a_restriction_that_the_model_missed_is_named(agent, provider):
     (assumption,) = draft(agent, provider, f"{REQUEST}, using only the bill", plan_reply())["assumptions"]
     assert '"only the bill", but no row or column is left out' in assumption
@@ -360,6 +370,18 @@ def test_a_metric_that_cannot_score_the_target_is_asked_for_again(agent, provide
     contract = settled(agent, start_plan(agent))["draft"]["contract"]
     assert contract["acceptance"] == {"metric": right, "op": ">=", "value": 0.75}
     assert wrong not in provider.requests[1].schema["properties"]["metric"]["enum"]
+
+
+def test_assumptions_outlive_edits_once_each_and_reach_the_report(agent, provider):
+    found = draft(agent, provider, "Predict body mass", plan_reply(threshold_is_stated=False))
+    (assumed,), (plan,) = found["assumptions"], agent.get("/plans")["items"]
+    route = f"/plans/{plan['plan_id']}"
+    for jobs in [5, 6]:
+        edited = agent.api("PUT", f"{route}/contract", {"contract": found["contract"] | {"budget": {"jobs": jobs}}})
+        assert edited["draft"]["assumptions"] == [f"Before the contract was edited: {assumed}"]
+    run = agent.api("POST", f"{route}/approve", {})
+    eventually(lambda: agent.state(run)["status"] == "SUCCESS")
+    assert b"Before the contract was edited: The request gives no threshold" in agent.artifact(run, "report.md")
 
 
 def test_an_edit_is_checked_and_two_approvals_make_one_run(agent, provider):

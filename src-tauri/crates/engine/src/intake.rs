@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use plugins::Use;
 use store::Log;
 use study::{
-    Attachment, Code, Contract, ExecutorName, Fact, Failure, PlanSetup, Predecessor, Result, RunInput, RunSetup,
+    Attachment, Code, Contract, Draft, ExecutorName, Fact, Failure, PlanSetup, Predecessor, Result, RunInput, RunSetup,
     Status, invalid_field,
 };
 use tokio::task::block_in_place;
@@ -21,6 +21,7 @@ use crate::{Control, Engine, Execution, kinds, planner, solvers};
 
 const MOST_CONTEXT: usize = 3;
 const LARGEST_SCRIPT: u64 = 1 << 20;
+const BEFORE_EDIT: &str = "Before the contract was edited: ";
 
 pub struct PlanRequest {
     pub request: String,
@@ -96,7 +97,10 @@ impl Engine {
     /// Replaces a plan's draft with the user's own version of it.
     pub async fn redraft(self: &Arc<Self>, id: &str, contract: Contract) -> Result<()> {
         let plan = self.store.plan_state(id)?;
-        let draft = block_in_place(|| planner::review(self, &plan.attachments, contract, Vec::new()))?;
+        let mut draft = block_in_place(|| planner::review(self, &plan.attachments, contract, Vec::new()))?;
+        if let Some(earlier) = plan.draft {
+            carry_over(earlier, &mut draft);
+        }
         self.send_control(id, Control::Redraft(Box::new(draft))).await
     }
 
@@ -253,6 +257,16 @@ impl Engine {
         self.keep_variables(&id, variables);
         self.launch(log).await?;
         Ok(id)
+    }
+}
+
+/// Nothing tells which assumptions an edit has settled, so all of them stay.
+fn carry_over(earlier: Draft, draft: &mut Draft) {
+    let assumed = earlier.assumptions.iter().map(|text| text.strip_prefix(BEFORE_EDIT).unwrap_or(text));
+    let kept: Vec<_> = assumed.filter(|text| !draft.assumptions.iter().any(|new| new == text)).collect();
+    draft.assumptions.extend(kept.into_iter().map(|text| format!("{BEFORE_EDIT}{text}")));
+    if earlier.contract.solver == draft.contract.solver {
+        draft.exhibits = earlier.exhibits;
     }
 }
 

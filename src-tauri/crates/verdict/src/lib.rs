@@ -30,6 +30,7 @@ pub use forecast::Series;
 pub use formula::Formula;
 pub use give_away::{GiveAway, give_aways};
 pub use interval::share_interval;
+pub use names::words;
 pub use numbers::{extent, mean};
 pub use precision::expected_interval;
 pub use prepare::{detection_limit, prepare};

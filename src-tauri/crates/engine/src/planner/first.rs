@@ -273,12 +273,11 @@ impl<'a> Drafting<'a> {
 
     /// Says which metrics the request gives a number for, although the model passed them over.
     pub(super) fn name_missed_metrics(&mut self) {
-        let said = self.said.replace("r²", "r2");
-        let words: Vec<&str> = said.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        let words = verdict::words(&self.said.replace("r²", "r2"));
         let goals = self.stated_goals().into_iter().map(|goal| &goal.metric);
         let known: Vec<&String> = self.contract.acceptance_criteria.iter().map(|it| &it.metric).chain(goals).collect();
         for metric in METRIC_WORDS {
-            let is_number = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit());
+            let is_number = |word: &String| word.starts_with(|first: char| first.is_ascii_digit());
             let has_number = |at: usize| words[at] == metric && words[at + 1..].iter().take(5).any(is_number);
             if (0..words.len()).any(has_number) && !known.iter().any(|name| name.contains(metric)) {
                 let words =

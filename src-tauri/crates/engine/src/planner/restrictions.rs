@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use study::{Contract, Exclusion, Holdout, Kind, TableChanges, excerpt};
 
-use super::wording::{holds_amount, named_words, words};
+use super::wording::{holds_amount, named_words};
 use super::{Drafting, MAIN_INPUT, list, object, overruled};
 
 /// How the words begin that announce what to leave out.
@@ -121,7 +121,7 @@ impl<'a> Drafting<'a> {
     /// Whether the text has a word of the column's name that no better fitting one accounts for. "Without bill
     /// length" mentions `bill_depth` too, but means `bill_length`.
     pub(super) fn is_meant(&self, name: &str, text: &str) -> bool {
-        let said = words(text);
+        let said = verdict::words(text);
         let own = named_words(name, &said);
         let others: Vec<_> = self.columns().iter().map(|other| named_words(&other.name, &said)).collect();
         let better = || others.iter().filter(|other| other.len() > own.len());
@@ -131,10 +131,10 @@ impl<'a> Drafting<'a> {
 
     /// Whether the text names the rows' label, perhaps in the plural, or else their column.
     fn names_rows(&self, rows: &Exclusion, text: &str) -> bool {
-        let said = words(text);
+        let said = verdict::words(text);
         let is_said = |word: &String| ["", "s", "es"].iter().any(|ending| said.contains(&format!("{word}{ending}")));
         match &rows.equals {
-            Some(label) => words(&label.to_string()).iter().all(is_said),
+            Some(label) => verdict::words(&label.to_string().to_lowercase()).iter().all(is_said),
             None => self.is_meant(&rows.column, text),
         }
     }

@@ -2,6 +2,7 @@
 //! against them.
 
 use study::{PlanSetup, Planning};
+use verdict::words;
 
 const SMALL_NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
 const OTHER_NUMBERS: [(&str, f64); 8] = [
@@ -19,10 +20,6 @@ const OTHER_NUMBERS: [(&str, f64); 8] = [
 pub(crate) fn said(setup: &PlanSetup, planning: &Planning) -> String {
     let answers = planning.answers.iter().filter_map(|(_, answer)| answer.as_deref());
     [setup.request.as_str()].into_iter().chain(answers).collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
-pub(super) fn words(text: &str) -> Vec<String> {
-    text.to_lowercase().split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_owned).collect()
 }
 
 /// Every number that the text may mean, less its sign. A comma may group thousands, be decimal, or end a number.
@@ -62,6 +59,10 @@ pub(super) fn holds_percentage(text: &str, number: f64) -> bool {
 
 /// The words of a column's name that are among those `said`. A unit at its end, such as `mm`, does not count.
 pub(super) fn named_words(column: &str, said: &[String]) -> Vec<String> {
-    let telling = words(column).into_iter().enumerate().filter(|(index, word)| *index == 0 || word.len() > 2);
-    telling.map(|(_, word)| word).filter(|word| said.contains(word)).collect()
+    let named = |spelling: &str| -> Vec<String> {
+        let telling = words(spelling).into_iter().enumerate().filter(|(index, word)| *index == 0 || word.len() > 2);
+        telling.map(|(_, word)| word).filter(|word| said.contains(word)).collect()
+    };
+    // `bodyMass` is said as "body mass", or as "bodymass" where the user copied it.
+    [column, &column.to_lowercase()].into_iter().map(named).max_by_key(Vec::len).unwrap_or_default()
 }
