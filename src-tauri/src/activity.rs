@@ -4,10 +4,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use client::{Changed, Client};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use study::{Failure, Result, RunState, Status};
 use tauri::{AppHandle, Manager};
 use tauri_plugin_dialog::{DialogExt, MessageDialogKind};
@@ -19,24 +20,57 @@ use crate::window;
 const RETRY: Duration = Duration::from_millis(250);
 /// ssh prints a line for each try that it cannot pass on.
 const REMOTE_RETRY: Duration = Duration::from_secs(3);
+/// Trials run in data directories of their own, so the stream tells nothing of a benchmark.
+const LOOK_FOR_BENCHMARKS: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Activity {
     /// The plans and runs that are going on by themselves.
     moving: Mutex<BTreeSet<String>>,
+    is_benchmarking: AtomicBool,
     keeps_awake: AtomicBool,
 }
 
 impl Activity {
     pub fn is_busy(&self) -> bool {
-        !self.moving.lock().is_empty()
+        !self.moving.lock().is_empty() || self.is_benchmarking.load(Ordering::Relaxed)
     }
 }
 
-pub fn moving_runs(client: &Client) -> Result<Vec<String>> {
+pub fn moving_runs(client: &Client) -> Result<Vec<RunState>> {
     let [queued, running] =
         [Status::Queued, Status::Running].map(|status| client.list::<RunState>(&format!("/runs?status={status}")));
-    Ok(queued?.into_iter().chain(running?).map(|run| run.run_id).collect())
+    Ok(queued?.into_iter().chain(running?).collect())
+}
+
+pub fn running_benchmarks(client: &Client) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Benchmark {
+        id: String,
+        activity: Option<String>,
+    }
+    let all = client.list::<Benchmark>("/benchmarks")?;
+    Ok(all.into_iter().filter(|it| it.activity.is_some()).map(|it| it.id).collect())
+}
+
+/// Passes the stream's lines on, and looks for this computer's benchmarks between them.
+fn noting_benchmarks(
+    app: &AppHandle,
+    client: &Client,
+    stream: impl Iterator<Item = Option<String>>,
+) -> impl Iterator<Item = String> {
+    let mut due = Instant::now();
+    let look = move |_: &_| {
+        if Instant::now() >= due && app.state::<Arc<Runtime>>().remote_host().is_none() {
+            note_benchmarking(app, running_benchmarks(client).is_ok_and(|ids| !ids.is_empty()));
+            due = Instant::now() + LOOK_FOR_BENCHMARKS;
+        }
+    };
+    stream.inspect(look).flatten()
+}
+
+fn note_benchmarking(app: &AppHandle, is_so: bool) {
+    change(app, |_| app.state::<Activity>().is_benchmarking.store(is_so, Ordering::Relaxed));
 }
 
 pub fn watch(app: AppHandle) {
@@ -51,7 +85,8 @@ pub fn watch(app: AppHandle) {
                     check_version(&app, &client, remote.as_deref());
                 }
                 // The page shows the end of a stream for itself.
-                follow(&app, &client, runtime.stream(&client, choice)).ok();
+                follow(&app, &client, noting_benchmarks(&app, &client, runtime.stream(&client, choice))).ok();
+                note_benchmarking(&app, false);
             }
             if runtime.choices() != choice {
                 change(&app, BTreeSet::clear);
@@ -71,7 +106,7 @@ pub fn watch(app: AppHandle) {
 
 /// Announces the runs that stopped while no stream told of it.
 fn catch_up(app: &AppHandle, client: &Client) -> Result<()> {
-    let runs: BTreeSet<_> = moving_runs(client)?.into_iter().collect();
+    let runs: BTreeSet<_> = moving_runs(client)?.into_iter().map(|run| run.run_id).collect();
     for id in change(app, |moving| std::mem::replace(moving, runs.clone())).difference(&runs) {
         if let Ok(run) = client.get::<RunState>(&format!("/runs/{}/state", Client::encode(id))) {
             announce(app, client, id, run.standing.status);

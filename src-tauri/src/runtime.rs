@@ -86,24 +86,23 @@ impl Runtime {
     }
 
     /// The lines of the window's stream, from when it is open until it ends, falls silent, or another runtime than
-    /// that of the `choice` is chosen.
-    pub fn stream(&self, client: &Client, choice: u64) -> impl Iterator<Item = String> {
+    /// that of the `choice` is chosen. While it waits for a line it gives `None` now and then.
+    pub fn stream(&self, client: &Client, choice: u64) -> impl Iterator<Item = Option<String>> {
         let (client, (sender, lines)) = (client.clone(), mpsc::sync_channel(64));
         // A read cannot be interrupted, so it has a thread that can be left behind.
         std::thread::spawn(move || {
             let stream = BufReader::new(client.download("/stream").ok()?);
             stream.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)).ok()
         });
-        std::iter::from_fn(move || {
-            let since = Instant::now();
-            while self.choices() == choice && since.elapsed() < LONGEST_SILENCE {
-                match lines.recv_timeout(LOOK_UP_EVERY) {
-                    Err(RecvTimeoutError::Timeout) => {}
-                    line => return line.ok(),
-                }
+        let mut heard = Instant::now();
+        let next = move || match lines.recv_timeout(LOOK_UP_EVERY) {
+            Err(RecvTimeoutError::Timeout) => (heard.elapsed() < LONGEST_SILENCE).then_some(None),
+            line => {
+                heard = Instant::now();
+                line.ok().map(Some)
             }
-            None
-        })
+        };
+        std::iter::from_fn(next).take_while(move |_| self.choices() == choice)
     }
 
     /// Blocks until a runtime is ready, or has had 20 seconds to become so.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use client::Client;
 use parking_lot::Mutex;
-use study::{Result, RunState};
+use serde::de::IgnoredAny;
+use study::{Action, Result};
 use tauri::webview::NewWindowResponse;
 use tauri::{App, AppHandle, Manager, WebviewWindow, WebviewWindowBuilder, Window, WindowEvent};
 use tauri_plugin_dialog::{DialogExt, MessageDialogButtons, MessageDialogKind, MessageDialogResult};
@@ -63,19 +64,24 @@ fn settle_studies(window: &Window) -> Result<()> {
     const PAUSE: &str = "Pause";
     const CANCEL: &str = "Cancel the studies";
     let client = window.state::<Arc<Runtime>>().connect()?;
-    if activity::moving_runs(&client)?.is_empty() {
+    if activity::moving_runs(&client)?.is_empty() && activity::running_benchmarks(&client)?.is_empty() {
         return Ok(());
     }
     // Dismissing the dialog counts as its last button, so that one changes nothing.
     let buttons = MessageDialogButtons::YesNoCancelCustom(PAUSE.into(), CANCEL.into(), "Keep going".into());
     let question = "Studies can keep going in the background, within their budgets, after the window has closed.";
     let dialog = window.dialog().message(question).title("Studies are still running").buttons(buttons).parent(window);
-    let action = match dialog.blocking_show_with_result() {
-        MessageDialogResult::Custom(label) if label == PAUSE => "pause",
-        MessageDialogResult::Custom(label) if label == CANCEL => "cancel",
+    let (action, verb) = match dialog.blocking_show_with_result() {
+        MessageDialogResult::Custom(label) if label == PAUSE => (Action::Pause, "pause"),
+        MessageDialogResult::Custom(label) if label == CANCEL => (Action::Cancel, "cancel"),
         _ => return Ok(()),
     };
-    // Some may have ended while the dialog was open.
-    let runs = activity::moving_runs(&client)?;
-    runs.iter().try_for_each(|id| client.post::<RunState>(&format!("/runs/{id}/{action}"), &()).map(drop))
+    // Some may have ended while the dialog was open, and one that is closing ends by itself.
+    let runs = activity::moving_runs(&client)?.into_iter().filter(|run| run.standing.actions[&action].enabled);
+    // A benchmark can only be paused.
+    let benchmarks = activity::running_benchmarks(&client)?.into_iter().map(|id| format!("/benchmarks/{id}/stop"));
+    let routes = runs.map(|run| format!("/runs/{}/{verb}", run.run_id)).chain(benchmarks);
+    // Each is told, whatever the others reply.
+    let replies: Vec<_> = routes.map(|route| client.post::<IgnoredAny>(&route, &()).map(drop)).collect();
+    replies.into_iter().collect()
 }
