@@ -17,6 +17,8 @@ test("a benchmark is checked, run and read, and a trial opens", async ({ page, r
   await writeFile(join(suite, "suite.yaml"), JSON.stringify(spec));
   await button(page, "Check the tasks").click();
   await expect(page.getByText("Unpack it there.")).toBeVisible({ timeout: 60_000 });
+  await page.getByLabel("Result folder").fill(join(suite, "results/suite"));
+  await expect(page.getByText("Unpack it there.")).toBeHidden();
   await button(page, "Start").click();
   await expect(page.getByRole("heading", { name: "Two <b>fits</b>" })).toBeVisible();
   await expect(button(page, "Resume")).toBeVisible({ timeout: 60_000 });
@@ -33,4 +35,10 @@ test("a benchmark is checked, run and read, and a trial opens", async ({ page, r
   await expect(page.getByText("INVALID: an integrity check failed")).toBeVisible();
   await page.getByRole("link", { name: "Benchmarks" }).click();
   await expect(page.getByRole("table", { name: "Benchmarks" })).toContainText("Invalid");
+
+  const request = { spec: join(suite, "suite.yaml"), out: join(suite, "part"), only: ["fit"] };
+  await page.goto(`/benchmarks/${(await runtime.call<{ id: string }>("POST", "/benchmarks", request)).id}`);
+  const sent = page.waitForRequest((it) => it.method() === "POST" && it.url().endsWith("/benchmarks"));
+  await button(page, "Check again").click();
+  expect((await sent).postDataJSON().only).toEqual(["fit"]);
 });

@@ -51,3 +51,19 @@ export const button = (page: Page, name: string | RegExp) => page.getByRole("but
 export const status = (page: Page) => page.getByRole("status", { name: "Status" });
 export const openPane = (page: Page, name: string) =>
   page.getByRole("navigation", { name: "Panes" }).getByRole("link", { name }).click();
+
+/** Keeps the page's requests to a route waiting, until the function that it gives is called. */
+export async function hold(page: Page, route: RegExp) {
+  let release = () => {};
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  await page.route(route, (request) => released.then(() => request.fallback()));
+  return release;
+}
+
+/** Has the page's requests to a route refused, as by a busy runtime. */
+export const refuse = (page: Page, route: RegExp) =>
+  page.route(route, (request) =>
+    request.fulfill({ status: 409, json: { error: { code: "BUSY", message: "It is busy.", hint: "Try again." } } }),
+  );

@@ -21,6 +21,8 @@ test("a plugin is made, checked on save, tried, installed and trusted", async ({
   await page.getByRole("textbox", { name: "Inputs" }).fill('{"window": 3}');
   await button(page, "Try it").click();
   await expect(page.getByRole("table", { name: "Trace" })).toContainText('demo.smooth {"window": 3}');
+  await page.getByRole("textbox", { name: "Inputs" }).fill('{"window": 5}');
+  await expect(page.getByText("It worked")).toBeHidden();
 
   await button(page, "Install").click();
   const card = page.getByRole("article", { name: "demo" });
@@ -62,6 +64,10 @@ test("a solver's draft shows its adapter, and the ticked box publishes it", asyn
   await button(page, "Plan study").click();
 
   await expect(page.getByText("def parse(folder)")).toBeVisible();
+  await button(page, "Edit contract").click();
+  await page.getByLabel("Model calls").fill("7");
+  await button(page, "Save changes").click();
+  await expect(page.getByRole("region", { name: "Contract" })).toContainText("7 model calls");
   await page.getByText("A sample exchange").click();
   await expect(page.getByText("IMPEDANCE (OHMS)")).toBeVisible();
   await expectAccessible(page);

@@ -33,14 +33,14 @@ interface Page<Item> {
   next_after?: number | null;
 }
 
-type PageParameters = { params: { path: { id: string }; query: { after?: number; limit: number } } };
-
-/** For the lists that a run's budget keeps short. */
-async function everyPage<Item>(id: string, get: (parameters: PageParameters) => Promise<{ data?: Page<Item> }>) {
+/** For lists that stay short, such as those that a run's budget bounds. */
+export async function everyPage<Item>(
+  get: (query: { after?: number; limit: number }) => Promise<{ data?: Page<Item> }>,
+) {
   const items: Item[] = [];
   let page: Page<Item> | undefined;
   do {
-    page = await body(get({ params: { path: { id }, query: { after: page?.next_after ?? undefined, limit: 200 } } }));
+    page = await body(get({ after: page?.next_after ?? undefined, limit: 200 }));
     items.push(...page.items);
   } while (page.has_more);
   return items;
@@ -49,7 +49,7 @@ async function everyPage<Item>(id: string, get: (parameters: PageParameters) => 
 export function useJobs(id: string) {
   return useQuery({
     queryKey: ["log", id, "jobs"],
-    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/jobs", page)),
+    queryFn: () => everyPage((query) => api.GET("/api/v1/runs/{id}/jobs", { params: { path: { id }, query } })),
     // What a running job uses is not in the log, so no event tells of it.
     refetchInterval: ({ state }) => (state.data?.some(isOpen) ? 1000 : false),
   });
@@ -58,21 +58,21 @@ export function useJobs(id: string) {
 export function useCalls(id: string) {
   return useQuery({
     queryKey: ["log", id, "calls"],
-    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/model-calls", page)),
+    queryFn: () => everyPage((query) => api.GET("/api/v1/runs/{id}/model-calls", { params: { path: { id }, query } })),
   });
 }
 
 export function useCandidates(id: string) {
   return useQuery({
     queryKey: ["log", id, "candidates"],
-    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/candidates", page)),
+    queryFn: () => everyPage((query) => api.GET("/api/v1/runs/{id}/candidates", { params: { path: { id }, query } })),
   });
 }
 
 export function useArtifacts(id: string) {
   return useQuery({
     queryKey: ["log", id, "artifacts"],
-    queryFn: () => everyPage(id, (page) => api.GET("/api/v1/runs/{id}/artifacts", page)),
+    queryFn: () => everyPage((query) => api.GET("/api/v1/runs/{id}/artifacts", { params: { path: { id }, query } })),
   });
 }
 

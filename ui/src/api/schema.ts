@@ -3330,6 +3330,9 @@ export interface components {
                 /** @description Set once the contract is approved. */
                 run_id?: string | null;
                 follows?: string | null;
+                /** @description The earlier runs that were picked as context. */
+                context?: string[];
+                allow_publishing?: boolean;
             })[];
             has_more: boolean;
             /**
@@ -3496,6 +3499,9 @@ export interface components {
             /** @description Set once the contract is approved. */
             run_id?: string | null;
             follows?: string | null;
+            /** @description The earlier runs that were picked as context. */
+            context?: string[];
+            allow_publishing?: boolean;
         };
         /** @description One installed version. */
         Plugin: components["schemas"]["Manifest"] & {

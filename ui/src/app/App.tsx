@@ -118,7 +118,11 @@ function AppCommands() {
   useEffect(() => platform.shell?.onMenu(runCommandById), []);
   useEffect(() => platform.shell?.onRoute((route) => navigate(route)), [navigate]);
   useEffect(() => {
-    const onKey = (event: KeyboardEvent) => moveInList(event) || runCommandByKey(event);
+    function onKey(event: KeyboardEvent) {
+      // The key's target does not tell: the focus falls to the body when a dialog's focused control goes.
+      if (!document.querySelector("dialog[open]")) moveInList(event) || runCommandByKey(event);
+      else if (event.ctrlKey || event.metaKey) runCommandByKey(event);
+    }
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
   }, []);

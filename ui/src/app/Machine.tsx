@@ -15,10 +15,9 @@ export function SignInForm({ children, onDone }: { children?: ReactNode; onDone?
     await platform.signIn(String(form.get("link")).trim());
     if (platform.shell) return startAfresh();
     reopenStream();
-    onDone?.();
   }
   return (
-    <Form label="Sign in" onSubmit={signIn}>
+    <Form label="Sign in" onSubmit={signIn} onDone={onDone}>
       <Field
         label="Sign-in link"
         hint={

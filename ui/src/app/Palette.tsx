@@ -2,7 +2,7 @@
 import { TextSearch } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
-import { Dialog } from "@/components";
+import { Dialog, Failed } from "@/components";
 import { addressOf, PLACES, useFound } from "@/features/search/found";
 import { useRuns } from "@/features/studies/queries";
 import { StatusIcon } from "@/features/studies/Status";
@@ -29,7 +29,7 @@ export function Palette({ onClose }: { onClose: () => void }) {
       words.every((word) => title.toLowerCase().includes(word)),
   );
   const { runs } = useRuns({ q: text.trim() });
-  const { found, isSearching } = useFound(text.trim());
+  const { found, isSearching, error } = useFound(text.trim());
   const listed = new Set(runs?.slice(0, 8).map((run) => run.run_id));
   const choices: Choice[] = [
     ...commands.map((command) => ({
@@ -112,7 +112,14 @@ export function Palette({ onClose }: { onClose: () => void }) {
             </div>
           ))}
         </div>
-        {!current && <p className="muted padded">{isSearching ? "Searching…" : "No command or study matches."}</p>}
+        {error && (
+          <div className="padded">
+            <Failed error={error} />
+          </div>
+        )}
+        {!current && !error && (
+          <p className="muted padded">{isSearching ? "Searching…" : "No command or study matches."}</p>
+        )}
       </div>
     </Dialog>
   );

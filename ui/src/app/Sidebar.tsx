@@ -2,13 +2,14 @@
 import { Gauge, List, Puzzle, Search, Settings, SquarePen } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
-import { useOpenPlans, useRuns } from "@/features/studies/queries";
+import { isTerminal } from "@/api/log";
+import { inListOrder, useRuns, useUnapprovedPlans } from "@/features/studies/queries";
 import { StatusIcon } from "@/features/studies/Status";
 import mark from "../../../icons/icon.svg";
 import { keysInWords, runCommandById } from "./commands";
 import { MachineItem } from "./Machine";
 
-const RECENT_RUNS = 12;
+const RECENT = 12;
 
 function Item({ href, label, icon }: { href: string; label: string; icon: ReactNode }) {
   const [path] = useLocation();
@@ -22,8 +23,9 @@ function Item({ href, label, icon }: { href: string; label: string; icon: ReactN
 }
 
 export function Sidebar() {
-  const plans = useOpenPlans();
-  const runs = useRuns({}).runs?.slice(0, RECENT_RUNS) ?? [];
+  const plans = useUnapprovedPlans();
+  const open = plans.filter((plan) => !isTerminal(plan.status));
+  const studies = inListOrder(plans, useRuns({}).runs ?? []).slice(0, open.length + RECENT);
   return (
     <nav className="sidebar" aria-label="Main">
       <div className="brand row">
@@ -38,18 +40,14 @@ export function Sidebar() {
         <kbd className="push">{keysInWords("Mod+K")}</kbd>
       </button>
       <div className="sidebar-studies">
-        {plans.length + runs.length > 0 && <h2>Recent</h2>}
-        {plans.map((plan) => (
-          <Item
-            key={plan.plan_id}
-            href={`/plans/${plan.plan_id}`}
-            label={plan.request}
-            icon={<StatusIcon of={plan} />}
-          />
-        ))}
-        {runs.map((run) => (
-          <Item key={run.run_id} href={`/runs/${run.run_id}`} label={run.objective} icon={<StatusIcon of={run} />} />
-        ))}
+        {studies.length > 0 && <h2>Recent</h2>}
+        {studies.map((study) => {
+          const [href, label] =
+            "request" in study
+              ? [`/plans/${study.plan_id}`, study.request]
+              : [`/runs/${study.run_id}`, study.objective];
+          return <Item key={href} href={href} label={label} icon={<StatusIcon of={study} />} />;
+        })}
       </div>
       <MachineItem />
       <Item href="/benchmarks" label="Benchmarks" icon={<Gauge />} />

@@ -45,7 +45,7 @@ export function runCommandById(id: string) {
 
 export function runCommandByKey(event: KeyboardEvent) {
   const modified = event.ctrlKey || event.metaKey;
-  const typing = "input:not([type=checkbox]), textarea, select, dialog";
+  const typing = "input:not([type=checkbox]), textarea, select";
   if (event.altKey || event.repeat || (!modified && (event.target as Element).closest(typing))) return;
   const keys = `${modified ? "Mod+" : ""}${event.key.toUpperCase()}`;
   const command = inOrder(groups.get()).find((command) => command.keys === keys);

@@ -11,7 +11,7 @@ interface BrowserProps<Item> {
   base: string;
   items: Item[];
   chosen: string | undefined;
-  /** Shown until the user chooses. It is read once, so that new items do not pull the page away. */
+  /** Shown until the user chooses. It, or else the first item, stays on show when new items come. */
   initial: Item | undefined;
   heading?: ReactNode;
   row: (item: Item) => ReactNode;
@@ -19,8 +19,9 @@ interface BrowserProps<Item> {
 }
 
 export function Browser<Item extends { id: string }>({ label, base, items, chosen, ...props }: BrowserProps<Item>) {
-  const [initial] = useState(props.initial?.id);
-  const current = items.find(({ id }) => id === (chosen ?? initial)) ?? (chosen ? undefined : items[0]);
+  const [shown, setShown] = useState(props.initial?.id);
+  const current = items.find(({ id }) => id === (chosen ?? shown)) ?? (chosen ? undefined : items[0]);
+  if (!chosen && current && current.id !== shown) setShown(current.id);
   const list = useRef<HTMLUListElement>(null);
   useEffect(() => {
     if (current?.id) list.current?.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });

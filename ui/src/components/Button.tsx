@@ -15,6 +15,8 @@ export interface ButtonProps {
   disabledBecause?: string | null | false;
   busy?: boolean;
   pressed?: boolean;
+  /** It takes a step for each click, however quick. */
+  repeats?: boolean;
   /** While a returned promise is pending the button is busy; a rejection is shown as a toast. */
   onClick?: () => unknown;
 }
@@ -28,7 +30,7 @@ export function Button({ icon: Icon, variant = "plain", type = "button", ...prop
 
   async function click(event: MouseEvent) {
     // The second click of a double click may land on a button that the first one put there.
-    if (busy || props.disabledBecause || event.detail > 1) return event.preventDefault();
+    if (busy || props.disabledBecause || (event.detail > 1 && !props.repeats)) return event.preventDefault();
     hideTip();
     try {
       const result = props.onClick?.();

@@ -56,7 +56,7 @@ interface ConfirmProps {
 export function Confirm({ title, action, danger, onConfirm, onClose, children }: ConfirmProps) {
   return (
     <Dialog title={title} onClose={onClose}>
-      <Form label={title} onSubmit={() => onConfirm().then(onClose)}>
+      <Form label={title} onSubmit={onConfirm} onDone={onClose}>
         <p className="muted">{children}</p>
         <div className="buttons">
           <Button onClick={onClose}>Not now</Button>

@@ -14,6 +14,7 @@ import {
 } from "react";
 import { Button, type ButtonProps } from "./Button";
 import { Failed } from "./states";
+import { reportProblem } from "./toasts";
 
 const Submitting = createContext(false);
 
@@ -21,14 +22,17 @@ const bringIntoView = (element: HTMLElement | null) => void element?.scrollIntoV
 
 interface FormProps {
   label: string;
-  /** A rejection is shown below the form, which keeps what was typed. */
+  /** A rejection is shown below the form, which keeps what was typed, or as a toast if the form has gone. */
   onSubmit: (fields: FormData) => Promise<unknown>;
+  /** Follows a success, unless the form has gone: by then another dialog may be open in its place. */
+  onDone?: () => void;
+  onChange?: () => void;
   children: ReactNode;
   className?: string;
 }
 
 /** Submits once at a time, by its `Submit` button or by Ctrl+Enter. */
-export function Form({ label, onSubmit, children, className = "stack" }: FormProps) {
+export function Form({ label, onSubmit, onDone, onChange, children, className = "stack" }: FormProps) {
   const [submitting, setSubmitting] = useState(false);
   const [error, setError] = useState<unknown>();
   return (
@@ -40,10 +44,13 @@ export function Form({ label, onSubmit, children, className = "stack" }: FormPro
         if (submitting) return;
         setSubmitting(true);
         setError(undefined);
-        onSubmit(new FormData(event.currentTarget))
-          .catch(setError)
+        const form = event.currentTarget;
+        onSubmit(new FormData(form))
+          .then(() => form.isConnected && onDone?.())
+          .catch((error) => (form.isConnected ? setError(error) : reportProblem(error)))
           .finally(() => setSubmitting(false));
       }}
+      onChange={onChange}
       onKeyDown={(event) => {
         if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
         event.preventDefault();

@@ -2,6 +2,8 @@
 import { useEffect, useState } from "react";
 import { useSearchParams } from "wouter";
 
+export const readDraft = (name: string) => localStorage.getItem(`draft:${name}`) ?? "";
+
 export function writeDraft(name: string, text: string) {
   if (text) localStorage.setItem(`draft:${name}`, text);
   else localStorage.removeItem(`draft:${name}`);
@@ -9,12 +11,19 @@ export function writeDraft(name: string, text: string) {
 
 /** Text that outlives the page, until it is sent. */
 export function useDraft(name: string) {
-  const [text, setText] = useState(() => localStorage.getItem(`draft:${name}`) ?? "");
+  const [text, setText] = useState(() => readDraft(name));
   function change(next: string) {
     setText(next);
     writeDraft(name, next);
   }
   return [text, change] as const;
+}
+
+/** What a test of `inputs` gave, for as long as they stay the same. */
+export function useResultOf<Result>(inputs: unknown) {
+  const now = JSON.stringify(inputs);
+  const [kept, keep] = useState<{ of: string; result?: Result }>();
+  return [kept?.of === now ? kept.result : undefined, (result?: Result) => keep({ of: now, result })] as const;
 }
 
 /** The URL's query, and a way to change some of it. An empty value removes its key. */

@@ -148,6 +148,11 @@ pub struct PlanState {
     /// Set once the contract is approved.
     pub run_id: Option<String>,
     pub follows: Option<String>,
+    /// The earlier runs that were picked as context.
+    #[serde(default)]
+    pub context: Vec<String>,
+    #[serde(default)]
+    pub allow_publishing: bool,
 }
 
 impl Study {
@@ -286,6 +291,8 @@ impl Study {
             attachments: setup.attachments.clone(),
             draft: self.planning.draft.clone(),
             run_id: self.planning.run_id.clone(),
+            context: setup.context.iter().map(|earlier| earlier.run_id.clone()).collect(),
+            allow_publishing: setup.allow_publishing,
             follows: setup.follows.as_ref().map(|earlier| earlier.run_id.clone()),
         }
     }

@@ -6,6 +6,7 @@ import { api, body } from "@/api/client";
 import type { Checkup } from "@/api/schema";
 import { Button, Dialog, Field, Form, Notice, Submit } from "@/components";
 import { useProviders } from "@/features/providers/data";
+import { useResultOf } from "@/lib/hooks";
 import { platform } from "@/platform";
 
 export function StartDialog({ onClose, ...given }: { spec: string; onClose: () => void }) {
@@ -13,9 +14,9 @@ export function StartDialog({ onClose, ...given }: { spec: string; onClose: () =
   const [spec, setSpec] = useState(given.spec);
   const [provider, setProvider] = useState("");
   const [out, setOut] = useState("");
-  const [checkup, setCheckup] = useState<Checkup>();
   const providers = useProviders().data?.items ?? [];
   const request = { body: { spec: spec.trim(), provider: provider || null, out: out.trim() || null } };
+  const [checkup, setCheckup] = useResultOf<Checkup>(request);
   const start = async () => navigate(`/benchmarks/${(await body(api.POST("/api/v1/benchmarks", request))).id}`);
   const lacking = checkup?.checks.filter((check) => check.status !== "passed");
   const { native } = platform;

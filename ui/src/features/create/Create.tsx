@@ -7,8 +7,8 @@ import { useRun } from "@/api/log";
 import { Button, Form, Page, Submit } from "@/components";
 import { Attachments } from "@/features/attachments/Attachments";
 import { PickedStudies, StudyPicker } from "@/features/search/EarlierStudies";
-import { useDraft, useUrlQuery } from "@/lib/hooks";
 import { Examples, FirstSteps, useHasProvider } from "./FirstSteps";
+import { BLANK, useUnsent } from "./unsent";
 import "./create.css";
 
 const SAMPLE_REQUESTS = [
@@ -20,24 +20,17 @@ const SAMPLE_REQUESTS = [
 
 export function Create() {
   const [, navigate] = useLocation();
-  const [url, setUrl] = useUrlQuery();
-  const [request, setRequest] = useDraft("request");
-  const [attached, setAttached] = useDraft("attachments");
+  const [unsent, change] = useUnsent();
+  const { request, attachments, follows, context, allow_publishing } = unsent;
   const [blocked, setBlocked] = useState<string | null>(null);
-  const [context, setContext] = useState<string[]>([]);
   const [picking, setPicking] = useState(false);
   const box = useRef<HTMLTextAreaElement>(null);
   const hasProvider = useHasProvider();
-  const follows = url.get("follows");
-  const attachments = attached.split(" ").filter(Boolean);
+  const setContext = (context: string[]) => change({ context });
 
-  async function plan(fields: FormData) {
-    const allow_publishing = fields.has("publish");
-    const { plan_id } = await body(
-      api.POST("/api/v1/plans", { body: { request, attachments, follows, context, allow_publishing } }),
-    );
-    setRequest("");
-    setAttached("");
+  async function plan() {
+    const { plan_id } = await body(api.POST("/api/v1/plans", { body: unsent }));
+    change(BLANK);
     navigate(`/plans/${plan_id}`);
   }
 
@@ -58,7 +51,7 @@ export function Create() {
           </div>
           {hasProvider === false && <FirstSteps />}
           <Form label="New study" onSubmit={plan} className="composer stack">
-            {follows && <Follows id={follows} onRemove={() => setUrl({ follows: null })} />}
+            {follows && <Follows id={follows} onRemove={() => change({ follows: null })} />}
             <PickedStudies ids={context} onChange={setContext} />
             <textarea
               ref={box}
@@ -68,16 +61,20 @@ export function Create() {
               // biome-ignore lint/a11y/noAutofocus: the page exists to be typed in.
               autoFocus
               value={request}
-              onChange={(event) => setRequest(event.target.value)}
+              onChange={(event) => change({ request: event.target.value })}
               onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
             />
-            <Attachments ids={attachments} onChange={(ids) => setAttached(ids.join(" "))} onBlocked={setBlocked} />
+            <Attachments ids={attachments} onChange={(ids) => change({ attachments: ids })} onBlocked={setBlocked} />
             <div className="buttons">
               <label
                 className="row grow small muted"
                 title="Install an attached solver as a plugin once its adapter is validated"
               >
-                <input type="checkbox" name="publish" />
+                <input
+                  type="checkbox"
+                  checked={allow_publishing}
+                  onChange={({ target }) => change({ allow_publishing: target.checked })}
+                />
                 Allow reusable plugin publishing
               </label>
               <Button variant="quiet" icon={History} onClick={() => setPicking(true)}>
@@ -97,7 +94,7 @@ export function Create() {
                   key={sample}
                   type="button"
                   onClick={() => {
-                    setRequest(sample);
+                    change({ request: sample });
                     box.current?.focus();
                   }}
                 >

@@ -11,7 +11,7 @@ export function ExportDialog({ id, onClose }: { id: string; onClose: () => void 
   const [inputs, setInputs] = useState(true);
   return (
     <Dialog title="Export this study" onClose={onClose}>
-      <Form label="Export" onSubmit={() => save(`/runs/${id}/export?inputs=${inputs}`, `${id}.zip`).then(onClose)}>
+      <Form label="Export" onSubmit={() => save(`/runs/${id}/export?inputs=${inputs}`, `${id}.zip`)} onDone={onClose}>
         <p className="muted">
           One RO-Crate with the contract, code, environment, artifacts, events, report and a notebook. Anyone can check
           it, and run it again with no model.

@@ -15,6 +15,8 @@ import { Output } from "./Output";
 import { inWords, placeOf, QueueNotice } from "./Queue";
 import "./jobs.css";
 
+const OWN_JOB = "The study cannot go on without the runtime's own jobs. Pause or cancel it instead.";
+
 const stop = (id: string, job?: string) =>
   command(id, api.POST("/api/v1/runs/{id}/stop-jobs", { ...of(id), body: { job } }));
 
@@ -49,7 +51,9 @@ export default function Jobs({ id, base, item }: PaneProps) {
             <Button
               variant="quiet"
               icon={CircleStop}
-              disabledBecause={running.length === 0 && "No job is running."}
+              disabledBecause={
+                running.length === 0 ? "No job is running." : running.every(({ task }) => task) && OWN_JOB
+              }
               onClick={() => stop(id)}
             >
               Stop all
@@ -106,7 +110,7 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
       <LookBadge look={PROGRESS_LOOKS[job.status]} />
       <Button
         icon={CircleStop}
-        disabledBecause={!isOpen(job) && "This job has ended."}
+        disabledBecause={isOpen(job) ? job.task && OWN_JOB : "This job has ended."}
         onClick={() => stop(id, job.id)}
       >
         Stop

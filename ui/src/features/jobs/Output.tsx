@@ -38,6 +38,9 @@ export function Output({ id, job, stream }: { id: string; job: JobView; stream: 
     <Loaded query={query}>
       {({ text, start, end, size }) => {
         if (size === 0) return <Empty icon={SquareTerminal} title={`Nothing on ${stream}${running ? " yet" : ""}`} />;
+        // Until the page that was asked for has come, a step starts from that one.
+        const asked = offset ?? Math.max(0, size - PAGE_BYTES);
+        const [from, to] = query.isPlaceholderData ? [asked, Math.min(size, asked + PAGE_BYTES)] : [start, end];
         const toEnd = () => setPosition({ edge: "bottom" });
         const onScroll = ({ currentTarget: { scrollTop, scrollHeight, clientHeight } }: { currentTarget: Element }) => {
           const atBottom = scrollHeight - scrollTop - clientHeight < 8;
@@ -64,8 +67,9 @@ export function Output({ id, job, stream }: { id: string; job: JobView; stream: 
                   variant="quiet"
                   icon={ChevronLeft}
                   label="Earlier output"
-                  disabledBecause={start === 0 && "This is the start."}
-                  onClick={() => setPosition({ offset: Math.max(0, start - PAGE_BYTES), edge: "bottom" })}
+                  disabledBecause={from === 0 && "This is the start."}
+                  repeats
+                  onClick={() => setPosition({ offset: Math.max(0, from - PAGE_BYTES), edge: "bottom" })}
                 />
                 <input
                   type="range"
@@ -79,8 +83,9 @@ export function Output({ id, job, stream }: { id: string; job: JobView; stream: 
                   variant="quiet"
                   icon={ChevronRight}
                   label="Later output"
-                  disabledBecause={end === size && "This is the end."}
-                  onClick={() => setPosition({ offset: end, edge: "top" })}
+                  disabledBecause={to === size && "This is the end."}
+                  repeats
+                  onClick={() => setPosition({ offset: to, edge: "top" })}
                 />
                 <span className="number small muted">
                   {formatBytes(end)} of {formatBytes(size)}

@@ -29,7 +29,7 @@ export function Backups() {
       ok ? "" : ` ${plural(damaged.length, "file")} still damaged or missing, which Repair names.`,
     ].join("");
     setOutcome({ ok, title: `Restored ${plural(runs.length, "run")}`, text });
-    await queries.invalidateQueries();
+    void queries.invalidateQueries();
   }
 
   return (

@@ -61,7 +61,7 @@ function Incidents() {
   return (
     <Section title="Incidents" description="Failures across all studies, grouped by cause, the latest first.">
       <Loaded query={query}>
-        {({ items }) => (
+        {({ items, has_more }) => (
           <Card flush>
             {items.length === 0 && <Empty icon={CircleCheck} title="Nothing has failed" />}
             <ul className="rows">
@@ -84,6 +84,11 @@ function Incidents() {
                   </div>
                 </li>
               ))}
+              {has_more && (
+                <li className="muted">
+                  These are the latest {items.length}. <code>scientific-agent incidents</code> lists them all.
+                </li>
+              )}
             </ul>
           </Card>
         )}

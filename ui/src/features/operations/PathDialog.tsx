@@ -22,7 +22,7 @@ export function PathDialog({ title, about, label, action, folder, onSubmit, onCl
   const { native } = platform;
   return (
     <Dialog title={title} onClose={onClose}>
-      <Form label={title} onSubmit={(fields) => onSubmit(path.trim(), fields).then(onClose)}>
+      <Form label={title} onSubmit={(fields) => onSubmit(path.trim(), fields)} onDone={onClose}>
         <p className="muted">{about}</p>
         <Field label={label} hint={`The whole path, on ${machine.get().host}.`}>
           <input required spellCheck={false} value={path} onChange={(event) => setPath(event.target.value)} />

@@ -16,7 +16,7 @@ export function Repairing() {
   const [repair, setRepair] = useState<Repair>();
   async function ask(apply: boolean) {
     setRepair(await body(api.POST("/api/v1/repair", { body: { apply } })));
-    if (apply) await queries.invalidateQueries();
+    if (apply) void queries.invalidateQueries();
   }
   const findings = repair && findingsOf(repair);
   const canMend = repair && !repair.applied && repair.views.length + repair.unknown.length > 0;

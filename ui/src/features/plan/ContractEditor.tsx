@@ -105,7 +105,7 @@ function YamlForm({ plan: { plan_id: id }, onClose }: EditorProps) {
   return (
     <Loaded query={query}>
       {(text) => (
-        <Form label="Contract as YAML" onSubmit={(form) => redraft(id, form.get("text")).then(onClose)}>
+        <Form label="Contract as YAML" onSubmit={(form) => redraft(id, form.get("text"))} onDone={onClose}>
           <textarea name="text" aria-label="YAML" className="mono" rows={18} spellCheck={false} defaultValue={text} />
           <Buttons onClose={onClose} />
         </Form>
@@ -122,7 +122,6 @@ function ContractForm({ plan, contract, onClose }: EditorProps) {
   async function submit(form: FormData) {
     try {
       await redraft(plan.plan_id, edited(contract, form));
-      onClose();
     } catch (error) {
       setComplaint(toProblem(error).message);
       throw error;
@@ -133,7 +132,7 @@ function ContractForm({ plan, contract, onClose }: EditorProps) {
   const columns = plan.attachments.find(({ name }) => name === file)?.profile.table?.columns.map(({ name }) => name);
 
   return (
-    <Form label="Contract" onSubmit={submit} className="stack contract-form">
+    <Form label="Contract" onSubmit={submit} onDone={onClose} className="stack contract-form">
       <Field label="Objective" error={errorAt("objective")}>
         <textarea name="objective" rows={2} required defaultValue={contract.objective} />
       </Field>

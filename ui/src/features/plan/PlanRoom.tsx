@@ -7,13 +7,13 @@ import { command, isMoving, isTerminal, of, usePlan } from "@/api/log";
 import type { PlanState, Purge } from "@/api/schema";
 import { useFollowedLog } from "@/api/stream";
 import { Boundary } from "@/app/Boundary";
-import { Badge, Button, Failed, Loaded, Notice, Page, Section } from "@/components";
+import { Badge, Button, Confirm, Failed, Loaded, Notice, Page, Section } from "@/components";
+import { changeUnsent, readUnsent, type Unsent } from "@/features/create/unsent";
 import { ConfirmPurge, previewPurge } from "@/features/operations/ConfirmPurge";
 import type { RoomAddress } from "@/features/room/RunRoom";
 import { Tabs } from "@/features/room/Tabs";
 import { StatusBadge } from "@/features/studies/Status";
 import { ShortTimeline } from "@/features/timeline/ShortTimeline";
-import { writeDraft } from "@/lib/hooks";
 import { DraftCard } from "./DraftCard";
 import "./plan.css";
 
@@ -24,6 +24,10 @@ const PANES = [
   { name: "calls", title: "Model calls" },
 ];
 
+function askedOf({ request, attachments, follows = null, context = [], allow_publishing = false }: PlanState): Unsent {
+  return { request, attachments: attachments.map(({ id }) => id), follows, context, allow_publishing };
+}
+
 export default function PlanRoom(address: RoomAddress) {
   return <Loaded query={usePlan(address.id)}>{(plan) => <Room {...address} plan={plan} />}</Loaded>;
 }
@@ -32,14 +36,20 @@ function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState
   useFollowedLog(id, plan.last_seq);
   const [, navigate] = useLocation();
   const [purge, setPurge] = useState<Purge>();
+  const [replacing, setReplacing] = useState(false);
   const base = `/plans/${id}`;
 
-  /** The request and its files go back to the first page, so that nothing typed is lost. */
+  /** All that was asked goes back to the first page. Files that wait there stay. */
+  async function putBack() {
+    const asked = askedOf(plan);
+    changeUnsent({ ...asked, attachments: [...new Set([...asked.attachments, ...readUnsent().attachments])] });
+    navigate("/");
+  }
+
   async function rewrite() {
     if (!isTerminal(plan.status)) await command(id, api.POST("/api/v1/plans/{id}/cancel", of(id)));
-    writeDraft("request", plan.request);
-    writeDraft("attachments", plan.attachments.map(({ id }) => id).join(" "));
-    navigate(plan.follows ? `/?follows=${plan.follows}` : "/");
+    if (["", plan.request].includes(readUnsent().request.trim())) await putBack();
+    else setReplacing(true);
   }
 
   const actions = (
@@ -50,6 +60,17 @@ function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState
       {!plan.run_id && <Button onClick={rewrite}>{isTerminal(plan.status) ? "Edit request" : "Discard plan"}</Button>}
       {!plan.run_id && isTerminal(plan.status) && (
         <Button onClick={async () => setPurge(await previewPurge(id))}>Purge</Button>
+      )}
+      {replacing && (
+        <Confirm
+          title="Replace the request that you have not sent?"
+          action="Replace it"
+          onConfirm={putBack}
+          onClose={() => setReplacing(false)}
+        >
+          New study holds another request. This one would take the place of its text, and files that you attached there
+          stay.
+        </Confirm>
       )}
       {purge && (
         <ConfirmPurge preview={purge} kind="plan" onPurged={() => navigate("/")} onClose={() => setPurge(undefined)} />
@@ -91,7 +112,7 @@ function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState
 
 function Outcome({ plan }: { plan: PlanState }) {
   const [, navigate] = useLocation();
-  const { plan_id: id, request, follows } = plan;
+  const id = plan.plan_id;
 
   if (plan.run_id) {
     const open = (
@@ -112,8 +133,7 @@ function Outcome({ plan }: { plan: PlanState }) {
   if (plan.status !== "FAILED") return null;
 
   async function planAgain() {
-    const attachments = plan.attachments.map(({ id }) => id);
-    const { plan_id } = await body(api.POST("/api/v1/plans", { body: { request, attachments, follows } }));
+    const { plan_id } = await body(api.POST("/api/v1/plans", { body: askedOf(plan) }));
     navigate(`/plans/${plan_id}`, { replace: true });
   }
   return (

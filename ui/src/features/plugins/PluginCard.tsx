@@ -115,13 +115,10 @@ function Enable({ plugin, onClose }: { plugin: Plugin; onClose: () => void }) {
   const missing = plugin.missing_dependencies.join(", ");
   // A failure changes the plugin's status too.
   const enable = () =>
-    api
-      .POST("/api/v1/plugins/{name}/enable", { ...named(plugin), body: { trust } })
-      .finally(refreshPlugins)
-      .then(onClose);
+    api.POST("/api/v1/plugins/{name}/enable", { ...named(plugin), body: { trust } }).finally(refreshPlugins);
   return (
     <Dialog title={`Enable ${plugin.name}`} onClose={onClose}>
-      <Form label={`Enable ${plugin.name}`} onSubmit={enable}>
+      <Form label={`Enable ${plugin.name}`} onSubmit={enable} onDone={onClose}>
         <p className="muted">
           {missing && `This downloads ${missing}. `}Studies can then call this version, in the sandbox.
         </p>

@@ -5,6 +5,7 @@ import { api, body } from "@/api/client";
 import type { PluginCapability, Trial } from "@/api/schema";
 import { Facts, Failed, Field, Form, Notice, Submit } from "@/components";
 import { formatBytes, formatScore } from "@/lib/format";
+import { useResultOf } from "@/lib/hooks";
 
 function readJson(fields: FormData, name: string) {
   const text = String(fields.get(name)).trim();
@@ -15,9 +16,17 @@ function readJson(fields: FormData, name: string) {
   }
 }
 
-export function TrialForm({ path, capabilities }: { path: string; capabilities: PluginCapability[] }) {
+interface TrialProps {
+  path: string;
+  /** It changes when a file of the plugin is saved. */
+  fingerprint?: string;
+  capabilities: PluginCapability[];
+}
+
+export function TrialForm({ path, fingerprint, capabilities }: TrialProps) {
   const [chosen, setChosen] = useState<string>();
-  const [trial, setTrial] = useState<Trial>();
+  const [edits, setEdits] = useState(0);
+  const [trial, setTrial] = useResultOf<Trial>([edits, fingerprint]);
   const declared = capabilities.find(({ id }) => id === chosen) ?? capabilities[0];
   if (!declared) return null;
   const { id: capability, example } = declared;
@@ -38,7 +47,7 @@ export function TrialForm({ path, capabilities }: { path: string; capabilities: 
   );
 
   return (
-    <Form label="Try a capability" onSubmit={run} className="stack trial">
+    <Form label="Try a capability" onSubmit={run} onChange={() => setEdits(edits + 1)} className="stack trial">
       <Field label="Capability" hint={declared.description}>
         <select value={capability} onChange={(event) => setChosen(event.target.value)}>
           {capabilities.map(({ id }) => (

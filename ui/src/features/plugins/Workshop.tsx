@@ -41,7 +41,7 @@ export function Workshop() {
   async function open(folder: string) {
     setTyped(folder);
     setUrl({ folder, plugin: null });
-    await queries.invalidateQueries({ queryKey: ["workshop"] });
+    void queries.invalidateQueries({ queryKey: ["workshop"] });
   }
   async function create() {
     await open((await body(api.POST("/api/v1/workshop/new", { body: { path: typed.trim() } }))).path);
@@ -130,7 +130,7 @@ function Bench({ path }: { path: string }) {
       </div>
       <Toggle label="Check again on every save" checked={watching} onChange={setWatching} />
       <Loaded query={check}>{(result) => <Layers check={result} />}</Loaded>
-      {manifest && <TrialForm path={path} capabilities={manifest.capabilities} />}
+      {manifest && <TrialForm path={path} fingerprint={saved.data?.fingerprint} capabilities={manifest.capabilities} />}
     </Card>
   );
 }

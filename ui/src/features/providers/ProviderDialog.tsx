@@ -72,7 +72,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
 
   return (
     <Dialog title={saved ? `Edit ${saved.name}` : "New provider"} variant="wide" onClose={onClose}>
-      <Form label="Provider" onSubmit={() => saveProvider({ ...draft, name: draft.name.trim() }).then(onClose)}>
+      <Form label="Provider" onSubmit={() => saveProvider({ ...draft, name: draft.name.trim() })} onDone={onClose}>
         {!saved && (
           <div className="fields">
             <Field label="Service">
@@ -94,7 +94,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
           </div>
         )}
         {isCodex ? (
-          <CodexState command={saved?.command} />
+          <CodexState command={draft.command} />
         ) : (
           <>
             <Field label="Base URL" hint="Up to its version, such as /v1.">

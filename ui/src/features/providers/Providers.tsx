@@ -103,7 +103,7 @@ function ProviderRow({ provider, onEdit }: { provider: ProviderView; onEdit(): v
         <Button variant="quiet" icon={Pencil} label={`Edit ${provider.name}`} onClick={onEdit} />
         <Button variant="quiet" icon={Trash2} label={`Remove ${provider.name}`} onClick={() => setRemoving(true)} />
       </div>
-      {provider.format === "codex_cli" && <CodexState command={provider.command} />}
+      {provider.format === "codex_cli" && <CodexState key={provider.command} command={provider.command} />}
       {tested?.provider === provider && (
         <TestResult test={tested.test} onAccept={(suggestion) => saveProvider({ ...provider, ...suggestion })} />
       )}

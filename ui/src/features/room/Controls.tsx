@@ -7,6 +7,7 @@ import { command, isTerminal, of } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { type Command, useCommands } from "@/app/commands";
 import { Button, Confirm } from "@/components";
+import { changeUnsent } from "@/features/create/unsent";
 import { ExportDialog } from "@/features/export/ExportDialog";
 import { BudgetDialog, SteerDialog } from "./dialogs";
 
@@ -37,7 +38,10 @@ export function Controls({ run }: { run: RunState }) {
     addBudget: define("add_budget", "Add budget", CirclePlus),
     cancel: define("cancel", "Cancel study", Ban),
     export: { ...define("export", "Export", Package), disabledBecause: obstacleTo(run, "follow_up") },
-    followUp: define("follow_up", "Follow up", CornerDownRight, () => navigate(`/?follows=${id}`)),
+    followUp: define("follow_up", "Follow up", CornerDownRight, () => {
+      changeUnsent({ follows: id });
+      navigate("/");
+    }),
   };
   useCommands("controls", Object.values(commands));
 

@@ -2,8 +2,8 @@
 import { api } from "@/api/client";
 import { command, of } from "@/api/log";
 import type { RunState } from "@/api/schema";
-import { Dialog, Field, Form, Submit, toast } from "@/components";
-import { amountsIn, BUDGET_ITEMS } from "@/features/studies/budget";
+import { Dialog, Field, Form, reportProblem, Submit, toast } from "@/components";
+import { amountsIn, BUDGET_ITEMS, useBudget } from "@/features/studies/budget";
 import { useDraft } from "@/lib/hooks";
 
 export function SteerDialog({ id, onClose }: { id: string; onClose: () => void }) {
@@ -11,12 +11,11 @@ export function SteerDialog({ id, onClose }: { id: string; onClose: () => void }
   async function steer() {
     await command(id, api.POST("/api/v1/runs/{id}/steer", { ...of(id), body: { text } }));
     setText("");
-    onClose();
     toast("The model will see this from its next step on.");
   }
   return (
     <Dialog title="Steer the search" onClose={onClose}>
-      <Form label="Steer" onSubmit={steer}>
+      <Form label="Steer" onSubmit={steer} onDone={onClose}>
         <Field label="Guidance" hint="Running work goes on, and the contract stays as it is.">
           <textarea
             rows={4}
@@ -36,18 +35,20 @@ export function SteerDialog({ id, onClose }: { id: string; onClose: () => void }
 export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => void }) {
   const id = run.run_id;
   const exhausted = run.status === "BUDGET_EXHAUSTED";
+  const budget = useBudget(run);
   async function add(form: FormData) {
     const state = await command(id, api.POST("/api/v1/runs/{id}/budget", { ...of(id), body: amountsIn(form) }));
-    if (exhausted && state.actions.resume?.enabled) await command(id, api.POST("/api/v1/runs/{id}/resume", of(id)));
-    onClose();
+    if (!exhausted || !state.actions.resume?.enabled) return;
+    // The budget is added whatever comes of this, so the form must not stay to be sent again.
+    await command(id, api.POST("/api/v1/runs/{id}/resume", of(id))).catch(reportProblem);
   }
   return (
     <Dialog title="Add to the budget" onClose={onClose}>
-      <Form label="Add budget" onSubmit={add}>
+      <Form label="Add budget" onSubmit={add} onDone={onClose}>
         {exhausted && <p className="muted verbatim">{run.current_terminal_failure?.message}</p>}
         <div className="fields budget-fields">
           {BUDGET_ITEMS.map(({ key, field, step, format }) => {
-            const { limit = 0, used = 0 } = run.budget[key] ?? {};
+            const { limit = 0, used = 0 } = budget[key] ?? {};
             return (
               <Field key={key} label={field} hint={`${format(Math.max(0, limit - used))} left`}>
                 <input

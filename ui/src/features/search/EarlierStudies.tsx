@@ -2,7 +2,7 @@
 import { History, X } from "lucide-react";
 import { useState } from "react";
 import { isTerminal, useRun } from "@/api/log";
-import { Button, Dialog, SearchBox } from "@/components";
+import { Button, Dialog, Failed, SearchBox } from "@/components";
 import { useRuns } from "@/features/studies/queries";
 import { useFound } from "./found";
 
@@ -33,7 +33,7 @@ function Picked({ id, onRemove }: { id: string; onRemove: () => void }) {
 export function StudyPicker({ ids, onChange, onClose }: Props & { onClose: () => void }) {
   const [text, setText] = useState("");
   const { runs = [] } = useRuns({});
-  const { found, isSearching } = useFound(text.trim());
+  const { found, isSearching, error } = useFound(text.trim());
   const all = text.trim() ? found : runs.map((run) => ({ ...run, title: run.objective }));
   const ended = all.flatMap(({ run_id, title, status }) =>
     run_id && isTerminal(status) ? [{ id: run_id, title }] : [],
@@ -63,7 +63,8 @@ export function StudyPicker({ ids, onChange, onClose }: Props & { onClose: () =>
             </li>
           ))}
         </ul>
-        {ended.length === 0 && !isSearching && <p className="muted">No study that has ended matches.</p>}
+        {error && <Failed error={error} />}
+        {ended.length === 0 && !isSearching && !error && <p className="muted">No study that has ended matches.</p>}
         <div className="buttons">
           <Button variant="primary" onClick={onClose}>
             Done

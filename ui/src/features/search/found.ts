@@ -13,13 +13,17 @@ export function useFound(text: string) {
     const timer = setTimeout(() => setQ(text), 150);
     return () => clearTimeout(timer);
   }, [text]);
-  const { data, isFetching } = useQuery({
+  const { data, error, isFetching } = useQuery({
     queryKey: ["search", q],
     queryFn: ({ signal }) => body(api.GET("/api/v1/search", { params: { query: { q, limit: 10 } }, signal })),
     enabled: q.length > 1,
     gcTime: 0,
   });
-  return { found: (q === text && data?.items) || [], isSearching: q !== text || isFetching };
+  return {
+    found: (q === text && data?.items) || [],
+    isSearching: q !== text || isFetching,
+    error: q === text && error,
+  };
 }
 
 export function addressOf({ run_id, plan_id }: FoundStudy, { place, artifact }: Hit, words: string) {

@@ -5,6 +5,7 @@ import { useRef, useState } from "react";
 import { api, body, queries } from "@/api/client";
 import type { ExecutorName, ExecutorTest, Execution as Settings } from "@/api/schema";
 import { Bullets, Button, Card, Failed, Field, Form, Loaded, Notice, Section, Submit, toast } from "@/components";
+import { useResultOf } from "@/lib/hooks";
 import { CountField, LinesField, readFields, TextField } from "./executionFields";
 import { readSlurm, SlurmFields } from "./Slurm";
 
@@ -31,7 +32,8 @@ export default function Execution() {
 
 function ExecutionForm({ settings }: { settings: Settings }) {
   const [executor, setExecutor] = useState(settings.executor);
-  const [test, setTest] = useState<ExecutorTest | "running">();
+  const [edits, setEdits] = useState(0);
+  const [test, setTest] = useResultOf<ExecutorTest | "running">(edits);
   const gpu = useRef<HTMLInputElement>(null);
   const onSlurm = executor === "slurm";
 
@@ -52,7 +54,7 @@ function ExecutionForm({ settings }: { settings: Settings }) {
   }
 
   return (
-    <Form label="Execution" onSubmit={save} className="stack loose">
+    <Form label="Execution" onSubmit={save} onChange={() => setEdits(edits + 1)} className="stack loose">
       <Section
         title="Execution"
         description="Each job runs in a sandbox with no network, within its contract's time and memory."

@@ -9,10 +9,9 @@ import { Bullets, Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Se
 import { obstacleTo } from "@/features/room/Controls";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
-import { BUDGET_ITEMS, usedInWords } from "@/features/studies/budget";
+import { BUDGET_ITEMS, useBudget, usedInWords } from "@/features/studies/budget";
 import { LookIcon, statusLook } from "@/features/studies/Status";
 import { formatBytes, formatCount, formatDate, formatDuration } from "@/lib/format";
-import { useNow } from "@/lib/hooks";
 import { Text } from "@/viewers/Text";
 import { Criteria } from "./Criteria";
 import { headline, LatestProgress } from "./headline";
@@ -127,8 +126,7 @@ function RecentFailures({ run, base }: { run: RunState; base: string }) {
 }
 
 function Budget({ run }: { run: RunState }) {
-  const now = useNow(run.clock_running);
-  const uncounted = run.clock_running ? Math.max(0, now - Date.parse(run.updated_at)) / 1000 : 0;
+  const budget = useBudget(run);
   const add = (
     <Button
       variant="quiet"
@@ -142,19 +140,18 @@ function Budget({ run }: { run: RunState }) {
     <Section title="Budget" actions={add}>
       <div className="stack">
         {BUDGET_ITEMS.map(({ key, label, format }) => {
-          const meter = run.budget[key];
+          const meter = budget[key];
           if (!meter) return null;
-          const used = meter.used + (key === "wall_seconds" ? uncounted : 0);
-          const spent = usedInWords({ ...meter, used }, format);
+          const spent = usedInWords(meter, format);
           const vague = meter.unavailable && !meter.bounded;
           const share = (amount: number) => (meter.limit > 0 ? amount / meter.limit : 0);
           return (
             <Meter
               key={key}
               label={label}
-              used={share(used)}
+              used={share(meter.used)}
               reserved={share(meter.reserved)}
-              tone={share(used) >= 0.9 ? "warn" : "accent"}
+              tone={share(meter.used) >= 0.9 ? "warn" : "accent"}
               text={vague ? spent : `${spent} of ${format(meter.limit)}`}
               note={vague && `Only known prices count towards ${format(meter.limit)}`}
             />

@@ -53,6 +53,7 @@ export function statusLook(study: RunState | PlanState): Look {
     const labels: Partial<Record<Status, string>> = {
       RUNNING: "Planning",
       SUCCESS: "Approved",
+      FAILED: "Planning failed",
       AWAITING_INPUT: waiting,
     };
     return { ...look, label: labels[study.status] ?? look.label };

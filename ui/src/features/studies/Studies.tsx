@@ -4,12 +4,12 @@ import { useState } from "react";
 import { Link, useLocation } from "wouter";
 import { api, queries } from "@/api/client";
 import { isTerminal, of } from "@/api/log";
-import type { RunState, Status } from "@/api/schema";
+import type { PlanState, RunState, Status } from "@/api/schema";
 import { Button, Empty, Loaded, Page, SearchBox } from "@/components";
 import { formatAge, formatDate, formatScore } from "@/lib/format";
 import { useNow, useUrlQuery } from "@/lib/hooks";
 import { costInWords } from "./budget";
-import { useOpenPlans, useRuns } from "./queries";
+import { inListOrder, useRuns, useUnapprovedPlans } from "./queries";
 import { STATUS_LOOKS, StatusBadge, StatusIcon } from "./Status";
 import { metricName, Provenance, standingMetrics } from "./scores";
 
@@ -22,7 +22,7 @@ export function Studies() {
   const status = (url.get("status") ?? undefined) as Status | undefined;
   const archived = url.has("archived");
   const { query, runs = [] } = useRuns({ q, status, archived });
-  const plans = useOpenPlans().filter(
+  const plans = useUnapprovedPlans().filter(
     (plan) => !archived && (!status || plan.status === status) && plan.request.toLowerCase().includes(q.toLowerCase()),
   );
   const pick = (id: string) => setPicked(picked.includes(id) ? picked.filter((it) => it !== id) : [...picked, id]);
@@ -89,25 +89,18 @@ export function Studies() {
                   </tr>
                 </thead>
                 <tbody>
-                  {plans.map((plan) => (
-                    <tr key={plan.plan_id}>
-                      <td />
-                      <th scope="row">
-                        <Link href={`/plans/${plan.plan_id}`} className="row" data-row>
-                          <StatusIcon of={plan} />
-                          <span className="truncate">{plan.request}</span>
-                        </Link>
-                      </th>
-                      <td colSpan={3}>
-                        <StatusBadge of={plan} />
-                      </td>
-                      <td className="age number muted">{formatAge(plan.created_at, now)}</td>
-                      <td />
-                    </tr>
-                  ))}
-                  {runs.map((run) => (
-                    <RunRow key={run.run_id} {...{ run, now, archived, pick }} picked={picked.includes(run.run_id)} />
-                  ))}
+                  {inListOrder(plans, runs).map((study) =>
+                    "request" in study ? (
+                      <PlanRow key={study.plan_id} plan={study} now={now} />
+                    ) : (
+                      <RunRow
+                        key={study.run_id}
+                        run={study}
+                        {...{ now, archived, pick }}
+                        picked={picked.includes(study.run_id)}
+                      />
+                    ),
+                  )}
                 </tbody>
               </table>
               {query.hasNextPage && (
@@ -120,6 +113,25 @@ export function Studies() {
         }
       </Loaded>
     </Page>
+  );
+}
+
+function PlanRow({ plan, now }: { plan: PlanState; now: number }) {
+  return (
+    <tr>
+      <td />
+      <th scope="row">
+        <Link href={`/plans/${plan.plan_id}`} className="row" data-row>
+          <StatusIcon of={plan} />
+          <span className="truncate">{plan.request}</span>
+        </Link>
+      </th>
+      <td colSpan={3}>
+        <StatusBadge of={plan} />
+      </td>
+      <td className="age number muted">{formatAge(plan.created_at, now)}</td>
+      <td />
+    </tr>
   );
 }
 

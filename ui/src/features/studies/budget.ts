@@ -1,6 +1,7 @@
 // The things that a budget limits, and how their amounts read.
 import type { Meter, RunState } from "@/api/schema";
 import { formatCompact, formatCost, formatDuration } from "@/lib/format";
+import { useNow } from "@/lib/hooks";
 
 /** `field` labels an amount in a form, where one is worth `scale` of the contract's units. */
 export const BUDGET_ITEMS = [
@@ -13,6 +14,13 @@ export const BUDGET_ITEMS = [
 
 function formatSeconds(seconds: number) {
   return seconds < 59.5 ? `${Math.round(seconds)} s` : formatDuration(seconds * 1000);
+}
+
+/** The run's meters, with the time that has passed since its last event. */
+export function useBudget({ budget, clock_running, updated_at }: RunState): RunState["budget"] {
+  const uncounted = Math.max(0, useNow(clock_running) - Date.parse(updated_at)) / 1000;
+  const time = budget.wall_seconds;
+  return time && clock_running ? { ...budget, wall_seconds: { ...time, used: time.used + uncounted } } : budget;
 }
 
 /** Where a provider did not report some amount, only bounds are known, or nothing. */

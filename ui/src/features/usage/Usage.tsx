@@ -35,8 +35,18 @@ export default function Usage() {
             description="Amounts are estimates from a table of prices. Your provider's bill is what counts."
             actions={
               <div className="row">
-                <Button icon={ChevronLeft} label="Previous month" onClick={() => setMonth(shifted(report.month, -1))} />
-                <Button icon={ChevronRight} label="Next month" onClick={() => setMonth(shifted(report.month, 1))} />
+                <Button
+                  icon={ChevronLeft}
+                  label="Previous month"
+                  repeats
+                  onClick={() => setMonth(shifted(month ?? report.month, -1))}
+                />
+                <Button
+                  icon={ChevronRight}
+                  label="Next month"
+                  repeats
+                  onClick={() => setMonth(shifted(month ?? report.month, 1))}
+                />
               </div>
             }
           >
