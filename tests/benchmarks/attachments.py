@@ -21,9 +21,9 @@ MIB = 2**20
 ROUNDS = 5
 # Only the call is timed: Python's start and the import are not held against pandas.
 PANDAS = """
-import sys, time, pandas
+import json, sys, time, pandas
 start = time.perf_counter()
-frame = pandas.read_csv(sys.argv[1])
+frame = pandas.read_csv(sys.argv[1], **json.loads(sys.argv[2]))
 print(time.perf_counter() - start, len(frame), frame["x11"].mean())
 """
 
@@ -85,25 +85,41 @@ def text_row(generator):
     return f'"{generator.getrandbits(64):016x}","{sentence}","{generator.choice(WORDS)}",TRUE,{numbers}'
 
 
-def write_table(path, row):
+def spaced_row(generator):
+    """Eleven floats in columns of 15 characters, as Fortran writes them."""
+    return "".join(f"{generator.gauss(0, 100):15.6E}" for _ in range(11))
+
+
+def regional_row(generator):
+    """A local time and ten numbers with decimal commas, between semicolons."""
+    moment = datetime(2024, 1, 1) + timedelta(seconds=generator.randrange(30_000_000))
+    return f"{moment:%d.%m.%Y %H:%M};" + ";".join(f"{generator.gauss(50, 20):.2f}" for _ in range(10)).replace(".", ",")
+
+
+# The separator, and what pandas must be told.
+DIALECTS = {spaced_row: (" ", {"sep": r"\s+"}), regional_row: (";", {"sep": ";", "decimal": ","})}
+
+
+def write_table(path, row, separator):
     """Twelve columns, of which the first is an id."""
     generator = random.Random(0)
     rows, written = [row(generator) for _ in range(120_000)], 0
     with path.open("w") as file:
-        file.write(",".join(f"x{index}" for index in range(12)) + "\n")
+        file.write(separator.join(f"x{index}" for index in range(12)) + "\n")
         while file.tell() < 1024 * MIB:
             chosen = enumerate(generator.sample(rows, 10_000), written)
-            file.write("".join(f"{index},{line}\n" for index, line in chosen))
+            file.write("".join(f"{index}{separator}{line}\n" for index, line in chosen))
             written += 10_000
 
 
 def profiling(scratch):
-    for row in (mixed_row, full_precision_row, exponent_row, count_row, logged_row, text_row):
-        write_table(scratch / "table.csv", row)
+    for row in (mixed_row, full_precision_row, exponent_row, count_row, logged_row, text_row, *DIALECTS):
+        separator, options = DIALECTS.get(row, (",", {}))
+        write_table(scratch / "table.csv", row, separator)
         ours, theirs = [], []
         for _ in range(ROUNDS):
             ours.append(inspect(scratch / "table.csv"))
-            _, cpu, memory, output = measure(sys.executable, "-c", PANDAS, scratch / "table.csv")
+            _, cpu, memory, output = measure(sys.executable, "-c", PANDAS, scratch / "table.csv", json.dumps(options))
             theirs.append((float(output.split()[0]), cpu, memory, output))
         table, (_, rows, mean) = json.loads(ours[0][3])["table"], theirs[0][3].split()
         assert table["rows"] == int(rows) and abs(table["columns"][11]["mean"] - float(mean)) < 1e-9

@@ -78,8 +78,8 @@ fn compare_paths(rows: usize, padding: usize, empty_columns: usize) {
     assert_eq!(columns.iter().filter(|column| column.mean.is_some()).count(), 6);
 }
 
-/// So many columns end the counting of different values early.
-const FILLERS: usize = 1000;
+/// With so many columns, the different values of the first batch are too many to count.
+const FILLERS: usize = 5000;
 
 #[test]
 fn quoted_cells_and_local_times() {
@@ -87,13 +87,13 @@ fn quoted_cells_and_local_times() {
     let odd =
         ["NA          ", "-infinity", "123456789e12", "1.2345678D+03", "a \"\"b\"\", c and d", "", "  12345678901"];
     let mut text = format!("key,mostly,number,time,late{}\n", ",".repeat(FILLERS));
-    for row in 0..5000 {
+    for row in 0..1000 {
         let key = format!("{:016x}", random.random::<u64>());
-        let key = if row % 7 == 6 { odd.choose(&mut random).unwrap() } else { &key[..] };
+        let key = if row > 300 && row % 7 == 6 { odd.choose(&mut random).unwrap() } else { &key[..] };
         let mostly = if row % 3 == 1 { key.to_owned() } else { row.to_string() };
         let time = |hour| format!("{:02}.03.2024 {hour:02}:{:02}{}", 1 + row % 31, row % 60, [":59", ""][row % 2]);
-        let (time, late) = (time(row / 60 % 24), time(if row == 4990 { 24 } else { row / 60 % 24 }));
-        let inches = if row == 4000 { "5\"" } else { "" };
+        let (time, late) = (time(row % 23), time(if row == 990 { 24 } else { row % 23 }));
+        let inches = if row == 500 { "5\"" } else { "" };
         let number = random.random::<f32>();
         text += &format!("\"{key}\",\"{mostly}\",\"{number}\",\"{time}\",{late}{}{inches}\n", ",".repeat(FILLERS));
     }
@@ -107,7 +107,7 @@ fn columns_between_spaces() {
     let mut random = rand::rngs::StdRng::seed_from_u64(8);
     let mut text = "label x y\n".to_owned();
     for row in 0..60_000 {
-        let label = ["a", "\"b  c\"", "\"\"", "\"%d\""].choose(&mut random).unwrap();
+        let label = if row == 20_000 { "\"%d\"" } else { ["a", "\"b  c\"", "\"\""].choose(&mut random).unwrap() };
         let [before, between, after] = [0, 1, 0].map(|least| " ".repeat(random.random_range(least..40)));
         let end = if row == 30_000 { " # a remark\n" } else { ["\n", "\r\n"][row % 2] };
         text += &format!("{before}{label}\t{:.6E}{between}{row}{after}{end}", random.random::<f64>());
