@@ -106,6 +106,13 @@ def test_a_request_for_a_forecast_beats_the_last_season(agent, provider):
     assert "| last season |" in report(agent, state)
 
 
+def test_a_series_that_has_gone_flat_settles_nothing(agent):
+    frame = pd.DataFrame({"day": range(200), "y": np.maximum(0, 100 - np.arange(200))})
+    steps = predictor_step(agent, "predict = lambda frame: 0")
+    state = run(agent, frame, "forecast", "mae <= 1", holdout={"target": "y", "by": "day", "horizon": 1}, steps=steps)
+    assert not state["conclusive"] and "the same in every scored row" in words(state)
+
+
 def test_a_random_walk_is_not_forecast_with_skill(agent):
     frame = pd.DataFrame({"day": range(400), "y": np.random.default_rng(1).normal(size=400).cumsum()})
     fields = {"holdout": {"target": "y", "by": "day", "horizon": 1}, "steps": [{"capability": "table.train"}]}

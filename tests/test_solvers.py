@@ -144,6 +144,21 @@ def test_a_miss_where_the_solver_gives_zero_is_a_relative_error(agent):
     assert failure_code(state) == "ACCEPTANCE_NOT_MET" and 1 < scores(state)["max_rel_error"] < 1.4
 
 
+def test_an_output_that_changes_at_no_test_point_leaves_a_surrogate_in_doubt(agent):
+    agent.write("flat/solve.sh", "#!/bin/sh\nread x\necho $x\n")
+    agent.write(
+        "step.py", "open('outputs/predictor.py', 'w').write('predict = lambda f: f.assign(y=f.x, z=1)[[*\"yz\"]]')"
+    )
+    # The adapter's validation falls on z's one narrow dip.
+    parse = "def parse(folder):\n    y = float((folder / 'stdout.txt').read_text())\n"
+    parse += "    return {'y': y, 'z': float(abs(y - 0.469) > 1e-6)}"
+    adapter = SCRIPT_ADAPTER | {"parse": parse, "outputs": [*SCRIPT_ADAPTER["outputs"], {"name": "z"}]}
+    fields = {"inputs": {"solver": "flat"}, "steps": [{"script": "step.py"}]}
+    fields["acceptance"] = {"metric": "rmse", "op": "<=", "value": 0.01}
+    state = run(agent, dipole.contract({"input": "solver", "adapter": adapter, "reference": None}, **fields), 0)
+    assert not state["conclusive"] and "is the same in every scored row" in json.dumps(state)
+
+
 def test_a_model_cannot_vouch_for_its_adapter_or_go_on_inventing(agent, provider):
     agent.use(provider)
     made_up = [

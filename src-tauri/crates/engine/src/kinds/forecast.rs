@@ -12,6 +12,7 @@ use verdict::{Series, Table};
 use super::columns::{Feature, brief_and_sample, describe_all};
 use super::holdout::{expected_intervals, fingerprint, holdout_of};
 use super::predictor::{call, files_of, invalid, numbers, write_rows};
+use super::regression::constant_target;
 use super::sources::{Stored, names_of};
 use super::timeline::Timeline;
 use super::{Finding, Grid, Preview, Sources};
@@ -286,8 +287,10 @@ fn judge(
         ),
         ..Figure::default()
     };
+    let is_flat = observed.iter().all(|&value| value == observed[0]);
+    let doubts = Vec::from_iter(is_flat.then(|| constant_target(target)));
     Ok(Finding {
-        evaluation: Evaluation { scores: series.scores(positions, predicted)?, notes, ..Evaluation::default() },
+        evaluation: Evaluation { scores: series.scores(positions, predicted)?, notes, doubts, ..Evaluation::default() },
         figures: vec![figure],
         tables: vec![Grid::new("The forecast beside the naive ones.", &["Forecast", "mae", "rmse"], compared)],
         data: vec![detail.series.artifact.clone()],

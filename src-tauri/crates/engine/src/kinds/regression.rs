@@ -166,12 +166,13 @@ fn columns_of(table: &Table, targets: &[String]) -> Result<Answers> {
 pub(super) fn constant_targets(table: &Table, targets: &[String]) -> Result<Vec<String>> {
     let (rows, columns) = (all_rows(table), targets.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?);
     let constant = columns.into_iter().filter(|column| column.levels(&rows).count == 1);
-    let doubt = |name: &String| {
-        format!(
-            "\"{name}\" is the same in every scored row, so R² has no meaning, and nothing shows that its changes are predicted."
-        )
-    };
-    Ok(constant.map(|column| doubt(&column.name)).collect())
+    Ok(constant.map(|column| constant_target(&column.name)).collect())
+}
+
+pub(super) fn constant_target(name: &str) -> String {
+    format!(
+        "\"{name}\" is the same in every scored row, so R² has no meaning, and nothing shows that its changes are predicted."
+    )
 }
 
 pub(super) fn error_in(scores: &[Score]) -> Option<f64> {
