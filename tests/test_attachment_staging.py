@@ -17,6 +17,7 @@ import pytest
 
 from attachment_helpers import LIMITS, MIB, archive, folder, inspect
 from harness import PENGUINS, eventually, failure_code
+from studies import quick_run
 
 GIB = 2**30
 CONSTANT_PREDICTOR = "open('outputs/predictor.py', 'w').write('predict = lambda frame: [4200.0] * len(frame)')\n"
@@ -306,3 +307,21 @@ print(subprocess.check_output(["inputs/solver/bin/echo", "solved"]))
     ]
     artifacts = {artifact["name"]: artifact for artifact in agent.items(state, "artifacts")}
     assert artifacts["doses.clean.csv"]["parents"] == [artifacts["doses.csv"]["id"]]
+
+
+def test_keys_in_a_zip_are_not_kept_and_its_study_is_reproduced(agent):
+    files = {"lab/notes": "kept", "lab/.env": "KEY=sk-1", "lab\\.git\\config": "token", "lab/a/.env.local": "KEY=sk-2"}
+    archive(agent.folder / "lab.zip", files)
+    script = "assert open('inputs/lab/notes').read() == 'kept'\n"
+    state = quick_run(agent, script, inputs={"data": str(PENGUINS), "lab": "lab.zip"})
+    agent("export", state["run_id"], "--out", "crate.zip")
+    with zipfile.ZipFile(agent.folder / "crate.zip") as crate, zipfile.ZipFile(crate.open("inputs/lab/lab.zip")) as lab:
+        assert lab.namelist() == ["lab/notes"]
+    assert agent("reproduce", "crate.zip")["ok"]
+    card = attach(agent, agent.folder / "lab.zip")["profile"]
+    assert card["sha256"] == next(it["sha256"] for it in agent.items(state, "artifacts") if it["name"] == "lab.zip")
+    assert "hash is not the original's" in card["notes"][-1]
+
+    with zipfile.ZipFile(agent.folder / "lab.zip", "a") as lab, pytest.warns(UserWarning, match="Duplicate"):
+        lab.writestr("lab/notes", "again")
+    assert "one name" in attach(agent, agent.folder / "lab.zip", status=400)["error"]["message"]

@@ -15,6 +15,7 @@ use study::{Attachment, Blob, Code, Failure, Profile, Result, SourceKind, Storag
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
+use super::private::remove_private_files;
 use super::{CONTENT, Placement, Record, Staging, check_count, check_role};
 use crate::files::{MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
@@ -177,13 +178,16 @@ impl Staging {
 
     fn commit(
         &self,
-        prepared: Prepared,
+        mut prepared: Prepared,
         name: String,
         source: Option<&Path>,
         placement: Placement,
         replaced: Option<&Attachment>,
     ) -> Result<Attachment> {
         check_role(placement.role, &prepared.profile)?;
+        if prepared.profile.bundle.is_some() && prepared.profile.source_kind == SourceKind::File && !placement.link {
+            remove_private_files(&prepared.folder.path().join(CONTENT), &name, &mut prepared.profile)?;
+        }
         let source = source.map(|path| path.to_str().ok_or_else(|| unreadable(path, "its path is not valid Unicode")));
         let attachment = Attachment {
             id: hex::encode(rand::random::<[u8; 12]>()),

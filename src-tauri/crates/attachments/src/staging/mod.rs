@@ -2,6 +2,7 @@
 
 mod intake;
 mod keeping;
+mod private;
 mod watch;
 
 use std::collections::HashMap;

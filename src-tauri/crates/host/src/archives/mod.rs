@@ -5,7 +5,7 @@ mod pack;
 mod paths;
 mod read;
 
-pub use clutter::{ENVIRONMENT_MARKS, is_clutter, is_environment};
+pub use clutter::{ENVIRONMENT_MARKS, copy_without_private_files, is_clutter, is_environment};
 pub use pack::{PackedFile, pack};
 pub use paths::{MAX_PATH_BYTES, MAX_PATH_COMPONENTS, PathSet};
 pub use read::{Archive, HEADER_BYTES, MAX_MEMBERS, Member, is_program, is_zip, may_compress};
