@@ -24,7 +24,9 @@ test("an exported study is opened, read and reproduced", async ({ page, runtime 
   await expect(page.getByRole("heading", { name: "Predict the <b>height</b>" })).toBeVisible();
   await page.getByRole("button", { name: "Run it again" }).click();
   await expect(page.getByRole("alert")).toContainText("Use my own software");
+  await expect(page.getByRole("table", { name: "Comparison" })).toContainText("Missing");
   await page.getByRole("switch", { name: "Use my own software" }).click();
+  await expect(page.getByText("Not reproduced")).toBeHidden();
   await page.getByRole("button", { name: "Run it again" }).click();
   await page.getByRole("button", { name: "Report" }).click();
   const figure = page.getByRole("article").getByRole("img").first();

@@ -5,12 +5,13 @@ import { api, body } from "@/api/client";
 import type { Reproduction } from "@/api/schema";
 import { Badge, Bullets, Card, Failed, Form, Section, Submit, Toggle } from "@/components";
 import { metricName } from "@/features/studies/scores";
+import { useResultOf } from "@/lib/hooks";
 import { withCrate } from "./upload";
 
 export function Reproducing({ file }: { file: File }) {
-  const [found, setFound] = useState<Reproduction>();
   const [asksForPackages, setAsksForPackages] = useState(false);
   const [ownSoftware, setOwnSoftware] = useState(false);
+  const [found, setFound] = useResultOf<Reproduction>(ownSoftware);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
 
@@ -76,7 +77,9 @@ function Comparison({ found: { metrics, files, notes, tolerance } }: { found: Re
                 <th scope="row">{metricName(name)}</th>
                 <td className="number">{recorded?.toPrecision(9) ?? "–"}</td>
                 <td className="number">{reproduced?.toPrecision(9) ?? "–"}</td>
-                <td className={matches ? undefined : "toned tone-bad"}>{matches ? "Matches" : "Differs"}</td>
+                <td className={matches ? undefined : "toned tone-bad"}>
+                  {matches ? "Matches" : reproduced == null ? "Missing" : "Differs"}
+                </td>
               </tr>
             ))}
           </tbody>

@@ -68,8 +68,7 @@ function Room({ id, pane = "plan", item, plan }: RoomAddress & { plan: PlanState
           onConfirm={putBack}
           onClose={() => setReplacing(false)}
         >
-          New study holds another request. This one would take the place of its text, and files that you attached there
-          stay.
+          The text that waits under New study is lost. Files that you attached there stay.
         </Confirm>
       )}
       {purge && (
