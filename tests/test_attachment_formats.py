@@ -63,6 +63,7 @@ def test_a_formula_that_was_never_calculated_is_not_a_missing_value(tmp_path):
     workbook(tmp_path / "book.xlsx", Data=[["a", "b"], [1, "=A2*2"], [2, 4]])
     assert "row 2, column 2" in refusal(tmp_path / "book.xlsx")["message"]
     workbook(tmp_path / "book.xlsx", Data=[["a", "b"], [1, 2], ["Total", "=B2"]])
+    assert "{last_row: 2}" in refusal(tmp_path / "book.xlsx")["hint"]
     assert read(tmp_path / "book.xlsx", "{last_row: 2}")[1] == [["1", "2"]]
 
 
@@ -82,11 +83,11 @@ def test_a_zero_that_stands_in_for_a_formulas_value_is_not_read(tmp_path, values
 
 
 def test_a_format_that_shows_a_limit_or_an_identifier_is_applied(tmp_path):
-    book = workbook(tmp_path / "book.xlsx", Data=[["id", "lead", "p"], [7, 0.05, 0.0004], [12, 0.3, 0.25]])
-    for cell, code in {"A2": "000", "A3": "000", "B2": '"<"0.00', "C2": '[<0.001]"<0.001";0.0', "C3": "0.0"}.items():
+    book = workbook(tmp_path / "book.xlsx", Data=[["id", "lead", "p"], [7, 0.05, 0.0004], [12, 0.3, 1]])
+    for cell, code in {"A2": "000", "A3": "000", "B2": '"<"0.00', "C2": '[<0.001]"<0.001";0.0', "C3": "00"}.items():
         book["Data"][cell].number_format = code
     book.save(tmp_path / "book.xlsx")
-    assert read(tmp_path / "book.xlsx")[1] == [["007", "<0.05", "0.0004"], ["012", "0.3", "0.25"]]
+    assert read(tmp_path / "book.xlsx")[1] == [["007", "<0.05", "0.0004"], ["012", "0.3", "1"]]
 
 
 @pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "brotli"])
@@ -127,9 +128,11 @@ def test_parquets_rarer_types_lose_nothing(tmp_path):
 
 
 def test_parquet_keeps_a_named_index_and_nested_values(tmp_path):
-    nested = [{"words": ['a", "b']}, {"words": []}]
+    nested = [{"words": ['a", "b'], "size": 1e-30}, {"words": [], "size": float("-inf")}]
     frame = pandas.DataFrame({"nested": nested}, pandas.RangeIndex(2000, 2010, 5, name="year"))
     frame.to_parquet(tmp_path / "a.parquet")
     names, rows = read(tmp_path / "a.parquet")
     assert names == ["nested", "year"]
     assert [(json.loads(value), year) for value, year in rows] == [(nested[0], "2000"), (nested[1], "2005")]
+    pyarrow.parquet.write_table(pyarrow.parquet.read_table(tmp_path / "a.parquet").slice(1), tmp_path / "later.parquet")
+    assert read(tmp_path / "later.parquet")[0] == ["nested"], "the index no longer says which rows these are"

@@ -103,7 +103,20 @@ SHAPES = {
         [["#F00 a", "#", "1"], ["red", "*", "2"]],
     ),
     "a hash before tabs": ("a.dat", "#\tx\ty\n0.5\t1\t\n1.5\t2\t\n", ["x", "y"], [["0.5", "1"], ["1.5", "2"]]),
-    "a column named hash": ("a.csv", "#,x,y\n1,5,\n2,7,\n", ["#", "x", "y"], [["1", "5", ""], ["2", "7", ""]]),
+    "a column named hash": ("a.tsv", "#\tx\ty\n1\t5\t\n1.1\t7\t\n", [*"#xy"], [["1", "5", ""], ["1.1", "7", ""]]),
+    "settings above a plate": (
+        "a.csv",
+        "Operator:,Ann,,Room:,\n,w,x,y,z\nA,0.5,0.1,0.2,0.4\nB,4,2,3,1\n",
+        ["column_1", *"wxyz"],
+        [["A", "0.5", "0.1", "0.2", "0.4"], [*"B4231"]],
+    ),
+    "a title in a comment": ("a.dat", "# Damped swing\n# t y\n0 0\n1 1.204\n", [*"ty"], [["0", "0"], ["1", "1.204"]]),
+    "an atom at the origin": (
+        "a.dat",
+        "C 0 0\nH 0.5 0.7\nO -1.5 -0.2\n",
+        [*NUMBERED, "column_3"],
+        [["C", "0", "0"], ["H", "0.5", "0.7"], ["O", "-1.5", "-0.2"]],
+    ),
     "exponents of three digits": (
         "a.dat",
         "v range\n0.1234-100 0.5-100\n0.2000E-99 0.7-200\n",

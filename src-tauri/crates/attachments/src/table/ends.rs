@@ -4,6 +4,10 @@
 use multiversion::multiversion;
 use wide::u8x16;
 
+/// As many bounds as a chunk of numbers usually has.
+const WRITTEN_AT_ONCE: usize = 12;
+const MOST_WRITTEN: usize = 64usize.next_multiple_of(WRITTEN_AT_ONCE);
+
 struct Follower {
     delimiter: u8,
     is_quoted: bool,
@@ -64,7 +68,7 @@ pub fn cell_bounds(bytes: &[u8], delimiter: u8, expected: usize) -> Option<Vec<u
     last[..rest.len()].copy_from_slice(rest);
     // A cell starts one past the end of another.
     let past = u32::from(!is_among_spaces);
-    let (mut bounds, mut count) = (vec![0; expected + 74], past as usize);
+    let (mut bounds, mut count) = (vec![0; expected + 2 + MOST_WRITTEN], past as usize);
     let (mut follower, mut gap_before) = (Follower::new(delimiter), 1);
     for (index, chunk) in chunks.iter().chain([&last]).enumerate() {
         let mut marks = follower.ends(chunk)?;
@@ -72,10 +76,10 @@ pub fn cell_bounds(bytes: &[u8], delimiter: u8, expected: usize) -> Option<Vec<u
             let gaps = marks | bits_of(chunk, [b'\r'; 2]);
             (marks, gap_before) = (gaps ^ (gaps << 1 | gap_before), gaps >> 63);
         }
-        let slots = bounds[count..].first_chunk_mut::<72>()?;
+        let slots = bounds[count..].first_chunk_mut::<MOST_WRITTEN>()?;
         count += marks.count_ones() as usize;
         // Writing too many, to be overwritten, is faster than a loop whose length the processor cannot foresee.
-        for group in slots.as_chunks_mut::<12>().0 {
+        for group in slots.as_chunks_mut::<WRITTEN_AT_ONCE>().0 {
             for slot in group {
                 *slot = index as u32 * 64 + past + marks.trailing_zeros();
                 marks &= marks.wrapping_sub(1);

@@ -7,7 +7,7 @@ use super::number::is_qualified;
 use super::problem::{Outcome, Problem, quoted};
 use super::separator::commonest;
 use super::source::Row;
-use super::units::{is_in_brackets, is_unit};
+use super::units::{is_in_brackets, is_unit, is_unit_and_no_name};
 
 /// How laboratories write that nothing was detected. A row of these is data, not names.
 const NOT_DETECTED: [&str; 7] = ["nd", "n.d.", "bdl", "lod", "loq", "blq", "bql"];
@@ -118,12 +118,12 @@ impl<'a> Head<'a> {
 
     fn is_full(&self, index: usize) -> bool {
         let cells = &self.rows[index].cells;
-        // A header lacks a name above the row labels of pandas and R.
         let last_label = || number(at(&self.rows[self.rows.len() - 1].cells, 0));
         let is_lone_name = self.is_split_at_spaces
             && (index, cells.len()) == (0, 1)
             && is_word(&cells[0])
             && last_label() == Some(self.rows.len() as f64 - 1.0);
+        // A header lacks a name above the row labels of pandas and R.
         let unnamed = usize::from((at(cells, 0).is_empty() && cells.len() > 1) || is_lone_name);
         let fits = |width: usize| cells.len() == width || (cells.len() + 1 == width && (width > 2 || is_lone_name));
         2 * (filled(cells) + unnamed) > self.usually_filled
@@ -174,7 +174,7 @@ impl<'a> Head<'a> {
             let is_remark = upper[0].starts_with(b"# ")
                 && upper.iter().skip(1).all(|cell| cell.starts_with(b" "))
                 && self.rows[later].cells.iter().all(|cell| !cell.starts_with(b" "));
-            if is_remark || (self.is_set_off(later) && !self.rows[later].cells.iter().all(is_unit)) {
+            if is_remark || (self.is_set_off(later) && !self.rows[later].cells.iter().all(is_unit_and_no_name)) {
                 (header, rival) = (later, None);
             } else {
                 rival = rival.or(Some(later));
@@ -257,7 +257,7 @@ impl<'a> Head<'a> {
         let is_doubtful = (self.words(index) > 0 && has_own_word)
             || (has_own_word && is_whole(&numbers) && heads_identifiers)
             || (has_own_word
-                && numbers.len() > 1
+                && numbers.windows(2).any(|pair| pair[0] != pair[1])
                 && (self.alone_has(index, is_whole) || self.alone_has(index, are_years)))
             || is_lone_zero
             || (self.is_series(index) && numbers.len() > 5)
@@ -296,17 +296,13 @@ impl<'a> Head<'a> {
         // Loggers write several rows about each column.
         let data = (lower + 1..self.rows.len()).find(|&index| !self.is_labels(index) || self.recurs(index));
         let start = self.rows[data.unwrap_or(lower + 1) - 1].line + 1;
-        let problem = Problem::ambiguous(format!(
-            "Line {first}, {}, and line {second}, {}, can both be the header.",
-            show(&self.rows[upper]),
-            show(&self.rows[lower])
-        ))
-        .choice(
-            format!("Line {first} names the columns, and the data starts on line {start}"),
-            json!({"header_row": first, "first_row": start}),
-        )
-        .choice(format!("Line {second} names the columns"), json!({"header_row": second}))
-        .choice(format!("Line {first} names the columns, and line {second} is data"), json!({"header_row": first}));
+        let problem = two_headers(&self.rows[upper], &self.rows[lower])
+            .choice(
+                format!("Line {first} names the columns, and the data starts on line {start}"),
+                json!({"header_row": first, "first_row": start}),
+            )
+            .choice(format!("Line {second} names the columns"), json!({"header_row": second}))
+            .choice(format!("Line {first} names the columns, and line {second} is data"), json!({"header_row": first}));
         self.or_without_header(problem, lower)
     }
 }
@@ -338,6 +334,11 @@ fn is_word(cell: &[u8]) -> bool {
 fn is_limit(cell: &[u8]) -> bool {
     let is_bound = cell.starts_with(b"<") && !cell.ends_with(b">");
     is_bound || (!cell.first().is_some_and(|first| first.is_ascii_digit() || *first == b'(') && is_qualified(cell))
+}
+
+pub fn two_headers(upper: &Row, lower: &Row) -> Problem {
+    let [upper, lower] = [upper, lower].map(|row| format!("{}, {}", row.line, show(row)));
+    Problem::ambiguous(format!("Line {upper}, and line {lower}, can both be the header."))
 }
 
 /// A row for a message.

@@ -7,12 +7,12 @@ use serde_json::json;
 use study::{Separator, TableOptions, UnnamedColumn, column_key};
 
 use super::cell::{Cell, at, classify, filled, is_blank, is_typed, number};
-use super::header::{Head, Start, show};
+use super::header::{Head, Start, show, two_headers};
 use super::names::{add_groups, join_units, make_unique, name_from, numbered};
 use super::problem::{Outcome, Problem};
 use super::separator::commonest;
 use super::source::{Batch, HEAD_ROWS, Row, Shape, Source, check_width};
-use super::units::is_unit;
+use super::units::is_unit_and_no_name;
 
 /// A header is looked for below this many lines of comments.
 const MOST_COMMENTS: usize = 50_000;
@@ -169,15 +169,18 @@ impl Layout {
         Ok(())
     }
 
-    /// Where each row ends in a separator, a header like `#,x,y` is as long as they are. A column `#` would count.
+    /// Where each row ends in a tab, a comment of `#`, `x` and `y` is as long as they are. A column that is really
+    /// named `#` holds whole numbers.
     fn drop_comment_sign(&mut self, data: &[Row]) {
-        if self.names.first().is_some_and(|first| first == "#")
-            && data
-                .iter()
-                .all(|row| row.cells.len() == self.names.len() && at(&row.cells, row.cells.len() - 1).is_empty())
-            && data.iter().any(|row| number(at(&row.cells, 0)).is_some_and(|first| first.fract() != 0.0))
+        let width = self.names.len();
+        let has_fraction = |row: &&Row| number(at(&row.cells, 0)).is_some_and(|first| first.fract() != 0.0);
+        if matches!(self.shape, Shape::Lines(Some(Separator::Tab)))
+            && self.names.first().is_some_and(|first| first == "#")
+            && data.iter().all(|row| row.cells.len() == width && at(&row.cells, width - 1).is_empty())
+            && 2 * data.iter().filter(has_fraction).count() > data.len()
         {
             self.names.remove(0);
+            self.notes.push("The # before the names was taken for a comment sign, and not for a name.".to_owned());
         }
     }
 
@@ -250,15 +253,10 @@ impl Layout {
         let is_name = |cell: &[u8]| !is_typed(cell) && !cell.ends_with(b":") && cell != b"=";
         let mut fitting = with_words.take_while(|row| row.cells.len() == self.width && row.cells.iter().all(is_name));
         let Some(header) = fitting.next() else { return Ok(None) };
-        let units = header.cells.iter().filter(|cell| is_unit(cell)).count();
+        let units = header.cells.iter().filter(|cell| is_unit_and_no_name(cell)).count();
         if let Some(upper) = fitting.next().filter(|_| 2 * units > self.width) {
             let (first, second) = (upper.line, header.line);
-            let cause = format!(
-                "Line {first}, {}, and line {second}, {}, can both be the header.",
-                show(&upper),
-                show(&header)
-            );
-            return Err(Problem::ambiguous(cause)
+            return Err(two_headers(&upper, &header)
                 .choice(
                     format!("Line {first} names the columns, and line {second} gives units"),
                     json!({"header_row": first, "first_row": second + 1}),

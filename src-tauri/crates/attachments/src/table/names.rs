@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use csv::ByteRecord;
 use study::column_key;
 
-use super::cell::{at, filled, tidy, trim};
+use super::cell::{at, is_typed, tidy, trim};
 
 pub fn numbered(index: usize) -> String {
     format!("column_{}", index + 1)
@@ -47,8 +47,12 @@ pub fn add_groups(names: &mut [String], above: &ByteRecord) -> bool {
         if group == *name { name.clone() } else { format!("{group} {name}").trim().to_owned() }
     };
     let grouped: Vec<_> = names.iter().enumerate().map(in_group).collect();
-    // A title or a setting fills at most the first two cells.
-    let has_groups = filled(above) > 1 && (2..above.len()).any(|index| !at(above, index).is_empty());
+    // Groups start at the second column and leave gaps, and titles and settings do not do both.
+    let is_setting = |cell: &[u8]| is_typed(cell) || trim(cell).ends_with(b":");
+    let has_groups = !at(above, 1).is_empty()
+        && (2..names.len()).any(|index| at(above, index).is_empty())
+        && (2..above.len()).any(|index| !at(above, index).is_empty())
+        && !above.iter().any(is_setting);
     let lacks_first = names.first().is_some_and(String::is_empty);
     let helps = (has_repeats(names) || (lacks_first && has_groups)) && !has_repeats(&grouped);
     if helps {

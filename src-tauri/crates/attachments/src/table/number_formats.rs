@@ -11,14 +11,14 @@ use super::workbook::Workbook;
 pub enum NumberFormat {
     /// As `"<"0.00`: the number is a limit, and no measurement.
     Bound(char),
-    /// As `000`: an identifier of so many digits.
+    /// As `000`: an identifier of so many digits. `00` is as often an hour or a month.
     Padded(usize),
 }
 
 impl NumberFormat {
     fn of(style: &Style) -> Option<Self> {
         let code = &style.number_format.as_ref()?.format_code;
-        if code.len() > 1 && code.bytes().all(|byte| byte == b'0') {
+        if code.len() > 2 && code.bytes().all(|byte| byte == b'0') {
             return Some(Self::Padded(code.len()));
         }
         let sign = code.trim_start_matches(['"', '\\', ' ']).chars().next()?;
@@ -27,7 +27,7 @@ impl NumberFormat {
 
     pub fn apply(self, number: f64) -> Option<String> {
         match self {
-            Self::Bound(sign) => Some(format!("{sign}{number}")),
+            Self::Bound(sign) => (number > 0.0).then(|| format!("{sign}{number}")),
             Self::Padded(width) => (number >= 0.0 && number.fract() == 0.0).then(|| format!("{number:0width$}")),
         }
     }

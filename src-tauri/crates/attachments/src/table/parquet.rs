@@ -17,7 +17,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::{Type, TypePtr};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::problem::{Outcome, Problem, quoted};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
@@ -30,7 +30,20 @@ const MAX_CELLS: u64 = 10_000_000_000;
 struct RangeIndex {
     name: String,
     start: i64,
+    stop: i64,
     step: i64,
+}
+
+impl RangeIndex {
+    fn at(&self, row: u64) -> i128 {
+        i128::from(self.start) + i128::from(self.step) * i128::from(row)
+    }
+
+    /// Other tools keep the description when they take rows out or add some.
+    fn fits(&self, rows: u64) -> bool {
+        let left = (i128::from(self.stop) - self.at(rows.saturating_sub(1))) * i128::from(self.step.signum());
+        (1..=i128::from(self.step).abs()).contains(&left)
+    }
 }
 
 pub fn open(path: &Path) -> Outcome<Source> {
@@ -39,7 +52,8 @@ pub fn open(path: &Path) -> Outcome<Source> {
     let fields = reader.metadata().file_metadata().schema().get_fields().to_vec();
     check_width(fields.len())?;
     let rows = reader.metadata().row_groups().iter().map(|group| group.num_rows().unsigned_abs());
-    if rows.fold(0, u64::saturating_add).saturating_mul(fields.len() as u64) > MAX_CELLS {
+    let rows = rows.fold(0, u64::saturating_add);
+    if rows.saturating_mul(fields.len() as u64) > MAX_CELLS {
         return Err(Problem::limit(format!("The table is past the limit of {MAX_CELLS} cells.")));
     }
     let is_text = |field: &Type| {
@@ -51,6 +65,7 @@ pub fn open(path: &Path) -> Outcome<Source> {
     let mut columns: Vec<_> = fields.iter().map(|field| (field.name().to_owned(), is_text(field))).collect();
     let described = described_by_pandas(reader.metadata().file_metadata()).unwrap_or_default();
     let range = serde_json::from_value::<RangeIndex>(described["index_columns"][0].clone()).ok();
+    let range = range.filter(|range| range.fits(rows) && fields.iter().all(|field| field.name() != range.name));
     columns.extend(range.as_ref().map(|range| (range.name.clone(), false)));
     let notes = described["columns"].as_array().into_iter().flatten().filter_map(note_on_unit).collect();
     let scan = Box::new(move |sink: Sink| guarded(|| scan(&reader, &fields, range.as_ref(), sink)));
@@ -80,9 +95,7 @@ fn scan(reader: &impl FileReader, fields: &[TypePtr], range: Option<&RangeIndex>
                 }
                 cells.push_field(text_of(value, field, time.first()).as_bytes());
             }
-            if let Some(RangeIndex { start, step, .. }) = range {
-                cells.push_field((i128::from(*start) + i128::from(*step) * i128::from(line)).to_string().as_bytes());
-            }
+            cells.extend(range.map(|range| range.at(line).to_string()));
             line += 1;
             if !batcher.push(line, cells)? {
                 return Ok(());
@@ -141,7 +154,32 @@ fn text_of(value: &Field, field: &Type, spark_time: Option<&Int96>) -> String {
         }
         Field::TimestampMillis(milliseconds) => moment(i128::from(*milliseconds) * 1_000_000),
         Field::TimestampMicros(microseconds) => moment(i128::from(*microseconds) * 1000),
-        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => value.to_json_value().to_string(),
+        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => json_of(value),
+        other => other.to_string(),
+    }
+}
+
+/// The library's own JSON turns NaN into null and widens short floats. This writes `NaN` and `Infinity` as Python does.
+fn json_of(value: &Field) -> String {
+    let pair = |key: String, value| format!("{}:{}", json!(key), json_of(value));
+    let key_of = |key: &Field| if let Field::Str(text) = key { text.clone() } else { key.to_string() };
+    let enclosed = |[open, close]: [&str; 2], parts: Vec<String>| [open, &parts.join(","), close].concat();
+    match value {
+        Field::Group(row) => {
+            enclosed(["{", "}"], row.get_column_iter().map(|(key, it)| pair(key.clone(), it)).collect())
+        }
+        Field::MapInternal(map) => {
+            enclosed(["{", "}"], map.entries().iter().map(|(key, it)| pair(key_of(key), it)).collect())
+        }
+        Field::ListInternal(list) => enclosed(["[", "]"], list.elements().iter().map(json_of).collect()),
+        Field::Str(text) => json!(text).to_string(),
+        Field::Bytes(bytes) => json!(hex::encode(bytes.data())).to_string(),
+        Field::Float(_) | Field::Double(_) | Field::Float16(_) => value.to_string().replace("inf", "Infinity"),
+        Field::Date(_)
+        | Field::TimeMillis(_)
+        | Field::TimeMicros(_)
+        | Field::TimestampMillis(_)
+        | Field::TimestampMicros(_) => json!(value.to_string()).to_string(),
         other => other.to_string(),
     }
 }

@@ -131,7 +131,7 @@ impl Habits<'_> {
         &self,
         name: &str,
         tally: &Tally,
-        mut sample: impl Iterator<Item = &'a [u8]>,
+        sample: impl Iterator<Item = &'a [u8]>,
         notes: &mut Vec<String>,
     ) -> Outcome<Option<DecimalMark>> {
         use DecimalMark::{Comma, Point};
@@ -150,8 +150,9 @@ impl Habits<'_> {
         let (dotted, with_commas) = (tally.point_or_thousands.any(), tally.comma_or_thousands.any());
         let doubtful = if with_commas { &tally.comma_or_thousands } else { &tally.point_or_thousands };
         // Where a mark groups thousands, the smaller numbers have none. Where it is decimal, as a rule all have it.
-        let has_small_numbers = (dotted || with_commas)
-            && sample.any(|cell| cell.len() < 4 && number(cell).is_some_and(|small| small.fract() == 0.0));
+        let is_small = |cell: &&[u8]| cell.len() < 4 && number(cell).is_some_and(|small| small.fract() == 0.0);
+        let longest_small = (dotted || with_commas).then(|| sample.filter(is_small).map(<[u8]>::len).max()).flatten();
+        let (has_small_numbers, has_hundreds) = (longest_small.is_some(), longest_small == Some(3));
         let mut as_thousands = |mark| {
             notes.push(format!("{} and its like were read as thousands.", cite(name, doubtful)));
             mark
@@ -172,7 +173,7 @@ impl Habits<'_> {
             (false, false, _) if !dotted && !with_commas => Point,
             (false, false, Some(chosen)) => chosen,
             (false, false, None) if !with_commas && !commas && (points || is_separated_by(Separator::Comma)) => Point,
-            (false, false, None) if !with_commas && !commas && !has_semicolons && !has_small_numbers => Point,
+            (false, false, None) if !with_commas && !commas && !has_semicolons && !has_hundreds => Point,
             (false, false, None) if !dotted && commas && !points => Comma,
             (false, false, None) if !dotted && points && !commas && is_separated_by(Separator::Comma) => {
                 as_thousands(Point)

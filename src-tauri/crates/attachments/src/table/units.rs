@@ -16,6 +16,11 @@ pub fn is_unit(cell: &[u8]) -> bool {
     text.split(|character: char| !character.is_alphabetic()).all(is_known)
 }
 
+/// Tonnes, years and teslas are rarer than times, heights and temperatures.
+pub fn is_unit_and_no_name(cell: &[u8]) -> bool {
+    is_unit(cell) && !matches!(cell, b"t" | b"y" | b"T")
+}
+
 /// `(0.05)` is a value.
 pub fn is_in_brackets(cell: &[u8]) -> bool {
     matches!(cell, [b'(', .., b')'] | [b'[', .., b']']) && (cell == b"(1)" || !is_qualified(cell))

@@ -90,7 +90,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
     let details = Details {
         merges: workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?,
         formats: number_formats::find(&mut workbook, &sheet)?,
-        rows: options.header_row.unwrap_or(0)..=options.last_row.unwrap_or(u64::MAX),
+        rows: options.first_row.or(options.header_row).unwrap_or(0)..=options.last_row.unwrap_or(u64::MAX),
         is_calculated_on_opening: memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some(),
     };
     let (workbook, shape) = (parking_lot::Mutex::new(workbook), Shape::Sheet(sheet.clone()));
@@ -158,7 +158,10 @@ fn each_row(
 
 fn never_calculated((row, column): (u32, u32)) -> Problem {
     let cause = format!("The formula in row {}, column {} has never been calculated.", row + 1, column + 1);
-    Problem::unreadable(cause, "Open the workbook in a spreadsheet program, calculate it and save it.").or_as_file()
+    Problem::unreadable(cause, "Open the workbook in a spreadsheet program, calculate it and save it.")
+        .choice(format!("The data starts below row {}", row + 1), json!({"first_row": row + 2}))
+        .choice(format!("The table ends above row {}", row + 1), json!({"last_row": row}))
+        .or_as_file()
 }
 
 fn put(cells: &mut Vec<Vec<u8>>, column: usize, text: Vec<u8>) {
