@@ -62,6 +62,9 @@ def test_ask_plans_from_names_and_counts_alone_and_can_be_followed_up(agent, pro
     assert [call["route"] for call in agent.items(run["plan_id"], "model-calls")] == ["reasoning"]
     assert agent.items(run, "model-calls") == []
 
+    # A staged copy expires, and the run's own takes its place.
+    (staged,) = agent.get(f"/plans/{run['plan_id']}/state")["attachments"]
+    agent.api("DELETE", f"/attachments/{staged['id']}")
     again = agent("ask", "The same once more", "--follow-up", run["run_id"], "--yes")
     assert (again["follows"], again["looks"]) == (run["run_id"], 2)
     assert f"{run['metrics'][0]['value']:.3f}"[:4] not in provider.requests[-1].text

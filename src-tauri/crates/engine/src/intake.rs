@@ -1,17 +1,19 @@
 //! Starting plans and runs. Whatever can be refused is refused before a log exists.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use attachments::Placement;
+use attachments::{Kept, Placement};
 use host::Variables;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use plugins::Use;
 use store::Log;
 use study::{
-    Attachment, Code, Contract, Draft, ExecutorName, Fact, Failure, PlanSetup, Predecessor, Result, RunInput, RunSetup,
-    Status, invalid_field,
+    Attachment, Blob, Code, Contract, Draft, ExecutorName, Fact, Failure, PlanSetup, Predecessor, Result, RunInput,
+    RunSetup, Status, StorageContext, invalid_field,
 };
 use tokio::task::block_in_place;
 
@@ -31,6 +33,9 @@ pub struct PlanRequest {
     pub follows: Option<String>,
     pub context: Vec<String>,
 }
+
+/// Each with the run's own copy, unless it is linked.
+type EarlierInputs = Vec<(Attachment, Option<Blob>)>;
 
 /// All that a run is made from.
 struct Makings {
@@ -62,10 +67,14 @@ impl Engine {
             let (follows, inherited) = asked.follows.map(|id| self.predecessor(&id)).transpose()?.unzip();
             let new = asked.attachments.iter().map(|id| self.staging.get(id)).collect::<Result<Vec<_>>>()?;
             // A corrected file takes the place of the earlier one of its name.
-            let replaced =
-                |old: Attachment| new.iter().find(|it| it.name == old.name).map_or(old.id, |it| it.id.clone());
-            let ids: indexmap::IndexSet<_> =
-                inherited.into_iter().flatten().map(replaced).chain(asked.attachments).collect();
+            let mut ids = indexmap::IndexSet::new();
+            for (old, original) in inherited.into_iter().flatten() {
+                match new.iter().find(|it| it.name == old.name) {
+                    Some(corrected) => ids.insert(corrected.id.clone()),
+                    None => ids.insert(self.stage_again(old, original)?),
+                };
+            }
+            ids.extend(asked.attachments);
             let attachments = self.staging.ready(&Vec::from_iter(ids))?;
             let (assume_defaults, allow_publishing) = (asked.assume_defaults, asked.allow_publishing);
             let (plugins, decks) = (self.plugins.offers()?, solvers::planning::decks(self, &attachments));
@@ -75,8 +84,18 @@ impl Engine {
         self.begin(log, variables).await
     }
 
-    /// What a follow-up inherits, and the earlier run's attachments.
-    fn predecessor(&self, id: &str) -> Result<(Predecessor, Vec<Attachment>)> {
+    /// A run keeps its inputs for longer than their staged copies last. Returns the id.
+    fn stage_again(&self, attachment: Attachment, original: Option<Blob>) -> Result<String> {
+        let id = attachment.id.clone();
+        let content: Box<dyn Read> = match original {
+            Some(blob) => Box::new(File::open(self.store.blobs.path(&blob)).storage("read an earlier run's input")?),
+            None => Box::new(std::io::empty()),
+        };
+        self.staging.take_back(Kept::of(attachment), content).map(|_| id)
+    }
+
+    /// What a follow-up inherits.
+    fn predecessor(&self, id: &str) -> Result<(Predecessor, EarlierInputs)> {
         let log = self.store.open_log(id)?;
         let study = log.study();
         let Some(run) = study.run().filter(|_| study.status.is_terminal()) else {
@@ -91,7 +110,8 @@ impl Engine {
             script: chosen.and_then(|chosen| Some(study.artifacts.get(chosen.script.as_ref()?)?.blob())),
             tested: study.verdict.as_ref().and(study.test_rows()),
         };
-        Ok((predecessor, run.inputs.values().map(|input| input.attachment.clone()).collect()))
+        let original = |id: &Option<String>| Some(study.artifacts.get(id.as_ref()?)?.blob());
+        Ok((predecessor, run.inputs.values().map(|it| (it.attachment.clone(), original(&it.artifact))).collect()))
     }
 
     /// Replaces a plan's draft with the user's own version of it.

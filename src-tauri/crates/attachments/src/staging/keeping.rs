@@ -17,6 +17,12 @@ const RESTORING: &str = "restore an attachment";
 pub struct Kept(Record);
 
 impl Kept {
+    /// From a run's record, for when the staged copy has expired or been removed.
+    pub fn of(attachment: Attachment) -> Self {
+        let attachment = Attachment { draft: None, ..attachment };
+        Self(Record { attachment, fingerprint: None, kept_since: Timestamp::now() })
+    }
+
     pub fn attachment(&self) -> &Attachment {
         &self.0.attachment
     }
