@@ -147,6 +147,16 @@ def test_it_opens_at_a_run_once_and_outlasts_a_crash_of_the_runtime(agent, deskt
             eventually(lambda: "Third study" in heard.read_text().partition("member=Notify")[2])
 
 
+def test_a_data_directory_on_a_disk_that_is_away_is_named_in_the_window(agent, tmp_path):
+    agent("storage", "move", tmp_path / "disk")
+    agent("stop")
+    (tmp_path / "disk").rename(tmp_path / "away")
+    with open_window(agent.env | {"DBUS_SESSION_BUS_ADDRESS": "disabled:"}, "--data-dir", agent.data) as window:
+        window.wait_for_text("missing or empty")
+        (tmp_path / "away").rename(tmp_path / "disk")
+        window.wait_for_text("What do you want to find out?")
+
+
 def test_a_runtime_that_cannot_start_is_shown_with_its_log(agent):
     database = agent.data / "studies.sqlite"
     database.mkdir(parents=True)

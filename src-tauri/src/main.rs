@@ -46,13 +46,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments = Arguments::parse();
     #[cfg(unix)]
     login::adopt();
-    let folders = Folders::locate(arguments.data_dir)?;
+    // If it was moved to a disk that is away, the window opens and says so.
+    let folders = Folders::as_named(arguments.data_dir)?;
+    let folders = folders.followed().unwrap_or(folders);
     let program = std::env::current_exe()?.with_file_name(format!("scientific-agent{}", std::env::consts::EXE_SUFFIX));
     let route = RequestedRoute::default();
     route.set(arguments.run);
 
-    tauri::Builder::default()
-        .plugin(one_instance(&folders))
+    let mut builder = tauri::Builder::default();
+    // Only on Linux does the plugin tell data directories apart.
+    if cfg!(target_os = "linux") || Folders::locate(None).is_ok_and(|usual| usual.data == folders.data) {
+        builder = builder.plugin(one_instance(&folders));
+    }
+    builder
         .plugin(tauri_plugin_window_state::Builder::new().build())
         .plugin(tauri_plugin_dialog::init())
         .plugin(tauri_plugin_notification::init())

@@ -14,7 +14,10 @@ pub fn build(app: &AppHandle) -> tauri::Result<Menu<Wry>> {
         .item(&item("settings", "&Settings", Some("CmdOrCtrl+,"))?)
         .separator()
         .item(&item(QUIT, "&Quit", Some("CmdOrCtrl+Q"))?);
-    let edit = SubmenuBuilder::new(app, "&Edit").cut().copy().paste().select_all();
+    let edit = SubmenuBuilder::new(app, "&Edit");
+    // There a text field gets these keys only from the menu.
+    let edit = if cfg!(target_os = "macos") { edit.undo().redo().separator() } else { edit };
+    let edit = edit.cut().copy().paste().select_all();
     let go = SubmenuBuilder::new(app, "&Go").item(&item("studies", "&Studies", Some("CmdOrCtrl+L"))?).item(&item(
         "command-palette",
         "&Command Palette",

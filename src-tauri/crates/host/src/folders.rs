@@ -16,14 +16,17 @@ pub struct Folders {
 }
 
 impl Folders {
-    /// Takes the given data directory, else the one that the environment names, else the system's usual place.
     pub fn locate(data: Option<PathBuf>) -> Result<Self> {
-        Self {
+        Self::as_named(data)?.followed()
+    }
+
+    /// Takes the given data directory, else the one that the environment names, else the system's usual place.
+    pub fn as_named(data: Option<PathBuf>) -> Result<Self> {
+        Ok(Self {
             data: choose(data, "SCIENTIFIC_AGENT_DATA_DIR", dirs::data_local_dir())?,
             // On Windows the two usual places are one folder, and jobs must never see the data directory.
             cache: choose(None, "SCIENTIFIC_AGENT_CACHE_DIR", dirs::cache_dir().map(apart_from_data))?,
-        }
-        .followed()
+        })
     }
 }
 

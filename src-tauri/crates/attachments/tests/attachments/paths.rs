@@ -23,7 +23,8 @@ proptest! {
             && Path::new(&path).components().all(is_plain)
             && rebuilt.join("/") == path
             && !path.contains(['\\', '\0'])
-            && !path.starts_with("C:");
+            && !path.starts_with("C:")
+            && !path.split('/').any(host::is_reserved_name);
         prop_assert_eq!(refusal(&[&path]), (!is_safe).then_some(Code::AttachmentUnsafe));
     }
 

@@ -50,7 +50,10 @@ impl OwnEnvironment {
     pub async fn read(named: &Path, access: &Access) -> Result<Self> {
         let root =
             named.ancestors().take(if named.is_dir() { 1 } else { 3 }).find(|it| it.join(system::PYTHON).is_file());
-        let hint = "Name the folder of a virtual or conda environment under Settings → Execution.";
+        let hint = match cfg!(windows) {
+            true => "Name the folder of a virtual environment under Settings → Execution.",
+            false => "Name the folder of a virtual or conda environment under Settings → Execution.",
+        };
         let root = root.ok_or_else(|| unusable(format!("{} has no {}", named.display(), system::PYTHON), hint))?;
         let root = host::real_path(root).map_err(|cause| unusable(cause, hint))?;
         if Path::new("/usr/local").starts_with(&root) {
