@@ -163,7 +163,8 @@ class Agent:
 
     def close(self):
         """Leaves no job and no runtime behind."""
-        if not (self.data / "runtime.json").exists():
+        moved = self.data / "moved-to"
+        if not Path(moved.read_text() if moved.exists() else self.data, "runtime.json").exists():
             return
         for run in self("runs", status=None).get("items", []):
             if run["actions"]["cancel"]["enabled"]:
