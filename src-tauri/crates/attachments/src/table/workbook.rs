@@ -157,11 +157,15 @@ fn each_row(
 }
 
 fn never_calculated((row, column): (u32, u32)) -> Problem {
-    let cause = format!("The formula in row {}, column {} has never been calculated.", row + 1, column + 1);
-    Problem::unreadable(cause, "Open the workbook in a spreadsheet program, calculate it and save it.")
-        .choice(format!("The data starts below row {}", row + 1), json!({"first_row": row + 2}))
-        .choice(format!("The table ends above row {}", row + 1), json!({"last_row": row}))
-        .or_as_file()
+    let (row, column) = (u64::from(row) + 1, column + 1);
+    // A card shows no hint beside its choices, and this remedy is better than any of them.
+    let remedy = "Open the workbook in a spreadsheet program, calculate it and save it.";
+    let cause = format!("The formula in row {row}, column {column} has never been calculated. {remedy}");
+    let mut problem = Problem::unreadable(cause, "");
+    if row > 2 {
+        problem = problem.choice(format!("The table ends above row {row}"), json!({"last_row": row - 1}));
+    }
+    problem.choice(format!("The data starts below row {row}"), json!({"first_row": row + 1})).or_as_file()
 }
 
 fn put(cells: &mut Vec<Vec<u8>>, column: usize, text: Vec<u8>) {
