@@ -318,7 +318,9 @@ def test_keys_in_a_zip_are_not_kept_and_its_study_is_reproduced(agent):
     with zipfile.ZipFile(agent.folder / "crate.zip") as crate, zipfile.ZipFile(crate.open("inputs/lab/lab.zip")) as lab:
         assert lab.namelist() == ["lab/notes"]
     assert agent("reproduce", "crate.zip")["ok"]
-    card = attach(agent, agent.folder / "lab.zip")["profile"]
+    route = f"/attachments/{attach(agent, agent.folder / 'lab.zip')['id']}"
+    agent.api("PATCH", route, {"options": {"as_file": True}}, status=400)
+    card = agent.api("PATCH", route, {"options": {}})["profile"]
     assert card["sha256"] == next(it["sha256"] for it in agent.items(state, "artifacts") if it["name"] == "lab.zip")
     assert "hash is not the original's" in card["notes"][-1]
 

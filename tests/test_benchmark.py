@@ -142,10 +142,12 @@ def test_a_trial_that_is_killed_resumes_in_its_slot_and_counts_once(agent, provi
     started = agent("benchmark", path, "--detach")
     provider.wait_for_requests(3)
     assert agent.refused("benchmark", path)["code"] == "BUSY"
+    assert [running["id"] for running in agent.get("/benchmarks?running=true")["items"]] == [started["id"]]
     frozen = Path(started["folder"], "frozen.json")
     slots = json.loads(frozen.read_text())["slots"]
     kill_runtime(agent)
     assert outcomes(agent("benchmark", "--show", started["id"], status=1)) == ["success", "pending", "pending"]
+    assert agent.get("/benchmarks?running=true")["items"] == []
 
     provider.respond = lambda request: RIGHT
     report = agent("benchmark", path)

@@ -7,7 +7,7 @@ import pytest
 from crashing import is_alive, kill_runtime
 from harness import eventually, failure_code
 from scripted_provider import Reply
-from searching import EXACT, GOOD, POOR, SLEEP, hard_contract, predictor_script
+from searching import EXACT, GOOD, POOR, SLEEP, hard_contract, predictor_script, proposal
 from studies import PREDICTOR, gate, gated_run, open_gate, waiting_run
 
 
@@ -91,12 +91,25 @@ def test_the_evaluators_job_cannot_be_stopped(agent):
     slow = f"{gate(agent)}def predict(frame):\n    return {PREDICTOR}\n"
     run = agent.run_script(f"open('outputs/predictor.py', 'w').write({slow!r})", "--detach")["run_id"]
     job = eventually(lambda: [job for job in agent.items(run, "jobs") if job["task"]])[0]
+    assert job["vital"]
     refusal = agent.refused("stop-jobs", run, job["id"])
     assert refusal["code"] == "NOT_RESUMABLE" and "Pause or cancel" in refusal["hint"]
     assert agent.refused("stop-jobs", run, "job-99")["code"] == "NOT_FOUND"
     agent("stop-jobs", run)
     open_gate(agent)
     assert agent("wait", run)["status"] == "SUCCESS"
+
+
+def test_a_predictor_that_hangs_in_validation_can_be_stopped(agent, provider):
+    agent.use(provider)
+    provider.respond = lambda request: proposal(predictor_script("__import__('time').sleep(600)"))
+    run = agent("run", hard_contract(agent), "--detach")["run_id"]
+    jobs = eventually(lambda: [it for it in agent.items(run, "jobs") if it["task"] and it["candidate"] != "standard"])
+    assert not jobs[0]["vital"]
+    agent("stop-jobs", run, jobs[0]["id"])
+    eventually(lambda: any(it["id"] == jobs[0]["candidate"] and it["failure"] for it in agent.items(run, "candidates")))
+    assert agent.state(run)["status"] == "RUNNING"
+    agent("cancel", run)
 
 
 def test_only_a_silence_timeout_that_the_user_set_ends_a_quiet_job(agent):

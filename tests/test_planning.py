@@ -66,6 +66,7 @@ def test_ask_plans_from_names_and_counts_alone_and_can_be_followed_up(agent, pro
     (staged,) = agent.get(f"/plans/{run['plan_id']}/state")["attachments"]
     agent.api("DELETE", f"/attachments/{staged['id']}")
     again = agent("ask", "The same once more", "--follow-up", run["run_id"], "--yes")
+    assert not agent.get(f"/attachments?ids={staged['id']}")["items"][0]["changed"]
     assert (again["follows"], again["looks"]) == (run["run_id"], 2)
     assert f"{run['metrics'][0]['value']:.3f}"[:4] not in provider.requests[-1].text
 

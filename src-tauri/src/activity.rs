@@ -47,10 +47,8 @@ pub fn running_benchmarks(client: &Client) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Benchmark {
         id: String,
-        activity: Option<String>,
     }
-    let all = client.list::<Benchmark>("/benchmarks")?;
-    Ok(all.into_iter().filter(|it| it.activity.is_some()).map(|it| it.id).collect())
+    Ok(client.list::<Benchmark>("/benchmarks?running=true")?.into_iter().map(|it| it.id).collect())
 }
 
 /// Passes the stream's lines on, and looks for this computer's benchmarks between them.

@@ -89,7 +89,9 @@ test("a live run: its time left, its artifacts, its own jobs and its output", as
   await test.step("the evaluator's job cannot be stopped", async () => {
     await page.route(/\/jobs\?/, async (route) => {
       const { items } = await runtime.call<{ items: object[] }>("GET", `/runs/${id}/jobs`);
-      await route.fulfill({ json: { items: items.map((job) => ({ ...job, task: "task-1" })), has_more: false } });
+      await route.fulfill({
+        json: { items: items.map((job) => ({ ...job, task: "task-1", vital: true })), has_more: false },
+      });
     });
     await expect(button(page, "Stop")).toHaveAccessibleDescription(/runtime's own jobs/);
     await expect(button(page, "Stop all")).toHaveAccessibleDescription(/runtime's own jobs/);

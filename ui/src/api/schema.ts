@@ -1361,7 +1361,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Stop one job, or all. A search goes on without them. */
+        /** Stop one job, or all but the evaluator's own. A search goes on without them. */
         post: operations["stop_jobs"];
         delete?: never;
         options?: never;
@@ -2888,6 +2888,8 @@ export interface components {
         };
         JobView: components["schemas"]["Job"] & {
             live?: components["schemas"]["JobUsage"] | null;
+            /** @description The run would fail without it, so it cannot be stopped. */
+            vital: boolean;
         };
         /** @enum {string} */
         KeySource: "none" | "keyring" | "variable" | "codex";
@@ -3263,6 +3265,8 @@ export interface components {
         Page_JobView: {
             items: (components["schemas"]["Job"] & {
                 live?: components["schemas"]["JobUsage"] | null;
+                /** @description The run would fail without it, so it cannot be stopped. */
+                vital: boolean;
             })[];
             has_more: boolean;
             /**
@@ -5072,7 +5076,10 @@ export interface operations {
     };
     list_benchmarks: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description With true, only those that are running. */
+                running?: boolean;
+            };
             header?: never;
             path?: never;
             cookie?: never;

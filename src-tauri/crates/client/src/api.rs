@@ -168,6 +168,8 @@ pub struct JobView {
     #[serde(flatten)]
     pub job: Job,
     pub live: Option<JobUsage>,
+    /// The run would fail without it, so it cannot be stopped.
+    pub vital: bool,
 }
 
 /// A range of a job's output.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use host::Variables;
-use study::{Action, Amounts, Code, Draft, Fact, Failure, Job, JobStart, Result, SearchEnd, Status, Study, View};
+use study::{Action, Amounts, Code, Draft, Fact, Failure, Job, Result, SearchEnd, Status, Study, View};
 
 use crate::Engine;
 
@@ -45,11 +45,13 @@ impl Engine {
                 self.store.items(id, View::Jobs, 0, u32::MAX as usize)?.rows.into_iter().map(|(_, job)| job).collect()
             }
         };
-        if let (Some(job), [Job { start: JobStart { task: Some(_), .. }, .. }]) = (job, &jobs[..]) {
-            let message = format!("{job} is the evaluator's own job, which the study cannot do without.");
+        let is_named = job.is_some();
+        let has_chosen = self.store.run_state(id)?.chosen.is_some();
+        if let Some(vital) = jobs.iter().find(|job| is_named && job.start.is_vital(has_chosen)) {
+            let message = format!("{} is the evaluator's own job, which the study cannot do without.", vital.start.id);
             return Err(Failure::new(Code::NotResumable, message, "Pause or cancel the run instead."));
         }
-        for job in jobs.into_iter().filter(|job| job.status.is_open() && job.start.task.is_none()) {
+        for job in jobs.into_iter().filter(|job| job.status.is_open() && (is_named || job.start.task.is_none())) {
             // Nothing follows a job that has only just been listed, or one that outlived its runtime.
             self.executor.cancel(&self.job_folder(id, &job.start.id));
             stops.entry((id.to_owned(), job.start.id)).or_default().cancel();

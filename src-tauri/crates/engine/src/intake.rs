@@ -88,7 +88,10 @@ impl Engine {
     fn stage_again(&self, attachment: Attachment, original: Option<Blob>) -> Result<String> {
         let id = attachment.id.clone();
         let content: Box<dyn Read> = match original {
-            Some(blob) => Box::new(File::open(self.store.blobs.path(&blob)).storage("read an earlier run's input")?),
+            _ if self.staging.get(&id).is_ok() => return Ok(id),
+            Some(blob) => {
+                Box::new(File::open(self.store.blobs.verified_path(&blob)?).storage("read an earlier input")?)
+            }
             None => Box::new(std::io::empty()),
         };
         self.staging.take_back(Kept::of(attachment), content).map(|_| id)

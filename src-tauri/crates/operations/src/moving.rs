@@ -97,10 +97,12 @@ impl Operations {
         let (engine, began) = (&self.engine, Instant::now());
         loop {
             let has_driver = engine.is_busy();
-            let mut is_busy = has_driver && began.elapsed() > LONGEST_TIDYING;
+            let mut is_busy = !self.benchmarks.lock().is_empty() || (has_driver && began.elapsed() > LONGEST_TIDYING);
             for id in engine.store.busy_logs()? {
                 let log = engine.store.open_log(&id)?;
-                is_busy |= log.study().status.is_moving() || engine.has_running_job(log.study());
+                let study = log.study();
+                is_busy |=
+                    study.status.is_moving() || (has_driver && study.has_open_work()) || engine.has_running_job(study);
             }
             if is_busy {
                 let hint = "Wait for it to end, or pause it and wait for its jobs. Nothing was moved.";

@@ -84,6 +84,13 @@ pub struct JobStart {
     pub script: Option<String>,
 }
 
+impl JobStart {
+    /// Whether the run would fail without it. Before a candidate is chosen, scoring one costs only that one.
+    pub fn is_vital(&self, has_chosen: bool) -> bool {
+        self.task.is_some() && (self.candidate.is_none() || has_chosen)
+    }
+}
+
 /// Where a study's jobs run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

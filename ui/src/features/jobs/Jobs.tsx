@@ -15,6 +15,7 @@ import { Output } from "./Output";
 import { inWords, placeOf, QueueNotice } from "./Queue";
 import "./jobs.css";
 
+const ONLY_OWN_JOBS = "Only the runtime's own jobs are running, and this leaves them alone.";
 const OWN_JOB = "The study cannot go on without the runtime's own jobs. Pause or cancel it instead.";
 
 const stop = (id: string, job?: string) =>
@@ -52,7 +53,7 @@ export default function Jobs({ id, base, item }: PaneProps) {
               variant="quiet"
               icon={CircleStop}
               disabledBecause={
-                running.length === 0 ? "No job is running." : running.every(({ task }) => task) && OWN_JOB
+                running.length === 0 ? "No job is running." : running.every(({ task }) => task) && ONLY_OWN_JOBS
               }
               onClick={() => stop(id)}
             >
@@ -110,7 +111,7 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
       <LookBadge look={PROGRESS_LOOKS[job.status]} />
       <Button
         icon={CircleStop}
-        disabledBecause={isOpen(job) ? job.task && OWN_JOB : "This job has ended."}
+        disabledBecause={isOpen(job) ? job.vital && OWN_JOB : "This job has ended."}
         onClick={() => stop(id, job.id)}
       >
         Stop

@@ -99,7 +99,7 @@ impl Staging {
         let mark = |Record { attachment, fingerprint, .. }| {
             let changed = attachment.source.as_ref().is_some_and(|source| {
                 let watch = watches.entry(attachment.id.clone()).or_insert_with(|| Watch::start(Path::new(source)));
-                *watch.fingerprint() != fingerprint
+                fingerprint.is_some() && *watch.fingerprint() != fingerprint
             });
             Attachment { changed, ..attachment }
         };
@@ -112,7 +112,13 @@ impl Staging {
         if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
             let hashed = Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
             let (profile, problem) = describe_file(&self.content(&attachment), &attachment.name, &options)?;
-            attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
+            // Staging takes private files out of an archive, and none out of a file.
+            if profile.bundle.is_some() != attachment.profile.bundle.is_some() {
+                let message = format!("{:?} cannot change between an archive and a plain file.", attachment.name);
+                return Err(Failure::invalid_request(message, "Attach it again, with the options that you want."));
+            } else if profile.bundle.is_none() {
+                attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
+            }
         }
         attachment.role = role.unwrap_or(attachment.role);
         check_role(attachment.role, &attachment.profile)?;

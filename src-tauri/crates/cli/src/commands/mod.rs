@@ -59,7 +59,7 @@ pub enum Command {
     Steer(control::Steer),
     /// Add to a run's budget
     Budget(control::Budget),
-    /// Stop one job of a run, or all
+    /// Stop one job of a run, or all but the evaluator's own
     StopJobs(control::StopJobs),
     /// Hide a run from the list
     Archive(control::Archive),

@@ -140,6 +140,12 @@ impl Operations {
         })
     }
 
+    /// Reads nothing of those that have ended, so it can be asked often.
+    pub fn running_benchmarks(&self) -> Vec<Benchmark> {
+        let ids: Vec<_> = self.benchmarks.lock().keys().cloned().collect();
+        ids.iter().filter_map(|id| self.benchmark(id).ok()).collect()
+    }
+
     /// The latest to be started first. One whose result folder is gone is left out.
     pub fn benchmarks(&self) -> Vec<Benchmark> {
         let mut entries: Vec<_> = std::fs::read_dir(self.benchmark_index()).into_iter().flatten().flatten().collect();

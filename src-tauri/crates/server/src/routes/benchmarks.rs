@@ -1,11 +1,13 @@
 //! Benchmarks: checking, starting and stopping one, and reading its report.
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use client::Page;
-use operations::Checkup;
 use operations::benchmark::{Benchmark, BenchmarkRequest, SuiteCopy};
+use operations::{Checkup, Operations};
+use serde::Deserialize;
 use study::Failure;
+use utoipa::IntoParams;
 
 use super::{Routes, routes, whole};
 use crate::Runtime;
@@ -16,10 +18,18 @@ pub(super) fn routes() -> Routes {
     routes!(list_benchmarks, start_benchmark, prepare_benchmark, copy_suite, benchmark, stop_benchmark)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Which {
+    /// With true, only those that are running.
+    running: Option<bool>,
+}
+
 /// Those that were run from this data directory, the latest first.
-#[utoipa::path(get, path = "/benchmarks", responses((status = OK, body = Page<Benchmark>)))]
-async fn list_benchmarks(State(runtime): State<Runtime>) -> Reply<Page<Benchmark>> {
-    blocking(move || Ok(whole(runtime.operations.benchmarks()))).await
+#[utoipa::path(get, path = "/benchmarks", params(Which), responses((status = OK, body = Page<Benchmark>)))]
+async fn list_benchmarks(State(runtime): State<Runtime>, Query(which): Query<Which>) -> Reply<Page<Benchmark>> {
+    let list = if which.running == Some(true) { Operations::running_benchmarks } else { Operations::benchmarks };
+    blocking(move || Ok(whole(list(&runtime.operations)))).await
 }
 
 /// Start a benchmark, or resume it in its result folder. It goes on after the reply.

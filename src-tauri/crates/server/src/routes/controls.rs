@@ -97,7 +97,7 @@ async fn answer_run(
     control(runtime, id, passed, Control::Answer { question, text, approve }).await
 }
 
-/// Stop one job, or all. A search goes on without them.
+/// Stop one job, or all but the evaluator's own. A search goes on without them.
 #[utoipa::path(post, path = "/runs/{id}/stop-jobs", params(("id" = String, Path)), request_body = StopJobs,
     responses((status = OK, body = RunState)))]
 async fn stop_jobs(runtime: State<Runtime>, id: Path<String>, Json(stop): Json<StopJobs>) -> Reply<RunState> {

@@ -31,7 +31,9 @@ async fn list_jobs(
 ) -> Reply<Page<JobView>> {
     blocking(move || {
         let Page { items, has_more, next_after } = paging.items(&runtime, &id, View::Jobs)?;
-        let items = items.into_iter().map(|job| JobView { live: usage(&runtime, &id, &job), job }).collect();
+        let has_chosen = runtime.engine.store.run_state(&id).is_ok_and(|state| state.chosen.is_some());
+        let view = |job: Job| JobView { live: usage(&runtime, &id, &job), vital: job.start.is_vital(has_chosen), job };
+        let items = items.into_iter().map(view).collect();
         Ok(Page { items, has_more, next_after })
     })
     .await
