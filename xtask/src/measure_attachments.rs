@@ -1,4 +1,4 @@
-//! `cargo xtask measure-attachments`: times a release build's profiling and packing against pandas and `zip`.
+//! `cargo xtask measure-attachments`: times a release build's packing against `zip`, and its refusal of ZIP bombs.
 
 use anyhow::Result;
 

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use csv::ByteRecord;
 use study::TableOptions;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
-use wide::u8x16;
 
 use super::date::Moment;
 use super::number::{Number, with_plain_point};
@@ -87,19 +86,6 @@ fn classify_word(cell: &[u8], may_be_date: bool) -> Cell {
         }
     }
     may_be_date.then(|| Moment::parse(cell)).flatten().map_or(Cell::Text, Cell::Moment)
-}
-
-/// Whether a cell is longer than any marker or `-infinity`, and soon has a letter that no number has. `onwards` runs
-/// past its end.
-#[inline]
-pub fn is_surely_text(onwards: &[u8], length: usize) -> bool {
-    let Some(&start) = onwards.first_chunk().filter(|_| length > "-infinity".len()) else { return false };
-    let lower = u8x16::from_array(start) | u8x16::splat(0x20);
-    let place = lower - u8x16::splat(b'a');
-    let letters = place.min(u8x16::splat(25)).simd_eq(place).to_bitmask();
-    let exponents = (lower | u8x16::splat(1)).simd_eq(u8x16::splat(b'e')).to_bitmask();
-    let has_letter = letters & !exponents & ((1 << length.min(16)) - 1) != 0;
-    has_letter && start[0].is_ascii_graphic() && onwards[length - 1].is_ascii_graphic()
 }
 
 pub fn classify(cell: &[u8]) -> Cell {

@@ -44,40 +44,6 @@ fn parse_iso(cell: &[u8]) -> Option<Moment> {
     }
 }
 
-/// Whether a cell is surely an ISO time with no offset and at most this precision. Days past the 28th need a calendar.
-#[inline]
-pub fn is_plain_time(cell: &[u8], precision: Precision) -> bool {
-    const LEAST: &[u8; 19] = b"0000-00-00 00:00:00";
-    const MOST: &[u8; 19] = b"9999-19-29T29:59:59";
-    let Some((time, fraction)) = cell.split_first_chunk::<19>() else { return false };
-    let fits = (0..19).fold(true, |fits, at| fits & (LEAST[at]..=MOST[at]).contains(&time[at]));
-    let pair = |at: usize| u16::from_be_bytes([time[at], time[at + 1]]) & 0x0f0f;
-    let exists = (1..=0x0102).contains(&pair(5)) & (1..=0x0208).contains(&pair(8)) & (pair(11) <= 0x0203);
-    let has_precision = match fraction {
-        [] => precision >= Precision::Second,
-        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit) => {
-            precision >= Precision::Microsecond
-        }
-        _ => false,
-    };
-    fits & exists & matches!(time[10], b' ' | b'T') & has_precision
-}
-
-/// What stands before a time of day like `09:30` or `09:30:15` that surely exists.
-#[inline]
-pub fn before_clock(cell: &[u8]) -> Option<&[u8]> {
-    let cell = match cell {
-        [minutes @ .., b':', b'0'..=b'5', b'0'..=b'9'] if matches!(minutes, [.., b':', _, _]) => minutes,
-        _ => cell,
-    };
-    match cell {
-        [day @ .., b' ', tens @ b'0'..=b'2', ones @ b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9'] => {
-            ([*tens, *ones] < *b"24").then_some(day)
-        }
-        _ => None,
-    }
-}
-
 fn parse_local(cell: &str) -> Option<Moment> {
     let (date, time) = match cell.find(':') {
         None => (cell, Time::midnight()),

@@ -310,22 +310,6 @@ impl Layout {
         self.verbatim.contains(&index)
     }
 
-    /// How many cells a line has, if all the given lines are within the data.
-    pub fn width_within(&self, first_line: u64, last_line: u64) -> Option<usize> {
-        (first_line >= self.first_row && last_line <= self.last_row).then_some(self.width)
-    }
-
-    /// Whether `each_data_row` would yield a row of full width. Its first cell nearly always tells.
-    #[inline]
-    pub fn is_data(&self, first_cell: &[u8], cells: impl Fn() -> ByteRecord) -> bool {
-        let may_be_header = self.header.as_ref().is_some_and(|header| header.get(0) == Some(first_cell));
-        (first_cell.first().is_some_and(|first| first.is_ascii_graphic() && !b"#%".contains(first)) && !may_be_header)
-            || {
-                let cells = cells();
-                !self.is_empty_row(&cells) && !self.is_comment(&cells) && !self.repeats_header(&cells)
-            }
-    }
-
     /// In a table of one column, a line of two quotes is a missing value. The parser yields no wholly empty line.
     #[inline]
     fn is_empty_row(&self, cells: &ByteRecord) -> bool {

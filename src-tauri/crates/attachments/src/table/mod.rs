@@ -6,10 +6,7 @@
 
 mod cell;
 mod date;
-mod digits;
-mod ends;
 mod footer;
-mod grid;
 mod header;
 mod json_lines;
 mod layout;
@@ -18,7 +15,6 @@ mod number;
 mod number_formats;
 mod parquet;
 mod problem;
-mod quick;
 mod quotes;
 mod reading;
 mod separator;

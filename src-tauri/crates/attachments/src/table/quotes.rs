@@ -3,7 +3,6 @@
 use memchr::{memchr, memchr_iter, memrchr};
 use study::Separator;
 
-use super::ends::regular_length;
 use super::text::delimiter;
 
 /// In a line that starts like a comment, a quote is given up if it stays open for more bytes than this.
@@ -15,9 +14,7 @@ const LONGEST_NAME: usize = 1 << 16;
 pub fn whole_records(bytes: &mut [u8], separator: Option<Separator>, has_ended: bool) -> Result<usize, usize> {
     let delimiter = delimiter(separator);
     let is_edge = |byte: u8| byte == delimiter || byte == b'\n' || (delimiter == b' ' && byte == b'\t');
-    let regular = if delimiter == b' ' || memchr(b'"', bytes).is_none() { 0 } else { regular_length(bytes, delimiter) };
-    let mut end = memrchr(b'\n', &bytes[..regular]).map_or(0, |at| at + 1);
-    let mut at = end;
+    let (mut end, mut at) = (0, 0);
     loop {
         let quote = memchr(b'"', &bytes[at..]).map(|offset| at + offset);
         if let Some(offset) = memrchr(b'\n', &bytes[at..quote.unwrap_or(bytes.len())]) {

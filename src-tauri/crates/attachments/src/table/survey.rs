@@ -4,10 +4,8 @@ use csv::ByteRecord;
 use study::TableOptions;
 
 use super::cell::{CellReader, trim};
-use super::grid::Grid;
 use super::layout::{Layout, Skipped};
 use super::problem::Outcome;
-use super::quick;
 use super::source::{Batch, Row, Source, check_width};
 use super::tally::Tally;
 
@@ -48,34 +46,22 @@ impl Survey {
     fn of(batch: &Batch, earlier: &Survey, layout: &Layout, options: &TableOptions) -> Outcome<Self> {
         let mut survey = Self { thinning: earlier.thinning, ..Self::default() };
         let (mut reader, nothing, last_line) = (CellReader::new(options), Tally::default(), batch.last_filled_line());
-        // Once the table's start is known, most blocks of a long text hold no surprise.
-        if let Batch::Text(block) = batch
-            && earlier.first.len() == PREVIEW_ROWS
-            && options.missing.is_empty()
-            && let Some(grid) = Grid::split(block, layout)
-            && let Some(columns) = quick::tally(&grid, &earlier.columns, layout)
-        {
-            survey.columns = columns;
-            for (row, line) in (0..grid.rows).zip(grid.first_line..) {
-                survey.keep(line, last_line, earlier, || grid.record(row));
-            }
-            return Ok(survey);
-        }
         survey.skipped = layout.each_data_row(batch, |line, cells| {
             check_width(cells.len())?;
             let known = survey.columns.len();
             survey.columns.extend((known..cells.len()).map(|index| Tally::new(layout.is_verbatim(index))));
             for (index, (cell, tally)) in cells.iter().zip(&mut survey.columns).enumerate() {
-                tally.add(line, trim(cell), 1, &mut reader, earlier.columns.get(index).unwrap_or(&nothing));
+                tally.add(line, trim(cell), &mut reader, earlier.columns.get(index).unwrap_or(&nothing));
             }
-            survey.keep(line, last_line, earlier, || cells.iter().collect());
+            survey.keep(line, last_line, earlier, cells);
             Ok(())
         })?;
         Ok(survey)
     }
 
-    #[inline]
-    fn keep(&mut self, line: u64, last_line: u64, earlier: &Survey, cells: impl Fn() -> ByteRecord) {
+    fn keep(&mut self, line: u64, last_line: u64, earlier: &Survey, cells: &ByteRecord) {
+        // A clone would copy the parser's whole buffer.
+        let cells = || cells.iter().collect();
         self.rows += 1;
         if earlier.first.len() + self.first.len() < PREVIEW_ROWS {
             self.first.push(Row { line, cells: cells() });

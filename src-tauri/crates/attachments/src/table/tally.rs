@@ -57,8 +57,8 @@ impl Default for Moments {
 
 impl Moments {
     #[inline]
-    pub fn add(&mut self, value: f64, times: u64) {
-        self.merge(Self { count: times, sum: value * times as f64, min: value, max: value });
+    pub fn add(&mut self, value: f64) {
+        self.merge(Self { count: 1, sum: value, min: value, max: value });
     }
 
     /// No value is NaN, so plain comparisons do, and they are faster than `f64::min`.
@@ -93,7 +93,7 @@ impl Dates {
     }
 
     #[inline]
-    fn add(&mut self, line: u64, cell: &[u8], times: u64, moment: Moment) {
+    fn add(&mut self, line: u64, cell: &[u8], moment: Moment) {
         for (is_ruled_out, reading) in self.is_ruled_out.iter_mut().zip(moment.readings) {
             *is_ruled_out |= reading.is_none();
         }
@@ -107,8 +107,8 @@ impl Dates {
         }
         let any = moment.readings.into_iter().flatten().next().unwrap_or_default();
         self.precision = self.precision.max(Precision::of(any, moment.has_offset));
-        self.with_offset += times * u64::from(moment.has_offset);
-        self.count += times;
+        self.with_offset += u64::from(moment.has_offset);
+        self.count += 1;
     }
 
     fn merge(&mut self, later: Self) {
@@ -165,18 +165,18 @@ impl Tally {
     }
 
     #[inline]
-    pub fn is_counting(&self) -> bool {
+    fn is_counting(&self) -> bool {
         !self.has_too_many_values
     }
 
     #[inline]
-    pub fn holds_words(&self) -> bool {
+    fn holds_words(&self) -> bool {
         self.first_texts.len() >= EXAMPLES && self.texts > self.dates.count
     }
 
-    /// Counts a cell that occurs so many `times`, first on `line`. `earlier` is the column's tally before this batch.
+    /// `earlier` is the column's tally before this batch.
     #[inline]
-    pub fn add(&mut self, line: u64, cell: &[u8], times: u64, reader: &mut CellReader, earlier: &Tally) {
+    pub fn add(&mut self, line: u64, cell: &[u8], reader: &mut CellReader, earlier: &Tally) {
         let kind = match self.is_verbatim {
             true if reader.is_absent(cell) => Cell::Missing,
             true => Cell::Text,
@@ -185,52 +185,47 @@ impl Tally {
         let hash_of = |cell: &[u8]| FixedState::default().hash_one(cell);
         let hash = match kind {
             Cell::Missing => return,
-            Cell::NotAvailable => return self.not_available += times,
+            Cell::NotAvailable => return self.not_available += 1,
             Cell::Placeholder(index) => {
                 self.placeholder_kinds |= 1 << index;
-                return self.placeholders += times;
+                return self.placeholders += 1;
             }
             Cell::Number(number) => {
-                let value = self.add_number(line, cell, times, number);
+                let value = self.add_number(line, cell, number);
                 // A float cannot tell long identifiers apart. Adding zero makes -0 equal to 0.
                 if value.abs() < 9e15 { (value + 0.0).to_bits() } else { hash_of(cell) }
             }
             Cell::ZeroPadded => {
-                self.zero_padded += times;
+                self.zero_padded += 1;
                 hash_of(cell)
             }
             Cell::Boolean(value) => {
-                self.booleans += times;
+                self.booleans += 1;
                 hash_of(&[u8::from(value)])
             }
             Cell::Moment(moment) => {
-                self.dates.add(line, cell, times, moment);
+                self.dates.add(line, cell, moment);
                 hash_of(cell)
             }
             Cell::Text => {
-                self.texts += times;
-                self.two_letter_codes += times * u64::from(matches!(cell, [b'A'..=b'Z', b'A'..=b'Z']));
+                self.texts += 1;
+                self.two_letter_codes += u64::from(matches!(cell, [b'A'..=b'Z', b'A'..=b'Z']));
                 if self.first_texts.len() < EXAMPLES {
                     self.first_texts.push(Example { line, text: shortened(cell, 60) });
                 }
                 if earlier.is_counting() { hash_of(&tidy(cell)) } else { 0 }
             }
         };
-        self.count_distinct(hash, earlier);
-    }
-
-    #[inline]
-    pub fn count_distinct(&mut self, hash: u64, earlier: &Tally) {
         if earlier.is_counting() && !earlier.hashes.contains(&hash) {
             self.hashes.insert(hash);
         }
     }
 
     #[inline]
-    fn add_number(&mut self, line: u64, cell: &[u8], times: u64, number: Number) -> f64 {
-        self.numbers += times;
-        number.with_point.inspect(|&value| self.with_point.add(value, times));
-        number.with_comma.inspect(|&value| self.with_comma.add(value, times));
+    fn add_number(&mut self, line: u64, cell: &[u8], number: Number) -> f64 {
+        self.numbers += 1;
+        number.with_point.inspect(|&value| self.with_point.add(value));
+        number.with_comma.inspect(|&value| self.with_comma.add(value));
         match (number.with_point, number.with_comma) {
             (Some(_), None) => self.only_point.add(line, cell),
             (None, _) => self.only_comma.add(line, cell),

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Sender, channel};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use csv::ByteRecord;
@@ -177,7 +176,6 @@ fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
 
 fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outcome<()> {
     let (mut bytes, mut first_line) = (Vec::new(), 1);
-    let (give_back, spare) = channel();
     loop {
         let has_ended = read_more(&mut reader, &mut bytes)?;
         let line_at = |bytes: &[u8], at: usize| first_line + memchr_iter(b'\n', &bytes[..at]).count() as u64;
@@ -208,11 +206,8 @@ fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outc
             problem.is_not_utf8 = true;
             return Err(problem);
         }
-        let mut rest: Vec<u8> = spare.try_recv().unwrap_or_default();
-        rest.clear();
-        rest.extend(bytes.drain(end..));
-        let mut block = Block::new(bytes, first_line, separator);
-        block.give_back = Some(give_back.clone());
+        let rest = bytes.split_off(end);
+        let block = Block::new(bytes, first_line, separator);
         let next_line = first_line + block.line_ends as u64;
         if !sink(Batch::Text(block))? || has_ended {
             return Ok(());
@@ -239,18 +234,9 @@ pub fn delimiter(separator: Option<Separator>) -> u8 {
 
 pub struct Block {
     pub bytes: Vec<u8>,
-    pub first_line: u64,
-    pub line_ends: usize,
-    pub separator: Option<Separator>,
-    /// The buffer is used again, since the system takes long to hand out fresh pages.
-    give_back: Option<Sender<Vec<u8>>>,
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // The scan may have ended.
-        let _ = self.give_back.take().map(|scan| scan.send(std::mem::take(&mut self.bytes)));
-    }
+    first_line: u64,
+    line_ends: usize,
+    separator: Option<Separator>,
 }
 
 impl Block {
@@ -258,7 +244,7 @@ impl Block {
         if separator == Some(Separator::Whitespace) {
             bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
         }
-        Self { line_ends: memchr_iter(b'\n', &bytes).count(), bytes, first_line, separator, give_back: None }
+        Self { line_ends: memchr_iter(b'\n', &bytes).count(), bytes, first_line, separator }
     }
 
     pub fn last_filled_line(&self) -> u64 {

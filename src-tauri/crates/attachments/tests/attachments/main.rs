@@ -2,7 +2,6 @@
 
 mod packing;
 mod paths;
-mod quick_path;
 mod tables;
 
 use proptest::test_runner::{Config, RngSeed};
