@@ -79,6 +79,36 @@ test("an ambiguous table holds planning back until a choice is made", async ({ p
   await expect(card(page, "doses.csv")).toHaveCount(0);
 });
 
+test("the card sets missing values and text columns, and gives a problem's remedy", async ({ page }) => {
+  const attach = (name: string, text: string) =>
+    page.getByLabel("Attach files").setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(text) });
+  await attach("soil.csv", "plot,heat,depth\n1,12.5,0\n2,-9999,30\n3,14,20\n4,13,0\n");
+  const soil = card(page, "soil.csv");
+  const head = (name: string) => soil.getByRole("columnheader", { name });
+  await expect(head("heat")).toContainText("1 missing");
+  await button(page, "Missing values and text").click();
+
+  await soil.getByLabel("In", { exact: true }).selectOption("depth");
+  await soil.getByLabel("Missing value", { exact: true }).fill("0.0");
+  await page.keyboard.press("Enter");
+  await expect(head("depth")).toContainText("2 missing");
+  await soil.getByLabel("Keep as text").selectOption("plot");
+  await expect(head("plot")).toContainText("text");
+  await button(page, "Undo: -9999 is missing in heat").click();
+  await expect(head("heat")).toContainText("-9999 to 14");
+  await soil.getByLabel("In", { exact: true }).selectOption("All columns");
+  await soil.getByLabel("Missing value", { exact: true }).fill("-77");
+  await button(page, "Add marker").click();
+  await expect(soil).toContainText('The marker "-77" of a missing value matches no cell.');
+
+  await attach("two.csv", "id,v\na,1\nb,2\n\nid,v\nc,3\n");
+  await expect(card(page, "two.csv").getByRole("alert")).toContainText("put their rows below one header");
+  await expectAccessible(page);
+  await page.setViewportSize({width:1280,height:1100}); await page.screenshot({ path: "/tmp/wt/tables-card.png" }); // SHOT
+  await button(page, "Undo: 0.0 is missing in depth").click();
+  await expect(head("depth")).not.toContainText("missing");
+});
+
 test("a folder past the limit is linked instead, and restaged when it changes", async ({ page, runtime }) => {
   const files = Object.fromEntries(Array.from({ length: 513 }, (_, index) => [`${index}.png`, "x"]));
   const images = await write(join(runtime.folder, "images"), files);

@@ -2147,6 +2147,8 @@ export interface components {
             commonest?: components["schemas"]["ValueCount"][];
             /** @description In a column of mostly numbers, the first cells that are not, such as `<0.05`. They make it text. */
             not_numbers?: string[];
+            /** @description The codes, such as `-999`, that were found in it and read as missing values. */
+            missing_codes?: string[];
         };
         /** @enum {string} */
         ColumnType: "number" | "text" | "boolean" | "datetime";
@@ -2733,6 +2735,8 @@ export interface components {
             /** @description Given a `challenge`: the SHA-256 of it, a space and the token. Only the runtime that gave the token knows this. */
             proof?: string | null;
         };
+        /** @enum {string} */
+        HiddenRows: "read" | "leave_out";
         Hit: {
             place: components["schemas"]["Place"];
             excerpt: string;
@@ -4267,6 +4271,14 @@ export interface components {
              */
             sheet?: string | null;
             /**
+             * Format: int32
+             * @description Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
+             * @default null
+             */
+            table?: number | null;
+            /** @default null */
+            hidden_rows?: components["schemas"]["HiddenRows"] | null;
+            /**
              * Format: int64
              * @description The line or row that names the columns, counted from 1. With 0 there is none.
              * @default null
@@ -4292,15 +4304,34 @@ export interface components {
              */
             encoding?: string | null;
             /**
-             * @description More cells that mean "no value", such as `-999`.
+             * @description More cells that mean "no value", such as `-999`. A number matches however it is spelled.
              * @default []
              */
             missing?: string[];
+            /**
+             * @description The same for single columns, by name.
+             * @default {}
+             */
+            missing_in?: {
+                [key: string]: string[];
+            };
+            /**
+             * @description By column, the numbers that are values, though they look like codes or are listed under `missing`.
+             * @default {}
+             */
+            not_missing_in?: {
+                [key: string]: string[];
+            };
             /**
              * @description Columns to keep as text, whatever they look like.
              * @default []
              */
             text_columns?: string[];
+            /**
+             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10`, are the same number.
+             * @default []
+             */
+            number_columns?: string[];
             /**
              * @description Reads the cells that a short line lacks as missing values at its end.
              * @default false
@@ -4311,11 +4342,19 @@ export interface components {
              * @default false
              */
             as_file?: boolean;
+            /**
+             * Format: int32
+             * @description The edition of the rules to read by, so that an earlier study can be reproduced. Left out, the latest.
+             * @default null
+             */
+            rules?: number | null;
         };
         /** @description Why a table cannot be read, with the readings that the user may choose from. */
         TableProblem: {
             failure: components["schemas"]["Failure"];
             choices: components["schemas"]["TableChoice"][];
+            /** @description What else to try. The failure's hint has this, and the choices as a contract writes them. */
+            remedy?: string | null;
         };
         TableProfile: {
             /** Format: int64 */
@@ -4327,6 +4366,11 @@ export interface components {
             sheets: string[];
             /** @description The one of them that was read. */
             sheet?: string | null;
+            /**
+             * Format: int32
+             * @description The edition of the rules that it was read by. Absent, the first.
+             */
+            rules?: number | null;
         };
         /** @description The column to predict, or a list of them. */
         Targets: string | string[];
@@ -4592,6 +4636,7 @@ export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type FoundStudy = components['schemas']['FoundStudy'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
+export type HiddenRows = components['schemas']['HiddenRows'];
 export type Hit = components['schemas']['Hit'];
 export type Holdout = components['schemas']['Holdout'];
 export type Incident = components['schemas']['Incident'];

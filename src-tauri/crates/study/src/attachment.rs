@@ -1,5 +1,7 @@
 //! What is known of an attachment, and the choices that settle how a table is read.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -7,6 +9,9 @@ use crate::Failure;
 
 /// The most attachments that one study takes.
 pub const MAX_ATTACHMENTS: usize = 20;
+/// The edition of the rules by which tables are read. It rises when the same file and options can give another table.
+pub const TABLE_RULES: u32 = 2;
+const FIRST_TABLE_RULES: u32 = 1;
 
 /// An attachment that waits to be used by a study.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -29,6 +34,14 @@ pub struct Attachment {
     pub profile: Profile,
     /// Why this table cannot be used yet. A choice in `options` settles it.
     pub problem: Option<TableProblem>,
+}
+
+impl Attachment {
+    /// The options with which any later release reads the table that was profiled.
+    pub fn options_as_profiled(&self) -> TableOptions {
+        let rules = self.profile.table.as_ref().map(|table| table.rules.unwrap_or(FIRST_TABLE_RULES));
+        TableOptions { rules, ..self.options.clone() }
+    }
 }
 
 /// What the user means an attachment for.
@@ -92,6 +105,9 @@ pub struct TableProfile {
     pub sheets: Vec<String>,
     /// The one of them that was read.
     pub sheet: Option<String>,
+    /// The edition of the rules that it was read by. Absent, the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -128,6 +144,9 @@ pub struct ColumnProfile {
     /// In a column of mostly numbers, the first cells that are not, such as `<0.05`. They make it text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_numbers: Vec<String>,
+    /// The codes, such as `-999`, that were found in it and read as missing values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_codes: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -168,6 +187,9 @@ pub struct Readme {
 pub struct TableProblem {
     pub failure: Failure,
     pub choices: Vec<TableChoice>,
+    /// What else to try. The failure's hint has this, and the choices as a contract writes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -190,6 +212,12 @@ pub struct TableOptions {
     /// A workbook's sheet, by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sheet: Option<String>,
+    /// Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<u32>,
+    /// Whether the rows that a sheet hides belong to the data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden_rows: Option<HiddenRows>,
     /// The line or row that names the columns, counted from 1. With 0 there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_row: Option<u64>,
@@ -205,18 +233,48 @@ pub struct TableOptions {
     /// A label such as `windows-1251`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
-    /// More cells that mean "no value", such as `-999`.
+    /// More cells that mean "no value", such as `-999`. A number matches however it is spelled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    /// The same for single columns, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub missing_in: BTreeMap<String, Vec<String>>,
+    /// By column, the numbers that are values, though they look like codes or are listed under `missing`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub not_missing_in: BTreeMap<String, Vec<String>>,
     /// Columns to keep as text, whatever they look like.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub text_columns: Vec<String>,
+    /// Columns of numbers in which two spellings, such as `1.1` and `1.10`, are the same number.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub number_columns: Vec<String>,
     /// Reads the cells that a short line lacks as missing values at its end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pad_rows: bool,
     /// Hands the file to jobs unchanged, not as a table.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub as_file: bool,
+    /// The edition of the rules to read by, so that an earlier study can be reproduced. Left out, the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<u32>,
+}
+
+impl TableOptions {
+    /// The first rules look for no codes, labels, hidden rows or further tables, and match markers by spelling.
+    pub fn has_first_rules(&self) -> bool {
+        self.rules == Some(FIRST_TABLE_RULES)
+    }
+
+    pub fn with_first_rules(&self) -> Self {
+        Self { rules: Some(FIRST_TABLE_RULES), ..self.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HiddenRows {
+    Read,
+    LeaveOut,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

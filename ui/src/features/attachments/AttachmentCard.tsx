@@ -5,6 +5,7 @@ import { api, body } from "@/api/client";
 import type { Attachment, AttachmentChange, AttachmentRole, Profile } from "@/api/schema";
 import { Badge, Button, CopyButton, Field, Notice, reportProblem } from "@/components";
 import { formatBytes, plural } from "@/lib/format";
+import { CellChoices } from "./CellChoices";
 import { BundlePreview, Excerpt, TablePreview } from "./previews";
 import { refresh } from "./staging";
 
@@ -34,6 +35,7 @@ function summary({ table, bundle, format, size }: Profile) {
 export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachment; onReplaced(id: string): void }) {
   const { id, name, profile, options, problem } = attachment;
   const [open, setOpen] = useState(false);
+  const [choosing, setChoosing] = useState(false);
   const type = TYPES[profile.type];
   const params = { path: { id } };
 
@@ -97,6 +99,7 @@ export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachm
       )}
       {problem && (
         <Notice tone="warn" role="alert" title={problem.failure.message}>
+          {problem.remedy && <p className="verbatim">{problem.remedy}</p>}
           <div className="attachment-choices">
             {problem.choices.map((choice) => (
               <Button key={choice.label} onClick={() => update({ options: choice.options })}>
@@ -114,7 +117,7 @@ export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachm
           ))}
         </ul>
       )}
-      {(profile.bundle || sheets.length > 1 || hasChoices) && (
+      {(profile.bundle || profile.table || hasChoices) && (
         <div className="row wrap attachment-settings">
           {profile.bundle && (
             <Field label="Use as">
@@ -142,12 +145,20 @@ export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachm
               </select>
             </Field>
           )}
+          {profile.table && (
+            <Button variant="quiet" pressed={choosing} onClick={() => setChoosing(!choosing)}>
+              Missing values and text
+            </Button>
+          )}
           {hasChoices && (
             <Button variant="quiet" onClick={() => update({ options: {} })}>
               Undo my choices
             </Button>
           )}
         </div>
+      )}
+      {choosing && profile.table && (
+        <CellChoices table={profile.table} options={options} onChange={(options) => update({ options })} />
       )}
       {open && (
         <>

@@ -299,6 +299,6 @@ fn still_holding(old: &Attachment, new: Option<&Profile>) -> TableOptions {
         Some(new) if start(new).is_some_and(|new| Some(new) == start(&old.profile)) => {
             TableOptions { last_row: None, ..options }
         }
-        _ => TableOptions { header_row: None, first_row: None, last_row: None, ..options },
+        _ => TableOptions { table: None, header_row: None, first_row: None, last_row: None, ..options },
     }
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use study::{
     Attachment, AttachmentRole, Blob, Code, Failure, MAX_ATTACHMENTS, Profile, Result, SourceKind, StorageContext,
-    TableOptions,
+    TABLE_RULES, TableOptions,
 };
 
 use self::intake::Reading;
@@ -156,18 +156,31 @@ impl Staging {
     pub fn ready(&self, ids: &[String]) -> Result<Vec<Attachment>> {
         check_count(ids.len())?;
         let check = |id: &String| {
-            let attachment = self.get(id)?;
-            if let Some(problem) = attachment.problem {
-                return Err(problem.failure);
-            }
+            let mut attachment = self.get(id)?;
             if attachment.linked {
                 check_linked(&self.content(&attachment), &attachment.profile)?;
             }
-            Ok(attachment)
+            let profiled_by = attachment.options_as_profiled().rules;
+            if profiled_by.is_some_and(|rules| rules != attachment.options.rules.unwrap_or(TABLE_RULES)) {
+                attachment = self.profile_again(attachment)?;
+            }
+            attachment.problem.take().map_or(Ok(attachment), |problem| Err(problem.failure))
         };
         let attachments = ids.iter().map(check).collect::<Result<_>>()?;
         self.release(ids)?;
         Ok(attachments)
+    }
+
+    /// A new study reads a table by today's rules, so it needs the profile and the answers that go with them.
+    fn profile_again(&self, old: Attachment) -> Result<Attachment> {
+        let mut attachment = self.update(&old.id, None, Some(old.options))?;
+        // One that a plan or a run has taken has no card any more.
+        if let Some(problem) = attachment.problem.as_mut().filter(|_| old.draft.is_none()) {
+            let remedy = "It was attached before this was checked. Attach it again under the same name.";
+            problem.failure.hint = format!("{remedy} {}", problem.failure.hint);
+            self.rewrite(&old.id, |record| record.attachment = attachment.clone())?;
+        }
+        Ok(attachment)
     }
 
     /// Where the original's bytes are: a folder's ZIP, or the source of a linked attachment.

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use csv::ByteRecord;
-use study::TableOptions;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use super::date::Moment;
@@ -32,30 +31,16 @@ pub enum Cell {
     Text,
 }
 
-pub struct CellReader<'a> {
-    also_missing: &'a [String],
+#[derive(Default)]
+pub struct CellReader {
     pub scratch: Vec<u8>,
 }
 
-impl<'a> CellReader<'a> {
-    pub fn new(options: &'a TableOptions) -> Self {
-        Self { also_missing: &options.missing, scratch: Vec::new() }
-    }
-
-    pub fn plain() -> Self {
-        Self { also_missing: &[], scratch: Vec::new() }
-    }
-
-    /// Whether a trimmed cell is missing even in a column that is kept as text.
-    #[inline]
-    pub fn is_absent(&self, cell: &[u8]) -> bool {
-        cell.is_empty() || self.also_missing.iter().any(|marker| *marker.as_bytes() == *with_plain_point(cell))
-    }
-
+impl CellReader {
     /// `cell` is trimmed. Looking for dates is slow, and pointless in a column that already holds words.
     #[inline]
     pub fn classify(&mut self, cell: &[u8], may_be_date: bool) -> Cell {
-        if self.is_absent(cell) {
+        if cell.is_empty() {
             return Cell::Missing;
         }
         if let [b'0', b'0'..=b'9', rest @ ..] = cell
@@ -89,7 +74,7 @@ fn classify_word(cell: &[u8], may_be_date: bool) -> Cell {
 }
 
 pub fn classify(cell: &[u8]) -> Cell {
-    CellReader::plain().classify(trim(cell), true)
+    CellReader::default().classify(trim(cell), true)
 }
 
 /// Whether a cell holds a value that a column's name seldom is.

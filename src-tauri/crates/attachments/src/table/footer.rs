@@ -7,7 +7,7 @@ use super::cell::{Cell, at, classify, filled, number};
 use super::header::show;
 use super::layout::Layout;
 use super::problem::{Outcome, Problem};
-use super::source::{Row, Shape};
+use super::source::{Row, Shape, is_set_off};
 use super::survey::Survey;
 use super::tally::Moments;
 
@@ -17,14 +17,14 @@ const SUMMARY_LABELS: &str = "total,totals,grand total,sum,mean,average,avg,medi
 const WEAK_LABELS: &str = "min,max,minimum,maximum,n,count,std,se,sem,cv,variance,range";
 
 pub fn check(survey: &Survey, layout: &Layout) -> Outcome<()> {
-    if matches!(layout.shape, Shape::Records(_)) || survey.rows < 3 {
+    if matches!(layout.rows.shape, Shape::Records(_)) || survey.rows < 3 {
         return Ok(());
     }
     let footnotes = survey.last.iter().rev().take_while(|row| is_footnote(row, survey)).count();
     let (rows, footnotes) = survey.last.split_at(survey.last.len() - footnotes);
     let is_labelled = |index: usize, labels| rows.get(index).is_some_and(|row| has_label(row, labels, survey));
     let is_summary = |&index: &usize| {
-        let is_set_off = index > 0 && rows[index - 1].line + 1 < rows[index].line;
+        let is_set_off = index > 0 && is_set_off(rows[index].line, rows[index - 1].line);
         let has_company = is_labelled(index + 1, SUMMARY_LABELS)
             || (is_labelled(index + 1, WEAK_LABELS) && repeats_values(&rows[index], survey));
         is_labelled(index, SUMMARY_LABELS)

@@ -6,7 +6,7 @@ use super::cell::{Cell, at, classify, filled, is_typed, number};
 use super::number::is_qualified;
 use super::problem::{Outcome, Problem, quoted};
 use super::separator::commonest;
-use super::source::Row;
+use super::source::{Row, is_set_off};
 use super::units::{is_in_brackets, is_unit, is_unit_and_no_name};
 
 /// How laboratories write that nothing was detected. A row of these is data, not names.
@@ -92,15 +92,13 @@ impl<'a> Head<'a> {
             return Err(self.ask_between(header, below));
         }
         // Settings, of which the first has a word for its value, above data with no header.
-        if below < data && self.is_set_off(data) && (below..data).all(|index| self.is_setting(index)) {
+        if below < data
+            && is_set_off(self.rows[data].line, self.rows[data - 1].line)
+            && (below..data).all(|index| self.is_setting(index))
+        {
             return Err(self.ask_if_header(header, header));
         }
         Ok(Start { header: Some(header), units: None, first: below })
-    }
-
-    /// Whether a blank line or a comment stands above a row.
-    fn is_set_off(&self, index: usize) -> bool {
-        self.rows[index].line > self.rows[index - 1].line + 1
     }
 
     fn is_setting(&self, index: usize) -> bool {
@@ -174,7 +172,8 @@ impl<'a> Head<'a> {
             let is_remark = upper[0].starts_with(b"# ")
                 && upper.iter().skip(1).all(|cell| cell.starts_with(b" "))
                 && self.rows[later].cells.iter().all(|cell| !cell.starts_with(b" "));
-            if is_remark || (self.is_set_off(later) && !self.rows[later].cells.iter().all(is_unit_and_no_name)) {
+            let is_set_off = is_set_off(self.rows[later].line, self.rows[later - 1].line);
+            if is_remark || (is_set_off && !self.rows[later].cells.iter().all(is_unit_and_no_name)) {
                 (header, rival) = (later, None);
             } else {
                 rival = rival.or(Some(later));
@@ -307,11 +306,11 @@ impl<'a> Head<'a> {
     }
 }
 
-fn is_monotonic(numbers: &[f64]) -> bool {
+pub fn is_monotonic(numbers: &[f64]) -> bool {
     numbers.len() > 1 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
 }
 
-fn is_whole(numbers: &[f64]) -> bool {
+pub fn is_whole(numbers: &[f64]) -> bool {
     numbers.iter().all(|number| number.fract() == 0.0)
 }
 
@@ -323,7 +322,7 @@ fn has_even_steps(numbers: &[f64]) -> bool {
     numbers.windows(3).all(|three| three[1] - three[0] == three[2] - three[1])
 }
 
-fn is_word(cell: &[u8]) -> bool {
+pub fn is_word(cell: &[u8]) -> bool {
     let cell = super::cell::trim(cell);
     let is_not_detected = NOT_DETECTED.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell));
     // Sodium heads a column more often than it stands for "no value".

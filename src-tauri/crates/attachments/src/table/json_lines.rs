@@ -41,7 +41,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
         })?;
         batcher.flush().map(drop)
     });
-    Ok(Source { format: "JSON Lines", shape, sheets: Vec::new(), notes, scan })
+    Ok(Source::new("JSON Lines", shape, notes, scan))
 }
 
 fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Outcome<bool>) -> Outcome<()> {

@@ -1,6 +1,7 @@
-//! Which rows of a file are the table's data, and what its columns are called.
+//! Finds where a table's data starts, and what its columns are called.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 
 use csv::ByteRecord;
 use serde_json::json;
@@ -10,8 +11,9 @@ use super::cell::{Cell, at, classify, filled, is_blank, is_typed, number};
 use super::header::{Head, Start, show, two_headers};
 use super::names::{add_groups, join_units, make_unique, name_from, numbered};
 use super::problem::{Outcome, Problem};
+use super::rows::RowFilter;
 use super::separator::commonest;
-use super::source::{Batch, HEAD_ROWS, Row, Shape, Source, check_width};
+use super::source::{HEAD_ROWS, Row, Shape, Source, check_width};
 use super::units::is_unit_and_no_name;
 
 /// A header is looked for below this many lines of comments.
@@ -19,67 +21,36 @@ const MOST_COMMENTS: usize = 50_000;
 const LEFT_OUT_ABOVE: &str = "Left out: the text above the table";
 
 pub struct Layout {
-    pub shape: Shape,
+    pub rows: RowFilter,
     /// By position. Empty where the file gives none.
     names: Vec<String>,
     /// The positions of the columns that are text whatever they look like.
     verbatim: HashSet<usize>,
-    header: Option<ByteRecord>,
-    first_row: u64,
-    last_row: u64,
-    /// How many cells a line of text may have, and how many it must.
-    width: usize,
-    required: usize,
-    pad_rows: bool,
     pub notes: Vec<String>,
-}
-
-/// The lines among the data that are not data.
-#[derive(Default)]
-pub struct Skipped {
-    pub comments: u64,
-    pub first_comment: Option<Row>,
-    pub headers: u64,
 }
 
 impl Layout {
     pub fn find(source: &Source, options: &TableOptions) -> Outcome<Self> {
-        let mut layout = Self {
-            shape: source.shape.clone(),
-            names: Vec::new(),
-            verbatim: HashSet::new(),
-            header: None,
-            first_row: 1,
-            last_row: options.last_row.unwrap_or(u64::MAX),
-            width: 0,
-            required: 0,
-            pad_rows: options.pad_rows,
-            notes: Vec::new(),
-        };
+        let rows = RowFilter::new(source, options);
+        let mut layout = Self { rows, names: Vec::new(), verbatim: HashSet::new(), notes: Vec::new() };
         if let Shape::Records(columns) = &source.shape {
             layout.names = columns.iter().map(|(name, _)| name_from(name.as_bytes())).collect();
             layout.verbatim = (0..columns.len()).filter(|&index| columns[index].1).collect();
         } else {
             layout.find_header(source, options)?;
         }
-        if let Some(line) = options.first_row.filter(|&line| line > layout.first_row) {
-            layout.first_row = line;
+        if let Some(line) = options.first_row.filter(|&line| line > layout.rows.first_row) {
+            layout.rows.first_row = line;
             layout.notes.push(format!("As chosen, the data starts on line {line}."));
         }
         layout.notes.extend(options.last_row.map(|line| format!("As chosen, nothing below line {line} is read.")));
-        check_width(layout.names.len().max(layout.width))?;
+        check_width(layout.width())?;
         let renamed = make_unique(&mut layout.names);
         if renamed > 0 {
             layout.notes.push(format!("Columns that repeat an earlier name got a number after it: {renamed}."));
         }
-        for wanted in &options.text_columns {
-            let mut positions = 0..layout.names.len().max(layout.width);
-            let Some(position) = positions.find(|&index| column_key(&layout.name(index)) == column_key(wanted)) else {
-                let cause = format!("The option text_columns names {wanted:?}, which is not a column.");
-                return Err(Problem::unreadable(cause, "Check its spelling against the header."));
-            };
-            layout.verbatim.insert(position);
-        }
+        layout.rows.named = layout.names.iter().filter(|name| !name.is_empty()).count();
+        layout.verbatim.extend(layout.positions("text_columns", &options.text_columns)?);
         Ok(layout)
     }
 
@@ -94,7 +65,7 @@ impl Layout {
                 // Excel takes the separator from a first line like `sep=;`.
                 let is_hint =
                     line == 1 && cells.get(0).is_some_and(|cell| cell.starts_with(b"sep=") && cell.len() <= 5);
-                if (skipped_until..=self.last_row).contains(&line) && !is_hint && !is_blank(cells) {
+                if (skipped_until..=self.rows.last_row).contains(&line) && !is_hint && !is_blank(cells) {
                     all.push(Row { line, cells: cells.clone() });
                     widths.extend((!matches!(cells[0], [b'#' | b'%', ..])).then_some(cells.len()));
                 }
@@ -105,8 +76,8 @@ impl Layout {
         if widths.len() < 2 {
             widths = all.iter().map(|row| row.cells.len()).collect();
         }
-        self.width = commonest(widths.drain(widths.len() / 2..));
-        Ok(all.into_iter().partition(|row| !self.is_comment(&row.cells)))
+        self.rows.width = commonest(widths.drain(widths.len() / 2..));
+        Ok(all.into_iter().partition(|row| !self.rows.is_comment(&row.cells)))
     }
 
     fn find_header(&mut self, source: &Source, options: &TableOptions) -> Outcome<()> {
@@ -114,10 +85,10 @@ impl Layout {
         if rows.is_empty() {
             return Err(Problem::no_rows());
         }
-        let is_split_at_spaces = matches!(self.shape, Shape::Lines(Some(Separator::Whitespace)));
-        self.width = commonest(rows[rows.len() / 2..].iter().map(|row| row.cells.len()));
+        let is_split_at_spaces = matches!(self.rows.shape, Shape::Lines(Some(Separator::Whitespace)));
+        self.rows.width = commonest(rows[rows.len() / 2..].iter().map(|row| row.cells.len()));
         if is_split_at_spaces {
-            rows.iter_mut().filter(|row| row.cells.len() > self.width).for_each(|row| join_units(&mut row.cells));
+            rows.iter_mut().filter(|row| row.cells.len() > self.rows.width).for_each(|row| join_units(&mut row.cells));
         }
         let header = match options.header_row {
             Some(0) => None,
@@ -126,15 +97,15 @@ impl Layout {
                 let header =
                     header.or_else(|| comments.iter().find(|row| row.line == line).map(|row| self.uncomment(row)));
                 let cause = format!("The option header_row names line {line}, which is empty or past the end.");
-                self.first_row = line + 1;
+                self.rows.first_row = line + 1;
                 Some(header.ok_or_else(|| Problem::unreadable(cause, "Count the lines from 1."))?)
             }
             None => {
-                let start = Head::new(&rows, matches!(self.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
+                let start = Head::new(&rows, matches!(self.rows.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
                 self.adopt(start, &rows, &comments)?
             }
         };
-        self.required = self.width;
+        self.rows.required = self.rows.width;
         let Some(header) = header else {
             self.notes.push("No line names the columns, so they are numbered.".to_owned());
             return Ok(());
@@ -150,22 +121,23 @@ impl Layout {
             self.notes.retain(|note| !note.starts_with(LEFT_OUT_ABOVE) || rows[0].line + 1 < header.line);
             self.notes.push(format!("The names on line {} were put before those below them.", header.line - 1));
         }
-        let data = &rows[rows.partition_point(|row| row.line < self.first_row.max(options.first_row.unwrap_or(0)))..];
+        let data =
+            &rows[rows.partition_point(|row| row.line < self.rows.first_row.max(options.first_row.unwrap_or(0)))..];
         self.drop_comment_sign(data);
         if above.is_some_and(|above| at(&above.cells, 0).is_empty()) {
             self.name_the_index(data);
         }
-        self.required = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        self.rows.required = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         match self.unnamed_column(data, &header, options)? {
             Some(UnnamedColumn::First) => {
                 self.names.insert(0, String::new());
-                self.required += 1;
+                self.rows.required += 1;
             }
             Some(UnnamedColumn::Last) => self.names.push(String::new()),
             None => {}
         }
-        self.width = self.names.len();
-        self.header = Some(header.cells);
+        self.rows.width = self.names.len();
+        self.rows.header = Some(header.cells);
         Ok(())
     }
 
@@ -174,7 +146,7 @@ impl Layout {
     fn drop_comment_sign(&mut self, data: &[Row]) {
         let width = self.names.len();
         let has_fraction = |row: &&Row| number(at(&row.cells, 0)).is_some_and(|first| first.fract() != 0.0);
-        if matches!(self.shape, Shape::Lines(Some(Separator::Tab)))
+        if matches!(self.rows.shape, Shape::Lines(Some(Separator::Tab)))
             && self.names.first().is_some_and(|first| first == "#")
             && data.iter().all(|row| row.cells.len() == width && at(&row.cells, width - 1).is_empty())
             && 2 * data.iter().filter(has_fraction).count() > data.len()
@@ -193,7 +165,7 @@ impl Layout {
             && matches!(classify(&row.cells[0]), Cell::Text)
             && data[1..].iter().all(|row| filled(&row.cells) > 1)
         {
-            (self.names[0], self.first_row) = (name_from(&row.cells[0]), row.line + 1);
+            (self.names[0], self.rows.first_row) = (name_from(&row.cells[0]), row.line + 1);
             self.notes.push(format!("Line {} names the first column.", row.line));
         }
     }
@@ -201,7 +173,7 @@ impl Layout {
     /// R leaves the column of row names out of the header. People leave out a last one, or forget to quote.
     fn unnamed_column(&mut self, data: &[Row], header: &Row, options: &TableOptions) -> Outcome<Option<UnnamedColumn>> {
         let named = self.names.len();
-        let is_one_short = matches!(self.shape, Shape::Lines(_))
+        let is_one_short = matches!(self.rows.shape, Shape::Lines(_))
             && data.iter().all(|row| row.cells.len() == named + 1)
             && data.iter().any(|row| !at(&row.cells, named).is_empty());
         if !is_one_short || options.unnamed_column.is_some() {
@@ -211,7 +183,7 @@ impl Layout {
         let is_counted = firsts().zip(1..).all(|(cell, count)| number(cell) == Some(f64::from(count)));
         let are_labels = firsts().all(|cell| matches!(classify(cell), Cell::Text))
             && firsts().collect::<HashSet<_>>().len() == data.len();
-        if matches!(self.shape, Shape::Lines(Some(Separator::Whitespace | Separator::Tab)))
+        if matches!(self.rows.shape, Shape::Lines(Some(Separator::Whitespace | Separator::Tab)))
             && (is_counted || are_labels)
         {
             self.notes.push("The header is one name short, so the first column is taken for row names.".to_owned());
@@ -233,7 +205,7 @@ impl Layout {
     /// Returns the header, which may be the last comment above the data.
     fn adopt(&mut self, start: Start, rows: &[Row], comments: &[Row]) -> Outcome<Option<Row>> {
         // Comments between the header and the data are among the data, and are counted.
-        self.first_row = match start.header {
+        self.rows.first_row = match start.header {
             Some(_) => rows[start.first - 1].line + 1,
             None => rows.get(start.first).map_or(u64::MAX, |row| row.line),
         };
@@ -248,13 +220,14 @@ impl Layout {
     }
 
     fn header_among(&mut self, comments: &[Row]) -> Outcome<Option<Row>> {
-        let above = comments.iter().rev().filter(|row| row.line < self.first_row).map(|row| self.uncomment(row));
+        let above = comments.iter().rev().filter(|row| row.line < self.rows.first_row).map(|row| self.uncomment(row));
         let with_words = above.filter(|row| row.cells.as_slice().iter().any(u8::is_ascii_alphabetic));
         let is_name = |cell: &[u8]| !is_typed(cell) && !cell.ends_with(b":") && cell != b"=";
-        let mut fitting = with_words.take_while(|row| row.cells.len() == self.width && row.cells.iter().all(is_name));
+        let mut fitting =
+            with_words.take_while(|row| row.cells.len() == self.rows.width && row.cells.iter().all(is_name));
         let Some(header) = fitting.next() else { return Ok(None) };
         let units = header.cells.iter().filter(|cell| is_unit_and_no_name(cell)).count();
-        if let Some(upper) = fitting.next().filter(|_| 2 * units > self.width) {
+        if let Some(upper) = fitting.next().filter(|_| 2 * units > self.rows.width) {
             let (first, second) = (upper.line, header.line);
             return Err(two_headers(&upper, &header)
                 .choice(
@@ -271,27 +244,10 @@ impl Layout {
         let mut names: Vec<_> = row.cells.iter().collect();
         names[0] = &names[0][names[0].iter().take_while(|byte| b"#% ".contains(byte)).count()..];
         let mut cells = ByteRecord::from(&names[usize::from(names[0].is_empty())..]);
-        if matches!(self.shape, Shape::Lines(Some(Separator::Whitespace))) {
+        if matches!(self.rows.shape, Shape::Lines(Some(Separator::Whitespace))) {
             join_units(&mut cells);
         }
         Row { line: row.line, cells }
-    }
-
-    /// In a table with separators, `#1` and `# of cells` at the start of a whole row are ordinary cells.
-    #[inline]
-    fn is_comment(&self, cells: &ByteRecord) -> bool {
-        let Some(first @ [b'#' | b'%', ..]) = cells.get(0) else { return false };
-        match self.shape {
-            Shape::Records(_) => false,
-            _ if !matches!(classify(first), Cell::Text) => false,
-            Shape::Lines(Some(Separator::Whitespace)) => true,
-            _ if first[0] == b'%' => false,
-            _ if self.width <= 1 => first.get(1).is_none_or(|&second| second == b' '),
-            Shape::Lines(_) if cells.len() != self.width => !first.get(1).is_some_and(u8::is_ascii_digit),
-            // A row that was put out of use. Above the header it may be the header.
-            Shape::Lines(_) if self.header.is_some() => first.starts_with(b"# "),
-            _ => first.starts_with(b"# ") && filled(cells) == 1,
-        }
     }
 
     pub fn is_named(&self, index: usize) -> bool {
@@ -306,81 +262,26 @@ impl Layout {
         self.names.len()
     }
 
+    pub fn width(&self) -> usize {
+        self.names.len().max(self.rows.width)
+    }
+
     pub fn is_verbatim(&self, index: usize) -> bool {
         self.verbatim.contains(&index)
     }
 
-    /// In a table of one column, a line of two quotes is a missing value. The parser yields no wholly empty line.
-    #[inline]
-    fn is_empty_row(&self, cells: &ByteRecord) -> bool {
-        let is_missing_value = self.width == 1 && cells.len() == 1 && cells[0].is_empty();
-        !matches!(self.shape, Shape::Records(_)) && is_blank(cells) && !is_missing_value
-    }
-
-    #[inline]
-    fn repeats_header(&self, cells: &ByteRecord) -> bool {
-        let is_same = |header: &ByteRecord| header.as_slice() == cells.as_slice() && header == cells;
-        self.header.as_ref().is_some_and(|header| header.len() > 1 && is_same(header) && !header.iter().all(is_typed))
-    }
-
-    pub fn each_data_row(
-        &self,
-        batch: &Batch,
-        mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<()>,
-    ) -> Outcome<Skipped> {
-        let mut skipped = Skipped::default();
-        batch.each_row(|line, cells| {
-            if line < self.first_row || line > self.last_row || self.is_empty_row(cells) {
-                return Ok(line <= self.last_row);
-            }
-            if self.is_comment(cells) {
-                skipped.comments += 1;
-                skipped.first_comment.get_or_insert_with(|| Row { line, cells: cells.clone() });
-            } else if self.repeats_header(cells) {
-                skipped.headers += 1;
-            } else {
-                self.check_length(line, cells)?;
-                visit(line, cells)?;
-            }
-            Ok(true)
-        })?;
-        Ok(skipped)
-    }
-
-    /// Where a line has too few cells or too many, nothing says which column each belongs to.
-    #[inline]
-    fn check_length(&self, line: u64, cells: &ByteRecord) -> Outcome<()> {
-        if cells.len() == self.width || !matches!(self.shape, Shape::Lines(_)) {
-            return Ok(());
-        }
-        let is_long = (self.width..cells.len()).any(|index| !at(cells, index).is_empty());
-        if !is_long && (cells.len() >= self.required || self.pad_rows) {
-            return Ok(());
-        }
-        let shown = show(&Row { line, cells: cells.clone() });
-        let expected = if is_long { self.width } else { self.required };
-        let mut problem = Problem::ambiguous(format!(
-            "Line {line}, {shown}, has the wrong number of cells: {} for {expected} columns.{}",
-            cells.len(),
-            if is_long { " A cell that holds the separator must be in quotes." } else { "" }
-        ));
-        let named = self.names.iter().filter(|name| !name.is_empty()).count();
-        if matches!(self.shape, Shape::Lines(Some(Separator::Tab))) && filled(cells) == named {
-            problem = problem.choice("Several tabs in a row are one separator", json!({"separator": "whitespace"}));
-        }
-        if !is_long {
-            problem = problem.choice("The last cells of short lines are missing values", json!({"pad_rows": true}));
-        }
-        if line > self.first_row {
-            let label = format!("The table ends above line {line}; leave out all that follows");
-            problem = problem.choice(label, json!({"last_row": line - 1}));
-            return Err(problem.or_as_file());
-        }
-        problem = problem.choice(format!("The data starts below line {line}"), json!({"first_row": line + 1}));
-        if self.header.is_some() {
-            let label = "The line above it is a title, and there is no header";
-            problem = problem.choice(label, json!({"header_row": 0, "first_row": line}));
-        }
-        Err(problem.or_as_file())
+    /// Where the columns are that an option names. Letter case counts only where it tells two apart.
+    pub fn positions<'a>(&self, option: &str, names: impl IntoIterator<Item = &'a String>) -> Outcome<Vec<usize>> {
+        let by_name = LazyCell::new(|| {
+            let exact = || (0..self.width()).rev().map(|index| (self.name(index), index));
+            exact().map(|(name, index)| (column_key(&name), index)).chain(exact()).collect::<HashMap<_, _>>()
+        });
+        let position = |name: &String| {
+            by_name.get(name).or_else(|| by_name.get(&column_key(name))).copied().ok_or_else(|| {
+                let cause = format!("The option {option} names {name:?}, which is not a column.");
+                Problem::unreadable(cause, "Check its spelling against the header.")
+            })
+        };
+        names.into_iter().map(position).collect()
     }
 }

@@ -1,15 +1,19 @@
 //! Reads a table as people really save it, or says which choice it needs.
 //!
-//! A `source` yields rows of cells, whatever the format. `layout` finds the header among the first rows. `survey`
-//! counts what each cell of the whole table could be, and `reading` decides from that how each column is read. Only
-//! then is a cell converted, so a surprise in the last row cannot spoil the first.
+//! A `source` yields rows of cells, whatever the format, and `several` keeps those of one table. `layout` finds the
+//! header among the first rows. `survey` counts what each cell of the whole table could be, `reading` decides from that
+//! how each column is read, and `codes` which of its numbers mean "no value". Only then is a cell converted, so a
+//! surprise in the last row cannot spoil the first.
 
 mod cell;
+mod codes;
 mod date;
 mod footer;
 mod header;
+mod hidden;
 mod json_lines;
 mod layout;
+mod markers;
 mod names;
 mod number;
 mod number_formats;
@@ -17,10 +21,15 @@ mod parquet;
 mod problem;
 mod quotes;
 mod reading;
+mod rows;
+mod sections;
 mod separator;
+mod several;
 mod source;
+mod spellings;
 mod summary;
 mod survey;
+mod suspects;
 mod tally;
 mod text;
 mod units;
@@ -31,15 +40,17 @@ use std::io::Write;
 use std::path::Path;
 
 use csv::ByteRecord;
-use study::{Code, Failure, Result, StorageContext, TableOptions, TableProblem, TableProfile};
+use study::{Code, Failure, Result, StorageContext, TABLE_RULES, TableOptions, TableProblem, TableProfile};
 
 use self::cell::CellReader;
 use self::layout::Layout;
+use self::markers::{Hits, Markers};
 pub use self::problem::naming;
 use self::problem::{Outcome, Problem};
-use self::reading::Column;
+use self::reading::{Column, Reading};
 use self::source::Source;
 pub use self::source::TableFormat;
+use self::survey::Survey;
 use self::text::Unmarked;
 pub use self::text::is_binary;
 
@@ -52,6 +63,7 @@ pub struct TableRead {
 struct Table {
     source: Source,
     layout: Layout,
+    markers: Markers,
     columns: Vec<Column>,
     read: TableRead,
 }
@@ -68,6 +80,10 @@ pub fn profile(
 }
 
 fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Table>> {
+    if let Some(rules) = options.rules.filter(|rules| !(1..=TABLE_RULES).contains(rules)) {
+        let cause = format!("The option rules is {rules}, and this version knows the editions 1 to {TABLE_RULES}.");
+        return Err(Problem::unreadable(cause, "Leave the option out, or use a later version."));
+    }
     // Nearly every text is UTF-8, so only one that proves not to be is read once more to find its encoding.
     match read_as(path, format, options, Unmarked::AssumeUtf8) {
         Err(problem) if problem.is_not_utf8 => read_as(path, format, options, Unmarked::Detect),
@@ -77,8 +93,18 @@ fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Opt
 
 fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Table>> {
     let Some(source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
+    let (source, may_hold_more) = several::narrow(source, options)?;
     let layout = Layout::find(&source, options)?;
-    let survey = survey::survey(&source, &layout, options)?;
+    let mut markers = Markers::chosen(options, &layout)?;
+    let mut survey = survey::survey(&source, &layout, &markers)?;
+    if may_hold_more {
+        several::check_rest(&source, &survey, options)?;
+    }
+    if let Some(first) =
+        survey.skipped.first_hidden.filter(|_| options.hidden_rows.is_none() && !options.has_first_rules())
+    {
+        return Err(hidden::ask(survey.skipped.hidden, first));
+    }
     if survey.rows == 0 {
         return Err(Problem::no_rows());
     }
@@ -87,34 +113,68 @@ fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: U
     }
     let mut notes = [source.notes.clone(), layout.notes.clone()].concat();
     let columns = reading::decide(&survey, &layout, options, &mut notes)?;
-    let table = summary::summarise(&survey, &columns, &source, options, &mut notes);
+    if !options.has_first_rules() && complete_markers(&mut markers, &survey, &columns, options)? {
+        drop(survey);
+        survey = survey::survey(&source, &layout, &markers)?;
+    }
+    notes.extend(markers.notes(&survey.hits, &layout));
+    let table = summary::summarise(&survey, &columns, &source, &markers, options, &mut notes);
     let read = TableRead { format: source.format, table, notes };
-    Ok(Some(Table { source, layout, columns, read }))
+    Ok(Some(Table { source, layout, markers, columns, read }))
+}
+
+/// Adds what only a whole column tells: its decimal mark and its codes. Returns whether more cells may now be missing.
+fn complete_markers(
+    markers: &mut Markers,
+    survey: &Survey,
+    columns: &[Column],
+    options: &TableOptions,
+) -> Outcome<bool> {
+    let mut has_two_readings = false;
+    for column in columns {
+        if let Reading::Number(mark) = column.reading {
+            let tally = &survey.columns[column.index];
+            has_two_readings |= tally.point_or_thousands.any() || tally.comma_or_thousands.any();
+            markers.set_decimal_mark(column.index, mark);
+        }
+    }
+    Ok(codes::find(survey, columns, options, markers)? || (has_two_readings && markers.has_numbers()))
 }
 
 /// Writes a table as one CSV: UTF-8, a header row, commas, decimal points with every digit kept, ISO dates, `True`
 /// and `False`, and nothing for a missing value. `name` is the original's file name, which tells its format.
+///
+/// Staging settles a table's questions. One that still has some was staged under the first rules, or is only searched
+/// for sealed rows. Nobody is there to answer, so it is read by those rules.
 pub fn write_clean_table(original: &Path, name: &str, options: &TableOptions, to: &Path) -> Result<TableProfile> {
     let explain = |problem: Problem| problem.explain(name, options).failure;
-    let table = TableFormat::of(original, name)?.map(|format| read(original, format, options));
+    let read = |format| match read(original, format, options) {
+        Err(problem) if problem.is_question() && options.rules.is_none() => {
+            read(original, format, &options.with_first_rules()).map_err(|_| problem)
+        }
+        outcome => outcome,
+    };
+    let table = TableFormat::of(original, name)?.map(read);
     let Some(table) = table.transpose().map_err(explain)?.flatten() else {
         let hint = "Attach CSV, TSV, columns of text, xlsx, JSON Lines or Parquet.";
         return Err(Failure::new(Code::AttachmentUnreadable, format!("{name:?} is not a table."), hint));
     };
-    table.write(to, options).map_err(explain)?;
+    table.write(to).map_err(explain)?;
     Ok(table.read.table)
 }
 
 impl Table {
-    fn write(&self, to: &Path, options: &TableOptions) -> Outcome<()> {
+    fn write(&self, to: &Path) -> Outcome<()> {
         const ACTION: &str = "write a clean table";
         let mut header = csv::Writer::from_path(to).storage(ACTION)?;
         header.write_record(self.columns.iter().map(|column| &column.name)).storage(ACTION)?;
         let mut file: File = header.into_inner().storage(ACTION)?;
         let convert = |_: &File, batch: &source::Batch| {
             let mut writer = csv::Writer::from_writer(Vec::new());
-            let (mut reader, mut clean) = (CellReader::new(options), ByteRecord::new());
-            self.layout.each_data_row(batch, |_, cells| {
+            let (mut reader, mut clean) = (CellReader::default(), ByteRecord::new());
+            let (mut spare, mut hits) = (ByteRecord::new(), Hits::new());
+            self.layout.rows.each_data_row(batch, |_, cells| {
+                let cells = self.markers.apply(cells, &mut spare, &mut hits);
                 reading::clean_row(&self.columns, cells, &mut reader, &mut clean);
                 Ok(writer.write_byte_record(&clean).storage(ACTION)?)
             })?;

@@ -48,6 +48,11 @@ impl Number {
         with_point.or(with_comma).map(|_| Self { with_point, with_comma })
     }
 
+    /// Its value, if that does not depend on the decimal mark.
+    pub fn sole_value(self) -> Option<f64> {
+        self.with_point.xor(self.with_comma).or(self.with_point.filter(|_| self.with_point == self.with_comma))
+    }
+
     pub fn with(self, mark: DecimalMark) -> Option<f64> {
         match mark {
             DecimalMark::Point => self.with_point,

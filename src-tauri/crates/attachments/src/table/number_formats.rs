@@ -7,6 +7,9 @@ use calamine::Style;
 use super::problem::{Outcome, Problem};
 use super::workbook::Workbook;
 
+/// Excel's own limit on a format.
+const LONGEST_FORMAT: usize = 255;
+
 #[derive(Clone, Copy)]
 pub enum NumberFormat {
     /// As `"<"0.00`: the number is a limit, and no measurement.
@@ -18,7 +21,7 @@ pub enum NumberFormat {
 impl NumberFormat {
     fn of(style: &Style) -> Option<Self> {
         let code = &style.number_format.as_ref()?.format_code;
-        if code.len() > 2 && code.bytes().all(|byte| byte == b'0') {
+        if (3..=LONGEST_FORMAT).contains(&code.len()) && code.bytes().all(|byte| byte == b'0') {
             return Some(Self::Padded(code.len()));
         }
         let sign = code.trim_start_matches(['"', '\\', ' ']).chars().next()?;

@@ -69,7 +69,7 @@ pub fn open(path: &Path) -> Outcome<Source> {
     columns.extend(range.as_ref().map(|range| (range.name.clone(), false)));
     let notes = described["columns"].as_array().into_iter().flatten().filter_map(note_on_unit).collect();
     let scan = Box::new(move |sink: Sink| guarded(|| scan(&reader, &fields, range.as_ref(), sink)));
-    Ok(Source { format: "Parquet", shape: Shape::Records(columns), sheets: Vec::new(), notes, scan })
+    Ok(Source::new("Parquet", Shape::Records(columns), notes, scan))
 }
 
 fn scan(reader: &impl FileReader, fields: &[TypePtr], range: Option<&RangeIndex>, sink: Sink) -> Outcome<()> {

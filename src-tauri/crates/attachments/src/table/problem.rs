@@ -35,6 +35,15 @@ impl Problem {
         Self::unreadable("The table has no rows of data.", "Check that the export finished, and save it again.")
     }
 
+    pub fn is_question(&self) -> bool {
+        self.failure.code == Code::TableAmbiguous
+    }
+
+    pub fn with_remedy(mut self, remedy: &str) -> Self {
+        self.failure.hint = remedy.to_owned();
+        self
+    }
+
     pub fn choice(mut self, label: impl Into<String>, options: Value) -> Self {
         self.choices.push((label.into(), options));
         self
@@ -47,6 +56,7 @@ impl Problem {
     /// Names the file, and spells each choice out for the card, the command line and a contract.
     pub fn explain(self, name: &str, so_far: &TableOptions) -> TableProblem {
         let mut failure = naming(name, self.failure);
+        let remedy = Some(failure.hint.clone()).filter(|hint| !hint.is_empty());
         if !self.choices.is_empty() {
             let lines = self.choices.iter().map(|(label, options)| format!("\n  {}  {label}", in_yaml(options)));
             let how = "Choose on the file's card, with --table, or under `tables` in a contract:";
@@ -57,7 +67,7 @@ impl Problem {
             merged.as_object_mut()?.extend(options.as_object()?.clone());
             Some(TableChoice { label, options: serde_json::from_value(merged).ok()? })
         };
-        TableProblem { failure, choices: self.choices.into_iter().filter_map(choose).collect() }
+        TableProblem { failure, choices: self.choices.into_iter().filter_map(choose).collect(), remedy }
     }
 }
 

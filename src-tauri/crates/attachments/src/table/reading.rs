@@ -10,6 +10,7 @@ use super::layout::Layout;
 use super::number::normalise;
 use super::problem::{Outcome, Problem};
 use super::source::Shape;
+use super::spellings::{Twins, is_like_a_clone};
 use super::survey::Survey;
 use super::tally::{Seen, Tally};
 
@@ -19,6 +20,8 @@ pub enum Reading {
     Boolean,
     Datetime(DateOrder, Precision),
     Text,
+    /// Text that would pass for numbers, if different cells did not then become the same.
+    Labels,
     /// Text in which even `NA` is a value.
     Verbatim,
 }
@@ -36,17 +39,18 @@ impl Column {
             Reading::Number(_) => ColumnType::Number,
             Reading::Boolean => ColumnType::Boolean,
             Reading::Datetime(..) => ColumnType::Datetime,
-            Reading::Text | Reading::Verbatim => ColumnType::Text,
+            Reading::Text | Reading::Labels | Reading::Verbatim => ColumnType::Text,
         }
     }
 
     /// Adds this column's cell of a row to the clean row.
     pub fn clean(&self, cells: &ByteRecord, reader: &mut CellReader, clean: &mut ByteRecord) {
         let cell = at(cells, self.index);
-        if reader.is_absent(cell) {
+        if cell.is_empty() {
             return clean.push_field(b"");
         }
         match self.reading {
+            Reading::Number(_) if is_like_a_clone(cell) => clean.push_field(cell),
             Reading::Number(mark) if normalise(cell, mark, &mut reader.scratch) => clean.push_field(&reader.scratch),
             Reading::Datetime(order, precision) => {
                 let write = |moment: Moment| Some(precision.write(moment.in_order(order)?, moment.has_offset));
@@ -55,7 +59,7 @@ impl Column {
             Reading::Verbatim => clean.push_field(&tidy(cell)),
             reading => match (reading, reader.classify(cell, false)) {
                 (_, Cell::Missing | Cell::NotAvailable) => clean.push_field(b""),
-                (Reading::Text, _) => clean.push_field(&tidy(cell)),
+                (Reading::Text | Reading::Labels, _) => clean.push_field(&tidy(cell)),
                 (_, Cell::Boolean(value)) => clean.push_field(if value { b"True" } else { b"False" }),
                 // The only numbers that have no digits.
                 (_, Cell::Number(_)) => clean.push_field(if cell[0] == b'-' { b"-inf" } else { b"inf" }),
@@ -94,9 +98,10 @@ pub fn decide(
         decimal_commas: numeric().any(|tally| tally.only_comma.any() && !tally.only_point.any()),
         day_first: dated().any(|tally| tally.dates.prove(DateOrder::DayFirst, DateOrder::MonthFirst)),
         month_first: dated().any(|tally| tally.dates.prove(DateOrder::MonthFirst, DateOrder::DayFirst)),
-        shape: &layout.shape,
+        shape: &layout.rows.shape,
         options,
     };
+    let chosen_numbers = layout.positions("number_columns", &options.number_columns)?;
     let mut columns = Vec::new();
     for (index, tally) in survey.columns.iter().enumerate() {
         if !layout.is_named(index) && tally.values() + tally.placeholders + tally.not_available == 0 {
@@ -104,9 +109,11 @@ pub fn decide(
         }
         let name = layout.name(index);
         let sample = survey.sample.iter().map(|row| at(&row.cells, index));
+        let twins = tally.spellings.twins().filter(|_| !options.has_first_rules() && !chosen_numbers.contains(&index));
         let reading = match tally.values() {
             _ if layout.is_verbatim(index) => Reading::Verbatim,
             0 => Reading::Text,
+            all if let Some(twins) = twins.filter(|_| all == tally.numbers) => habits.labels(&name, twins, notes)?,
             all if all == tally.numbers => {
                 habits.numbers(&name, tally, sample, notes)?.map_or(Reading::Text, Reading::Number)
             }
@@ -118,6 +125,10 @@ pub fn decide(
         columns.push(Column { index, name, reading });
     }
     if columns.is_empty() { Err(Problem::no_rows()) } else { Ok(columns) }
+}
+
+fn with(list: &[String], more: &str) -> Vec<String> {
+    [list, &[more.to_owned()]].concat()
 }
 
 fn cite(name: &str, seen: &Seen) -> String {
@@ -253,8 +264,21 @@ impl Habits<'_> {
         Ok(Reading::Datetime(order, dates.precision))
     }
 
+    fn labels(&self, name: &str, twins: &Twins, notes: &mut Vec<String>) -> Outcome<Reading> {
+        let Twins { earlier, later } = twins;
+        if !twins.may_be_one_number() {
+            let (first, second) = (earlier.line, later.line);
+            let cause = format!("its different cells on lines {first} and {second} would be the same number");
+            notes.push(format!("Column {name:?} is text, because {cause}."));
+            return Ok(Reading::Labels);
+        }
+        let [earlier, later] = [earlier, later].map(|cell| format!("{:?} on line {}", cell.text, cell.line));
+        Err(Problem::ambiguous(format!("In column {name:?}, {earlier} and {later} can be two labels or one number."))
+            .choice("They are different labels", json!({"text_columns": with(&self.options.text_columns, name)}))
+            .choice("They are the same number", json!({"number_columns": with(&self.options.number_columns, name)})))
+    }
+
     fn ask_about_na(&self, name: &str) -> Problem {
-        let with = |list: &[String], more: &str| [list, &[more.to_owned()]].concat();
         Problem::ambiguous(format!(
             "In column {name:?}, which holds codes of two letters, \"NA\" can be a code, as for Namibia or North \
              America, or a missing value."

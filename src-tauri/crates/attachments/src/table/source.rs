@@ -7,6 +7,7 @@ use host::archives::{Archive, is_zip};
 use rayon::prelude::*;
 use study::{Result, Separator, TableOptions};
 
+use super::hidden::Hidden;
 use super::problem::{Outcome, Problem};
 use super::{json_lines, parquet, text, workbook};
 use crate::files::read_start;
@@ -55,6 +56,11 @@ pub struct Row {
     /// Where it starts in the file or sheet, counted from 1.
     pub line: u64,
     pub cells: ByteRecord,
+}
+
+/// Whether a line that is not read, such as a blank one, stands between a row and the row above it.
+pub fn is_set_off(line: u64, line_above: u64) -> bool {
+    line > line_above + 1
 }
 
 pub enum Batch {
@@ -132,12 +138,17 @@ pub struct Source {
     pub format: &'static str,
     pub shape: Shape,
     pub sheets: Vec<String>,
+    pub hidden: Hidden,
     pub notes: Vec<String>,
     /// Reads the rows from the start, each time it is called.
     pub scan: Scan,
 }
 
 impl Source {
+    pub fn new(format: &'static str, shape: Shape, notes: Vec<String>, scan: Scan) -> Self {
+        Self { format, shape, sheets: Vec::new(), hidden: Hidden::default(), notes, scan }
+    }
+
     /// `None` if the file turns out not to be a table.
     pub fn open(
         path: &Path,

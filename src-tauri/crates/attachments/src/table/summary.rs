@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use csv::ByteRecord;
-use study::{ColumnProfile, ColumnType, DecimalMark, TableOptions, TableProfile, ValueCount};
+use study::{ColumnProfile, ColumnType, DecimalMark, HiddenRows, TABLE_RULES, TableOptions, TableProfile, ValueCount};
 use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{Cell, CellReader, at};
 use super::header::show;
+use super::markers::Markers;
 use super::number::is_qualified;
 use super::problem::shortened;
 use super::reading::{Column, Reading, clean_row};
@@ -19,8 +20,8 @@ const BINS: usize = 12;
 const COMMONEST: usize = 5;
 /// Slips of spelling are looked for among this many of a column's commonest values.
 const MOST_LABELS: usize = 200;
-/// A spreadsheet's day numbers for the years 1954 to 2064.
-const SERIAL_DATES: std::ops::Range<f64> = 20_000.0..60_000.0;
+/// A spreadsheet's day numbers for the years 1990 to 2039.
+const SERIAL_DATES: std::ops::Range<f64> = 32_874.0..51_136.0;
 const SHOWN_CHARACTERS: usize = 200;
 /// A table of thousands of columns could have a note on each.
 const MOST_NOTES: usize = 40;
@@ -29,10 +30,11 @@ pub fn summarise(
     survey: &Survey,
     columns: &[Column],
     source: &Source,
+    markers: &Markers,
     options: &TableOptions,
     notes: &mut Vec<String>,
 ) -> TableProfile {
-    let (mut reader, mut clean) = (CellReader::new(options), ByteRecord::new());
+    let (mut reader, mut clean) = (CellReader::default(), ByteRecord::new());
     let mut preview = Vec::new();
     for row in &survey.first {
         clean_row(columns, &row.cells, &mut reader, &mut clean);
@@ -48,13 +50,34 @@ pub fn summarise(
     if survey.skipped.headers > 0 {
         notes.push(format!("Repeats of the header among the data, left out: {}.", survey.skipped.headers));
     }
-    let columns = columns.iter().map(|column| describe(column, survey, &mut reader, notes)).collect();
+    if survey.skipped.hidden > 0 {
+        let fate = if options.hidden_rows == Some(HiddenRows::LeaveOut) { "left out" } else { "read like the others" };
+        notes.push(format!("Rows that the sheet hides, {fate}: {}.", survey.skipped.hidden));
+    }
+    let hidden = columns.iter().filter(|column| source.hidden.has_column(column.index));
+    notes.extend(
+        hidden.map(|column| format!("The sheet hides column {:?}, which is read like the others.", column.name)),
+    );
+    // These change the numbers, so they come before the notes that may be cut off.
+    let codes: Vec<_> = columns.iter().map(|column| note_codes(column, survey, markers, notes)).collect();
+    let describe =
+        |(column, missing_codes)| ColumnProfile { missing_codes, ..describe(column, survey, &mut reader, notes) };
+    let columns = columns.iter().zip(codes).map(describe).collect();
     if notes.len() > MOST_NOTES {
         let more = notes.split_off(MOST_NOTES).len();
         notes.push(format!("Further notes like these: {more}."));
     }
     let sheet = if let Shape::Sheet(name) = &source.shape { Some(name.clone()) } else { None };
-    TableProfile { rows: survey.rows, columns, preview, sheets: source.sheets.clone(), sheet }
+    let rules = Some(options.rules.unwrap_or(TABLE_RULES));
+    TableProfile { rows: survey.rows, columns, preview, sheets: source.sheets.clone(), sheet, rules }
+}
+
+fn note_codes(column: &Column, survey: &Survey, markers: &Markers, notes: &mut Vec<String>) -> Vec<String> {
+    let note = |(code, count)| {
+        notes.push(format!("Cells of column {:?} with the code {code}, read as missing: {count}.", column.name));
+        code
+    };
+    markers.codes_in(column.index, &survey.hits).into_iter().map(note).collect()
 }
 
 fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &mut Vec<String>) -> ColumnProfile {
@@ -73,6 +96,7 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
         histogram: Vec::new(),
         commonest: Vec::new(),
         not_numbers: Vec::new(),
+        missing_codes: Vec::new(),
     };
     if !is_text && tally.placeholders > 0 {
         let count = tally.placeholders;
@@ -90,9 +114,7 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
     profile.mean = finite(moments.sum / moments.count as f64);
     (profile.min, profile.max) = (finite(moments.min), finite(moments.max));
     if let (Some(min), Some(max)) = (profile.min, profile.max) {
-        let mut words = name.split(|character: char| !character.is_alphabetic());
-        let is_named_date = words.any(|word| ["date", "datetime", "datum", "day"].contains(&&*word.to_lowercase()));
-        if is_named_date && SERIAL_DATES.contains(&min) && SERIAL_DATES.contains(&max) {
+        if min < max && SERIAL_DATES.contains(&min) && SERIAL_DATES.contains(&max) {
             notes.push(format!("Column {name:?} is read as numbers, but may hold a spreadsheet's serial dates."));
         }
         profile.histogram = vec![0; if min < max { BINS } else { 1 }];
@@ -103,7 +125,7 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
                 profile.histogram[bin] += 1;
             }
         }
-    } else {
+    } else if moments.count > 0 {
         notes.push(format!("Column {name:?} holds an infinite value."));
     }
     profile

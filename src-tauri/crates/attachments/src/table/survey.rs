@@ -1,11 +1,12 @@
 //! One pass over all rows, in bounded memory, that tallies each column and keeps a few rows to look at.
 
 use csv::ByteRecord;
-use study::TableOptions;
 
 use super::cell::{CellReader, trim};
-use super::layout::{Layout, Skipped};
+use super::layout::Layout;
+use super::markers::{Hits, Markers};
 use super::problem::Outcome;
+use super::rows::Skipped;
 use super::source::{Batch, Row, Source, check_width};
 use super::tally::Tally;
 
@@ -22,7 +23,9 @@ pub struct Survey {
     pub rows: u64,
     pub columns: Vec<Tally>,
     pub skipped: Skipped,
+    pub hits: Hits,
     pub first: Vec<Row>,
+    /// As they are written. In the other rows, marked cells are empty.
     pub last: Vec<Row>,
     /// Every row of a short table, and of a long one those whose line number hashes low.
     pub sample: Vec<Row>,
@@ -31,35 +34,40 @@ pub struct Survey {
     sample_bytes: usize,
 }
 
-pub fn survey(source: &Source, layout: &Layout, options: &TableOptions) -> Outcome<Survey> {
+pub fn survey(source: &Source, layout: &Layout, markers: &Markers) -> Outcome<Survey> {
     let mut survey = Survey::default();
     survey.columns.resize_with(layout.named_width(), Tally::default);
     let merge = |survey: &mut Survey, later| {
         survey.merge(later);
         Ok(())
     };
-    source.fold(&mut survey, |earlier, batch| Survey::of(batch, earlier, layout, options), merge)?;
+    source.fold(&mut survey, |earlier, batch| Survey::of(batch, earlier, layout, markers), merge)?;
     Ok(survey)
 }
 
 impl Survey {
-    fn of(batch: &Batch, earlier: &Survey, layout: &Layout, options: &TableOptions) -> Outcome<Self> {
+    fn of(batch: &Batch, earlier: &Survey, layout: &Layout, markers: &Markers) -> Outcome<Self> {
         let mut survey = Self { thinning: earlier.thinning, ..Self::default() };
-        let (mut reader, nothing, last_line) = (CellReader::new(options), Tally::default(), batch.last_filled_line());
-        survey.skipped = layout.each_data_row(batch, |line, cells| {
-            check_width(cells.len())?;
+        let (mut reader, nothing, last_line) = (CellReader::default(), Tally::default(), batch.last_filled_line());
+        let mut spare = ByteRecord::new();
+        survey.skipped = layout.rows.each_data_row(batch, |line, written| {
+            check_width(written.len())?;
+            if line + TAIL_LINES > last_line {
+                survey.last.push(Row { line, cells: written.iter().collect() });
+            }
+            let cells = markers.apply(written, &mut spare, &mut survey.hits);
             let known = survey.columns.len();
             survey.columns.extend((known..cells.len()).map(|index| Tally::new(layout.is_verbatim(index))));
             for (index, (cell, tally)) in cells.iter().zip(&mut survey.columns).enumerate() {
                 tally.add(line, trim(cell), &mut reader, earlier.columns.get(index).unwrap_or(&nothing));
             }
-            survey.keep(line, last_line, earlier, cells);
+            survey.keep(line, earlier, cells);
             Ok(())
         })?;
         Ok(survey)
     }
 
-    fn keep(&mut self, line: u64, last_line: u64, earlier: &Survey, cells: &ByteRecord) {
+    fn keep(&mut self, line: u64, earlier: &Survey, cells: &ByteRecord) {
         // A clone would copy the parser's whole buffer.
         let cells = || cells.iter().collect();
         self.rows += 1;
@@ -74,16 +82,12 @@ impl Survey {
                 self.thin();
             }
         }
-        if line + TAIL_LINES > last_line {
-            self.last.push(Row { line, cells: cells() });
-        }
     }
 
     fn merge(&mut self, later: Self) {
         self.rows += later.rows;
-        self.skipped.comments += later.skipped.comments;
-        self.skipped.first_comment = self.skipped.first_comment.take().or(later.skipped.first_comment);
-        self.skipped.headers += later.skipped.headers;
+        self.skipped.merge(later.skipped);
+        later.hits.into_iter().for_each(|(marker, count)| *self.hits.entry(marker).or_default() += count);
         self.columns.resize_with(self.columns.len().max(later.columns.len()), Tally::default);
         let most_distinct = DISTINCT_VALUES / self.columns.len().max(10);
         self.columns.iter_mut().zip(later.columns).for_each(|(tally, later)| tally.merge(later, most_distinct));

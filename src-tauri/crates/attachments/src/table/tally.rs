@@ -10,6 +10,8 @@ use super::cell::{Cell, CellReader, tidy};
 use super::date::{Moment, Precision};
 use super::number::Number;
 use super::problem::shortened;
+use super::spellings::Spellings;
+use super::suspects::Suspects;
 
 const EXAMPLES: usize = 3;
 
@@ -129,6 +131,9 @@ pub struct Tally {
     pub numbers: u64,
     pub with_point: Moments,
     pub with_comma: Moments,
+    /// By `DecimalMark`.
+    pub suspects: [Suspects; 2],
+    pub spellings: Spellings,
     pub only_point: Seen,
     pub only_comma: Seen,
     /// Like `1.234`, which is a thousand times more with a decimal comma.
@@ -178,7 +183,7 @@ impl Tally {
     #[inline]
     pub fn add(&mut self, line: u64, cell: &[u8], reader: &mut CellReader, earlier: &Tally) {
         let kind = match self.is_verbatim {
-            true if reader.is_absent(cell) => Cell::Missing,
+            true if cell.is_empty() => Cell::Missing,
             true => Cell::Text,
             false => reader.classify(cell, !self.holds_words()),
         };
@@ -192,6 +197,7 @@ impl Tally {
             }
             Cell::Number(number) => {
                 let value = self.add_number(line, cell, number);
+                self.spellings.add(line, cell, value, &earlier.spellings);
                 // A float cannot tell long identifiers apart. Adding zero makes -0 equal to 0.
                 if value.abs() < 9e15 { (value + 0.0).to_bits() } else { hash_of(cell) }
             }
@@ -226,6 +232,9 @@ impl Tally {
         self.numbers += 1;
         number.with_point.inspect(|&value| self.with_point.add(value));
         number.with_comma.inspect(|&value| self.with_comma.add(value));
+        for (suspects, value) in self.suspects.iter_mut().zip([number.with_point, number.with_comma]) {
+            value.inspect(|&value| suspects.add(line, value));
+        }
         match (number.with_point, number.with_comma) {
             (Some(_), None) => self.only_point.add(line, cell),
             (None, _) => self.only_comma.add(line, cell),
@@ -243,6 +252,8 @@ impl Tally {
         self.numbers += later.numbers;
         self.with_point.merge(later.with_point);
         self.with_comma.merge(later.with_comma);
+        self.suspects.iter_mut().zip(later.suspects).for_each(|(suspects, later)| suspects.merge(later));
+        self.spellings.merge(later.spellings, most_distinct);
         self.only_point.merge(later.only_point);
         self.only_comma.merge(later.only_comma);
         self.point_or_thousands.merge(later.point_or_thousands);

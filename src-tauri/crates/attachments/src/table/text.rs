@@ -51,7 +51,7 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: 
     };
     let notes = Vec::from_iter(text.note());
     let scan = Box::new(move |sink: Sink| scan(text.reader()?, separator, sink));
-    Ok(Some(Source { format, shape: Shape::Lines(separator), sheets: Vec::new(), notes, scan }))
+    Ok(Some(Source::new(format, Shape::Lines(separator), notes, scan)))
 }
 
 pub struct Text {

@@ -13,6 +13,7 @@ use serde_json::json;
 use study::{TableOptions, column_key};
 
 use super::cell::filled;
+use super::hidden::Hidden;
 use super::number::with_certain_point;
 use super::number_formats::{self, NumberFormat};
 use super::problem::{Outcome, Problem};
@@ -21,7 +22,7 @@ use super::source::{Batcher, Shape, Sink, Source};
 /// Only the sheets are streamed. The library holds the other parts, above all the shared strings, in memory.
 const MAX_PART_SIZE: u64 = 512 * MIB;
 /// Excel's own.
-const SHEET_COLUMNS: u32 = 16_384;
+pub const SHEET_COLUMNS: u32 = 16_384;
 
 pub type Workbook = Xlsx<BufReader<File>>;
 
@@ -93,6 +94,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
         rows: options.first_row.or(options.header_row).unwrap_or(0)..=options.last_row.unwrap_or(u64::MAX),
         is_calculated_on_opening: memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some(),
     };
+    let hidden = Hidden::find(&mut archive, &sheet)?;
     let (workbook, shape) = (parking_lot::Mutex::new(workbook), Shape::Sheet(sheet.clone()));
     let scan = Box::new(move |sink: Sink| {
         let mut batcher = Batcher::new(sink);
@@ -101,7 +103,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
         }
         Ok(())
     });
-    Ok(Source { format: "Excel workbook", shape, sheets, notes, scan })
+    Ok(Source { format: "Excel workbook", shape, sheets, hidden, notes, scan })
 }
 
 /// Returns whether it reached the end. Without `details` it only glances at the sheet, and minds no formula.
@@ -158,10 +160,9 @@ fn each_row(
 
 fn never_calculated((row, column): (u32, u32)) -> Problem {
     let (row, column) = (u64::from(row) + 1, column + 1);
-    // A card shows no hint beside its choices, and this remedy is better than any of them.
-    let remedy = "Open the workbook in a spreadsheet program, calculate it and save it.";
-    let cause = format!("The formula in row {row}, column {column} has never been calculated. {remedy}");
-    let mut problem = Problem::unreadable(cause, "");
+    let cause = format!("The formula in row {row}, column {column} has never been calculated.");
+    let mut problem =
+        Problem::unreadable(cause, "Open the workbook in a spreadsheet program, calculate it and save it.");
     if row > 2 {
         problem = problem.choice(format!("The table ends above row {row}"), json!({"last_row": row - 1}));
     }

@@ -1,5 +1,6 @@
 //! Seeded properties of packing, paths and tables, and the limits that only the library can reach cheaply.
 
+mod codes;
 mod packing;
 mod paths;
 mod tables;

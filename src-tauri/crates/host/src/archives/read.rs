@@ -130,7 +130,7 @@ impl<R: Read + Seek> Archive<R> {
         [bad_path, irregular, encrypted, unsupported, self.dangerous_expansion()].into_iter().flatten().collect()
     }
 
-    fn content(&mut self, index: usize) -> Result<impl Read> {
+    pub fn content(&mut self, index: usize) -> Result<impl Read> {
         // The library fails a member that outgrows its declared size, and checks the CRC at its end.
         self.members[index].entry.as_ref().with_reader(&mut self.reader, ZipReadOptions::new()).map_err(damaged)
     }

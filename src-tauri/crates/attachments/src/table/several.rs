@@ -1,0 +1,95 @@
+//! Asks which of several tables is meant, and cuts the chosen one out.
+
+use serde_json::json;
+use study::TableOptions;
+
+use super::cell::is_blank;
+use super::problem::{Outcome, Problem};
+use super::sections::{self, FoundTable, within};
+use super::source::{Batcher, HEAD_ROWS, Shape, Sink, Source};
+use super::survey::Survey;
+
+const MOST_OFFERED: usize = 20;
+
+fn is_open_question(source: &Source, options: &TableOptions) -> bool {
+    options.table.is_none() && !options.has_first_rules() && !matches!(source.shape, Shape::Records(_))
+}
+
+/// The source with only the table that is meant. Unless one is chosen, this looks at the first rows alone, and the flag
+/// says that `check_rest` is needed.
+pub fn narrow(source: Source, options: &TableOptions) -> Outcome<(Source, bool)> {
+    if let Some(number @ 1..) = options.table {
+        return Ok((cut_out(source, number as usize)?, false));
+    } else if !is_open_question(&source, options) {
+        return Ok((source, false));
+    }
+    let (mut tables, mut is_all) = sections::find(&source, HEAD_ROWS)?;
+    if tables.len() > 1 && !is_all {
+        (tables, is_all) = sections::find(&source, usize::MAX)?;
+    }
+    ask_which(&tables, options)?;
+    Ok((source, !is_all))
+}
+
+/// A long table is read once more only if it has a gap, or words among its values.
+pub fn check_rest(source: &Source, survey: &Survey, options: &TableOptions) -> Outcome<()> {
+    let ends = survey.first.first().zip(survey.last.last());
+    let skips_lines = ends.is_some_and(|(first, last)| last.line - first.line >= survey.rows);
+    let is_mixed = survey.columns.iter().any(|tally| tally.texts > 0 && tally.texts < tally.values());
+    let has_spacer = survey.columns.windows(2).any(|pair| pair[0].values() == 0 && pair[1].values() > 0);
+    if skips_lines || is_mixed || has_spacer {
+        ask_which(&sections::find(source, usize::MAX)?.0, options)
+    } else {
+        Ok(())
+    }
+}
+
+/// Lines that the user has chosen may leave only one.
+fn ask_which(tables: &[FoundTable], options: &TableOptions) -> Outcome<()> {
+    let (first, last) = (options.first_row.max(options.header_row).unwrap_or(0), options.last_row.unwrap_or(u64::MAX));
+    let numbered = tables.iter().zip(1..);
+    let left: Vec<_> = numbered.filter(|(table, _)| table.last_line >= first && table.header_line <= last).collect();
+    let [(upper, _), (next, _), ..] = left[..] else { return Ok(()) };
+    let cause = format!("The file holds {} tables, such as {} and {}.", left.len(), describe(upper), describe(next));
+    let problem = Problem::ambiguous(cause)
+        .with_remedy("To use them all, put their rows below one header, with a column that says where each belongs.");
+    let offer = |problem: Problem, (table, number): &(&FoundTable, usize)| {
+        problem.choice(format!("Read {}", describe(table)), json!({"table": number}))
+    };
+    let problem = left.iter().take(MOST_OFFERED).fold(problem, offer);
+    Err(problem.choice("It is all one table", json!({"table": 0})).or_as_file())
+}
+
+fn describe(table: &FoundTable) -> String {
+    let column = table.columns.as_ref().map(|columns| format!(" from column {}", columns.start + 1));
+    format!("{} on lines {} to {}{}", table.shown, table.header_line, table.last_line, column.unwrap_or_default())
+}
+
+fn cut_out(mut source: Source, number: usize) -> Outcome<Source> {
+    let (tables, _) = sections::find(&source, usize::MAX)?;
+    let Some(table) = tables.get(number - 1).filter(|_| !matches!(source.shape, Shape::Records(_))) else {
+        let cause = format!("The option table names table {number}, and the file holds {}.", tables.len().max(1));
+        return Err(Problem::ambiguous(cause).choice("Look for its tables again", json!({"table": null})));
+    };
+    let below = tables.iter().map(|other| other.start).find(|&start| start > table.start);
+    let (lines, columns) = (table.start..below.unwrap_or(u64::MAX), table.columns.clone());
+    source.notes.push(format!("As chosen, only table {number} of {} is read.", tables.len()));
+    source.hidden.columns_before = columns.as_ref().map_or(0, |columns| columns.start);
+    let whole = source.scan;
+    source.scan = Box::new(move |sink: Sink| {
+        let (mut batcher, mut is_wanted, mut has_ended) = (Batcher::new(sink), true, false);
+        whole(&mut |batch| {
+            batch.each_row(|line, cells| {
+                has_ended = line >= lines.end;
+                let cells = within(cells, &columns);
+                if lines.contains(&line) && !is_blank(&cells) {
+                    is_wanted = batcher.push(line, cells)?;
+                }
+                Ok(is_wanted && !has_ended)
+            })?;
+            Ok(is_wanted && !has_ended)
+        })?;
+        if is_wanted { batcher.flush().map(drop) } else { Ok(()) }
+    });
+    Ok(source)
+}
