@@ -59,7 +59,10 @@ def test_a_doubtful_code_is_a_question_that_either_answer_settles(save):
     path = save(table_of(age=AGES, score=range(59, 100)))
     offered = choices(path)
     assert '"age", 99, first on line 42' in refusal(path)["message"]
-    assert (missing(path, offered["99 is a missing value"]), missing(path, offered["99 is a value"])) == ([1, 0], [0, 0])
+    assert (missing(path, offered["99 is a missing value"]), missing(path, offered["99 is a value"])) == (
+        [1, 0],
+        [0, 0],
+    )
 
 
 def test_one_answer_can_settle_a_code_in_all_the_items_of_a_questionnaire(save):
@@ -137,7 +140,10 @@ def beside(left, right):
 
 
 def test_a_sheet_of_four_tables_offers_each(tmp_path):
-    upper = [["Control"], *mice(("m1", 21.3, "F"), ("m2", 23.1, "M"))], [["Low"], *mice(("m4", 22, "M"), ("m5", 20, "F"))]
+    upper = (
+        [["Control"], *mice(("m1", 21.3, "F"), ("m2", 23.1, "M"))],
+        [["Low"], *mice(("m4", 22, "M"), ("m5", 20, "F"))],
+    )
     lower = [["Mid"], *mice(("m7", 18.4, "F"), ("m8", 19, "M"))], [["High"], *mice(("m9", 15, "M"), ("m10", 14, "F"))]
     workbook(path := tmp_path / "book.xlsx", Data=[*beside(*upper), [], *beside(*lower)])
     offered = choices(path)
@@ -154,7 +160,11 @@ SEVERAL = {
     "the same header": ("id,v\na,1\nb,2\n\nid,v\nc,3\n", ["id", "v"], ["c", "3"]),
     "titles and no gap": ("Wild,\nid,v\na,1\nb,2\nMutant,\nid,v\nc,3\nd,4\n", ["id", "v"], ["c", "3"]),
     "another header": ("id,v\na,1\nb,2\n\ndose,t,n\n5,1,7\n6,2,9\n7,3,8\n8,4,6\n", ["dose", "t", "n"], [*"517"]),
-    "plates": (",1,2,3\nA,.3,.1,.2\nB,.5,.7,.6\n\n,1,2,3\nA,.9,.4,.8\nB,.2,.1,.4\n", ["column_1", *"123"], ["A", ".9", ".4", ".8"]),
+    "plates": (
+        ",1,2,3\nA,.3,.1,.2\nB,.5,.7,.6\n\n,1,2,3\nA,.9,.4,.8\nB,.2,.1,.4\n",
+        ["column_1", *"123"],
+        ["A", ".9", ".4", ".8"],
+    ),
     "words alone": ("who,role\nAda,lead\nBo,cook\n\nwho,role\nCy,pilot\n", ["who", "role"], ["Cy", "pilot"]),
     "side by side": ("t,v,,day,n\n1,4,,5,7\n2,3,,6,9\n3,8,,,\n", ["day", "n"], ["5", "7"]),
     "far down": (LONG + "\nid,v\nc,3\n", ["id", "v"], ["c", "3"]),
@@ -173,11 +183,16 @@ def test_several_tables_are_a_question(save, content, names, row):
         "id,v\na,1\nb,2\n\nc,3\nd,4\n",
         "id,a,b,,c,d\nx,1,5,,3,4\ny,5,2,,7,1\nz,2,2,,6,3\nw,4,3,,1,1\n",
         "id,v,sex\na,1,F\nb,2,M\n\nc,lost,F\nd,4,F\n",
-        "Operator,Kim\nDate,2024-01-01\nGain,3\n\nid,v\na,1\nb,2\nc,3\nd,5\n",
+        "Operator,Kim\nDate,2024-01-01\nGain,3\n\nid,v,w,x\na,1,5,2\nb,2,3,2\nc,3,1,9\nd,5,7,1\n",
     ],
 )
 def test_gaps_and_settings_make_no_second_table(save, content):
     assert inspect(save(content))["table"]["rows"] == 4
+
+
+def test_settings_that_pass_for_the_start_of_the_table_are_a_question(save):
+    path = save("Operator,Kim\nDate,2024-01-01\nGain,3\n\nid,v\na,1\nb,2\n")
+    assert read(path, choices(path)['Read "id | v" on lines 5 to 7']) == (["id", "v"], [["a", "1"], ["b", "2"]])
 
 
 def test_chosen_lines_settle_which_table_and_a_chosen_table_is_checked_for_totals(save):
@@ -189,7 +204,9 @@ def test_chosen_lines_settle_which_table_and_a_chosen_table_is_checked_for_total
 
 def test_hidden_rows_are_a_question_and_hidden_columns_get_a_note(tmp_path):
     path = tmp_path / "book.xlsx"
-    book = workbook(path, Notes=[["Scale B"]], **{"R&D": [["Draft"], ["id", "v", "w"], *[[row, 7, 2] for row in "abc"]]})
+    book = workbook(
+        path, Notes=[["Scale B"]], **{"R&D": [["Draft"], ["id", "v", "w"], *[[row, 7, 2] for row in "abc"]]}
+    )
     sheet = book["R&D"]
     sheet.row_dimensions[1].hidden = sheet.row_dimensions[9].hidden = sheet.column_dimensions["C"].hidden = True
     book.save(path)
@@ -232,7 +249,10 @@ def test_a_study_gets_the_clones_and_not_the_code(agent):
     evaluator, criterion, steps = comparison(unit="clone", control="wt")
     found = scores(run(agent, clones(-9999), evaluator, criterion, steps=steps))
     assert (found["compare.units"]["value"], found["compare.effect[ko - wt]"]["value"]) == (4, pytest.approx(2))
-    assert agent.refused("run", contract(agent, clones(99), evaluator, criterion, steps=steps))["code"] == "TABLE_AMBIGUOUS"
+    assert (
+        agent.refused("run", contract(agent, clones(99), evaluator, criterion, steps=steps))["code"]
+        == "TABLE_AMBIGUOUS"
+    )
 
 
 @pytest.mark.parametrize("code", [-9999, 99])
@@ -241,14 +261,14 @@ def test_a_table_that_was_staged_under_the_first_rules_is_profiled_again_for_a_n
     agent.use(provider)
     staged = agent.api("POST", "/attachments/from-path", {"path": str(path), "options": {"rules": 1}})
     agent("stop")
-    (record,) = agent.folder.rglob("attachment.json")
+    (record,) = agent.data.rglob("attachment.json")
     stored = json.loads(record.read_text())
     del stored["attachment"]["options"]["rules"], stored["attachment"]["profile"]["table"]["rules"]
     record.write_text(json.dumps(stored))
 
     request = {"request": "Compare the genotypes", "attachments": [staged["id"]]}
     if code == 99:
-        error = agent.api("POST", "/plans", request, status=422)["error"]
+        error = agent.api("POST", "/plans", request, status=400)["error"]
         assert error["code"] == "TABLE_AMBIGUOUS" and "Attach it again" in error["hint"]
     else:
         (attachment,) = agent.get(f"/plans/{agent.api('POST', '/plans', request)['plan_id']}/state")["attachments"]

@@ -104,7 +104,6 @@ test("the card sets missing values and text columns, and gives a problem's remed
   await attach("two.csv", "id,v\na,1\nb,2\n\nid,v\nc,3\n");
   await expect(card(page, "two.csv").getByRole("alert")).toContainText("put their rows below one header");
   await expectAccessible(page);
-  await page.setViewportSize({width:1280,height:1100}); await page.screenshot({ path: "/tmp/wt/tables-card.png" }); // SHOT
   await button(page, "Undo: 0.0 is missing in depth").click();
   await expect(head("depth")).not.toContainText("missing");
 });

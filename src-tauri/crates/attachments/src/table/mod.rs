@@ -93,13 +93,12 @@ fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Opt
 
 fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Table>> {
     let Some(source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
-    let (source, may_hold_more) = several::narrow(source, options)?;
+    let (source, glance) = several::narrow(source, options)?;
     let layout = Layout::find(&source, options)?;
+    glance.check_start(&layout, options)?;
     let mut markers = Markers::chosen(options, &layout)?;
     let mut survey = survey::survey(&source, &layout, &markers)?;
-    if may_hold_more {
-        several::check_rest(&source, &survey, options)?;
-    }
+    glance.check_rest(&source, &survey, options)?;
     if let Some(first) =
         survey.skipped.first_hidden.filter(|_| options.hidden_rows.is_none() && !options.has_first_rules())
     {

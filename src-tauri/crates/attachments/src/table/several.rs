@@ -4,43 +4,62 @@ use serde_json::json;
 use study::TableOptions;
 
 use super::cell::is_blank;
+use super::layout::Layout;
 use super::problem::{Outcome, Problem};
 use super::sections::{self, FoundTable, within};
 use super::source::{Batcher, HEAD_ROWS, Shape, Sink, Source};
 use super::survey::Survey;
 
 const MOST_OFFERED: usize = 20;
+const ALL_ONE: &str = "It is all one table";
 
-fn is_open_question(source: &Source, options: &TableOptions) -> bool {
-    options.table.is_none() && !options.has_first_rules() && !matches!(source.shape, Shape::Records(_))
+/// What the first rows of a source show of its tables.
+#[derive(Default)]
+pub struct Glance {
+    tables: Vec<FoundTable>,
+    has_more_rows: bool,
 }
 
-/// The source with only the table that is meant. Unless one is chosen, this looks at the first rows alone, and the flag
-/// says that `check_rest` is needed.
-pub fn narrow(source: Source, options: &TableOptions) -> Outcome<(Source, bool)> {
+/// The source with only the table that is meant.
+pub fn narrow(source: Source, options: &TableOptions) -> Outcome<(Source, Glance)> {
     if let Some(number @ 1..) = options.table {
-        return Ok((cut_out(source, number as usize)?, false));
-    } else if !is_open_question(&source, options) {
-        return Ok((source, false));
+        return Ok((cut_out(source, number as usize)?, Glance::default()));
+    } else if options.table.is_some() || options.has_first_rules() || matches!(source.shape, Shape::Records(_)) {
+        return Ok((source, Glance::default()));
     }
     let (mut tables, mut is_all) = sections::find(&source, HEAD_ROWS)?;
     if tables.len() > 1 && !is_all {
         (tables, is_all) = sections::find(&source, usize::MAX)?;
     }
     ask_which(&tables, options)?;
-    Ok((source, !is_all))
+    Ok((source, Glance { tables, has_more_rows: !is_all }))
 }
 
-/// A long table is read once more only if it has a gap, or words among its values.
-pub fn check_rest(source: &Source, survey: &Survey, options: &TableOptions) -> Outcome<()> {
-    let ends = survey.first.first().zip(survey.last.last());
-    let skips_lines = ends.is_some_and(|(first, last)| last.line - first.line >= survey.rows);
-    let is_mixed = survey.columns.iter().any(|tally| tally.texts > 0 && tally.texts < tally.values());
-    let has_spacer = survey.columns.windows(2).any(|pair| pair[0].values() == 0 && pair[1].values() > 0);
-    if skips_lines || is_mixed || has_spacer {
-        ask_which(&sections::find(source, usize::MAX)?.0, options)
-    } else {
-        Ok(())
+impl Glance {
+    /// What stands above a table may be too short or too mixed to count as one, and still pass for its start.
+    pub fn check_start(&self, layout: &Layout, options: &TableOptions) -> Outcome<()> {
+        let first = layout.rows.first_row;
+        let Some(table) = self.tables.first().filter(|table| table.start > first && options.header_row.is_none())
+        else {
+            return Ok(());
+        };
+        let cause = format!("The data can start on line {first}, or be only the table {}.", describe(table));
+        Err(Problem::ambiguous(cause)
+            .choice(format!("Read {}", describe(table)), json!({"table": 1}))
+            .choice(ALL_ONE, json!({"table": 0})))
+    }
+
+    /// A long table is read once more only if it has a gap, or words among its values.
+    pub fn check_rest(&self, source: &Source, survey: &Survey, options: &TableOptions) -> Outcome<()> {
+        let ends = survey.first.first().zip(survey.last.last());
+        let skips_lines = ends.is_some_and(|(first, last)| last.line - first.line >= survey.rows);
+        let is_mixed = survey.columns.iter().any(|tally| tally.texts > 0 && tally.texts < tally.values());
+        let has_spacer = survey.columns.windows(2).any(|pair| pair[0].values() == 0 && pair[1].values() > 0);
+        if self.has_more_rows && (skips_lines || is_mixed || has_spacer) {
+            ask_which(&sections::find(source, usize::MAX)?.0, options)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -57,7 +76,7 @@ fn ask_which(tables: &[FoundTable], options: &TableOptions) -> Outcome<()> {
         problem.choice(format!("Read {}", describe(table)), json!({"table": number}))
     };
     let problem = left.iter().take(MOST_OFFERED).fold(problem, offer);
-    Err(problem.choice("It is all one table", json!({"table": 0})).or_as_file())
+    Err(problem.choice(ALL_ONE, json!({"table": 0})).or_as_file())
 }
 
 fn describe(table: &FoundTable) -> String {

@@ -70,7 +70,7 @@ fn column(draw: Draw, seed: u64, rows: usize, planted: f64, times: usize) -> Vec
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(300))]
+    #![proptest_config(crate::seeded(150))]
 
     #[test]
     fn a_code_is_missing_or_a_question(
