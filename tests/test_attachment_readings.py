@@ -165,6 +165,7 @@ SEVERAL = {
         ["column_1", *"123"],
         ["A", ".9", ".4", ".8"],
     ),
+    "a plate below a list": ("id,v,w,x\na,1,2,1\nb,2,1,3\n\n,1,2,3\nA,9,4,5\n", ["column_1", *"123"], [*"A945"]),
     "words alone": ("who,role\nAda,lead\nBo,cook\n\nwho,role\nCy,pilot\n", ["who", "role"], ["Cy", "pilot"]),
     "side by side": ("t,v,,day,n\n1,4,,5,7\n2,3,,6,9\n3,8,,,\n", ["day", "n"], ["5", "7"]),
     "far down": (LONG + "\nid,v\nc,3\n", ["id", "v"], ["c", "3"]),

@@ -96,7 +96,7 @@ export function CellChoices({ table, options, onChange }: Props) {
             {names.map(offer)}
           </select>
         </Field>
-        <Button disabled={!marker} onClick={addMarker}>
+        <Button disabledBecause={!marker && "Type a marker first."} onClick={addMarker}>
           Add marker
         </Button>
       </div>

@@ -310,7 +310,7 @@ pub fn is_monotonic(numbers: &[f64]) -> bool {
     numbers.len() > 1 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
 }
 
-pub fn is_whole(numbers: &[f64]) -> bool {
+fn is_whole(numbers: &[f64]) -> bool {
     numbers.iter().all(|number| number.fract() == 0.0)
 }
 

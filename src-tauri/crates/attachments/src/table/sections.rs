@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use csv::ByteRecord;
 
-use super::cell::{Cell, at, classify, filled, is_typed, number};
-use super::header::{is_monotonic, is_whole, is_word, show};
+use super::cell::{Cell, at, classify, filled, is_typed};
+use super::header::{is_monotonic, is_word, show};
 use super::problem::Outcome;
 use super::source::{Row, Source, check_width, is_set_off};
 
@@ -106,8 +106,8 @@ impl Finder {
         if let Some(open) = &mut self.open {
             let header = &open.header.cells;
             has_sibling = follows_break && open.rows > 0 && are_alike(header, cells);
-            let is_wider_series = || is_series(cells) && width > filled(header);
-            if !has_sibling && !(follows_break && (is_names() || is_wider_series())) {
+            let is_new_series = || is_series(cells) && (width > filled(header) || at(cells, 0).is_empty());
+            if !has_sibling && !(follows_break && (is_names() || is_new_series())) {
                 return open.add(line, cells, has_values);
             }
             open.has_sibling |= has_sibling;
@@ -223,8 +223,9 @@ pub fn within(cells: &ByteRecord, columns: &Option<Range<usize>>) -> ByteRecord 
 /// Whether a row names columns by numbers in order, as the years of a report or the columns of a plate do.
 fn is_series(cells: &ByteRecord) -> bool {
     let rest = (1..cells.len()).map(|index| at(cells, index)).filter(|cell| !cell.is_empty());
-    !is_typed(at(cells, 0))
-        && rest.map(number).collect::<Option<Vec<_>>>().is_some_and(|it| is_whole(&it) && is_monotonic(&it))
+    // Plate readers write `01`.
+    let numbers = rest.map(|cell| std::str::from_utf8(cell).ok()?.parse::<u32>().ok().map(f64::from));
+    !is_typed(at(cells, 0)) && numbers.collect::<Option<Vec<_>>>().is_some_and(|numbers| is_monotonic(&numbers))
 }
 
 fn are_alike(header: &ByteRecord, cells: &ByteRecord) -> bool {

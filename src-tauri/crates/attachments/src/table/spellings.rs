@@ -61,7 +61,7 @@ impl Spellings {
             _ => return *self = Self { is_ruled_out: true, ..Self::default() },
         };
         let key = (value.to_bits(), has_mark);
-        if self.twins.is_none() && !self.first.get(&key).is_some_and(|first| first.text.as_bytes() == &*cell) {
+        if self.twins.is_none() && self.first.get(&key).is_none_or(|first| first.text.as_bytes() != &*cell) {
             self.compare(key, Example { line, text: String::from_utf8_lossy(&cell).into_owned() });
         }
     }
