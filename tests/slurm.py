@@ -1,5 +1,6 @@
-"""A real Slurm of one node on loopback, with no accounting. As a script, it prints its slurm.conf's path and waits."""
+"""A real Slurm on loopback. As a script, it prints the slurm.conf's path of one node with no accounting, and waits."""
 
+import contextlib
 import os
 import pwd
 import shutil
@@ -13,14 +14,14 @@ from harness import eventually, free_port
 
 USER = pwd.getpwuid(os.geteuid()).pw_name
 CONFIGURATION = """
-ClusterName=test
+ClusterName={name}
 SlurmctldHost=localhost(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={munge}
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
@@ -46,6 +47,24 @@ PartitionName=short Nodes=ALL MaxTime=5 State=UP
 PartitionName=minute Nodes=ALL MaxTime=1 State=UP
 PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
 """
+ACCOUNTING = """
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePort={port}
+AccountingStoragePass={munge}
+AccountingStorageEnforce=limits,qos
+"""
+DATABASE = """
+AuthInfo=socket={munge}
+CommunicationParameters=NoInAddrAny
+DbdHost=localhost
+DbdPort={port}
+SlurmUser={user}
+PidFile={folder}/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=localhost
+StorageUser={user}
+"""
 
 
 def program(name):
@@ -55,30 +74,37 @@ def program(name):
 
 
 class Slurm:
-    def __init__(self):
+    """A cluster of one node. `settings` are further lines of its slurm.conf."""
+
+    def __init__(self, name="test", settings="", munge=None):
         # A socket's path has to be short.
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
         self.folder.chmod(0o755)
         self.env = {"SLURM_CONF": str(self.folder / "slurm.conf")}
         self.daemons = {}
-
-    def __enter__(self):
-        ports = [free_port(), free_port()]
-        (self.folder / "slurm.conf").write_text(CONFIGURATION.format(folder=self.folder, ports=ports, user=USER))
+        self.munge = munge or self.folder / "munge.socket"
+        fields = {"name": name, "munge": self.munge, "ports": [free_port(), free_port()], "user": USER}
+        (self.folder / "slurm.conf").write_text(CONFIGURATION.format(folder=self.folder, **fields) + settings)
         # Slurm hands out a GPU by its device file, and any will do.
         (self.folder / "gres.conf").write_text("Name=gpu File=/dev/full\n")
+
+    def __enter__(self):
         try:
-            subprocess.run([program("mungekey"), "-c", "-k", self.folder / "munge.key"], check=True)
-            files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ["key", "pid", "seed", "log"]]
-            self.start("munged", "-F", "--force", f"--socket={self.folder}/munge.socket", *files)
-            eventually((self.folder / "munge.socket").exists)
-            self.start("slurmctld", "-D")
-            self.start("slurmd", "-D", "-N", "localhost")
-            eventually(lambda: self("sinfo", "-h", "-p", "debug", "-o", "%T", check=False) == "idle")
+            if not self.munge.exists():
+                subprocess.run([program("mungekey"), "-c", "-k", self.folder / "munge.key"], check=True)
+                files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ["key", "pid", "seed", "log"]]
+                self.start("munged", "-F", "--force", f"--socket={self.munge}", *files)
+                eventually(self.munge.exists)
+            self.begin()
         except BaseException:
             self.__exit__()
             raise
         return self
+
+    def begin(self):
+        self.start("slurmctld", "-D")
+        self.start("slurmd", "-D", "-N", "localhost")
+        eventually(lambda: self("sinfo", "-h", "-p", "debug", "-o", "%T", check=False) == "idle")
 
     def __exit__(self, *_):
         for name in reversed(list(self.daemons)):
@@ -116,6 +142,46 @@ class Slurm:
         self("scancel", f"--user={USER}")
         eventually(lambda: not self.queue())
         self.release()
+
+
+class Login(Slurm):
+    """A site's login node. It keeps the accounts, and its own cluster is down."""
+
+    def __init__(self):
+        super().__init__("home")
+        fields = {"munge": self.munge, "port": free_port(), "user": USER, "folder": self.folder}
+        self.accounting = ACCOUNTING.format(**fields)
+        with (self.folder / "slurm.conf").open("a") as settings:
+            settings.write(self.accounting)
+        (self.folder / "slurmdbd.conf").touch(0o600)
+        (self.folder / "slurmdbd.conf").write_text(DATABASE.format(**fields))
+
+    def begin(self):
+        data = self.folder / "database"
+        options = ["--no-defaults", f"--datadir={data}", f"--user={USER}", "--innodb-log-file-size=8M"]
+        options += ["--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0"]
+        subprocess.run([program("mariadb-install-db"), *options, "--skip-test-db"], check=True, capture_output=True)
+        self.start("mariadbd", *options, "--skip-networking", f"--socket={data}/socket")
+        eventually((data / "socket").exists)
+        self.env["MYSQL_UNIX_PORT"] = str(data / "socket")
+        self.start("slurmdbd", "-D")
+        eventually(lambda: "normal" in self("sacctmgr", "show", "qos", check=False))
+
+
+@contextlib.contextmanager
+def site(settings, **limits):
+    """A login node, and the cluster `other` that it can reach. Each of `limits` is a QOS that the user may choose."""
+    with Login() as login:
+        for name, limit in limits.items():
+            login("sacctmgr", "-i", "add", "qos", name, limit)
+        login("sacctmgr", "-i", "add", "cluster", "other")
+        login("sacctmgr", "-i", "add", "account", "lab")
+        login(
+            "sacctmgr", "-i", "add", "user", USER, "Account=lab", f"QOS=normal,{','.join(limits)}", "DefaultQOS=normal"
+        )
+        login("sacctmgr", "-i", "modify", "user", USER, "set", "DefaultAccount=lab", check=False)
+        with Slurm("other", login.accounting + settings, login.munge) as other:
+            yield login, other
 
 
 if __name__ == "__main__":

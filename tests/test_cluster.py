@@ -222,6 +222,15 @@ def test_a_submission_that_is_over_the_limit_by_itself_pauses_the_study(agent, s
     assert "--jobs" in state["current_terminal_failure"]["hint"]
 
 
+def test_a_job_waits_while_the_whole_cluster_is_full(agent, slurm):
+    """Newer releases say this, after two minutes of trying."""
+    said = ["Slurm job queue full, sleeping and retrying", "Batch job submission failed: MaxJobCount limit reached"]
+    refuse = "".join(f'echo "sbatch: error: {line}" >&2; ' for line in said)
+    wrap(agent, "sbatch", f'[ $(grep -c ^sbatch $here/calls) -gt 3 ] && exec "$real" "$@"; {refuse} exit 1')
+    configure(agent)
+    assert failure_code(agent.run_script("raise SystemExit(3)", status=1)) == "NONZERO_EXIT"
+
+
 def test_time_in_the_queue_is_not_charged_and_one_poll_serves_all_jobs(agent, slurm):
     slurm.hold()
     configure(agent)
@@ -378,6 +387,8 @@ def test_settings_that_would_change_what_runs_are_refused(agent):
         ["--option=--qos"],
         ["--partition", "a\n#SBATCH --export=ALL"],
         ["--gpus", "a100"],
+        ["--cluster", "one,two"],
+        ["--cluster", "all"],
         ["--poll-seconds", 0],
         ["--variable", "A B"],
         ["--variable", "HOME=/root"],

@@ -7,14 +7,14 @@ use host::Folders;
 use study::{Failure, QueuePlace, Result, StorageContext};
 
 use crate::folder::{JobFolder, read_json};
-use crate::slurm::{self, Queue, SlurmJob, Submission};
+use crate::slurm::{self, Queues, SlurmJob, Submission};
 use crate::system::control;
 use crate::{JobSpec, Outcome, SlurmSettings, Usage, staging};
 
 #[derive(Debug, Clone)]
 pub struct Executor {
     folders: Folders,
-    queue: Arc<Queue>,
+    queues: Arc<Queues>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -30,7 +30,7 @@ pub enum JobState {
 
 impl Executor {
     pub fn new(folders: &Folders) -> Self {
-        Self { folders: folders.clone(), queue: Arc::default() }
+        Self { folders: folders.clone(), queues: Arc::default() }
     }
 
     /// Starts a job on this machine, unless its folder was started before.
@@ -46,15 +46,15 @@ impl Executor {
     /// Submits jobs of one study that have not started and have the same limits; several make an array. It does not wait
     /// for the controller: a job that Slurm refuses ends with the reason.
     pub async fn submit_to_slurm(&self, specs: Vec<JobSpec>, settings: SlurmSettings) -> Result<()> {
-        let Self { folders, queue } = self.clone();
-        let staging = tokio::task::spawn_blocking(move || Submission::stage(specs, settings, &folders, &queue));
-        tokio::spawn(staging.await.map_err(Failure::internal)??.send(self.queue.clone()));
+        let Self { folders, queues } = self.clone();
+        let staging = tokio::task::spawn_blocking(move || Submission::stage(specs, settings, &folders, &queues));
+        tokio::spawn(staging.await.map_err(Failure::internal)??.send(self.queues.clone()));
         Ok(())
     }
 
     /// The most time that Slurm gives a job with these settings.
     pub async fn most_seconds_in_slurm(&self, settings: &SlurmSettings, gpu: bool) -> u64 {
-        slurm::most_seconds(settings, gpu, &self.queue).await
+        slurm::most_seconds(settings, gpu, &self.queues).await
     }
 
     pub fn poll(&self, folder: &Path) -> JobState {
@@ -83,7 +83,7 @@ impl Executor {
     /// Returns as soon as the job is neither queued nor running. Dropping the future leaves the job alone.
     pub async fn wait(&self, folder: &Path) {
         match self.in_slurm(folder) {
-            Some(_) => slurm::wait(folder, &self.queue).await,
+            Some(_) => slurm::wait(folder, &self.queues).await,
             None => control::wait(JobFolder(folder)).await,
         }
     }
@@ -102,6 +102,6 @@ impl Executor {
     }
 
     fn in_slurm<'a>(&'a self, folder: &'a Path) -> Option<SlurmJob<'a>> {
-        SlurmJob::in_folder(folder, &self.queue)
+        SlurmJob::in_folder(folder, &self.queues)
     }
 }

@@ -7,6 +7,7 @@ export function readSlurm(form: FormData): SlurmSettings {
   const { text, count, lines } = readFields(form);
   return {
     work_folder: text("work_folder"),
+    cluster: text("cluster"),
     partition: text("partition"),
     account: text("account"),
     time_minutes: count("time_minutes"),
@@ -28,12 +29,15 @@ export function SlurmFields({ settings }: { settings: SlurmSettings }) {
       description="The runtime submits each job with sbatch. Time in the queue is not charged to a study's budget."
     >
       <Card>
-        <TextField
-          {...of("work_folder")}
-          label="Shared work folder"
-          hint="The compute nodes must see it at the same path."
-          placeholder="The data directory"
-        />
+        <div className="fields">
+          <TextField
+            {...of("work_folder")}
+            label="Shared work folder"
+            hint="The compute nodes must see it at the same path."
+            placeholder="The data directory"
+          />
+          <TextField {...of("cluster")} label="Cluster" hint="If the site has several." placeholder="The default" />
+        </div>
         <div className="fields">
           <TextField {...of("partition")} label="Partition" placeholder="The default" />
           <TextField {...of("account")} label="Account" placeholder="The default" />

@@ -53,6 +53,9 @@ pub struct Changes {
     /// A folder that the compute nodes share with this machine
     #[arg(long, value_name = "FOLDER", help_heading = "Slurm")]
     work_folder: Option<String>,
+    /// One of the site's other clusters
+    #[arg(long, help_heading = "Slurm")]
+    cluster: Option<String>,
     #[arg(long, help_heading = "Slurm")]
     partition: Option<String>,
     #[arg(long, help_heading = "Slurm")]
@@ -108,6 +111,7 @@ impl Changes {
             ("/parallel_jobs", self.jobs, number),
             ("/python_environment", self.python, path),
             ("/slurm/work_folder", self.work_folder, path),
+            ("/slurm/cluster", self.cluster, text),
             ("/slurm/partition", self.partition, text),
             ("/slurm/account", self.account, text),
             ("/slurm/time_minutes", self.minutes, number),

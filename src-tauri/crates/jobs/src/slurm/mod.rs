@@ -23,9 +23,9 @@ use serde::{Deserialize, Serialize};
 use study::{Code, Failure, QueuePlace, Result};
 use tokio::task::block_in_place;
 
-use self::commands::Entry;
-use self::queue::News;
-pub(crate) use self::queue::Queue;
+use self::commands::{Cluster, Entry};
+pub(crate) use self::queue::Queues;
+use self::queue::{News, Queue};
 pub use self::settings::SlurmSettings;
 pub(crate) use self::submission::Submission;
 use crate::diagnosis::Breach;
@@ -68,6 +68,8 @@ pub fn find_slurm() -> Result<()> {
 /// How to find a job in the queue.
 #[derive(Debug, Serialize, Deserialize)]
 struct Ticket {
+    #[serde(default)]
+    cluster: Cluster,
     name: String,
     /// Its index in an array.
     task: Option<usize>,
@@ -88,17 +90,17 @@ impl Ticket {
 /// A job that was handed to Slurm, as its folder stood at one moment.
 pub(crate) struct SlurmJob<'a> {
     folder: &'a Path,
-    queue: &'a Arc<Queue>,
+    queue: Arc<Queue>,
     ticket: Ticket,
     files: HashSet<OsString>,
 }
 
 impl<'a> SlurmJob<'a> {
-    pub fn in_folder(folder: &'a Path, queue: &'a Arc<Queue>) -> Option<Self> {
-        let ticket = read_json(&folder.join(TICKET))?;
+    pub fn in_folder(folder: &'a Path, queues: &Queues) -> Option<Self> {
+        let ticket: Ticket = read_json(&folder.join(TICKET))?;
         // NFS remembers that a name was missing, but asks the server whenever a folder is opened.
         let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
-        Some(Self { folder, queue, ticket, files })
+        Some(Self { folder, queue: queues.of(&ticket.cluster), ticket, files })
     }
 
     fn has(&self, file: impl AsRef<Path>) -> bool {
@@ -172,28 +174,28 @@ impl<'a> SlurmJob<'a> {
 }
 
 /// The most time that a job is given. While the controller is away, the partition's limit is not known.
-pub(crate) async fn most_seconds(settings: &SlurmSettings, gpu: bool, queue: &Queue) -> u64 {
-    let partitions = queue.partitions().await.unwrap_or_default();
+pub(crate) async fn most_seconds(settings: &SlurmSettings, gpu: bool, queues: &Queues) -> u64 {
+    let partitions = queues.of(&settings.cluster).partitions().await.unwrap_or_default();
     settings.minutes(u64::MAX, gpu, &partitions).saturating_mul(60)
 }
 
 /// Returns once the job's folder holds its outcome.
-pub(crate) async fn wait(folder: &Path, queue: &Arc<Queue>) {
+pub(crate) async fn wait(folder: &Path, queues: &Queues) {
     let began = Instant::now();
     let (mut completed, mut stopping) = (None, None::<Stopping>);
     let mut seen = Instant::now();
     // A network file system may fail for a moment.
     while seen.elapsed() < SHOWN_WITHIN {
         // What Slurm says is read before the folder, so a job that ends in between is not taken for lost.
-        let news = block_in_place(|| SlurmJob::in_folder(folder, queue)).map(|job| job.news());
-        if let Some((news, job)) = news.zip(block_in_place(|| SlurmJob::in_folder(folder, queue))) {
+        let news = block_in_place(|| SlurmJob::in_folder(folder, queues)).map(|job| job.news());
+        if let Some((news, job)) = news.zip(block_in_place(|| SlurmJob::in_folder(folder, queues))) {
             seen = Instant::now();
             if job.has_ended() {
                 return;
             }
             let interval = Duration::from_secs(job.ticket.poll_seconds);
             if !matches!(news, News::Unsent(_)) {
-                queue.follow(&job.ticket.name, interval, began.elapsed() >= FIRST_LISTING_AFTER.min(interval));
+                job.queue.follow(&job.ticket.name, interval, began.elapsed() >= FIRST_LISTING_AFTER.min(interval));
             }
             let failure = if job.has(STOP) {
                 let stopping = stopping.get_or_insert_with(|| Stopping::begin(&job));
@@ -203,6 +205,7 @@ pub(crate) async fn wait(folder: &Path, queue: &Arc<Queue>) {
                     News::Listed(entries) if entries.iter().all(Entry::has_ended) => {
                         block_in_place(|| conclude(&job, &entries, &mut completed))
                     }
+                    News::Listed(entries) => withdraw_if_hopeless(&job, entries, interval).await,
                     _ => None,
                 }
             };
@@ -227,6 +230,21 @@ fn conclude(job: &SlurmJob, entries: &[Entry], completed: &mut Option<Instant>) 
         return None;
     }
     Some(ending::explain(entries, &job.log(), has_started))
+}
+
+async fn withdraw_if_hopeless(job: &SlurmJob<'_>, entries: Vec<Entry>, interval: Duration) -> Option<Failure> {
+    let reason = entries.iter().find(|entry| job.queue.is_hopeless(entry))?.reason.clone()?;
+    // An administrator may have raised the limit since the listing.
+    if !block_in_place(|| job.claim()) {
+        return None;
+    }
+    job.queue.cancel(entries.into_iter().filter(|it| !it.has_ended()).map(|it| it.id).collect(), interval).await;
+    Some(Failure::new(
+        Code::ExecutorUnavailable,
+        format!("Slurm would never start the job, which is over a limit of the cluster: {reason}."),
+        "Ask for less time, memory or CPUs under Settings → Execution, or choose another QOS, account or partition. \
+         Then resume.",
+    ))
 }
 
 struct Stopping {

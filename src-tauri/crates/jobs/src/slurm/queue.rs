@@ -6,14 +6,21 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::commands::{self, Entry, Partition, Trouble};
+use super::commands::{self, Cluster, Entry, Partition, Trouble};
 
 const PARTITIONS_HOLD_FOR: Duration = Duration::from_secs(600);
+/// A reason stands until Slurm next looks at the job, so one listing can show a limit that no longer binds.
+const LISTINGS_ALONE: u32 = 5;
 const GATHER_CANCELLATIONS: Duration = Duration::from_millis(50);
 
-/// What this runtime knows beyond the jobs' folders. A new runtime learns it again from one listing.
+/// One for each cluster that has been asked for. A job stays on its cluster when the settings change.
+#[derive(Debug, Default)]
+pub(crate) struct Queues(Mutex<HashMap<Cluster, Arc<Queue>>>);
+
+/// What this runtime knows of a cluster beyond the jobs' folders. A new runtime learns it again from one listing.
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
+    pub(super) cluster: Cluster,
     known: Mutex<Known>,
     cancelling: tokio::sync::Mutex<()>,
 }
@@ -29,6 +36,8 @@ struct Known {
     entries: Vec<Entry>,
     /// Why the listing after that one failed.
     trouble: Option<String>,
+    /// In how many listings in a row a job has waited at the user's limit, while the user had none running.
+    listings_alone: u32,
     is_listing: bool,
     last_listing: Option<Instant>,
     to_cancel: Vec<String>,
@@ -43,7 +52,20 @@ pub(super) enum News {
     Listed(Vec<Entry>),
 }
 
+impl Queues {
+    pub fn of(&self, cluster: &Cluster) -> Arc<Queue> {
+        let new = || Arc::new(Queue { cluster: cluster.clone(), ..Queue::default() });
+        self.0.lock().entry(cluster.clone()).or_insert_with(new).clone()
+    }
+}
+
 impl Queue {
+    /// Whether the job will wait for ever.
+    pub(super) fn is_hopeless(&self, entry: &Entry) -> bool {
+        entry.is_beyond_a_limit()
+            || (entry.is_at_the_users_limit() && self.known.lock().listings_alone >= LISTINGS_ALONE)
+    }
+
     pub(super) fn news(&self, name: &str, task: Option<usize>) -> News {
         let known = self.known.lock();
         if let Some(reason) = known.unsent.get(name) {
@@ -80,8 +102,13 @@ impl Queue {
         known.followed.retain(|_, asked| asked.elapsed() < 4 * super::SLOWEST_LOOK);
         let (queue, names) = (self.clone(), Vec::from_iter(known.followed.keys().cloned()));
         tokio::spawn(async move {
-            let listing = commands::squeue(&names).await;
+            let listing = commands::squeue(&queue.cluster, &names).await;
+            let entries = listing.as_deref().unwrap_or_default();
+            let is_alone = entries.iter().any(Entry::is_at_the_users_limit)
+                && entries.iter().all(|entry| entry.state != "RUNNING")
+                && matches!(commands::has_jobs(&queue.cluster, "RUNNING,SUSPENDED,COMPLETING").await, Ok(false));
             let mut known = queue.known.lock();
+            known.listings_alone = if is_alone { known.listings_alone + 1 } else { 0 };
             (known.is_listing, known.last_listing) = (false, Some(Instant::now()));
             // A listing that failed says nothing about any job.
             known.trouble = listing.as_ref().err().map(|trouble| trouble.text().to_owned());
@@ -100,10 +127,11 @@ impl Queue {
         }
         tokio::time::sleep(GATHER_CANCELLATIONS).await;
         let ids = std::mem::take(&mut self.known.lock().to_cancel);
-        if let Err(Trouble::Away(_)) = commands::scancel(&ids).await {
+        if let Err(Trouble::Away(_)) = commands::scancel(&self.cluster, &ids).await {
+            let cluster = self.cluster.clone();
             tokio::spawn(async move {
                 while let ((), Err(Trouble::Away(_))) =
-                    (tokio::time::sleep(interval).await, commands::scancel(&ids).await)
+                    (tokio::time::sleep(interval).await, commands::scancel(&cluster, &ids).await)
                 {}
             });
         }
@@ -115,7 +143,7 @@ impl Queue {
         if let Some((_, partitions)) = remembered.filter(|(read, _)| read.elapsed() < PARTITIONS_HOLD_FOR) {
             return Ok(partitions);
         }
-        match commands::sinfo().await {
+        match commands::sinfo(&self.cluster).await {
             Ok(partitions) => Ok(self.known.lock().partitions.insert((Instant::now(), partitions)).1.clone()),
             Err(Trouble::Refused(_)) => Ok(Vec::new()),
             Err(trouble) => Err(trouble),

@@ -24,6 +24,8 @@ const FURTHER_OPTIONS: &str = "begin comment constraint exclude exclusive gres-f
 pub struct SlurmSettings {
     /// A folder that this machine and the compute nodes see at the same path. Left out, the data directory.
     pub work_folder: Option<String>,
+    /// One of the site's clusters, as for `sbatch --clusters`. Left out, that of this machine.
+    pub cluster: Option<String>,
     pub partition: Option<String>,
     pub account: Option<String>,
     /// For each job. Left out, the contract's limit and five minutes, or the partition's limit if that is less.
@@ -76,6 +78,7 @@ impl SlurmSettings {
             !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.,:@+/".contains(it))
         };
         let names = [
+            ("cluster", &self.cluster),
             ("partition", &self.partition),
             ("gpu_partition", &self.gpu_partition),
             ("account", &self.account),
@@ -83,6 +86,9 @@ impl SlurmSettings {
         ];
         if let Some((field, _)) = names.iter().find(|(_, name)| name.as_deref().is_some_and(|name| !is_name(name))) {
             return refuse(field, "is not a name that Slurm takes", "Give it with no spaces, or leave it out.");
+        }
+        if self.cluster.as_ref().is_some_and(|name| name.contains(',') || name.eq_ignore_ascii_case("all")) {
+            return refuse("cluster", "names more than one", "Give one cluster's name, or leave it out.");
         }
         let count = self.gpus.as_deref().and_then(|gpus| gpus.rsplit(':').next());
         if count.is_some_and(|count| !count.parse().is_ok_and(|count: u32| count > 0)) {

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use host::Folders;
 use study::{Failure, Result, StorageContext};
+use tokio::task::block_in_place;
 
 use super::commands::{self, Trouble};
 use super::settings::Needs;
-use super::{Queue, SlurmJob, SlurmSettings, Ticket, unavailable};
+use super::{Queue, Queues, SlurmJob, SlurmSettings, Ticket, unavailable};
 use crate::folder::{JobFolder, remove_tree};
 use crate::{JobSpec, staging, system};
 
@@ -34,7 +35,15 @@ const FIXED_OPTIONS: [&str; 8] = [
     "--open-mode=append",
 ];
 
+enum Sent {
+    /// With no number, every job was claimed first: by a stop, or by an attempt that had only seemed to fail.
+    Whole(Option<u64>),
+    /// Two smaller submissions have taken its place.
+    Halved(Vec<Submission>),
+}
+
 pub(crate) struct Submission {
+    queue: Arc<Queue>,
     name: String,
     settings: SlurmSettings,
     needs: Needs,
@@ -45,9 +54,13 @@ pub(crate) struct Submission {
 
 impl Submission {
     /// The jobs belong to one study and have the same limits.
-    pub fn stage(specs: Vec<JobSpec>, settings: SlurmSettings, places: &Folders, queue: &Queue) -> Result<Self> {
+    pub fn stage(specs: Vec<JobSpec>, settings: SlurmSettings, places: &Folders, queues: &Queues) -> Result<Self> {
         let needs = Needs::of(specs.first().ok_or_else(|| Failure::internal("A submission has no job."))?);
         let folders = specs.into_iter().map(|spec| lay_out(spec, &settings, places)).collect::<Result<Vec<_>>>()?;
+        Self::of(folders, needs, queues.of(&settings.cluster), settings)
+    }
+
+    fn of(folders: Vec<PathBuf>, needs: Needs, queue: Arc<Queue>, settings: SlurmSettings) -> Result<Self> {
         let (name, is_array) =
             (format!("scientific-agent-{}", hex::encode(rand::random::<[u8; 6]>())), folders.len() > 1);
         let shared = folders[0].parent().unwrap_or(&folders[0]);
@@ -69,45 +82,66 @@ impl Submission {
         queue.mark_unsent(&name, None);
         let written = folders.iter().enumerate().try_for_each(|(index, folder)| {
             let (task, poll_seconds) = (is_array.then_some(index), settings.poll_seconds());
-            Ticket { name: name.clone(), task, number: None, poll_seconds }.write(folder)
+            Ticket { cluster: settings.cluster.clone(), name: name.clone(), task, number: None, poll_seconds }
+                .write(folder)
         });
         written.inspect_err(|_| queue.mark_sent(&name))?;
-        Ok(Self { name, settings, needs, folders, arguments })
+        Ok(Self { queue, name, settings, needs, folders, arguments })
     }
 
     /// Leaves in each folder the job's number, or else why it will never run.
-    pub async fn send(self, queue: Arc<Queue>) {
-        let sent = self.send_patiently(&queue).await;
-        tokio::task::block_in_place(|| {
-            for job in self.folders.iter().filter_map(|folder| SlurmJob::in_folder(folder, &queue)) {
-                match &sent {
-                    // Without its number a job is still found by its name.
-                    Ok(number) => drop(Ticket { number: *number, ..job.ticket }.write(job.folder)),
-                    Err(failure) if job.claim() => job.settle(failure.clone()),
-                    Err(_) => {}
-                }
+    pub async fn send(self, queues: Arc<Queues>) {
+        let mut unsent = vec![self];
+        while let Some(submission) = unsent.pop() {
+            match submission.send_patiently().await {
+                Ok(Sent::Halved(halves)) => unsent.extend(halves.into_iter().rev()),
+                Ok(Sent::Whole(number)) => block_in_place(|| submission.record(Ok(number), &queues)),
+                Err(failure) => block_in_place(|| submission.record(Err(failure), &queues)),
             }
-        });
-        queue.mark_sent(&self.name);
+            submission.queue.mark_sent(&submission.name);
+        }
     }
 
-    /// `None` if every job was claimed first: by a stop, or by an attempt that had only seemed to fail.
-    async fn send_patiently(&self, queue: &Queue) -> Result<Option<u64>> {
-        let (mut answered, mut refused_alone) = (Instant::now(), 0);
+    fn record(&self, sent: Result<Option<u64>>, queues: &Queues) {
+        for job in self.folders.iter().filter_map(|folder| SlurmJob::in_folder(folder, queues)) {
+            match &sent {
+                // Without its number a job is still found by its name.
+                Ok(number) => drop(Ticket { number: *number, ..job.ticket }.write(job.folder)),
+                Err(failure) if job.claim() => job.settle(failure.clone()),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Several settings limit an array's size, and a site may hide them, so the size is found by trying.
+    fn halved(&self) -> Result<Sent> {
+        let half =
+            |folders: &[PathBuf]| Self::of(folders.to_vec(), self.needs, self.queue.clone(), self.settings.clone());
+        self.folders.chunks(self.folders.len().div_ceil(2)).map(half).collect::<Result<_>>().map(Sent::Halved)
+    }
+
+    async fn send_patiently(&self) -> Result<Sent> {
+        let (queue, mut answered, mut refused_alone) = (&self.queue, Instant::now(), 0);
         loop {
             let attempt = async {
                 let resources = self.settings.sbatch_options(self.needs, &queue.partitions().await?);
                 let arguments: Vec<_> =
                     resources.into_iter().map(OsString::from).chain(self.arguments.clone()).collect();
-                commands::sbatch(arguments).await
+                commands::sbatch(&queue.cluster, arguments).await
             };
             let reason = match attempt.await {
-                Ok(number) => return Ok(Some(number)),
+                Ok(number) => return Ok(Sent::Whole(Some(number))),
+                Err(Trouble::ArrayRefused(_)) if self.folders.len() > 1 => return block_in_place(|| self.halved()),
                 Err(Trouble::Away(reason)) if answered.elapsed() < LONGEST_ABSENCE => reason,
+                Err(Trouble::Crowded(reason)) => {
+                    answered = Instant::now();
+                    reason
+                }
                 Err(Trouble::Full(reason)) => {
                     answered = Instant::now();
                     // An array is taken whole or not at all, so one may be over the limit by itself.
-                    refused_alone = if matches!(commands::has_jobs().await, Ok(false)) { refused_alone + 1 } else { 0 };
+                    let others = commands::has_jobs(&queue.cluster, "PENDING,RUNNING,SUSPENDED,COMPLETING").await;
+                    refused_alone = if matches!(others, Ok(false)) { refused_alone + 1 } else { 0 };
                     if refused_alone == MOST_REFUSALS {
                         let hint = "Lower the jobs at a time (`executor set --jobs`), or choose another account.";
                         let message = format!("Slurm's limit refuses the job, though you have no other: {reason}");
@@ -121,7 +155,7 @@ impl Submission {
             for _ in 0..self.settings.poll_seconds() {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 if self.folders.iter().all(|folder| JobFolder(folder).claim().exists() || !folder.exists()) {
-                    return Ok(None);
+                    return Ok(Sent::Whole(None));
                 }
             }
         }
