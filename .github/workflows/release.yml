@@ -16,11 +16,14 @@ defaults:
 env:
   CARGO_INCREMENTAL: "0"
   RUSTUP_TOOLCHAIN: "1.95.0"
+  # Exported crates name it as the address of the software.
+  SCIENTIFIC_AGENT_HOMEPAGE: ${{ github.server_url }}/${{ github.repository }}
 
 jobs:
   build:
     name: ${{ matrix.task }} on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 120
     strategy:
       fail-fast: false
@@ -28,12 +31,12 @@ jobs:
         include:
           - { runner: ubuntu-24.04, task: test }
           - { runner: windows-2025, task: systems native }
-          - { runner: macos-15, task: systems native }
-          # The window needs the glibc that it was built with, or a newer one.
-          - { runner: ubuntu-22.04, task: package }
+          - { runner: macos-26, task: systems native }
+          # The window needs the glibc that it was built with, or a newer one, so it is built in Debian 12.
+          - { runner: ubuntu-24.04, task: package, container: "rust:1.95.0-bookworm" }
           - { runner: windows-2025, task: package }
-          - { runner: macos-15, task: package }
-          - { runner: macos-15-intel, task: package }
+          - { runner: macos-26, task: package }
+          - { runner: macos-26-intel, task: package }
     steps:
       - uses: actions/checkout@v6
         with:
@@ -41,7 +44,9 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 22
+      # It has builds for the runners' own systems alone. In the container, the task installs Debian's Python.
       - uses: actions/setup-python@v6
+        if: ${{ !matrix.container }}
         with:
           python-version: "3.13"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
