@@ -1506,6 +1506,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/privacy/sent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** All that a model is sent, by class, under the present settings. */
+        get: operations["what_is_sent"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/sign-in": {
         parameters: {
             query?: never;
@@ -2184,6 +2201,11 @@ export interface components {
             when: Record<string, never>;
             require: Record<string, never>;
         };
+        /**
+         * @description Where something that a model reads comes from.
+         * @enum {string}
+         */
+        ContentClass: "user_words" | "names_and_counts" | "model_words" | "cell_values" | "documents" | "job_output";
         Contract: {
             objective: string;
             /** @description Each input's name and its path, relative to the contract's file. In a plan, the attachment's name. */
@@ -2269,6 +2291,17 @@ export interface components {
         };
         /** @enum {string} */
         Difficulty: "easy" | "medium" | "hard";
+        /** @description All that a model is sent of one class. */
+        Disclosure: {
+            class: components["schemas"]["ContentClass"];
+            title: string;
+            /** @description The field of the settings that withholds it. Without one, it is always sent. */
+            setting?: string | null;
+            sent: boolean;
+            items: string[];
+            /** @description How the other settings narrow it at present. */
+            limit?: string | null;
+        };
         DoctorCheck: {
             /** @description `configuration`, `credentials`, `providers`, `network`, `python`, `sandbox` or `storage`. */
             name: string;
@@ -2416,6 +2449,7 @@ export interface components {
             /**
              * @default {
              *       "work_folder": null,
+             *       "cluster": null,
              *       "partition": null,
              *       "account": null,
              *       "time_minutes": null,
@@ -3183,6 +3217,24 @@ export interface components {
              */
             next_after?: number | null;
         };
+        Page_Disclosure: {
+            items: {
+                class: components["schemas"]["ContentClass"];
+                title: string;
+                /** @description The field of the settings that withholds it. Without one, it is always sent. */
+                setting?: string | null;
+                sent: boolean;
+                items: string[];
+                /** @description How the other settings narrow it at present. */
+                limit?: string | null;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
         Page_Event: {
             items: {
                 /**
@@ -3639,18 +3691,23 @@ export interface components {
              */
             cached_input?: number | null;
         };
-        /** @description What the model sees, beyond the request, names, types, counts and a summary of the training rows. */
+        /** @description What a model may be sent, beyond your words, names and counts, and its own replies. */
         Privacy: {
             /**
-             * @description A few training rows, the ranges of numbers and the commonest labels.
+             * @description Values from the cells of tables.
              * @default true
              */
             sample_rows?: boolean;
             /**
-             * @description The end of what its own scripts print, and the notes that they leave.
+             * @description What jobs print and leave. It is sent only if all that the job could read may be sent too.
              * @default true
              */
             job_output?: boolean;
+            /**
+             * @description The contents of documents and decks. Left out, it is on only if both of the others are.
+             * @default true
+             */
+            documents?: boolean;
         };
         /** @description What an attachment holds, found without running or unpacking it. All its text is untrusted. */
         Profile: {
@@ -4016,6 +4073,11 @@ export interface components {
              * @default null
              */
             work_folder?: string | null;
+            /**
+             * @description One of the site's clusters, as for `sbatch --clusters`. Left out, that of this machine.
+             * @default null
+             */
+            cluster?: string | null;
             /** @default null */
             partition?: string | null;
             /** @default null */
@@ -4600,6 +4662,7 @@ export type ComparedMetric = components['schemas']['ComparedMetric'];
 export type Comparison = components['schemas']['Comparison'];
 export type ConnectionTest = components['schemas']['ConnectionTest'];
 export type Constraint = components['schemas']['Constraint'];
+export type ContentClass = components['schemas']['ContentClass'];
 export type Contract = components['schemas']['Contract'];
 export type ContractBody = components['schemas']['ContractBody'];
 export type CrateFile = components['schemas']['CrateFile'];
@@ -4611,6 +4674,7 @@ export type DecimalMark = components['schemas']['DecimalMark'];
 export type Deliverable = components['schemas']['Deliverable'];
 export type Diagnostics = components['schemas']['Diagnostics'];
 export type Difficulty = components['schemas']['Difficulty'];
+export type Disclosure = components['schemas']['Disclosure'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
@@ -4679,6 +4743,7 @@ export type PageAuthority = components['schemas']['Page_Authority'];
 export type PageBenchmark = components['schemas']['Page_Benchmark'];
 export type PageCandidate = components['schemas']['Page_Candidate'];
 export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
+export type PageDisclosure = components['schemas']['Page_Disclosure'];
 export type PageEvent = components['schemas']['Page_Event'];
 export type PageExample = components['schemas']['Page_Example'];
 export type PageFoundPlugin = components['schemas']['Page_FoundPlugin'];
@@ -7312,7 +7377,7 @@ export interface operations {
     export_run: {
         parameters: {
             query?: {
-                /** @description With false, the inputs are left out, with the tables and published solvers that were made from them. */
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
                 inputs?: boolean;
             };
             header?: never;
@@ -7345,7 +7410,7 @@ export interface operations {
     preview_export: {
         parameters: {
             query?: {
-                /** @description With false, the inputs are left out, with the tables and published solvers that were made from them. */
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
                 inputs?: boolean;
             };
             header?: never;
@@ -8179,6 +8244,34 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Privacy"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    what_is_sent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Disclosure"];
                 };
             };
             /** @description A failure */

@@ -93,6 +93,10 @@ fn ending_of(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+pub(crate) fn may_be_a_table(name: &str) -> bool {
+    TABLE_ENDINGS.contains(&ending_of(Path::new(name)).as_str())
+}
+
 fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspection> {
     let holdout = &context.run()?.inputs[copies.sealed.input].attachment;
     let (name, ending) = (path.file_name().unwrap_or_default().to_string_lossy(), ending_of(path));

@@ -6,6 +6,7 @@
 // An effect's future nests deeply, from a task down to the download of an environment.
 #![recursion_limit = "256"]
 
+mod classes;
 mod control;
 pub mod decide;
 mod delivery;
@@ -47,8 +48,8 @@ pub use control::Control;
 pub use driver::Held;
 pub use evidence::Given;
 pub use intake::PlanRequest;
-pub use prompts::Prompt;
-pub use settings::{Execution, Privacy};
+pub use report::report_of_log;
+pub use settings::Execution;
 pub use templates::markdown_text;
 pub use trial::{ExecutorTest, ExecutorTrial};
 

@@ -1,7 +1,6 @@
 //! What the model is told. The system text is the same for a whole run, so that providers can cache it.
 
-use providers::Request;
-use serde::{Deserialize, Serialize};
+use gate::{Class, Content, Outline};
 use serde_json::{Value, json};
 use study::{
     Blob, Candidate, CandidateStatus, Code, ColumnType, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result,
@@ -10,7 +9,7 @@ use study::{
 
 use crate::decide::Offer;
 use crate::planner::{self, Next, object};
-use crate::{Engine, Privacy, inputs, quoting, templates};
+use crate::{Engine, classes, inputs, quoting, templates};
 
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
 const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
@@ -18,33 +17,21 @@ const LONGEST_PICKED_SCRIPT: usize = 6000;
 const LATEST_GUIDANCE: usize = 5;
 /// The runtime writes the messages of these failures. Any other can quote what a job printed, in a fold or a rerun too.
 const OWN_MESSAGES: [Code; 5] =
-    [Code::PredictorInvalid, Code::OutputMissing, Code::PackageNotApproved, Code::JobTimeout, Code::JobSilent];
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Prompt {
-    pub system: String,
-    pub prompt: String,
-    pub schema_name: String,
-    pub schema: Value,
-}
-
-impl Prompt {
-    pub(crate) fn request(self, route: Route) -> Request {
-        let Self { system, prompt, schema_name, schema } = self;
-        Request { route, system, prompt, schema_name, schema }
-    }
-}
+    [Code::DeliveryInvalid, Code::OutputMissing, Code::PackageNotApproved, Code::JobTimeout, Code::JobSilent];
 
 /// Writes and stores the prompt for a call, and asks what the call may cost.
 pub(crate) fn offer(engine: &Engine, study: &Study, purpose: &Purpose) -> Result<Offer> {
-    let (route, prompt) = match &study.setup {
+    let (route, outline) = match &study.setup {
         Setup::Plan(setup) => match planner::next(setup, &study.planning)? {
-            Next::Ask(prompt) => (Route::Reasoning, prompt),
+            Next::Ask(outline) => (Route::Reasoning, outline),
             _ => return Err(Failure::internal("The planner has nothing to ask the model.")),
         },
-        Setup::Run(run) => Writer { engine, study, run, privacy: engine.settings.read()? }.write(purpose)?,
+        Setup::Run(run) => {
+            Writer { engine, study, run, output: classes::in_output_of_candidates(run) }.write(purpose)?
+        }
     };
-    let quote = engine.providers.quote(&prompt.clone().request(route))?;
+    let prompt = engine.providers.gate().write(outline)?;
+    let quote = engine.providers.quote(&engine.providers.request(route, prompt.clone())?)?;
     Ok(Offer {
         route,
         provider: quote.provider,
@@ -61,38 +48,39 @@ struct Writer<'a> {
     engine: &'a Engine,
     study: &'a Study,
     run: &'a RunSetup,
-    privacy: Privacy,
+    /// The classes of whatever the run's jobs print or leave.
+    output: Vec<Class>,
 }
 
 impl Writer<'_> {
-    fn write(&self, purpose: &Purpose) -> Result<(Route, Prompt)> {
+    fn write(&self, purpose: &Purpose) -> Result<(Route, Outline)> {
         let text = json!({"type": "string"});
         let code = (Route::Coding, "script", json!({"approach": text, "script": text}));
         let (system, template, facts, (route, schema_name, fields)) = match purpose {
             Purpose::Candidate { origin, parent, .. } => {
                 let parent = parent.as_ref().and_then(|id| self.study.candidates.get(id));
-                ("prompts/code_system.txt", "prompts/code.txt", self.candidate_facts(*origin, parent)?, code)
+                ("code_system", "code", self.candidate_facts(*origin, parent)?, code)
             }
             Purpose::Deliverable { deliverable: it @ Deliverable::UsageGuide } => {
                 let fields = json!({"input": text, "output": text, "domain": text, "fallback": text});
                 let reply = (Route::Summarising, "usage_guide", fields);
-                ("prompts/delivery_system.txt", "prompts/usage_guide.txt", self.delivery_facts(*it)?, reply)
+                ("delivery_system", "usage_guide", self.delivery_facts(*it)?, reply)
             }
             Purpose::Deliverable { deliverable } => {
-                ("prompts/delivery_system.txt", "prompts/minimal_example.txt", self.delivery_facts(*deliverable)?, code)
+                ("delivery_system", "minimal_example", self.delivery_facts(*deliverable)?, code)
             }
             Purpose::Plan => return Err(Failure::internal("A run does not plan.")),
         };
-        let prompt = Prompt {
-            system: templates::render(system, &self.task_facts())?,
-            prompt: templates::render(template, &facts)?,
-            schema_name: schema_name.to_owned(),
-            schema: object(fields, &[]),
+        let outline = Outline {
+            system: templates::prompt(system, self.task_facts()),
+            prompt: templates::prompt(template, facts),
+            schema_name,
+            schema: Content::names(object(fields, &[])),
         };
-        Ok((route, prompt))
+        Ok((route, outline))
     }
 
-    fn task_facts(&self) -> Value {
+    fn task_facts(&self) -> Content {
         let (contract, preparation) = (&self.run.contract, self.study.preparation.as_ref());
         let describe = |input: &study::JobInput| {
             let stem = input.name.strip_suffix(".csv").map(str::to_owned);
@@ -114,18 +102,22 @@ impl Writer<'_> {
             let holds: Vec<_> = columns.map(|it| &it.name).chain(files).take(20).collect();
             Some(json!({"name": input.name, "original": attachment.name, "holds": holds, "misread": misread}))
         };
-        json!({
-            "objective": contract.objective,
-            "evaluator": contract.evaluator().map(|it| it.id),
-            "criteria": contract.criteria().iter().map(ToString::to_string).collect::<Vec<_>>(),
-            "brief": preparation.map(|it| &it.brief),
-            "sample": preparation.filter(|_| self.privacy.sample_rows && self.study.context_reductions < 2).map(|it| &it.sample),
-            "other_inputs": preparation.into_iter().flat_map(|it| &it.job_inputs).filter_map(describe).collect::<Vec<_>>(),
-            "packages": self.packages(),
-            "may_ask_for_packages": self.run.attended,
-            "may_explore": self.privacy.job_output,
-            "job": contract.job,
-        })
+        let criteria: Vec<_> = contract.criteria().iter().map(ToString::to_string).collect();
+        let sample = preparation.filter(|_| self.study.context_reductions < 2).map(|it| &it.sample);
+        let other_inputs: Vec<_> = preparation.iter().flat_map(|it| &it.job_inputs).filter_map(describe).collect();
+        Content::fields([
+            ("objective", Content::of(Class::UserWords, &contract.objective)),
+            ("evaluator", Content::names(contract.evaluator().map(|it| it.id))),
+            ("criteria", Content::of(Class::UserWords, criteria)),
+            ("brief", Content::names(preparation.map(|it| &it.brief))),
+            ("sample", Content::of(Class::CellValues, sample)),
+            ("other_inputs", Content::names(other_inputs)),
+            ("packages", Content::names(self.packages())),
+            ("may_ask_for_packages", Content::names(self.run.attended)),
+            // Notes are of use only if they come back.
+            ("may_explore", Content::of_all(&self.output, true)),
+            ("job", Content::of(Class::UserWords, contract.job)),
+        ])
     }
 
     /// With their versions, since a model's memory of a library is older than the library. Where the lock gives one
@@ -145,7 +137,7 @@ impl Writer<'_> {
             .collect()
     }
 
-    fn candidate_facts(&self, origin: Origin, parent: Option<&Candidate>) -> Result<Value> {
+    fn candidate_facts(&self, origin: Origin, parent: Option<&Candidate>) -> Result<Content> {
         let study = self.study;
         let (summarised, summary) = study.summary.clone().unzip();
         // A repair needs only the script and its failure.
@@ -167,24 +159,36 @@ impl Writer<'_> {
             let script = it.script.as_ref().map(|script| self.engine.store.blobs.read_text(script)).transpose()?;
             let script = script.map(|text| text.chars().take(LONGEST_PICKED_SCRIPT).collect::<String>());
             let approach = it.approach.as_ref().map(|text| excerpt(text, 400));
-            Ok(json!({"objective": excerpt(&it.contract.objective, 400), "approach": approach, "script": script}))
+            Ok(Content::fields([
+                ("objective", Content::of(Class::UserWords, excerpt(&it.contract.objective, 400))),
+                ("approach", Content::of(Class::ModelWords, approach)),
+                ("script", Content::of(classes::of_script(it), script)),
+            ]))
         });
-        let earlier = self.run.follows.as_ref().filter(|_| origin == Origin::Draft && turn == 0);
-        Ok(json!({
-            "origin": origin,
-            "evaluator": self.run.contract.evaluator().map(|it| it.id),
-            "turn": turn,
-            "summary": summary.filter(|_| kept > 0),
-            "recent": recent.chain(unfinished.take(kept.min(4))).map(|it| self.line(it)).collect::<Result<Vec<_>>>()?,
-            "best": study.best().filter(|_| origin != Origin::Repair).map(|best| json!({"id": best.proposal.id, "scores": self.scores(best, true)})),
-            "notes": self.end_of(notes.as_ref())?,
-            "guidance": study.guidance[study.guidance.len().saturating_sub(LATEST_GUIDANCE)..],
-            "installed": study.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it)).collect::<Vec<_>>(),
-            "refused": study.refused_packages,
-            "parent": parent.map(|parent| self.parent_facts(parent)).transpose()?,
-            "picked": picked.collect::<Result<Vec<_>>>()?,
-            "earlier_script": earlier.and_then(|it| it.script.as_ref()).map(|it| self.engine.store.blobs.read_text(it)).transpose()?,
-        }))
+        let earlier = self.run.follows.as_ref().filter(|_| origin == Origin::Draft && turn == 0).and_then(|it| {
+            let script = self.engine.store.blobs.read_text(it.script.as_ref()?);
+            Some(script.map(|script| Content::of(classes::of_script(it), script)))
+        });
+        let recent = recent.chain(unfinished.take(kept.min(4))).map(|it| self.line(it)).collect::<Result<Vec<_>>>()?;
+        let best = study.best().filter(|_| origin != Origin::Repair);
+        let best = best.map(|best| json!({"id": best.proposal.id, "scores": self.scores(best, true)}));
+        let guidance = &study.guidance[study.guidance.len().saturating_sub(LATEST_GUIDANCE)..];
+        let installed = study.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it));
+        Ok(Content::fields([
+            ("origin", Content::names(origin)),
+            ("evaluator", Content::names(self.run.contract.evaluator().map(|it| it.id))),
+            ("turn", Content::names(turn)),
+            ("summary", Content::of(Class::ModelWords, summary.filter(|_| kept > 0))),
+            ("recent", Content::of(Class::ModelWords, recent)),
+            ("best", Content::names(best)),
+            ("notes", self.end_of(notes.as_ref())?),
+            ("guidance", Content::of(Class::UserWords, guidance)),
+            ("installed", Content::names(Vec::from_iter(installed))),
+            ("refused", Content::names(&study.refused_packages)),
+            ("parent", parent.map(|parent| self.parent_facts(parent)).transpose()?.into()),
+            ("picked", picked.collect::<Result<_>>()?),
+            ("earlier_script", earlier.transpose()?.into()),
+        ]))
     }
 
     fn scores(&self, candidate: &Candidate, with_noise: bool) -> String {
@@ -219,21 +223,28 @@ impl Writer<'_> {
     }
 
     /// Only the output of its own job, which had no sealed row. That of the evaluator's jobs is never read here.
-    fn parent_facts(&self, parent: &Candidate) -> Result<Value> {
+    fn parent_facts(&self, parent: &Candidate) -> Result<Content> {
         let job = parent.job.as_ref().and_then(|id| self.study.jobs.get(id));
         let job_failed = job.is_some_and(|job| job.failure.is_some());
-        Ok(json!({
-            "id": parent.proposal.id,
-            "scores": self.scores(parent, false),
-            "script": self.script_of(parent)?,
-            "failure": parent.failure,
-            "shows_message": self.privacy.job_output || parent.failure.as_ref().is_some_and(|it| OWN_MESSAGES.contains(&it.code)),
-            "stdout": self.end_of(job.and_then(|job| job.result.stdout.as_ref()))?,
-            "stderr": self.end_of(job.and_then(|job| job.result.stderr.as_ref()).filter(|_| job_failed))?,
-        }))
+        Ok(Content::fields([
+            ("id", Content::names(&parent.proposal.id)),
+            ("scores", Content::names(self.scores(parent, false))),
+            ("script", Content::of(Class::ModelWords, self.script_of(parent)?)),
+            ("failure", parent.failure.as_ref().map(|failure| self.failure_facts(failure)).into()),
+            ("stdout", self.end_of(job.and_then(|job| job.result.stdout.as_ref()))?),
+            ("stderr", self.end_of(job.and_then(|job| job.result.stderr.as_ref()).filter(|_| job_failed))?),
+        ]))
     }
 
-    fn delivery_facts(&self, deliverable: Deliverable) -> Result<Value> {
+    fn failure_facts(&self, failure: &Failure) -> Content {
+        // No word of a predictor's is repeated, but a file that the evaluator parses, such as a formula, is quoted.
+        let product = self.study.preparation.as_ref().and_then(|it| it.product.as_deref());
+        let is_own = OWN_MESSAGES.contains(&failure.code)
+            || (failure.code == Code::PredictorInvalid && product == Some(jobs::PREDICTOR_FILE));
+        classes::failure(failure, if is_own { &[Class::NamesAndCounts] } else { &self.output })
+    }
+
+    fn delivery_facts(&self, deliverable: Deliverable) -> Result<Content> {
         let study = self.study;
         let chosen = study.chosen.as_ref().and_then(|id| study.candidates.get(id));
         let refusal = study.deliveries.get(&deliverable).and_then(|delivery| delivery.refusals.last());
@@ -241,17 +252,18 @@ impl Writer<'_> {
         let earlier = study.calls.values().rev().find(|call| call.purpose == Purpose::Deliverable { deliverable });
         let earlier =
             earlier.and_then(|call| call.answer.as_ref()).map(|it| self.engine.store.blobs.read_json::<Value>(it));
-        Ok(json!({
-            "approach": chosen.map(|chosen| self.line(chosen)).transpose()?.map(|line| line["approach"].clone()),
-            "refusal": refusal,
-            "stderr": self.end_of(check.and_then(|job| job.result.stderr.as_ref()))?,
-            "earlier": earlier.transpose()?,
-        }))
+        let approach = chosen.map(|chosen| self.line(chosen)).transpose()?.map(|line| line["approach"].clone());
+        Ok(Content::fields([
+            ("approach", Content::of(Class::ModelWords, approach)),
+            ("refusal", refusal.map(|refusal| self.failure_facts(refusal)).into()),
+            ("stderr", self.end_of(check.and_then(|job| job.result.stderr.as_ref()))?),
+            ("earlier", Content::of(Class::ModelWords, earlier.transpose()?)),
+        ]))
     }
 
-    fn end_of(&self, output: Option<&Blob>) -> Result<Option<String>> {
-        let Some(blob) = output.filter(|_| self.privacy.job_output) else { return Ok(None) };
+    fn end_of(&self, output: Option<&Blob>) -> Result<Content> {
         let bytes = QUOTED_BYTES[(self.study.context_reductions as usize).min(QUOTED_BYTES.len() - 1)];
-        quoting::end_of(&self.engine.store.blobs.path(blob), blob.size, bytes).map(Some)
+        let end = output.map(|blob| quoting::end_of(&self.engine.store.blobs.path(blob), blob.size, bytes));
+        Ok(Content::of_all(&self.output, end.transpose()?))
     }
 }

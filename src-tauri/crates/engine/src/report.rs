@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
-use study::{Candidate, Result, Study};
+use study::{Candidate, Failure, Result, Study};
 
 use crate::effects::Context;
 use crate::kinds::Record;
@@ -19,7 +19,6 @@ pub(crate) fn read_record(context: &Context) -> Result<Option<(String, Record)>>
 }
 
 pub(crate) fn write(context: &Context) -> Result<()> {
-    let (study, run) = (&context.study, context.run()?);
     let (record_id, record) = read_record(context)?.unzip();
     let mut parents: Vec<_> = record_id.iter().cloned().collect();
     let mut plots = Vec::new();
@@ -28,8 +27,26 @@ pub(crate) fn write(context: &Context) -> Result<()> {
         parents.push(context.keep_bytes(&name, "figure", svg.as_bytes(), record_id.iter().cloned().collect())?.id);
         plots.push((name, svg, &figure.caption));
     }
+    let [(name, markdown), (page_name, page)] = files(&context.study, record.as_ref(), &plots)?;
+    let source = context.keep_bytes(name, "report", markdown.as_bytes(), parents)?;
+    context.keep_bytes(page_name, "report", page.as_bytes(), vec![source.id]).map(drop)
+}
+
+/// The report's files by name, from the log alone, and so with none of the evaluator's tables and figures.
+pub fn report_of_log(study: &Study) -> Result<[(&'static str, String); 2]> {
+    files(study, None, &[])
+}
+
+/// Each of `plots` is a file's name, its SVG and its caption.
+fn files(
+    study: &Study,
+    record: Option<&Record>,
+    plots: &[(String, String, &String)],
+) -> Result<[(&'static str, String); 2]> {
+    let run = study.run().ok_or_else(|| Failure::internal("Only a run has a report."))?;
+    let verdict = study.verdict.as_ref();
     let (status, failure) = study.closing.clone().unzip();
-    let scores = record.as_ref().map_or(&[][..], |record| &record.evaluation.scores);
+    let scores = verdict.map_or(&[][..], |verdict| &verdict.scores);
     let criterion_of = |name: &str| {
         study.criteria().iter().find(|it| it.metric == name).map(|it| format!("{} {}", it.op.in_words(), it.value))
     };
@@ -48,13 +65,13 @@ pub(crate) fn write(context: &Context) -> Result<()> {
         "status": status,
         "failure": failure.flatten(),
         "evaluator": record.as_ref().map(|record| &record.evaluator),
-        "record_sha256": record_id.map(|id| context.stored(&id).map(|record| &record.sha256)).transpose()?,
+        "record_sha256": verdict.and_then(|it| study.artifacts.get(it.record.as_ref()?)).map(|record| &record.sha256),
         "metrics": metrics,
         "plots": plots.iter().map(|(name, _, caption)| json!({"name": name, "caption": caption})).collect::<Vec<_>>(),
         "tables": record.as_ref().map_or(&[][..], |record| &record.tables),
         "has_holdout": run.contract.holdout.is_some(),
         "inputs": inputs.collect::<Vec<_>>(),
-        "data_notes": context.preparation()?.notes,
+        "data_notes": study.preparation.as_ref().map_or(&[][..], |preparation| &preparation.notes),
         "method_notes": record.as_ref().map(|record| &record.evaluation.notes),
         "search_end": study.search_end.map(|end| end.in_words()),
         "chosen": study.chosen.as_ref().and_then(|id| study.candidates.get(id)).map(|it| describe(study, it)),
@@ -65,10 +82,9 @@ pub(crate) fn write(context: &Context) -> Result<()> {
         "models": study.calls.values().map(|call| &call.record.model).collect::<indexmap::IndexSet<_>>(),
     });
     let markdown = templates::render("report/report.md", &facts)?;
-    let source = context.keep_bytes("report.md", "report", markdown.as_bytes(), parents)?;
     let body = html(&markdown, |name| plots.iter().find(|(plot, ..)| plot == name).map(|(_, svg, _)| svg.as_str()));
     let page = templates::render("report/report.html", &json!({"title": run.contract.objective, "body": body}))?;
-    context.keep_bytes("report.html", "report", page.as_bytes(), vec![source.id]).map(drop)
+    Ok([("report.md", markdown), ("report.html", page)])
 }
 
 fn describe(study: &Study, candidate: &Candidate) -> Value {

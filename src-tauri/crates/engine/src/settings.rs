@@ -16,16 +16,6 @@ pub(crate) const MACHINE_SHARES: u32 = 720_720;
 const MOST_PARALLEL_JOBS: usize = 1024;
 const JOBS_IN_A_QUEUE: usize = 8;
 
-/// What the model sees, beyond the request, names, types, counts and a summary of the training rows.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Privacy {
-    /// A few training rows, the ranges of numbers and the commonest labels.
-    pub sample_rows: bool,
-    /// The end of what its own scripts print, and the notes that they leave.
-    pub job_output: bool,
-}
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Execution {
@@ -44,16 +34,6 @@ pub struct Execution {
     /// Further variables for jobs. Each is `NAME=VALUE`, or a `NAME` whose value is taken where the job runs.
     pub variables: Vec<String>,
     pub slurm: SlurmSettings,
-}
-
-impl Default for Privacy {
-    fn default() -> Self {
-        Self { sample_rows: true, job_output: true }
-    }
-}
-
-impl Section for Privacy {
-    const NAME: &'static str = "privacy";
 }
 
 impl Section for Execution {

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use gate::Content;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
@@ -33,6 +34,11 @@ pub(crate) fn source(name: &str) -> Option<String> {
 pub(crate) fn render(name: &str, facts: &Value) -> Result<String> {
     let template = TEMPLATES.get_template(name).map_err(Failure::internal)?;
     template.render(Serde(facts)).map_err(Failure::internal)
+}
+
+/// The template of this name under `prompts/`, which the gate fills in with what it allows of `facts`.
+pub(crate) fn prompt(name: &str, facts: Content) -> Content {
+    Content::template(render, &format!("prompts/{name}.txt"), facts)
 }
 
 /// Text that stays text in Markdown, on one line, so also in a table's cell.

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use engine::{Execution, Privacy};
+use engine::Execution;
+use gate::Privacy;
 use host::{Folders, Section, Settings, Variables};
 use indexmap::IndexMap;
 use providers::Providers;

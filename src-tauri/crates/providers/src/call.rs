@@ -25,11 +25,11 @@ const LEAST_USEFUL_OUTPUT: u64 = 256;
 
 #[derive(Debug, Clone)]
 pub struct Request {
-    pub route: Route,
-    pub system: String,
-    pub prompt: String,
-    pub schema_name: String,
-    pub schema: Value,
+    pub(crate) route: Route,
+    pub(crate) system: String,
+    pub(crate) prompt: String,
+    pub(crate) schema_name: String,
+    pub(crate) schema: Value,
 }
 
 /// The most that one reply from the route's first choice can take.

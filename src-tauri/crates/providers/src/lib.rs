@@ -8,6 +8,7 @@ mod check;
 mod codex;
 mod credentials;
 mod errors;
+mod gated;
 mod http;
 mod manage;
 mod prices;
@@ -36,6 +37,7 @@ use settings::ProviderSettings;
 pub struct Providers {
     folders: Folders,
     settings: Settings,
+    gate: gate::Gate,
     keyring: Keyring,
     caps: cap::Caps,
     /// In place of those in the settings.
@@ -47,6 +49,7 @@ impl Providers {
         Self {
             folders: folders.clone(),
             settings: Settings::new(folders),
+            gate: gate::Gate::new(folders),
             keyring: Keyring::new(folders),
             caps: cap::Caps::default(),
             fixed_routes: None,

@@ -39,7 +39,7 @@ pub struct Export {
     /// The ZIP to write. It replaces no file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Leave out the inputs, and the tables and published solvers that were made from them
+    /// Leave out the inputs, and all that was made from them but the scores
     #[arg(long)]
     no_inputs: bool,
 }

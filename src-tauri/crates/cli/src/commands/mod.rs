@@ -13,6 +13,7 @@ mod export;
 mod inspect;
 mod network;
 mod plugin;
+mod privacy;
 mod provider;
 mod provider_options;
 mod runtime;
@@ -82,6 +83,8 @@ pub enum Command {
     /// Keep keys in the OS keyring
     #[command(subcommand)]
     Auth(auth::Command),
+    /// Show what a model is sent, and withhold some of it
+    Privacy(privacy::Switches),
     /// Show the proxy for a URL, and import CA certificates
     #[command(subcommand)]
     Network(network::Command),
@@ -160,6 +163,7 @@ impl Command {
             Self::Provider(command) => command.run(session),
             Self::Auth(command) => command.run(session),
             Self::Executor(command) => command.run(session),
+            Self::Privacy(command) => command.run(session),
             Self::Network(command) => command.run(session),
             Self::Sandbox(command) => command.run(session),
             Self::Usage(command) => command.run(session),

@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
-use providers::{Outcome, Request};
+use providers::Outcome;
 use serde_json::Value;
 use study::{Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result};
 
 use super::Context;
 use crate::decide::charge;
-use crate::prompts::Prompt;
 
 /// A preview shows the end of a longer reply.
 const LIVE_BYTES: usize = 64 << 10;
@@ -50,7 +49,7 @@ async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
         return Err(crate::recovery::lost_reply());
     }
     let engine = &context.engine;
-    let request: Request = context.blobs().read_json::<Prompt>(&call.prompt)?.request(call.route);
+    let request = engine.providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
     let key = (context.study.id.clone(), call.id.clone());
     let on_text = |text: &str| {
         let mut replies = engine.live_replies.lock();

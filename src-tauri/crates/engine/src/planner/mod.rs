@@ -10,6 +10,7 @@ mod review;
 pub(crate) mod thresholds;
 mod wording;
 
+use gate::{Class, Content, Outline};
 use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,8 +22,7 @@ pub(crate) use self::limits::Limits;
 pub(crate) use self::review::{conclude_review, inputs_of, review};
 pub(crate) use self::wording::{holds_number, said};
 pub(crate) use crate::plugins::planning::next;
-use crate::prompts::Prompt;
-use crate::templates;
+use crate::{classes, templates};
 
 /// Of a wider table, the model sees the columns that the request names and those at both ends.
 const MOST_COLUMNS: usize = 100;
@@ -32,7 +32,7 @@ const MOST_ATTEMPTS: usize = 3;
 const MAIN_INPUT: &str = "data";
 
 pub(crate) enum Next {
-    Ask(Prompt),
+    Ask(Outline),
     Question(String),
     Draft { contract: Box<Contract>, assumptions: Vec<String> },
 }
@@ -67,7 +67,7 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
     let mut replies = planning.replies.iter().skip(taken);
     let Some(reply) = replies.next() else {
         let (system, schema) = first::form(setup, planning)?;
-        return ask(setup, planning, "study_plan", system, schema, None);
+        return ask(setup, planning, "study_plan", Content::names(system), schema, None);
     };
     let mut first = First::deserialize(reply).map_err(Failure::internal)?;
     // The kind's usual criterion would take the place of the user's own, and may be easier to meet.
@@ -75,7 +75,7 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
         let Some(reply) = replies.next() else {
             let (system, mut schema) = first::form(setup, planning)?;
             schema["properties"]["metric"] = choice(kind.evaluator().metrics);
-            return ask(setup, planning, "study_plan", system, schema, None);
+            return ask(setup, planning, "study_plan", Content::names(system), schema, None);
         };
         first = First::deserialize(reply).map_err(Failure::internal)?;
     }
@@ -93,14 +93,13 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
         let mut fault = None;
         for attempt in 1.. {
             let Some(reply) = replies.next() else {
-                let system =
-                    templates::render(&format!("prompts/{}.txt", form.name), &json!({"target": first.target}))?;
+                let system = templates::prompt(form.name, Content::names(json!({"target": first.target})));
                 return ask(setup, planning, form.name, system, (form.schema)(&drafting), fault);
             };
             match (form.fill)(&mut drafting, reply) {
                 Ok(()) => break,
                 Err(failure) if attempt == MOST_ATTEMPTS => return Err(failure),
-                Err(failure) => fault = Some(json!({"reply": reply, "failure": failure})),
+                Err(failure) => fault = Some(fault_in(reply, &failure, "", &[Class::NamesAndCounts])),
             }
         }
     }
@@ -121,14 +120,20 @@ fn shown_columns<'a>(attachment: &'a Attachment, request: &str) -> Vec<&'a Colum
     ranked.into_iter().map(|(_, column)| column).collect()
 }
 
+/// A reply that cannot be used. The failure's message, and what is `shown` with it, hold the classes of `quoted`.
+pub(crate) fn fault_in(reply: &Value, failure: &Failure, shown: &str, quoted: &[Class]) -> Content {
+    let (reply, failure) = (Content::of(Class::ModelWords, reply), classes::failure(failure, quoted));
+    Content::fields([("reply", reply), ("failure", failure), ("shown", Content::of_all(quoted, shown))])
+}
+
 /// It holds names, types and counts, and no value of any row: nothing is sealed yet.
 pub(crate) fn ask(
     setup: &PlanSetup,
     planning: &Planning,
-    name: &str,
-    system: String,
+    name: &'static str,
+    system: Content,
     schema: Value,
-    fault: Option<Value>,
+    fault: Option<Content>,
 ) -> Result<Next> {
     let describe = |attachment: &Attachment| {
         let column = |it: &ColumnProfile| json!({"name": it.name, "type": it.kind, "missing": it.missing, "distinct": it.distinct});
@@ -137,20 +142,17 @@ pub(crate) fn ask(
         let more = table.map(|table| table.columns.len() - columns.len());
         json!({"name": attachment.name, "format": attachment.profile.format, "rows": table.map(|it| it.rows), "columns": columns, "more": more})
     };
-    let facts = json!({
-        "request": setup.request,
-        "attachments": setup.attachments.iter().map(describe).collect::<Vec<_>>(),
-        "answers": planning.answers,
-        "earlier": setup.follows.as_ref().map(|earlier| &earlier.contract),
-        "picked": setup.context.iter().map(|it| (&it.contract.objective, it.contract.criteria())).collect::<Vec<_>>(),
-        "fault": fault,
-    });
-    Ok(Next::Ask(Prompt {
-        system,
-        prompt: templates::render("prompts/plan.txt", &facts)?,
-        schema_name: name.to_owned(),
-        schema,
-    }))
+    let picked = setup.context.iter().map(|it| (&it.contract.objective, it.contract.criteria()));
+    let facts = Content::fields([
+        ("request", Content::of(Class::UserWords, &setup.request)),
+        ("attachments", Content::names(setup.attachments.iter().map(describe).collect::<Vec<_>>())),
+        ("answers", Content::of(Class::UserWords, &planning.answers)),
+        ("earlier", setup.follows.as_ref().map(|earlier| classes::contract(&earlier.contract)).into()),
+        ("picked", Content::of(Class::UserWords, picked.collect::<Vec<_>>())),
+        ("fault", fault.into()),
+    ]);
+    let prompt = templates::prompt("plan", facts);
+    Ok(Next::Ask(Outline { system, prompt, schema_name: name, schema: Content::names(schema) }))
 }
 
 /// The schema of an object with just these fields. One whose schema is null is left out.

@@ -1,5 +1,6 @@
 //! Where a plan could use a solver or a plugin, the model first picks the means. With plugins it then picks the calls.
 
+use gate::{Class, Content};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -9,7 +10,7 @@ use study::{
 };
 
 use crate::planner::{self, Limits, Next, choice, list, object, thresholds};
-use crate::{solvers, templates};
+use crate::{classes, solvers, templates};
 
 const BUILT_IN: &str = "built_in";
 const MOST_ATTEMPTS: usize = 4;
@@ -25,29 +26,31 @@ pub(crate) struct Dialogue<'a> {
 /// A form: the name of its schema and of its template under `prompts/`, and what that is rendered with.
 pub(crate) struct Form {
     pub name: &'static str,
-    pub facts: Value,
+    pub facts: Content,
     pub schema: Value,
 }
 
 impl Dialogue<'_> {
     /// What `read` makes of the reply, or else the prompt to send. A reply that it refuses is asked for again.
     pub fn fill<T>(&mut self, form: Form, read: impl Fn(&Value) -> Result<T>) -> Result<Result<T, Next>> {
-        let mut fault: Option<(&Value, Failure, &str)> = None;
+        let mut fault: Option<(&Value, Failure, &str, Vec<Class>)> = None;
         for _ in 0..MOST_ATTEMPTS {
             let Some(reply) = self.planning.replies.get(self.taken) else {
-                let system = templates::render(&format!("prompts/{}.txt", form.name), &form.facts)?;
+                let system = templates::prompt(form.name, form.facts);
                 let fault =
-                    fault.map(|(reply, failure, shown)| json!({"reply": reply, "failure": failure, "shown": shown}));
+                    fault.map(|(reply, failure, shown, quoted)| planner::fault_in(reply, &failure, shown, &quoted));
                 return planner::ask(self.setup, self.planning, form.name, system, form.schema, fault).map(Err);
             };
             self.taken += 1;
             fault = Some(match (read(reply), self.planning.refusals.get(&self.taken)) {
                 (Ok(value), None) => return Ok(Ok(value)),
-                (Ok(_), Some((failure, shown))) => (reply, failure.clone(), shown),
-                (Err(failure), _) => (reply, failure, ""),
+                (Ok(_), Some((failure, shown))) => {
+                    (reply, failure.clone(), shown, classes::in_output(solvers::planning::attached(self.setup)))
+                }
+                (Err(failure), _) => (reply, failure, "", vec![Class::NamesAndCounts]),
             });
         }
-        Err(fault.map_or_else(|| Failure::internal("No form was filled in."), |(_, failure, _)| failure))
+        Err(fault.map_or_else(|| Failure::internal("No form was filled in."), |(_, failure, ..)| failure))
     }
 }
 
@@ -80,7 +83,7 @@ pub(crate) fn next(setup: &PlanSetup, planning: &Planning) -> Result<Next> {
         return planner::by_kind(setup, planning, 0);
     }
     let mut dialogue = Dialogue { setup, planning, taken: 0 };
-    let facts = json!({"solvers": solvers, "capabilities": offered});
+    let facts = Content::names(json!({"solvers": solvers, "capabilities": offered}));
     let form = Form { name: "plan_means", facts, schema: object(json!({"means": choice(means)}), &[]) };
     match answered!(dialogue.fill(form, |reply| read::<String>(&reply["means"]))).as_str() {
         "surrogate" => solvers::planning::next(dialogue, Kind::Surrogate),
@@ -152,7 +155,7 @@ fn with_plugins(mut dialogue: Dialogue, offered: &[&PluginCapability]) -> Result
     });
     let form = Form {
         name: "plan_plugins",
-        facts: json!({"capabilities": offered}),
+        facts: Content::names(json!({"capabilities": offered})),
         schema: Limits::offered_in(object(fields, &["criterion"])),
     };
     let reply = answered!(dialogue.fill(form, |reply| {

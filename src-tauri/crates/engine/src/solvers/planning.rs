@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io::Read;
 
+use gate::Content;
 use host::archives::Archive;
 use indexmap::{IndexMap, IndexSet};
 use plugins::Exchange;
@@ -23,7 +24,7 @@ use super::validation::{Refusal, validate};
 use crate::effects::Context;
 use crate::planner::{self, Limits, Next, choice, list, object, thresholds};
 use crate::plugins::planning::{Dialogue, Form, answered, comparison_schema, read};
-use crate::{Engine, Privacy};
+use crate::{Engine, classes};
 
 /// A folder with more files than this, and no program, is taken for data and not for a deck.
 const MOST_FILES_OF_A_DECK: u64 = 20;
@@ -41,9 +42,14 @@ fn may_be_solver(attachment: &Attachment, all: &[Attachment]) -> bool {
         || (is_deck && all.iter().all(|other| other.profile.table.is_none()))
 }
 
+/// The attachments that may be a solver or its deck.
+pub(crate) fn attached(setup: &PlanSetup) -> impl Iterator<Item = &Attachment> {
+    setup.attachments.iter().filter(|it| may_be_solver(it, &setup.attachments))
+}
+
 /// The names of the attachments that may be a solver or its deck, and of the published solvers.
 pub(crate) fn choices(setup: &PlanSetup) -> Vec<&String> {
-    let attached = setup.attachments.iter().filter(|it| may_be_solver(it, &setup.attachments)).map(|it| &it.name);
+    let attached = attached(setup).map(|it| &it.name);
     attached.chain(setup.plugins.iter().filter(|it| it.adapter.is_some()).map(|it| &it.name)).collect()
 }
 
@@ -121,15 +127,18 @@ struct Written {
     parse: String,
 }
 
-fn described(attachment: &Attachment, setup: &PlanSetup) -> Value {
+fn described(attachment: &Attachment, setup: &PlanSetup) -> Content {
     let bundle = attachment.profile.bundle.as_ref();
-
-    json!({
-        "name": attachment.name,
-        "files": bundle.map(|bundle| bundle.listing.iter().map(|file| &file.path).collect::<Vec<_>>()),
-        "programs": bundle.map(|bundle| &bundle.executables),
-        "texts": setup.decks.get(&attachment.id).map_or(&[][..], Vec::as_slice),
-    })
+    let files = bundle.map(|bundle| bundle.listing.iter().map(|file| &file.path).collect::<Vec<_>>());
+    let text = |file: &Exhibit| {
+        Content::fields([("title", Content::names(&file.title)), ("text", classes::text_of(attachment, file))])
+    };
+    Content::fields([
+        ("name", Content::names(&attachment.name)),
+        ("files", Content::names(files)),
+        ("programs", Content::names(bundle.map(|bundle| &bundle.executables))),
+        ("texts", setup.decks.get(&attachment.id).into_iter().flatten().map(text).collect()),
+    ])
 }
 
 fn domain_form(setup: &PlanSetup, kind: Kind) -> Form {
@@ -150,14 +159,15 @@ fn domain_form(setup: &PlanSetup, kind: Kind) -> Form {
         "extra_files": list(choice(["MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"]), 4),
         "question": text,
     });
-    let attached: Vec<_> = setup
-        .attachments
-        .iter()
-        .filter(|it| may_be_solver(it, &setup.attachments))
-        .map(|it| described(it, setup))
-        .collect();
-    let published: Vec<_> = setup.plugins.iter().filter(|it| it.adapter.is_some()).collect();
-    let facts = json!({"attached": attached, "published": published, "is_design": kind == Kind::Objective});
+    let published = setup.plugins.iter().filter_map(|it| {
+        let Adapter { parameters, outputs, .. } = it.adapter.as_ref()?;
+        Some(json!({"name": it.name, "adapter": {"parameters": parameters, "outputs": outputs}}))
+    });
+    let facts = Content::fields([
+        ("attached", attached(setup).map(|it| described(it, setup)).collect()),
+        ("published", Content::names(Vec::from_iter(published))),
+        ("is_design", Content::names(kind == Kind::Objective)),
+    ]);
     Form {
         name: "plan_solver",
         facts,
@@ -266,8 +276,11 @@ pub(crate) fn next(mut dialogue: Dialogue, kind: Kind) -> Result<Next> {
 
     let text = json!({"type": "string"});
     let fields = json!({"command": list(text.clone(), 64), "stdin": text, "output_files": list(text.clone(), 16), "write": text, "parse": text});
-    let facts =
-        json!({"attached": [described(attachment, setup)], "adapter": adapter, "packages": jobs::BASE_PACKAGES});
+    let facts = Content::fields([
+        ("attached", Content::from_iter([described(attachment, setup)])),
+        ("adapter", Content::names(json!({"parameters": adapter.parameters, "outputs": adapter.outputs}))),
+        ("packages", Content::names(jobs::BASE_PACKAGES)),
+    ]);
     let form = Form { name: "plan_adapter", facts, schema: object(fields, &["stdin"]) };
     let adapter = answered!(dialogue.fill(form, |reply| {
         let Written { command, stdin, output_files, write, parse } = read(reply)?;
@@ -326,14 +339,8 @@ pub(crate) async fn review(context: &Context, contract: Contract, assumptions: V
                 .push(Exhibit { title: "A sample exchange".to_owned(), text: exchange_in_words(&validation.sample) });
             Ok(Fact::PlanDrafted(Box::new(draft)))
         }
-        Err(Refusal { mut failure, sample }) if failure.code == Code::AdapterInvalid => {
-            let privacy: Privacy = engine.settings.read()?;
-            if !privacy.job_output {
-                failure.message =
-                    "The adapter is not valid. The privacy settings withhold what its jobs said.".to_owned();
-            }
-            let shown = sample.filter(|_| privacy.job_output).map(|it| exchange_in_words(&it)).unwrap_or_default();
-            Ok(Fact::AdapterRefused { failure, shown })
+        Err(Refusal { failure, sample }) if failure.code == Code::AdapterInvalid => {
+            Ok(Fact::AdapterRefused { failure, shown: sample.map(|it| exchange_in_words(&it)).unwrap_or_default() })
         }
         Err(refusal) => Err(refusal.failure),
     }

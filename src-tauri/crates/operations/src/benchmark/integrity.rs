@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use engine::{Given, Prompt};
+use engine::Given;
+use gate::Prompt;
 use host::Folders;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -118,11 +119,15 @@ impl Auditor<'_> {
     fn prompts(&self, sealed: &SealedRows) -> Result<Found> {
         let (calls, blobs, mut findings) = (&self.history.study.calls, &self.store.blobs, Vec::new());
         for call in calls.values() {
-            let Prompt { system, prompt, .. } = blobs.read_json(&call.prompt)?;
+            let prompt: Prompt = blobs.read_json(&call.prompt)?;
             let transcript: Value =
                 call.transcript.as_ref().map(|it| blobs.read_json(it)).transpose()?.unwrap_or_default();
             let exchanges = transcript["exchanges"].as_array().into_iter().flatten();
-            let texts = exchanges.map(|it| strings(&it["request"]).join("\n")).chain([format!("{system}\n{prompt}")]);
+            let texts = exchanges.map(|it| strings(&it["request"]).join("\n")).chain([format!(
+                "{}\n{}",
+                prompt.system(),
+                prompt.text()
+            )]);
             let rows = texts.map(|text| sealed.count_in(&text)).max().unwrap_or(0);
             findings.extend(holding(&format!("The prompt of {}", call.id), rows));
         }

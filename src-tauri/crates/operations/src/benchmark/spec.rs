@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use engine::{Engine, Execution, Privacy};
+use engine::{Engine, Execution};
+use gate::Privacy;
 use indexmap::IndexMap;
 use plugins::Use;
 use providers::{Choice, Providers, RouteSetting, Routes};
@@ -102,6 +103,7 @@ pub(super) struct Spec {
     pub tasks: Vec<Task>,
     /// Each choice names its model. Empty for the built-in capabilities alone.
     pub routes: Routes,
+    /// What both the config and the user's own settings allow.
     pub privacy: Privacy,
     pub execution: Execution,
     pub results: PathBuf,
@@ -175,7 +177,7 @@ impl Spec {
                 beside(path, "results").join(parts.join("-").replace(|it| !is_plain(it), "-"))
             }
         };
-        let privacy = config.privacy;
+        let privacy = engine.providers.gate().privacy()?.and(config.privacy);
         let spec = Self { name: written.name, tasks, routes, privacy, execution, results: real(&results) };
         spec.check(&request.only).map(|()| spec)
     }

@@ -42,11 +42,10 @@ impl Bench {
         let _lock = lock(data, "runtime.lock")?;
         Given::keep_from_now_on(&folders)?;
         let mut engine = Engine::open(&folders).await?;
-        engine.settings.update(|privacy| Ok(std::mem::replace(privacy, spec.privacy.clone())))?;
         engine.settings.update(|execution| Ok(std::mem::replace(execution, spec.execution.clone())))?;
         // A monthly cap covers the trial, whose spend joins the owner's when it ends.
         let ledgers = [owner.store.clone(), engine.store.clone()];
-        let providers = (owner.providers.clone().with_routes(spec.routes.clone()))
+        let providers = (owner.providers.clone().with_routes(spec.routes.clone()).narrowed(spec.privacy))
             .with_ledger(move |provider| ledgers.iter().map(|store| store.spent_this_month(provider)).sum());
         Arc::get_mut(&mut engine).ok_or_else(|| Failure::internal("A new engine is shared."))?.providers = providers;
         for pin in &task.contract.plugins {

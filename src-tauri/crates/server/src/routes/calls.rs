@@ -2,7 +2,7 @@
 
 use axum::extract::{Path, Query, State};
 use client::{CallDetail, Page};
-use engine::Prompt;
+use gate::Prompt;
 use study::{ModelCall, View};
 
 use super::{Paging, Routes, routes};
@@ -30,11 +30,11 @@ async fn call_detail(State(runtime): State<Runtime>, Path((id, call)): Path<(Str
     blocking(move || {
         let (engine, blobs) = (&runtime.engine, &runtime.engine.store.blobs);
         let call: ModelCall = engine.store.item(&id, View::Calls, &call)?;
-        let Prompt { system, prompt, schema, .. } = blobs.read_json(&call.prompt)?;
+        let prompt: Prompt = blobs.read_json(&call.prompt)?;
         Ok(CallDetail {
-            system,
-            prompt,
-            schema,
+            system: prompt.system().to_owned(),
+            prompt: prompt.text().to_owned(),
+            schema: prompt.schema().clone(),
             transcript: call.transcript.map(|blob| blobs.read_json(&blob)).transpose()?,
             answer: call.answer.map(|blob| blobs.read_json(&blob)).transpose()?,
             live_text: engine.live_replies(&id).into_iter().find(|(live, _)| *live == call.id).map(|(_, text)| text),

@@ -2,17 +2,19 @@
 
 use axum::Json;
 use axum::extract::State;
-use engine::{Execution, ExecutorTest, ExecutorTrial, Privacy};
+use client::Page;
+use engine::{Execution, ExecutorTest, ExecutorTrial};
+use gate::{Disclosure, Privacy};
 use host::Section;
 use operations::logging::Logging;
 
-use super::{Routes, routes};
+use super::{Routes, routes, whole};
 use crate::Runtime;
 use crate::error::{Reply, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    routes!(privacy, set_privacy, execution, set_execution, test_executor, logging, set_logging)
+    routes!(privacy, set_privacy, what_is_sent, execution, set_execution, test_executor, logging, set_logging)
 }
 
 async fn save<S: Section + Clone + Send + 'static>(runtime: Runtime, section: S) -> Reply<S> {
@@ -34,6 +36,12 @@ async fn privacy(State(runtime): State<Runtime>) -> Reply<Privacy> {
 #[utoipa::path(put, path = "/settings/privacy", request_body = Privacy, responses((status = OK, body = Privacy)))]
 async fn set_privacy(State(runtime): State<Runtime>, Json(privacy): Json<Privacy>) -> Reply<Privacy> {
     save(runtime, privacy).await
+}
+
+/// All that a model is sent, by class, under the present settings.
+#[utoipa::path(get, path = "/settings/privacy/sent", responses((status = OK, body = Page<Disclosure>)))]
+async fn what_is_sent(State(runtime): State<Runtime>) -> Reply<Page<Disclosure>> {
+    blocking(move || Ok(whole(runtime.engine.providers.gate().privacy()?.disclosures()))).await
 }
 
 #[utoipa::path(get, path = "/settings/execution", responses((status = OK, body = Execution)))]
