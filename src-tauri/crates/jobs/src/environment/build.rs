@@ -52,8 +52,8 @@ pub(super) async fn extended(
     let lines: Vec<_> = pins.chain(packages.iter().map(String::as_str)).collect();
     fs::write(&wanted, lines.join("\n")).map_err(cache_failure)?;
 
-    let mut resolve = tools.uv();
-    resolve.args(["pip", "compile", "--quiet", "--generate-hashes", "--no-header", "--no-annotate"]);
+    let mut resolve = tools.uv_pip("compile")?;
+    resolve.args(["--quiet", "--generate-hashes", "--no-header", "--no-annotate"]);
     resolve.args(["--only-binary", ":all:", "--python"]).arg(&python).arg(&wanted);
     let hint = "Check the name and the connection. A package needs a wheel for this computer, and must work with the \
                 base packages' versions.";
@@ -90,8 +90,8 @@ async fn install(tools: &Tools, environment: &Environment, python: &Path, progre
 
     let lock = root.join("requirements.lock");
     fs::write(&lock, &environment.lock).map_err(cache_failure)?;
-    let mut sync = tools.uv();
-    sync.args(["pip", "sync", "--quiet", "--require-hashes", "--only-binary", ":all:", "--no-compile-bytecode"]);
+    let mut sync = tools.uv_pip("sync")?;
+    sync.args(["--quiet", "--require-hashes", "--only-binary", ":all:", "--no-compile-bytecode"]);
     sync.arg("--python").arg(environment.python()).arg(lock);
     tools.run(&mut sync, "install Python packages", CHECK_NETWORK).await?;
     super::sample_data::remove(root).map_err(cache_failure)?;

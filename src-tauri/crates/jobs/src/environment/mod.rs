@@ -1,6 +1,7 @@
 //! Locked Python environments, each built once in the cache and shared by all data directories.
 
 mod build;
+mod mirror;
 mod own;
 pub(crate) mod sample_data;
 mod tools;

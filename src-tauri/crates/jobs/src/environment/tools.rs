@@ -10,6 +10,7 @@ use study::{Code, Failure, Result};
 use tokio::process::Command;
 
 use super::cache_failure;
+use super::mirror::Mirror;
 
 const UV_LOCK: &str = include_str!("../../../../../python/environment/uv.lock");
 const UV: &str = if cfg!(windows) { r"bin\uv.exe" } else { "bin/uv" };
@@ -128,6 +129,17 @@ impl Tools {
             .env("UV_CACHE_DIR", self.cache.join("downloads"))
             .env("UV_PYTHON_INSTALL_DIR", self.cache.join("python"));
         command
+    }
+
+    /// A command of uv that reaches the package index.
+    pub fn uv_pip(&self, subcommand: &str) -> Result<Command> {
+        let (mut command, mirror) = (self.uv(), Mirror::of_pip()?);
+        command.args(["pip", subcommand]);
+        mirror.pass_to_uv(&mut command);
+        if !matches!(self.network.get("SSL_CERT_FILE"), Some(Some(_))) {
+            command.envs(mirror.certificates().map(|path| ("SSL_CERT_FILE", path)));
+        }
+        Ok(command)
     }
 
     /// Takes uv from its wheel, checked against our hashes. pip fetches it, so the user's package mirror is used.
