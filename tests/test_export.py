@@ -156,6 +156,8 @@ def test_a_crate_holds_the_study_and_no_key_or_personal_path(agent, provider):
     for secret in ["sk-never-exported", "own *folder", "own \\*folder", str(agent.data), f"{Path.home()}/"]:
         assert not [name for name, content in files.items() if secret.encode() in content], secret
     assert agent("verify", crate) == {"ok": True, "files": len(files), "problems": [], "run_id": state["run_id"]}
+    [software] = [it for it in json.loads(files[METADATA])["@graph"] if it["@type"] == "SoftwareApplication"]
+    assert software["url"] in files or software["url"].startswith("https://")
     assert "exists" in agent.refused("export", state["run_id"], "--out", crate)["message"]
 
     bare = export(agent, state, "--no-inputs", name="bare.zip")
@@ -206,7 +208,7 @@ open("outputs/count.txt", "w").write("1")
     assert agent("reproduce", crate)["ok"]
     run_notebook(crate)
     said = agent.plain("export", state["run_id"], "--out", "bare.zip", "--no-inputs").stdout
-    assert "treated.txt" in said and "data.csv" not in said
+    assert "step.py" in said and "treated.txt" not in said and "data.csv" not in said
 
 
 def test_the_notebook_reads_text_as_text_and_unpacks_as_the_runtime_does(agent):

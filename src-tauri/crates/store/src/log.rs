@@ -47,11 +47,17 @@ impl Store {
 
     /// Folds all but the progress events.
     pub fn open_log(&self, id: &str) -> Result<Log> {
-        let log = self.log_key(id)?;
-        let study = fold(id, &self.database.read(|connection| facts_in(connection, log))?);
-        let mut study = study.ok_or_else(|| Failure::internal(format!("The log of {id} has no first event.")))?;
+        let mut study = self.fold_edited(id, |fact| fact)?;
         study.changed.clear();
         Ok(Log::new(self, study, self.counts(id)?, self.last_event_time(id)?))
+    }
+
+    /// The study that a log would make if each event had gone through `edit`.
+    pub fn fold_edited(&self, id: &str, edit: impl Fn(Fact) -> Fact) -> Result<Study> {
+        let log = self.log_key(id)?;
+        let facts = self.database.read(|connection| facts_in(connection, log))?;
+        let facts: Vec<_> = facts.into_iter().map(|(seq, time, fact)| (seq, time, edit(fact))).collect();
+        fold(id, &facts).ok_or_else(|| Failure::internal(format!("The log of {id} has no first event.")))
     }
 }
 

@@ -18,7 +18,7 @@ export function ExportDialog({ id, onClose }: { id: string; onClose: () => void 
         </p>
         <Toggle
           label="Include the input data"
-          hint="Without them, a reader needs a copy to reproduce the study. Figures and predictors can still show values."
+          hint="Without them it holds only the contract, the winning code and the scores, and a reader needs a copy of the data to reproduce it."
           checked={inputs}
           onChange={setInputs}
         />

@@ -11,13 +11,16 @@ use study::{Artifact, Blob, Code, Failure, Result, RunSetup, RunState, StorageCo
 use utoipa::ToSchema;
 
 use super::paths::PersonalPaths;
-use super::{NOTEBOOK_FILE, RECIPE_FILE, Record, STUDY_FILE, notebook, recipe};
+use super::without_data::WithoutData;
+use super::{NOTEBOOK_FILE, RECIPE_FILE, Record, SOFTWARE_FILE, STUDY_FILE, notebook, recipe};
 use crate::Operations;
 
 /// A larger file is copied as it is.
 pub(super) const LARGEST_TEXT: u64 = 8 << 20;
 /// The types of what the runtime wrote to be read. Any other file may be run or compared, so no byte of it changes.
 const ACCOUNTS: [&str; 5] = ["environment", "report", "figure", "evaluation", "validation"];
+
+const SOFTWARE: &str = include_str!("../../templates/software.md");
 
 pub(super) enum Content {
     Stored(Blob),
@@ -29,6 +32,7 @@ pub(super) struct Draft {
     pub record: Record,
     pub files: IndexMap<String, Content>,
     pub personal: PersonalPaths,
+    pub without_data: Option<WithoutData>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -74,21 +78,25 @@ impl Operations {
         Ok(ExportPreview { files_with_personal_paths })
     }
 
-    /// A published solver holds the files that were attached to some study, and a validation quotes them.
-    fn holds_inputs(&self, artifact: &Artifact) -> Result<bool> {
+    /// Whether it is code or a statement of the task, and was not made from the data. A published solver holds the
+    /// files that were attached to some study.
+    fn is_free_of_data(&self, artifact: &Artifact, winning_scripts: &[String]) -> Result<bool> {
         Ok(match artifact.kind.as_str() {
-            "input" | "table" | "validation" => true,
-            "plugin" => Package::stored(self.engine.store.blobs.read(&artifact.blob())?)?.manifest.solver.is_some(),
+            "contract" | "environment" | "adapter" => true,
+            "script" => winning_scripts.contains(&artifact.id),
+            "plugin" => Package::stored(self.engine.store.blobs.read(&artifact.blob())?)?.manifest.solver.is_none(),
             _ => false,
         })
     }
 
     fn record(&self, study: &Study, run: &RunSetup, personal: &PersonalPaths, with_inputs: bool) -> Result<Record> {
+        let (state, path) =
+            (study.run_state(run, self.engine.store.counts(&study.id)?.all), recipe::winning_path(study));
+        let scripts: Vec<_> = path.iter().filter_map(|step| step.proposal.script.clone()).collect();
         let mut included = Vec::new();
         for artifact in study.artifacts.values() {
-            included.extend((with_inputs || !self.holds_inputs(artifact)?).then_some(artifact));
+            included.extend((with_inputs || self.is_free_of_data(artifact, &scripts)?).then_some(artifact));
         }
-        let (state, path) = (self.engine.store.run_state(&study.id)?, recipe::winning_path(study));
         Ok(Record {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             // Metrics are compared by their names, which can come from the data.
@@ -96,7 +104,8 @@ impl Operations {
             inputs: run.inputs.iter().map(|(name, it)| (name.clone(), it.attachment.profile.sha256.clone())).collect(),
             artifacts: study.artifacts.clone(),
             paths: place(&included, run, with_inputs),
-            scripts: path.iter().filter_map(|step| step.proposal.script.clone()).collect(),
+            scripts,
+            without_data: !with_inputs,
             outputs: path.iter().flat_map(|step| step.outputs.clone()).collect(),
         })
     }
@@ -109,7 +118,10 @@ impl Operations {
             return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", study.status), hint));
         };
         let personal = PersonalPaths::of(run, &self.engine.folders);
-        let record = self.record(study, run, &personal, with_inputs)?;
+        let without_data = (!with_inputs).then(|| WithoutData::of(study, run));
+        let bare =
+            without_data.as_ref().map(|it| self.engine.store.fold_edited(id, |fact| it.fact(fact))).transpose()?;
+        let record = self.record(bare.as_ref().unwrap_or(study), run, &personal, with_inputs)?;
         // Two inputs that are the same file are one artifact, and each needs its own path.
         let inputs = run.inputs.iter().filter(|_| with_inputs);
         let inputs = inputs.filter_map(|(name, it)| Some((recipe::input_path(name, run), it.artifact.as_ref()?)));
@@ -124,16 +136,24 @@ impl Operations {
             };
             files.insert(path, content);
         }
+        if let Some(bare) = bare.filter(|_| study.artifacts.values().any(|artifact| artifact.kind == "report")) {
+            let report = engine::report_of_log(&bare)?;
+            files.extend(report.map(|(name, text)| (name.to_owned(), Content::Text(personal.remove(&text)))));
+        }
 
         let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
         let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?.unwrap_or_default();
         if let Some(mut contract) = recipe::of(study, run, &record.paths, &lock) {
             contract.objective = personal.remove(&contract.objective);
             files.insert(RECIPE_FILE.to_owned(), Content::Text(contract.to_yaml()?));
-            let notebook = notebook::of(study, run, &record, blobs)?;
-            files.insert(NOTEBOOK_FILE.to_owned(), Content::Text(format!("{notebook:#}\n")));
+            // A notebook takes the clean tables and the built-in steps' outputs from the crate.
+            if with_inputs {
+                let notebook = notebook::of(study, run, &record, blobs)?;
+                files.insert(NOTEBOOK_FILE.to_owned(), Content::Text(format!("{notebook:#}\n")));
+            }
         }
+        files.insert(SOFTWARE_FILE.to_owned(), Content::Text(SOFTWARE.to_owned()));
         files.insert(STUDY_FILE.to_owned(), Content::Text(format!("{:#}\n", json!(record))));
-        Ok(Draft { record, files, personal })
+        Ok(Draft { record, files, personal, without_data })
     }
 }

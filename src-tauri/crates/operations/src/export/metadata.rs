@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use study::{Blob, Status};
 
 use super::paths::file_name;
-use super::{Contents, METADATA_FILE, RECIPE_FILE, Record};
+use super::{Contents, METADATA_FILE, RECIPE_FILE, Record, SOFTWARE_FILE};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -64,7 +64,14 @@ pub(super) fn describe(record: &Record, contents: &Contents) -> Value {
             "name": "Not stated",
             "description": "The export grants no licence. Its inputs keep the terms under which they were obtained.",
         }),
-        json!({"@id": "#runtime", "@type": "SoftwareApplication", "name": "Scientific Agent", "version": record.version}),
+        json!({
+            "@id": "#runtime",
+            "@type": "SoftwareApplication",
+            "name": "Scientific Agent",
+            "version": record.version,
+            // The format requires one. A release knows its repository, and any other build has the crate's own page.
+            "url": option_env!("SCIENTIFIC_AGENT_HOMEPAGE").unwrap_or(SOFTWARE_FILE),
+        }),
         json!({
             "@id": "#run",
             "@type": "CreateAction",

@@ -8,6 +8,7 @@ mod read;
 mod recipe;
 mod reproduce;
 mod software;
+mod without_data;
 mod write;
 
 use indexmap::IndexMap;
@@ -24,6 +25,7 @@ const SEAL_FILE: &str = "ro-crate-metadata.json.sha256";
 const STUDY_FILE: &str = "study.json";
 const RECIPE_FILE: &str = "reproduce.yaml";
 const EVENTS_FILE: &str = "events.jsonl";
+const SOFTWARE_FILE: &str = "scientific-agent.md";
 const NOTEBOOK_FILE: &str = "notebook.ipynb";
 
 /// `study.json`.
@@ -41,6 +43,9 @@ struct Record {
     /// The artifacts that hold the winning path's scripts, and those that it left.
     scripts: Vec<String>,
     outputs: Vec<String>,
+    /// It holds nothing that was made from the data but scores.
+    #[serde(default)]
+    without_data: bool,
 }
 
 impl Record {

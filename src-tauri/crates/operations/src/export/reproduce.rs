@@ -16,6 +16,7 @@ use utoipa::ToSchema;
 
 use super::read::{Unpacked, invalid};
 use super::software::{OFFER, advise};
+use super::without_data::rename_scores;
 use super::{RECIPE_FILE, Record, recipe};
 use crate::{LOOK_AGAIN, Operations, absolute};
 
@@ -225,7 +226,12 @@ impl CheckedCrate {
 
     fn compare(&self, engine: &Engine, study: &Study) -> Result<Reproduction> {
         let (record, tolerance, blobs) = (&self.record, self.tolerance, &engine.store.blobs);
-        let state = engine.store.run_state(&study.id)?;
+        let mut state = engine.store.run_state(&study.id)?;
+        if let Some(verdict) = study.verdict.as_ref().filter(|_| record.without_data) {
+            let mut scores = verdict.scores.clone();
+            rename_scores(&record.run.contract, &mut scores);
+            state.metrics = study.metrics(&scores);
+        }
         let values = |metrics: &[Metric]| -> IndexMap<String, f64> {
             metrics.iter().map(|metric| (metric.score.name.clone(), metric.score.value)).collect()
         };
@@ -260,6 +266,15 @@ impl CheckedCrate {
                     None => Some("the new run did not leave it".to_owned()),
                 };
                 files.push(ComparedFile { name: name.clone(), difference });
+            }
+            // Of a file that the crate leaves out, only the hash is known.
+            let recorded = record.outputs.iter().filter(|id| !record.paths.contains_key(*id));
+            for artifact in recorded.filter_map(|id| record.artifacts.get(id)) {
+                let mut all_left = study.candidates.values().flat_map(|step| study.outputs_of(step));
+                let same = all_left.find(|it| it.sha256 == artifact.sha256);
+                let difference =
+                    same.is_none().then(|| "no new file has its hash, and the crate leaves it out".to_owned());
+                files.push(ComparedFile { name: same.unwrap_or(artifact).name.clone(), difference });
             }
         }
         let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");

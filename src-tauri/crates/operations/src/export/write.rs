@@ -5,14 +5,16 @@ use std::io::{BufReader, BufWriter, Read, Seek, Write};
 
 use host::archives::{Archive, may_compress};
 use host::copy_and_hash;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 use store::EventQuery;
-use study::{Code, Failure, Result, StorageContext};
+use study::{Code, Event, Fact, Failure, Result, StorageContext};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::contents::{Content, Draft, LARGEST_TEXT};
 use super::paths::PersonalPaths;
+use super::without_data::WithoutData;
 use super::{Contents, EVENTS_FILE, METADATA_FILE, SEAL_FILE, metadata};
 use crate::Operations;
 
@@ -55,22 +57,18 @@ fn check_readable(file: &File) -> Result<()> {
     })
 }
 
-/// Takes out of an event what it quotes of the data.
-fn drop_samples(kind: &str, data: &mut Value) {
-    if kind == "run.created" {
-        for input in data["inputs"].as_object_mut().into_iter().flat_map(|inputs| inputs.values_mut()) {
-            let profile = &mut input["attachment"]["profile"];
-            *profile = json!({"type": profile["type"], "sha256": profile["sha256"], "size": profile["size"]});
-        }
-    } else if kind == "data.prepared" {
-        *data = json!({"notes": data["notes"], "rows": data["rows"], "fingerprint": data["fingerprint"]});
-    }
+fn leave_data_out(event: &mut Event, without_data: &WithoutData) -> Result<()> {
+    let fact = Fact::deserialize(json!({"type": event.kind, "data": event.data})).map_err(Failure::internal)?;
+    let fact = without_data.fact(fact);
+    (event.summary, event.data) = (fact.summary(), json!(fact)["data"].take());
+    Ok(())
 }
 
 impl Operations {
     /// The crate of a run that has ended, as a file with no name that is ready to be read.
     pub fn export(&self, id: &str, with_inputs: bool) -> Result<File> {
-        let (Draft { record, files, personal }, blobs) = (self.draft(id, with_inputs)?, &self.engine.store.blobs);
+        let (Draft { record, files, personal, without_data }, blobs) =
+            (self.draft(id, with_inputs)?, &self.engine.store.blobs);
         let scratch = blobs.scratch()?;
         let file = tempfile::tempfile_in(scratch.path()).storage(WRITING)?;
         let archive = ZipWriter::new(BufWriter::new(file.try_clone().storage(WRITING)?));
@@ -84,7 +82,7 @@ impl Operations {
             }?;
         }
         let mut events = tempfile::tempfile_in(scratch.path()).storage(WRITING)?;
-        self.write_events(id, &personal, with_inputs, BufWriter::new(&events))?;
+        self.write_events(id, &personal, without_data.as_ref(), BufWriter::new(&events))?;
         let size = events.stream_position().and_then(|size| events.rewind().map(|()| size)).storage(WRITING)?;
         writer.add(EVENTS_FILE, size, events)?;
         writer.add_text(METADATA_FILE, &format!("{:#}\n", metadata::describe(&record, &writer.contents)))?;
@@ -94,14 +92,20 @@ impl Operations {
         writer.file.rewind().storage(WRITING).map(|()| writer.file)
     }
 
-    fn write_events(&self, id: &str, personal: &PersonalPaths, with_inputs: bool, mut to: impl Write) -> Result<()> {
+    fn write_events(
+        &self,
+        id: &str,
+        personal: &PersonalPaths,
+        without_data: Option<&WithoutData>,
+        mut to: impl Write,
+    ) -> Result<()> {
         let mut query = EventQuery::default();
         loop {
             let (events, has_more) = self.engine.store.events(id, &query, EVENTS_AT_ONCE)?;
             for mut event in events {
                 query.after = Some(event.seq);
-                if !with_inputs {
-                    drop_samples(&event.kind, &mut event.data);
+                if let Some(without_data) = without_data {
+                    leave_data_out(&mut event, without_data)?;
                 }
                 let line = personal.remove_from(json!(event));
                 serde_json::to_writer(&mut to, &line).storage(WRITING)?;

@@ -26,7 +26,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Extent {
-    /// With false, the inputs are left out, with the tables and published solvers that were made from them.
+    /// With false, the inputs are left out, with all that was made from them but the scores.
     inputs: Option<bool>,
 }
 

@@ -1,0 +1,268 @@
+"""Marks in cells, files and job output, looked for in all that a model is sent and in all that is exported."""
+
+import io
+import json
+import random
+import zipfile
+
+import pandas as pd
+import pytest
+
+import dipole
+import kinds
+from benchmarking import formula, spec
+from harness import eventually
+from planning import plan
+from scripted_provider import Reply
+from searching import predictor_script, proposal
+
+CELL, DOCUMENT, PRINTED = "cellmark", "documentmark", "printedmark"
+# Every number of the target starts so, and no score does.
+NUMBER = "7654"
+SWITCHES = ["sample_rows", "documents", "job_output"]
+CHOICES = [{name: name not in off for name in SWITCHES} for off in [[], *([it] for it in SWITCHES), SWITCHES]]
+ALL_ON, ALL_OFF = CHOICES[0], CHOICES[-1]
+
+# It says all that it can read, in every way that a job can. Its own text holds no mark.
+TELL = """
+import json, pathlib, sys
+files = sorted(it for it in pathlib.Path("inputs").rglob("*") if it.is_file())
+told = " ".join(it.read_text()[:150].replace("\\n", " ") for it in files) + " printed" + "mark"
+print(told)
+print(told, file=sys.stderr)
+open("progress.jsonl", "a").write(json.dumps({"message": told, "metrics": {told[-60:]: 1}}) + "\\n")
+"""
+NOTES = proposal(f"{TELL}\nopen('outputs/notes.md', 'w').write(told)")
+CRASH = proposal(f"{TELL}\nraise KeyError(told)")
+# The evaluator cannot read this, and quotes it.
+MISREAD = proposal(
+    f"{TELL}\njson.dump({{'formula': 'k*a', 'start': {{'k': told}}}}, open('outputs/formula.json', 'w'))"
+)
+RESULTS = proposal(
+    f"{TELL}\njson.dump({{'told': told}}, open('outputs/results.json', 'w'))\n"
+    "open('outputs/' + ''.join(filter(str.isalnum, told))[-200:], 'w').write('')"
+)
+END = Reply(status=401)
+
+
+def table():
+    chance = random.Random(0)
+    rows = [(f"{CELL}{'xyz'[row % 3]}", chance.randrange(50), chance.randrange(50)) for row in range(60)]
+    frame = pd.DataFrame(rows, columns=["label", "a", "b"])
+    return frame.assign(y=765400.5 + (frame.a * 7 + frame.b * 13) % 10)
+
+
+def marks_in(text):
+    return {CELL if mark == NUMBER else mark for mark in [CELL, NUMBER, DOCUMENT, PRINTED] if mark in text}
+
+
+def sent(agent, provider, choice, replies, study):
+    """The marks in each byte that the provider got from a study that took all the replies."""
+    agent.api("PUT", "/settings/privacy", choice)
+    before = len(provider.requests)
+    provider.queue(*replies)
+    study()
+    assert len(provider.requests) - before == len(replies)
+    return marks_in(json.dumps([request.body for request in provider.requests[before:]]))
+
+
+def allowed(choice, *marks):
+    switch = {CELL: "sample_rows", DOCUMENT: "documents", PRINTED: "job_output"}
+    return {mark for mark in marks if choice[switch[mark]]}
+
+
+HOLDOUT = {"target": "y", "split": "random", "folds": 1}
+
+
+def two_calls(agent):
+    """A search whose second prompt tells of the first one's script."""
+    return kinds.contract(agent, table(), "formula", "r2 >= 0.99", holdout=HOLDOUT, budget={"model_calls": 2})
+
+
+def benchmark(agent, **config):
+    return spec(agent, {"law": json.loads(two_calls(agent).read_text())}, config={"provider": "scripted"} | config)
+
+
+@pytest.mark.parametrize("choice", CHOICES, ids=lambda it: "+".join(filter(it.get, it)) or "none")
+class TestUnderEachChoice:
+    def test_a_search_on_a_table(self, agent, provider, choice):
+        agent.use(provider)
+        path = two_calls(agent)
+        for first in [CRASH, NOTES, MISREAD]:
+            found = sent(agent, provider, choice, [first, END], lambda: agent("run", path, status=1))
+            assert found == (allowed(choice, CELL, PRINTED) if choice["sample_rows"] else set())
+
+    def test_an_analysis_of_a_table_and_a_document(self, agent, provider, choice):
+        agent.write("protocol.md", f"The {DOCUMENT} protocol.")
+        agent.use(provider)
+        attached = ["--attach", kinds.write_table(agent, table()), "--attach", "protocol.md"]
+        replies = [plan("y", kind="analyse"), CRASH, END]
+        found = sent(agent, provider, choice, replies, lambda: agent("ask", "Sum up", *attached, "--yes", status=1))
+        assert found == ({CELL, DOCUMENT, PRINTED} if choice == ALL_ON else allowed(choice, CELL))
+
+    def test_a_solver_with_a_table_beside_its_deck(self, agent, provider, choice):
+        agent.write("antenna/README.md", f"The {DOCUMENT} antenna.")
+        agent.write("antenna/dipole.nec", f"CM {DOCUMENT}\n".encode() + dipole.DECK.read_bytes())
+        kinds.write_table(agent, table(), "antenna/measured.csv")
+        agent.use(provider)
+        read = "(attached / 'measured.csv').read_text()[:40] + (attached / 'README.md').read_text()"
+        write = f"def write(parameters, folder, attached): raise ValueError('printed' + 'mark' + {read})"
+        replies = [{"means": "surrogate"}, dipole.domain("antenna"), dipole.code(write=write), END]
+        found = sent(
+            agent, provider, choice, replies, lambda: agent.refused("ask", "Go", "--attach", "antenna", "--yes")
+        )
+        quoted = allowed(choice, DOCUMENT, CELL) if choice["documents"] else set()
+        assert found == ({CELL, DOCUMENT, PRINTED} if choice == ALL_ON else quoted)
+
+    def test_a_follow_up_of_a_written_study(self, agent, provider, choice):
+        agent.write("step.py", f"open('outputs/{DOCUMENT}'[:9], 'w').write('')")
+        prepare = {"data": {"exclude": [{"column": "label", "equals": f"{CELL}x"}]}}
+        earlier = kinds.run(agent, table(), "rerun", "rerun.match >= 1", steps=[{"script": "step.py"}], prepare=prepare)
+        agent.use(provider)
+        arguments = ["ask", "Again", "--follow-up", earlier["run_id"], "--yes"]
+        found = sent(agent, provider, choice, [plan("y", kind="analyse"), END], lambda: agent(*arguments, status=1))
+        assert found == allowed(choice, CELL, DOCUMENT)
+
+
+@pytest.mark.parametrize(
+    ("own", "written", "expected"),
+    [
+        (ALL_ON, ALL_ON, {CELL, PRINTED}),
+        (ALL_OFF, ALL_ON, set()),
+        (ALL_ON | {"job_output": False}, {}, {CELL}),
+        (ALL_ON, {"sample_rows": False}, set()),
+    ],
+)
+def test_a_benchmark_can_narrow_the_settings_and_not_widen_them(agent, provider, own, written, expected):
+    agent.use(provider)
+    path = benchmark(agent, privacy=written)
+    assert sent(agent, provider, own, [CRASH, CRASH], lambda: agent("benchmark", path)) == expected
+
+
+@pytest.mark.parametrize("choice", [ALL_ON, ALL_OFF], ids=["all", "none"])
+def test_a_prediction_and_its_deliverables(agent, provider, choice):
+    agent.use(provider)
+    exact = proposal(predictor_script("765400.5 + (frame.a * 7 + frame.b * 13) % 10", TELL))
+    broken = proposal("raise ValueError('printed' + 'mark')")
+    example = proposal("import pandas, predictor\nprint(predictor.predict(pandas.DataFrame({'a': [1], 'b': [2]})))")
+    guide = dict.fromkeys(["input", "output", "domain", "fallback"], "Words")
+    wanted = ["MINIMAL_EXAMPLE", "USAGE_GUIDE"]
+    path = kinds.contract(agent, table(), "regression", "r2 >= 0.99", holdout=HOLDOUT, deliverables=wanted)
+    replies = [exact, broken, example, Reply(guide, schema_name="usage_guide")]
+    assert sent(agent, provider, choice, replies, lambda: agent("run", path)) == allowed(choice, CELL, PRINTED)
+
+
+@pytest.mark.parametrize("choice", [ALL_ON, ALL_OFF], ids=["all", "none"])
+def test_a_search_that_a_plugin_judges(agent, provider, choice):
+    agent("plugin", "new", "demo")
+    agent("plugin", "install", "demo")
+    agent("plugin", "enable", "demo", "--trust")
+    agent.use(provider)
+    inputs = {"truth": "demo/examples/truth.csv"}
+    evaluation = {"artifact_inputs": {"estimate": "smoothed.csv", "truth": "truth"}}
+    fields = {"inputs": inputs, "capabilities": ["demo.score"], "evaluation": evaluation}
+    path = kinds.contract(agent, table(), "", "signal_rmse <= 0.1", **fields)
+    found = sent(agent, provider, choice, [CRASH, END], lambda: agent("run", path, status=1))
+    assert found == allowed(choice, CELL, PRINTED)
+
+
+def test_a_change_applies_to_a_study_and_to_a_trial_that_are_running(agent, provider):
+    agent.use(provider)
+    for start in [
+        lambda: agent("run", two_calls(agent), "--detach"),
+        lambda: agent.api("POST", "/benchmarks", {"spec": str(benchmark(agent))}),
+    ]:
+        agent.api("PUT", "/settings/privacy", ALL_ON)
+        provider.requests.clear()
+        provider.queue(first := Reply(CRASH, silent=True), CRASH)
+        start()
+        eventually(lambda: provider.requests)
+        agent.api("PUT", "/settings/privacy", ALL_OFF)
+        first.release()
+        eventually(lambda: len(provider.requests) == 2)
+        assert [marks_in(request.text) for request in provider.requests] == [{CELL}, set()]
+
+
+def test_the_switches_and_the_list_of_what_is_sent(agent):
+    assert agent("privacy") == ALL_ON
+    assert agent("privacy", "--documents", "off") == ALL_ON | {"documents": False}
+    assert agent("privacy", "--job-output", "off") == ALL_OFF | {"sample_rows": True} == agent.get("/settings/privacy")
+    listed = agent.get("/settings/privacy/sent")["items"]
+    assert {it["setting"]: it["sent"] for it in listed} == ALL_OFF | {"sample_rows": True, None: True}
+    said = agent.plain("privacy").stdout
+    assert "withheld (--documents off)" in said and all(item in said for it in listed for item in it["items"])
+    agent.api("PUT", "/settings/privacy", {"document": False}, status=422)
+    # Settings and clients that know only two switches.
+    for both in [True, False]:
+        (agent.data / "settings.json").write_text(json.dumps({"privacy": {"sample_rows": both, "job_output": both}}))
+        assert agent("privacy") == dict.fromkeys(SWITCHES, both)
+
+
+def holding(archive):
+    """The members, and those of archives within, whose name or content has a mark."""
+    with zipfile.ZipFile(io.BytesIO(archive)) as packed:
+        members = {name: packed.read(name) for name in packed.namelist()}
+    # A hash, a time or a score can hold a few digits by chance, but not those of a whole value.
+    marks = [CELL, DOCUMENT, PRINTED, *(f"{NUMBER}0{digit}.5" for digit in range(10))]
+    found = [name for name, content in members.items() if any(it.encode() in name.encode() + content for it in marks)]
+    return found + [inner for name, content in members.items() if name.endswith(".zip") for inner in holding(content)]
+
+
+def searched(agent, provider):
+    agent.use(provider)
+    provider.queue(MISREAD, NOTES, CRASH, formula("k*a + 765000"))
+    return kinds.run(agent, table(), "formula", "r2 >= 0.99", 1, holdout=HOLDOUT, search={"candidates": 4})
+
+
+def classified(agent, _):
+    steps = [{"script": "step.py"}]
+    source = "f'def predict(rows): return [{pandas.read_csv(files[0]).label[0]!r}] * len(rows)'"
+    agent.write("step.py", f"import pandas\n{TELL}\nopen('outputs/predictor.py', 'w').write({source})")
+    fields = {"holdout": HOLDOUT | {"target": "label"}, "deliverables": ["PREDICTOR", "USAGE_GUIDE", "TABLE"]}
+    return kinds.run(agent, table(), "classification", "accuracy >= 0", steps=steps, **fields)
+
+
+def compared(agent, _):
+    steps = [kinds.step("groups.compare", y="y", group="label")]
+    return kinds.run(agent, table(), "compare", "compare.units >= 3", steps=steps)
+
+
+def analysed(agent, _):
+    agent.write("protocol.md", f"The {DOCUMENT} protocol.")
+    agent.write("step.py", RESULTS["script"])
+    fields = {"inputs": {"protocol": "protocol.md"}, "steps": [{"script": "step.py"}]}
+    return kinds.run(agent, table(), "rerun", "rerun.match >= 1", **fields)
+
+
+def failed(agent, _):
+    agent.write("step.py", CRASH["script"])
+    return kinds.run(agent, table(), "rerun", "rerun.match >= 1", 1, steps=[{"script": "step.py"}])
+
+
+@pytest.mark.parametrize("study", [searched, classified, compared, analysed, failed])
+def test_a_crate_without_inputs_and_the_diagnostics_hold_no_mark(agent, provider, study):
+    state = study(agent, provider)
+    agent("export", state["run_id"], "--out", "whole.zip")
+    agent("export", state["run_id"], "--out", "bare.zip", "--no-inputs")
+    assert "events.jsonl" in holding((agent.folder / "whole.zip").read_bytes())
+    bare = (agent.folder / "bare.zip").read_bytes()
+    assert holding(bare) == []
+    assert "mark" not in json.dumps(agent.get("/diagnostics")).replace("benchmark", "")
+
+    opened = agent.api("POST", "/crates/open", bare)
+    assert (opened["run"]["status"], opened["run"]["conclusive"]) == (state["status"], state["conclusive"])
+    assert [it["value"] for it in opened["run"]["metrics"]] == [it["value"] for it in state["metrics"]]
+    if state["metrics"]:
+        assert state["metrics"][0]["name"] in opened["report"]
+        given = [f"--input={name}={agent.folder / path}" for name, path in state["contract"]["inputs"].items()]
+        found = agent("reproduce", "bare.zip", *given)
+        assert len(found["metrics"]) == len(state["metrics"]) and len(found["files"]) == 2 * (study is analysed)
+
+
+def test_a_file_that_a_crate_leaves_out_is_compared_by_its_hash(agent):
+    agent.write("step.py", "import os\nopen('outputs/unit.txt', 'w').write(os.environ.get('UNIT', 'none'))")
+    agent("executor", "set", "--variable", "UNIT=mm")
+    state = kinds.run(agent, None, "rerun", "rerun.match >= 1", steps=[{"script": "step.py"}])
+    agent("export", state["run_id"], "--out", "bare.zip", "--no-inputs")
+    assert "hash" in agent("reproduce", "bare.zip", status=1)["files"][0]["difference"]
+    assert agent("reproduce", "bare.zip", "--own-software")["files"] == [{"name": "unit.txt", "difference": None}]
