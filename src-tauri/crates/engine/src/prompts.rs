@@ -23,7 +23,7 @@ const OWN_MESSAGES: [Code; 5] =
 pub(crate) fn offer(engine: &Engine, study: &Study, purpose: &Purpose) -> Result<Offer> {
     let (route, outline) = match &study.setup {
         Setup::Plan(setup) => match planner::next(setup, &study.planning)? {
-            Next::Ask(outline) => (Route::Reasoning, outline),
+            Next::Ask(outline) => (Route::Reasoning, *outline),
             _ => return Err(Failure::internal("The planner has nothing to ask the model.")),
         },
         Setup::Run(run) => {

@@ -161,8 +161,8 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
         Class::Documents => (
             "Documents and decks",
             &[
-                "To plan a study of a solver: the first 16 kB of its deck or README, and four small text files of its \
-                 folder.",
+                "To plan a study of a solver: the first 16 kB of its deck or README, and up to four small text files of \
+                 its folder in full, which may be tables.",
                 "The adapter of a study that you follow up, and your own script from one that you follow up or pick.",
             ],
         ),

@@ -32,7 +32,7 @@ const MOST_ATTEMPTS: usize = 3;
 const MAIN_INPUT: &str = "data";
 
 pub(crate) enum Next {
-    Ask(Outline),
+    Ask(Box<Outline>),
     Question(String),
     Draft { contract: Box<Contract>, assumptions: Vec<String> },
 }
@@ -152,7 +152,7 @@ pub(crate) fn ask(
         ("fault", fault.into()),
     ]);
     let prompt = templates::prompt("plan", facts);
-    Ok(Next::Ask(Outline { system, prompt, schema_name: name, schema: Content::names(schema) }))
+    Ok(Next::Ask(Box::new(Outline { system, prompt, schema_name: name, schema: Content::names(schema) })))
 }
 
 /// The schema of an object with just these fields. One whose schema is null is left out.
