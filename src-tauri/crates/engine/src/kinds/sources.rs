@@ -55,7 +55,7 @@ impl<'a> Sources<'a> {
 
     fn clean(&self, name: &str) -> Result<Table> {
         let (attachment, clean) = (self.attachments[name], self.scratch.path().join("clean.csv"));
-        inputs::clean_table(&(self.locate)(name)?, &attachment.name, &attachment.options, &clean)
+        inputs::clean_table(&(self.locate)(name)?, &attachment.name, &attachment.options_as_profiled(), &clean)
     }
 
     /// An input's table after the changes that the contract asks for, and those changes in words.

@@ -53,9 +53,8 @@ pub(super) fn of(study: &Study, run: &RunSetup, paths: &IndexMap<String, String>
         ..run.contract.clone()
     };
     (contract.budget.wall_seconds, contract.budget.jobs) = (study.limit.wall_seconds, study.limit.jobs);
-    for (name, input) in run.inputs.iter().filter(|(_, input)| input.attachment.options != Default::default()) {
-        contract.tables.insert(name.clone(), input.attachment.options.clone());
-    }
+    let options = run.inputs.iter().map(|(name, input)| (name.clone(), input.attachment.options_as_profiled()));
+    contract.tables.extend(options.filter(|(_, options)| *options != Default::default()));
     // What the runtime chose for this run is written down: the folds decide which rows train, and a pilot sizes a sweep.
     if let Some(holdout) = &mut contract.holdout {
         holdout.folds = preparation.detail["folds"].as_array().map(Vec::len).filter(|&folds| folds > 1);

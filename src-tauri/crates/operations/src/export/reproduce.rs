@@ -135,6 +135,10 @@ impl Operations {
         }
         let mut contract = Contract::unchecked(unpacked.text(RECIPE_FILE)?.into())?;
         point_at_inputs(&mut contract, &unpacked, &options.inputs)?;
+        // A crate that names no rules for a table was written when there were only the first.
+        for name in contract.inputs.keys() {
+            contract.tables.entry(name.clone()).or_default().rules.get_or_insert(1);
+        }
         let plugins = contract.plugins.iter().map(|pin| self.plugin_of(pin, &unpacked, &record));
         let plugins = plugins.collect::<Result<Vec<_>>>()?;
         // A package is checked and packed anew, which another version's compressor may do with other bytes.
