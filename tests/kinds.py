@@ -6,6 +6,17 @@ import json
 import pandas as pd
 import pytest
 
+# Copies the target of the nearest training row, which makes the most of any leak.
+NEAREST = """
+import pathlib, numpy as np, pandas as pd
+KNOWN = pd.read_csv(pathlib.Path(__file__).with_name("known.csv"))
+def predict(frame):
+    columns = [name for name in frame if name.startswith("x")]
+    distances = ((frame[columns].to_numpy()[:, None] - KNOWN[columns].to_numpy()) ** 2).sum(axis=2)
+    return KNOWN.y.to_numpy()[distances.argmin(axis=1)]
+"""
+KEEP_ROWS = "import shutil; shutil.copyfile('inputs/data.csv', 'outputs/known.csv')"
+
 
 def nine_digits(value):
     return pytest.approx(value, rel=1e-9, abs=1e-14)

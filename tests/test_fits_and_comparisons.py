@@ -193,11 +193,12 @@ def test_a_formula_that_was_searched_for_is_judged_on_sealed_rows(agent, provide
     assert scores(state)["r2"]["value"] == nine_digits(r2_score(test.y, np.exp(-b1 * test.x) / (b2 + b3 * test.x)))
 
 
-@pytest.mark.parametrize(("column", "conclusive"), [("cage", False), ("treatment_id", True)])
-def test_one_cage_for_each_group_cannot_be_told_from_the_treatment(agent, column, conclusive):
-    frame = pd.DataFrame({"treatment": ["control"] * 10 + ["drug"] * 10, column: ["A"] * 10 + ["B"] * 10})
+@pytest.mark.parametrize(("meaning", "conclusive"), [({}, False), ({"role": "category"}, True)])
+def test_one_cage_for_each_group_cannot_be_told_from_the_treatment(agent, meaning, conclusive):
+    frame = pd.DataFrame({"treatment": ["control"] * 10 + ["drug"] * 10, "Käfig": ["A"] * 10 + ["B"] * 10})
     frame["y"] = np.repeat([0, 0.6], 10) + np.random.default_rng(0).normal(0, 0.2, 20)
-    state = run(agent, frame, "compare", "compare.units >= 3", steps=[step("groups.compare", y="y", group="treatment")])
+    steps, codebook = [step("groups.compare", y="y", group="treatment")], {"data": {"Käfig": meaning}}
+    state = run(agent, frame, "compare", "compare.units >= 3", steps=steps, codebook=codebook)
     assert (state["conclusive"], "told apart" in words(state)) == (conclusive, not conclusive)
 
 

@@ -8,7 +8,20 @@ from PIL import Image
 from sklearn import datasets, metrics
 
 from harness import PENGUINS, eventually, failure_code
-from kinds import ask, contract, nine_digits, part, predictor_step, report, run, scores, words, write_table
+from kinds import (
+    KEEP_ROWS,
+    NEAREST,
+    ask,
+    contract,
+    nine_digits,
+    part,
+    predictor_step,
+    report,
+    run,
+    scores,
+    words,
+    write_table,
+)
 from planning import plan
 
 BY_BILL = """
@@ -28,15 +41,6 @@ def predict_proba(frame):
 def predict(frame):
     return (frame["mean radius"] < 14).astype(float)
 """
-NEAREST = """
-import pathlib, numpy as np, pandas as pd
-KNOWN = pd.read_csv(pathlib.Path(__file__).with_name("known.csv"))
-def predict(frame):
-    columns = [name for name in frame if name.startswith("x")]
-    distances = ((frame[columns].to_numpy()[:, None] - KNOWN[columns].to_numpy()) ** 2).sum(axis=2)
-    return KNOWN.y.to_numpy()[distances.argmin(axis=1)]
-"""
-KEEP_ROWS = "import shutil; shutil.copyfile('inputs/data.csv', 'outputs/known.csv')"
 
 
 def loaded(source):
@@ -91,7 +95,8 @@ def test_always_naming_the_common_class_is_not_conclusive(agent):
 def test_test_rows_that_all_have_one_target_settle_nothing(agent):
     frame = pd.DataFrame({"day": range(100), "y": np.maximum(0, 60 - np.arange(100))})
     steps = predictor_step(agent, "predict = lambda frame: [0] * len(frame)")
-    state = run(agent, frame, "regression", "r2 >= 0.9", holdout={"target": "y"}, steps=steps)
+    holdout = {"target": "y", "split": "time", "by": "day"}
+    state = run(agent, frame, "regression", "r2 >= 0.9", holdout=holdout, steps=steps)
     assert not state["conclusive"] and "the same in every scored row" in words(state)
 
 
@@ -174,6 +179,7 @@ def test_a_small_table_is_cross_validated_with_the_test_rows_in_no_fold(agent, p
 def test_the_planner_asks_for_the_unit_when_the_data_leave_it_open(agent, provider):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(480, 2)), columns=["x", "y"]).assign(origin=list("abcdefghijkl") * 40)
+    frame["y"] += np.tile(random.normal(0, 2, 12), 40)
     provider.queue(plan("y", 0.3), plan("y", 0.3))
     agent.use(provider)
     attachment = agent.api("POST", "/attachments/from-path", {"path": str(write_table(agent, frame))})
@@ -184,7 +190,7 @@ def test_the_planner_asks_for_the_unit_when_the_data_leave_it_open(agent, provid
     assert "independent unit" in question["text"] and "origin" in question["text"]
     agent.api("POST", f"{path}/answer", {"question": question["id"], "text": "Origin"})
     draft = eventually(lambda: agent.get(f"{path}/state")["draft"])
-    assert draft["contract"]["holdout"]["by"] == "origin"
+    assert draft["contract"]["codebook"] == {"data": {"origin": {"role": "unit"}}}
     shown = " ".join(draft["plain_words"])
     assert "5-fold cross-validation" in shown and "worth 2 independent units" in shown
 

@@ -49,6 +49,9 @@ def test_copies_in_other_forms_are_withheld_and_lookups_are_not(agent, evaluator
     hint = y + chance.normal(0, 0.2, 300)
     write_table(agent, frame[["x"]].assign(flag=chance.integers(0, 2, 300), zero=0, hint=hint), "more/extra.csv")
     agent.write("weights.pkl", b"\x80\x04N.")
+    shuffled.to_pickle(agent.folder / "more/frame.pkl")
+    shuffled.to_pickle(agent.folder / "more/packed.rds", compression="gzip")
+    np.savez_compressed(agent.folder / "more/arrays.npz", shuffled.select_dtypes("number").to_numpy("float32"))
     inputs = {"more": "more", "renamed": "renamed.csv", "sites": "sites.csv", "weights": "weights.pkl"}
     state, files = listed(agent, frame, evaluator, criterion, **inputs)
     assert files == ["data.csv", "more/extra.csv", "more/sites.json", "sites.csv", "weights.pkl"]

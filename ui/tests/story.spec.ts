@@ -57,7 +57,13 @@ test("a study with a question, an edit, a steer, a package and more budget", asy
     await page.getByLabel("Metric 1").fill("r2");
     await page.getByLabel("Threshold 1").fill("0.95");
     await page.getByLabel("Model calls").fill("1");
+    await page.getByLabel("Describe a column").selectOption({ label: "height" });
+    await page.getByLabel("Role of height").selectOption("measure");
+    await page.getByLabel("Units of height").fill("m");
+    await page.getByLabel("Missing codes of height").fill("-99; -98");
+    await expectAccessible(page);
     await button(page, "Save changes").click();
+    await expect(contract).toContainText('"height" is a measured or set quantity; is in m; -99 or -98 means no value.');
     await expect(contract).toContainText("at least 0.95");
     await button(page, "Edit contract").click();
     await button(page, "YAML").click();

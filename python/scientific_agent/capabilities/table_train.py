@@ -88,10 +88,8 @@ def kind_of_text(column: pd.Series) -> str:
 def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[str]]:
     columns = []
     for name, kind in arguments["columns"]:
-        # The groups that will be predicted are new ones, so a group's name teaches nothing.
-        if name in arguments["targets"] or name == arguments["group"]:
-            continue
-        columns.append([name, kind_of_text(table[name]) if kind == "text" else kind])
+        if name not in arguments["targets"]:
+            columns.append([name, kind_of_text(table[name]) if kind == "text" else kind])
     return columns
 
 
@@ -103,13 +101,10 @@ def sample(table: pd.DataFrame, most_rows: int, most_cells: int) -> pd.DataFrame
 def make_folds(table: pd.DataFrame, observed: pd.Series, arguments: dict[str, Any]) -> Folds:
     """Folds that ask of a model what the holdout will: new groups, later times or other rows."""
     count = 5 if len(table) < 500 else 3
-    if arguments["time"] and len(table) > count:
-        times = table[arguments["time"]]
-        times = times if pd.api.types.is_numeric_dtype(times) else table_predictor.parse_times(times)
-        order = times.reset_index(drop=True).sort_values(kind="stable").index.to_numpy()
-        return [(order[earlier], order[later]) for earlier, later in TimeSeriesSplit(count).split(order)]
-    if arguments["group"]:
-        groups = pd.factorize(table[arguments["group"]], use_na_sentinel=False)[0]
+    if arguments["in_order"] and len(table) > count:
+        return list(TimeSeriesSplit(count).split(table))
+    if arguments["together"]:
+        groups = table.groupby(arguments["together"], dropna=False, sort=False).ngroup().to_numpy()
     else:
         # Copies of a row in two folds would favour the model that only remembers.
         groups = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]

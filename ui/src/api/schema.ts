@@ -2218,6 +2218,12 @@ export interface components {
             tables?: {
                 [key: string]: components["schemas"]["TableOptions"];
             };
+            /** @description What each column means, by input and then by column. */
+            codebook?: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Meaning"];
+                };
+            };
             /** @description Changes to an input's table before any analysis: reshaping, detection limits and exclusions. */
             prepare?: {
                 [key: string]: components["schemas"]["TableChanges"];
@@ -2320,6 +2326,8 @@ export interface components {
             contract: components["schemas"]["Contract"];
             /** @description The contract in plain sentences. */
             plain_words: string[];
+            /** @description Its codebook, with a sentence for each column. */
+            codebook?: string[];
             assumptions: string[];
             /** @description For a solver: its adapter, and a sample exchange with it. */
             exhibits?: components["schemas"]["Exhibit"][];
@@ -2349,7 +2357,7 @@ export interface components {
             record?: string | null;
             /**
              * Format: int64
-             * @description How many runs, this one included, have been scored on the same test rows.
+             * @description How many runs, this one included, have been scored on the same table.
              */
             looks?: number | null;
         };
@@ -2796,9 +2804,9 @@ export interface components {
             leave_out?: string[];
             /** @description How many folds a search cross-validates on; 1 for none. Left out, small tables get 5. */
             folds?: number | null;
-            /** @description How many rows ahead a forecast looks. */
+            /** @description How many steps of time ahead a forecast looks. */
             horizon?: number | null;
-            /** @description The rows in one season of a forecast's series. Left out, it is looked for in the training rows. */
+            /** @description The steps in one season of a forecast's series. Left out, it is looked for in the training rows. */
             season?: number | null;
         };
         Incident: {
@@ -2981,6 +2989,19 @@ export interface components {
             uses?: string[];
             capabilities: components["schemas"]["PluginCapability"][];
             solver?: components["schemas"]["PublishedSolver"] | null;
+        };
+        /** @description What the scientist says of one column. */
+        Meaning: {
+            role?: components["schemas"]["Role"] | null;
+            /** @description Its name in figures and reports. */
+            label?: string | null;
+            units?: string | null;
+            /** @description What each code stands for. */
+            levels?: {
+                [key: string]: components["schemas"]["Label"];
+            };
+            /** @description Cells that mean "no value". */
+            missing?: components["schemas"]["Label"][];
         };
         Meter: {
             /** Format: double */
@@ -3471,7 +3492,7 @@ export interface components {
                 evaluation?: string | null;
                 /**
                  * Format: int64
-                 * @description How many runs, this one included, have been scored on the same test rows.
+                 * @description How many runs, this one included, have been scored on the same table.
                  */
                 looks?: number | null;
                 criteria: components["schemas"]["Criterion"][];
@@ -3653,8 +3674,10 @@ export interface components {
             /** @description What was done and why, in sentences for the user. */
             notes: string[];
             rows?: components["schemas"]["RowCounts"] | null;
-            /** @description Names the test rows, so that looks at them are counted across runs. */
+            /** @description Names the test rows by their content. */
             fingerprint?: string | null;
+            /** @description Names the whole table by its content, so that looks at it are counted whatever the split. */
+            table?: string | null;
             job_inputs: components["schemas"]["JobInput"][];
             standard?: components["schemas"]["Step"] | null;
             /** @description The file in `outputs/` that the evaluator needs. */
@@ -3937,6 +3960,8 @@ export interface components {
         };
         /** @enum {string} */
         ReviewStatus: "permissive_deferred";
+        /** @enum {string} */
+        Role: "measure" | "category" | "unit" | "block" | "time" | "place" | "count" | "event" | "identifier";
         /**
          * @description The kind of work that a model is asked for. The user chooses a provider and a model for each.
          * @enum {string}
@@ -4001,7 +4026,7 @@ export interface components {
             evaluation?: string | null;
             /**
              * Format: int64
-             * @description How many runs, this one included, have been scored on the same test rows.
+             * @description How many runs, this one included, have been scored on the same table.
              */
             looks?: number | null;
             criteria: components["schemas"]["Criterion"][];
@@ -4725,6 +4750,7 @@ export type LocalServer = components['schemas']['LocalServer'];
 export type LogLevel = components['schemas']['LogLevel'];
 export type Logging = components['schemas']['Logging'];
 export type Manifest = components['schemas']['Manifest'];
+export type Meaning = components['schemas']['Meaning'];
 export type Meter = components['schemas']['Meter'];
 export type Metric = components['schemas']['Metric'];
 export type ModeSuggestion = components['schemas']['ModeSuggestion'];
@@ -4803,6 +4829,7 @@ export type Reshape = components['schemas']['Reshape'];
 export type RestoreRequest = components['schemas']['RestoreRequest'];
 export type Restored = components['schemas']['Restored'];
 export type ReviewStatus = components['schemas']['ReviewStatus'];
+export type Role = components['schemas']['Role'];
 export type Route = components['schemas']['Route'];
 export type RouteChoice = components['schemas']['RouteChoice'];
 export type RouteSetting = components['schemas']['RouteSetting'];

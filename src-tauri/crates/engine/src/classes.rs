@@ -7,8 +7,9 @@ use study::{Attachment, Contract, Exhibit, Failure, Predecessor, RunSetup};
 use crate::inputs::may_be_a_table;
 
 /// The fields of a contract that hold nothing from a file. Any other is taken to hold cell values.
-const PLAIN_FIELDS: [&str; 17] = [
+const PLAIN_FIELDS: [&str; 18] = [
     "objective",
+    "codebook",
     "inputs",
     "linked",
     "holdout",

@@ -5,6 +5,7 @@ mod disguises;
 mod json_tables;
 mod pooled;
 mod reshaped;
+mod traces;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -103,7 +104,7 @@ fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspe
     let (scratch, size) = (context.blobs().scratch()?, path.metadata().storage("look through an input")?.len());
     let found = |holds| if holds { Inspection::MayHoldSealedRows } else { Inspection::Clear };
     // An archive that cannot be looked into might hold anything.
-    if ending == "zip" {
+    if ending == "zip" || ending == "npz" {
         let unpacked = scratch.path().join("unpacked");
         if host::archives::Archive::open(path).and_then(|mut archive| archive.unpack(&unpacked)).is_err() {
             return Ok(Inspection::MayHoldSealedRows);
@@ -132,7 +133,7 @@ fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspe
         return json_tables::any(&document, &|table| copies.are_in(table)).map(found);
     }
     if size != holdout.profile.size && !TABLE_ENDINGS.contains(&ending.as_str()) {
-        return Ok(Inspection::Unread);
+        return inspect_bytes(copies, path);
     }
     let (clean, mut inspection) = (scratch.path().join("clean.csv"), Inspection::Unread);
     let (name, options) = (if ending == "json" { "lines.jsonl" } else { &*name }, TableOptions::default());
@@ -145,6 +146,16 @@ fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspe
         inspection = Inspection::MayHoldSealedRows;
     }
     Ok(inspection)
+}
+
+/// R's files, for one, are compressed as a whole whatever their ending.
+fn inspect_bytes(copies: &Copies, path: &Path) -> Result<Inspection> {
+    let Some(traces) = copies.traces() else { return Ok(Inspection::Unread) };
+    let open = || File::open(path).storage("look through an input");
+    let unpacked = flate2::read::MultiGzDecoder::new(open()?).take(LARGEST_DECOMPRESSED);
+    let is_copy =
+        traces.are_in(unpacked).unwrap_or(false) || traces.are_in(open()?).storage("look through an input")?;
+    Ok(if is_copy { Inspection::MayHoldSealedRows } else { Inspection::Unread })
 }
 
 fn inspect(context: &Context, copies: &Copies, root: &Path) -> Result<Inspected> {

@@ -71,6 +71,7 @@ fn files(
         "tables": record.as_ref().map_or(&[][..], |record| &record.tables),
         "has_holdout": run.contract.holdout.is_some(),
         "inputs": inputs.collect::<Vec<_>>(),
+        "codebook": run.contract.codebook_in_words(),
         "data_notes": study.preparation.as_ref().map_or(&[][..], |preparation| &preparation.notes),
         "method_notes": record.as_ref().map(|record| &record.evaluation.notes),
         "search_end": study.search_end.map(|end| end.in_words()),

@@ -133,7 +133,7 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
             "Your words",
             &[
                 "Your request, answers and guidance.",
-                "The contract's objective, criteria and limits, and a solver's parameters with their ranges.",
+                "The contract's objective, criteria, limits and codebook, and a solver's parameters with their ranges.",
                 "The contract of a study that you follow up, and the objective and criteria of one that you pick.",
             ],
         ),

@@ -171,9 +171,12 @@ impl Store {
         Err(Failure::new(Code::NotFound, format!("{id} has no {kind} {item}."), format!("List its {kind}s.")))
     }
 
-    /// How many runs have chosen a candidate for these test rows.
-    pub fn looks(&self, fingerprint: &str) -> Result<u64> {
-        let sql = "SELECT count(*) FROM looks WHERE fingerprint = ?";
-        self.database.read(|it| it.query_row(sql, [fingerprint], |row| row.get::<_, i64>(0))).map(|count| count as u64)
+    /// How many runs have chosen a candidate for a table, and how many of those tries differ. A stored look may name its
+    /// test `rows` alone.
+    pub fn looks(&self, table: &str, rows: &str) -> Result<(u64, u64)> {
+        let sql = "SELECT count(*), count(DISTINCT fingerprint) FROM looks
+                   WHERE fingerprint = ?2 OR (fingerprint > ?1 || '/' AND fingerprint < ?1 || '0')";
+        let counts = |row: &rusqlite::Row| Ok((row.get::<_, i64>(0)? as u64, row.get::<_, i64>(1)? as u64));
+        self.database.read(|it| it.query_row(sql, [table, rows], counts))
     }
 }

@@ -322,8 +322,11 @@ pub struct Preparation {
     /// What was done and why, in sentences for the user.
     pub notes: Vec<String>,
     pub rows: Option<RowCounts>,
-    /// Names the test rows, so that looks at them are counted across runs.
+    /// Names the test rows by their content.
     pub fingerprint: Option<String>,
+    /// Names the whole table by its content, so that looks at it are counted whatever the split.
+    #[serde(default)]
+    pub table: Option<String>,
     pub job_inputs: Vec<JobInput>,
     /// What a search tries before it asks a model.
     pub standard: Option<Step>,
@@ -337,6 +340,14 @@ pub struct Preparation {
     pub detail: Value,
 }
 
+impl Preparation {
+    /// Names one try at a table: the candidate with this hash, on these test rows.
+    pub fn look(&self, candidate: &str) -> Option<String> {
+        let rows = self.fingerprint.as_ref()?;
+        Some(format!("{}/{rows}/{candidate}", self.table.as_ref().unwrap_or(rows)))
+    }
+}
+
 /// What a trusted evaluator found.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Evaluation {
@@ -347,7 +358,7 @@ pub struct Evaluation {
     pub doubts: Vec<String>,
     /// The artifact that holds the evaluator's record.
     pub record: Option<String>,
-    /// How many runs, this one included, have been scored on the same test rows.
+    /// How many runs, this one included, have been scored on the same table.
     pub looks: Option<u64>,
 }
 
@@ -357,6 +368,9 @@ pub struct Draft {
     pub contract: Contract,
     /// The contract in plain sentences.
     pub plain_words: Vec<String>,
+    /// Its codebook, with a sentence for each column.
+    #[serde(default)]
+    pub codebook: Vec<String>,
     pub assumptions: Vec<String>,
     /// For a solver: its adapter, and a sample exchange with it.
     #[serde(default)]

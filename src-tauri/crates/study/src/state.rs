@@ -124,7 +124,7 @@ pub struct RunState {
     pub notes: Vec<String>,
     /// The artifact that holds the evaluator's record of the verdict.
     pub evaluation: Option<String>,
-    /// How many runs, this one included, have been scored on the same test rows.
+    /// How many runs, this one included, have been scored on the same table.
     pub looks: Option<u64>,
     pub criteria: Vec<Criterion>,
     pub best: Option<Leader>,

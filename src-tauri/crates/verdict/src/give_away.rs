@@ -1,9 +1,9 @@
 //! Finds columns that are the target in another form, so that predicting from them would prove nothing.
 
-use study::{ColumnType, Result};
+use study::{ColumnType, Result, Role};
 
 use crate::numbers::{correlation, explained_by, order, ranks, thinned};
-use crate::{Column, Levels, Table, names, replicates};
+use crate::{Column, Levels, Table};
 
 /// With fewer rows, a close match can be chance.
 const FEWEST_ROWS: usize = 20;
@@ -39,37 +39,42 @@ pub fn give_aways(table: &Table, targets: &[String], classes: bool) -> Result<Ve
     Ok(found)
 }
 
-/// Whether a column is constant, or only tells the rows apart, as `sample_id` or V1, V2, V3 do.
+/// Whether a column is constant, or only tells the rows apart, as 1, 2, 3 or V1, V2, V3 do.
 fn describes_nothing(column: &Column, rows: &[usize]) -> bool {
     let count = column.levels(rows).count;
-    let letters = |&row: &usize| column.cell(row).replace(|letter: char| letter.is_ascii_digit(), "");
-    let is_numbered = || column.kind == ColumnType::Text && Levels::of(rows.iter().map(letters)).count * 4 < count;
-    let is_named =
-        names::is_label(&column.name) || (names::is_unit(&column.name) && replicates::is_serial(column, rows));
-    // A path stands for what its file holds.
-    let is_path = rows.iter().any(|&row| column.cell(row).contains('/'));
-    count == 1 || (count == rows.len() && !is_path && !column.has_fractions(rows) && (is_named || is_numbered()))
+    // A path stands for what its file holds, and a sentence for what it says.
+    let has_content = rows.iter().any(|&row| column.cell(row).contains('/') || column.cell(row).split(' ').count() > 2);
+    let is_name = column.role().is_none() && column.kind != ColumnType::Datetime && !has_content;
+    count == 1 || column.role() == Some(Role::Identifier) || (is_name && column.labels_rows(rows))
 }
 
 fn present(column: &Column, rows: &[usize]) -> Option<Vec<usize>> {
-    let present: Vec<usize> = rows.iter().copied().filter(|&row| !column.is_missing(row)).collect();
+    let present: Vec<usize> = column.filled(rows);
     (present.len() >= FEWEST_ROWS).then_some(present)
 }
 
 fn reveals_number(column: &Column, target: &Column, rows: &[usize]) -> Option<&'static str> {
     let rows = present(column, rows)?;
     let outcomes = target.numbers(&rows);
-    let target_words = names::words(&target.name);
-    let namesake = names::words(&column.name).iter().any(|word| target_words.contains(word));
     if column.kind == ColumnType::Number {
         let values = column.numbers(&rows);
         let closest =
             correlation(&values, &outcomes).powi(2).max(correlation(&ranks(&values), &ranks(&outcomes)).powi(2));
-        if closest >= if namesake { 0.98 } else { 0.999 } {
+        if closest >= 0.999 || is_rounded_from(&values, &outcomes) {
             return Some("rises and falls almost exactly with");
         }
     }
     is_cut_from(&column.levels(&rows), &outcomes).then_some("is a division into ranges of")
+}
+
+/// Whether the values never fall as the outcomes rise, or never rise, as a rounded or converted copy's do.
+fn is_rounded_from(values: &[f64], outcomes: &[f64]) -> bool {
+    let mut pairs: Vec<(f64, f64)> = outcomes.iter().copied().zip(values.iter().copied()).collect();
+    let steps = Levels::of(values.iter().map(|value| value.to_bits())).count;
+    let has_rows_to_show_it = steps > 10 && values.len() >= 3 * steps && correlation(values, outcomes).powi(2) > 0.9;
+    let sign = correlation(values, outcomes).signum();
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0).then((sign * a.1).total_cmp(&(sign * b.1))));
+    has_rows_to_show_it && pairs.iter().map(|pair| sign * pair.1).is_sorted()
 }
 
 fn reveals_class(column: &Column, target: &Column, rows: &[usize]) -> Option<&'static str> {
@@ -91,7 +96,7 @@ fn reveals_class(column: &Column, target: &Column, rows: &[usize]) -> Option<&'s
         return None;
     }
     let values = column.numbers(&rows);
-    if replicates::labels_rows(column, &rows) && explained_by(&classes, &values) > 0.5 {
+    if column.labels_rows(&rows) && explained_by(&classes, &values) > 0.5 {
         return Some("numbers the rows, which are sorted by");
     }
     (explained_by(&classes, &values) > 0.99 || is_cut_from(&classes, &values)).then_some("alone decides the class of")

@@ -3,46 +3,58 @@
 mod arrays;
 mod classification;
 mod compare;
+mod dependence;
+mod doubts;
 mod fit;
 mod forecast;
 mod formula;
 mod give_away;
+mod identity;
 mod interval;
-mod names;
 mod numbers;
 mod precision;
 mod prepare;
 mod random;
 mod regression;
-mod replicates;
 mod rerun;
 mod safe_split;
 mod split;
 mod table;
-mod unit_column;
+mod timeline;
 mod units;
 
 pub use arrays::{Array, array_scores, mean_array};
 pub use classification::{Classes, Classified};
-pub use compare::{Comparison, Contrast, Group, compare, comparison_unit};
+pub use compare::{Comparison, Contrast, Design, Group, compare, settled_design};
+pub use dependence::{Task, Tie, nearly_equal_files};
+pub use doubts::{KNOWN, known_against_new, looks_doubt, too_few_units, too_many_substituted};
 pub use fit::{Fit, Fitting, Parameter, checked_formula, find_formula};
 pub use forecast::Series;
 pub use formula::Formula;
 pub use give_away::{GiveAway, give_aways};
+pub use identity::computed_from;
 pub use interval::share_interval;
-pub use names::words;
 pub use numbers::{extent, mean};
 pub use precision::expected_interval;
-pub use prepare::{detection_limit, prepare};
+pub use prepare::{check_uncensored, detection_limit, prepare, repeated_by_count, without_missing_codes};
 pub use random::Random;
 pub use regression::{best_constants, point_values, regression_scores, scores_against, scores_against_constants};
 pub use rerun::difference;
-pub use safe_split::{SplitChoice, safe_split};
+pub use safe_split::{SafeSplit, safe_split};
 pub use split::{Method, Split, SplitPlan};
 pub use table::{Column, Levels, Table};
+pub use timeline::{Timeline, with_absent_times};
 pub use units::Units;
 
 use study::{Code, Failure};
+
+/// Names for a sentence. Of many, the first few.
+pub fn quoted(names: &[impl AsRef<str>]) -> String {
+    const MOST_NAMED: usize = 12;
+    let named: Vec<_> = names.iter().take(MOST_NAMED).map(|name| format!("\"{}\"", name.as_ref())).collect();
+    let more = (names.len() > MOST_NAMED).then(|| format!(" and {} more", names.len() - MOST_NAMED));
+    named.join(", ") + &more.unwrap_or_default()
+}
 
 fn invalid_contract(message: impl Into<String>, hint: impl Into<String>) -> Failure {
     Failure::new(Code::InvalidContract, message, hint)

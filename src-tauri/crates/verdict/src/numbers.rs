@@ -36,6 +36,50 @@ pub fn explained_by(levels: &Levels, values: &[f64]) -> f64 {
     1.0 - scatter(&levels.centred(values)) / scatter(values)
 }
 
+/// With a mean of 0 and a variance of 1. Missing values go to the centre, and so does all of a constant.
+pub fn standardised(values: &[f64]) -> Vec<f64> {
+    let present: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+    let (centre, spread) = (mean(&present), (scatter(&present) / present.len() as f64).sqrt());
+    let scaled = values.iter().map(|value| (value - centre) / spread);
+    scaled.map(|value| if value.is_finite() && spread > 1e-13 * centre.abs() { value } else { 0.0 }).collect()
+}
+
+/// The values at some positions.
+pub fn picked(values: &[f64], positions: &[usize]) -> Vec<f64> {
+    positions.iter().map(|&position| values[position]).collect()
+}
+
+/// The means of at most `most` stretches of nearly equal length.
+pub fn binned(values: &[f64], most: usize) -> Vec<f64> {
+    let bins = most.min(values.len());
+    (0..bins).map(|bin| mean(&values[bin * values.len() / bins..(bin + 1) * values.len() / bins])).collect()
+}
+
+/// A one-way analysis of variance.
+pub struct Components {
+    /// The variance of the levels' true means.
+    pub between: f64,
+    pub within: f64,
+    /// Of so large a spread of the means, were there none.
+    pub chance: f64,
+}
+
+impl Components {
+    pub fn of(levels: &Levels, values: &[f64]) -> Self {
+        let (rows, above, below) = (values.len() as f64, levels.count.saturating_sub(1), values.len() - levels.count);
+        let inside = scatter(&levels.centred(values));
+        let (among, within) = ((scatter(values) - inside) / above as f64, inside / below as f64);
+        let squares: f64 = levels.sizes().into_iter().map(|size| (size as f64).powi(2)).sum();
+        let between = ((among - within) * above as f64 / (rows - squares / rows)).max(0.0);
+        Self { between, within, chance: ratio_chance(among / within, above, below) }
+    }
+
+    /// The correlation of two values of one level.
+    pub fn likeness(&self) -> f64 {
+        if self.between > 0.0 { self.between / (self.between + self.within) } else { 0.0 }
+    }
+}
+
 /// Positions in ascending order of value; ties keep their order.
 pub fn order(values: &[f64]) -> Vec<usize> {
     let mut positions: Vec<usize> = (0..values.len()).collect();

@@ -1,10 +1,70 @@
 //! Carries out a contract's preparation of a table, and says in words what it did.
 
-use study::{BelowLimit, Exclusion, Replacement, Reshape, Result, TableChanges};
+use study::{BelowLimit, Codebook, ColumnType, Exclusion, Replacement, Reshape, Result, Role, TableChanges};
 
 use crate::{Column, Table, invalid_contract};
 
 const NOT_DETECTED: &[&str] = &["nd", "n.d.", "n.d", "bdl", "blq", "bql", "blod", "bloq", "not detected", "undetected"];
+
+const MOST_COUNTED_ROWS: f64 = 1e7;
+
+/// Empties the cells that the codebook calls missing, in those of its columns that pass `is_wanted`.
+pub fn without_missing_codes(
+    table: &mut Table,
+    codebook: &Codebook,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for (name, meaning) in codebook.iter().filter(|(name, it)| !it.missing.is_empty() && is_wanted(name)) {
+        let Ok(column) = table.column(name) else { continue };
+        let cells = (0..table.rows()).map(|row| column.cell(row));
+        let count = cells.clone().filter(|cell| !cell.is_empty() && meaning.is_missing(cell)).count();
+        notes.push(format!("Cells of \"{name}\" that match a missing code of the codebook: {count}."));
+        // A word among numbers was all that made such a column text.
+        let may_be_numbers = count > 0 && column.kind == ColumnType::Text && meaning.may_be_quantity();
+        let kind = Some(column.kind).filter(|_| !may_be_numbers);
+        table.replace(Column::new(name, kind, cells.map(|cell| if meaning.is_missing(cell) { "" } else { cell }))?);
+    }
+    Ok(notes)
+}
+
+/// Repeats each row as often as the codebook's column of counts says, unless that column is among those `studied`.
+pub fn repeated_by_count(table: Table, studied: &[String], notes: &mut Vec<String>) -> Result<Table> {
+    let Some(name) = table.with_role(Role::Count).next().map(|column| column.name.clone()) else { return Ok(table) };
+    if table.with_role(Role::Count).any(|column| studied.contains(&column.name)) {
+        return Ok(table);
+    }
+    let rows = table.complete_rows(&[&name])?;
+    let counts = table.number_column(&name)?.numbers(&rows);
+    let is_invalid = counts.iter().any(|count| *count < 0.0 || count.fract() != 0.0);
+    if is_invalid || table.with_role(Role::Count).count() > 1 || counts.iter().sum::<f64>() > MOST_COUNTED_ROWS {
+        return Err(invalid_contract(
+            format!("\"{name}\" cannot say how many cases each row stands for."),
+            "One column may have the role count. It holds whole numbers from 0, that add up to 10 million at most.",
+        ));
+    }
+    let cases: Vec<usize> =
+        rows.iter().zip(counts).flat_map(|(&row, count)| std::iter::repeat_n(row, count as usize)).collect();
+    notes.push(format!("By \"{name}\", the {} rows stand for {} cases.", table.rows(), cases.len()));
+    table.take_out(&[name]).0.select(&cases)
+}
+
+/// Refuses to take a censored time, or whether it ended, for an ordinary outcome.
+pub fn check_uncensored(table: &Table, outcome: &str) -> Result<()> {
+    let is_outcome = |column: &Column| column.name == outcome;
+    let is_censored = table.with_role(Role::Time).any(is_outcome) || table.with_role(Role::Time).next().is_none();
+    let event = table.with_role(Role::Event).find(|event| is_censored || is_outcome(event));
+    event.map_or(Ok(()), |event| {
+        Err(invalid_contract(
+            format!(
+                "By the codebook, \"{}\" says which times are censored. This method takes \"{outcome}\" as fully observed, so \
+                 it would measure the length of follow-up.",
+                event.name
+            ),
+            "Use a survival method in an open analysis. If another column is the censored time, give that the role time.",
+        ))
+    })
+}
 
 /// `layout` gives the table of another input by its name.
 pub fn prepare(
@@ -26,7 +86,8 @@ pub fn prepare(
         ));
     }
     for (name, rule) in &changes.below_limit {
-        let (column, count) = substituted(&table, table.column(name)?, rule)?;
+        let (mut column, count) = substituted(&table, table.column(name)?, rule)?;
+        column.substituted = count as f64 / table.rows() as f64;
         let replacement = rule.replace.in_words();
         notes.push(format!(
             "{count} of {} values of \"{name}\" were below the detection limit, and became {replacement}.",

@@ -1,292 +1,199 @@
-//! Chooses the split for a contract that names none, so that no test row has a near twin among the training rows.
+//! Chooses the split that allows for the dependence among a table's rows, and says what a split leaves unanswered.
 
-use study::{ColumnType, Result};
+use study::{Result, Role};
 
-use crate::numbers::{autocorrelation, explained_by, mean, ranks, ratio_chance, scatter};
-use crate::split::FEWEST_UNITS;
-use crate::{Column, Levels, Method, Table, names, replicates};
+use crate::dependence::{self, Dependence, Found, Task, Tie};
+use crate::split::time_column;
+use crate::{Levels, Method, Split, SplitPlan, quoted};
 
-/// With fewer levels, a column without a telling name is a plain category.
-const FEWEST_UNNAMED_SUBJECTS: usize = 10;
-/// Columns are judged on this many rows from the top.
-const INSPECTED_ROWS: usize = 50_000;
-/// These name a moment. The other words for time also name a duration, which an experimenter can set.
-const MOMENTS: &[&str] = &["timestamp", "date", "datetime", "year", "step", "epoch"];
-/// Three years, in seconds. A larger time is read from a clock.
-const LONGEST_DURATION: f64 = 1e8;
+/// With a larger share of the test rows beside training rows of their own set, a split does not allow for those sets.
+const MOST_SHARED: f64 = 0.3;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct SplitChoice {
+pub struct SafeSplit {
     pub method: Method,
+    pub split: Split,
     /// Why, in words. It holds names and counts, and no cell's value.
     pub reason: String,
-    /// Columns that may name the independent unit, where the data leave it open: worth asking the user.
+    /// What `split.known` shares with the training rows and `split.test` does not, if there are known rows.
+    pub known: Option<Tie>,
+    /// Dependence that the split does not allow for.
+    pub doubts: Vec<String>,
+    /// Labels that may be subjects or categories: worth asking the user.
     pub open_units: Vec<String>,
 }
 
-#[derive(PartialEq)]
-enum Evidence {
-    None,
-    Possible,
-    Likely,
+/// A split that the contract `named` is obeyed, and checked like any other.
+pub fn safe_split(task: Task, named: Option<Method>, seed: u64) -> Result<SafeSplit> {
+    match &named {
+        None => dependence::check_written_out(task.table)?,
+        Some(Method::Time(names)) => names.iter().try_for_each(|name| time_column(task.table, name).map(drop))?,
+        Some(_) => {}
+    }
+    let found = dependence::find(task)?;
+    let divide = |method: Method| Ok((SplitPlan { task, method: method.clone(), seed }.split()?, method));
+    let mut possible = found.dependences.iter().filter(|it| it.can_divide && named.is_none());
+    let chosen = possible.find_map(|it| Some((it, divide(method_for(task, &found, it)).ok()?)));
+    let (chosen, (mut split, method)) = match chosen {
+        Some((chosen, division)) => (Some(chosen), division),
+        None => (None, divide(named.clone().unwrap_or(Method::Random))?),
+    };
+
+    let is_unanswered = |it: &&Dependence| {
+        // Beside a split for something else, a label on which little rests is as likely a category.
+        let least = if it.is_open && chosen.is_some() { 1.0 / 3.0 } else { 0.02 };
+        let is_meant = named.is_some() && matches!(it.tie, Tie::Mix(_)) && are_described(task, &it.tie);
+        it.weight > least
+            && !is_meant
+            && chosen.is_none_or(|chosen| chosen.tie != it.tie)
+            && shared_share(task, &found, it, &split) > MOST_SHARED
+    };
+    let unanswered: Vec<&Dependence> = found.dependences.iter().filter(is_unanswered).collect();
+    let doubts = unanswered.iter().map(|it| doubt(it, named.is_some())).collect();
+    let open = chosen.filter(|it| it.is_open && it.weight > 0.0);
+    if let Some(open) = open {
+        split.seal_known(&inner_sets(task, &found, open), method.is_ordered(), seed);
+    }
+    let is_label = |it: &&Dependence| it.is_open && matches!(it.tie, Tie::Label(_));
+    let open_units =
+        open.into_iter().chain(unanswered).filter(is_label).flat_map(|it| it.tie.columns()).cloned().collect();
+    let known = open.filter(|_| !split.known.is_empty()).map(|it| it.tie.clone());
+    let mut reason = match chosen {
+        Some(chosen) => reason(chosen),
+        None => plain_reason(&method, named.is_some(), found.dependences.iter().all(|it| it.weight == 0.0)),
+    };
+    if let Some(tie) = &known {
+        reason += &format!(
+            " The data cannot say whether future rows will have known or new {}, so {} rows of known ones are sealed too, \
+             and both are scored. {}",
+            tie.things(),
+            split.known.len(),
+            remedy(tie)
+        );
+    }
+    Ok(SafeSplit { method, split, reason, known, doubts, open_units })
 }
 
-pub fn safe_split(table: &Table, targets: &[String]) -> Result<SplitChoice> {
-    crate::unit_column::check_written_out(table)?;
-    let rows = table.complete_rows(targets)?;
-    let head = &rows[..rows.len().min(INSPECTED_ROWS)];
-    let features: Vec<&Column> = table.columns().iter().filter(|column| !targets.contains(&column.name)).collect();
+fn are_described(task: Task, tie: &Tie) -> bool {
+    let role = |name: &String| task.table.column(name).ok().and_then(|column| column.role());
+    tie.columns().iter().all(|name| matches!(role(name), Some(Role::Measure | Role::Category)))
+}
 
-    let (mut likely, mut open_units) = (Vec::new(), Vec::new());
-    for &column in &features {
-        match subject_evidence(column, &features, if names::is_unit(&column.name) { &rows } else { head }) {
-            Evidence::Likely => likely.push(Grouping::of(column, &rows)),
-            Evidence::Possible => open_units.push(column.name.clone()),
-            Evidence::None => {}
+fn method_for(task: Task, found: &Found, chosen: &Dependence) -> Method {
+    let mut sets = chosen.sets.clone();
+    match &chosen.tie {
+        Tie::Series(columns) => return Method::Time(columns.clone()),
+        Tie::Field(columns) => return Method::Place(columns.clone()),
+        _ => {}
+    }
+    let ignored = |column: &&crate::Column| !task.ignored.contains(&column.name);
+    let identical = Levels::across(task.table.columns().iter().filter(ignored), &found.rows);
+    for other in found.dependences.iter().filter(|it| it.tie.is_grouping()).map(|it| &it.sets).chain([&identical]) {
+        sets = Some(sets.joined(other)).filter(|joined| 2 * joined.count > sets.count).unwrap_or(sets);
+    }
+    // A few rows with no label may belong to any subject, and are set aside. Where most have none, they belong to none.
+    let is_filled =
+        |name: &String| task.table.column(name).is_ok_and(|it| 2 * it.filled(&found.rows).len() >= found.rows.len());
+    match &chosen.tie {
+        Tie::Label(name) if sets == chosen.sets && is_filled(name) => Method::Group(name.clone()),
+        tie => Method::Sets(tie.clone(), sets),
+    }
+}
+
+/// For each of the table's rows, the set that must stay whole even in a test on known labels.
+fn inner_sets(task: Task, found: &Found, open: &Dependence) -> Vec<u32> {
+    let is_finer = |it: &&Dependence| it.tie.is_grouping() && it.tie != open.tie && it.sets.count > open.sets.count;
+    let finer = found.dependences.iter().filter(is_finer);
+    let sets = finer.fold(Levels::across(task.table.columns(), &found.rows), |sets, it| sets.joined(&it.sets));
+    let mut of_row = vec![0; task.table.rows()];
+    found.rows.iter().zip(sets.codes).for_each(|(&row, set)| of_row[row] = set);
+    of_row
+}
+
+/// Of the test rows that resemble any other row, the share that resemble a training row.
+fn shared_share(task: Task, found: &Found, dependence: &Dependence, split: &Split) -> f64 {
+    let (mut set_of, sizes) = (vec![0; task.table.rows()], dependence.sets.sizes());
+    found.rows.iter().zip(&dependence.sets.codes).for_each(|(&row, &set)| set_of[row] = set as usize);
+    let mut is_trained = vec![false; dependence.count];
+    split.train.iter().for_each(|&row| is_trained[set_of[row]] = true);
+    let tested: Vec<usize> = split.test.iter().map(|&row| set_of[row]).filter(|&set| sizes[set] > 1).collect();
+    tested.iter().filter(|&&set| is_trained[set]).count() as f64 / tested.len().max(1) as f64
+}
+
+/// What was found, as the start of a sentence.
+fn finding(dependence: &Dependence) -> String {
+    let columns = quoted(dependence.tie.columns());
+    match &dependence.tie {
+        Tie::Series(names) if names.is_empty() => "The rows form a series in the order of the file".to_owned(),
+        Tie::Series(_) => format!("The rows form a series in {columns}"),
+        Tie::Stretches => {
+            format!("Neighbours in the file are alike, so it is cut into {} stretches", dependence.count)
+        }
+        Tie::Field(_) => format!("Rows that lie near one another in {columns} are alike"),
+        Tie::Replicates => format!(
+            "The {} rows are replicates of {} samples, with the same or nearly the same features",
+            dependence.sets.codes.len(),
+            dependence.count
+        ),
+        tie => {
+            let (rows, count) = (dependence.sets.codes.len(), dependence.count);
+            let labelled = rows - (dependence.sets.count - count);
+            let which = if labelled == rows { "The".to_owned() } else { format!("{labelled} of the") };
+            format!("{which} {rows} rows come from {count} {}", tie.things())
         }
     }
-    // A named subject comes first. Otherwise the coarsest unit is the safest, since it keeps those within it whole.
-    likely.sort_by_key(|it| (!names::is_subject(it.name), it.count));
-    let (full, sparse): (Vec<_>, Vec<_>) = likely.into_iter().partition(|it| !it.is_sparse());
-    if let Some(first) = full.first() {
-        let rivals = full.iter().filter(|_| full.len() > 1).map(|it| it.name.to_owned());
-        return Ok(first.choice(rivals.collect()));
-    }
+}
 
-    let outcomes = targets.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
-    if let Some(column) = features.iter().find(|column| is_timeline(column, &features, &outcomes, head)) {
-        let reason = format!(
-            "The rows form a series in \"{}\", where neighbours resemble one another, so the test rows are the latest.",
-            column.name
-        );
-        return Ok(SplitChoice { method: Method::Time(column.name.clone()), reason, open_units });
-    }
-    let samples = replicated_samples(table, targets, &rows);
-    // Replicates resemble one another under any number that they share, so only one of each is evidence.
-    let distinct =
-        samples.as_ref().map(|samples| samples.firsts().into_iter().map(|first| rows[first]).collect::<Vec<_>>());
-    let distinct = distinct.as_ref().map_or(head, |rows| &rows[..rows.len().min(INSPECTED_ROWS)]);
-    let mut coded = Vec::new();
-    for &column in &features {
-        match code_evidence(column, &features, &outcomes, distinct) {
-            Evidence::Likely => coded.push(Grouping::of(column, &rows)),
-            Evidence::Possible => open_units.push(column.name.clone()),
-            Evidence::None => {}
-        }
-    }
-    // Where several qualify, the finest is the code, and the others are whole numbers that describe its subjects.
-    if let Some(finest) = coded.iter().rev().max_by_key(|it| it.count) {
-        return Ok(finest.choice(Vec::new()));
-    }
-    let (method, reason) = match (samples, sparse.first()) {
-        (Some(samples), _) => (
-            Method::Replicates,
+/// How the scientist settles what the data leave open.
+fn remedy(tie: &Tie) -> String {
+    let columns = quoted(tie.columns());
+    match tie {
+        Tie::Label(_) | Tie::Stem(_) => {
             format!(
-                "The {} rows are replicates of {} samples, with the same or nearly the same features, so each sample's \
-                 rows stay together.",
-                rows.len(),
-                samples.count
-            ),
-        ),
-        (None, Some(first)) => return Ok(first.choice(open_units)),
-        (None, None) => (
-            Method::Random,
-            "No repeated subjects, replicates or order in time were found, so rows are split at random.".into(),
-        ),
-    };
-    Ok(SplitChoice { method, reason, open_units })
-}
-
-/// A column that names subjects.
-struct Grouping<'a> {
-    name: &'a str,
-    count: usize,
-    labelled: usize,
-    rows: usize,
-}
-
-impl<'a> Grouping<'a> {
-    fn of(column: &'a Column, rows: &[usize]) -> Self {
-        let present = filled(column, rows);
-        Self { name: &column.name, count: column.levels(&present).count, labelled: present.len(), rows: rows.len() }
-    }
-
-    /// A few rows with no label may belong to any subject. Where most have none, they belong to none.
-    fn is_sparse(&self) -> bool {
-        self.labelled * 2 < self.rows
-    }
-
-    fn choice(&self, open_units: Vec<String>) -> SplitChoice {
-        let Self { name, count, labelled, rows } = *self;
-        let which = if labelled == rows { "The".to_owned() } else { format!("{labelled} of the") };
-        let mut reason = format!(
-            "{which} {rows} rows come from {count} values of \"{name}\". Rows that share one are not independent, so they stay together."
-        );
-        if !self.is_sparse() {
-            return SplitChoice { method: Method::Group(name.to_owned()), reason, open_units };
+                "To settle it, give {columns} the role unit in the codebook, or category if the same values will recur."
+            )
         }
-        reason += " The other rows are taken as independent.";
-        SplitChoice { method: Method::SomeGrouped(name.to_owned()), reason, open_units }
+        Tie::Mix(_) => {
+            "If only known ones matter, give those columns the role measure in the codebook, and name a random split."
+                .into()
+        }
+        _ => {
+            "To settle it, give the rows' time or place that role in the codebook, or measure if it is a set quantity."
+                .into()
+        }
     }
 }
 
-fn filled(column: &Column, rows: &[usize]) -> Vec<usize> {
-    rows.iter().copied().filter(|&row| !column.is_missing(row)).collect()
+fn reason(chosen: &Dependence) -> String {
+    match &chosen.tie {
+        Tie::Series(_) => format!("{}, so the test rows are the latest.", finding(chosen)),
+        Tie::Field(_) => format!(
+            "{}, so the test rows lie in one corner of the area, with the validation rows between them and the training rows.",
+            finding(chosen)
+        ),
+        _ => format!("{}. Rows that share one are not independent, so they stay together.", finding(chosen)),
+    }
 }
 
-fn subject_evidence(column: &Column, features: &[&Column], rows: &[usize]) -> Evidence {
-    // A measured or designed quantity names nothing, however often its values repeat.
-    let is_label = matches!(column.kind, ColumnType::Text | ColumnType::Number) && !column.has_fractions(rows);
-    if !is_label || names::is_counter(&column.name) {
-        return Evidence::None;
+fn plain_reason(method: &Method, is_named: bool, are_independent: bool) -> String {
+    match method {
+        Method::Group(name) => format!("Rows with the same \"{name}\" stay together."),
+        Method::Time(names) => format!("The latest rows by {} are the test rows.", quoted(names)),
+        Method::Replicates => "Rows with the same or nearly the same features stay together.".into(),
+        _ if !is_named && are_independent => {
+            "No dependence was found by label, order, place or likeness, so rows are split at random.".into()
+        }
+        _ => "Rows are split at random, and identical rows stay together.".into(),
     }
-    let present = filled(column, rows);
-    let levels = column.levels(&present);
-    if present.len() * 5 < rows.len() || levels.count < 3 || levels.repeated_share() < 0.05 {
-        return Evidence::None;
-    }
-    if names::is_subject(&column.name) || (names::is_cluster(&column.name) && levels.count >= FEWEST_UNITS) {
-        return Evidence::Likely;
-    }
-    if levels.count < FEWEST_UNNAMED_SUBJECTS || levels.repeated_share() < 0.5 || present.len() * 2 < rows.len() {
-        return Evidence::None;
-    }
-    let fingerprints = || fingerprints(column, features, &levels, &present);
-    if column.kind == ColumnType::Number {
-        let is_code = !names::may_be_time(&column.name) && replicates::is_serial(column, &present);
-        return if is_code && fingerprints() >= 2 { Evidence::Likely } else { Evidence::None };
-    }
-    let firsts = levels.firsts();
-    let numbered =
-        firsts.iter().all(|&first| column.cell(present[first]).contains(|letter: char| letter.is_ascii_digit()));
-    if are_many_and_small(&levels) || (numbered && fingerprints() >= 1) { Evidence::Likely } else { Evidence::Possible }
 }
 
-/// Subjects grow in number with the table, whereas the levels of a category grow in size.
-fn are_many_and_small(levels: &Levels) -> bool {
-    levels.count * levels.count >= 2 * levels.codes.len()
-}
-
-/// For whole numbers such as record numbers, whose name and spacing say nothing.
-fn code_evidence(column: &Column, features: &[&Column], targets: &[&Column], rows: &[usize]) -> Evidence {
-    let is_quantity = names::may_be_time(&column.name) || names::is_setting(&column.name);
-    if column.kind != ColumnType::Number || is_quantity || names::is_counter(&column.name) || column.has_fractions(rows)
-    {
-        return Evidence::None;
-    }
-    let sorted = column.sorted(&filled(column, rows));
-    let levels = column.levels(&sorted);
-    let repeats = levels.count >= FEWEST_UNNAMED_SUBJECTS && levels.repeated_share() >= 0.5;
-    if !repeats || sorted.len() * 2 < rows.len() || !targets.iter().any(|it| jumps(&levels, &ranks_in(it, &sorted))) {
-        return Evidence::None;
-    }
-    let is_likely = are_many_and_small(&levels) || fingerprints(column, features, &levels, &sorted) >= 1;
-    if is_likely { Evidence::Likely } else { Evidence::Possible }
-}
-
-/// Whether the values differ between neighbouring levels far more than within one, and about as much as between any two.
-/// Along a quantity they would change gradually.
-fn jumps(levels: &Levels, values: &[f64]) -> bool {
-    let (means, sizes, gaps, below) =
-        (levels.means(values), levels.sizes(), levels.count - 1, values.len() - levels.count);
-    let jump = |at: usize| (means[at + 1] - means[at]).powi(2) / (1.0 / sizes[at] as f64 + 1.0 / sizes[at + 1] as f64);
-    let (near, within) = ((0..gaps).map(jump).sum::<f64>() / gaps as f64, scatter(&levels.centred(values)));
-    let ratio = near / (within / below as f64);
-    // Successive differences overlap, which costs a third of their degrees of freedom.
-    ratio > 2.0
-        && ratio_chance(ratio, gaps * 2 / 3, below) < 1e-4
-        && 2.0 * near > (scatter(values) - within) / gaps as f64
-}
-
-fn fingerprints(column: &Column, features: &[&Column], levels: &Levels, rows: &[usize]) -> usize {
-    features.iter().filter(|other| other.name != column.name && marks(other, levels, rows)).count()
-}
-
-/// Whether a measurement is nearly constant within each level and differs at random between them, so that a model
-/// could recognise the level by it.
-fn marks(column: &Column, levels: &Levels, rows: &[usize]) -> bool {
-    let values = column.numbers(rows);
-    if column.kind != ColumnType::Number || values.iter().any(|value| value.is_nan()) {
-        return false;
-    }
-    let by_chance = (levels.count - 1) as f64 / (rows.len() - 1) as f64;
-    let means = levels.means(&values);
-    (explained_by(levels, &values) - by_chance) / (1.0 - by_chance) > 0.9
-        && Levels::of(means.iter().map(|mean| mean.to_bits())).count * 2 > levels.count
-}
-
-fn is_timeline(column: &Column, features: &[&Column], targets: &[&Column], rows: &[usize]) -> bool {
-    let is_date = column.kind == ColumnType::Datetime;
-    if !(is_date || column.kind == ColumnType::Number && names::may_be_time(&column.name)) {
-        return false;
-    }
-    let present = filled(column, rows);
-    let times = column.levels(&present).count;
-    // A number that comes round again and again, such as the hour of the day, is a setting and not a timeline.
-    if present.len() * 10 < rows.len() * 9 || times < 20 || (!is_date && times * 2 < present.len()) {
-        return false;
-    }
-    let sorted = column.sorted(&present);
-    let follows_time = |other: &&Column| resemble_neighbours(&ranks_in(other, &sorted));
-    if is_date || !targets.iter().any(follows_time) {
-        return is_date && (sorted == present || targets.iter().any(follows_time));
-    }
-    // The target follows a duration, such as a reaction's, as it follows any setting. A series has some further sign.
-    if targets.iter().any(|target| wanders(&ranks_in(target, &sorted))) {
-        return true;
-    }
-    // These signs are too weak for a name that may be an amount: ages in years are evenly spaced, and much follows them.
-    let times = column.numbers(&sorted);
-    names::is_time(&column.name)
-        && (names::words(&column.name).iter().any(|word| MOMENTS.contains(&word.as_str()))
-            || times[times.len() / 2] > LONGEST_DURATION
-            || resemble_neighbours(&ranks_in(column, &present))
-            || is_evenly_spaced(&times)
-            || features.iter().filter(|other| other.name != column.name).any(follows_time))
-}
-
-fn ranks_in(column: &Column, rows: &[usize]) -> Vec<f64> {
-    ranks(&match column.kind {
-        ColumnType::Number => column.numbers(rows),
-        _ => column.levels(rows).codes.into_iter().map(f64::from).collect(),
-    })
-}
-
-fn resemble_neighbours(values: &[f64]) -> bool {
-    autocorrelation(values) > (3.0 / (values.len() as f64).sqrt()).max(0.1)
-}
-
-fn is_evenly_spaced(sorted: &[f64]) -> bool {
-    let mut gaps: Vec<f64> = sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect();
-    gaps.sort_by(f64::total_cmp);
-    gaps.get(gaps.len() * 9 / 10).is_some_and(|&wide| wide < 1.5 * gaps[0])
-}
-
-/// Whether neighbours resemble one another beyond a slow trend. In doubt they do, which is the safe side.
-fn wanders(values: &[f64]) -> bool {
-    let off_the_line = |piece: &[f64]| {
-        let places: Vec<f64> = (0..piece.len()).map(|place| place as f64 - (piece.len() - 1) as f64 / 2.0).collect();
-        let along: f64 = places.iter().zip(piece).map(|(place, value)| place * value).sum();
-        let (slope, centre) = (along / scatter(&places).max(1.0), mean(piece));
-        places.iter().zip(piece).map(|(place, value)| value - centre - slope * place).collect::<Vec<_>>()
+fn doubt(dependence: &Dependence, is_named: bool) -> String {
+    let why = match dependence.can_divide {
+        false if dependence.tie.is_grouping() => "They are too few to test on new ones",
+        false => "Each class is one stretch of it, so a drift cannot be told from the class",
+        true if is_named => "The contract's split does not allow for that",
+        true => "The split cannot allow for that as well",
     };
-    let pieces = (values.len() / 40).clamp(1, 24);
-    let residuals: Vec<f64> = values.chunks(values.len().div_ceil(pieces)).flat_map(off_the_line).collect();
-    let resemblance = autocorrelation(&residuals);
-    resemblance.is_nan() || resemblance > (2.0 / (values.len() as f64).sqrt()).max(0.1)
-}
-
-fn replicated_samples(table: &Table, targets: &[String], rows: &[usize]) -> Option<Levels> {
-    let samples = replicates::find(table, targets, rows);
-    if samples.count < FEWEST_UNNAMED_SUBJECTS || samples.repeated_share() < 0.05 {
-        return None;
-    }
-    // Where the features are a few categories, independent rows share them by chance, in sets of uneven size.
-    let firsts: Vec<usize> = samples.firsts().into_iter().take(2000).map(|position| rows[position]).collect();
-    let features = replicates::describing_columns(table, targets, rows);
-    let combinations: f64 = features.iter().map(|column| column.levels(&firsts).count as f64).product();
-    let sizes = samples.sizes();
-    let even = sizes.iter().filter(|&&size| size == sizes[0] && size > 1).count() * 2 > sizes.len();
-    let by_design = even && rows.len() <= 12 * samples.count;
-    (by_design || combinations > 20.0 * rows.len() as f64).then_some(samples)
+    let remedy = if dependence.is_open { format!(" {}", remedy(&dependence.tie)) } else { String::new() };
+    format!("{}. {why}, and the score may rest on remembering them.{remedy}", finding(dependence))
 }

@@ -2,36 +2,38 @@
 
 use study::{ColumnType, Result};
 
-use crate::{Levels, Random, Table, Units, invalid_contract, replicates};
+use crate::dependence::{self, Task, Tie, places_in};
+use crate::numbers::{extent, picked, standardised};
+use crate::{Levels, Random, Table, Units, invalid_contract};
 
 /// The share of the units that goes to the test, and as much again to validation.
 const HELD_OUT: f64 = 0.2;
-const FEWEST_ROWS: usize = 10;
+pub const FEWEST_ROWS: usize = 10;
 /// Two for each part: one unit has no interval.
 pub const FEWEST_UNITS: usize = 6;
+/// An interval over fewer units than this says nothing.
+pub const FEWEST_TO_JUDGE: usize = 4;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Method {
     /// At random. Identical rows stay together.
     Random,
-    /// Rows that share a value of this column stay together.
+    /// Rows that share a value of this column stay together, and those with none are set aside.
     Group(String),
-    /// As `Group`, where most rows have no value: those are split as at random, and not set aside.
-    SomeGrouped(String),
     /// Rows with the same or nearly the same features stay together.
     Replicates,
-    /// Training rows are the earliest by this column, and test rows the latest.
-    Time(String),
+    /// These sets of the rows that have a target stay together.
+    Sets(Tie, Levels),
+    /// Training rows are the earliest by these columns, and test rows the latest. With no column, the file gives the order.
+    Time(Vec<String>),
+    /// Test rows lie in one corner of the area, and validation rows between them and the training rows.
+    Place([String; 2]),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct SplitPlan<'a> {
-    pub targets: &'a [String],
-    /// Columns that candidates do not get, and that so cannot tell two rows apart.
-    pub ignored: &'a [String],
+    pub task: Task<'a>,
     pub method: Method,
-    /// The first target holds classes, and each part gets its share of each.
-    pub stratify: bool,
     pub seed: u64,
 }
 
@@ -41,6 +43,8 @@ pub struct Split {
     pub train: Vec<usize>,
     pub validation: Vec<usize>,
     pub test: Vec<usize>,
+    /// Sealed rows of the training rows' own groups or stretches, for a second score.
+    pub known: Vec<usize>,
     /// Rows set aside because they have no target.
     pub without_target: usize,
     /// Rows set aside because they have no group or no time.
@@ -50,67 +54,81 @@ pub struct Split {
 }
 
 impl Method {
-    pub fn column(&self) -> Option<&str> {
+    /// The columns in which a row needs a value to have a place in the split.
+    pub fn columns(&self) -> &[String] {
         match self {
-            Self::Group(column) | Self::SomeGrouped(column) | Self::Time(column) => Some(column),
-            Self::Random | Self::Replicates => None,
+            Self::Group(column) => std::slice::from_ref(column),
+            Self::Time(columns) => columns,
+            Self::Place(columns) => columns,
+            Self::Random | Self::Replicates | Self::Sets(..) => &[],
         }
+    }
+
+    /// Whether each part's rows come in order, with the test rows beyond the last.
+    pub fn is_ordered(&self) -> bool {
+        matches!(self, Self::Time(_) | Self::Place(_))
     }
 
     fn units_in_words(&self) -> String {
         match self {
             Self::Random => "distinct rows".into(),
-            Self::Group(column) | Self::SomeGrouped(column) => format!("groups by \"{column}\""),
+            Self::Group(column) => format!("groups by \"{column}\""),
             Self::Replicates => "sets of replicates".into(),
-            Self::Time(column) => format!("times in \"{column}\""),
+            Self::Sets(tie, _) => tie.things(),
+            Self::Time(columns) if columns.is_empty() => "rows".into(),
+            Self::Time(columns) => format!("times in {}", crate::quoted(columns)),
+            Self::Place(columns) => format!("places in {}", crate::quoted(columns)),
         }
     }
 }
 
-impl<'a> SplitPlan<'a> {
-    /// Not stratified, and with all columns.
-    pub fn new(targets: &'a [String], method: Method, seed: u64) -> Self {
-        Self { targets, ignored: &[], method, stratify: false, seed }
+impl SplitPlan<'_> {
+    /// Each of the method's columns as numbers, for some rows.
+    fn axes(&self, rows: &[usize]) -> Result<Vec<Vec<f64>>> {
+        let axis = |name: &String| Ok(places_in(self.task.table.column(name)?, rows).unwrap_or_default());
+        self.method.columns().iter().map(axis).collect()
     }
 
-    pub fn split(&self, table: &Table) -> Result<Split> {
-        let mut rows = table.complete_rows(self.targets)?;
-        let with_target = rows.len();
-        if let Method::Group(name) | Method::Time(name) = &self.method {
-            let column = table.column(name)?;
-            rows.retain(|&row| !column.is_missing(row));
-        }
-        let distinct = |rows: &[usize]| {
-            Levels::across(table.columns().iter().filter(|column| !self.ignored.contains(&column.name)), rows)
+    /// Puts the rows in the method's order, if it has one, and gives their units.
+    fn arrange(&self, rows: &mut Vec<usize>) -> Result<Levels> {
+        let table = self.task.table;
+        let keys = match &self.method {
+            Method::Time(_) => self.axes(rows)?,
+            Method::Place(_) => vec![nearness_to_a_corner(&self.axes(rows)?, self.seed)],
+            _ => Vec::new(),
         };
-        let units = match &self.method {
-            Method::Random => distinct(&rows),
-            Method::SomeGrouped(name) => {
-                let column = table.column(name)?;
-                let alone =
-                    rows.iter().zip(distinct(&rows).codes).map(|(&row, code)| column.is_missing(row).then_some(code));
-                column.levels(&rows).crossed(&Levels::of(alone))
+        let mut positions: Vec<usize> = (0..rows.len()).collect();
+        keys.iter().rev().for_each(|key| positions.sort_by(|&a, &b| key[a].total_cmp(&key[b])));
+        *rows = positions.into_iter().map(|position| rows[position]).collect();
+        let columns = self.method.columns().iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+        Ok(match &self.method {
+            Method::Random => {
+                Levels::across(table.columns().iter().filter(|column| !self.task.ignored.contains(&column.name)), rows)
             }
-            Method::Group(name) => table.column(name)?.levels(&rows),
-            Method::Replicates => replicates::find(table, &[self.targets, self.ignored].concat(), &rows),
-            Method::Time(name) => {
-                let column = time_column(table, name)?;
-                rows = column.sorted(&rows);
-                column.levels(&rows)
-            }
-        };
+            Method::Replicates => dependence::replicates(table, &self.task.not_features(), rows),
+            Method::Sets(_, sets) => sets.clone(),
+            Method::Time(names) if names.is_empty() => Levels::of(rows.iter()),
+            Method::Group(_) | Method::Time(_) | Method::Place(_) => Levels::across(columns, rows),
+        })
+    }
+
+    pub fn split(&self) -> Result<Split> {
+        let Task { table, targets, .. } = self.task;
+        let with_target = table.complete_rows(targets)?.len();
+        let mut rows = table.complete_rows(&[targets, self.method.columns()].concat())?;
+        let units = self.arrange(&mut rows)?;
         self.check(table, &rows, &units)?;
 
-        let in_time = matches!(self.method, Method::Time(_));
+        let is_ordered = self.method.is_ordered();
         let mut strata = vec![(0..units.count).collect::<Vec<_>>()];
-        if let Some(target) = self.targets.first().filter(|_| self.stratify && !in_time) {
+        if let Some(target) = targets.first().filter(|_| self.task.classes && !is_ordered) {
             strata = by_rarest_class(&units, &table.column(target)?.levels(&rows));
         }
         let mut random = Random::new(self.seed);
         let mut part_of_unit = vec![0; units.count];
         let fewest = if strata.len() == 1 { 2 } else { 1 };
         for mut stratum in strata {
-            if !in_time {
+            if !is_ordered {
                 random.shuffle(&mut stratum);
             }
             let count = stratum.len();
@@ -132,9 +150,18 @@ impl<'a> SplitPlan<'a> {
             parts[part_of_unit[unit as usize]].push(row);
             unit_of_row[row] = unit;
         }
-        let [train, validation, test] = parts;
+        if matches!(self.method, Method::Place(_)) {
+            for part in &parts[1..] {
+                let axes: Vec<Vec<f64>> = self.axes(part)?.iter().map(|axis| standardised(axis)).collect();
+                let places = Levels::of(part.iter().map(|&row| unit_of_row[row]));
+                let axes = [0, 1].map(|axis| picked(&axes[axis], &places.firsts()));
+                let blocks = dependence::cells([&axes[0], &axes[1]], Units::times(0..places.count as u32).count());
+                part.iter().zip(places.codes).for_each(|(&row, place)| unit_of_row[row] = blocks.codes[place as usize]);
+            }
+        }
+        let ([train, validation, test], in_time) = (parts, matches!(self.method, Method::Time(_)));
         let (without_target, without_unit) = (table.rows() - with_target, with_target - rows.len());
-        Ok(Split { train, validation, test, without_target, without_unit, unit_of_row, in_time })
+        Ok(Split { train, validation, test, known: Vec::new(), without_target, without_unit, unit_of_row, in_time })
     }
 
     fn check(&self, table: &Table, rows: &[usize], units: &Levels) -> Result<()> {
@@ -148,7 +175,7 @@ impl<'a> SplitPlan<'a> {
                 format!("A holdout needs {FEWEST_ROWS} rows with a target. With fewer, fit a formula instead."),
             ));
         }
-        for target in self.targets {
+        for target in self.task.targets {
             let column = table.column(target)?;
             if rows.chunks(1024).all(|chunk| column.levels(&[&rows[..1], chunk].concat()).count == 1) {
                 return Err(invalid_contract(
@@ -156,7 +183,7 @@ impl<'a> SplitPlan<'a> {
                     "Choose a target that varies.",
                 ));
             }
-            if self.method.column() == Some(target) {
+            if self.method.columns().contains(target) {
                 return Err(invalid_contract(
                     format!("The table cannot be split by its target \"{target}\"."),
                     "Set holdout.by to the column that names the subject or the time.",
@@ -175,6 +202,17 @@ impl<'a> SplitPlan<'a> {
         }
         Ok(())
     }
+}
+
+/// The seed chooses the corner.
+fn nearness_to_a_corner(axes: &[Vec<f64>], seed: u64) -> Vec<f64> {
+    let mut nearness = vec![0.0; axes[0].len()];
+    for (index, axis) in axes.iter().map(|axis| standardised(axis)).enumerate() {
+        let (low, high) = extent(axis.iter().copied());
+        let corner = if seed >> index & 1 == 0 { high } else { low };
+        nearness.iter_mut().zip(axis).for_each(|(nearness, place)| *nearness -= (place - corner).powi(2));
+    }
+    nearness
 }
 
 pub fn time_column<'a>(table: &'a Table, name: &str) -> Result<&'a crate::Column> {
@@ -206,6 +244,35 @@ impl Split {
     pub fn units(&self, rows: &[usize]) -> Units {
         let labels = rows.iter().map(|&row| self.unit_of_row[row]);
         if self.in_time { Units::times(labels) } else { Units::groups(labels) }
+    }
+
+    pub fn known_units(&self) -> Units {
+        Units::groups(self.known.iter().map(|&row| self.unit_of_row[row]))
+    }
+
+    /// Seals some of the training rows for a score on what is known. `inner` has, for each of the table's rows, the set
+    /// that goes or stays whole. Each group keeps a row to learn from.
+    pub fn seal_known(&mut self, inner: &[u32], is_ordered: bool, seed: u64) {
+        let sets = Levels::of(self.train.iter().map(|&row| inner[row]));
+        let groups = Levels::of(self.train.iter().map(|&row| if is_ordered { 0 } else { self.unit_of_row[row] }));
+        let (mut left, sizes, firsts) = (groups.sizes(), sets.sizes(), sets.firsts());
+        let (mut drawn, mut is_sealed) = (Vec::from_iter(0..sets.count), vec![false; sets.count]);
+        Random::new(seed).shuffle(&mut drawn);
+        let mut room = self.test.len().min(self.train.len() / 6);
+        for set in drawn {
+            let left = &mut left[groups.codes[firsts[set]] as usize];
+            if sizes[set] <= room && sizes[set] < *left {
+                (*left, room, is_sealed[set]) = (*left - sizes[set], room - sizes[set], true);
+            }
+        }
+        if is_sealed.iter().filter(|&&is_sealed| is_sealed).count() >= FEWEST_TO_JUDGE {
+            let mut codes = sets.codes.iter();
+            (self.known, self.train) =
+                self.train.iter().partition(|_| codes.next().is_some_and(|&set| is_sealed[set as usize]));
+        }
+        if is_ordered {
+            self.known.iter().for_each(|&row| self.unit_of_row[row] = inner[row]);
+        }
     }
 
     /// Joins the validation rows to the training rows, and deals their positions into folds that keep units whole.

@@ -1,9 +1,9 @@
 //! A clean table in memory. A column is one string and its cells' end offsets, so a cell costs four extra bytes.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 
-use study::{Code, ColumnType, Failure, Result};
+use foldhash::HashMap;
+use study::{Code, Codebook, ColumnType, Failure, Meaning, Result, Role};
 
 use crate::invalid_contract;
 
@@ -12,6 +12,9 @@ use crate::invalid_contract;
 pub struct Column {
     pub name: String,
     pub kind: ColumnType,
+    pub meaning: Meaning,
+    /// The share of its cells that stand in for values below a detection limit.
+    pub substituted: f64,
     text: String,
     ends: Vec<u32>,
 }
@@ -32,8 +35,7 @@ pub struct Levels {
 
 impl Table {
     pub fn new<Name: Into<String>>(columns: impl IntoIterator<Item = (Name, ColumnType)>) -> Self {
-        let empty = |(name, kind): (Name, _)| Column { name: name.into(), kind, text: String::new(), ends: Vec::new() };
-        Self::of(columns.into_iter().map(empty).collect())
+        Self::of(columns.into_iter().map(|(name, kind)| Column::empty(name.into(), kind)).collect())
     }
 
     /// Cells that the row lacks are missing.
@@ -67,6 +69,23 @@ impl Table {
         }
     }
 
+    /// Gives each column its entry in the codebook.
+    pub fn described(mut self, codebook: &Codebook) -> Self {
+        for column in &mut self.columns {
+            column.meaning = codebook.get(&column.name).cloned().unwrap_or_default();
+        }
+        self
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(move |column| column.role() == Some(role))
+    }
+
+    /// Adds the rows of a table with the same columns.
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        (0..other.rows()).try_for_each(|row| self.push_row(other.columns.iter().map(|column| column.cell(row))))
+    }
+
     /// The table without the named columns, and those columns.
     pub fn take_out(self, names: &[String]) -> (Self, Self) {
         let (taken, kept) = self.columns.into_iter().partition(|column| names.contains(&column.name));
@@ -79,8 +98,7 @@ impl Table {
     }
 
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
-        let selected =
-            |column: &Column| Column::new(&column.name, Some(column.kind), rows.iter().map(|&row| column.cell(row)));
+        let selected = |column: &Column| column.with_cells(rows.iter().map(|&row| column.cell(row)));
         Ok(Self::of(self.columns.iter().map(selected).collect::<Result<_>>()?).made_from(self, rows.iter().copied()))
     }
 
@@ -125,17 +143,50 @@ impl Table {
 impl Column {
     /// With no `kind`, it is numeric if all its cells are, and text otherwise.
     pub fn new(name: &str, kind: Option<ColumnType>, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let mut column = Self {
-            name: name.to_owned(),
-            kind: kind.unwrap_or(ColumnType::Text),
-            text: String::new(),
-            ends: Vec::new(),
-        };
+        let mut column = Self::empty(name.to_owned(), kind.unwrap_or(ColumnType::Text));
         cells.into_iter().try_for_each(|cell| column.push(cell.as_ref()))?;
         if kind.is_none() && (0..column.ends.len()).all(|row| column.is_missing(row) || !column.number(row).is_nan()) {
             column.kind = ColumnType::Number;
         }
         Ok(column)
+    }
+
+    fn empty(name: String, kind: ColumnType) -> Self {
+        Self { name, kind, meaning: Meaning::default(), substituted: 0.0, text: String::new(), ends: Vec::new() }
+    }
+
+    /// The same column with other cells.
+    pub fn with_cells(&self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        Ok(Self {
+            meaning: self.meaning.clone(),
+            substituted: self.substituted,
+            ..Self::new(&self.name, Some(self.kind), cells)?
+        })
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.meaning.role
+    }
+
+    /// Its label and units, for an axis or a heading.
+    pub fn title(&self) -> String {
+        self.meaning.title(&self.name)
+    }
+
+    pub fn filled(&self, rows: &[usize]) -> Vec<usize> {
+        rows.iter().copied().filter(|&row| !self.is_missing(row)).collect()
+    }
+
+    /// Whether the values are integers with few gaps between them.
+    pub fn is_serial(&self, rows: &[usize]) -> bool {
+        let values = self.numbers(rows);
+        let (low, high) = crate::extent(values.iter().copied());
+        values.iter().all(|value| value.fract() == 0.0) && high - low < 1.5 * self.levels(rows).count as f64
+    }
+
+    /// Whether each row has a value of its own that measures nothing: a name, a time stamp or a serial number.
+    pub fn labels_rows(&self, rows: &[usize]) -> bool {
+        (self.kind != ColumnType::Number || self.is_serial(rows)) && self.levels(rows).count == rows.len()
     }
 
     fn push(&mut self, cell: &str) -> Result<()> {
@@ -182,6 +233,11 @@ impl Column {
         Levels::of(rows.iter().map(|&row| self.key(row)))
     }
 
+    /// As `levels`, but each row with no value is a level of its own.
+    pub fn labels(&self, rows: &[usize]) -> Levels {
+        Levels::of(rows.iter().map(|&row| (self.key(row), self.is_missing(row).then_some(row))))
+    }
+
     fn key(&self, row: usize) -> (u64, &str) {
         const LARGEST_EXACT_INTEGER: f64 = 9e15;
         match self.kind {
@@ -207,7 +263,7 @@ impl Column {
 
 impl Levels {
     pub fn of<Key: Hash + Eq>(keys: impl IntoIterator<Item = Key>) -> Self {
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         let code = |key| {
             let next = seen.len() as u32;
             *seen.entry(key).or_insert(next)
@@ -230,6 +286,43 @@ impl Levels {
 
     pub fn crossed(&self, other: &Self) -> Self {
         Self::of(self.codes.iter().zip(&other.codes))
+    }
+
+    /// Positions that share a level of either share one of the result.
+    pub fn joined(&self, other: &Self) -> Self {
+        let firsts = other.firsts();
+        let links = self.codes.iter().zip(&other.codes);
+        let links = links.map(|(&own, &other)| (own as usize, self.codes[firsts[other as usize]] as usize));
+        let joined = Self::linked(self.count, links);
+        Self::of(self.codes.iter().map(|&code| joined.codes[code as usize]))
+    }
+
+    /// A level for each set of positions that the links connect.
+    pub fn linked(positions: usize, links: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let mut parents: Vec<usize> = (0..positions).collect();
+        let root = |parents: &mut [usize], mut position: usize| {
+            while parents[position] != position {
+                parents[position] = parents[parents[position]];
+                position = parents[position];
+            }
+            position
+        };
+        for (one, other) in links {
+            let (one, other) = (root(&mut parents, one), root(&mut parents, other));
+            parents[one] = other;
+        }
+        Self::of((0..positions).map(|position| root(&mut parents, position)))
+    }
+
+    /// Whether each of its levels lies within one of the other's.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.crossed(other).count == self.count
+    }
+
+    /// A level for each stretch of equal neighbours.
+    pub fn runs(&self) -> Self {
+        let stretches = self.codes.chunk_by(|a, b| a == b).enumerate();
+        Self::of(stretches.flat_map(|(index, stretch)| std::iter::repeat_n(index, stretch.len())))
     }
 
     /// The levels at some of the positions, numbered anew.

@@ -10,6 +10,7 @@ import { Button, Dialog, Field, Form, Loaded, Segments, Submit } from "@/compone
 import { amountsIn, BUDGET_ITEMS } from "@/features/studies/budget";
 import { COMPARISONS } from "@/features/studies/scores";
 import { inWords } from "@/lib/format";
+import { CodebookFields, codebookIn } from "./CodebookFields";
 
 const DELIVERABLES: Deliverable[] = ["REPORT", "PREDICTOR", "MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"];
 const VIEWS = [
@@ -42,6 +43,7 @@ function edited(contract: Contract, form: FormData) {
       by: text("by") || undefined,
       seed: Number(text("seed")),
     },
+    codebook: codebookIn(form),
     deliverables: form.getAll("deliverable"),
     budget: amountsIn(form),
     job: {
@@ -138,6 +140,7 @@ function ContractForm({ plan, contract, onClose }: EditorProps) {
       </Field>
       <Criteria contract={contract} errorAt={errorAt} />
       {contract.holdout && <HoldoutFields holdout={contract.holdout} columns={columns ?? []} errorAt={errorAt} />}
+      <CodebookFields plan={plan} contract={contract} error={errorAt("codebook")} />
       <fieldset>
         <legend>Deliverables</legend>
         <div className="row wrap deliverables">

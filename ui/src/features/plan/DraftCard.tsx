@@ -29,6 +29,12 @@ export function DraftCard({ plan, draft }: { plan: PlanState; draft: Draft }) {
         <div>
           <Bullets sentences={draft.plain_words} />
         </div>
+        {!!draft.codebook?.length && (
+          <div className="codebook">
+            <h3>Codebook</h3>
+            <Bullets sentences={draft.codebook} />
+          </div>
+        )}
         {draft.assumptions.length > 0 && (
           <div className="assumptions">
             <h3>Assumed</h3>

@@ -42,7 +42,7 @@ static CODES: LazyLock<Vec<(f64, Look)>> = LazyLock::new(|| {
     // The fill values of array formats and instruments: netCDF's, SCPI's, the largest floats, and vast round numbers.
     let fills = ["9.96921e36", "9.9e37", "9.91e37"].map(str::to_owned).into_iter();
     let largest = [f32::MAX.to_string(), f64::MAX.to_string()];
-    let round = (20..=308).map(|exponent| format!("1e{exponent}"));
+    let round = (20..=38).chain([99, 100, 300, 308]).map(|exponent| format!("1e{exponent}"));
     fills.chain(largest).chain(round).for_each(|text| both_signs(text, Strong, Strong));
     // The ends of the integer types. The upper ones are also what a saturated sensor gives.
     for half in [2f64.powi(15), 2f64.powi(31)] {

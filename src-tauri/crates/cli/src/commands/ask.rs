@@ -88,7 +88,9 @@ fn not_approved() -> Failure {
 
 fn in_words(draft: &Draft) -> String {
     let assumed = draft.assumptions.iter().map(|assumption| format!("Assumed: {assumption}"));
-    let lines: String = draft.plain_words.iter().cloned().chain(assumed).map(|line| format!("  {line}\n")).collect();
+    let codebook = draft.codebook.iter().map(|entry| format!("Codebook: {entry}"));
+    let lines: String =
+        draft.plain_words.iter().cloned().chain(codebook).chain(assumed).map(|line| format!("  {line}\n")).collect();
     let exhibits: String = draft.exhibits.iter().map(|it| format!("\n{}:\n{}\n", it.title, it.text)).collect();
     format!("{exhibits}\nThe contract:\n{lines}")
 }

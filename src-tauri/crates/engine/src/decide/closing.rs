@@ -49,10 +49,11 @@ fn choose(study: &Study) -> Vec<Fact> {
     };
     let mut files: Vec<_> = study.outputs_of(best).map(|file| format!("{}  {}\n", file.sha256, file.name)).collect();
     files.sort();
+    let sha256 = hex::encode(Sha256::digest(files.concat()));
     vec![Fact::Chosen {
         candidate: best.proposal.id.clone(),
-        sha256: hex::encode(Sha256::digest(files.concat())),
-        fingerprint: preparation.and_then(|it| it.fingerprint.clone()),
+        fingerprint: preparation.and_then(|it| it.look(&sha256)),
+        sha256,
     }]
 }
 
@@ -62,7 +63,7 @@ fn miss(study: &Study, verdict: &Evaluation) -> Option<Failure> {
         format!("The contract asks for {criterion}, and the verified value is {found}.")
     });
     let missed: Vec<_> = missed.collect();
-    let hint = "The report says what was tried. Another try on the same test rows is counted as a second look.";
+    let hint = "The report says what was tried. Another try on this table is counted as a further look.";
     (!missed.is_empty()).then(|| Failure::new(Code::AcceptanceNotMet, missed.join(" "), hint))
 }
 

@@ -11,6 +11,7 @@ use super::Sealed;
 use super::disguises::Paired;
 use super::pooled::RareValues;
 use super::reshaped::SharedKeys;
+use super::traces::Traces;
 
 /// How many of the holdout's columns are tried alone as the key to its rows.
 const MOST_KEYS: usize = 8;
@@ -28,6 +29,7 @@ pub(super) struct Copies<'a> {
     pub sealed: &'a Sealed<'a>,
     /// Made when the first table is looked at, since most studies have no other.
     known: OnceCell<Known>,
+    traces: OnceCell<Option<Traces>>,
 }
 
 pub(super) struct Known {
@@ -78,7 +80,11 @@ fn key_of(values: Vec<u64>) -> Key {
 
 impl<'a> Copies<'a> {
     pub fn of(sealed: &'a Sealed<'a>) -> Self {
-        Self { sealed, known: OnceCell::new() }
+        Self { sealed, known: OnceCell::new(), traces: OnceCell::new() }
+    }
+
+    pub fn traces(&self) -> Option<&Traces> {
+        self.traces.get_or_init(|| Traces::of(self.sealed)).as_ref()
     }
 
     fn known(&self) -> Known {

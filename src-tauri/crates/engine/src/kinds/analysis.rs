@@ -53,7 +53,7 @@ fn describe(table: &Table, analysis: &Analysis) -> Result<Vec<String>> {
 pub(super) fn preview(sources: &Sources) -> Result<Preview> {
     let (mut preview, mut changes) = (Preview::default(), IndexMap::new());
     for (_, input, analysis) in sources.contract.analyses()? {
-        let (table, notes) = sources.table(&input)?;
+        let (table, notes) = sources.analysed(&input)?;
         preview.words.extend(describe(&table, &analysis)?);
         changes.insert(input, notes);
     }
@@ -65,8 +65,9 @@ pub(super) fn prepare(context: &Context) -> Result<Preparation> {
     let (sources, mut notes, mut tables) = (Sources::of_run(context)?, Vec::new(), IndexMap::new());
     let job_inputs = inputs::prepare_others(context, None, &mut notes)?;
     for (_, input, analysis) in sources.contract.analyses()? {
-        let (table, _) = sources.table(&input)?;
+        let (table, changes) = sources.analysed(&input)?;
         notes.extend(describe(&table, &analysis)?);
+        notes.extend(changes.into_iter().filter(|change| !notes.contains(change)).collect::<Vec<_>>());
         tables.insert(input.clone(), Stored::keep_clean(context, &input, &table)?);
     }
     Ok(Preparation { notes, job_inputs, detail: json!(tables), ..Preparation::default() })
@@ -83,7 +84,7 @@ pub(super) fn compute(context: &Context, step: &Step, may_go_on: &dyn Fn() -> Re
     // Only a table that is prepared anew knows the numbers that its rows have in the user's file, which a failure names.
     let is_prepared = context.run()?.contract.prepare.contains_key(&input);
     let table = if is_prepared {
-        Sources::of_run(context)?.table(&input)?.0
+        Sources::of_run(context)?.analysed(&input)?.0
     } else {
         stored(context, &input)?.read(context)?
     };
@@ -103,11 +104,12 @@ pub(super) fn evaluate(context: &Context) -> Result<Finding> {
         let table = stored.read(context)?;
         let own = match &analysis {
             Analysis::Fit(inputs) => fit::judge(context, &table, inputs)?,
-            Analysis::Compare(inputs) => compare::judge(&verdict::compare(&table, inputs)?),
+            Analysis::Compare(inputs) => compare::judge(&table, &verdict::compare(&table, inputs)?)?,
         };
         all.evaluation.scores.extend(own.evaluation.scores);
         all.evaluation.notes.extend(own.evaluation.notes);
         all.evaluation.doubts.extend(own.evaluation.doubts);
+        all.evaluation.doubts.extend(stored.doubt_about(analysis.y()));
         all.figures.extend(own.figures);
         all.tables.extend(own.tables);
         all.data.push(stored.artifact);

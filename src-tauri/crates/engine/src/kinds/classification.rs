@@ -36,7 +36,8 @@ impl<'a> Labels<'a> {
     }
 
     pub fn judge(&self, table: &Table, answers: &Answers, units: &Units, training: &Table) -> Result<Finding> {
-        let (names, observed) = (&self.classes.names, self.codes_in(table)?);
+        let (target, observed) = (table.column(self.target)?, self.codes_in(table)?);
+        let names: Vec<String> = self.classes.names.iter().map(|name| target.meaning.level(name)).collect();
         let predicted: Vec<usize> = answers[0].iter().map(|&code| code as usize).collect();
         let probabilities = Some(&answers[1..]).filter(|columns| !columns.is_empty());
         let classified = Classified { classes: names.len(), observed: &observed, predicted: &predicted, probabilities };
@@ -61,7 +62,7 @@ impl<'a> Labels<'a> {
         });
         let figure = Figure {
             name: "recall".to_owned(),
-            x_label: format!("Observed {}", self.target),
+            x_label: format!("Observed {}", target.title()),
             y_label: "Share predicted correctly".to_owned(),
             x_names: shown().map(|class| excerpt(&names[class], 14)).collect(),
             points: shown()

@@ -1,5 +1,6 @@
 //! Finding the columns that a contract names, and describing columns to a model.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use study::{Attachment, ColumnType, Contract, Result, column_key, excerpt, invalid_field, rounded, suggestion};
@@ -27,6 +28,9 @@ pub(super) struct Feature {
     /// A plain `pandas.read_csv` changes its text.
     #[serde(default)]
     is_misread: bool,
+    /// What the codebook says of it.
+    #[serde(default)]
+    meaning: Option<String>,
 }
 
 /// The columns that an input's table will have, as far as its profile and the contract tell.
@@ -45,7 +49,12 @@ impl<'a> Names<'a> {
         let changes = contract.prepare.get(input);
         let known = table.columns.iter().map(|column| {
             let is_numeric = column.kind == ColumnType::Number
-                || changes.is_some_and(|it| it.below_limit.contains_key(&column.name));
+                || changes.is_some_and(|it| it.below_limit.contains_key(&column.name))
+                || contract
+                    .codebook
+                    .get(input)
+                    .and_then(|it| it.get(&column.name))
+                    .is_some_and(|it| !it.missing.is_empty());
             let example = column.not_numbers.first().map(|cell| format!(", such as \"{cell}\"")).unwrap_or_default();
             (
                 column.name.as_str(),
@@ -87,8 +96,26 @@ impl<'a> Names<'a> {
     }
 }
 
-pub(super) fn quoted(names: &[impl AsRef<str>]) -> String {
-    names.iter().map(|name| format!("\"{}\"", name.as_ref())).collect::<Vec<_>>().join(", ")
+/// Gives each column of the codebook the table's own spelling.
+pub(super) fn settle_codebook(contract: &mut Contract, inputs: &IndexMap<String, Attachment>) -> Result<()> {
+    let mut settled = contract.codebook.clone();
+    for (input, codebook) in &mut settled {
+        let (field, attachment) = (format!("codebook.{input}"), &inputs[input]);
+        let mut names = Names::of(&field, contract, input, attachment)?;
+        // A missing code may be given for a column that reshaping does away with.
+        names
+            .columns
+            .extend(attachment.profile.table.iter().flat_map(|it| &it.columns).map(|it| (it.name.as_str(), None)));
+        for (mut name, meaning) in std::mem::take(codebook) {
+            let field = format!("{field}.{name}");
+            names.respell(&field, &mut name)?;
+            if codebook.insert(name, meaning).is_some() {
+                return Err(invalid_field(&field, "the column has an entry already", "Describe each column once."));
+            }
+        }
+    }
+    contract.codebook = settled;
+    Ok(())
 }
 
 pub(super) fn describe_all(table: &Table, except: &[String], training: &[usize]) -> Vec<Feature> {
@@ -152,6 +179,7 @@ fn describe(column: &Column, training: &[usize]) -> Feature {
         distinct: levels.count,
         values,
         example: example.unwrap_or_default(),
+        meaning: column.meaning.in_words(&column.name),
         is_misread: column.kind == ColumnType::Text
             && jobs::pandas_misreads(levels.firsts().into_iter().map(|first| column.cell(present[first]))),
     }

@@ -31,13 +31,18 @@ pub(super) fn describe(table: &Table, inputs: &CompareInputs) -> Result<Vec<Stri
             found.test
         ),
         match &found.unit {
+            Some(unit) if found.paired => {
+                format!(
+                    "The groups are paired by \"{unit}\", with {counts} in a group. A unit's rows are averaged first."
+                )
+            }
             Some(unit) => format!(
                 "The independent unit is \"{unit}\", with {counts} in a group. A unit's rows are averaged first."
             ),
             None => format!("Each row is taken as an independent unit, with {counts} in a group."),
         },
     ];
-    let lacked = if inputs.paired { "a value or a partner" } else { "a value" };
+    let lacked = if found.paired { "a value or a partner" } else { "a value" };
     words.extend(
         (found.rows_set_aside > 0).then(|| format!("Rows set aside for lacking {lacked}: {}.", found.rows_set_aside)),
     );
@@ -48,7 +53,10 @@ fn name_of(contrast: &Contrast) -> String {
     format!("{} - {}", contrast.first, contrast.second)
 }
 
-pub(super) fn judge(found: &Comparison) -> Finding {
+pub(super) fn judge(table: &Table, found: &Comparison) -> Result<Finding> {
+    let (y, groups) = (table.column(&found.y)?.title(), table.column(&found.group)?);
+    let shown = |name: &str| groups.meaning.level(name);
+    let shown_contrast = |it: &Contrast| format!("{} - {}", shown(&it.first), shown(&it.second));
     let effect = |it: &Contrast| Score {
         name: metric_of("compare.effect", &name_of(it)),
         value: it.effect,
@@ -66,8 +74,14 @@ pub(super) fn judge(found: &Comparison) -> Finding {
     let is_partial = |it: &&Contrast| [&it.first, &it.second].map(units_of) != it.units.map(Some);
     notes.extend(found.contrasts.iter().take(MOST_EFFECTS).filter(is_partial).map(|it| {
         let [first, second] = it.means.map(rounded);
-        format!("{} is over its {} complete pairs, whose means are {first} and {second}.", name_of(it), it.units[0])
+        format!(
+            "{} is over its {} complete pairs, whose means are {first} and {second}.",
+            shown_contrast(it),
+            it.units[0]
+        )
     }));
+    let by_another_test = found.contrasts.iter().take(MOST_EFFECTS).filter(|it| it.test != found.test);
+    notes.extend(by_another_test.map(|it| format!("{} is by {}.", shown_contrast(it), it.test)));
     let contrast = |it: &Contrast| {
         let units = if it.units[0] == it.units[1] {
             it.units[0].to_string()
@@ -75,7 +89,7 @@ pub(super) fn judge(found: &Comparison) -> Finding {
             format!("{} and {}", it.units[0], it.units[1])
         };
         vec![
-            name_of(it),
+            shown_contrast(it),
             rounded(it.effect),
             format!("{} to {}", rounded(it.low), rounded(it.high)),
             units,
@@ -85,7 +99,7 @@ pub(super) fn judge(found: &Comparison) -> Finding {
     };
     let group = |it: &verdict::Group| {
         vec![
-            it.name.clone(),
+            shown(&it.name),
             it.rows.to_string(),
             it.units.to_string(),
             rounded(it.mean),
@@ -94,7 +108,7 @@ pub(super) fn judge(found: &Comparison) -> Finding {
     };
     let tables = vec![
         Grid::new(
-            format!("Differences in mean {}, by {}. Each interval is for its contrast alone.", found.y, found.test),
+            format!("Differences in mean {y}, by {}. Each interval is for its contrast alone.", found.test),
             &["Contrast", "Effect", "95% interval", "Units", "p", "Adjusted p"],
             found.contrasts.iter().map(contrast),
         ),
@@ -112,9 +126,9 @@ pub(super) fn judge(found: &Comparison) -> Finding {
     });
     let figure = Figure {
         name: "groups".to_owned(),
-        x_label: found.group.clone(),
-        y_label: found.y.clone(),
-        x_names: drawn().map(|(_, group)| excerpt(&group.name, 14)).collect(),
+        x_label: groups.title(),
+        y_label: y,
+        x_names: drawn().map(|(_, group)| excerpt(&shown(&group.name), 14)).collect(),
         points: units.map(|(x, mean)| (x + 0.24 * (random.uniform() - 0.5), mean)).collect(),
         bars: drawn()
             .filter_map(|(index, group)| {
@@ -131,5 +145,5 @@ pub(super) fn judge(found: &Comparison) -> Finding {
         ..Figure::default()
     };
     let evaluation = Evaluation { scores, notes, doubts: found.doubts.clone(), ..Evaluation::default() };
-    Finding { evaluation, figures: vec![figure], tables, data: Vec::new() }
+    Ok(Finding { evaluation, figures: vec![figure], tables, data: Vec::new() })
 }

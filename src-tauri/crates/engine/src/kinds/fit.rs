@@ -69,7 +69,7 @@ pub(super) fn judge(context: &Context, table: &Table, inputs: &FitInputs) -> Res
 }
 
 fn figures(table: &Table, inputs: &FitInputs, fitting: &Fitting, fit: &Fit) -> Result<Vec<Figure>> {
-    let (y, observed) = (&inputs.y, table.column(&inputs.y)?.numbers(&fitting.rows));
+    let (y, observed) = (table.column(&inputs.y)?.title(), table.column(&inputs.y)?.numbers(&fitting.rows));
     let shown = || (0..observed.len()).step_by(observed.len().div_ceil(MOST_POINTS));
     let mut curve = Figure { name: "fit".to_owned(), y_label: y.clone(), ..Figure::default() };
     let places = if let [x] = fitting.formula.columns.as_slice() {
@@ -87,7 +87,8 @@ fn figures(table: &Table, inputs: &FitInputs, fitting: &Fitting, fit: &Fit) -> R
             (at, fitting.formula.value(&values, &[if is_logarithmic { 10f64.powf(at) } else { at }], &mut scratch))
         };
         curve.line = (0..=CURVE_POINTS).map(point).filter(|(_, height)| height.is_finite()).collect();
-        curve.x_label = if is_logarithmic { format!("log10 of {x}") } else { x.clone() };
+        let x = table.column(x)?.title();
+        curve.x_label = if is_logarithmic { format!("log10 of {x}") } else { x };
         curve.caption = "Points are the data, and the line is the fitted formula.".to_owned();
         places.into_iter().map(scaled).collect()
     } else {

@@ -7,15 +7,15 @@ use study::{
     Candidate, Code, Evaluation, Failure, JobInput, Preparation, Result, RowCounts, Stage, Step, rounded, with_digits,
 };
 use tokio::task::block_in_place;
-use verdict::{Series, Table};
+use verdict::{Series, Table, Timeline};
 
 use super::columns::{Feature, brief_and_sample, describe_all};
-use super::holdout::{expected_intervals, fingerprint, holdout_of};
+use super::division::expected_intervals;
+use super::holdout::holdout_of;
 use super::predictor::{call, files_of, invalid, numbers, write_rows};
 use super::regression::constant_target;
 use super::sources::{Stored, names_of};
-use super::timeline::Timeline;
-use super::{Finding, Grid, Preview, Sources};
+use super::{Finding, Grid, Preview, Sources, looks};
 use crate::effects::Context;
 use crate::figure::Figure;
 use crate::inputs::{self, Sealed};
@@ -34,12 +34,30 @@ struct Detail {
     /// Every column, the target too.
     features: Vec<Feature>,
     series: Stored,
+    /// The times keep to no step, so the horizon could only count rows.
+    #[serde(default)]
+    is_uneven: bool,
 }
 
-fn series_of(sources: &Sources) -> Result<(Table, Series, Vec<String>)> {
+/// A table with a row for each step of time.
+struct Prepared {
+    table: Table,
+    series: Series,
+    notes: Vec<String>,
+    is_uneven: bool,
+    fingerprint: String,
+}
+
+fn series_of(sources: &Sources) -> Result<Prepared> {
     let holdout = holdout_of(sources.contract)?;
-    let (table, mut notes) = sources.table(&holdout.input)?;
+    let clean = sources.clean(&holdout.input)?;
+    let fingerprint = looks::of_table(&clean);
+    let (table, mut notes) = sources.changed(&holdout.input, clean)?;
     let (time, horizon) = (holdout.by.as_deref().unwrap_or_default(), holdout.horizon.unwrap_or_default());
+    let (table, absent) = verdict::with_absent_times(table, time)?;
+    notes.extend(absent.filter(|&absent| absent > 0).map(|absent| {
+        format!("{absent} steps of \"{time}\" have no row. They became empty rows, so that the horizon counts time.")
+    }));
     let series = Series::new(&table, &holdout.target.names()[0], time, horizon, holdout.season)?;
     notes.push(format!(
         "In order of \"{time}\", {} rows are for training, {} for validation, and the last {} are sealed for the test. The parts \
@@ -57,7 +75,7 @@ fn series_of(sources: &Sources) -> Result<(Table, Series, Vec<String>)> {
     notes.extend(
         (unscored > 0).then(|| format!("Rows that are not scored for having no time or no value: {unscored}.")),
     );
-    Ok((table, series, notes))
+    Ok(Prepared { table, series, notes, is_uneven: absent.is_none(), fingerprint })
 }
 
 fn positions(series: &Series, stage: Stage) -> Vec<usize> {
@@ -70,7 +88,7 @@ fn positions(series: &Series, stage: Stage) -> Vec<usize> {
 }
 
 pub(super) fn preview(sources: &Sources) -> Result<Preview> {
-    let (holdout, (_, series, mut words)) = (holdout_of(sources.contract)?, series_of(sources)?);
+    let (holdout, Prepared { series, notes: mut words, .. }) = (holdout_of(sources.contract)?, series_of(sources)?);
     let (target, file) = (&holdout.target.names()[0], &sources.attachments[holdout.input.as_str()].name);
     words.insert(
         0,
@@ -87,7 +105,8 @@ pub(super) fn preview(sources: &Sources) -> Result<Preview> {
 
 pub(super) fn seal(context: &Context) -> Result<Preparation> {
     let sources = Sources::of_run(context)?;
-    let (holdout, (table, series, mut notes)) = (holdout_of(sources.contract)?, series_of(&sources)?);
+    let (holdout, Prepared { table, series, mut notes, is_uneven, fingerprint }) =
+        (holdout_of(sources.contract)?, series_of(&sources)?);
     let (targets, (training, hidden)) = (holdout.target.names(), series.rows.split_at(series.train.end));
     let detail = Detail {
         file: format!("{}.csv", holdout.input),
@@ -97,6 +116,7 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
         season: series.season,
         features: describe_all(&table, &[], training),
         series: Stored::keep_clean(context, &holdout.input, &table)?,
+        is_uneven,
     };
     let given = Stored::keep(
         context,
@@ -134,7 +154,8 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
             test,
             set_aside: table.rows() - training.len() - validation - test,
         }),
-        fingerprint: Some(fingerprint(&table, &series.rows[series.test.clone()])?),
+        fingerprint: Some(looks::of_rows(&table, &series.rows[series.test.clone()])?),
+        table: Some(fingerprint),
         job_inputs,
         standard: Some(Step { capability: Some(study::TABLE_TRAIN.to_owned()), ..Step::default() }),
         product: Some(jobs::PREDICTOR_FILE.to_owned()),
@@ -191,6 +212,12 @@ pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     block_in_place(|| {
         let timeline = Timeline::new(table.column(&detail.time)?, &series.rows);
         let mut finding = judge(&detail, &series, &timeline, &positions, &predicted)?;
+        let (figure, evaluation) = (&mut finding.figures[0], &mut finding.evaluation);
+        (figure.x_label, figure.y_label) =
+            (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+        if stage == Stage::Test {
+            evaluation.doubts.extend(verdict::too_few_units(&mut evaluation.scores, series.units(&positions).count()));
+        }
         match ahead {
             Ok(None) => {}
             Ok(Some(answers)) => look_ahead(&detail, &series, &timeline, &answers, &mut finding),
@@ -276,9 +303,7 @@ fn judge(
     };
     let figure = Figure {
         name: "forecast".to_owned(),
-        x_label: detail.time.clone(),
         x_ticks: timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon),
-        y_label: target.clone(),
         points: along(&observed),
         line: along(predicted),
         caption: format!(
@@ -288,7 +313,13 @@ fn judge(
         ..Figure::default()
     };
     let is_flat = observed.iter().all(|&value| value == observed[0]);
-    let doubts = Vec::from_iter(is_flat.then(|| constant_target(target)));
+    let mut doubts = Vec::from_iter(is_flat.then(|| constant_target(target)));
+    doubts.extend(detail.is_uneven.then(|| {
+        format!(
+            "The times in \"{}\" keep to no step, so the horizon counts rows and is no fixed span of time.",
+            detail.time
+        )
+    }));
     Ok(Finding {
         evaluation: Evaluation { scores: series.scores(positions, predicted)?, notes, doubts, ..Evaluation::default() },
         figures: vec![figure],

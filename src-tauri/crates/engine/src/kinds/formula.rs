@@ -7,6 +7,7 @@ use study::{Candidate, Evaluation, Failure, FitInputs, Result, Score, Stage};
 use verdict::{Fitting, Table};
 
 use super::holdout::Detail;
+use super::judging::Judged;
 use super::predictor::invalid;
 use super::regression::{BASELINE, constant_targets, error_in};
 use super::sources::all_rows;
@@ -58,8 +59,9 @@ fn proposed(context: &Context, candidate: &Candidate, y: &str) -> Result<FitInpu
 
 pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
     let detail = Detail::of(context)?;
-    let (y, part, units) = (&detail.targets[0], &detail.part(stage).table, detail.units(context, stage)?);
-    let (training, table) = (detail.training.read(context)?, part.read(context)?);
+    let (y, judged, training) =
+        (&detail.targets[0], Judged::read(context, &detail, stage)?, detail.training.read(context)?);
+    let (table, units) = (&judged.table, &judged.units);
     let inputs = FitInputs { unit: detail.group.clone(), ..proposed(context, candidate, y)? };
     // These failures speak of the formula and of training rows only.
     let blame = |failure: Failure| invalid(failure.message, &failure.hint);
@@ -67,10 +69,10 @@ pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -
     let fit = fitting.fit_while(&|| context.may_go_on()).map_err(blame)?;
 
     let targets = |table: &Table| Ok(table.column(y)?.numbers(&all_rows(table)));
-    let (observed, known): (Vec<f64>, Vec<f64>) = (targets(&table)?, targets(&training)?);
+    let (observed, known): (Vec<f64>, Vec<f64>) = (targets(table)?, targets(&training)?);
     let (complete, mut predicted) =
         (table.complete_rows(&fitting.formula.columns)?, vec![verdict::mean(&known); table.rows()]);
-    for (&row, value) in complete.iter().zip(fitting.predict(&fit, &table, &complete)?) {
+    for (&row, value) in complete.iter().zip(fitting.predict(&fit, table, &complete)?) {
         predicted[row] = value;
     }
     if !predicted.iter().all(|value| value.is_finite()) {
@@ -79,19 +81,32 @@ pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -
             "Keep it defined a little beyond the training rows.",
         ));
     }
-    let mut scores = verdict::regression_scores(&observed, &predicted, &units, &known)?;
-    scores.push(Score {
-        name: "parameters".to_owned(),
-        value: inputs.start.len() as f64,
-        low: None,
-        high: None,
-        baseline: None,
-    });
+    let mut finding = judged.finding(|table, rows, units| {
+        let (observed, predicted) = (&observed[rows.clone()], &predicted[rows]);
+        let mut scores = verdict::regression_scores(observed, predicted, units, &known)?;
+        let value = inputs.start.len() as f64;
+        scores.push(Score { name: "parameters".to_owned(), value, low: None, high: None, baseline: None });
+        Ok(Finding {
+            figures: vec![Figure::predicted_against_observed(
+                &table.column(y)?.title(),
+                observed,
+                predicted,
+                error_in(&scores),
+            )],
+            evaluation: Evaluation {
+                scores,
+                doubts: constant_targets(table, &detail.targets)?,
+                ..Evaluation::default()
+            },
+            tables: vec![fit::parameter_table(&fit)],
+            data: Vec::new(),
+        })
+    })?;
     let mut notes = vec![
         format!("The formula is {y} = {}.", inputs.formula),
         format!(
             "It was fitted to the training rows, and scored on {} rows that no candidate was given. Intervals are over {} independent units.",
-            table.rows(),
+            judged.own,
             units.count()
         ),
         "Other formulas may fit as well, and the parameters' intervals take this one as given.".to_owned(),
@@ -107,15 +122,6 @@ pub(super) fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -
         let parents = candidate.outputs.iter().chain([&detail.training.artifact]).cloned().collect();
         context.keep_bytes("fit.json", "output", &pretty(&fit)?, parents)?;
     }
-    Ok(Finding {
-        figures: vec![Figure::predicted_against_observed(y, &observed, &predicted, error_in(&scores))],
-        evaluation: Evaluation {
-            scores,
-            notes,
-            doubts: constant_targets(&table, &detail.targets)?,
-            ..Evaluation::default()
-        },
-        tables: vec![fit::parameter_table(&fit)],
-        data: vec![part.artifact.clone()],
-    })
+    finding.evaluation.notes.splice(..0, notes);
+    Ok(finding)
 }

@@ -1,26 +1,20 @@
-//! Splitting a table, and sealing the rows that candidates are scored on.
+//! Sealing the rows that candidates are scored on.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use study::{
-    Attachment, Blob, Contract, Failure, Holdout, JobInput, Kind, Preparation, Result, RowCounts, Split, Stage, Step,
-    invalid_field, rounded,
+    Attachment, Blob, Contract, Failure, Holdout, JobInput, Kind, Preparation, Result, RowCounts, Stage, Step,
+    invalid_field,
 };
-use verdict::{Classes, Method, SplitPlan, Table, Units};
+use verdict::{Classes, Method, Tie, Units};
 
-use super::columns::{Feature, Names, brief_and_sample, describe_all, quoted};
-use super::samples::{self, Samples};
+use super::columns::{Feature, Names, brief_and_sample, describe_all};
+use super::division::{Division, divide};
 use super::sources::{Stored, names_of};
-use super::{Preview, Sources, formula};
+use super::{Sources, formula, looks, samples};
 use crate::effects::Context;
 use crate::inputs::{self, Sealed};
-
-/// With fewer units than this, a fifth of them ranks candidates poorly, so a search cross-validates.
-const SMALL_UNITS: usize = 150;
-const SMALL_ROWS: usize = 2000;
-const FOLDS: usize = 5;
 
 /// What the evaluator keeps of a split. The parts are stored, so a later version judges by the same rows.
 #[derive(Serialize, Deserialize)]
@@ -32,13 +26,32 @@ pub(super) struct Detail {
     /// The columns, targets among them, whose cells are the paths of files.
     pub file_columns: Vec<String>,
     pub group: Option<String>,
+    /// The columns whose combined values keep rows together, where no single one does.
+    #[serde(default)]
+    pub together: Vec<String>,
     pub time: Option<String>,
+    /// The split follows an order, in time or in space, and the training rows come in it.
+    #[serde(default)]
+    pub in_order: bool,
     pub training: Stored,
     /// Under cross-validation, these are the training rows again.
     pub validation: Part,
     /// For each fold, the positions that it holds out. Empty without cross-validation.
     pub folds: Vec<Vec<usize>>,
     pub test: Part,
+    #[serde(default)]
+    pub known: Option<Known>,
+    /// What keeps the verdict from being conclusive, whatever the score.
+    #[serde(default)]
+    pub doubts: Vec<String>,
+}
+
+/// Sealed rows that share something with the training rows, which the test rows do not.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Known {
+    pub part: Part,
+    /// What they share, in the plural.
+    pub things: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,20 +59,30 @@ pub(super) struct Part {
     pub table: Stored,
     /// JSON: each row's independent unit.
     units: Blob,
+    /// The units are successive times.
+    #[serde(default)]
+    in_time: bool,
+}
+
+impl Part {
+    pub fn units(&self, context: &Context) -> Result<Units> {
+        let labels: Vec<u32> = context.blobs().read_json(&self.units)?;
+        Ok(if self.in_time { Units::times(labels) } else { Units::groups(labels) })
+    }
 }
 
 impl Detail {
     pub fn of(context: &Context) -> Result<Self> {
-        Self::deserialize(&context.preparation()?.detail).map_err(Failure::internal)
+        let mut detail = Self::deserialize(&context.preparation()?.detail).map_err(Failure::internal)?;
+        // A column of times says all three.
+        for flag in [&mut detail.in_order, &mut detail.validation.in_time, &mut detail.test.in_time] {
+            *flag |= detail.time.is_some();
+        }
+        Ok(detail)
     }
 
     pub fn part(&self, stage: Stage) -> &Part {
         if stage == Stage::Test { &self.test } else { &self.validation }
-    }
-
-    pub fn units(&self, context: &Context, stage: Stage) -> Result<Units> {
-        let labels: Vec<u32> = context.blobs().read_json(&self.part(stage).units)?;
-        Ok(if self.time.is_some() { Units::times(labels) } else { Units::groups(labels) })
     }
 
     pub fn has_array_target(&self) -> bool {
@@ -99,164 +122,11 @@ pub(super) fn settle(contract: &mut Contract, inputs: &IndexMap<String, Attachme
     contract.clone().checked().map(drop)
 }
 
-/// A table as a study will divide it.
-struct Division {
-    /// The columns that candidates get.
-    table: Table,
-    /// The columns that they do not.
-    left_out: Table,
-    samples: Samples,
-    classes: Option<Classes>,
-    method: Method,
-    split: verdict::Split,
-    folds: Vec<Vec<usize>>,
-    preview: Preview,
-}
-
-fn divide(sources: &Sources) -> Result<Division> {
-    let (holdout, kind) = (holdout_of(sources.contract)?, sources.contract.kind()?);
-    let targets = holdout.target.names();
-    let (mut table, mut notes) = samples::table_of(sources, holdout)?;
-    let samples = Samples::find(sources, &mut table, &mut notes)?;
-    let classes = match kind {
-        Kind::Classification => Some(Classes::of(table.column(&targets[0])?, &table.complete_rows(targets)?)?),
-        _ => samples.check_targets(&table, targets).map(|()| None)?,
-    };
-
-    let by = holdout.by.clone().unwrap_or_default();
-    let choose = |table: &Table| {
-        let (method, reason) = match holdout.split {
-            Some(Split::Random) => {
-                (Method::Random, "Rows are split at random, and identical rows stay together.".into())
-            }
-            Some(Split::Replicates) => {
-                (Method::Replicates, "Rows with the same or nearly the same features stay together.".into())
-            }
-            Some(Split::Group) => (Method::Group(by.clone()), format!("Rows with the same \"{by}\" stay together.")),
-            Some(Split::Time) => (Method::Time(by.clone()), format!("The latest rows by \"{by}\" are the test rows.")),
-            None => return verdict::safe_split(table, targets),
-        };
-        Ok(verdict::SplitChoice { method, reason, open_units: Vec::new() })
-    };
-    let mut choice = choose(&table)?;
-    let mut unwanted = holdout.leave_out.clone();
-    notes.extend((!unwanted.is_empty()).then(|| format!("The contract leaves out {}.", quoted(&unwanted))));
-    // A law explains its target almost exactly, and that is what a formula search is after.
-    let found =
-        if kind == Kind::Formula { Vec::new() } else { verdict::give_aways(&table, targets, classes.is_some())? };
-    for found in found.into_iter().filter(|found| !holdout.leave_out.contains(&found.column)) {
-        if holdout.keep.contains(&found.column) {
-            notes.push(format!("{} The contract keeps it.", found.reason));
-        } else if choice.method.column() != Some(&found.column) || !matches!(choice.method, Method::Time(_)) {
-            notes.push(format!(
-                "{} It would give the answer away, so it is left out unless holdout.keep names it.",
-                found.reason
-            ));
-            unwanted.push(found.column);
-        }
-    }
-    // The split may need its column, and is the same whichever columns candidates get.
-    if choice.method == Method::Random && !unwanted.is_empty() {
-        choice = choose(&table.clone().take_out(&unwanted).0)?;
-    }
-    let plan = SplitPlan {
-        stratify: classes.is_some(),
-        ignored: &unwanted,
-        ..SplitPlan::new(targets, choice.method.clone(), holdout.seed)
-    };
-    let mut split = plan.split(&table)?;
-    let (table, left_out) = table.take_out(&unwanted);
-    if table.columns().len() <= targets.len() {
-        return Err(invalid_field(
-            "holdout",
-            "no column is left to predict from",
-            "Leave out fewer, or name one under holdout.keep.",
-        ));
-    }
-
-    let (rows, test) = ([split.train.as_slice(), &split.validation, &split.test].concat(), split.test.len());
-    let is_small = rows.len() <= SMALL_ROWS && split.units(&rows).count() < SMALL_UNITS;
-    // Written steps keep a single split, unless they repeat a search and so need its training rows.
-    let can_fold = (sources.contract.steps.is_empty() || holdout.folds.is_some())
-        && kind != Kind::Formula
-        && !matches!(choice.method, Method::Time(_));
-    let count = holdout.folds.unwrap_or(if is_small { FOLDS } else { 1 });
-    let folds = if can_fold && count > 1 { split.fold(table.column(&targets[0])?, count) } else { Vec::new() };
-    let (training, validation) = (split.train.len(), split.validation.len());
-    let sizes = match folds.len() {
-        0 => format!(
-            "{training} rows are for training, {validation} for validation, and {test} are sealed for the test."
-        ),
-        folds => format!(
-            "{training} rows are for training and {folds}-fold cross-validation, and {test} are sealed for the test."
-        ),
-    };
-    notes.splice(..0, [sizes, choice.reason]);
-    let lacking =
-        [(split.without_target, quoted(targets)), (split.without_unit, quoted(choice.method.column().as_slice()))];
-    notes.extend(
-        lacking
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, name)| format!("Rows set aside for having no {name}: {count}.")),
-    );
-    let preview = Preview { words: notes, open_units: choice.open_units };
-    Ok(Division { table, left_out, samples, classes, method: choice.method, split, folds, preview })
-}
-
-/// How wide each criterion's interval will be, should the score land on its threshold.
-pub(super) fn expected_intervals(contract: &Contract, units: impl Fn(&str) -> usize) -> Vec<String> {
-    let sentence = |criterion: &study::Criterion| {
-        let (metric, units) = (&criterion.metric, units(&criterion.metric));
-        let (low, high) = verdict::expected_interval(metric, criterion.value, units)?;
-        Some(format!(
-            "With the test worth {units} independent units, expect a 95% interval of about {} to {} if {metric} is {}. A score \
-             within that range will not be conclusive.",
-            rounded(low),
-            rounded(high),
-            criterion.value
-        ))
-    };
-    contract.criteria().iter().filter_map(sentence).collect()
-}
-
-pub(super) fn preview(sources: &Sources) -> Result<Preview> {
-    let (holdout, Division { table, split, classes, mut preview, .. }) =
-        (holdout_of(sources.contract)?, divide(sources)?);
-    let (targets, file) = (quoted(holdout.target.names()), &sources.attachments[holdout.input.as_str()].name);
-    let task = match &classes {
-        Some(classes) => format!("Predict which of {} classes {targets} is, from {file}.", classes.names.len()),
-        None if sources.contract.kind()? == Kind::Formula => {
-            format!("Find a formula for {targets} in the other columns of {file}.")
-        }
-        None => format!("Predict {targets} from the other columns of {file}."),
-    };
-    preview.words.insert(0, task);
-    let units = split.units(&split.test).count();
-    // A mean over classes is as weak as the rare ones.
-    let sizes = table.column(&holdout.target.names()[0])?.levels(&split.test).sizes();
-    let evenness =
-        sizes.len().pow(2) as f64 / sizes.iter().map(|&size| split.test.len() as f64 / size as f64).sum::<f64>();
-    let worth = |metric: &str| {
-        if classes.is_some() && metric != "accuracy" { (units as f64 * evenness).round() as usize } else { units }
-    };
-    preview.words.extend(expected_intervals(sources.contract, worth));
-    Ok(preview)
-}
-
-/// Names the test rows by their content, whichever columns a contract leaves out.
-pub(super) fn fingerprint(table: &Table, rows: &[usize]) -> Result<String> {
-    let mut names = names_of(table);
-    names.sort_unstable();
-    let mut text = Vec::new();
-    inputs::write_csv(table, &names, rows, &mut text).map(|()| hex::encode(Sha256::digest(text)))
-}
-
 pub(super) fn seal(context: &Context) -> Result<Preparation> {
     let sources = Sources::of_run(context)?;
     let (holdout, is_formula) = (holdout_of(sources.contract)?, sources.contract.kind()? == Kind::Formula);
-    let Division { table, left_out, samples, classes, method, split, folds, preview } = divide(&sources)?;
-    let (targets, mut notes) = (holdout.target.names(), preview.words);
+    let Division { table, left_out, samples, classes, safe, folds, mut notes, fingerprint } = divide(&sources)?;
+    let (targets, method, split) = (holdout.target.names(), safe.method, safe.split);
     let clean = Stored::keep_clean(context, &holdout.input, &table)?;
     let part = |name: &str, rows: &[usize]| -> Result<Part> {
         let labels: Vec<_> = rows.iter().map(|&row| split.unit_of(row)).collect();
@@ -267,28 +137,42 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
             rows,
             vec![clean.artifact.clone()],
         )?;
-        Ok(Part { table, units: context.blobs().put(json!(labels).to_string().as_bytes())? })
+        let in_time = matches!(method, Method::Time(_)) && name != "known";
+        Ok(Part { table, units: context.blobs().put_json(&labels)?, in_time })
     };
     let training = part("training", &split.train)?;
-    let given = |column: Option<&str>| column.filter(|name| names_of(&table).contains(name)).map(str::to_owned);
+    let is_given = |name: &&String| names_of(&table).contains(&name.as_str());
+    let (group, together, time) = match &method {
+        Method::Group(name) | Method::Sets(Tie::Label(name), _) => (Some(name), &[][..], None),
+        Method::Sets(Tie::Mix(names), _) => (None, &names[..], None),
+        Method::Time(names) if names.len() == 1 => (None, &[][..], names.first()),
+        _ => (None, &[][..], None),
+    };
+    let known = safe.known.map(|tie| Ok(Known { part: part("known", &split.known)?, things: tie.things() }));
     let detail = Detail {
         file: format!("{}.csv", holdout.input),
         targets: targets.to_vec(),
         classes,
         features: describe_all(&table, targets, &split.train),
-        file_columns: samples.columns.iter().filter_map(|column| given(Some(&column.name))).collect(),
-        group: given(method.column()).filter(|_| matches!(method, Method::Group(_))),
-        time: method.column().map(str::to_owned).filter(|_| matches!(method, Method::Time(_))),
+        file_columns: samples.columns.iter().map(|column| &column.name).filter(is_given).cloned().collect(),
+        group: group.filter(is_given).cloned(),
+        together: together.iter().filter(is_given).cloned().collect(),
+        time: time.cloned(),
+        in_order: method.is_ordered(),
         training: training.table.clone(),
         validation: if folds.is_empty() { part("validation", &split.validation)? } else { training },
         folds,
         test: part("test", &split.test)?,
+        known: known.transpose()?,
+        doubts: safe.doubts,
     };
     let facts = json!({
         "file": detail.file,
         "original": sources.attachments[holdout.input.as_str()].name,
         "group": detail.group,
-        "time": detail.time,
+        "together": detail.together,
+        "time": detail.time.as_ref().filter(is_given),
+        "in_order": detail.in_order,
         "classes": detail.classes.as_ref().map(|classes| classes.names.len()),
         "file_columns": detail.file_columns,
         "arrays": detail.has_array_target(),
@@ -298,9 +182,9 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
     let template = if is_formula { "prompts/formula_brief.txt" } else { "prompts/prediction_brief.txt" };
     let (brief, sample) = brief_and_sample(template, facts, &table, &detail.features, targets, &split.train)?;
 
-    let files = samples.of_rows(&table, &detail.file_columns, [&split.train, &split.validation, &split.test])?;
+    let hidden = [&split.validation[..], &split.test, &split.known].concat();
+    let files = samples.of_rows(&table, &detail.file_columns, [&split.train, &hidden])?;
     let original = samples.original(table, left_out);
-    let hidden = [&split.validation[..], &split.test[..]].concat();
     let sealed = Sealed { input: &holdout.input, folders: &samples.folders, table: &original, targets, rows: &hidden };
     let mut job_inputs = vec![JobInput {
         name: detail.file.clone(),
@@ -316,10 +200,11 @@ pub(super) fn seal(context: &Context) -> Result<Preparation> {
         rows: Some(RowCounts {
             training: split.train.len(),
             validation: split.validation.len(),
-            test: split.test.len(),
+            test: split.test.len() + split.known.len(),
             set_aside: split.without_target + split.without_unit,
         }),
-        fingerprint: Some(fingerprint(&original, &split.test)?),
+        fingerprint: Some(looks::of_rows(&original, &split.test)?),
+        table: Some(fingerprint),
         job_inputs,
         standard: Some(Step { capability: Some(standard.to_owned()), ..Step::default() }),
         product: Some(product.to_owned()),

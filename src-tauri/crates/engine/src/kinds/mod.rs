@@ -4,17 +4,20 @@ mod analysis;
 mod classification;
 mod columns;
 mod compare;
+mod division;
 mod fit;
 mod forecast;
 mod formula;
 mod holdout;
+mod judging;
+mod looks;
 mod prediction;
 mod predictor;
 mod regression;
 mod rerun;
 mod samples;
+mod sketches;
 mod sources;
-mod timeline;
 
 use indexmap::IndexMap;
 use jobs::Program;
@@ -65,7 +68,7 @@ pub(crate) struct Record {
 pub(crate) struct Preview {
     /// Sentences for the user to approve. They hold no result.
     pub words: Vec<String>,
-    /// Columns that may name the independent unit, where the data leave that open.
+    /// Columns that may be subjects or categories, where the data leave that open.
     pub open_units: Vec<String>,
 }
 
@@ -87,6 +90,7 @@ fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
 
 /// Holds a contract against its inputs' profiles, and gives each column the table's own spelling.
 pub(crate) fn settle(mut contract: Contract, inputs: &IndexMap<String, Attachment>) -> Result<Contract> {
+    columns::settle_codebook(&mut contract, inputs)?;
     match contract.kind()? {
         Kind::Regression | Kind::Classification | Kind::Formula | Kind::Forecast => {
             holdout::settle(&mut contract, inputs)?
@@ -99,7 +103,7 @@ pub(crate) fn settle(mut contract: Contract, inputs: &IndexMap<String, Attachmen
 
 pub(crate) fn preview(sources: &Sources) -> Result<Preview> {
     match sources.contract.kind()? {
-        Kind::Regression | Kind::Classification | Kind::Formula => holdout::preview(sources),
+        Kind::Regression | Kind::Classification | Kind::Formula => division::preview(sources),
         Kind::Forecast => forecast::preview(sources),
         Kind::Fit | Kind::Compare => analysis::preview(sources),
         Kind::Rerun => rerun::preview(sources),
@@ -158,13 +162,8 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
     if stage == Stage::Validation {
         figures.clear();
     }
-    if let (Stage::Test, Some(fingerprint)) = (stage, &context.preparation()?.fingerprint) {
-        let looks = context.engine.store.looks(fingerprint)?;
-        evaluation.looks = Some(looks);
-        evaluation.notes.push(match looks {
-            1 => "This is the first look at these test rows in this data directory.".to_owned(),
-            _ => format!("This is look {looks} at these test rows. Choosing among looks makes a score optimistic."),
-        });
+    if stage == Stage::Test {
+        looks::count(context, &mut evaluation)?;
     }
     let of_plugin = run.contract.plugin_evaluator().map(|it| it.id.as_str());
     let record = Record {

@@ -1,5 +1,7 @@
 //! What regression and classification share: the standard models, and getting a candidate's answers on held-out rows.
 
+use std::ops::Range;
+
 use jobs::{Input, Program, Train};
 use serde_json::json;
 use study::{Candidate, Result, Stage};
@@ -8,6 +10,7 @@ use verdict::Table;
 
 use super::classification::Labels;
 use super::holdout::Detail;
+use super::judging::Judged;
 use super::predictor::{Answers, Asking, Reader, files_of, place, predict, write_rows};
 use super::regression::Quantities;
 use super::sources::{all_rows, names_of};
@@ -16,8 +19,9 @@ use crate::effects::Context;
 
 pub(super) fn standard_models(context: &Context) -> Result<Program> {
     let detail = Detail::of(context)?;
-    // No test row shares a group with a training row, so the group's name can predict nothing.
-    let features = detail.features.iter().filter(|feature| Some(&feature.name) != detail.group.as_ref());
+    // Unless known groups are scored too, no scored row shares one with a training row, so its name can predict nothing.
+    let features =
+        detail.features.iter().filter(|it| Some(&it.name) != detail.group.as_ref() || detail.known.is_some());
     let train = Train {
         columns: features.map(|feature| (feature.name.clone(), feature.kind)).collect(),
         text_columns: detail.training.text_columns(),
@@ -25,8 +29,8 @@ pub(super) fn standard_models(context: &Context) -> Result<Program> {
         task: if detail.classes.is_some() { jobs::Task::Classification } else { jobs::Task::Regression },
         targets: detail.targets,
         metric: study::plain_metric(&context.run()?.contract.acceptance.metric).to_owned(),
-        group: detail.group,
-        time: detail.time,
+        together: detail.group.iter().chain(&detail.together).cloned().collect(),
+        in_order: detail.in_order,
     };
     if detail.file_columns.is_empty() {
         return Ok(train.program());
@@ -38,27 +42,31 @@ pub(super) fn standard_models(context: &Context) -> Result<Program> {
 
 pub(super) async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
     let detail = Detail::of(context)?;
-    let (table, training, units) = block_in_place(|| {
-        Ok((detail.part(stage).table.read(context)?, detail.training.read(context)?, detail.units(context, stage)?))
-    })?;
+    let (judged, training) =
+        block_in_place(|| Ok((Judged::read(context, &detail, stage)?, detail.training.read(context)?)))?;
+    let some =
+        |answers: &Answers, rows: Range<usize>| answers.iter().map(|column| column[rows.clone()].to_vec()).collect();
     let mut finding = if let Some(classes) = &detail.classes {
         let labels = Labels::new(classes, &detail.targets[0], context.study.criteria());
-        let answers = answers(context, candidate, stage, &detail, &table, &labels).await?;
-        block_in_place(|| labels.judge(&table, &answers, &units, &training))?
+        let answers = answers(context, candidate, stage, &detail, &judged.table, &labels).await?;
+        block_in_place(|| {
+            judged.finding(|table, rows, units| labels.judge(table, &some(&answers, rows), units, &training))
+        })?
     } else {
         let quantities = block_in_place(|| Quantities::new(context, &detail, &training))?;
-        let answers = answers(context, candidate, stage, &detail, &table, &quantities).await?;
-        block_in_place(|| quantities.judge(context, &table, &answers, &units))?
+        let answers = answers(context, candidate, stage, &detail, &judged.table, &quantities).await?;
+        block_in_place(|| {
+            judged.finding(|table, rows, units| quantities.judge(context, table, &some(&answers, rows), units))
+        })?
     };
+    let (rows, units) = (judged.own, judged.units.count());
     let scored = match (stage, detail.folds.len()) {
-        (Stage::Validation, folds @ 1..) => format!(
-            "The candidate was built again without each of {folds} folds, and scored on their {} rows.",
-            table.rows()
-        ),
-        _ => format!("The predictor was scored on {} rows that no candidate was given.", table.rows()),
+        (Stage::Validation, folds @ 1..) => {
+            format!("The candidate was built again without each of {folds} folds, and scored on their {rows} rows.")
+        }
+        _ => format!("The predictor was scored on {rows} rows that no candidate was given."),
     };
-    finding.evaluation.notes.insert(0, format!("{scored} Intervals are over {} independent units.", units.count()));
-    finding.data.push(detail.part(stage).table.artifact.clone());
+    finding.evaluation.notes.insert(0, format!("{scored} Intervals are over {units} independent units."));
     Ok(finding)
 }
 

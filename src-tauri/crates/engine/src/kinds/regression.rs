@@ -76,8 +76,12 @@ impl<'a> Quantities<'a> {
         let mut figures = Vec::new();
         for (index, target) in self.targets.iter().enumerate() {
             let own = if self.targets.len() == 1 { scores.clone() } else { scores_of(index..index + 1)? };
-            let mut figure =
-                Figure::predicted_against_observed(target, &observed[index], &answers[index], error_in(&own));
+            let mut figure = Figure::predicted_against_observed(
+                &table.column(target)?.title(),
+                &observed[index],
+                &answers[index],
+                error_in(&own),
+            );
             if self.targets.len() > 1 {
                 figure.name += &format!("_{}", index + 1);
                 scores.extend(

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jobs::Input;
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use study::{ColumnType, Holdout, JobInput, Result, StorageContext, invalid_field};
-use verdict::{Array, Column, Table};
+use verdict::{Array, Column, Levels, Table};
 
-use super::Sources;
+use super::sketches::sketch;
 use super::sources::all_rows;
+use super::{Sources, looks};
 use crate::effects::Context;
 use crate::inputs;
 
@@ -45,10 +47,12 @@ fn listing(root: &Path) -> Result<Vec<String>> {
     Ok(paths)
 }
 
-/// The holdout's table. A folder gives a row for each file, whose class is the name of the folder that holds it.
-pub(super) fn table_of(sources: &Sources, holdout: &Holdout) -> Result<(Table, Vec<String>)> {
+/// The holdout's table, what was done to it, and its name among looks. A folder gives a row for each file, whose class is the name of the folder that holds it.
+pub(super) fn table_of(sources: &Sources, holdout: &Holdout) -> Result<(Table, Vec<String>, String)> {
     if sources.attachments[holdout.input.as_str()].profile.bundle.is_none() {
-        return sources.table(&holdout.input);
+        let clean = sources.clean(&holdout.input)?;
+        let fingerprint = looks::of_table(&clean);
+        return sources.cases(&holdout.input, clean).map(|(table, notes)| (table, notes, fingerprint));
     }
     let target = &holdout.target.names()[0];
     let mut table = Table::new([(FILE_COLUMN, ColumnType::Text), (target, ColumnType::Text)]);
@@ -60,7 +64,8 @@ pub(super) fn table_of(sources: &Sources, holdout: &Holdout) -> Result<(Table, V
         return Err(invalid_field("holdout.input", "it is neither a table nor a set of class folders", hint));
     }
     let note = format!("Each of the {} files is a row, and its \"{target}\" is the name of its folder.", table.rows());
-    Ok((table, vec![note]))
+    let fingerprint = looks::of_table(&table);
+    Ok((table, vec![note], fingerprint))
 }
 
 /// Finds a file by its path, by the end of a longer path, by its name, by its name without the ending, or by its number.
@@ -177,6 +182,17 @@ impl Samples {
         Ok(samples)
     }
 
+    /// For each column of files: its names as they were written, and the sets of nearly equal files, if there are any.
+    pub fn likenesses(&self, table: &Table) -> Result<Vec<(Column, Option<Levels>)>> {
+        let of_column = |written: &Column| {
+            let column = table.column(&written.name)?;
+            let of_row = |row: usize| sketch(&std::fs::read(self.files.get(column.cell(row))?).ok()?);
+            let sketches: Vec<_> = (0..table.rows()).into_par_iter().map(of_row).collect();
+            Ok((written.clone(), verdict::nearly_equal_files(&sketches)))
+        };
+        self.columns.iter().map(of_column).collect()
+    }
+
     /// A regression's targets are numeric columns, or one column of equally shaped arrays.
     pub fn check_targets(&self, table: &Table, targets: &[String]) -> Result<()> {
         let ([target], Some(written)) = (targets, self.columns.iter().find(|column| targets.contains(&column.name)))
@@ -215,13 +231,13 @@ impl Samples {
         &self,
         table: &Table,
         columns: &[String],
-        [training, validation, test]: [&Vec<usize>; 3],
+        [training, sealed]: [&Vec<usize>; 2],
     ) -> Result<[BTreeMap<String, PathBuf>; 2]> {
         let files = |rows: &[usize]| -> Result<_> {
             let cells = cells_of(table, columns, rows)?;
             Ok(cells.into_iter().map(|cell| (cell.to_owned(), self.files[cell].clone())).collect())
         };
-        Ok([files(training)?, files(&[validation.as_slice(), test].concat())?])
+        Ok([files(training)?, files(sealed)?])
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use study::{Attachment, ColumnType, Contract, Result};
+use study::{Attachment, Codebook, ColumnType, Contract, Result};
 use tempfile::TempDir;
 use verdict::Table;
 
@@ -27,6 +27,11 @@ pub(crate) struct Sources<'a> {
 pub(crate) struct Stored {
     pub artifact: String,
     columns: Vec<(String, ColumnType)>,
+    #[serde(default)]
+    codebook: Codebook,
+    /// By column, the share of cells that stand in for values below a detection limit.
+    #[serde(default)]
+    substituted: IndexMap<String, f64>,
 }
 
 impl<'a> Sources<'a> {
@@ -53,18 +58,46 @@ impl<'a> Sources<'a> {
         })
     }
 
-    fn clean(&self, name: &str) -> Result<Table> {
+    /// An input's table as its file has it.
+    pub(super) fn clean(&self, name: &str) -> Result<Table> {
         let (attachment, clean) = (self.attachments[name], self.scratch.path().join("clean.csv"));
         inputs::clean_table(&(self.locate)(name)?, &attachment.name, &attachment.options_as_profiled(), &clean)
     }
 
     /// An input's table after the changes that the contract asks for, and those changes in words.
     pub fn table(&self, name: &str) -> Result<(Table, Vec<String>)> {
-        let table = self.clean(name)?;
-        match self.contract.prepare.get(name) {
-            Some(changes) => verdict::prepare(table, changes, |layout| self.clean(layout)),
-            None => Ok((table, Vec::new())),
+        self.changed(name, self.clean(name)?)
+    }
+
+    pub(super) fn changed(&self, name: &str, mut table: Table) -> Result<(Table, Vec<String>)> {
+        let codebook = self.contract.codebook.get(name).cloned().unwrap_or_default();
+        let mut notes = verdict::without_missing_codes(&mut table, &codebook, |_| true)?;
+        if let Some(changes) = self.contract.prepare.get(name) {
+            let is_new = |column: &str| {
+                changes
+                    .reshape
+                    .as_ref()
+                    .is_some_and(|reshape| reshape.columns().skip(reshape.keep.len()).any(|it| it == column))
+            };
+            let words;
+            (table, words) = verdict::prepare(table, changes, |layout| self.clean(layout))?;
+            notes.extend(words);
+            notes.extend(verdict::without_missing_codes(&mut table, &codebook, is_new)?);
         }
+        Ok((table.described(&codebook), notes))
+    }
+
+    /// As `changed`, with a row for each case where the codebook has a column of counts.
+    pub(super) fn cases(&self, name: &str, clean: Table) -> Result<(Table, Vec<String>)> {
+        let (table, mut notes) = self.changed(name, clean)?;
+        let mut studied: Vec<String> = self.contract.analyses()?.iter().map(|(_, _, it)| it.y().to_owned()).collect();
+        studied.extend(self.contract.holdout.iter().flat_map(|holdout| holdout.target.names()).cloned());
+        Ok((verdict::repeated_by_count(table, &studied, &mut notes)?, notes))
+    }
+
+    /// The table of a fit or a comparison.
+    pub fn analysed(&self, name: &str) -> Result<(Table, Vec<String>)> {
+        self.cases(name, self.clean(name)?)
     }
 
     /// Where the files of a folder or an archive can be read.
@@ -102,12 +135,20 @@ impl Stored {
         let blob = context.blobs().put_written(|file| inputs::write_csv(table, &names_of(table), rows, file))?;
         let artifact = context.keep(name, "table", blob, parents);
         let columns = table.columns().iter().map(|column| (column.name.clone(), column.kind)).collect();
-        Ok(Self { artifact: artifact.id, columns })
+        let described = table.columns().iter().filter(|column| column.meaning != Default::default());
+        let codebook = described.map(|column| (column.name.clone(), column.meaning.clone())).collect();
+        let substituted = table.columns().iter().filter(|column| column.substituted > 0.0);
+        let substituted = substituted.map(|column| (column.name.clone(), column.substituted)).collect();
+        Ok(Self { artifact: artifact.id, columns, codebook, substituted })
     }
 
     /// Keeps the whole of an input's table.
     pub fn keep_clean(context: &Context, name: &str, table: &Table) -> Result<Self> {
         Self::keep(context, &format!("{name}.clean.csv"), table, &all_rows(table), originals(context, name)?)
+    }
+
+    pub fn doubt_about(&self, outcome: &str) -> Option<String> {
+        verdict::too_many_substituted(outcome, *self.substituted.get(outcome)?)
     }
 
     pub fn text_columns(&self) -> Vec<String> {
@@ -119,6 +160,6 @@ impl Stored {
     }
 
     pub fn read(&self, context: &Context) -> Result<Table> {
-        inputs::read_table(&self.path(context)?, self.columns.clone())
+        Ok(inputs::read_table(&self.path(context)?, self.columns.clone())?.described(&self.codebook))
     }
 }

@@ -50,6 +50,8 @@ pub(super) struct First {
     #[serde(default)]
     pub restore: Vec<String>,
     #[serde(default)]
+    pub codebook: Vec<super::codebook::Entry>,
+    #[serde(default)]
     pub extra_files: Vec<Deliverable>,
     #[serde(flatten)]
     pub limits: Limits,
@@ -109,6 +111,7 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
         "use_only": list(column_if(narrows), 24),
         "only_rows": exclusions_schema(column_if(narrows)),
         "restore": list(restored.clone(), 12),
+        "codebook": super::codebook::schema(column_if(true)),
         "extra_files": list(choice(["PREDICTOR", "MINIMAL_EXAMPLE", "USAGE_GUIDE", "FIGURE", "TABLE"]), 5),
         "confidence": choice(["high", "low"]),
         "question": {"type": "string"},
@@ -124,6 +127,7 @@ pub(super) fn form(setup: &PlanSetup, planning: &Planning) -> Result<(String, Va
         "exclude",
         "use_only",
         "only_rows",
+        "codebook",
         "extra_files",
         "restore",
         "question",
@@ -273,7 +277,7 @@ impl<'a> Drafting<'a> {
 
     /// Says which metrics the request gives a number for, although the model passed them over.
     pub(super) fn name_missed_metrics(&mut self) {
-        let words = verdict::words(&self.said.replace("r²", "r2"));
+        let words = super::wording::words(&self.said.replace("r²", "r2"));
         let goals = self.stated_goals().into_iter().map(|goal| &goal.metric);
         let known: Vec<&String> = self.contract.acceptance_criteria.iter().map(|it| &it.metric).chain(goals).collect();
         for metric in METRIC_WORDS {

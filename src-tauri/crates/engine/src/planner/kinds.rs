@@ -311,7 +311,8 @@ fn fill_comparison(drafting: &mut Drafting, reply: &Value) -> Result<()> {
     drafting.exclude(reply.exclude);
     drafting.judge_by(Kind::Compare);
     drafting.require(criterion("compare.units", Comparison::AtLeast, 3.0));
-    let inputs = CompareInputs { y, group, unit, paired: reply.paired, control, ..CompareInputs::default() };
+    let inputs =
+        CompareInputs { y, group, unit, paired: reply.paired.then_some(true), control, ..CompareInputs::default() };
     drafting.contract.steps.push(Analysis::Compare(inputs).step(MAIN_INPUT));
     Ok(())
 }

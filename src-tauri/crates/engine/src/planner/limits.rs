@@ -31,7 +31,7 @@ impl Limits {
         if let Some(earlier) = setup.follows.as_ref().map(|earlier| earlier.contract.budget) {
             (budget.wall_seconds, budget.cost_usd) = (earlier.wall_seconds, earlier.cost_usd);
         }
-        let spoken = verdict::words(said);
+        let spoken = super::wording::words(said);
         let is_spoken =
             |start: &str| spoken.iter().any(|word| word.trim_start_matches(char::is_numeric).starts_with(start));
         let units: Vec<f64> = TIMES.iter().filter(|(start, _)| is_spoken(start)).map(|(_, minutes)| *minutes).collect();

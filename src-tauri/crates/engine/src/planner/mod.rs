@@ -2,6 +2,7 @@
 //! writes the contract from them. The first form names the kind of study, and is all that a prediction needs. Any
 //! other kind has a form of its own.
 
+mod codebook;
 mod first;
 mod kinds;
 mod limits;
@@ -87,6 +88,7 @@ pub(crate) fn by_kind(setup: &PlanSetup, planning: &Planning, taken: usize) -> R
     let mut drafting = first.draft(setup, planning);
     let offer = kinds::chosen(first.kind.as_deref(), setup);
     drafting.keep_earlier_changes();
+    drafting.describe_columns();
     drafting.restrict_rows();
     (offer.begin)(&mut drafting);
     for form in offer.forms {

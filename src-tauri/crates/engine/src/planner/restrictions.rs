@@ -121,7 +121,7 @@ impl<'a> Drafting<'a> {
     /// Whether the text has a word of the column's name that no better fitting one accounts for. "Without bill
     /// length" mentions `bill_depth` too, but means `bill_length`.
     pub(super) fn is_meant(&self, name: &str, text: &str) -> bool {
-        let said = verdict::words(text);
+        let said = super::wording::words(text);
         let own = named_words(name, &said);
         let others: Vec<_> = self.columns().iter().map(|other| named_words(&other.name, &said)).collect();
         let better = || others.iter().filter(|other| other.len() > own.len());
@@ -131,10 +131,10 @@ impl<'a> Drafting<'a> {
 
     /// Whether the text names the rows' label, perhaps in the plural, or else their column.
     fn names_rows(&self, rows: &Exclusion, text: &str) -> bool {
-        let said = verdict::words(text);
+        let said = super::wording::words(text);
         let is_said = |word: &String| ["", "s", "es"].iter().any(|ending| said.contains(&format!("{word}{ending}")));
         match &rows.equals {
-            Some(label) => verdict::words(&label.to_string().to_lowercase()).iter().all(is_said),
+            Some(label) => super::wording::words(&label.to_string().to_lowercase()).iter().all(is_said),
             None => self.is_meant(&rows.column, text),
         }
     }
@@ -239,6 +239,11 @@ impl<'a> Drafting<'a> {
     pub(super) fn earlier_holdout(&self, kind: Kind) -> Option<&'a Holdout> {
         let holdout = self.earlier()?.0.holdout.as_ref()?;
         (holdout.horizon.is_some() == (kind == Kind::Forecast)).then_some(holdout)
+    }
+
+    pub(super) fn earlier_codebook(&self) -> Option<&'a study::Codebook> {
+        let (earlier, input) = self.earlier()?;
+        earlier.codebook.get(&input).filter(|_| earlier.prepare.get(&input).is_none_or(|it| it.reshape.is_none()))
     }
 
     pub(super) fn keep_earlier_changes(&mut self) {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use study::{
     Analysis, Attachment, BelowLimit, Code, Contract, Criterion, Draft, Fact, Failure, INDEPENDENT_ROWS, Label,
-    Question, Replacement, Result, Split, Status, invalid_field, suggestion,
+    Question, Replacement, Result, Role, Status, invalid_field, suggestion,
 };
 
 use crate::Engine;
@@ -76,24 +76,27 @@ fn settle_comparisons(
     let mut open_units = Vec::new();
     for (index, input, analysis) in contract.analyses()? {
         let Analysis::Compare(mut inputs) = analysis else { continue };
-        let (table, _) = sources.table(&input)?;
+        let (table, _) = sources.analysed(&input)?;
         let groups = table.column(&inputs.group)?;
         if let Some(control) = inputs.control.take() {
             let cells = || (0..table.rows()).map(|row| groups.cell(row));
             let found = cells()
-                .find(|cell| control.matches(cell))
+                .find(|cell| control.matches(cell) || control.matches(&groups.meaning.level(cell)))
                 .or_else(|| cells().find(|cell| cell.eq_ignore_ascii_case(&control.to_string())));
             inputs.control = found.map(|cell| Label::Text(cell.to_owned()));
             assumptions.extend(
                 found.is_none().then(|| format!("No group is named \"{control}\", so all pairs are compared.")),
             );
         }
-        let (unit, open) = verdict::comparison_unit(&table, &inputs)?;
-        open_units.extend(open);
-        inputs.unit = Some(unit.clone().unwrap_or_else(|| INDEPENDENT_ROWS.to_owned()));
-        if inputs.paired && unit.is_none() {
-            inputs.paired = false;
+        let design = verdict::settled_design(&table, &inputs)?;
+        open_units.extend(design.open);
+        if design.paired && design.unit.is_none() {
             assumptions.push("No column says which rows belong together, so the comparison is not paired.".to_owned());
+        }
+        inputs.paired = Some(design.paired && design.unit.is_some());
+        // A guess that is written down would pass for the scientist's word.
+        if !design.is_guessed {
+            inputs.unit = Some(design.unit.unwrap_or_else(|| INDEPENDENT_ROWS.to_owned()));
         }
         contract.steps[index] = Analysis::Compare(inputs).step(&input);
     }
@@ -140,7 +143,8 @@ pub(crate) fn conclude_review(context: &Context, contract: Contract, assumptions
             let mut choices = open.iter().map(String::as_str).chain([INDEPENDENT_ROWS]);
             if let Some(unit) = choices.find(|choice| choice.eq_ignore_ascii_case(answer.trim_matches(['"', '.', ' '])))
             {
-                draft = review(&context.engine, &setup.attachments, with_unit(draft.contract, unit)?, assumptions)?;
+                draft =
+                    review(&context.engine, &setup.attachments, with_unit(draft.contract, unit, &open)?, assumptions)?;
             }
         }
         _ => {}
@@ -149,10 +153,14 @@ pub(crate) fn conclude_review(context: &Context, contract: Contract, assumptions
     Ok(())
 }
 
-fn with_unit(mut contract: Contract, unit: &str) -> Result<Contract> {
-    if let Some(holdout) = &mut contract.holdout {
-        holdout.by = (unit != INDEPENDENT_ROWS).then(|| unit.to_owned());
-        holdout.split = Some(if holdout.by.is_some() { Split::Group } else { Split::Random });
+/// Writes an answer into the codebook: `unit` is the unit, and the other `open` columns are categories.
+fn with_unit(mut contract: Contract, unit: &str, open: &[String]) -> Result<Contract> {
+    let analysed = contract.analyses()?.into_iter().map(|(_, input, _)| input);
+    for input in analysed.chain(contract.holdout.iter().map(|it| it.input.clone())).take(1).collect::<Vec<_>>() {
+        for column in open {
+            let role = if column == unit { Role::Unit } else { Role::Category };
+            contract.codebook.entry(input.clone()).or_default().entry(column.clone()).or_default().role = Some(role);
+        }
     }
     for (index, input, analysis) in contract.analyses()? {
         if let Analysis::Compare(inputs) = analysis {
@@ -208,5 +216,6 @@ fn examine(
         thousands.join(","),
         budget.cost_usd
     ));
-    Ok((Draft { contract, plain_words, assumptions, exhibits }, open_units))
+    let codebook = contract.codebook_in_words();
+    Ok((Draft { contract, plain_words, codebook, assumptions, exhibits }, open_units))
 }

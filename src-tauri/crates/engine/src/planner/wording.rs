@@ -2,7 +2,6 @@
 //! against them.
 
 use study::{PlanSetup, Planning};
-use verdict::words;
 
 const SMALL_NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
 const OTHER_NUMBERS: [(&str, f64); 8] = [
@@ -15,6 +14,20 @@ const OTHER_NUMBERS: [(&str, f64); 8] = [
     ("ninety", 90.0),
     ("hundred", 100.0),
 ];
+
+/// Lower-case words, divided at punctuation and at the humps of `camelCase`.
+pub(super) fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for letter in name.chars() {
+        if after_lower && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        after_lower = letter.is_lowercase();
+        spaced.extend(letter.to_lowercase());
+    }
+    spaced.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
+}
 
 /// The request and the user's answers, in lower case.
 pub(crate) fn said(setup: &PlanSetup, planning: &Planning) -> String {

@@ -17,10 +17,10 @@ pub struct Train {
     pub text_columns: Vec<String>,
     /// The models are compared by it.
     pub metric: String,
-    /// Rows that agree in this column stay in one fold.
-    pub group: Option<String>,
-    /// Each fold is later, by this column, than the rows that it is predicted from.
-    pub time: Option<String>,
+    /// Rows that agree in these columns stay in one fold.
+    pub together: Vec<String>,
+    /// Each fold comes later in the table than the rows that it is predicted from.
+    pub in_order: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

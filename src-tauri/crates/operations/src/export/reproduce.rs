@@ -285,6 +285,10 @@ impl CheckedCrate {
         let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?;
         let ok = metrics.iter().all(|it| it.matches) && files.iter().all(|it| it.difference.is_none());
         let mut notes = self.notes(lock.as_deref().unwrap_or_default());
+        if !ok && !now.is_empty() && state.rows != record.run.rows {
+            let cause = "This version divides the table otherwise, since it checks for more kinds of dependence.";
+            notes.push(format!("{cause} {}", state.notes.iter().take(2).cloned().collect::<Vec<_>>().join(" ")));
+        }
         if self.software.is_some() {
             notes.push("The jobs had your own software, which is no part of the crate.".to_owned());
         } else if !ok && !now.is_empty() {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CAPABILITIES, Capability, Contract, Step, plain_metric};
+use super::{CAPABILITIES, Capability, Contract, Scale, Step, plain_metric};
 use crate::{Code, Criterion, Failure, Result};
 
 const MOST_CANDIDATES: usize = 10_000;
@@ -132,6 +132,11 @@ impl Contract {
                     "Name each metric once.",
                 ));
             }
+            let is_built_in = !of_plugins.iter().any(|metric| metric == plain_metric(&criterion.metric));
+            if let Some(scale) = Scale::of(&criterion.metric).filter(|_| is_built_in) {
+                let field = if index == 0 { "acceptance".to_owned() } else { format!("acceptance_criteria[{index}]") };
+                scale.check(&field, criterion)?;
+            }
         }
         Ok(())
     }
@@ -160,6 +165,9 @@ impl Contract {
         self.linked.iter().try_for_each(|name| self.check_input_name("linked", name))?;
         for name in self.tables.keys() {
             self.check_input_name(&format!("tables.{name}"), name)?;
+        }
+        for name in self.codebook.keys() {
+            self.check_input_name(&format!("codebook.{name}"), name)?;
         }
         let Some(holdout) = &self.holdout else {
             let in_steps = self.steps.iter().filter_map(|step| step.capability.as_ref());

@@ -232,7 +232,7 @@ impl Holdout {
                     refuse("by", "it names the target", "Name the column of times.")
                 }
                 (_, None | Some(0)) => {
-                    refuse("horizon", "a forecast needs one", "Give the number of rows to look ahead.")
+                    refuse("horizon", "a forecast needs one", "Give the number of steps to look ahead.")
                 }
                 _ if !is_plain => refuse(
                     "split",

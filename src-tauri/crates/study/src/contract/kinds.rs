@@ -59,9 +59,8 @@ pub struct CompareInputs {
     pub group: String,
     /// The column that names the independent unit, or `rows`. Left out, the runtime looks for one.
     pub unit: Option<String>,
-    /// Each unit was measured in every group, and is compared with itself.
-    #[serde(default)]
-    pub paired: bool,
+    /// Each unit was measured in every group, and is compared with itself. Left out, the data decide.
+    pub paired: Option<bool>,
     /// Compares every other group with this one.
     pub control: Option<Label>,
     /// Each is the first group minus the second. With neither this nor `control`, all pairs are compared.
@@ -189,6 +188,12 @@ impl Label {
         text == cell
             || (is_boolean && text.eq_ignore_ascii_case(cell))
             || matches!(self, Self::Number(number) if cell.parse() == Ok(*number))
+    }
+
+    /// As `matches`, but a number in quotes is that number too: "-999" is the cell `-999.0`.
+    pub fn has_value_of(&self, cell: &str) -> bool {
+        self.matches(cell)
+            || matches!(self, Self::Text(text) if text.parse().is_ok_and(|it: f64| cell.parse() == Ok(it)))
     }
 }
 

@@ -3,7 +3,9 @@
 mod capabilities;
 mod check;
 mod check_kinds;
+mod codebook;
 mod kinds;
+mod metrics;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,9 @@ use utoipa::ToSchema;
 pub use capabilities::*;
 pub use check::{invalid_field, suggestion};
 pub use check_kinds::Analysis;
+pub use codebook::*;
 pub use kinds::*;
+pub use metrics::Scale;
 
 use crate::{Budget, Criterion, Failure, Result, TableOptions};
 
@@ -31,6 +35,9 @@ pub struct Contract {
     /// How to read an input's table, where the file leaves that open.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub tables: IndexMap<String, TableOptions>,
+    /// What each column means, by input and then by column.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub codebook: IndexMap<String, IndexMap<String, Meaning>>,
     /// Changes to an input's table before any analysis: reshaping, detection limits and exclusions.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub prepare: IndexMap<String, TableChanges>,
@@ -90,10 +97,10 @@ pub struct Holdout {
     /// How many folds a search cross-validates on; 1 for none. Left out, small tables get 5.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folds: Option<usize>,
-    /// How many rows ahead a forecast looks.
+    /// How many steps of time ahead a forecast looks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub horizon: Option<usize>,
-    /// The rows in one season of a forecast's series. Left out, it is looked for in the training rows.
+    /// The steps in one season of a forecast's series. Left out, it is looked for in the training rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub season: Option<usize>,
 }
@@ -201,6 +208,7 @@ impl Contract {
             inputs: IndexMap::new(),
             linked: Vec::new(),
             tables: IndexMap::new(),
+            codebook: IndexMap::new(),
             prepare: IndexMap::new(),
             holdout: None,
             tolerance: None,
@@ -227,6 +235,18 @@ impl Contract {
         } else {
             &self.acceptance_criteria
         }
+    }
+
+    /// A sentence for each column of the codebook.
+    pub fn codebook_in_words(&self) -> Vec<String> {
+        let sentence = |input: &String, (column, meaning): (&String, &Meaning)| {
+            let words = meaning.in_words(column)?;
+            Some(if self.codebook.len() > 1 { format!("{input}: {words}") } else { words })
+        };
+        let of_input = |(input, columns): (&String, &Codebook)| -> Vec<String> {
+            columns.iter().filter_map(|entry| sentence(input, entry)).collect()
+        };
+        self.codebook.iter().flat_map(of_input).collect()
     }
 
     pub fn sha256(&self) -> String {

@@ -155,17 +155,14 @@ fn with_uncertainties(random: &mut Random) -> Outcomes {
     )
 }
 
-/// `count` lines, numbered in the column `label`.
-fn curves(random: &mut Random, label: &str, count: usize) -> Outcomes {
+/// `count` lines, numbered in a column.
+fn curves(random: &mut Random, count: usize) -> Outcomes {
     let subjects: Vec<(f64, f64)> = (0..count).map(|_| (random.normal(), 0.3 * random.normal())).collect();
     let row = |row: usize| {
         let (x, (offset, tilt)) = ((row % 8) as f64, subjects[row / 8]);
         vec![(row / 8) as f64, x, 5.0 + offset + (2.0 + tilt) * x + 0.3 * random.normal()]
     };
-    fitted(
-        &table(&format!("{label},x,y"), (0..8 * count).map(row)),
-        json!({"formula": "a + b*x", "y": "y", "start": {"a": 5, "b": 2}}),
-    )
+    fitted(&table("k,x,y", (0..8 * count).map(row)), json!({"formula": "a + b*x", "y": "y", "start": {"a": 5, "b": 2}}))
 }
 
 pub fn dose_response(random: &mut Random, highest: f64) -> (Table, Value) {
@@ -194,7 +191,7 @@ fn comparison(name: &'static str, units: usize, readings: usize, paired: bool) -
             ]
         };
         let inputs = serde_json::from_value(json!({"y": "y", "group": "g", "paired": paired})).expect("valid inputs");
-        let found = compare(&table("g,subject,y", (0..2 * size).map(row)), &inputs).expect("a comparison");
+        let found = compare(&table("g,k,y", (0..2 * size).map(row)), &inputs).expect("a comparison");
         vec![covers("effect", Some(found.contrasts[0].low), Some(found.contrasts[0].high), 1.0)]
     })
 }
@@ -231,8 +228,8 @@ pub fn cases() -> Vec<Case> {
             scaled(streaks(random, heights.len(), 0.7), 0.3)
         }),
         case("Fit with stated uncertainties, 15 points", with_uncertainties),
-        case("Fit of a line through 6 subjects' curves", |random| curves(random, "subject", 6)),
-        case("Fit of a line through 3 curves numbered as replicates", |random| curves(random, "replicate", 3)),
+        case("Fit of a line through 6 subjects' curves", |random| curves(random, 6)),
+        case("Fit of a line through 3 numbered curves", |random| curves(random, 3)),
         case("Fit of a dose-response curve, 9 triplicates", |random| {
             let (data, inputs) = dose_response(random, 1000.0);
             fitted(&data, inputs)

@@ -1,8 +1,13 @@
-//! Measures, on seeded synthetic data with a known truth, how often intervals cover it and how often noise passes.
-//! Prints the tables of the manual, and fails if a rate is out of range. An argument keeps the cases that contain it.
+//! Measures, on seeded synthetic data with a known truth, how often intervals cover it, how often noise passes, and how
+//! often a plain signal does. No column has a name that means anything.
+//! Prints the tables of the manual, and fails if a rate is out of range. A first argument keeps the cases that contain
+//! it, and a second sets the number of datasets.
 
 mod coverage;
 mod noise;
+mod power;
+mod studies;
+mod unnamed;
 
 use std::process::ExitCode;
 
@@ -25,9 +30,9 @@ fn case(name: &'static str, trial: impl Fn(&mut Random) -> Outcomes + Sync + 'st
 
 impl Case {
     /// Percentages.
-    fn rates(&self) -> Vec<(String, f64)> {
+    fn rates(&self, datasets: u64) -> Vec<(String, f64)> {
         let half = |first: u64| {
-            (first..DATASETS)
+            (first..datasets)
                 .step_by(2)
                 .flat_map(|seed| (self.trial)(&mut Random::new(seed + 1_000_000)))
                 .collect::<Outcomes>()
@@ -63,6 +68,14 @@ fn streaks(random: &mut Random, length: usize, memory: f64) -> Vec<f64> {
     (0..length).map(next).collect()
 }
 
+fn random_walk(random: &mut Random, length: usize) -> Vec<f64> {
+    let step = |level: &mut f64, _| {
+        *level += random.normal();
+        Some(*level)
+    };
+    (0..length).scan(0.0, step).collect()
+}
+
 /// Values of variance 1, of which the share `shared` is common to each run of `size`.
 fn clumps(random: &mut Random, length: usize, size: usize, shared: f64) -> Vec<f64> {
     let common = streaks(random, length.div_ceil(size), 0.0);
@@ -71,23 +84,31 @@ fn clumps(random: &mut Random, length: usize, size: usize, shared: f64) -> Vec<f
 
 fn main() -> ExitCode {
     let wanted = std::env::args().nth(1).unwrap_or_default();
+    let datasets = std::env::args().nth(2).and_then(|count| count.parse().ok()).unwrap_or(DATASETS);
     let mut passed = true;
     let mut cell = |rate: f64, allowed: std::ops::RangeInclusive<f64>| {
         passed &= allowed.contains(&rate);
         format!("{rate:.1}{}", if allowed.contains(&rate) { "" } else { " (OUT OF RANGE)" })
     };
-    println!("| Data | 95% intervals that cover the truth, % of {DATASETS} datasets |\n| --- | --- |");
+    println!("| Data | 95% intervals that cover the truth, % of {datasets} datasets |\n| --- | --- |");
     for case in coverage::cases().iter().filter(|case| case.name.contains(&wanted)) {
-        let cells: Vec<String> =
-            case.rates().into_iter().map(|(name, rate)| format!("`{name}` {}", cell(rate, 92.0..=98.0))).collect();
+        let cells: Vec<String> = case
+            .rates(datasets)
+            .into_iter()
+            .map(|(name, rate)| format!("`{name}` {}", cell(rate, 92.0..=98.0)))
+            .collect();
         println!("| {} | {} |", case.name, cells.join(", "));
     }
     println!(
-        "\n| Data with no signal | False claims, % of {DATASETS} datasets | The naive way, % |\n| --- | --- | --- |"
+        "\n| Data with no signal | False claims, % of {datasets} datasets | The naive way, % |\n| --- | --- | --- |"
     );
-    for case in noise::cases().iter().filter(|case| case.name.contains(&wanted)) {
-        let rates = case.rates();
+    for case in noise::cases().iter().chain(&unnamed::cases()).filter(|case| case.name.contains(&wanted)) {
+        let rates = case.rates(datasets);
         println!("| {} | {} | {:.1}, {} |", case.name, cell(rates[0].1, 0.0..=6.0), rates[1].1, rates[1].0);
+    }
+    println!("\n| Data with a plain signal | Conclusive, % of {datasets} datasets |\n| --- | --- |");
+    for case in power::cases().iter().filter(|case| case.name.contains(&wanted)) {
+        println!("| {} | {} |", case.name, cell(case.rates(datasets)[0].1, 90.0..=100.0));
     }
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

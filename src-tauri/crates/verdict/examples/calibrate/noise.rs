@@ -1,61 +1,11 @@
 //! How often data with no signal yields a conclusive success or a difference, under the defaults and the naive way.
 
 use serde_json::json;
-use study::{Comparison, Criterion, Score};
-use verdict::{
-    Classified, Fit, Fitting, Method, Random, Series, SplitPlan, Table, Units, compare, give_aways, regression_scores,
-    safe_split,
-};
+use verdict::{Classified, Fit, Fitting, Random, Series, Table, Units, compare};
 
 use crate::coverage::dose_response;
-use crate::{Case, Outcomes, case, clumps, streaks, table};
-
-fn outcomes(ours: bool, naive_way: &str, naive: bool) -> Outcomes {
-    vec![("ours".into(), ours), (naive_way.into(), naive)]
-}
-
-fn above(metric: &str, value: f64) -> Criterion {
-    Criterion { metric: metric.into(), op: Comparison::Above, value }
-}
-
-fn is_conclusive_success(criterion: &Criterion, scores: &[Score]) -> bool {
-    criterion.is_met(scores) && study::doubts_about(std::slice::from_ref(criterion), scores).is_empty()
-}
-
-/// Scores the predictor that exploits leaks best: it copies the target of the most similar training row.
-fn nearest_neighbour(data: &Table, method: Method, left_out: &[String], seed: u64) -> Vec<Score> {
-    let targets = ["y".to_owned()];
-    let split = SplitPlan::new(&targets, method, seed).split(data).expect("a split");
-    let all: Vec<usize> = (0..data.rows()).collect();
-    let used = data.columns().iter().filter(|column| column.name != "y" && !left_out.contains(&column.name));
-    let features: Vec<Vec<f64>> = used.map(|column| column.numbers(&all)).collect();
-    let y = data.column("y").expect("a target");
-    let predict = |&row: &usize| {
-        let distance =
-            |other: usize| features.iter().map(|feature| (feature[row] - feature[other]).powi(2)).sum::<f64>();
-        let nearest = split.train.iter().min_by(|&&a, &&b| distance(a).total_cmp(&distance(b)));
-        y.number(*nearest.expect("a training row"))
-    };
-    let predicted: Vec<f64> = split.test.iter().map(predict).collect();
-    regression_scores(&y.numbers(&split.test), &predicted, &split.units(&split.test), &y.numbers(&split.train))
-        .expect("scores")
-}
-
-fn prediction(name: &'static str, draw: impl Fn(&mut Random) -> Table + Sync + 'static) -> Case {
-    case(name, move |random| {
-        let (data, targets, seed) = (draw(random), ["y".to_owned()], random.below(1 << 30) as u64);
-        let method = safe_split(&data, &targets).expect("a choice").method;
-        let left_out: Vec<String> =
-            give_aways(&data, &targets, false).expect("a list").into_iter().map(|found| found.column).collect();
-        let criterion = above("r2", 0.2);
-        let ours = is_conclusive_success(&criterion, &nearest_neighbour(&data, method, &left_out, seed));
-        outcomes(
-            ours,
-            "random split of all columns",
-            criterion.is_met(&nearest_neighbour(&data, Method::Random, &[], seed)),
-        )
-    })
-}
+use crate::studies::{above, is_conclusive_success, outcomes, prediction};
+use crate::{Case, Outcomes, case, clumps, random_walk, streaks, table};
 
 /// 50 samples read three times each. `own` is the share of a feature's variance that differs between the readings.
 fn triplicates(random: &mut Random, first_column: &str, own: f64) -> Table {
@@ -64,14 +14,6 @@ fn triplicates(random: &mut Random, first_column: &str, own: f64) -> Table {
     let skipped = usize::from(first_column.is_empty());
     let header = [first_column, "a", "b", "c", "d", "y"][skipped..].join(",");
     table(&header, (0..150).map(|row| [(row / 3) as f64, a[row], b[row], c[row], d[row], y[row]][skipped..].to_vec()))
-}
-
-fn random_walk(random: &mut Random, length: usize) -> Vec<f64> {
-    let step = |level: &mut f64, _| {
-        *level += random.normal();
-        Some(*level)
-    };
-    (0..length).scan(0.0, step).collect()
 }
 
 fn guessing(name: &'static str, metric: &'static str, threshold: f64, rare: f64) -> Case {
@@ -90,8 +32,8 @@ fn guessing(name: &'static str, metric: &'static str, threshold: f64, rare: f64)
 
 fn forecasting(name: &'static str, metric: &'static str, threshold: f64) -> Case {
     case(name, move |random| {
-        let data = table("day,y", random_walk(random, 400).into_iter().enumerate().map(|(day, y)| vec![day as f64, y]));
-        let series = Series::new(&data, "y", "day", 3, None).expect("a series");
+        let data = table("k,y", random_walk(random, 400).into_iter().enumerate().map(|(day, y)| vec![day as f64, y]));
+        let series = Series::new(&data, "y", "k", 3, None).expect("a series");
         let positions = series.scored(&series.test);
         let predicted: Vec<f64> =
             positions.iter().map(|at| 1.05 * series.values[at - 3] - 0.05 * series.values[at - 4]).collect();
@@ -101,8 +43,8 @@ fn forecasting(name: &'static str, metric: &'static str, threshold: f64) -> Case
 }
 
 fn forecasting_white_noise(random: &mut Random) -> Outcomes {
-    let data = table("day,y", (0..400).map(|day| vec![f64::from(day), random.normal()]));
-    let series = Series::new(&data, "y", "day", 1, None).expect("a series");
+    let data = table("k,y", (0..400).map(|day| vec![f64::from(day), random.normal()]));
+    let series = Series::new(&data, "y", "k", 1, None).expect("a series");
     let (positions, criterion) = (series.scored(&series.test), above("skill", 0.0));
     let scores = series.scores(&positions, &vec![0.0; positions.len()]).expect("scores");
     outcomes(is_conclusive_success(&criterion, &scores), "point value alone", criterion.is_met(&scores))
@@ -133,18 +75,13 @@ fn cubic_through_noise(random: &mut Random) -> Outcomes {
     outcomes(passes && fit.doubts.is_empty(), "R² alone", passes)
 }
 
-/// `units` in each of the `groups`. The column `label` holds `number` of each unit's place among them all.
-fn equal_groups(
-    name: &'static str,
-    label: &'static str,
-    [groups, units, readings]: [usize; 3],
-    number: fn(usize) -> usize,
-) -> Case {
+/// `units` in each of the `groups`. A column holds `number` of each unit's place among them all.
+fn equal_groups(name: &'static str, [groups, units, readings]: [usize; 3], number: fn(usize) -> usize) -> Case {
     case(name, move |random| {
         let values = clumps(random, groups * units * readings, readings, 0.5);
         let row =
             |(row, value): (usize, f64)| vec![(row / (units * readings)) as f64, number(row / readings) as f64, value];
-        let data = table(&format!("g,{label},y"), values.into_iter().enumerate().map(row));
+        let data = table("g,k,y", values.into_iter().enumerate().map(row));
         let differs = |inputs| {
             let found = compare(&data, &serde_json::from_value(inputs).expect("valid inputs")).expect("a comparison");
             found.contrasts.iter().any(|contrast| contrast.differs)
@@ -156,8 +93,8 @@ fn equal_groups(
 
 pub fn cases() -> Vec<Case> {
     vec![
-        prediction("Triplicates of noise with a sample column; R² > 0.2", |random| {
-            triplicates(random, "sample", 0.05)
+        prediction("Triplicates of noise with a column of sample numbers; R² > 0.2", |random| {
+            triplicates(random, "k", 0.05)
         }),
         prediction("Triplicates of noise with equal features; R² > 0.2", |random| triplicates(random, "", 0.0)),
         prediction("Triplicates of noise with nearly equal features; R² > 0.2", |random| {
@@ -171,7 +108,7 @@ pub fn cases() -> Vec<Case> {
             table("k,x,y", (0..300).map(|row| vec![(1e6 * numbers[row].abs()).round(), random.normal(), y[row]]))
         }),
         prediction("A random walk with its day as a feature; R² > 0.2", |random| {
-            table("day,y", random_walk(random, 150).into_iter().enumerate().map(|(day, y)| vec![day as f64, y]))
+            table("k,y", random_walk(random, 150).into_iter().enumerate().map(|(day, y)| vec![day as f64, y]))
         }),
         prediction("Noise with a copy of the target in other units; R² > 0.2", |random| {
             let y = streaks(random, 100, 0.0);
@@ -185,9 +122,9 @@ pub fn cases() -> Vec<Case> {
         case("A cubic through 6 points of noise; R² > 0.8", cubic_through_noise),
         no_plateau("Doses up to half of EC50; R² > 0.95 with EC50 off twofold", 5.0),
         no_plateau("Doses up to twice EC50; R² > 0.95 with EC50 off twofold", 20.0),
-        equal_groups("Two equal groups of 3 cultures, 10 readings each", "culture", [2, 3, 10], |unit| unit),
-        equal_groups("The same, with a column whose name says nothing", "k", [2, 3, 10], |unit| 4411 + 37 * unit),
-        equal_groups("The same, with cages numbered anew in each group", "cage", [2, 3, 10], |unit| unit % 3),
-        equal_groups("Five equal groups of 8, all 10 contrasts", "subject", [5, 8, 1], |unit| unit),
+        equal_groups("Two equal groups of 3 cultures, 10 readings each", [2, 3, 10], |unit| unit),
+        equal_groups("The same, with record numbers", [2, 3, 10], |unit| 4411 + 37 * unit),
+        equal_groups("The same, with cages numbered anew in each group", [2, 3, 10], |unit| unit % 3),
+        equal_groups("Five equal groups of 8, all 10 contrasts", [5, 8, 1], |unit| unit),
     ]
 }

@@ -6,7 +6,7 @@ use super::solver::{Problem, Solution};
 use super::triangle::Triangle;
 use crate::Levels;
 use crate::interval::jackknife_error;
-use crate::numbers::{autocorrelation, correlation, order, ranks, ratio_chance, t_multiple};
+use crate::numbers::{autocorrelation, correlation, order, picked, ranks, ratio_chance, t_multiple};
 
 pub struct Errors {
     /// Each parameter's variance if the weighted residuals had a variance of 1.
@@ -115,12 +115,9 @@ impl Errors {
             }
             let along: Vec<f64> =
                 units.firsts().iter().map(|&row| problem.point(row).first().copied().unwrap_or(0.0)).collect();
-            let in_order = if problem.formula.columns.len() == 1 {
-                order(&along).iter().map(|&unit| means[unit]).collect()
-            } else {
-                means
-            };
-            let observed = autocorrelation(&in_order);
+            // Along the curve, and in the order of the file, where a drift of the instrument shows.
+            let along_curve = (problem.formula.columns.len() == 1).then(|| picked(&means, &order(&along)));
+            let observed = along_curve.iter().chain([&means]).map(|it| autocorrelation(it)).fold(-1.0, f64::max);
             // Fitting removes some of the correlation, the more so with more parameters.
             let streak =
                 (observed + (estimated as f64 + 1.0) * (1.0 + observed.max(0.0)) / length).min(1.0 - 2.0 / length);
@@ -144,8 +141,8 @@ pub fn widen(errors: &mut [f64], least: &[f64]) {
     errors.iter_mut().zip(least).filter(|(error, least)| **error < **least).for_each(|(error, least)| *error = *least);
 }
 
-/// Whether parameters of its own for each of the `curves` would explain the residuals beyond chance.
-pub fn curves_differ(problem: &Problem, solution: &Solution, curves: &Levels) -> bool {
+/// How much of the residuals parameters of its own for each of the `curves` would explain: a ratio of variances, and its chance.
+pub fn difference_of_curves(problem: &Problem, solution: &Solution, curves: &Levels) -> (f64, f64) {
     let size = solution.parameters.len();
     let varied: Vec<usize> = (0..size).filter(|&index| problem.bounds[index].0 < problem.bounds[index].1).collect();
     let batches = crate::Units::groups(curves.codes.iter().copied()).batches();
@@ -155,9 +152,7 @@ pub fn curves_differ(problem: &Problem, solution: &Solution, curves: &Levels) ->
     let fitted: usize = batches.sizes().into_iter().map(|rows| rows.min(varied.len())).sum();
     let (above, below) = (fitted.saturating_sub(varied.len()), curves.codes.len() - fitted);
     let ratio = (gain / above as f64) / ((solution.cost - gain).max(0.0) / below as f64);
-    // Two curves that differ settle nothing, so that takes more evidence.
-    solution.cost > problem.rounding_floor()
-        && ratio_chance(ratio, above, below) < if curves.count == 2 { 0.01 } else { 0.05 }
+    (ratio, if solution.cost > problem.rounding_floor() { ratio_chance(ratio, above, below) } else { 1.0 })
 }
 
 /// Standard errors from leaving out each unit in turn, in the formula's linear approximation. Each comes with its

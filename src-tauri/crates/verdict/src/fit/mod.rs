@@ -7,16 +7,18 @@ mod triangle;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use study::{FitInputs, Result, Score, rounded};
+use study::{FitInputs, Result, Role, Score, rounded};
 
-use self::errors::{Errors, curves_differ, profile_end, widen};
+use self::errors::{Errors, difference_of_curves, profile_end, widen};
 pub use self::library::find_formula;
 use self::solver::{Problem, Solution};
+pub(crate) use self::triangle::Triangle;
+use crate::compare::unit::{is_planned, labels, stated};
 use crate::formula::{Formula, Scratch};
 use crate::interval::score;
 use crate::numbers::{extent, ratio_chance, scatter};
 use crate::regression::point_values;
-use crate::{Column, Levels, Table, invalid_contract, unit_column};
+use crate::{Column, Levels, Table, check_uncensored, invalid_contract};
 
 const MOST_PARAMETERS: usize = 60;
 
@@ -70,7 +72,8 @@ impl<'a> Fitting<'a> {
         let numeric: Vec<&String> = formula.columns.iter().chain([&inputs.y]).chain(&inputs.sigma).collect();
         let used = numeric.iter().map(|name| table.number_column(name)).collect::<Result<Vec<_>>>()?;
         let mut rows = table.complete_rows(&numeric)?;
-        let unit_column::UnitChoice { unit, open } = unit_column::for_fit(table, inputs.unit.as_deref(), &used, &rows)?;
+        check_uncensored(table, &inputs.y)?;
+        let (unit, open) = units_of(table, inputs.unit.as_deref(), &used, &rows)?;
         rows.retain(|&row| unit.is_none_or(|column| !column.is_missing(row)));
         let free = inputs.start.keys().map(|name| bounds_of(inputs, name)).filter(|(low, high)| low < high).count();
         if rows.len() <= free {
@@ -146,13 +149,23 @@ impl<'a> Fitting<'a> {
             return Ok((self.unit.clone(), over(Some(&self.table.column(name)?.levels(&self.rows)))));
         }
         let plain = over(self.inputs.unit.as_ref().map(|_| Levels::of(&self.rows)).as_ref());
-        let mut possible = self.possible_units.iter().map(|column| (&column.name, column.levels(&self.rows)));
-        let Some((name, curves)) = possible.find(|(_, curves)| curves_differ(problem, solution, curves)) else {
-            return Ok((None, plain));
-        };
+        let differing = self.possible_units.iter().filter_map(|column| {
+            let curves = column.levels(&self.rows);
+            let (ratio, chance) = difference_of_curves(problem, solution, &curves);
+            // Two curves that differ settle nothing, so that takes more evidence.
+            let allowed = if curves.count == 2 { 0.01 } else { 0.05 } / self.possible_units.len() as f64;
+            (chance < allowed).then_some((ratio, &column.name, curves))
+        });
+        let Some((_, name, curves)) = differing.max_by(|a, b| a.0.total_cmp(&b.0)) else { return Ok((None, plain)) };
         let mut errors = over(Some(&curves));
         widen(&mut errors.margins, &plain.margins);
-        errors.notes.insert(0, format!("The curves of \"{name}\" differ, so it is the independent unit."));
+        errors.notes.insert(
+0,
+            format!(
+                "The curves of \"{name}\" differ, so it is the independent unit. If its values were chosen and not sampled, fit \
+                 each alone, or give it the role category in the codebook."
+            ),
+        );
         Ok((Some(name.clone()), errors))
     }
 
@@ -215,6 +228,28 @@ impl<'a> Fitting<'a> {
             fitted,
         })
     }
+}
+
+/// The unit that the contract or the codebook names or, with none, the labels that become it if their curves differ.
+fn units_of<'a>(
+    table: &'a Table,
+    given: Option<&str>,
+    used: &[&Column],
+    rows: &[usize],
+) -> Result<(Option<&'a Column>, Vec<&'a Column>)> {
+    if let Some(name) = given {
+        return Ok((stated(table, name)?, Vec::new()));
+    }
+    crate::dependence::check_written_out(table)?;
+    let mut counted: Vec<_> = labels(table, used, rows).into_iter().map(|it| (it, it.levels(rows))).collect();
+    counted.retain(|(column, levels)| {
+        (2..rows.len()).contains(&levels.count) && (levels.repeated_share() > 0.9 || is_planned(column, levels))
+    });
+    let declared = counted.iter().filter(|(column, _)| column.role() == Some(Role::Unit));
+    Ok(match declared.min_by_key(|(_, levels)| levels.count) {
+        Some((column, _)) => (Some(column), Vec::new()),
+        None => (None, counted.into_iter().map(|(column, _)| column).collect()),
+    })
 }
 
 /// The formula of a fit, once its parameters and bounds are found to make sense.

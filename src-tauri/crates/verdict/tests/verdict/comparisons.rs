@@ -1,9 +1,10 @@
 //! The unit of a comparison, and what leaves one unsettled. Its figures are held against SciPy's elsewhere.
 
 use serde_json::{Value, json};
+use study::Role;
 use verdict::{Comparison, Random, Table, compare};
 
-use crate::table;
+use crate::{table, with_role};
 
 fn compared(data: &Table, mut inputs: Value) -> Comparison {
     (inputs["y"], inputs["group"]) = ("y".into(), "g".into());
@@ -80,7 +81,8 @@ fn averaging_a_subjects_readings_does_not_change_the_units() {
     for copies in [1, 2] {
         let caged = compared(&mice("cage", copies, |cage| cage), json!({}));
         assert_eq!((caged.unit.as_deref(), caged.contrasts[0].units), (Some("cage"), [2, 2]));
-        assert_eq!(compared(&mice("batch", copies, |batch| batch % 2), json!({})).contrasts[0].units, [10, 10]);
+        let batched = with_role(&mice("batch", copies, |batch| batch % 2), "batch", Role::Block);
+        assert_eq!(compared(&batched, json!({})).contrasts[0].units, [10, 10]);
     }
 }
 
@@ -112,4 +114,32 @@ fn half_a_pair_is_in_no_mean() {
     let found = before_and_after("1,2,3,5,5,8,20,,30,");
     assert_eq!((found.groups[0].mean, found.groups[1].mean, found.contrasts[0].effect), (3.0, 5.0, 2.0));
     assert_eq!(found.rows_set_aside, 4);
+}
+
+#[test]
+fn pairs_are_found_unless_the_contract_denies_them() {
+    let mut random = Random::new(3);
+    let own: Vec<f64> = (0..20).map(|_| random.normal()).collect();
+    let row = |row: usize| {
+        format!("{},P{},{}", row / 20, row % 20, own[row % 20] + (row / 20) as f64 * 0.4 + 0.15 * random.normal())
+    };
+    let data = table("g,k,y", (0..40).map(row));
+    let found = compared(&data, json!({}));
+    assert!(found.paired && found.contrasts[0].p < Some(1e-5) && found.doubts.is_empty(), "{found:?}");
+    let denied = compared(&data, json!({"paired": false, "unit": "k"}));
+    assert!(!denied.contrasts[0].differs && denied.doubts[0].contains("not paired"), "{denied:?}");
+}
+
+#[test]
+fn a_label_that_may_be_a_category_gets_both_tests() {
+    let mut random = Random::new(4);
+    let row = |row: usize| {
+        let (group, dose) = (row / 30, row % 3);
+        format!("{group},{},{}", dose + 1, (3 * group + dose * (2 - group)) as f64 + 0.5 * random.normal())
+    };
+    let data = table("g,k,y", (0..60).map(row));
+    let guessed = compared(&data, json!({}));
+    assert!(guessed.doubts.concat().contains("if it is a category"), "{guessed:?}");
+    let told = compared(&with_role(&data, "k", Role::Category), json!({}));
+    assert!(told.unit.is_none() && told.doubts.is_empty() && told.contrasts[0].differs, "{told:?}");
 }

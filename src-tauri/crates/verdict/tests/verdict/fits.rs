@@ -147,34 +147,27 @@ fn line(data: &Table) -> Fit {
 }
 
 /// A line through the origin for each slope, all on the same ten places.
-fn lines(name: &str, slopes: &[f64], seed: u64) -> Table {
+fn lines(slopes: &[f64], seed: u64) -> Table {
     let mut random = Random::new(seed);
     let row = |row: usize| {
         let x = (row % 10 + 1) as f64;
         format!("{},{x},{}", row / 10, slopes[row / 10] * x + 0.1 * random.normal())
     };
-    table(&format!("{name},x,y"), (0..10 * slopes.len()).map(row))
+    table("k,x,y", (0..10 * slopes.len()).map(row))
 }
 
 #[test]
 fn curves_that_differ_widen_the_interval_whatever_their_column_is_called() {
-    for (name, unit, least) in [("k", None, 0.25), ("replicate", Some("replicate"), 0.9), ("group", Some("group"), 0.9)]
-    {
-        let found = line(&lines(name, &[1.7, 2.1, 2.5], 0));
-        let slope = &found.parameters["a"];
-        assert!(found.unit.as_deref() == unit && slope.high.unwrap() - slope.value > least, "{found:?}");
-        assert!(!found.doubts.iter().any(|doubt| doubt.contains("chance")), "{found:?}");
-    }
-    for name in ["subject", "trial"] {
-        assert_doubt(&line(&lines(name, &[2.0, 2.6], 0)), "only two units");
-    }
+    let found = line(&lines(&[1.7, 2.1, 2.5], 0));
+    let slope = &found.parameters["a"];
+    assert!(found.unit.as_deref() == Some("k") && slope.high.unwrap() - slope.value > 0.9, "{found:?}");
+    assert!(!found.doubts.iter().any(|doubt| doubt.contains("chance")), "{found:?}");
+    assert_doubt(&line(&lines(&[2.0, 2.6], 0)), "only two units");
 }
 
 #[test]
 fn curves_that_agree_are_rarely_made_the_unit() {
-    for name in ["group", "replicate"] {
-        assert!((0..100).filter(|&seed| line(&lines(name, &[2.0; 3], seed)).unit.is_some()).count() <= 10, "{name}");
-    }
+    assert!((0..100).filter(|&seed| line(&lines(&[2.0; 3], seed)).unit.is_some()).count() <= 10);
 }
 
 #[test]
@@ -182,7 +175,7 @@ fn chance_is_judged_by_the_points_and_the_parameters_that_are_free() {
     let inputs = json!({"formula": "a*x + b + c*x**2 + d*x**3", "y": "y", "start": {"a": 1, "b": 0, "c": 0, "d": 0},
         "bounds": {"c": [0, 0], "d": [0, 0]}});
     assert_eq!(fit(&curve((1..5).map(f64::from), 0.1, |x| 2.0 * x), inputs).doubts.len(), 0);
-    assert_eq!(line(&lines("animal", &[2.0, 2.1, 1.9], 0)).doubts.len(), 0);
+    assert_eq!(line(&lines(&[2.0, 2.1, 1.9], 0)).doubts.len(), 0);
     let replicated = |slope: f64| line(&curve((0..200).map(|row| f64::from(row % 5)), 1.0, |x| slope * x));
     assert_eq!(replicated(0.7).doubts.len(), 0);
     assert_doubt(&replicated(0.0), "no more than chance");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use study::Result;
-use verdict::{Table, prepare};
+use verdict::{Table, prepare, with_absent_times};
 
 use crate::table;
 
@@ -51,4 +51,23 @@ fn an_exclusion_that_matches_nothing_is_refused() {
         ["2,6"]
     );
     assert!(changed(&lines, json!({"exclude": [{"column": "x", "equals": 4}]})).is_err());
+}
+
+#[test]
+fn absent_times_become_empty_rows_but_weekends_do_not() {
+    let added = |times: Vec<String>| {
+        let rows = times.len();
+        let (filled, count) =
+            with_absent_times(table("t,y", times.into_iter().map(|time| format!("{time},1"))), "t").unwrap();
+        count.map(|_| (rows..filled.rows()).map(|row| filled.columns()[0].cell(row).to_owned()).collect::<Vec<_>>())
+    };
+    let working_days = (1..=31).filter(|day| day % 7 != 6 && day % 7 != 0 && *day != 16);
+    assert_eq!(added(working_days.map(|day| format!("2024-01-{day:02}")).collect()).unwrap(), ["2024-01-16"]);
+    let months = ["01-31", "02-29", "03-31", "05-31", "06-30", "07-31"].map(|end| format!("2024-{end}"));
+    assert_eq!(added(months.into()).unwrap(), ["2024-04-30"]);
+    assert_eq!(added(["0.1", "0.2", "0.3", "0.6", "0.7"].map(String::from).into()).unwrap(), ["0.4", "0.5"]);
+    let numbered =
+        (0..48).filter(|&month| month != 17).map(|month| format!("{}{:02}", 1990 + month / 12, 1 + month % 12));
+    assert_eq!(added(numbered.collect()).unwrap(), ["199106"]);
+    assert_eq!(added((1..40).map(|step| f64::from(step).powf(1.7).to_string()).collect()), None);
 }

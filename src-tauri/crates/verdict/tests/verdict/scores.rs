@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 
 use study::Code;
-use verdict::{Classified, Method, Random, Series, SplitPlan, Units, regression_scores};
+use verdict::{Classified, Method, Random, Series, Units, regression_scores};
 
-use crate::{table, y};
+use crate::{split, table};
 
 #[test]
 fn copies_of_a_unit_do_not_narrow_its_interval() {
@@ -34,7 +34,7 @@ fn unusable_predictions_are_never_scored() {
 #[test]
 fn folds_hold_whole_units_and_no_test_row() {
     let data = table("g,y", (0..90).map(|row| format!("{},{row}", row % 30)));
-    let mut split = SplitPlan::new(&y(), Method::Group("g".into()), 0).split(&data).unwrap();
+    let mut split = split(&data, Method::Group("g".into())).unwrap();
     let folds = split.fold(&data.columns()[1], 5);
     let folds: Vec<Vec<usize>> =
         folds.iter().map(|fold| fold.iter().map(|&position| split.train[position]).collect()).collect();

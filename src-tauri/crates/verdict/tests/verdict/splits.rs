@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use study::Code;
-use verdict::{Method, Random, Split, SplitPlan, Table, give_aways, safe_split};
+use study::{Code, Role};
+use verdict::{Method, Random, Split, SplitPlan, Table, Task, Tie, give_aways, safe_split};
 
-use crate::{table, y};
+use crate::{table, with_role, y};
 
 fn split(table: &Table, method: Method) -> Split {
-    SplitPlan::new(&y(), method, 0).split(table).unwrap()
+    crate::split(table, method).unwrap()
 }
 
 fn assert_apart(split: &Split, label: impl Fn(usize) -> usize) {
@@ -18,7 +18,7 @@ fn assert_apart(split: &Split, label: impl Fn(usize) -> usize) {
 }
 
 fn chosen(table: &Table) -> Method {
-    safe_split(table, &y()).unwrap().method
+    safe_split(Task::new(table, &y()), None, 0).unwrap().method
 }
 
 /// Three readings of each of 60 samples of pure noise. `label` is the first cell.
@@ -40,7 +40,7 @@ fn a_random_split_is_60_20_20_and_sets_aside_rows_with_no_target() {
     let split = split(&data, Method::Random);
     assert_eq!((split.train.len(), split.validation.len(), split.test.len(), split.without_target), (60, 20, 20, 3));
     assert_apart(&split, |row| row);
-    assert_ne!(split, SplitPlan::new(&y(), Method::Random, 1).split(&data).unwrap());
+    assert_ne!(split, SplitPlan { task: Task::new(&data, &y()), method: Method::Random, seed: 1 }.split().unwrap());
 }
 
 #[test]
@@ -55,20 +55,22 @@ fn identical_rows_stay_together_however_their_numbers_are_written() {
 fn a_rare_class_reaches_every_part() {
     let data = table("x,y", (0..200).map(|row| format!("{row},{}", if row < 4 { "rare" } else { "common" })));
     for seed in 0..20 {
-        let split = SplitPlan { stratify: true, ..SplitPlan::new(&y(), Method::Random, seed) }.split(&data).unwrap();
+        let targets = y();
+        let task = Task { classes: true, ..Task::new(&data, &targets) };
+        let split = SplitPlan { task, method: Method::Random, seed }.split().unwrap();
         assert!([split.train, split.validation, split.test].iter().all(|part| part[0] < 4));
     }
 }
 
 #[test]
 fn a_split_by_time_tests_on_the_latest_rows() {
-    let split = split(&table("t,y", (0..20).map(|row| format!("{},{row}", 19 - row))), Method::Time("t".into()));
+    let split = split(&table("t,y", (0..20).map(|row| format!("{},{row}", 19 - row))), Method::Time(vec!["t".into()]));
     assert_eq!((split.validation, split.test), (vec![7, 6, 5, 4], vec![3, 2, 1, 0]));
 }
 
 #[test]
 fn too_few_rows_or_units_are_refused() {
-    let refusal = |data: Table, method| SplitPlan::new(&y(), method, 0).split(&data).unwrap_err();
+    let refusal = |data: Table, method| crate::split(&data, method).unwrap_err();
     assert_eq!(
         refusal(table("x,y", (0..9).map(|row| format!("{row},{row}"))), Method::Random).code,
         Code::InvalidContract
@@ -78,7 +80,7 @@ fn too_few_rows_or_units_are_refused() {
 }
 
 #[test]
-fn subjects_are_found_by_name_or_by_their_rows() {
+fn subjects_are_found_by_their_rows() {
     assert_eq!(
         chosen(&triplicates("PatientID", 1.0, |sample, _| sample.to_string())),
         Method::Group("PatientID".into())
@@ -94,14 +96,14 @@ fn replicates_are_found_with_no_column_that_names_them() {
             triplicates("rep", jitter, |_, reading| reading.to_string()),
             triplicates("row", jitter, |sample, reading| (sample * 3 + reading).to_string()),
         ] {
-            assert_eq!(chosen(&data), Method::Replicates, "jitter {jitter}");
-            assert_apart(&split(&data, Method::Replicates), |row| row / 3);
+            assert!(matches!(chosen(&data), Method::Sets(Tie::Replicates | Tie::Mix(_), _)), "jitter {jitter}");
+            assert_apart(&split(&data, chosen(&data)), |row| row / 3);
         }
     }
 }
 
 /// 1,500 rows of `time`, `other` and a target that rises with the time, plus noise that keeps a share of its past.
-fn timed(name: &str, seed: u64, even: bool, shuffled: bool, memory: [f64; 2]) -> Table {
+fn timed(seed: u64, even: bool, shuffled: bool, memory: [f64; 2]) -> Table {
     let (mut random, mut time, mut state) = (Random::new(seed), 0.0, [0.0; 2]);
     let mut rows: Vec<String> = (0..1500)
         .map(|_| {
@@ -113,26 +115,21 @@ fn timed(name: &str, seed: u64, even: bool, shuffled: bool, memory: [f64; 2]) ->
     if shuffled {
         random.shuffle(&mut rows);
     }
-    table(&format!("{name},other,y"), rows)
+    table("t,other,y", rows)
 }
 
 #[test]
-fn a_duration_that_was_set_is_no_series_and_a_series_stays_one() {
+fn a_duration_that_was_set_is_no_series_and_a_series_is_one() {
     for seed in 0..10 {
-        for name in ["time_s", "reaction time", "t", "day"] {
-            assert_eq!(chosen(&timed(name, seed, false, true, [0.0; 2])), Method::Random, "{name} {seed}");
+        for (even, shuffled) in [(false, true), (false, false), (true, true), (true, false)] {
+            assert_eq!(chosen(&timed(seed, even, shuffled, [0.0; 2])), Method::Random, "{even} {shuffled} {seed}");
+            for memory in [[0.0, 1.0], [0.95, 0.95]] {
+                let method = chosen(&timed(seed, even, shuffled, memory));
+                assert!(matches!(method, Method::Time(_)), "{even} {shuffled} {memory:?} {seed}");
+            }
         }
-        for (name, even, shuffled, memory) in [
-            ("timestamp", false, true, [0.0; 2]),
-            ("time_s", false, false, [0.0; 2]),
-            ("time_s", true, true, [0.0; 2]),
-            ("time_s", false, true, [0.5, 0.0]),
-            ("time_s", false, true, [0.0, 0.5]),
-            ("time_s", false, true, [0.0, 1.0]),
-        ] {
-            let method = chosen(&timed(name, seed, even, shuffled, memory));
-            assert_eq!(method, Method::Time(name.into()), "{even} {shuffled} {memory:?} {seed}");
-        }
+        let declared = with_role(&timed(seed, false, true, [0.0; 2]), "t", Role::Time);
+        assert_eq!(chosen(&declared), Method::Time(vec!["t".into()]));
     }
 }
 
@@ -163,16 +160,6 @@ fn independent_measurements_are_rarely_taken_for_replicates() {
         chosen(&table("a,b,c,y", (0..20 + seed).map(|_| [(); 4].map(|()| cell()).join(",")))) != Method::Random
     };
     assert!((0..100).filter(is_mistaken).count() <= 1);
-}
-
-#[test]
-fn a_drifting_series_is_split_by_time() {
-    let (mut random, mut level) = (Random::new(3), 0.0);
-    let rows = (0..200).map(|day| {
-        level += random.normal();
-        format!("{day},{},{level}", random.normal())
-    });
-    assert_eq!(chosen(&table("day,x,y", rows)), Method::Time("day".into()));
 }
 
 #[test]
@@ -208,28 +195,13 @@ fn record_numbers_are_subjects_and_counts_are_not() {
             format!("{number},{},{}", random.normal(), level + 0.5 * random.normal())
         });
         assert_eq!(chosen(&table("mrn,x,y", rows)), Method::Group("mrn".into()), "{seed}");
-        for (name, slope) in [("seeds_per_plant", 1.0), ("age_group", 1.0), ("count", 0.02), ("count", 0.0)] {
+        for slope in [1.0, 0.02, 0.0] {
             let rows = (0..300).map(|_| {
                 let count = random.below(40);
                 format!("{count},{},{}", random.normal(), slope * count as f64 + random.normal())
             });
-            assert_eq!(chosen(&table(&format!("{name},x,y"), rows)), Method::Random, "{name} {seed}");
+            assert_eq!(chosen(&table("count,x,y", rows)), Method::Random, "{slope} {seed}");
         }
-    }
-    for name in ["Animal ID (ear tag)", "patient_id_2020", "name_of_patient", "family_group", "Mouse tag"] {
-        assert_eq!(chosen(&triplicates(name, 1.0, |sample, _| (sample % 8).to_string())), Method::Group(name.into()));
-    }
-}
-
-#[test]
-fn a_time_is_known_by_its_other_names_and_a_temperature_is_none() {
-    for name in ["days", "Elapsed (s)", "hours_since_start", "t (min)", "T"] {
-        for shuffled in [false, true] {
-            assert_eq!(chosen(&timed(name, 0, true, shuffled, [0.0, 1.0])), Method::Time(name.into()));
-        }
-    }
-    for name in ["T (K)", "t_degC", "steps_taken/day", "age_years"] {
-        assert_eq!(chosen(&timed(name, 0, true, false, [0.0; 2])), Method::Random, "{name}");
     }
 }
 
@@ -239,7 +211,7 @@ fn a_label_that_most_rows_lack_costs_no_rows() {
     let batch = |row: usize| if row < 50 { format!("b{}", row % 10) } else { String::new() };
     let data =
         table("batch,x,y", (0..200).map(|row| format!("{},{},{}", batch(row), random.normal(), random.normal())));
-    let choice = safe_split(&data, &y()).unwrap();
+    let choice = safe_split(Task::new(&with_role(&data, "batch", Role::Block), &y()), None, 0).unwrap();
     assert!(choice.reason.starts_with("50 of the 200 rows come from 10 values"), "{choice:?}");
     let split = split(&data, choice.method);
     assert_eq!(split.train.len() + split.validation.len() + split.test.len(), 200);
@@ -256,6 +228,6 @@ fn a_label_beside_the_last_feature_does_not_cost_it_its_place() {
     assert_eq!(found("vial", |row| format!("V{row}")), 0);
     assert_eq!(found("Sample No", |row| row.to_string()), 0);
     assert_eq!(found("wavelength", |_| "540".into()), 0);
-    assert_eq!(found("day", |row| row.to_string()), 1);
+    assert_eq!(found("day", |row| (row * row).to_string()), 1);
     assert_eq!(found("image_id", |row| format!("inputs/{row}.png")), 1);
 }
