@@ -8,7 +8,8 @@ From pytest:
         ...
         provider.requests[0].text                     # the POSTs received, in order
 
-With nothing scripted, a request gets the simplest value that fits its schema.
+With nothing scripted, a request gets the simplest value that fits its schema. A schema that the model's maker would
+refuse gets that service's 400, whatever is scripted.
 
 As a process, it prints its port and is scripted over HTTP:
 
@@ -22,9 +23,11 @@ import argparse
 import json
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from real_services import read_as_ollama, refusal_of_schema
 
 PATIENCE_SECONDS = 120
 FORMATS = {"/chat/completions": "chat_completions", "/responses": "responses", "/messages": "anthropic_messages"}
@@ -41,6 +44,8 @@ class Reply:
     headers: dict = field(default_factory=dict)
     # complete, truncated, refused, error (after HTTP 200), or cut (the stream lacks its ending).
     ending: str = "complete"
+    # The event that ends a reply whose ending is "error". The default says that the service is overloaded.
+    error: dict | None = None
     # Input (with the cached part), output and cached tokens. None reports no usage.
     usage: tuple | None = (100, 20, 0)
     # Tokens that are counted only in the total, as Gemini counts its thinking.
@@ -70,6 +75,8 @@ class Request:
     path: str
     headers: dict
     body: dict
+    # What is left of `text` for the model, at a provider with a context.
+    read: str | None = None
 
     @property
     def format(self):
@@ -105,6 +112,13 @@ class Request:
                 return self._declaration[key]
         _, mark, rest = self.text.partition("JSON schema:\n")
         return json.JSONDecoder().raw_decode(rest)[0] if mark else None
+
+    @property
+    def refusal(self):
+        if self.mode not in ("json_schema", "tool_call"):
+            return None
+        is_strict = self._declaration.get("strict", self.format == "anthropic_messages")
+        return refusal_of_schema(self.format, self.body.get("model") or "", self.schema, is_strict)
 
     @property
     def output_limit(self):
@@ -294,6 +308,9 @@ class Handler(BaseHTTPRequestHandler):
         if request.path == "/script/requests":
             extras = ("path", "headers", "body", "text", "schema_name")
             return self.send(200, [{name: getattr(each, name) for name in extras} for each in provider.requests])
+        if request.path == "/api/ps" and provider.context:
+            loaded = [{"name": f"{name}:latest", "context_length": provider.context} for name in provider.models]
+            return self.send(200, {"models": loaded})
         provider.lookups.append(request)
         if request.path != "/v1/models":
             return self.send(404, error_body("No such path"))
@@ -323,7 +340,13 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(404, error_body("No such path"))
         if self.refuses_key(request):
             return None
+        if refusal := request.refusal:
+            return self.send(400, refusal)
+        if provider.context:
+            request.read, count = read_as_ollama(request.body["messages"], provider.context)
         reply = provider.reply_to(request)
+        if provider.context:
+            reply = replace(reply, usage=(count, len(reply.text) // 4, 0))
         if reply.silent:
             reply.released.wait(PATIENCE_SECONDS)
         if reply.status != 200 or reply.body is not None:
@@ -335,7 +358,7 @@ class Handler(BaseHTTPRequestHandler):
         uses_tool = request.mode == "tool_call" and not reply.ignore_tools and reply.ending != "refused"
         tool = request.schema_name if uses_tool else None
         whole, before, piece, after = WRITERS[request.format](reply, request.body.get("model"), tool)
-        failure = error_body("Overloaded", "overloaded_error")
+        failure = reply.error or error_body("Overloaded", "overloaded_error")
         if not (request.body.get("stream") and reply.stream):
             return self.send(200, failure if reply.ending == "error" else whole, reply.headers)
 
@@ -362,10 +385,13 @@ class Server(ThreadingHTTPServer):
 
 
 class ScriptedProvider:
-    """`key` is the only key that it accepts, if one is given. `tls` is an `ssl.SSLContext` to serve with."""
+    """`key` is the only key that it accepts, if one is given. `tls` is an `ssl.SSLContext` to serve with.
 
-    def __init__(self, respond=None, key=None, models=("scripted",), tls=None, port=0):
-        self.respond, self.key, self.models = respond, key, list(models)
+    With a `context`, in tokens, it fits requests to that as Ollama does.
+    """
+
+    def __init__(self, respond=None, key=None, models=("scripted",), tls=None, port=0, context=None):
+        self.respond, self.key, self.models, self.context = respond, key, list(models), context
         self.requests, self.lookups = [], []
         self._queue, self._sent = [], []
         self._changed = threading.Condition()

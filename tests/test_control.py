@@ -1,5 +1,6 @@
 """Steering a run, and its budget."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -124,7 +125,7 @@ def test_an_exhausted_budget_keeps_the_test_sealed_until_it_is_increased(agent, 
     state = agent("run", hard_contract(agent, budget={key: limit}), status=1)
     run = state["run_id"]
     assert (state["status"], state["chosen"], state["metrics"]) == ("BUDGET_EXHAUSTED", None, [])
-    assert key in state["current_terminal_failure"]["message"] and state["budget"][key]["used"] <= limit
+    assert f"--add {key}=" in state["current_terminal_failure"]["hint"] and state["budget"][key]["used"] <= limit
     assert agent.refused("resume", run)["code"] == "NOT_RESUMABLE"
     for amount in [f"{key}=inf", f"{key}=-1", f"{key}=0", f"{key}=1e30", "hours=1"]:
         assert agent.refused("budget", run, "--add", amount)["code"] == "INVALID_REQUEST"
@@ -133,15 +134,35 @@ def test_an_exhausted_budget_keeps_the_test_sealed_until_it_is_increased(agent, 
     assert agent("wait", run)["contract_sha256"] == state["contract_sha256"]
 
 
-def test_time_runs_out_in_the_middle_of_a_job_which_then_runs_again(agent):
-    agent.write("step.py", predictor_script(EXACT, before=gate(agent)))
-    state = agent("run", hard_contract(agent, steps=[{"script": "step.py"}], budget={"wall_seconds": 1}), status=1)
-    assert state["status"] == "BUDGET_EXHAUSTED" and "wall_seconds" in state["current_terminal_failure"]["message"]
-    assert not state["actions"]["finish"]["enabled"]
+def test_an_exhausted_budget_says_what_the_next_step_needs_and_that_is_enough(agent, provider):
+    agent.use(provider, "--input-price", 0, "--output-price", 100, "--max-output-tokens", 1000)
+    provider.queue(GOOD)
+    state = agent("run", hard_contract(agent, budget={"cost_usd": 0.01}), status=1)
+    run, failure = state["run_id"], state["current_terminal_failure"]
+    assert failure["message"] == "The next step needs $0.09 more under Cost (USD), which has $0.01 of $0.01 left."
+    for _ in range(2):
+        added = agent("budget", run, "--add", "cost_usd=0.09", "--request-id", "first")
+    assert added["budget"]["cost_usd"]["limit"] == pytest.approx(0.1)
+    assert "already" in agent.refused("budget", run, "--add", "jobs=1", "--request-id", "first")["message"]
+    agent("resume", run)
+    assert (agent("wait", run)["status"], provider.requests[0].output_limit) == ("SUCCESS", 1000)
+
+
+def test_when_time_runs_out_the_running_job_finishes_and_no_other_begins(agent):
+    agent.write("step.py", predictor_script(EXACT, before=f"print('sleeping', flush=True)\n{gate(agent)}"))
+    contract = hard_contract(agent, steps=[{"script": "step.py"}] * 2, budget={"wall_seconds": 3})
+    run = agent("run", contract, "--detach")["run_id"]
+    sleeping_job(agent, run)
+    time.sleep(3)
     open_gate(agent)
-    agent("budget", state["run_id"], "--add", "wall_seconds=600")
-    agent("resume", state["run_id"])
-    assert agent("wait", state["run_id"])["status"] == "SUCCESS"
+    state = agent("wait", run, status=1)
+    assert state["status"] == "BUDGET_EXHAUSTED" and "under Minutes" in state["current_terminal_failure"]["message"]
+    assert [job["status"] for job in agent.items(run, "jobs")] == ["succeeded"] and state["actions"]["finish"][
+        "enabled"
+    ]
+    agent("budget", run, "--add", "wall_seconds=600")
+    agent("resume", run)
+    assert agent("wait", run)["budget"]["jobs"]["used"] == 2
 
 
 def test_with_no_model_the_standard_models_are_tested(agent):

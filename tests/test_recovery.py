@@ -106,6 +106,16 @@ def test_a_final_test_that_was_cut_off_is_the_same_look_at_the_same_candidate(ag
     assert cut_off["task"] == last["task"]
 
 
+def test_a_kill_leaves_the_time_of_a_quiet_job_on_the_meter(agent):
+    run = waiting_run(agent)
+    eventually(lambda: agent.items(run, "jobs")[0]["pid"])
+    used = agent.state(run)["budget"]["wall_seconds"]["used"]
+    # A least time, which a busy machine cannot break.
+    time.sleep(4)
+    kill_runtime(agent)
+    assert agent("status", run)["budget"]["wall_seconds"]["used"] >= used + 2
+
+
 def test_time_asleep_or_down_is_not_charged(agent):
     run = waiting_run(agent)
     eventually(lambda: agent.items(run, "jobs")[0]["pid"])
@@ -121,7 +131,9 @@ def test_time_asleep_or_down_is_not_charged(agent):
     assert used <= (woke - created).total_seconds() - slept["data"]["seconds"] + 0.01
     kill_runtime(agent)
     interrupted = agent("status", run)
-    assert interrupted["budget"]["wall_seconds"]["used"] == used
+    stopped = datetime.fromisoformat(agent.items(run, "events")[-2]["time"])
+    used += (stopped - woke).total_seconds()
+    assert interrupted["budget"]["wall_seconds"]["used"] == pytest.approx(used, abs=0.002)
     # The meter runs again from the next event on.
     state = agent("recover", run)
     recovered = datetime.fromisoformat(agent.items(run, "events")[interrupted["last_seq"]]["time"])

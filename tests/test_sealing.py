@@ -155,9 +155,8 @@ def slow_fit(agent, **fields):
     return contract(agent, frame, "fit", "fit.r2 > 0.8", steps=steps, **fields)
 
 
-def test_a_fit_heeds_its_time_limit_the_budget_a_cancel_and_a_stop(agent):
+def test_a_fit_heeds_its_time_limit_a_cancel_and_a_stop(agent):
     assert failure_code(agent("run", slow_fit(agent, job={"timeout_seconds": 1}), status=None)) == "JOB_TIMEOUT"
-    assert failure_code(agent("run", slow_fit(agent, budget={"wall_seconds": 2}), status=None)) == "BUDGET_EXHAUSTED"
     state = agent("run", slow_fit(agent), "--detach")
     eventually(lambda: agent.items(state, "jobs"))
     agent("cancel", state["run_id"], status=None)

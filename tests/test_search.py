@@ -49,7 +49,7 @@ def test_a_crash_is_repaired_from_the_end_of_its_output(agent, provider):
         "model_calls": 2,
         "tokens": 240,
     }.items()
-    assert run["budget"]["cost_usd"]["unavailable"]
+    assert run["budget"]["cost_usd"]["pricing"] == "free"
 
 
 def test_a_repair_sees_its_own_frames_and_the_libraries_versions_but_no_path_of_this_machine(agent, provider):

@@ -286,6 +286,9 @@ def test_data_of_format_1_can_be_opened_and_used(agent):
     assert len(agent.items(run, "events")) == run["last_seq"]
     assert [call["status"] for call in agent.items(run, "model-calls")] == ["succeeded"] * 2
     assert b"r2" in agent.artifact(run, "report.md")
+    agent("restore", VERSION_1)
+    [spend] = agent("usage", "--month", run["created_at"][:7])["studies"]
+    assert (spend["id"], spend["calls"], spend["tokens"]) == (run["run_id"], 2, run["budget"]["tokens"]["used"])
     assert agent("repair", "--yes")["damaged"] == []
     assert agent.state(run)["metrics"] == run["metrics"]
 

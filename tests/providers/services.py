@@ -161,6 +161,11 @@ class PrivateAuthority:
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
         self._openssl("req", "-x509", *key, "-subj", f"/CN={name}", "-days", "2", "-out", f"{name}.pem", *more)
 
+    def expired(self):
+        """The same authority, as a PEM file that ran out yesterday."""
+        self._openssl("x509", "-in", self.pem, "-key", "ca.key", "-days", "-1", "-out", "expired.pem")
+        return self.folder / "expired.pem"
+
     def context(self, names=f"DNS:{HOST},IP:127.0.0.1"):
         extensions = ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"]
         self._make("server", "-CA", "ca.pem", "-CAkey", "ca.key", *extensions)

@@ -26,7 +26,7 @@ def test_a_call_records_its_exact_exchange_and_its_counts(agent, provider, call,
         *(1, 0, False, None),
     ]
     assert record["tokens"] == {"input": 1000, "output": 50, "cached": 400, "reasoning": 0}
-    assert record["cost_usd"] is None
+    assert (record["cost_usd"], record["charges"][0]["pricing"]) == (0, "free")
     [exchange] = record["exchanges"]
     assert exchange["request"] == provider.requests[0].body
     assert exchange["reply"].startswith(("data: ", "event: "))
@@ -72,8 +72,8 @@ def test_a_bound_that_the_server_never_saw_is_still_checked(agent, provider, cal
 @pytest.mark.parametrize(
     ("reply", "code", "attempts"),
     [
-        ({"status": 429, "headers": AT_ONCE}, "PROVIDER_RATE_LIMITED", 3),
-        ({"status": 529, "headers": AT_ONCE}, "PROVIDER_ERROR", 3),
+        ({"status": 429, "headers": AT_ONCE}, "PROVIDER_RATE_LIMITED", 60),
+        ({"status": 502, "headers": AT_ONCE}, "PROVIDER_ERROR", 3),
         ({"status": 400, "headers": {"x-should-retry": "true", **AT_ONCE}}, "PROVIDER_ERROR", 3),
         ({"status": 500, "headers": {"x-should-retry": "false"}}, "PROVIDER_ERROR", 1),
         ({"status": 429, "headers": {"retry-after": "3600"}}, "PROVIDER_RATE_LIMITED", 1),

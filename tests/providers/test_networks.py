@@ -49,7 +49,17 @@ def test_a_proxy_with_a_password(user, services, provider, secure, authority, sc
     assert outcome(user, **{name: f"{kind}://127.0.0.1:{port}"}) == ("PROXY_INVALID", "proxy")
     wrong = user("provider", "test", "lab", status=1, env={name: f"{kind}://{PROXY_USER}:wrong@127.0.0.1:{port}"})
     assert wrong["stages"][1]["status"] == "failed" and "password" in wrong["message"] + wrong["hint"]
-    assert len(server.requests) == 1
+    assert len(server.requests) == 2
+
+
+def test_a_certificate_shows_its_subject_and_expiry_and_an_expired_one_is_not_taken(user, authority):
+    [imported] = user("network", "import", authority.der)["items"]
+    assert (imported["subject"], imported["expired"]) == ("CN=ca", False)
+    assert imported["expires"][:10] in user.plain("network", "certificates").stdout
+    expired = authority.expired()
+    assert "expired on" in user.refused("network", "import", expired)["message"]
+    bundle = user.write("bundle.pem", expired.read_bytes() + authority.pem.read_bytes())
+    assert [it["expired"] for it in user("network", "import", bundle)["items"]] == [True, False]
 
 
 def test_an_https_proxy(user, services, secure, authority):

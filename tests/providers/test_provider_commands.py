@@ -22,6 +22,11 @@ CAPTURES = Path(__file__).parent / "captures"
         ({"model": " "}, "needs a model"),
         ({"timeout_seconds": 0}, "timeout_seconds"),
         ({"monthly_cap_usd": -1}, "zero or more"),
+        ({"format": "anthropic_messages", "reasoning_effort": "none"}, "no effort below low"),
+        ({"headers": {"X-Api-Key": "secret"}}, "credential"),
+        ({"headers": {"x-gateway": "Bearer secret"}}, "credential"),
+        ({"headers": {"Host": "secret"}}, "the runtime sets"),
+        ({"headers": {"x-team": "a\r\nsecret: b"}}, "does not allow"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_when_saved(shared_agent, settings, cause):
@@ -48,7 +53,7 @@ def test_models_are_listed_live_over_all_pages(agent, provider, closed_port):
     agent("provider", "add", "lab", "--format", "anthropic_messages", "--base-url", provider.url, "--model", "m")
     assert provider.lookups == []
     assert agent("provider", "models", "lab")["items"] == provider.models
-    assert 'does not list "m"' in agent("provider", "test", "lab")["stages"][4]["message"]
+    assert 'does not list "m"' in agent("provider", "test", "lab")["stages"][5]["message"]
 
     found = agent("provider", "discover", "--port", provider.port, "--port", closed_port)["items"]
     assert [(server["base_url"], server["models"]) for server in found] == [(provider.url, provider.models)]
@@ -67,6 +72,7 @@ def codex(user):
         if sys.argv[1] == "--version":
             print("codex-cli 0.177.4")
         elif sys.argv[1] == "login":
+            print((here / "login").read_text() if (here / "login").exists() else "ChatGPT", file=sys.stderr)
             sys.exit(0 if replay.exists() else "Not logged in")
         elif sys.argv[1] == "exec":
             (here / "given.json").write_text(json.dumps({{"arguments": sys.argv, "stdin": sys.stdin.read()}}))
@@ -99,8 +105,18 @@ def test_codex_shows_its_state_and_runs_without_tools(user, codex):
     given = json.loads((user.folder / "given.json").read_text())
     for part in ("--disable shell_tool", 'web_search="disabled"', "--sandbox read-only", "--output-schema"):
         assert part in " ".join(given["arguments"])
-    assert "capital of France" in given["stdin"]
+    assert "Predict biomass" in given["stdin"]
     assert user.api("POST", "/provider-setup/codex", {"command": str(user.folder / "nonesuch")})["path"] is None
+
+
+def test_codex_is_free_only_with_a_subscription(user, codex):
+    codex("ok")
+    user.write("login", "Logged in using an API key")
+    user("provider", "edit", "codex", "--reasoning-effort", "high")
+    codex("ok")
+    total = user("usage")["total"]
+    assert (total["free_calls"], total["assumed_calls"]) == (2, 2)
+    assert 'model_reasoning_effort="high"' in json.loads((user.folder / "given.json").read_text())["arguments"]
 
 
 def test_codex_is_judged_by_its_turn_and_its_answer(codex):

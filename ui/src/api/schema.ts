@@ -779,6 +779,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/provider-setup/test-stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * The same test, as a `ConnectionTest` for each stage that begins, and a last one in which no stage is `running`.
+         *     Closing the stream cancels the test.
+         */
+        post: operations["follow_test"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/providers": {
         parameters: {
             query?: never;
@@ -1718,11 +1738,11 @@ export interface components {
             /** @description Python that defines `parse(folder)`. */
             parse: string;
         };
-        /** @description The most that one call may spend, over all its attempts, repairs and fallbacks. */
+        /** @description What is set aside for a call, or charged for it. */
         Allowance: {
             /**
              * Format: int64
-             * @description Replies that the model may be asked for: the first, and repairs of it.
+             * @description Requests that a provider may bill: the first, and each repair or fallback.
              */
             replies: number;
             /** Format: int64 */
@@ -1836,6 +1856,11 @@ export interface components {
             name: string;
             sha256: string;
             pem: string;
+            /** @description `null`, like `expires`, for a certificate that TLS takes though it is not well formed. */
+            subject?: string | null;
+            expires?: string | null;
+            /** @description It is then no longer trusted. */
+            expired: boolean;
         };
         Availability: {
             enabled: boolean;
@@ -2045,8 +2070,9 @@ export interface components {
             model: string;
             /** @description JSON with the `system` text, the `prompt` and the `schema`. */
             prompt: components["schemas"]["Blob"];
+            /** @description For its first request. */
             reserved: components["schemas"]["Allowance"];
-            /** @description Whether the first choice has a known price. */
+            /** @description Whether its cost is bounded. In version 0.1, that of a model with no known price was not. */
             priced: boolean;
         };
         Candidate: components["schemas"]["Proposal"] & {
@@ -2077,12 +2103,15 @@ export interface components {
              * @description A call whose tokens are unknown counts with the most that it can have cost.
              */
             used_usd: number;
+            /** @description The provider's part of the month's total. `used_usd` is its `at_most_usd`. */
+            spend: components["schemas"]["Spend"];
         };
         /** @description The `changed` message of a window's stream: the state of some plan or run has changed. */
         Changed: {
             id: string;
             status: components["schemas"]["Status"];
         };
+        /** @description What one request costs. */
         Charge: {
             provider: string;
             model: string;
@@ -2091,9 +2120,16 @@ export interface components {
             cost_usd?: number | null;
             /**
              * Format: double
-             * @description The cost or, where the tokens were not counted, the most that they can have cost. A cap counts this.
+             * @description The cost or, where the tokens were not counted, the most that they can have cost. Budgets and caps count this.
+             *     Only version 0.1 left it out, for a model with no known price.
              */
             at_most_usd?: number | null;
+            /**
+             * Format: int64
+             * @description The same for tokens.
+             */
+            at_most_tokens?: number;
+            pricing?: components["schemas"]["Pricing"];
         };
         /** @enum {string} */
         CheckStatus: "passed" | "warning" | "failed";
@@ -2523,13 +2559,18 @@ export interface components {
             /** @enum {string} */
             type: "run.slept";
         } | {
+            /** @description Written after a crash, with the time at which the runtime was last at work. The budget is charged up to then. */
+            data: Record<string, never>;
+            /** @enum {string} */
+            type: "runtime.stopped";
+        } | {
             data: {
                 text: string;
             };
             /** @enum {string} */
             type: "run.steered";
         } | {
-            data: components["schemas"]["Amounts"];
+            data: components["schemas"]["Increase"];
             /** @enum {string} */
             type: "budget.increased";
         } | {
@@ -2626,6 +2667,14 @@ export interface components {
             data: components["schemas"]["CallStart"];
             /** @enum {string} */
             type: "model.started";
+        } | {
+            /** @description What is now set aside for an open call: what it has used so far, and its next request if there is room for it. */
+            data: {
+                id: string;
+                reserved: components["schemas"]["Allowance"];
+            };
+            /** @enum {string} */
+            type: "model.reserved";
         } | {
             data: components["schemas"]["Ending"] & {
                 id: string;
@@ -2785,6 +2834,11 @@ export interface components {
             count: number;
             last_at: string;
         };
+        /** @description An addition to a budget. */
+        Increase: components["schemas"]["Amounts"] & {
+            /** @description Chosen by whoever asked for it, so that a request that is sent again adds nothing more. */
+            request_id?: string | null;
+        };
         IntegrityCheck: {
             rule: components["schemas"]["IntegrityRule"];
             title: string;
@@ -2923,6 +2977,8 @@ export interface components {
             preset?: string | null;
             base_url: string;
             models: string[];
+            /** @description It lists its models only for a key. */
+            needs_key: boolean;
         };
         /** @enum {string} */
         LogLevel: "error" | "warning" | "info" | "debug";
@@ -2961,8 +3017,9 @@ export interface components {
             known: number;
             /** @description Some call's count or price is unknown, so the true amount is `known` or more. */
             unavailable: boolean;
-            /** @description The true amount is at most `used`. It is not so for the cost of a model with no known price. */
+            /** @description The true amount is at most `used`. It is not so where version 0.1 called a model with no known price. */
             bounded: boolean;
+            pricing?: components["schemas"]["Pricing"] | null;
         };
         Metric: components["schemas"]["Score"] & {
             /** @description A trusted evaluator computed it. */
@@ -3092,6 +3149,11 @@ export interface components {
                 name: string;
                 sha256: string;
                 pem: string;
+                /** @description `null`, like `expires`, for a certificate that TLS takes though it is not well formed. */
+                subject?: string | null;
+                expires?: string | null;
+                /** @description It is then no longer trusted. */
+                expired: boolean;
             }[];
             has_more: boolean;
             /**
@@ -3296,6 +3358,8 @@ export interface components {
                 preset?: string | null;
                 base_url: string;
                 models: string[];
+                /** @description It lists its models only for a key. */
+                needs_key: boolean;
             }[];
             has_more: boolean;
             /**
@@ -3388,6 +3452,9 @@ export interface components {
                 /** @description The only origin that the key is sent to. */
                 key_origin?: string | null;
                 price?: components["schemas"]["Price"] | null;
+                /** @description What its model is charged at, and what that rests on. */
+                charged_price: components["schemas"]["Price"];
+                pricing: components["schemas"]["Pricing"];
                 /** @description The routes of which it is the first choice. */
                 routes: components["schemas"]["Route"][];
             })[];
@@ -3635,6 +3702,11 @@ export interface components {
              */
             cached_input?: number | null;
         };
+        /**
+         * @description What an amount of money rests on.
+         * @enum {string}
+         */
+        Pricing: "known" | "free" | "assumed";
         /** @description What the model sees, beyond the request, names, types, counts and a summary of the training rows. */
         Privacy: {
             /**
@@ -3699,12 +3771,22 @@ export interface components {
             timeout_seconds?: number | null;
             /**
              * Format: int64
-             * @description The default is 16,384, or less where the server says that this does not fit.
+             * @description The default is 32,768, twice that at the two highest efforts, or less where the server says that it does not fit.
              */
             max_output_tokens?: number | null;
+            reasoning_effort?: components["schemas"]["ReasoningEffort"] | null;
+            /** @description Sent with every request. They are stored in the settings, so none may hold a key. */
+            headers?: {
+                [key: string]: string;
+            };
             /** Format: double */
             monthly_cap_usd?: number | null;
-            /** @description By model. These outrank the table of prices. */
+            /**
+             * @description Whether its models cost nothing. Left out, that holds for a ChatGPT login, and for an open model on a local
+             *     server that takes no key.
+             */
+            free?: boolean | null;
+            /** @description By model. These outrank `free` and the table of prices. */
             prices?: {
                 [key: string]: components["schemas"]["Price"];
             };
@@ -3723,6 +3805,9 @@ export interface components {
             /** @description The only origin that the key is sent to. */
             key_origin?: string | null;
             price?: components["schemas"]["Price"] | null;
+            /** @description What its model is charged at, and what that rests on. */
+            charged_price: components["schemas"]["Price"];
+            pricing: components["schemas"]["Pricing"];
             /** @description The routes of which it is the first choice. */
             routes: components["schemas"]["Route"][];
         };
@@ -3789,6 +3874,11 @@ export interface components {
             /** @description At most its first 64 KiB. */
             text: string;
         };
+        /**
+         * @description How long a reasoning model thinks. Each model takes only some of these.
+         * @enum {string}
+         */
+        ReasoningEffort: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
         ReferenceCase: {
             parameters: {
                 [key: string]: number;
@@ -3809,7 +3899,7 @@ export interface components {
             applied: boolean;
             /** @description The plans and runs whose views differ from their events. */
             views: string[];
-            /** @description Open calls and jobs whose outcome is unknown. A call is charged its reservation, and a job runs again. */
+            /** @description Open calls and jobs whose outcome is unknown. A call is charged what the ledger has for it, and a job runs again. */
             unknown: components["schemas"]["RepairFinding"][];
             /** @description Damaged or missing files, and events that cannot be read. Only a backup brings them back. */
             damaged: components["schemas"]["RepairFinding"][];
@@ -4124,11 +4214,11 @@ export interface components {
         };
         /** @enum {string} */
         SourceKind: "file" | "directory";
-        /** @description A sum over what is known. It is `None`, never zero, when nothing is. */
+        /** @description `tokens` and `cost_usd` are sums over what is known. They are `None`, never zero, when nothing is. */
         Spend: {
             /**
              * Format: int64
-             * @description Calls that a provider may bill. One that it turned down at the door is not among them.
+             * @description Requests that a provider may bill. One that it turned down at the door is not among them.
              */
             calls: number;
             /** Format: int64 */
@@ -4139,18 +4229,35 @@ export interface components {
              */
             cost_usd?: number | null;
             /**
+             * Format: double
+             * @description With the most that each call of unknown size can have cost. Budgets and caps count this.
+             */
+            at_most_usd: number;
+            /**
              * Format: int64
-             * @description Calls that `tokens` leaves out, in whole or in part.
+             * @description Calls that `tokens` leaves out.
              */
             uncounted_calls: number;
             /**
              * Format: int64
-             * @description Calls that `cost_usd` leaves out, in whole or in part.
+             * @description Calls that `cost_usd` leaves out.
              */
             unpriced_calls: number;
+            /**
+             * Format: int64
+             * @description Calls that even `at_most_usd` leaves out: those that version 0.1 made to a model with no known price.
+             */
+            unbounded_calls: number;
+            /** Format: int64 */
+            assumed_calls: number;
+            /** Format: int64 */
+            free_calls: number;
         };
         SpendGroup: components["schemas"]["Spend"] & {
-            /** @description A date, the id of a run or a plan, or a provider with its model. */
+            /**
+             * @description A date, a provider with its model, or the id of a run or a plan. Spend outside those is under
+             *     `connection-tests` and `benchmark-trials`.
+             */
             id: string;
             title: string;
         };
@@ -4210,7 +4317,7 @@ export interface components {
          * @description How a model is made to answer in JSON.
          * @enum {string}
          */
-        Structured: "json_schema" | "json_object" | "tool_call";
+        Structured: "json_schema" | "json_object" | "tool_call" | "prompt";
         Stub: {
             values?: Record<string, never>;
             /** @default {} */
@@ -4370,9 +4477,9 @@ export interface components {
             message: string;
         };
         /** @enum {string} */
-        TestStageName: "credential" | "proxy" | "tls" | "authentication" | "model" | "structured_output";
+        TestStageName: "credential" | "proxy" | "connection" | "tls" | "authentication" | "model" | "structured_output";
         /** @enum {string} */
-        TestStageStatus: "passed" | "failed" | "skipped";
+        TestStageStatus: "passed" | "failed" | "skipped" | "running";
         /** @description Token counts as a provider reported them, summed over the requests of one call. */
         Tokens: {
             /**
@@ -4476,6 +4583,8 @@ export interface components {
             cost_usd: number;
             /** @description Some call's price or size is unknown, so the true cost is `cost_usd` or more. */
             cost_unavailable: boolean;
+            /** @description Some of the cost is at an assumed price. */
+            cost_assumed?: boolean;
         };
         /** @enum {string} */
         UnnamedColumn: "first" | "last";
@@ -4596,6 +4705,7 @@ export type Hit = components['schemas']['Hit'];
 export type Holdout = components['schemas']['Holdout'];
 export type Incident = components['schemas']['Incident'];
 export type IncidentCount = components['schemas']['IncidentCount'];
+export type Increase = components['schemas']['Increase'];
 export type IntegrityCheck = components['schemas']['IntegrityCheck'];
 export type IntegrityRule = components['schemas']['IntegrityRule'];
 export type Job = components['schemas']['Job'];
@@ -4670,6 +4780,7 @@ export type Preparation = components['schemas']['Preparation'];
 export type Preset = components['schemas']['Preset'];
 export type Preview = components['schemas']['Preview'];
 export type Price = components['schemas']['Price'];
+export type Pricing = components['schemas']['Pricing'];
 export type Privacy = components['schemas']['Privacy'];
 export type Profile = components['schemas']['Profile'];
 export type Progress = components['schemas']['Progress'];
@@ -4683,6 +4794,7 @@ export type Purpose = components['schemas']['Purpose'];
 export type Question = components['schemas']['Question'];
 export type QueuePlace = components['schemas']['QueuePlace'];
 export type Readme = components['schemas']['Readme'];
+export type ReasoningEffort = components['schemas']['ReasoningEffort'];
 export type ReferenceCase = components['schemas']['ReferenceCase'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
@@ -6476,6 +6588,38 @@ export interface operations {
             };
         };
     };
+    follow_test: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ProviderDraft"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": string;
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     list_providers: {
         parameters: {
             query?: never;
@@ -7058,7 +7202,10 @@ export interface operations {
     };
     add_budget: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Any text that is new for each increase. A request that is sent again with it adds nothing more. */
+                request_id?: string;
+            };
             header?: never;
             path: {
                 id: string;

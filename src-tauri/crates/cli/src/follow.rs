@@ -29,6 +29,14 @@ const NOTABLE: [&str; 10] = [
     "deliverable.accepted",
 ];
 
+/// It shows only on a terminal, and clears itself when it is dropped.
+pub fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
 pub struct Follower {
     output: Output,
     /// `runs` or `plans`.
@@ -43,9 +51,7 @@ impl Follower {
     }
 
     pub fn until_it_stops<T: DeserializeOwned>(&mut self, client: &Client, standing: fn(&T) -> &Standing) -> Result<T> {
-        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
-        let spinner = ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
-        spinner.enable_steady_tick(Duration::from_millis(100));
+        let spinner = spinner();
         let _in_touch = client.stay_in_touch();
         loop {
             let state: T = client.get(&format!("/{}/{}/state", self.collection, self.id))?;
@@ -111,7 +117,7 @@ fn settle(output: Output, state: &RunState) -> Vec<(&'static str, serde_json::Va
     else {
         return Vec::new();
     };
-    output.note(&failure.message);
+    output.note(&format!("{} {}", failure.message, failure.hint));
     loop {
         let reply = prompt("Add KEY=AMOUNT, type finish to test the best so far, or press Enter to leave it:");
         match reply.unwrap_or_default().as_str() {

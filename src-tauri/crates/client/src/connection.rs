@@ -1,6 +1,6 @@
 //! Calls to a runtime's Control API.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 use host::{Folders, Variables};
@@ -90,6 +90,24 @@ impl Client {
         self.send_json(Method::POST, path, body)
     }
 
+    /// For a reply of server-sent events: gives the first that is `last`, and shows it each one before that.
+    pub fn post_and_follow<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+        mut last: impl FnMut(&T) -> bool,
+    ) -> Result<T> {
+        for line in BufReader::new(self.request_with_json(Method::POST, path, body)?.into_body().into_reader()).lines()
+        {
+            let event =
+                line.map_err(lost)?.strip_prefix("data:").map(serde_json::from_str).transpose().map_err(lost)?;
+            if let Some(event) = event.filter(&mut last) {
+                return Ok(event);
+            }
+        }
+        Err(lost("its reply ended early"))
+    }
+
     pub fn put<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
         self.send_json(Method::PUT, path, body)
     }
@@ -118,8 +136,12 @@ impl Client {
     }
 
     fn send_json<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        read_json(self.request_with_json(method, path, body)?)
+    }
+
+    fn request_with_json(&self, method: Method, path: &str, body: &impl Serialize) -> Result<Response<Body>> {
         let body = serde_json::to_vec(body).map_err(Failure::internal)?;
-        read_json(self.request(method, path, &[("content-type", "application/json")], body)?)
+        self.request(method, path, &[("content-type", "application/json")], body)
     }
 
     fn request(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use host::Variables;
-use study::{Action, Amounts, Code, Draft, Fact, Failure, Job, Result, SearchEnd, Status, Study, View};
+use study::{Action, Code, Draft, Fact, Failure, Increase, Job, Result, SearchEnd, Status, Study, View};
 
 use crate::Engine;
 
@@ -18,7 +18,7 @@ pub enum Control {
     Cancel,
     Finish,
     Steer(String),
-    AddBudget(Amounts),
+    AddBudget(Increase),
     Answer { question: String, text: Option<String>, approve: bool },
     Redraft(Box<Draft>),
     Approved { run_id: String },
@@ -93,10 +93,18 @@ impl Control {
                 allowed(Action::Steer)?;
                 Ok(vec![Fact::Steered { text: checked_text("guidance", &text)? }])
             }
-            Self::AddBudget(amounts) => {
-                allowed(Action::AddBudget)?;
-                amounts.check_as_increase().map(|()| vec![Fact::BudgetIncreased(amounts)])
-            }
+            Self::AddBudget(increase) => match increase.request_id.as_ref().and_then(|id| study.increases.get(id)) {
+                Some(added) if *added == increase.amounts => Ok(Vec::new()),
+                Some(_) => Err(Failure::invalid_request(
+                    "This request has added to the budget already, with the amounts that it had at first.",
+                    "Look at what is left now. To add more, begin a new request.",
+                )),
+                None => {
+                    allowed(Action::AddBudget)?;
+                    increase.request_id.as_deref().map(|id| checked_text("request_id", id)).transpose()?;
+                    increase.amounts.check_as_increase().map(|()| vec![Fact::BudgetIncreased(increase)])
+                }
+            },
             Self::Answer { question, text, approve } => {
                 let asked = study.question.as_ref().filter(|asked| asked.id == question);
                 let asked = asked.ok_or_else(|| refusal(study, "That question is not open."))?;

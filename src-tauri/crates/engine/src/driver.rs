@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use jiff::Timestamp;
+use providers::Stops;
 use store::{Log, Storing};
-use study::{Code, Fact, Failure, JobStart, Purpose, Result, Status, Study};
+use study::{Bound, Code, Fact, Failure, JobStart, Purpose, Result, Status, Study};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinSet, block_in_place};
-use tokio_util::sync::CancellationToken;
 
-use crate::decide::{Surroundings, decide, is_wanted};
+use crate::decide::{Claim, Ruling, Surroundings, Wish, decide, rule_on, wish_for};
 use crate::effects::{self, Context};
 use crate::{Control, Engine, Execution, prompts};
 
@@ -25,6 +25,7 @@ const SHORTEST_SLEEP_SECONDS: f64 = 5.0;
 
 pub(crate) type Inbox = mpsc::UnboundedSender<Message>;
 type Reply = oneshot::Sender<Result<()>>;
+type Claimant = oneshot::Sender<Result<Bound>>;
 
 pub(crate) enum Message {
     Control(Control, Reply),
@@ -34,6 +35,8 @@ pub(crate) enum Message {
     NoRoom(Failure),
     /// A task needs a job, and the driver names it.
     StartJob(JobStart, oneshot::Sender<String>),
+    /// A call has a request to send. The reply may wait for other calls to end.
+    Claim(Claim, Claimant),
 }
 
 struct Driver {
@@ -44,12 +47,14 @@ struct Driver {
     /// Of the effects whose results have not been committed yet.
     storing: Vec<Storing>,
     last_awake: Timestamp,
-    abandon: HashMap<String, CancellationToken>,
+    stops: HashMap<String, Stops>,
     /// Effects that were open when this driver began: an earlier runtime may have started them.
     inherited: Vec<String>,
     /// Answered after the next commit.
     replies: Vec<Reply>,
     named_jobs: Vec<(String, oneshot::Sender<String>)>,
+    rulings: Vec<(Result<Bound>, Claimant)>,
+    claims: Vec<(Claim, Claimant)>,
     /// Answered once the log has its last event.
     cancellations: Vec<Reply>,
 }
@@ -160,9 +165,11 @@ impl Driver {
             effects: JoinSet::new(),
             storing: Vec::new(),
             last_awake: Timestamp::now(),
-            abandon: HashMap::new(),
+            stops: HashMap::new(),
             replies: Vec::new(),
             named_jobs: Vec::new(),
+            rulings: Vec::new(),
+            claims: Vec::new(),
             cancellations: Vec::new(),
         }
     }
@@ -174,6 +181,7 @@ impl Driver {
                 self.receive(message);
             }
             self.storing.push(self.engine.store.blobs.storing());
+            self.rule_on_claims();
             block_in_place(|| self.decide());
             self.commit(messages).await;
             self.perform();
@@ -190,7 +198,7 @@ impl Driver {
                     Some(message) = messages.recv() => self.receive(message),
                     Some(ended) = self.effects.join_next() => {
                         let (id, facts, storing) = ended.map_err(Failure::internal)?;
-                        self.abandon.remove(&id);
+                        self.stops.remove(&id);
                         self.storing.push(storing);
                         self.append(&facts);
                     }
@@ -202,6 +210,10 @@ impl Driver {
                         let study = self.log.study();
                         let ran_out = time_left.is_some() && study.remaining(now).wall_seconds <= 0.0;
                         if !ran_out && study.updated_at == logged {
+                            if study.is_clock_running() {
+                                block_in_place(|| self.engine.note_awake(&study.id, now));
+                            }
+                            self.perform();
                             continue;
                         }
                     }
@@ -260,6 +272,22 @@ impl Driver {
                 self.append(&[Fact::JobStarted(JobStart { id: id.clone(), ..start })]);
                 self.named_jobs.push((id, reply));
             }
+            Message::Claim(claim, claimant) => self.claims.push((claim, claimant)),
+        }
+    }
+
+    /// Calls that are under way come before new ones.
+    fn rule_on_claims(&mut self) {
+        self.claims.retain(|(_, claimant)| !claimant.is_closed());
+        while !self.claims.is_empty() {
+            let (now, claims) = (self.now(), Vec::from_iter(self.claims.iter().map(|(claim, _)| claim.clone())));
+            let Ruling { fact, answer } = rule_on(self.log.study(), &claims, now);
+            self.append(fact.as_slice());
+            match answer {
+                Some((position, bound)) => self.rulings.push((bound, self.claims.remove(position).1)),
+                None if fact.is_none() => return,
+                None => {}
+            }
         }
     }
 
@@ -305,6 +333,7 @@ impl Driver {
                     message => self.receive(message),
                 }
             }
+            self.rule_on_claims();
         }
         let study = self.log.study();
         tracing::debug!("{} is {} after its commit", study.id, study.status);
@@ -320,6 +349,10 @@ impl Driver {
             // A task ends only after its jobs, so it is still listening.
             let _ = reply.send(id);
         }
+        for (bound, claimant) in self.rulings.drain(..) {
+            // The call may have been ended meanwhile.
+            let _ = claimant.send(bound);
+        }
     }
 
     /// Starts the open effects that are not under way, and ends those that are no longer wanted.
@@ -330,17 +363,19 @@ impl Driver {
         let may_start = study.status == Status::Running || study.closing.is_some();
         for id in open_effects(study) {
             let inherited = self.inherited.contains(&id);
-            let is_new = !self.abandon.contains_key(&id) && (may_start || !inherited);
+            let is_new = !self.stops.contains_key(&id) && (may_start || !inherited);
             if is_new {
-                self.abandon.insert(id.clone(), CancellationToken::new());
+                self.stops.insert(id.clone(), Stops::default());
             }
-            let Some(abandon) = self.abandon.get(&id) else { continue };
-            if !is_wanted(study, &id, now) {
-                abandon.cancel();
+            let Some(stops) = self.stops.get(&id) else { continue };
+            match wish_for(study, &id, now) {
+                Wish::GoOn => {}
+                Wish::WindDown => stops.wind_down.cancel(),
+                Wish::End => stops.abandon.cancel(),
             }
             if is_new {
                 let (engine, inbox) = (self.engine.clone(), self.inbox.clone());
-                let context = Context::new(engine, study.clone(), id.clone(), inherited, abandon.clone(), inbox);
+                let context = Context::new(engine, study.clone(), id.clone(), inherited, stops.clone(), inbox);
                 let storing = self.engine.store.blobs.storing();
                 self.effects.spawn(async move { (id, effects::perform(context).await, storing) });
             }
@@ -349,6 +384,9 @@ impl Driver {
 
     fn leave(&self, messages: &mpsc::UnboundedReceiver<Message>) -> bool {
         let study = self.log.study();
+        if !study.status.is_moving() {
+            block_in_place(|| self.engine.forget_awake(&study.id));
+        }
         if study.status.is_terminal() {
             self.engine.variables.lock().remove(&study.id);
             block_in_place(|| self.engine.clear_work_folder(&study.id));

@@ -6,6 +6,7 @@
 // An effect's future nests deeply, from a task down to the download of an environment.
 #![recursion_limit = "256"]
 
+mod connection_test;
 mod control;
 pub mod decide;
 mod delivery;
@@ -17,6 +18,7 @@ mod figure;
 mod inputs;
 mod intake;
 mod kinds;
+mod ledger;
 mod planner;
 mod plugins;
 mod prompts;
@@ -37,7 +39,7 @@ use attachments::Staging;
 use host::{Folders, Settings, Variables};
 use jobs::{Environments, Executor};
 use parking_lot::Mutex;
-use providers::Providers;
+use providers::{Ledger, Providers};
 use store::Store;
 use study::Result;
 use tokio::sync::Semaphore;
@@ -61,6 +63,7 @@ pub struct Engine {
     pub store: Store,
     pub staging: Staging,
     pub providers: Providers,
+    pub ledger: Ledger,
     pub plugins: ::plugins::Library,
     pub executor: Executor,
     environments: Environments,
@@ -81,13 +84,14 @@ impl Engine {
     /// The caller holds the data directory's lock. Studies that a crash cut off become `INTERRUPTED`.
     pub async fn open(folders: &Folders) -> Result<Arc<Self>> {
         let store = Store::open(folders)?;
-        let ledger = store.clone();
+        let ledger = ledger::kept_in(store.clone());
         let engine = Arc::new(Self {
             folders: folders.clone(),
             settings: Settings::new(folders),
             store,
             staging: Staging::open(folders)?,
-            providers: Providers::new(folders).with_ledger(move |provider| ledger.spent_this_month(provider)),
+            providers: Providers::new(folders),
+            ledger,
             plugins: ::plugins::Library::new(folders),
             executor: Executor::new(folders),
             environments: Environments::new(folders),

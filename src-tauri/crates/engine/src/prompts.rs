@@ -50,10 +50,7 @@ pub(crate) fn offer(engine: &Engine, study: &Study, purpose: &Purpose) -> Result
         provider: quote.provider,
         model: quote.model,
         prompt: engine.store.blobs.put_json(&prompt)?,
-        input_tokens: quote.input_tokens,
-        max_output_tokens: quote.max_output_tokens,
-        price: quote.price.map(|rates| (rates.input, rates.output)),
-        for_fallbacks: quote.for_fallbacks,
+        bound: quote.bound,
     })
 }
 

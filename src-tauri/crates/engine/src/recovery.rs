@@ -1,19 +1,13 @@
 //! Putting in order what a crash left behind.
 
+use std::fs::File;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use jobs::JobState;
-use study::{Code, Ending, Fact, Failure, Result, Status, Study};
+use study::{CallRecord, Code, Ending, Fact, Failure, ModelCall, Result, Status, Study};
 
 use crate::Engine;
-use crate::decide::charge;
-
-pub(crate) fn lost_reply() -> Failure {
-    Failure::new(
-        Code::OutcomeUnknown,
-        "The runtime stopped while this call was open, so its reply is lost.",
-        "It is charged the most that it could have cost.",
-    )
-}
 
 impl Engine {
     /// Marks what was at work as `INTERRUPTED`, and clears the workspaces of runs that have ended.
@@ -45,9 +39,50 @@ impl Engine {
         let was_closing = study.closing.is_some() && !study.status.is_terminal() && study.status != Status::Interrupted;
         if study.status.is_moving() || was_closing {
             tracing::warn!("{id} was interrupted");
+            if study.is_clock_running() {
+                let noted = self.awake_file(id).metadata().and_then(|file| file.modified()).ok();
+                // The log moves a time up to that of its last event, which may be later.
+                let last_awake = noted.and_then(|time| time.try_into().ok()).unwrap_or(study.updated_at);
+                log.append(last_awake, &Fact::RuntimeStopped {});
+            }
             log.append(Timestamp::now(), &Fact::StatusChanged { status: Status::Interrupted, failure });
         }
-        log.commit().await
+        log.commit().await.inspect(|()| self.forget_awake(id))
+    }
+
+    /// Its time of change is when a study's clock was last seen to run. A quiet job leaves no event to tell that by.
+    fn awake_file(&self, id: &str) -> PathBuf {
+        self.folders.data.join("work").join(format!("{id}.awake"))
+    }
+
+    /// If this fails, a crash only takes some time off the meter.
+    pub(crate) fn note_awake(&self, id: &str, now: Timestamp) {
+        drop(std::fs::create_dir_all(self.folders.data.join("work")));
+        let file = File::options().write(true).create(true).truncate(false).open(self.awake_file(id));
+        drop(file.and_then(|file| file.set_modified(now.try_into().map_err(std::io::Error::other)?)));
+    }
+
+    pub(crate) fn forget_awake(&self, id: &str) {
+        drop(std::fs::remove_file(self.awake_file(id)));
+    }
+
+    /// The end of a call that a crash cut off. The ledger has each request that it sent.
+    pub(crate) fn lost_call(&self, study: &Study, call: &ModelCall, abandoned: bool) -> Fact {
+        let charges = self.ledger.charges_of(&study.id, &call.id).ok();
+        let record = charges.map(|charges| CallRecord::of_charges(&call.record.provider, &call.record.model, charges));
+        let failure = Failure::new(
+            Code::OutcomeUnknown,
+            "The runtime stopped while this call was open, so its reply is lost.",
+            "A request that was under way is charged the most that it could have cost.",
+        );
+        Fact::CallFinished {
+            id: call.id.clone(),
+            ending: Ending { failure: Some(failure), abandoned, duration_ms: 0 },
+            charged: record.as_ref().map_or(call.reserved, CallRecord::charged),
+            record,
+            transcript: None,
+            answer: None,
+        }
     }
 
     pub fn clear_work_folder(&self, id: &str) {
@@ -65,14 +100,7 @@ impl Engine {
 
     /// For a log that nothing drives: the events that end its open calls and jobs whose outcome nobody will learn.
     pub fn unknown_outcomes(&self, study: &Study) -> Vec<Fact> {
-        let calls = study.open_calls().map(|call| Fact::CallFinished {
-            id: call.id.clone(),
-            ending: Ending { failure: Some(lost_reply()), ..Ending::default() },
-            charged: charge(call.reserved, None),
-            record: None,
-            transcript: None,
-            answer: None,
-        });
+        let calls = study.open_calls().map(|call| self.lost_call(study, call, false));
         let jobs = study.open_jobs().filter_map(|job| {
             let (id, title) = (job.start.id.clone(), job.start.title.clone());
             let folder = self.job_folder(&study.id, &id);

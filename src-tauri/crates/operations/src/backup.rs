@@ -192,7 +192,7 @@ impl Operations {
             }
         }
         if run.is_none() {
-            store.import_purged(&snapshot).await?;
+            store.import_remainder(&snapshot).await?;
         }
         let only = run.map(|_| &named[..]);
         block_in_place(|| self.restore_belongings(belongings, &mut archive, only, &mut restored))?;

@@ -70,6 +70,7 @@ pub fn explain(folders: &Folders, variables: &Variables) -> Result<Vec<Setting>>
         let value = json!({
             "format": provider.format, "base_url": provider.base_url, "model": provider.model,
             "structured": provider.structured, "auth_env": provider.auth_env, "key_source": view.key_source,
+            "reasoning_effort": provider.reasoning_effort, "pricing": view.pricing,
         });
         add(format!("providers.{}", provider.name), value, SETTINGS_FILE);
     }

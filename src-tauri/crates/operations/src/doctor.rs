@@ -73,7 +73,7 @@ impl From<Vec<Check>> for Checkup {
 }
 
 impl Operations {
-    /// Unless it is `offline`, it asks each model of a provider or a route one short question.
+    /// Unless it is `offline`, it tests the connection to each model of a provider or a route.
     pub async fn doctor(&self, variables: &Variables, offline: bool) -> Checkup {
         let problems = config::validate(&self.engine.folders);
         let mut checks: Vec<_> =
@@ -133,9 +133,7 @@ impl Operations {
         if offline {
             return Ok(format!("{name}: set up, and not asked."));
         }
-        let alone = RouteSetting { first, fallbacks: Vec::new() };
-        let test = self.engine.providers.test_route(&alone, variables).await?.pop();
-        let test = test.ok_or_else(|| Failure::internal("A route has no choice."))?;
+        let test = self.engine.test_connection(self.engine.providers.target(&first)?, variables, &|_| {}).await?;
         let Some(code) = test.code else { return Ok(format!("{name}: {} gave a valid answer.", test.model)) };
         Err(Failure::new(code, format!("{name}: {}", test.message.unwrap_or_default()), test.hint.unwrap_or_default()))
     }

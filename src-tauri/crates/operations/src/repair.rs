@@ -18,7 +18,7 @@ pub struct Repair {
     pub applied: bool,
     /// The plans and runs whose views differ from their events.
     pub views: Vec<String>,
-    /// Open calls and jobs whose outcome is unknown. A call is charged its reservation, and a job runs again.
+    /// Open calls and jobs whose outcome is unknown. A call is charged what the ledger has for it, and a job runs again.
     pub unknown: Vec<Finding>,
     /// Damaged or missing files, and events that cannot be read. Only a backup brings them back.
     pub damaged: Vec<Finding>,

@@ -11,8 +11,8 @@ use crate::Providers;
 use crate::errors::Fault;
 use crate::http::Endpoint;
 use crate::manage::ProviderDraft;
-use crate::session::{Session, Transport};
-use crate::settings::{Format, Provider, Structured};
+use crate::session::Transport;
+use crate::settings::{Format, Provider, Stored, Structured};
 use crate::wire::{items, text};
 
 pub(crate) const LIST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -41,6 +41,8 @@ pub struct LocalServer {
     pub preset: Option<String>,
     pub base_url: String,
     pub models: Vec<String>,
+    /// It lists its models only for a key.
+    pub needs_key: bool,
 }
 
 pub fn presets() -> Vec<Preset> {
@@ -136,10 +138,12 @@ impl Providers {
     async fn ask_local_port(&self, port: u16) -> Option<LocalServer> {
         let base_url = local_url(port);
         let provider = Provider { base_url: Some(base_url.clone()), ..Provider::new("local", Format::ChatCompletions) };
-        let transport = Transport::open(&self.folders, &Variables::default(), &provider).await.ok()?;
-        let session = Session { provider, key: None, transport };
-        let models = tokio::time::timeout(SEARCH_TIMEOUT, session.endpoint()?.models()).await.ok()?.ok()??;
+        let session = self.open(Stored { provider, key_origin: None }, None, &Variables::default()).await.ok()?;
+        let (models, needs_key) = match tokio::time::timeout(SEARCH_TIMEOUT, session.endpoint()?.models()).await.ok()? {
+            Err(fault) if fault.failure.code == Code::ProviderAuth => (Vec::new(), true),
+            listed => (listed.ok()??, false),
+        };
         let preset = LOCAL_SERVERS.iter().find(|(_, _, usual)| *usual == port).map(|(id, ..)| id.to_string());
-        Some(LocalServer { preset, base_url, models })
+        Some(LocalServer { preset, base_url, models, needs_key })
     }
 }

@@ -17,11 +17,12 @@ use utoipa::ToSchema;
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
 use crate::http::LARGEST_REPLY;
+use crate::ledger::Entry;
 use crate::prices::Counted;
 use crate::schema::{Rules, strict};
 use crate::session::Received;
 use crate::settings::{Provider, Structured};
-use crate::wire::{Ending, Prompt, Reply, count, items, text};
+use crate::wire::{Dialect, Ending, Prompt, Reply, count, items, text};
 
 const KEY_VARIABLE: &str = "SCIENTIFIC_AGENT_CODEX_KEY";
 /// With these and a catalog without tools, version 0.177 offers the model no tool at all.
@@ -110,6 +111,10 @@ async fn catalog_without_tools(path: &Path) -> Option<Value> {
     Some(catalog)
 }
 
+fn is_subscription(login: &std::process::Output) -> bool {
+    String::from_utf8_lossy(&login.stderr).contains("ChatGPT")
+}
+
 pub async fn codex_status(given: Option<&str>) -> CodexStatus {
     let path = match locate(given) {
         Ok(path) => path,
@@ -123,8 +128,8 @@ pub async fn codex_status(given: Option<&str>) -> CodexStatus {
     // Its own words are not passed on, since they show a part of a stored key.
     let message = match &login {
         _ if version.is_none() => "Codex CLI does not start. Try `codex --version` in a terminal.",
-        Some(output) if String::from_utf8_lossy(&output.stderr).contains("ChatGPT") => "Logged in with ChatGPT.",
-        Some(_) => "Logged in with an API key.",
+        Some(output) if is_subscription(output) => "Logged in with ChatGPT.",
+        Some(_) => "Logged in with an API key, so each call is charged.",
         None => "Not logged in. Run `codex login` in a terminal.",
     };
     CodexStatus {
@@ -137,6 +142,8 @@ pub async fn codex_status(given: Option<&str>) -> CodexStatus {
 
 pub(crate) struct Codex {
     pub path: PathBuf,
+    /// Its own login is a key, which pays for each token.
+    pub has_api_key: bool,
     network: Vec<(String, OsString)>,
     catalog: Option<Value>,
 }
@@ -145,7 +152,9 @@ impl Codex {
     pub async fn new(folders: &Folders, variables: &Variables, provider: &Provider) -> Result<Self> {
         let network = host::network::child_variables(folders, variables, &provider.destination()?).await?;
         let path = locate(provider.command.as_deref())?;
-        Ok(Self { catalog: catalog_without_tools(&path).await, path, network })
+        let (catalog, login) = tokio::join!(catalog_without_tools(&path), ask(&path, &["login", "status"]));
+        let has_api_key = provider.base_url.is_none() && login.is_some_and(|login| !is_subscription(&login));
+        Ok(Self { catalog, has_api_key, path, network })
     }
 
     pub fn models(&self) -> Option<Vec<String>> {
@@ -154,7 +163,7 @@ impl Codex {
     }
 
     /// All that Codex is given: its arguments, its instructions, its standard input and the schema.
-    pub fn request(provider: &Provider, prompt: &Prompt) -> Value {
+    pub fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
         let mut arguments = [
             "exec",
             "--json",
@@ -168,6 +177,7 @@ impl Codex {
         .to_vec();
         arguments.extend(FEATURES_OFF.iter().flat_map(|feature| ["--disable".to_owned(), feature.to_string()]));
         let mut settings = SETTINGS.map(str::to_owned).to_vec();
+        settings.extend(provider.reasoning_effort.map(|effort| format!("model_reasoning_effort={}", json!(effort))));
         if let Some(url) = &provider.base_url {
             settings.push("model_provider=\"custom\"".to_owned());
             settings.push(format!(
@@ -180,17 +190,16 @@ impl Codex {
             arguments.push(format!("--model={}", provider.model));
         }
         // Codex always sends a schema as strict, so any other goes into the instructions.
-        let schema = strict(prompt.schema, Rules::OpenAi);
+        let schema = strict(prompt.schema, Rules::OpenAi).filter(|_| dialect.mode == Structured::JsonSchema);
         let instructions =
-            prompt.instructions(if schema.is_some() { Structured::JsonSchema } else { Structured::JsonObject });
-        let labels = ["", "Your last reply was:\n", ""];
-        let turns: Vec<String> =
-            labels.iter().zip(&prompt.turns).map(|(label, turn)| format!("{label}{turn}")).collect();
-        json!({"arguments": arguments, "instructions": INSTRUCTIONS, "stdin": format!("{instructions}\n\n{}", turns.join("\n\n")).trim(), "schema": schema})
+            prompt.instructions(if schema.is_some() { Structured::JsonSchema } else { Structured::Prompt });
+        let stdin = format!("{instructions}\n\n{}", prompt.in_one_turn().turns.concat());
+        json!({"arguments": arguments, "instructions": INSTRUCTIONS, "stdin": stdin.trim(), "schema": schema})
     }
 
     pub async fn generate(
         &self,
+        _entered: &Entry,
         provider: &Provider,
         key: Option<&Key>,
         request: &Value,
@@ -254,7 +263,7 @@ impl Codex {
             _ => String::from_utf8_lossy(&complaints).into_owned(),
         };
         let said = key.map_or(said.clone(), |key| key.redact(&said));
-        let mut failure = errors::classify(provider, None, &said).failure;
+        let Fault { mut failure, objection, .. } = errors::classify(provider, None, &said);
         if said.contains("error sending request") || said.contains("Connection failed") {
             (failure.code, failure.hint) =
                 (Code::ProviderUnreachable, "Check the network, and the proxy under Settings → Network.".to_owned());
@@ -269,9 +278,12 @@ impl Codex {
             failure.hint = "Run `codex login` in a terminal.".to_owned();
         }
         received.may_be_billed = !received.raw.is_empty()
-            && matches!(failure.code, Code::ProviderError | Code::StreamIncomplete | Code::OutputTruncated);
+            && matches!(
+                failure.code,
+                Code::ProviderError | Code::StreamIncomplete | Code::OutputTruncated | Code::OutputRefused
+            );
         // Codex has retried by itself already.
-        Err(failure.into())
+        Err(Fault { objection, ..failure.into() })
     }
 }
 

@@ -12,6 +12,7 @@ use url::Url;
 
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
+use crate::ledger::Entry;
 use crate::session::Received;
 use crate::settings::{Format, Provider};
 use crate::wire::{self, Reply};
@@ -28,10 +29,17 @@ pub(crate) struct Endpoint<'a> {
 
 impl Endpoint<'_> {
     /// Any status is a reply. An error means that none came.
-    pub async fn send(&self, url: Url, body: Option<&Value>) -> Result<Response, Fault> {
+    pub async fn get(&self, url: Url) -> Result<Response, Fault> {
+        self.send(url, None).await
+    }
+
+    async fn send(&self, url: Url, body: Option<&Value>) -> Result<Response, Fault> {
         let mut request = self.connection.client.request(if body.is_some() { Method::POST } else { Method::GET }, url);
         if let Some(body) = body {
             request = request.json(body);
+        }
+        for (name, value) in &self.provider.headers {
+            request = request.header(name, value);
         }
         if self.provider.format == Format::AnthropicMessages {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
@@ -63,7 +71,7 @@ impl Endpoint<'_> {
 
     pub async fn get_json(&self, url: Url) -> Result<Value, Fault> {
         let mut received = Received::default();
-        self.read_body(self.send(url, None).await?, &mut received).await?;
+        self.read_body(self.get(url).await?, &mut received).await?;
         // A placeholder such as "llama" may be part of a model's name.
         let keeping = Self { key: self.key.filter(|key| !key.is_placeholder()), ..*self };
         Ok(serde_json::from_str(&keeping.redacted(&received.raw)).unwrap_or_default())
@@ -72,6 +80,7 @@ impl Endpoint<'_> {
     /// Fills `received` as the reply arrives, so that it is kept when the future is dropped at a timeout.
     pub async fn generate(
         &self,
+        _entered: &Entry,
         body: &Value,
         received: &mut Received,
         on_text: &(dyn Fn(&str) + Send + Sync),
@@ -167,7 +176,7 @@ impl Endpoint<'_> {
                 _ => fault.failure,
             };
         }
-        fault.wait = asked_wait(&headers);
+        fault.wait = asked_wait(&headers).or(fault.wait);
         if let Ok(verdict) = header(&headers, "x-should-retry").parse::<bool>() {
             fault.transient = verdict
                 && !matches!(fault.failure.code, Code::ProviderAuth | Code::ProviderQuota | Code::ModelNotFound);

@@ -2,31 +2,33 @@
 
 mod answer;
 mod call;
-mod cap;
 mod catalog;
 mod check;
 mod codex;
 mod credentials;
 mod errors;
 mod http;
+mod ledger;
 mod manage;
+mod pace;
 mod prices;
 mod schema;
 mod session;
 mod settings;
+mod window;
 mod wire;
 
 use host::{Folders, Settings};
 use study::Result;
 
-pub use call::{Outcome, Quote, Request};
+pub use call::{Outcome, Purse, Quote, Request, Stops};
 pub use catalog::{LocalServer, Preset, presets};
-pub use check::{ConnectionTest, Stage, StageName, StageStatus, Suggestion};
+pub use check::{ConnectionTest, Stage, StageName, StageStatus, Suggestion, Target};
 pub use codex::{CodexStatus, codex_status};
+pub use ledger::{Book, Ledger, Payer};
 pub use manage::{KeySource, KeyStatus, ProviderDraft, ProviderView};
-pub use prices::Rates;
 pub use session::Exchange;
-pub use settings::{Choice, Format, Price, Provider, RouteSetting, Routes, Structured};
+pub use settings::{Choice, Effort, Format, Price, Provider, RouteSetting, Routes, Structured};
 
 use credentials::Keyring;
 use settings::ProviderSettings;
@@ -37,7 +39,7 @@ pub struct Providers {
     folders: Folders,
     settings: Settings,
     keyring: Keyring,
-    caps: cap::Caps,
+    pace: pace::Pace,
     /// In place of those in the settings.
     fixed_routes: Option<Routes>,
 }
@@ -48,18 +50,12 @@ impl Providers {
             folders: folders.clone(),
             settings: Settings::new(folders),
             keyring: Keyring::new(folders),
-            caps: cap::Caps::default(),
+            pace: pace::Pace::default(),
             fixed_routes: None,
         }
     }
 
-    /// `spent_this_month` gives the US dollars spent at the provider of a name, which its cap is held against.
-    pub fn with_ledger(mut self, spent_this_month: impl Fn(&str) -> Result<f64> + Send + Sync + 'static) -> Self {
-        self.caps.ledger = Some(std::sync::Arc::new(spent_this_month));
-        self
-    }
-
-    /// The same providers, keys and caps, serving these routes whatever the settings say.
+    /// The same providers and keys, serving these routes whatever the settings say.
     pub fn with_routes(self, routes: Routes) -> Self {
         Self { fixed_routes: Some(routes), ..self }
     }

@@ -2,13 +2,13 @@
 
 use host::{Folders, Variables};
 use serde::{Deserialize, Serialize};
-use study::{Failure, Result, Route};
+use study::{Failure, Pricing, Result, Route};
 use utoipa::ToSchema;
 
 use crate::Providers;
 use crate::codex::codex_status;
 use crate::credentials::{Key, Keyring};
-use crate::prices;
+use crate::prices::Tariff;
 use crate::settings::{Choice, Format, Price, Provider, ProviderSettings, RouteSetting, Routes, Stored};
 
 const ROUTES: [Route; 3] = [Route::Reasoning, Route::Coding, Route::Summarising];
@@ -43,6 +43,9 @@ pub struct ProviderView {
     pub key_origin: Option<String>,
     /// What its model costs, if that is known.
     pub price: Option<Price>,
+    /// What its model is charged at, and what that rests on.
+    pub charged_price: Price,
+    pub pricing: Pricing,
     /// The routes of which it is the first choice.
     pub routes: Vec<Route>,
 }
@@ -87,11 +90,14 @@ impl ProviderSettings {
         let serves = |(route, setting): (&Route, &RouteSetting)| {
             (setting.first.provider == stored.provider.name).then_some(*route)
         };
+        let tariff = Tariff::of(stored);
         ProviderView {
             provider: stored.provider.clone(),
             key_source: stored.key_source(),
             key_origin: stored.key_origin.clone(),
-            price: prices::listed(&stored.provider),
+            price: (tariff.pricing == Pricing::Known).then(|| tariff.price()),
+            charged_price: tariff.price(),
+            pricing: tariff.pricing,
             routes: self.routes.iter().filter_map(serves).collect(),
         }
     }

@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Rules {
     OpenAi,
-    Anthropic,
+    /// Anthropic refuses bounds and many unions. Gemini counts each bound against the size of a schema.
+    Lean,
 }
 
 const EVERYWHERE: [&str; 7] = ["type", "description", "enum", "const", "$ref", "required", "pattern"];
@@ -41,7 +42,7 @@ pub(crate) fn strict(schema: &Value, rules: Rules) -> Option<Value> {
             "additionalProperties" if *value != false => return None,
             "allOf" | "prefixItems" | "patternProperties" => return None,
             "format" if FORMATS.iter().any(|format| value == format) => reduced.insert(keyword.clone(), value.clone()),
-            bound if rules == Rules::Anthropic && (BOUNDS.contains(&bound) || bound == "pattern") => {
+            bound if rules == Rules::Lean && (BOUNDS.contains(&bound) || bound == "pattern") => {
                 told.push(format!("{bound}: {value}"));
                 None
             }

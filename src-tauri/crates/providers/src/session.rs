@@ -1,4 +1,4 @@
-//! A provider with its key and its way there: asks it once, and judges how the reply ended.
+//! A provider with its key and its way there: asks it once through the ledger, and judges how the reply ended.
 
 use std::time::Instant;
 
@@ -6,19 +6,24 @@ use host::network::{self, Connection};
 use host::{Folders, Variables};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use study::{Code, Failure, Result, Tokens};
+use study::{Bound, Charge, Code, Failure, Pricing, Result, Tokens};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use crate::Providers;
+use crate::call::Stops;
 use crate::codex::Codex;
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
 use crate::http::Endpoint;
-use crate::prices::Counted;
-use crate::settings::{Format, Provider, Stored};
+use crate::ledger::{Payer, over_cap};
+use crate::prices::Tariff;
+use crate::settings::{Format, Provider, Stored, Structured};
+use crate::window;
 use crate::wire::{self, Dialect, Ending, Prompt, Reply};
+
+/// With room for fewer tokens than this, a request would be paid for and bring nothing.
+const LEAST_USEFUL_OUTPUT: u64 = 512;
 
 /// One request and its reply, as they crossed the wire, less the key.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -50,8 +55,11 @@ pub(crate) struct Received {
 pub(crate) struct Turn {
     pub exchange: Exchange,
     pub fault: Option<Fault>,
-    pub counted: Option<Counted>,
-    pub may_be_billed: bool,
+    /// As it stands in the ledger.
+    pub charge: Option<Charge>,
+    pub output_limit: u64,
+    /// The model's context in tokens, where the server tells it.
+    pub window: Option<u64>,
     /// Whether the reply came to its end, be that an answer, a cut or a refusal.
     pub is_reply: bool,
     pub called_tool: bool,
@@ -66,6 +74,23 @@ pub(crate) struct Session {
     pub provider: Provider,
     pub key: Option<Key>,
     pub transport: Transport,
+    pub tariff: Tariff,
+    /// It may be Ollama, which shortens a request in silence.
+    may_drop_messages: bool,
+}
+
+/// No token is shorter than a byte. The rest of the input covers chat templates and what a service adds of its own.
+pub(crate) fn bound(provider: &Provider, tariff: &Tariff, prompt: &Prompt, dialect: &Dialect) -> Bound {
+    let output_tokens = dialect.output_limit;
+    let (added, least_output_tokens) = match (provider.format, dialect.mode) {
+        // It cannot be given a lower limit.
+        (Format::CodexCli, _) => (4_000, output_tokens),
+        (Format::AnthropicMessages, _) | (_, Structured::ToolCall) => (600, LEAST_USEFUL_OUTPUT.min(output_tokens)),
+        _ => (100, LEAST_USEFUL_OUTPUT.min(output_tokens)),
+    };
+    let input_tokens = prompt.bytes() + prompt.schema.to_string().len() as u64 + added;
+    let (input_rate, output_rate) = tariff.rates(input_tokens);
+    Bound { input_tokens, output_tokens, least_output_tokens, input_rate, output_rate, pricing: tariff.pricing }
 }
 
 impl Transport {
@@ -82,24 +107,40 @@ impl Providers {
     pub(crate) async fn open(&self, stored: Stored, typed: Option<Key>, variables: &Variables) -> Result<Session> {
         let key = if typed.is_some() { typed } else { self.keyring.key_for(&stored, variables).await? };
         let transport = Transport::open(&self.folders, variables, &stored.provider).await?;
-        Ok(Session { provider: stored.provider, key, transport })
+        Ok(Session::new(stored, key, transport))
     }
 }
 
 impl Session {
+    pub fn new(stored: Stored, key: Option<Key>, transport: Transport) -> Self {
+        let (mut tariff, provider) = (Tariff::of(&stored), stored.provider);
+        // Only a ChatGPT login is a subscription.
+        let pays_by_key = matches!(&transport, Transport::Codex(codex) if codex.has_api_key);
+        if pays_by_key && tariff.pricing == Pricing::Free && provider.free.is_none() {
+            tariff = Tariff::paid(&provider);
+        }
+        Self { may_drop_messages: provider.is_local(), provider, key, transport, tariff }
+    }
+
     pub fn endpoint(&self) -> Option<Endpoint<'_>> {
         let Transport::Http(connection) = &self.transport else { return None };
         Some(Endpoint { provider: &self.provider, key: self.key.as_ref(), connection })
     }
 
+    /// An error means that nothing was sent.
     pub async fn ask(
-        &self,
+        &mut self,
+        payer: &Payer<'_>,
         prompt: &Prompt<'_>,
         dialect: &Dialect,
         on_text: &(dyn Fn(&str) + Send + Sync),
-        stop: &CancellationToken,
-    ) -> Turn {
-        let (provider, key) = (&self.provider, self.key.as_ref());
+        stops: &Stops,
+    ) -> Result<Turn> {
+        let (provider, key, stop) = (&self.provider, self.key.as_ref(), &stops.abandon);
+        let wanted = bound(provider, &self.tariff, prompt, dialect);
+        let entry = payer.enter(provider, wanted, &stops.wind_down).await?;
+        let dialect = &dialect.limited_to(entry.output_limit());
+        let prompt = &if self.may_drop_messages { prompt.in_one_turn() } else { prompt.clone() };
         let started = Instant::now();
         let secret = key.filter(|key| !key.is_placeholder());
         let redact = |key: Option<&Key>, text: &str| key.map_or_else(|| text.to_owned(), |key| key.redact(text));
@@ -112,14 +153,14 @@ impl Session {
                 let endpoint = Endpoint { provider, key, connection };
                 let sent = timeout(
                     provider.timeout(),
-                    stop.run_until_cancelled(endpoint.generate(&body, &mut received, &on_text)),
+                    stop.run_until_cancelled(endpoint.generate(&entry, &body, &mut received, &on_text)),
                 )
                 .await;
                 (provider.url(wire.path).map(String::from).unwrap_or_default(), body, sent)
             }
             Transport::Codex(codex) => {
-                let request = Codex::request(provider, prompt);
-                let run = codex.generate(provider, key, &request, &mut received, &on_text);
+                let request = Codex::request(provider, prompt, dialect);
+                let run = codex.generate(&entry, provider, key, &request, &mut received, &on_text);
                 let sent = timeout(provider.timeout(), stop.run_until_cancelled(run)).await;
                 (codex.path.display().to_string(), request, sent)
             }
@@ -130,12 +171,40 @@ impl Session {
         };
         let Received { status, raw, reply, may_be_billed } = received;
         let is_reply = sent.is_ok() && !matches!(reply.ending, Some(Ending::Failed(_)));
-        let mut fault = sent.err().or_else(|| self.judge(&reply, prompt, dialect));
-        if let Some(fault) = &mut fault {
-            fault.failure.message = redact(secret, &fault.failure.message);
-        }
+        let mut fault = sent.err().or_else(|| self.judge(&reply, dialect));
         // Some servers fill in zeros when they do not count, and no prompt is empty.
         let counted = reply.counted.filter(|counted| counted.tokens.input > 0);
+        // Some services answer 200 at once, and turn the request down as the first thing in their stream.
+        let never_ran = reply.answer().is_empty() && fault.as_ref().is_some_and(Fault::is_at_the_door);
+        let charge = match counted {
+            Some(counted) => {
+                let (tokens, cost) = (counted.tokens, Some(self.tariff.cost(counted)));
+                Some(Charge {
+                    tokens: Some(tokens),
+                    cost_usd: cost,
+                    at_most_usd: cost,
+                    at_most_tokens: tokens.total(),
+                    ..entry.charge()
+                })
+            }
+            None => (may_be_billed && !never_ran).then(|| entry.charge()),
+        };
+        entry.settle(charge.clone()).await;
+
+        let (may_drop_messages, mut window) = (self.may_drop_messages || reply.is_from_ollama, None);
+        if let Some((endpoint, counted)) = self.endpoint().zip(counted).filter(|_| may_drop_messages) {
+            window = stop.run_until_cancelled(endpoint.context_window()).await.flatten();
+            fault = window::overflow(provider, prompt, counted.tokens, window).map(Fault::from).or(fault);
+        }
+        if let Some(fault) = &mut fault {
+            if fault.failure.code == Code::OutputTruncated && dialect.output_limit < wanted.output_tokens {
+                let (name, limit) = (&provider.name, dialect.output_limit);
+                fault.failure = over_cap(format!(
+                    "The reply of \"{name}\" was cut off at the {limit} tokens that its monthly cap had room for."
+                ));
+            }
+            fault.failure.message = redact(secret, &fault.failure.message);
+        }
         let written = [&reply.text, &reply.arguments, &reply.refusal];
         let raw = if secret.is_some_and(|key| written.iter().any(|text| text.contains(key.expose()))) {
             "[redacted] The reply repeats the key, which its events may hold in pieces.".to_owned()
@@ -155,7 +224,9 @@ impl Session {
             tokens: counted.map(|counted| counted.tokens),
             failure: fault.as_ref().map(|fault| fault.failure.clone()),
         };
-        Turn { exchange, fault, counted, may_be_billed, is_reply, called_tool: !reply.arguments.is_empty() }
+        self.may_drop_messages = may_drop_messages;
+        let (output_limit, called_tool) = (dialect.output_limit, !reply.arguments.is_empty());
+        Ok(Turn { exchange, fault, charge, output_limit, window, is_reply, called_tool })
     }
 
     /// A timeout shorter than that for connecting may strike before the server was reached at all.
@@ -172,7 +243,7 @@ impl Session {
         errors::timed_out(&self.provider)
     }
 
-    fn judge(&self, reply: &Reply, prompt: &Prompt, dialect: &Dialect) -> Option<Fault> {
+    fn judge(&self, reply: &Reply, dialect: &Dialect) -> Option<Fault> {
         let provider = &self.provider;
         let redact = |text: &str| self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.redact(text));
         let tokens = reply.counted.map(|counted| counted.tokens).unwrap_or_default();
@@ -182,16 +253,9 @@ impl Session {
             && serde_json::from_str::<serde::de::IgnoredAny>(reply.answer()).is_err();
         let failure = match &reply.ending {
             Some(Ending::Failed(error)) => return Some(errors::classify(provider, None, &redact(&error.to_string()))),
-            ending if *ending == Some(Ending::Refused) || !reply.refusal.is_empty() => Failure::new(
-                Code::OutputRefused,
-                format!(
-                    "\"{}\" declined to answer. {}",
-                    provider.name,
-                    errors::shortened(&redact(&reply.refusal), 400)
-                )
-                .trim(),
-                "Reword the request, or choose another model.",
-            ),
+            ending if *ending == Some(Ending::Refused) || !reply.refusal.is_empty() => {
+                errors::declined(provider, &redact(&reply.refusal))
+            }
             ending if *ending == Some(Ending::Truncated) || hit_limit => Failure::new(
                 Code::OutputTruncated,
                 format!(
@@ -200,21 +264,8 @@ impl Session {
                 ),
                 "Raise max_output_tokens for this provider, or give the model a larger context.",
             ),
-            _ if was_cut_in_silence(provider, prompt, tokens.input) => Failure::new(
-                Code::ContextTooLong,
-                format!("\"{}\" read only {} tokens of a longer request.", provider.name, tokens.input),
-                "Start the server with a larger context. For Ollama, set OLLAMA_CONTEXT_LENGTH.",
-            ),
             _ => return None,
         };
         Some(failure.into())
     }
-}
-
-/// Ollama cuts a prompt to its context without a word. The count is then a power of two, and too small for the text.
-fn was_cut_in_silence(provider: &Provider, prompt: &Prompt, input_tokens: u64) -> bool {
-    let bytes = (prompt.system.len() + prompt.turns.iter().map(String::len).sum::<usize>()) as u64;
-    let is_self_hosted = provider.base_url.as_deref().is_some_and(|url| url.starts_with("http:"));
-    let fills_a_context = (11..=17).any(|power| input_tokens.abs_diff(1 << power) <= 4);
-    is_self_hosted && fills_a_context && bytes * 2 > input_tokens * 9
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result, Route};
 use url::Url;
@@ -10,7 +11,11 @@ use utoipa::ToSchema;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 900;
 /// Room for a reasoning model's thinking and a script. It is lowered for a server that says that it is too much.
-const DEFAULT_MAX_OUTPUT_TOKENS: u64 = 16_384;
+const DEFAULT_MAX_OUTPUT_TOKENS: u64 = 32_768;
+/// The headers that the runtime sets itself.
+const OWN_HEADERS: [&str; 5] = ["host", "content-type", "content-length", "transfer-encoding", "anthropic-version"];
+/// Parts of the names of headers that carry a credential, which no file may hold.
+const SECRET_HEADERS: [&str; 6] = ["auth", "key", "token", "secret", "password", "cookie"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -29,16 +34,32 @@ pub enum Structured {
     JsonSchema,
     JsonObject,
     ToolCall,
+    /// The schema stands in the prompt, and nothing is asked of the server.
+    Prompt,
+}
+
+/// How long a reasoning model thinks. Each model takes only some of these.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = ReasoningEffort)]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
 }
 
 impl Format {
     pub fn modes(self) -> &'static [Structured] {
         match self {
             Self::Responses | Self::ChatCompletions => {
-                &[Structured::JsonSchema, Structured::ToolCall, Structured::JsonObject]
+                &[Structured::JsonSchema, Structured::ToolCall, Structured::JsonObject, Structured::Prompt]
             }
-            Self::AnthropicMessages => &[Structured::JsonSchema, Structured::ToolCall],
-            Self::CodexCli => &[Structured::JsonSchema],
+            Self::AnthropicMessages => &[Structured::JsonSchema, Structured::ToolCall, Structured::Prompt],
+            Self::CodexCli => &[Structured::JsonSchema, Structured::Prompt],
         }
     }
 }
@@ -79,10 +100,18 @@ pub struct Provider {
     pub auth_env: Option<String>,
     /// The longest that one request may take. The default is 900.
     pub timeout_seconds: Option<u64>,
-    /// The default is 16,384, or less where the server says that this does not fit.
+    /// The default is 32,768, twice that at the two highest efforts, or less where the server says that it does not fit.
     pub max_output_tokens: Option<u64>,
+    /// Left out, the model's own default.
+    pub reasoning_effort: Option<Effort>,
+    /// Sent with every request. They are stored in the settings, so none may hold a key.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
     pub monthly_cap_usd: Option<f64>,
-    /// By model. These outrank the table of prices.
+    /// Whether its models cost nothing. Left out, that holds for a ChatGPT login, and for an open model on a local
+    /// server that takes no key.
+    pub free: Option<bool>,
+    /// By model. These outrank `free` and the table of prices.
     #[serde(default)]
     pub prices: BTreeMap<String, Price>,
     /// Where Codex CLI is, if `PATH` does not lead to it.
@@ -100,7 +129,10 @@ impl Provider {
             auth_env: None,
             timeout_seconds: None,
             max_output_tokens: None,
+            reasoning_effort: None,
+            headers: BTreeMap::new(),
             monthly_cap_usd: None,
+            free: None,
             prices: BTreeMap::new(),
             command: None,
         }
@@ -122,7 +154,20 @@ impl Provider {
     }
 
     pub(crate) fn output_limit(&self) -> u64 {
-        self.max_output_tokens.unwrap_or(DEFAULT_MAX_OUTPUT_TOKENS)
+        let factor = if self.reasoning_effort > Some(Effort::High) { 2 } else { 1 };
+        self.max_output_tokens.unwrap_or(factor * DEFAULT_MAX_OUTPUT_TOKENS)
+    }
+
+    /// On this machine, or on a network that is trusted with plain HTTP.
+    pub(crate) fn is_local(&self) -> bool {
+        self.url("").is_ok_and(|url| url.scheme() == "http" || host::network::is_loopback(&url))
+    }
+
+    /// Who makes the model, if it is a closed one, as the table of prices calls them.
+    pub(crate) fn maker(&self) -> Option<&'static str> {
+        let name = self.model.rsplit('/').next()?;
+        let mut makers = [("gpt-", "openai"), ("claude-", "anthropic"), ("gemini-", "google")].into_iter();
+        makers.find(|(prefix, _)| name.starts_with(prefix) && !name.contains("oss")).map(|(_, maker)| maker)
     }
 
     pub(crate) fn url(&self, path: &str) -> Result<Url> {
@@ -175,6 +220,8 @@ impl Provider {
                 .unwrap_or(url)
                 .to_owned()
         });
+        let tidy = |(name, value): (String, String)| (name.trim().to_lowercase(), value.trim().to_owned());
+        self.headers = self.headers.into_iter().map(tidy).collect();
         Self { name: self.name.trim().to_owned(), model: self.model.trim().to_owned(), ..self }
     }
 
@@ -208,12 +255,42 @@ impl Provider {
         if self.max_output_tokens.is_some_and(|tokens| !(1..=10_000_000).contains(&tokens)) {
             return refuse("max_output_tokens is between 1 and 10,000,000.", "Leave it out for the default.");
         }
+        if self.format == Format::AnthropicMessages && self.reasoning_effort.is_some_and(|it| it < Effort::Low) {
+            return refuse("The format anthropic_messages has no effort below low.", "Use low, or leave it out.");
+        }
+        self.validate_headers()?;
         let prices = self.prices.values().flat_map(|price| [Some(price.input), Some(price.output), price.cached_input]);
         if prices.chain([self.monthly_cap_usd]).flatten().any(|amount| !(0.0..1e12).contains(&amount)) {
             return refuse(
                 "A price or a cap is an amount of US dollars, zero or more.",
                 "Prices are for a million tokens.",
             );
+        }
+        Ok(())
+    }
+
+    fn validate_headers(&self) -> Result<()> {
+        let refuse = |message: &str, hint: &str| Err(Failure::invalid_request(message, hint));
+        if self.format == Format::CodexCli && !self.headers.is_empty() {
+            return refuse("Codex CLI sends its own headers.", "Leave the extra headers out.");
+        }
+        for (name, value) in &self.headers {
+            let (Ok(name), Ok(_)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+                return refuse(
+                    "An extra header has a name or a value that HTTP does not allow.",
+                    "Write it as in anthropic-workspace-id: wrkspc_01, on one line.",
+                );
+            };
+            if OWN_HEADERS.contains(&name.as_str()) {
+                return refuse("An extra header would replace one that the runtime sets.", "Leave it out.");
+            }
+            let is_a_key = ["bearer ", "basic ", "sk-"].iter().any(|start| value.to_lowercase().starts_with(start));
+            if is_a_key || SECRET_HEADERS.iter().any(|part| name.as_str().contains(part)) {
+                return refuse(
+                    "An extra header looks like a credential, and keys are never written to a file. It was not stored.",
+                    "Give the key in its own field.",
+                );
+            }
         }
         Ok(())
     }

@@ -9,7 +9,8 @@ use rusqlite::{Connection, OpenFlags};
 use study::{Code, Failure, Result, StorageContext};
 
 /// The format's version is the number of migrations that have been applied.
-pub const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_first.sql")];
+pub const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/0001_first.sql"), include_str!("../migrations/0002_ledger.sql")];
 pub const FORMAT: usize = MIGRATIONS.len();
 /// Holds the database as it was before each upgrade.
 const OLD_COPIES: &str = "before-upgrade";

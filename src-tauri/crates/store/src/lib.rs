@@ -3,6 +3,7 @@
 mod blobs;
 mod database;
 mod events;
+mod ledger;
 mod log;
 mod projection;
 mod purge;

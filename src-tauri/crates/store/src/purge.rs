@@ -1,4 +1,4 @@
-//! Removing logs for good. A row with no id stays in a log's place, and holds what its model calls cost.
+//! Removing logs for good. A row with no id stays in a log's place, and names it in the ledger's sums.
 
 use std::collections::HashSet;
 
@@ -78,9 +78,7 @@ fn delete_log(connection: &Connection, log: i64, run_id: &str) -> rusqlite::Resu
     connection.execute("DELETE FROM events WHERE key BETWEEN ? AND ?", all_keys(log))?;
     connection.execute("DELETE FROM event_text WHERE rowid BETWEEN ? AND ?", all_keys(log))?;
     connection.execute("DELETE FROM files WHERE log = ?", [log])?;
-    connection.execute("DELETE FROM items WHERE log = ? AND view != 'model call'", [log])?;
-    // A failure's message is the only text in a call's record.
-    connection.execute("UPDATE items SET body = json_set(body, '$.failure', NULL) WHERE log = ?", [log])?;
+    connection.execute("DELETE FROM items WHERE log = ?", [log])?;
     let sql = "UPDATE logs SET id = NULL, is_run = NULL, status = 'PURGING', busy = 0, title = '', counts = '',
                    state = json_object('purged', id, 'run_id', ?, 'objective', 'A purged study')
                WHERE key = ?";

@@ -14,6 +14,7 @@ use crate::projection::{is_hash, rebuild};
 use crate::upkeep::{column, damage, log_ids};
 
 const READING: &str = "read the copy of the database";
+const ADD_TO_LEDGER: &str = "INSERT OR IGNORE INTO ledger VALUES (?, ?, ?, ?, ?)";
 
 pub struct Snapshot {
     path: PathBuf,
@@ -66,10 +67,10 @@ impl Store {
         self.announce_state(id)
     }
 
-    /// Adds what was kept of the runs that had been purged: their spend, and their looks at test rows.
-    pub async fn import_purged(&self, from: &Snapshot) -> Result<()> {
+    /// Adds what belongs to none of its logs: the rest of the ledger, and the looks of runs that had been purged.
+    pub async fn import_remainder(&self, from: &Snapshot) -> Result<()> {
         let from = connect(&from.path, true)?;
-        self.writer.write_alone(move |connection| import_purged(&from, connection)).await
+        self.writer.write_alone(move |connection| import_remainder(&from, connection)).await
     }
 }
 
@@ -97,23 +98,13 @@ fn import_log(from: &Connection, to: &Connection, id: &str) -> rusqlite::Result<
     let select = "SELECT key + ?, time_ms, marks, type, level, summary, data FROM events WHERE key BETWEEN ? AND ?";
     copy_rows((from, select), [event_key(log, 0) - event_key(theirs, 0), first, last], (to, INSERT_EVENT))?;
     rebuild(to, id, log)?;
-    // Calls that outlived a purge of this log would otherwise be counted twice.
-    let sql = "DELETE FROM items WHERE log IN (SELECT key FROM logs WHERE id IS NULL AND state ->> 'purged' = ?)
-                   AND body ->> 'started_at' IN (SELECT body ->> 'started_at' FROM items WHERE log = ? AND view = 'model call')";
-    to.execute(sql, (id, log)).map(drop)
+    copy_rows((from, "SELECT * FROM ledger WHERE log = ?"), [id], (to, ADD_TO_LEDGER))
 }
 
-fn import_purged(from: &Connection, to: &Connection) -> rusqlite::Result<()> {
+fn import_remainder(from: &Connection, to: &Connection) -> rusqlite::Result<()> {
     copy_rows((from, "SELECT * FROM looks"), [], (to, "INSERT OR IGNORE INTO looks VALUES (?, ?)"))?;
-    for theirs in column::<i64>(from, "SELECT key FROM logs WHERE id IS NULL", [])? {
-        let state: String = from.query_row("SELECT state FROM logs WHERE key = ?", [theirs], |row| row.get(0))?;
-        let sql = "INSERT INTO logs (status, busy, title, counts, state) SELECT 'PURGED', 0, '', '', ?1
-                   WHERE NOT EXISTS (SELECT 1 FROM logs WHERE id = ?1 ->> 'purged' OR (id IS NULL AND state = ?1))";
-        if to.execute(sql, [state])? > 0 {
-            let select = "SELECT ?, view, position, id, name, body FROM items WHERE log = ?";
-            let insert = "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)";
-            copy_rows((from, select), [to.last_insert_rowid(), theirs], (to, insert))?;
-        }
-    }
-    Ok(())
+    copy_rows((from, "SELECT * FROM ledger"), [], (to, ADD_TO_LEDGER))?;
+    let purged = "INSERT INTO logs (status, busy, title, counts, state) SELECT 'PURGED', 0, '', '', ?1
+                  WHERE NOT EXISTS (SELECT 1 FROM logs WHERE id = ?1 ->> 'purged' OR (id IS NULL AND state = ?1))";
+    copy_rows((from, "SELECT state FROM logs WHERE id IS NULL"), [], (to, purged))
 }

@@ -1,34 +1,43 @@
-//! A month's spend, from the view of model calls. Days and months are those of this machine's time zone.
+//! A month's spend, summed from the ledger. Days and months are those of this machine's time zone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
+use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
-use study::{Charge, Failure, ModelCall, Result};
+use study::{Charge, Failure, Pricing, Result};
 use utoipa::ToSchema;
 
 use crate::Store;
-use crate::events::unreadable;
+use crate::events::timestamp;
+use crate::views::parse;
 
-/// A sum over what is known. It is `None`, never zero, when nothing is.
+/// `tokens` and `cost_usd` are sums over what is known. They are `None`, never zero, when nothing is.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Spend {
-    /// Calls that a provider may bill. One that it turned down at the door is not among them.
+    /// Requests that a provider may bill. One that it turned down at the door is not among them.
     pub calls: u64,
     pub tokens: Option<u64>,
     /// An estimate.
     pub cost_usd: Option<f64>,
-    /// Calls that `tokens` leaves out, in whole or in part.
+    /// With the most that each call of unknown size can have cost. Budgets and caps count this.
+    pub at_most_usd: f64,
+    /// Calls that `tokens` leaves out.
     pub uncounted_calls: u64,
-    /// Calls that `cost_usd` leaves out, in whole or in part.
+    /// Calls that `cost_usd` leaves out.
     pub unpriced_calls: u64,
+    /// Calls that even `at_most_usd` leaves out: those that version 0.1 made to a model with no known price.
+    pub unbounded_calls: u64,
+    pub assumed_calls: u64,
+    pub free_calls: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct SpendGroup {
-    /// A date, the id of a run or a plan, or a provider with its model.
+    /// A date, a provider with its model, or the id of a run or a plan. Spend outside those is under
+    /// `connection-tests` and `benchmark-trials`.
     pub id: String,
     pub title: String,
     #[serde(flatten)]
@@ -46,36 +55,28 @@ pub struct MonthSpend {
     pub models: Vec<SpendGroup>,
 }
 
-struct BilledCall {
+struct Line {
     time: Timestamp,
-    study: String,
-    title: String,
-    charges: Vec<Charge>,
+    log: Option<String>,
+    charge: Charge,
 }
 
 impl Spend {
-    fn add_call(&mut self, charges: &[Charge]) {
+    fn add(&mut self, charge: &Charge) {
         self.calls += 1;
-        self.uncounted_calls += u64::from(charges.iter().any(|charge| charge.tokens.is_none()));
-        self.unpriced_calls += u64::from(charges.iter().any(|charge| charge.cost_usd.is_none()));
-        for charge in charges {
-            if let Some(tokens) = charge.tokens {
-                *self.tokens.get_or_insert(0) += tokens.input + tokens.output;
-            }
-            if let Some(cost) = charge.cost_usd {
-                *self.cost_usd.get_or_insert(0.0) += cost;
-            }
+        self.at_most_usd += charge.at_most_usd.unwrap_or(0.0);
+        self.unbounded_calls += u64::from(charge.at_most_usd.is_none());
+        self.assumed_calls += u64::from(charge.pricing == Pricing::Assumed);
+        self.free_calls += u64::from(charge.pricing == Pricing::Free);
+        match charge.tokens {
+            Some(tokens) => *self.tokens.get_or_insert(0) += tokens.total(),
+            None => self.uncounted_calls += 1,
+        }
+        match charge.cost_usd {
+            Some(cost) => *self.cost_usd.get_or_insert(0.0) += cost,
+            None => self.unpriced_calls += 1,
         }
     }
-}
-
-/// A call that a crash cut off left no transcript. It may have cost its whole reservation.
-fn charges_of(call: ModelCall) -> Vec<Charge> {
-    if call.transcript.is_some() || call.status.is_open() {
-        return call.record.charges;
-    }
-    let (provider, model) = (call.record.provider, call.record.model);
-    vec![Charge { provider, model, tokens: None, cost_usd: None, at_most_usd: Some(call.reserved.cost_usd) }]
 }
 
 impl Store {
@@ -85,59 +86,60 @@ impl Store {
         let day = month
             .map_or(Ok(ZonedDateTime::now().date()), |month| format!("{month}-01").parse::<Date>())
             .map_err(unknown)?;
-        let zone = TimeZone::system();
-        let mut total = Spend::default();
+        let (zone, mut total, mut spenders) = (TimeZone::system(), Spend::default(), HashMap::new());
         let [mut days, mut studies, mut models] = std::array::from_fn(|_| BTreeMap::new());
-        let add = |groups: &mut BTreeMap<String, SpendGroup>, id: &str, title: &str, charges: &[Charge]| {
-            let new = || SpendGroup { id: id.to_owned(), title: title.to_owned(), spend: Spend::default() };
-            groups.entry(id.to_owned()).or_insert_with(new).spend.add_call(charges);
-        };
-        for call in self.billed_calls(day)? {
-            total.add_call(&call.charges);
-            let date = zone.to_datetime(call.time).date().to_string();
-            add(&mut days, &date, &date, &call.charges);
-            add(&mut studies, &call.study, &call.title, &call.charges);
-            for charges in
-                call.charges.chunk_by(|one, next| (&one.provider, &one.model) == (&next.provider, &next.model))
-            {
-                let Charge { provider, model, .. } = &charges[0];
-                let title = if model.is_empty() { provider.clone() } else { format!("{model} at {provider}") };
-                add(&mut models, &format!("{provider}/{model}"), &title, charges);
+        for Line { time, log, charge } in self.lines(day, None)? {
+            let add = |groups: &mut BTreeMap<String, SpendGroup>, id: &str, title: &str| {
+                let new = || SpendGroup { id: id.to_owned(), title: title.to_owned(), spend: Spend::default() };
+                groups.entry(id.to_owned()).or_insert_with(new).spend.add(&charge);
+            };
+            total.add(&charge);
+            let date = zone.to_datetime(time).date().to_string();
+            add(&mut days, &date, &date);
+            if !spenders.contains_key(&log) {
+                spenders.insert(log.clone(), self.spender(log.as_deref())?);
             }
+            let (id, title) = &spenders[&log];
+            add(&mut studies, id, title);
+            let Charge { provider, model, .. } = &charge;
+            let title = if model.is_empty() { provider.clone() } else { format!("{model} at {provider}") };
+            add(&mut models, &format!("{provider}/{model}"), &title);
         }
         let [days, studies, models] = [days, studies, models].map(|groups| groups.into_values().collect());
         Ok(MonthSpend { month: day.strftime("%Y-%m").to_string(), total, days, studies, models })
     }
 
-    /// The most that this month's calls to a provider can have cost, in US dollars.
-    pub fn spent_this_month(&self, provider: &str) -> Result<f64> {
-        let charges = self.billed_calls(ZonedDateTime::now().date())?.into_iter().flat_map(|call| call.charges);
-        Ok(charges
-            .filter(|charge| charge.provider == provider)
-            .fold(0.0, |sum, charge| sum + charge.at_most_usd.unwrap_or(0.0)))
+    /// It includes the requests that are under way.
+    pub fn spent_this_month(&self, provider: &str) -> Result<Spend> {
+        let mut spend = Spend::default();
+        self.lines(ZonedDateTime::now().date(), Some(provider))?.iter().for_each(|line| spend.add(&line.charge));
+        Ok(spend)
     }
 
-    fn billed_calls(&self, in_month_of: Date) -> Result<Vec<BilledCall>> {
-        // With no "Z", a bound sorts before every time within its second.
+    /// The id and the title of the group that a log's spend is shown under.
+    fn spender(&self, log: Option<&str>) -> Result<(String, String)> {
+        let group = |id: &str, title: &str| (id.to_owned(), title.to_owned());
+        let Some(log) = log else { return Ok(group("connection-tests", "Connection tests and diagnostics")) };
+        let sql = "SELECT coalesce(state ->> 'run_id', id), coalesce(state ->> 'request', state ->> 'objective')
+                   FROM logs WHERE id = ?1 OR (id IS NULL AND state ->> 'purged' = ?1) ORDER BY id IS NULL";
+        let found =
+            self.database.read(|it| it.prepare_cached(sql)?.query_row([log], |row| row.try_into()).optional())?;
+        // A trial's log comes here only once it has ended.
+        Ok(found.unwrap_or_else(|| group("benchmark-trials", "Unfinished benchmark trials")))
+    }
+
+    fn lines(&self, in_month_of: Date, provider: Option<&str>) -> Result<Vec<Line>> {
         let bound = |months: i32| {
             let start =
                 in_month_of.first_of_month().checked_add(months.months())?.to_zoned_datetime(TimeZone::system())?;
-            Ok(start.timestamp().strftime("%Y-%m-%dT%H:%M:%S").to_string())
+            Ok(start.timestamp().as_millisecond())
         };
         let beyond = |cause: jiff::Error| Failure::invalid_request(cause.to_string(), "Choose another month.");
-        let bounds = [bound(0).map_err(beyond)?, bound(1).map_err(beyond)?];
-        let sql =
-            "SELECT body, coalesce(state ->> 'run_id', logs.id), coalesce(state ->> 'request', state ->> 'objective')
-                   FROM items JOIN logs ON logs.key = items.log
-                   WHERE view = 'model call' AND body ->> 'started_at' >= ? AND body ->> 'started_at' < ?
-                   ORDER BY body ->> 'started_at'";
-        let read = |row: &rusqlite::Row| {
-            let call: ModelCall = serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(unreadable)?;
-            Ok(BilledCall { time: call.started_at, study: row.get(1)?, title: row.get(2)?, charges: charges_of(call) })
-        };
-        let mut calls: Vec<BilledCall> =
-            self.database.read(|it| it.prepare_cached(sql)?.query_map(bounds, read)?.collect())?;
-        calls.retain(|call| !call.charges.is_empty());
-        Ok(calls)
+        let values = (bound(0).map_err(beyond)?, bound(1).map_err(beyond)?, provider);
+        let sql = "SELECT time_ms, log, charge FROM ledger
+                   WHERE time_ms >= ?1 AND time_ms < ?2 AND (?3 IS NULL OR charge ->> 'provider' = ?3) ORDER BY time_ms";
+        let read =
+            |row: &rusqlite::Row| Ok(Line { time: timestamp(row.get(0)?)?, log: row.get(1)?, charge: parse(row, 2)? });
+        self.database.read(|it| it.prepare_cached(sql)?.query_map(values, read)?.collect())
     }
 }

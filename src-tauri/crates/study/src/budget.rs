@@ -30,6 +30,16 @@ pub struct Amounts {
     pub cost_usd: f64,
 }
 
+/// An addition to a budget.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Increase {
+    #[serde(flatten)]
+    pub amounts: Amounts,
+    /// Chosen by whoever asked for it, so that a request that is sent again adds nothing more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+}
+
 impl Default for Budget {
     fn default() -> Self {
         Self { wall_seconds: 3600.0, jobs: 40, model_calls: 60, tokens: 1_000_000, cost_usd: 5.0 }
@@ -103,5 +113,17 @@ impl From<Allowance> for Amounts {
             cost_usd: allowance.cost_usd,
             ..Self::default()
         }
+    }
+}
+
+impl From<Amounts> for Allowance {
+    fn from(amounts: Amounts) -> Self {
+        Self { replies: amounts.model_calls, tokens: amounts.tokens, cost_usd: amounts.cost_usd }
+    }
+}
+
+impl From<Amounts> for Increase {
+    fn from(amounts: Amounts) -> Self {
+        Self { amounts, request_id: None }
     }
 }

@@ -1,6 +1,8 @@
 //! How events read in a timeline, and which filters they fall under.
 
-use crate::{Ending, Fact, Filter, Level, Origin, Purpose, QueuePlace, SearchEnd, Stage, Status, Task, rounded};
+use crate::{
+    Ending, Fact, Filter, Level, Origin, Purpose, QueuePlace, SearchEnd, Stage, Status, Task, dollars, rounded,
+};
 
 /// The start of a text, on one line, for places where its length must not matter.
 pub fn excerpt(text: &str, characters: usize) -> String {
@@ -86,9 +88,10 @@ impl Fact {
             Self::StatusChanged { status, failure: None } => status.to_string(),
             Self::Closing { status, .. } => format!("Closing as {status}"),
             Self::Slept { seconds } => format!("The machine slept for {seconds:.0} s, which is not charged"),
+            Self::RuntimeStopped {} => "The runtime stopped".to_owned(),
             Self::Steered { text } => format!("Guidance: {}", excerpt(text, 200)),
-            Self::BudgetIncreased(amounts) => {
-                let added = amounts.by_name().into_iter().filter(|(_, amount)| *amount > 0.0);
+            Self::BudgetIncreased(increase) => {
+                let added = increase.amounts.by_name().into_iter().filter(|(_, amount)| *amount > 0.0);
                 let added: Vec<_> = added.map(|(key, amount)| format!("{key} +{amount}")).collect();
                 format!("Budget increased: {}", added.join(", "))
             }
@@ -108,6 +111,9 @@ impl Fact {
             Self::JobRunning { id, node: Some(node), .. } => format!("{id} is running in its sandbox on {node}"),
             Self::JobRunning { id, .. } => format!("{id} is running in its sandbox"),
             Self::CallStarted(start) => start.purpose.title(),
+            Self::CallReserved { id, reserved } => {
+                format!("{id} now holds {} tokens and {} of the budget", reserved.tokens, dollars(reserved.cost_usd))
+            }
             Self::CallFinished { ending, .. } => ended("Model call", ending),
             Self::Summarised { candidates, .. } => format!("Prompts now summarise the first {candidates} candidates"),
             Self::ContextReduced { .. } => "Prompts are shortened to fit the model's window".to_owned(),
@@ -152,7 +158,10 @@ impl Fact {
             | Self::JobRunning { .. }
             | Self::JobProgress { .. }
             | Self::JobFinished { .. } => Some(Filter::Jobs),
-            Self::CallStarted(_) | Self::CallFinished { .. } | Self::PlanReasoned { .. } => Some(Filter::ModelCalls),
+            Self::CallStarted(_)
+            | Self::CallReserved { .. }
+            | Self::CallFinished { .. }
+            | Self::PlanReasoned { .. } => Some(Filter::ModelCalls),
             Self::ArtifactStored(_) | Self::Delivered { .. } => Some(Filter::Artifacts),
             Self::TaskStarted { .. } | Self::TaskProgress { .. } | Self::TaskFinished { .. } => None,
             _ => Some(Filter::Decisions),

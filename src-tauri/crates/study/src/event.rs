@@ -7,8 +7,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Allowance, Amounts, Artifact, Attachment, Blob, CallRecord, CallStart, Contract, Deliverable, Draft, Ending,
-    Evaluation, ExecutorName, Failure, JobResult, JobStart, Preparation, Proposal, Question, QueuePlace, Stage, Task,
+    Allowance, Artifact, Attachment, Blob, CallRecord, CallStart, Contract, Deliverable, Draft, Ending, Evaluation,
+    ExecutorName, Failure, Increase, JobResult, JobStart, Preparation, Proposal, Question, QueuePlace, Stage, Task,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -185,10 +185,13 @@ pub enum Fact {
     /// The machine slept or the runtime stood still, which is not charged to the budget.
     #[serde(rename = "run.slept")]
     Slept { seconds: f64 },
+    /// Written after a crash, with the time at which the runtime was last at work. The budget is charged up to then.
+    #[serde(rename = "runtime.stopped")]
+    RuntimeStopped {},
     #[serde(rename = "run.steered")]
     Steered { text: String },
     #[serde(rename = "budget.increased")]
-    BudgetIncreased(Amounts),
+    BudgetIncreased(Increase),
     #[serde(rename = "question.asked")]
     QuestionAsked(Question),
     /// With no text, the user chose reasonable defaults.
@@ -240,6 +243,9 @@ pub enum Fact {
 
     #[serde(rename = "model.started")]
     CallStarted(CallStart),
+    /// What is now set aside for an open call: what it has used so far, and its next request if there is room for it.
+    #[serde(rename = "model.reserved")]
+    CallReserved { id: String, reserved: Allowance },
     #[serde(rename = "model.finished")]
     CallFinished {
         id: String,

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    Amounts, Artifact, Blob, Budget, CallRecord, Candidate, CandidateStatus, Deliverable, Draft, Ending, Evaluation,
-    Fact, Failure, Job, JobResult, ModelCall, Origin, PlanSetup, Preparation, Progress, Purpose, Question, RunSetup,
-    SearchEnd, Stage, Status, Task,
+    Amounts, Artifact, Blob, Budget, CallRecord, Candidate, CandidateStatus, Charge, Code, Deliverable, Draft, Ending,
+    Evaluation, Fact, Failure, Job, JobResult, ModelCall, Origin, PlanSetup, Preparation, Progress, Purpose, Question,
+    RunSetup, SearchEnd, Stage, Status, Task,
 };
 
 const RECENT_FAILURES: usize = 5;
@@ -65,6 +65,10 @@ pub struct Study {
     pub updated_at: Timestamp,
     pub limit: Amounts,
     pub spent: Amounts,
+    /// The increases that came with the id of their request.
+    pub increases: IndexMap<String, Amounts>,
+    /// How many of the model calls in `spent` a crash cut off, so that they may never have reached the provider.
+    pub calls_in_doubt: u64,
     pub planning: Planning,
     pub question: Option<Question>,
     pub guidance: Vec<String>,
@@ -119,6 +123,8 @@ impl Study {
             updated_at: time,
             limit: budget.amounts(),
             spent: Amounts::default(),
+            increases: IndexMap::new(),
+            calls_in_doubt: 0,
             planning: Planning::default(),
             question: None,
             guidance: Vec::new(),
@@ -160,7 +166,7 @@ impl Study {
         self.updated_at = time;
         match fact {
             Fact::PlanCreated(_) | Fact::RunCreated(_) | Fact::TaskProgress { .. } | Fact::JobProgress { .. } => {}
-            Fact::Slept { .. } => {}
+            Fact::Slept { .. } | Fact::RuntimeStopped {} => {}
             Fact::PlanReasoned { answer } => self.planning.replies.push(answer.clone()),
             Fact::AdapterRefused { failure, shown } => {
                 self.planning.refusals.insert(self.planning.replies.len(), (failure.clone(), shown.clone()));
@@ -176,8 +182,9 @@ impl Study {
                 self.guidance.push(text.clone());
                 self.finished_when_steered = self.finished.len();
             }
-            Fact::BudgetIncreased(amounts) => {
-                self.limit = self.limit.plus(*amounts);
+            Fact::BudgetIncreased(increase) => {
+                self.limit = self.limit.plus(increase.amounts);
+                self.increases.extend(increase.request_id.clone().map(|id| (id, increase.amounts)));
                 self.failure.take_if(|_| self.status == Status::BudgetExhausted);
             }
             Fact::QuestionAsked(question) => self.question = Some(question.clone()),
@@ -256,12 +263,29 @@ impl Study {
                 };
                 self.changed.push((View::Calls, self.calls.insert_full(start.id.clone(), call).0));
             }
+            Fact::CallReserved { id, reserved } => {
+                if let Some((index, _, call)) = self.calls.get_full_mut(id) {
+                    call.reserved = *reserved;
+                    self.changed.push((View::Calls, index));
+                }
+            }
             Fact::CallFinished { id, ending, record, charged, transcript, answer } => {
                 let Some((index, _, call)) = self.calls.get_full_mut(id) else { return };
                 (call.status, call.failure) = (ending.progress(), ending.failure.clone());
                 (call.transcript, call.answer) = (transcript.clone(), answer.clone());
-                if let Some(record) = record {
-                    call.record = record.clone();
+                match record {
+                    Some(record) => call.record = record.clone(),
+                    None => call.record.charges.push(Charge {
+                        provider: call.record.provider.clone(),
+                        model: call.record.model.clone(),
+                        at_most_usd: call.priced.then_some(charged.cost_usd),
+                        at_most_tokens: charged.tokens,
+                        ..Charge::default()
+                    }),
+                }
+                if ending.failure.as_ref().is_some_and(|failure| failure.code == Code::OutcomeUnknown) {
+                    let counted = call.record.charges.iter().filter(|charge| charge.tokens.is_some()).count();
+                    self.calls_in_doubt += charged.replies.saturating_sub(counted as u64);
                 }
                 if let Purpose::Deliverable { deliverable } = call.purpose {
                     self.deliveries.entry(deliverable).or_default().pending = answer.clone();

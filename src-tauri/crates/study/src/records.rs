@@ -187,8 +187,9 @@ pub struct CallStart {
     pub model: String,
     /// JSON with the `system` text, the `prompt` and the `schema`.
     pub prompt: Blob,
+    /// For its first request.
     pub reserved: Allowance,
-    /// Whether the first choice has a known price.
+    /// Whether its cost is bounded. In version 0.1, that of a model with no known price was not.
     pub priced: bool,
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Attachment, Contract, Criterion, Draft, Failure, Filter, ModelCall, PlanSetup, Progress, Question, RowCounts,
+    Attachment, Charge, Contract, Criterion, Draft, Failure, Filter, PlanSetup, Pricing, Progress, Question, RowCounts,
     RunSetup, Score, Status, Study,
 };
 
@@ -30,8 +30,11 @@ pub struct Meter {
     pub known: f64,
     /// Some call's count or price is unknown, so the true amount is `known` or more.
     pub unavailable: bool,
-    /// The true amount is at most `used`. It is not so for the cost of a model with no known price.
+    /// The true amount is at most `used`. It is not so where version 0.1 called a model with no known price.
     pub bounded: bool,
+    /// For the cost, once there is one: `assumed` if any part of it is, and `free` if all of it is.
+    #[serde(default)]
+    pub pricing: Option<Pricing>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -188,19 +191,26 @@ impl Study {
         }
     }
 
-    fn of_calls(
-        &self,
-        meter: Meter,
-        amount: fn(&ModelCall) -> Option<f64>,
-        is_bounded: fn(&ModelCall) -> bool,
-    ) -> Meter {
-        let ended = || self.calls.values().filter(|call| !call.status.is_open());
-        let unknown: Vec<_> = ended().filter(|call| amount(call).is_none()).collect();
-        Meter {
-            known: ended().filter_map(amount).fold(0.0, |sum, amount| sum + amount),
-            unavailable: !unknown.is_empty(),
-            bounded: unknown.into_iter().all(is_bounded),
-            ..meter
+    fn meter(&self, key: &str, limit: f64, used: f64, reserved: f64) -> Meter {
+        let exact = Meter { limit, used, reserved, known: used, unavailable: false, bounded: true, pricing: None };
+        let charges = || self.calls.values().flat_map(|call| &call.record.charges);
+        let summed = |amount: fn(&Charge) -> Option<f64>| Meter {
+            known: charges().filter_map(amount).fold(0.0, |sum, amount| sum + amount),
+            unavailable: charges().any(|charge| amount(charge).is_none()),
+            ..exact
+        };
+        let is_any = |pricing: &Pricing| charges().any(|charge| charge.pricing == *pricing);
+        match key {
+            "model_calls" => {
+                Meter { known: used - self.calls_in_doubt as f64, unavailable: self.calls_in_doubt > 0, ..exact }
+            }
+            "tokens" => summed(|charge| charge.tokens.map(|tokens| tokens.total() as f64)),
+            "cost_usd" => Meter {
+                bounded: charges().all(|charge| charge.at_most_usd.is_some()),
+                pricing: [Pricing::Assumed, Pricing::Known, Pricing::Free].into_iter().find(is_any),
+                ..summed(|charge| charge.cost_usd)
+            },
+            _ => exact,
         }
     }
 
@@ -211,17 +221,8 @@ impl Study {
             (action, Availability { enabled: reason.is_none(), reason })
         });
         let amounts = self.limit.by_name().into_iter().zip(self.spent.by_name()).zip(self.reserved().by_name());
-        let budget = amounts.map(|(((key, limit), (_, used)), (_, reserved))| {
-            let exact = Meter { limit, used, reserved, known: used, unavailable: false, bounded: true };
-            let meter = match key {
-                "tokens" => {
-                    self.of_calls(exact, |call| call.record.tokens.map(|it| (it.input + it.output) as f64), |_| true)
-                }
-                "cost_usd" => self.of_calls(exact, |call| call.record.cost_usd, |call| call.priced),
-                _ => exact,
-            };
-            (key.to_owned(), meter)
-        });
+        let budget = amounts
+            .map(|(((key, limit), (_, used)), (_, reserved))| (key.to_owned(), self.meter(key, limit, used, reserved)));
         let tasks = self.open_tasks.values().map(|task| task.title());
         let jobs = self.open_jobs().filter(|job| job.start.task.is_none()).map(|job| job.start.title.clone());
         let waiting = self.open_jobs().filter(|job| job.status == Progress::Queued).find_map(|job| job.queue.as_ref());

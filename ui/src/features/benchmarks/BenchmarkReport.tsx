@@ -105,7 +105,7 @@ const COLUMNS: Record<string, (tally: BenchmarkTally) => string> = {
   Conclusive: (it) => `${it.conclusive} of ${it.successes}`,
   "By a model": (it) => `${it.by_model} of ${it.successes}`,
   Tokens: (it) => atLeast(it.tokens, it.tokens_unavailable, formatCompact),
-  "Est. cost": (it) => atLeast(it.cost_usd, it.cost_unavailable, formatCost),
+  "Est. cost": (it) => atLeast(it.cost_usd, it.cost_unavailable, formatCost) + (it.cost_assumed ? " (assumed)" : ""),
   Time: (it) => formatDuration(it.seconds * 1000),
 };
 

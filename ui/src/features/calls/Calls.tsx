@@ -57,6 +57,14 @@ export default function Calls({ id, base, item }: Omit<PaneProps, "run">) {
   );
 }
 
+function costOfCall({ cost_usd, charges }: ModelCall) {
+  if (charges.length > 0 && charges.every(({ pricing }) => pricing === "free")) return "free";
+  if (charges.some(({ at_most_usd }) => at_most_usd == null)) return formatCost(null);
+  const atMost = formatCost(charges.reduce((sum, { at_most_usd }) => sum + (at_most_usd ?? 0), 0));
+  const assumed = charges.some(({ pricing }) => pricing === "assumed") ? " (assumed price)" : "";
+  return `${cost_usd == null && charges.length > 0 ? "at most " : ""}${atMost}${assumed}`;
+}
+
 function CallView({
   id,
   call,
@@ -88,7 +96,7 @@ function CallView({
           "Tokens in": !open && (tokens ? formatCount(tokens.input) + part(tokens.cached, "cached") : "unavailable"),
           "Tokens out":
             !open && (tokens ? formatCount(tokens.output) + part(tokens.reasoning, "reasoning") : "unavailable"),
-          "Estimated cost": !open && formatCost(call.cost_usd),
+          "Estimated cost": !open && costOfCall(call),
           Attempts: !open && call.attempts,
           Repairs: !open && call.repairs,
         }}

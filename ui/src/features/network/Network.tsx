@@ -4,7 +4,8 @@ import { ShieldCheck, Trash2, Upload } from "lucide-react";
 import { useRef, useState } from "react";
 import { api, body } from "@/api/client";
 import type { NetworkRoute } from "@/api/schema";
-import { Button, Card, Empty, Form, Loaded, Notice, reportProblem, Section, Submit } from "@/components";
+import { Badge, Button, Card, Empty, Form, Loaded, Notice, reportProblem, Section, Submit } from "@/components";
+import { formatDate } from "@/lib/format";
 
 export default function Network() {
   return (
@@ -109,10 +110,17 @@ function Certificates() {
               <Empty icon={ShieldCheck} title="None imported" />
             ) : (
               <ul className="rows">
-                {items.map(({ name, sha256 }) => (
+                {items.map(({ name, sha256, subject, expires, expired }) => (
                   <li key={sha256} className="row">
                     <div className="grow">
-                      <p className="truncate">{name}</p>
+                      <div className="row">
+                        <p className="truncate">{subject || name}</p>
+                        {expired && <Badge tone="warn">Expired, and not trusted</Badge>}
+                      </div>
+                      <p className="small muted">
+                        {name}
+                        {expires && ` · valid until ${formatDate(expires)}`}
+                      </p>
                       <p className="mono muted verbatim">SHA-256 {sha256}</p>
                     </div>
                     <Button variant="quiet" icon={Trash2} label={`Remove ${name}`} onClick={() => remove(sha256)} />

@@ -1,6 +1,6 @@
-// A provider's settings that most people leave alone: mode, limits and prices.
+// A provider's settings that most people leave alone: mode, limits, headers and prices.
 import { useState } from "react";
-import type { Price, ProviderDraft, ProviderView, Structured } from "@/api/schema";
+import type { Price, ProviderDraft, ProviderView, ReasoningEffort, Structured } from "@/api/schema";
 import { Field } from "@/components";
 import { FORMATS, MODES } from "./data";
 
@@ -10,8 +10,19 @@ interface AdvancedProps {
   onChange(changes: Partial<ProviderDraft>): void;
 }
 
+const EFFORTS: Record<ReasoningEffort, string> = {
+  none: "None",
+  minimal: "Minimal",
+  low: "Low",
+  medium: "Medium",
+  high: "High",
+  xhigh: "Extra high",
+  max: "Maximum",
+};
+
 export function Advanced({ draft, saved, onChange }: AdvancedProps) {
   const model = draft.model?.trim() ?? "";
+  const thinksLong = draft.reasoning_effort === "xhigh" || draft.reasoning_effort === "max";
   const limit = (name: "timeout_seconds" | "max_output_tokens", placeholder: string) => (
     <input
       type="number"
@@ -44,6 +55,19 @@ export function Advanced({ draft, saved, onChange }: AdvancedProps) {
               ))}
             </select>
           </Field>
+          <Field label="Reasoning effort">
+            <select
+              value={draft.reasoning_effort ?? ""}
+              onChange={(event) => onChange({ reasoning_effort: (event.target.value as ReasoningEffort) || null })}
+            >
+              <option value="">Model's default</option>
+              {Object.entries(EFFORTS).map(([effort, label]) => (
+                <option key={effort} value={effort}>
+                  {label}
+                </option>
+              ))}
+            </select>
+          </Field>
           <Field label="Timeout in seconds">{limit("timeout_seconds", "900")}</Field>
           {draft.format === "codex_cli" ? (
             <Field label="Path of Codex CLI">
@@ -54,17 +78,51 @@ export function Advanced({ draft, saved, onChange }: AdvancedProps) {
               />
             </Field>
           ) : (
-            <Field label="Most output tokens">{limit("max_output_tokens", "16384")}</Field>
+            <Field label="Most output tokens">{limit("max_output_tokens", thinksLong ? "65536" : "32768")}</Field>
           )}
         </div>
+        {draft.format !== "codex_cli" && (
+          <HeadersField key={draft.base_url} headers={draft.headers} onChange={(headers) => onChange({ headers })} />
+        )}
+        <Field label="Cost" hint="A ChatGPT login is free, and so is an open model on a local server that takes no key.">
+          <select
+            value={String(draft.free ?? "")}
+            onChange={(event) => onChange({ free: event.target.value ? event.target.value === "true" : null })}
+          >
+            <option value="">Tell from the connection</option>
+            <option value="true">Free: my own server, or a subscription</option>
+            <option value="false">Paid for each token</option>
+          </select>
+        </Field>
         <PriceFields
           key={model}
           own={draft.prices?.[model]}
-          listed={saved?.model === model && !saved.prices?.[model] ? saved.price : undefined}
+          listed={saved?.model === model && !saved.prices?.[model] ? saved.charged_price : undefined}
           onChange={setPrice}
         />
       </div>
     </details>
+  );
+}
+
+type Headers = Record<string, string>;
+
+function HeadersField({ headers = {}, onChange }: { headers?: Headers; onChange(headers: Headers): void }) {
+  function change(text: string) {
+    const lines = text.split("\n").filter((line) => line.trim());
+    onChange(Object.fromEntries(lines.map((line) => line.split(":")).map(([name, ...rest]) => [name, rest.join(":")])));
+  }
+  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value.trim()}`);
+  return (
+    <Field label="Extra headers" hint="One on each line. They are stored in the settings, so none may hold a key.">
+      <textarea
+        rows={2}
+        spellCheck={false}
+        placeholder="anthropic-workspace-id: wrkspc_…"
+        defaultValue={lines.join("\n")}
+        onChange={(event) => change(event.target.value)}
+      />
+    </Field>
   );
 }
 
@@ -107,7 +165,7 @@ function PriceFields(props: { own?: Price; listed?: Price | null; onChange(price
         ))}
       </div>
       <p className="small muted">
-        US dollars for a million tokens of this model. Left empty, the table of prices is used.
+        US dollars for a million tokens of this model. Left empty, the table of prices is used, or else a cautious assumed price.
       </p>
     </div>
   );

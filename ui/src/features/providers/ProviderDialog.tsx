@@ -2,13 +2,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
 import { api, body } from "@/api/client";
-import type { ConnectionTest, Format, Preset, ProviderDraft, ProviderView } from "@/api/schema";
+import type { Format, Preset, ProviderDraft, ProviderView } from "@/api/schema";
 import { Button, Dialog, Field, Form, Submit } from "@/components";
 import { Advanced } from "./Advanced";
 import { CodexState } from "./CodexState";
 import { FORMATS, named, originOf, refreshProviders, saveProvider } from "./data";
 import { ModelInput } from "./ModelInput";
 import { TestResult } from "./TestResult";
+import { TestButton, useConnectionTests } from "./testing";
 
 interface ProviderDialogProps {
   saved?: ProviderView;
@@ -23,7 +24,8 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
   const presets = useQuery({ queryKey: ["presets"], queryFn: () => body(api.GET("/api/v1/provider-setup/presets")) });
   const [preset, setPreset] = useState<Preset>();
   const [draft, setDraft] = useState<ProviderDraft>(saved ?? { ...BLANK, ...start });
-  const [tested, setTested] = useState<{ draft: ProviderDraft; test: ConnectionTest }>();
+  const testing = useConnectionTests(draft);
+  const [tested] = testing.tests;
   const [storedKey, setStoredKey] = useState(saved?.key_source === "keyring");
   const buttons = useRef<HTMLDivElement>(null);
   useEffect(() => {
@@ -50,11 +52,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
     change({ format, structured, ...(format === "codex_cli" && { base_url: null, api_key: null, auth_env: null }) });
   }
 
-  async function test(draft: ProviderDraft) {
-    setTested(undefined);
-    const request = { body: { ...draft, name: draft.name || "new" } };
-    setTested({ draft, test: await body(api.POST("/api/v1/provider-setup/test", request)) });
-  }
+  const toTest = (draft: ProviderDraft) => [{ ...draft, name: draft.name || "new" }];
 
   async function forgetKey() {
     await api.DELETE("/api/v1/providers/{name}/key", named(draft));
@@ -156,18 +154,18 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
           </Field>
         </div>
         <Advanced draft={draft} saved={saved} onChange={change} />
-        {tested?.draft === draft && (
+        {tested && (
           <TestResult
-            test={tested.test}
+            test={tested}
             onAccept={(suggestion) => {
               const corrected = { ...draft, ...suggestion };
               setDraft(corrected);
-              return test(corrected);
+              testing.start(toTest(corrected), corrected);
             }}
           />
         )}
         <div className="row provider-buttons" ref={buttons}>
-          <Button onClick={() => test(draft)}>Test connection</Button>
+          <TestButton testing={testing} drafts={toTest(draft)}>Test connection</TestButton>
           {storedKey && (
             <Button variant="quiet" onClick={forgetKey}>
               Forget key

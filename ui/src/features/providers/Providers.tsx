@@ -1,16 +1,17 @@
 // Settings → Providers: the connections to models, and which of them does which work.
 import { Pencil, Plug, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { api, body } from "@/api/client";
-import type { ConnectionTest, ProviderDraft, ProviderView } from "@/api/schema";
+import { api } from "@/api/client";
+import type { ProviderDraft, ProviderView } from "@/api/schema";
 import { Badge, Button, Card, Dialog, Empty, Form, Loaded, Section, Submit } from "@/components";
 import { plural } from "@/lib/format";
 import { CodexState } from "./CodexState";
-import { FORMATS, named, originOf, refreshProviders, saveProvider, useProviders } from "./data";
+import { FORMATS, named, originOf, priceInWords, refreshProviders, saveProvider, useProviders } from "./data";
 import { LocalServers } from "./LocalServers";
 import { ProviderDialog } from "./ProviderDialog";
 import { Routes } from "./Routes";
 import { TestResult } from "./TestResult";
+import { TestButton, useConnectionTests } from "./testing";
 import "./providers.css";
 
 export default function Providers() {
@@ -73,14 +74,9 @@ function KeyBadge({ provider }: { provider: ProviderView }) {
 }
 
 function ProviderRow({ provider, onEdit }: { provider: ProviderView; onEdit(): void }) {
-  // A result holds only for the settings that were tested.
-  const [tested, setTested] = useState<{ provider: ProviderView; test: ConnectionTest }>();
+  const testing = useConnectionTests(provider);
+  const [test] = testing.tests;
   const [removing, setRemoving] = useState(false);
-
-  async function test() {
-    setTested(undefined);
-    setTested({ provider, test: await body(api.POST("/api/v1/providers/{name}/test", named(provider))) });
-  }
 
   async function remove() {
     await api.DELETE("/api/v1/providers/{name}", named(provider));
@@ -94,18 +90,23 @@ function ProviderRow({ provider, onEdit }: { provider: ProviderView; onEdit(): v
           <div className="row">
             <strong className="truncate">{provider.name}</strong>
             <KeyBadge provider={provider} />
+            {provider.pricing === "free" && <Badge>{provider.key_source === "codex" ? "Free with ChatGPT" : "Free"}</Badge>}
+            {provider.pricing === "assumed" && <Badge tone="warn">Assumed price</Badge>}
           </div>
           <p className="small muted truncate">
             {[provider.model, FORMATS[provider.format].label, provider.base_url].filter(Boolean).join(" · ")}
           </p>
+          {provider.pricing === "assumed" && (
+            <p className="small muted">Charged at {priceInWords(provider)}, until you give its price or mark it free.</p>
+          )}
         </div>
-        <Button onClick={test}>Test connection</Button>
+        <TestButton testing={testing} drafts={[provider]}>Test connection</TestButton>
         <Button variant="quiet" icon={Pencil} label={`Edit ${provider.name}`} onClick={onEdit} />
         <Button variant="quiet" icon={Trash2} label={`Remove ${provider.name}`} onClick={() => setRemoving(true)} />
       </div>
       {provider.format === "codex_cli" && <CodexState key={provider.command} command={provider.command} />}
-      {tested?.provider === provider && (
-        <TestResult test={tested.test} onAccept={(suggestion) => saveProvider({ ...provider, ...suggestion })} />
+      {test && (
+        <TestResult test={test} onAccept={(suggestion) => saveProvider({ ...provider, ...suggestion })} />
       )}
       {removing && (
         <Dialog title={`Remove ${provider.name}?`} onClose={() => setRemoving(false)}>

@@ -3,11 +3,12 @@ import { useQuery } from "@tanstack/react-query";
 import { Plus, X } from "lucide-react";
 import { useState } from "react";
 import { api, body } from "@/api/client";
-import type { ConnectionTest, ProviderView, Route, RouteChoice, RouteSetting } from "@/api/schema";
+import type { ProviderView, Route, RouteChoice, RouteSetting } from "@/api/schema";
 import { Button, Card, Form, Loaded, Section, Submit } from "@/components";
 import { refreshProviders } from "./data";
 import { ModelInput } from "./ModelInput";
 import { TestResult } from "./TestResult";
+import { TestButton, useConnectionTests } from "./testing";
 
 const ROUTES: { route: Route; title: string; work: string }[] = [
   { route: "reasoning", title: "Scientific reasoning", work: "Drafts the contract" },
@@ -41,21 +42,17 @@ type RouteFormProps = (typeof ROUTES)[number] & { saved?: RouteSetting; provider
 
 function RouteForm({ route, title, work, saved, providers }: RouteFormProps) {
   const [edited, setEdited] = useState<RouteChoice[]>();
-  // Results hold only for the providers as they were when tested.
-  const [tests, setTests] = useState<{ providers: ProviderView[]; items: ConnectionTest[] }>();
+  const testing = useConnectionTests(providers);
   const choices = edited ?? [saved ?? { provider: "" }, ...(saved?.fallbacks ?? [])];
   const setting = { provider: choices[0]?.provider ?? "", model: choices[0]?.model, fallbacks: choices.slice(1) };
   const unchosen = choices.some(({ provider }) => !provider) && "Choose a provider first.";
+  const drafts = choices.flatMap(({ provider, model }) =>
+    providers.filter(({ name }) => name === provider).map((it) => ({ ...it, model: model ?? it.model })),
+  );
 
   function edit(next: RouteChoice[]) {
     setEdited(next);
-    setTests(undefined);
-  }
-
-  async function test() {
-    setTests(undefined);
-    const { items } = await body(api.POST("/api/v1/provider-setup/test-route", { body: setting }));
-    setTests({ providers, items });
+    testing.clear();
   }
 
   async function save() {
@@ -73,15 +70,15 @@ function RouteForm({ route, title, work, saved, providers }: RouteFormProps) {
         <Button variant="quiet" icon={Plus} onClick={() => edit([...choices, { provider: "" }])}>
           Add fallback
         </Button>
-        <Button disabledBecause={unchosen} onClick={test}>
+        <TestButton testing={testing} drafts={drafts} disabledBecause={unchosen}>
           Test route
-        </Button>
+        </TestButton>
         {edited && <Submit disabledBecause={unchosen}>Save route</Submit>}
       </div>
       {choices.map((choice, position) => {
         const provider = providers.find(({ name }) => name === choice.provider);
         const place = position === 0 ? "First choice" : `Fallback ${position}`;
-        const result = tests?.providers === providers && tests.items[position];
+        const result = testing.tests[position];
         return (
           <fieldset key={place} className="stack" aria-label={place}>
             <div className="route-choice">

@@ -1,13 +1,15 @@
 // What Test connection found, stage by stage.
-import { CircleCheck, CircleDashed, CircleX } from "lucide-react";
+import { CircleCheck, CircleDashed, CircleX, LoaderCircle } from "lucide-react";
 import type { ConnectionTest, ModeSuggestion, TestStageName } from "@/api/schema";
 import { Button, Failed, Notice } from "@/components";
 import { formatDuration } from "@/lib/format";
 import { FORMATS, MODES } from "./data";
+import { isUnderWay } from "./testing";
 
 const STAGES: Record<TestStageName, string> = {
   credential: "Credential",
   proxy: "Proxy",
+  connection: "Connection",
   tls: "TLS",
   authentication: "Authentication",
   model: "Model",
@@ -18,6 +20,7 @@ const LOOKS = {
   passed: { Icon: CircleCheck, tone: "good" },
   failed: { Icon: CircleX, tone: "bad" },
   skipped: { Icon: CircleDashed, tone: "neutral" },
+  running: { Icon: LoaderCircle, tone: "accent spin" },
 };
 
 interface TestResultProps {
@@ -37,19 +40,17 @@ export function TestResult({ test, onAccept }: TestResultProps) {
       <ol className="test-stages" aria-label="Stages">
         {test.stages.map(({ name, status, ms, message }) => {
           const { Icon, tone } = LOOKS[status];
-          // The cause stands below. This stage also fails for a server that is down, with no proxy at all.
-          const failed = name === "proxy" ? "The server was not reached." : "Failed.";
           return (
             <li key={name}>
               <Icon className={`toned tone-${tone}`} role="img" aria-hidden={false} aria-label={status} />
               <span>{STAGES[name]}</span>
-              <span className="muted verbatim">{status === "failed" ? failed : message}</span>
-              <span className="muted number">{status !== "skipped" && formatDuration(ms)}</span>
+              <span className="muted verbatim">{status === "failed" ? "Failed." : message}</span>
+              <span className="muted number">{(status === "passed" || status === "failed") && formatDuration(ms)}</span>
             </li>
           );
         })}
       </ol>
-      {test.ok ? (
+      {isUnderWay(test) ? null : test.ok ? (
         <Notice
           tone={test.schema_enforced ? "good" : "warn"}
           role="status"

@@ -1,20 +1,24 @@
 // The providers and routes that the runtime holds, and the words for their settings.
 import { useQuery } from "@tanstack/react-query";
 import { api, body, queries } from "@/api/client";
-import type { Format, Provider, ProviderDraft, Structured } from "@/api/schema";
+import type { Format, Provider, ProviderDraft, ProviderView, Structured } from "@/api/schema";
 
 export const FORMATS: Record<Format, { label: string; modes: Structured[] }> = {
-  chat_completions: { label: "Chat Completions", modes: ["json_schema", "tool_call", "json_object"] },
-  responses: { label: "Responses", modes: ["json_schema", "tool_call", "json_object"] },
-  anthropic_messages: { label: "Anthropic Messages", modes: ["json_schema", "tool_call"] },
-  codex_cli: { label: "Codex CLI", modes: ["json_schema"] },
+  chat_completions: { label: "Chat Completions", modes: ["json_schema", "tool_call", "json_object", "prompt"] },
+  responses: { label: "Responses", modes: ["json_schema", "tool_call", "json_object", "prompt"] },
+  anthropic_messages: { label: "Anthropic Messages", modes: ["json_schema", "tool_call", "prompt"] },
+  codex_cli: { label: "Codex CLI", modes: ["json_schema", "prompt"] },
 };
 
 export const MODES: Record<Structured, string> = {
   json_schema: "JSON schema",
   tool_call: "Tool call",
   json_object: "JSON object",
+  prompt: "Schema in the prompt",
 };
+
+export const priceInWords = ({ charged_price: { input, output } }: ProviderView) =>
+  `$${input} in and $${output} out for a million tokens`;
 
 export const useProviders = () =>
   useQuery({ queryKey: ["providers"], queryFn: () => body(api.GET("/api/v1/providers")) });

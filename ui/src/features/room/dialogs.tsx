@@ -1,4 +1,5 @@
 // The controls of a run that need some words or numbers from the user.
+import { useState } from "react";
 import { api } from "@/api/client";
 import { command, of } from "@/api/log";
 import type { RunState } from "@/api/schema";
@@ -36,8 +37,11 @@ export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => v
   const id = run.run_id;
   const exhausted = run.status === "BUDGET_EXHAUSTED";
   const budget = useBudget(run);
+  // If a reply is lost and the form is sent again, the runtime knows it for the same increase.
+  const [request_id] = useState(() => crypto.randomUUID());
   async function add(form: FormData) {
-    const state = await command(id, api.POST("/api/v1/runs/{id}/budget", { ...of(id), body: amountsIn(form) }));
+    const request = { params: { path: { id }, query: { request_id } }, body: amountsIn(form) };
+    const state = await command(id, api.POST("/api/v1/runs/{id}/budget", request));
     if (!exhausted || !state.actions.resume?.enabled) return;
     // The budget is added whatever comes of this, so the form must not stay to be sent again.
     await command(id, api.POST("/api/v1/runs/{id}/resume", of(id))).catch(reportProblem);
@@ -57,7 +61,7 @@ export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => v
                   min={0}
                   step={step}
                   placeholder="+ 0"
-                  data-focus={run.current_terminal_failure?.message.includes(key)}
+                  data-focus={run.current_terminal_failure?.hint.includes(key)}
                 />
               </Field>
             );

@@ -152,8 +152,11 @@ function Budget({ run }: { run: RunState }) {
               used={share(meter.used)}
               reserved={share(meter.reserved)}
               tone={share(meter.used) >= 0.9 ? "warn" : "accent"}
-              text={vague ? spent : `${spent} of ${format(meter.limit)}`}
-              note={vague && `Only known prices count towards ${format(meter.limit)}`}
+              text={vague || meter.pricing === "free" ? spent : `${spent} of ${format(meter.limit)}`}
+              note={
+                (vague && `Only known prices count towards ${format(meter.limit)}`) ||
+                (meter.pricing === "assumed" && "At an assumed, cautious price")
+              }
             />
           );
         })}

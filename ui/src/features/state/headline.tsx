@@ -28,7 +28,7 @@ export function headline(run: RunState): { title: string; detail?: string } {
     case "INTERRUPTED":
       return { title: "Interrupted", detail: "The runtime stopped. Recover goes on from where it was." };
     case "BUDGET_EXHAUSTED":
-      return { title: "Stopped by its budget", detail: "Nothing is lost, and it can go on from here." };
+      return { title: "Stopped by its budget", detail: "Its results are kept, and it can go on from here." };
     case "CANCELLED":
       return { title: "Cancelled", detail: "Its log and files are kept." };
     case "SUCCESS":

@@ -25,12 +25,14 @@ export function useBudget({ budget, clock_running, updated_at }: RunState): RunS
 
 /** Where a provider did not report some amount, only bounds are known, or nothing. */
 export function usedInWords(meter: Meter | undefined, format: (amount: number) => string) {
+  if (meter?.pricing === "free") return "free";
   if (meter && !meter.unavailable) return format(meter.used);
   if (meter?.bounded) return `${format(meter.known)}–${format(meter.used)}`;
   return meter?.known ? `≥ ${format(meter.known)}` : "unavailable";
 }
 
-export const costInWords = (run: RunState) => usedInWords(run.budget.cost_usd, formatCost);
+export const costInWords = ({ budget: { cost_usd } }: RunState) =>
+  usedInWords(cost_usd, formatCost) + (cost_usd?.pricing === "assumed" ? " (assumed)" : "");
 
 /** The amounts in a form that has a field for each budget item. */
 export const amountsIn = (form: FormData) =>

@@ -17,6 +17,7 @@ function actionOf(event: LogEvent): Pick<Row, "action" | "ending"> {
     case "job.queued":
     case "job.running":
     case "model.started":
+    case "model.reserved":
     case "task.started":
       return { action: event.data.id };
     case "job.finished":

@@ -2,14 +2,15 @@
 import { useState } from "react";
 import type { CapUse, ProviderView } from "@/api/schema";
 import { Card, Form, Meter, Section, Submit } from "@/components";
-import { saveProvider, useProviders } from "@/features/providers/data";
+import { priceInWords, saveProvider, useProviders } from "@/features/providers/data";
 import { formatCost } from "@/lib/format";
+import { costOf } from "./spend";
 
 export function Caps({ spent }: { spent: CapUse[] }) {
   const providers = useProviders().data?.items ?? [];
   if (providers.length === 0) return null;
   return (
-    <Section title="Monthly caps" description="A request that could pass its provider's cap is not sent.">
+    <Section title="Monthly caps" description="A request that could pass its provider's cap waits for those under way, or is not sent.">
       <Card flush>
         <div className="rows">
           {providers.map((provider) => (
@@ -43,14 +44,14 @@ function CapForm({ provider, use }: { provider: ProviderView; use?: CapUse }) {
               label={provider.name}
               used={used}
               tone={used > 0.9 ? "warn" : "accent"}
-              text={`${formatCost(use.used_usd)} of ${formatCost(use.cap_usd)} this month`}
+              text={`${use.used_usd > 0 ? costOf(use.spend) : formatCost(0)} of ${formatCost(use.cap_usd)} this month`}
             />
           ) : (
             provider.name
           )}
-          {!provider.price && (
-            <p className={use ? "small toned tone-warn" : "small muted"}>
-              Its model's price is unavailable, so a cap stops every call until you give one.
+          {provider.pricing !== "known" && (
+            <p className="small muted">
+              {provider.pricing === "free" ? "Its model is free." : `Its price is assumed: ${priceInWords(provider)}.`}
             </p>
           )}
         </div>

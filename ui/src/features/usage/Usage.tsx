@@ -68,7 +68,7 @@ export default function Usage() {
 function Month({ report }: { report: UsageReport }) {
   const { total } = report;
   const [chosen, setChosen] = useState<Measure>();
-  const measure = chosen ?? (total.cost_usd ? "cost" : total.tokens ? "tokens" : "calls");
+  const measure = chosen ?? (total.at_most_usd ? "cost" : total.tokens ? "tokens" : "calls");
   return (
     <>
       <Card>
@@ -93,8 +93,14 @@ function Month({ report }: { report: UsageReport }) {
         <DayChart month={report.month} days={report.days} measure={measure} />
         {total.unpriced_calls > 0 && (
           <p className="small muted">
-            The cost of {plural(total.unpriced_calls, "call")} is unavailable: the price or the count of tokens is
-            unknown. You can give a model's price in its provider's settings.
+            The cost of {plural(total.unpriced_calls, "call")} is not known, as with a reply that was cut off or is under
+            way. Caps count the most that it can be.
+          </p>
+        )}
+        {total.assumed_calls > 0 && (
+          <p className="small toned tone-warn">
+            The price of {plural(total.assumed_calls, "call")} is assumed, and likely too high. You can give a model's
+            price in its provider's settings.
           </p>
         )}
       </Card>

@@ -61,7 +61,7 @@ export function Breakdown({ heading, groups, measure }: { heading: string; group
             <tr key={group.id}>
               <th scope="row">
                 <p className="truncate" title={group.title}>
-                  {heading === "Study" ? (
+                  {heading === "Study" && /^(run|plan)-/.test(group.id) ? (
                     <Link href={`/${group.id.startsWith("plan-") ? "plans" : "runs"}/${group.id}`}>{group.title}</Link>
                   ) : (
                     group.title
@@ -71,7 +71,10 @@ export function Breakdown({ heading, groups, measure }: { heading: string; group
               </th>
               <td className="number">{formatCount(group.calls)}</td>
               <td className="number">{tokensOf(group)}</td>
-              <td className="number">{costOf(group)}</td>
+              <td className="number">
+                {costOf(group)}
+                {group.assumed_calls > 0 && <p className="small muted">assumed price</p>}
+              </td>
             </tr>
           ))}
         </tbody>

@@ -4,9 +4,12 @@ import { formatCompact, formatCost, plural } from "@/lib/format";
 
 export type Measure = "cost" | "tokens" | "calls";
 
-export function costOf({ cost_usd, unpriced_calls }: Spend) {
-  if (cost_usd == null) return "unavailable";
-  return `${unpriced_calls > 0 ? "at least " : ""}${formatCost(cost_usd)}`;
+/** Where the size of some call is unknown, it is a range, whose upper end is what a cap counts. */
+export function costOf({ calls, cost_usd, at_most_usd, unpriced_calls, unbounded_calls, free_calls }: Spend) {
+  if (calls > 0 && free_calls === calls) return "free";
+  if (unbounded_calls > 0) return cost_usd == null ? "unavailable" : `at least ${formatCost(cost_usd)}`;
+  const known = formatCost(cost_usd ?? 0);
+  return unpriced_calls > 0 ? `${known}–${formatCost(at_most_usd)}` : known;
 }
 
 export function tokensOf({ tokens, uncounted_calls }: Spend) {
@@ -15,7 +18,7 @@ export function tokensOf({ tokens, uncounted_calls }: Spend) {
 }
 
 export const amountOf = (spend: Spend, measure: Measure) =>
-  ({ cost: spend.cost_usd, tokens: spend.tokens, calls: spend.calls })[measure];
+  ({ cost: spend.unbounded_calls < spend.calls ? spend.at_most_usd : null, tokens: spend.tokens, calls: spend.calls })[measure];
 
 export const wordsOf = (spend: Spend, measure: Measure) =>
   ({ cost: costOf(spend), tokens: `${tokensOf(spend)} tokens`, calls: plural(spend.calls, "call") })[measure];

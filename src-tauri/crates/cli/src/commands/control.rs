@@ -52,11 +52,15 @@ pub struct Budget {
     /// KEY is wall_seconds, jobs, model_calls, tokens or cost_usd; may be repeated
     #[arg(long, required = true, value_name = "KEY=AMOUNT")]
     add: Vec<String>,
+    /// Any text that is new for each increase. The command adds nothing more when it is repeated with it
+    #[arg(long, value_name = "TEXT")]
+    request_id: Option<String>,
 }
 
 impl Budget {
     pub fn run(self, session: &Session) -> Result<Exit> {
-        self.target.send(session, "budget", &parse_increase(self.add.iter().map(String::as_str))?)
+        let query = self.request_id.map(|id| format!("?request_id={}", Client::encode(&id))).unwrap_or_default();
+        self.target.send(session, &format!("budget{query}"), &parse_increase(self.add.iter().map(String::as_str))?)
     }
 }
 

@@ -43,8 +43,14 @@ impl Command {
             Self::Certificates => client.get(CERTIFICATES)?,
             Self::Remove { sha256 } => client.delete(&format!("{CERTIFICATES}/{}", Client::encode(&sha256)))?,
         };
-        let rows = items.iter().map(|it| [it.sha256.clone(), it.name.clone()]);
-        session.output.result(&serde_json::json!({"items": items}), || show::table(["SHA-256", "File"], rows));
+        let rows = items.iter().map(|it| {
+            let day = it.expires.map(|time| time.strftime("%Y-%m-%d").to_string()).unwrap_or_default();
+            let day = if it.expired { format!("{day} (expired, not trusted)") } else { day };
+            [it.sha256.clone(), it.name.clone(), it.subject.clone().unwrap_or_default(), day]
+        });
+        session.output.result(&serde_json::json!({"items": items}), || {
+            show::table(["SHA-256", "File", "Subject", "Expires"], rows)
+        });
         Ok(Exit::Done)
     }
 }

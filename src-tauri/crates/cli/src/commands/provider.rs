@@ -7,11 +7,11 @@ use providers::{
     StageStatus,
 };
 use serde_json::json;
-use study::{Code, Failure, Result, Route};
+use study::{Code, Failure, Pricing, Result, Route};
 
 use super::provider_options::{Options, named};
 use crate::session::Session;
-use crate::{Exit, show};
+use crate::{Exit, follow, show};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -118,7 +118,11 @@ impl Command {
                         "Choose one with `provider route`.",
                     )
                 })?;
-                let tests = client.post::<Page<ConnectionTest>>("/provider-setup/test-route", &setting)?.items;
+                let test_choice = |choice: &Choice| {
+                    let provider = find(&choice.provider)?;
+                    test(&client, Provider { model: choice.model.clone().unwrap_or(provider.model), ..provider })
+                };
+                let tests = setting.choices().map(test_choice).collect::<Result<Vec<_>>>()?;
                 let ok = tests.iter().all(|test| test.ok);
                 output.result(&json!({"ok": ok, "items": tests}), || {
                     tests.iter().map(test_report).collect::<Vec<_>>().join("\n\n")
@@ -126,7 +130,7 @@ impl Command {
                 return Ok(if ok { Exit::Done } else { Exit::Otherwise });
             }
             Self::Test { name, .. } => {
-                let test: ConnectionTest = client.post(&format!("{}/test", path_of(&name.unwrap_or_default())), &())?;
+                let test = test(&client, find(&name.unwrap_or_default())?)?;
                 output.result(&test, || test_report(&test));
                 return Ok(if test.ok { Exit::Done } else { Exit::Otherwise });
             }
@@ -148,10 +152,7 @@ impl Command {
                     client.post::<Page<LocalServer>>("/provider-setup/local-servers", &json!({"ports": port}))?.items;
                 output.result(&json!({"items": items}), || match items.as_slice() {
                     [] => "No model server answered on this machine.".to_owned(),
-                    _ => show::table(
-                        ["Base URL", "Models"],
-                        items.iter().map(|it| [it.base_url.clone(), it.models.join(", ")]),
-                    ),
+                    _ => show::table(["Base URL", "Models"], items.iter().map(local_server_row)),
                 });
             }
             Self::Routes => show_routes(client.get("/routes")?),
@@ -169,6 +170,20 @@ impl Command {
         }
         Ok(Exit::Done)
     }
+}
+
+/// Shows the stage that is under way. Ending the command ends the test.
+fn test(client: &Client, provider: Provider) -> Result<ConnectionTest> {
+    let spinner = follow::spinner();
+    client.post_and_follow("/provider-setup/test-stream", &provider, |test: &ConnectionTest| {
+        let running = test.stages.iter().find(|stage| stage.status == StageStatus::Running);
+        running.inspect(|stage| spinner.set_message(stage.message.clone())).is_none()
+    })
+}
+
+fn local_server_row(server: &LocalServer) -> [String; 2] {
+    let models = if server.needs_key { "It lists them only for a key.".to_owned() } else { server.models.join(", ") };
+    [server.base_url.clone(), models]
 }
 
 fn starting_point(name: &str, preset: Option<String>, options: &Options) -> Result<Provider> {
@@ -195,17 +210,23 @@ fn providers_table(items: &[ProviderView]) -> String {
     if items.is_empty() {
         return "There is no provider. `scientific-agent provider add` adds one.".to_owned();
     }
-    let row = |ProviderView { provider, key_source, routes, .. }: &ProviderView| {
+    let row = |ProviderView { provider, key_source, routes, charged_price, pricing, .. }: &ProviderView| {
+        let price = format!("${} in, ${} out", charged_price.input, charged_price.output);
         [
             provider.name.clone(),
             provider.model.clone(),
             format!("{}, {}", provider.format, provider.structured),
             provider.base_url.clone().unwrap_or_default(),
             provider.auth_env.clone().filter(|_| *key_source == KeySource::Variable).unwrap_or(spelled(key_source)),
+            match pricing {
+                Pricing::Known => price,
+                Pricing::Free => "free".to_owned(),
+                Pricing::Assumed => format!("{price} (assumed)"),
+            },
             routes.iter().map(spelled).collect::<Vec<_>>().join(", "),
         ]
     };
-    show::table(["Name", "Model", "Format", "Base URL", "Key", "Routes"], items.iter().map(row))
+    show::table(["Name", "Model", "Format", "Base URL", "Key", "A million tokens", "Routes"], items.iter().map(row))
 }
 
 fn routes_table(routes: &Routes) -> String {

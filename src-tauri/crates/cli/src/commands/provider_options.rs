@@ -1,7 +1,7 @@
 //! A provider's settings as options of `provider add` and `provider edit`.
 
 use clap::{Args, ValueEnum};
-use providers::{Format, Price, Provider, ProviderDraft, Structured};
+use providers::{Effort, Format, Price, Provider, ProviderDraft, Structured};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 /// Reads a name as the API spells it. The error lists the names that there are.
@@ -14,6 +14,11 @@ fn amount(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("expected a number")
 }
 
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once([':', '=']).ok_or("expected NAME: VALUE")?;
+    Ok((name.trim().to_lowercase(), value.to_owned()))
+}
+
 #[derive(Args)]
 pub struct Options {
     /// responses, chat_completions, anthropic_messages or codex_cli
@@ -24,7 +29,7 @@ pub struct Options {
     base_url: Option<String>,
     #[arg(long)]
     model: Option<String>,
-    /// json_schema (the default), json_object or tool_call
+    /// json_schema (the default), json_object, tool_call or prompt
     #[arg(long, value_name = "MODE", value_parser = named::<Structured>)]
     structured: Option<Structured>,
     /// The name of a variable that holds the key, in place of the keyring
@@ -33,9 +38,21 @@ pub struct Options {
     /// The longest that one request may take [default: 900]
     #[arg(long, value_name = "SECONDS")]
     timeout_seconds: Option<u64>,
-    /// The most tokens in one reply [default: 16384, or what the server takes]
+    /// The most tokens in one reply [default: 32768, or what the server takes]
     #[arg(long, value_name = "TOKENS")]
     max_output_tokens: Option<u64>,
+    /// none, minimal, low, medium, high, xhigh or max [default: the model's own]
+    #[arg(long, value_name = "EFFORT", value_parser = named::<Effort>)]
+    reasoning_effort: Option<Effort>,
+    /// An extra header for every request, which must hold no key; may be repeated
+    #[arg(long, value_name = "NAME: VALUE", value_parser = header)]
+    header: Vec<(String, String)>,
+    /// Its models cost nothing, as on your own server or under a subscription
+    #[arg(long, conflicts_with = "paid")]
+    free: bool,
+    /// Its models are charged for, though it is a local server
+    #[arg(long)]
+    paid: bool,
     /// The most that it may cost in a calendar month
     #[arg(long, value_name = "USD", value_parser = amount)]
     monthly_cap: Option<f64>,
@@ -63,6 +80,9 @@ enum Setting {
     AuthEnv,
     TimeoutSeconds,
     MaxOutputTokens,
+    ReasoningEffort,
+    Headers,
+    Free,
     MonthlyCap,
     Price,
     Command,
@@ -80,10 +100,13 @@ impl Options {
             auth_env: self.auth_env.or(old.auth_env),
             timeout_seconds: self.timeout_seconds.or(old.timeout_seconds),
             max_output_tokens: self.max_output_tokens.or(old.max_output_tokens),
+            reasoning_effort: self.reasoning_effort.or(old.reasoning_effort),
+            free: (self.free || self.paid).then_some(self.free).or(old.free),
             monthly_cap_usd: self.monthly_cap.or(old.monthly_cap_usd),
             command: self.command.map(from_anywhere).or(old.command),
             ..old
         };
+        provider.headers.extend(self.header);
         let priced = self.price_for.unwrap_or(provider.model.clone());
         if let Some((input, output)) = self.input_price.zip(self.output_price) {
             provider.prices.insert(priced.clone(), Price { input, output, cached_input: self.cached_input_price });
@@ -94,6 +117,9 @@ impl Options {
                 Setting::AuthEnv => provider.auth_env = None,
                 Setting::TimeoutSeconds => provider.timeout_seconds = None,
                 Setting::MaxOutputTokens => provider.max_output_tokens = None,
+                Setting::ReasoningEffort => provider.reasoning_effort = None,
+                Setting::Headers => provider.headers.clear(),
+                Setting::Free => provider.free = None,
                 Setting::MonthlyCap => provider.monthly_cap_usd = None,
                 Setting::Price => provider.prices.retain(|model, _| *model != priced),
                 Setting::Command => provider.command = None,

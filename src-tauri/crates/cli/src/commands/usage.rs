@@ -4,7 +4,7 @@ use clap::Args;
 use client::Client;
 use server::UsageReport;
 use store::{Spend, SpendGroup};
-use study::Result;
+use study::{Result, dollars};
 
 use crate::session::Session;
 use crate::{Exit, show};
@@ -45,23 +45,33 @@ fn describe(UsageReport { spend, caps }: &UsageReport) -> String {
         ]
     };
     if !caps.is_empty() {
-        let rows = caps.iter().map(|cap| [cap.provider.clone(), dollars(cap.cap_usd), dollars(cap.used_usd)]);
+        let rows = caps.iter().map(|cap| [cap.provider.clone(), dollars(cap.cap_usd), cost(&cap.spend)]);
         parts.push(show::table(["Provider", "Monthly cap", "Used this month"], rows));
     }
     parts.join("\n")
 }
 
 fn row(label: String, spend: &Spend) -> [String; 4] {
-    let known = |amount: Option<String>, left_out: u64| match amount {
+    let tokens = at_least(spend.tokens.map(|tokens| tokens.to_string()), spend.uncounted_calls);
+    [label, spend.calls.to_string(), tokens, cost(spend)]
+}
+
+fn at_least(amount: Option<String>, left_out: u64) -> String {
+    match amount {
         None => "unavailable".to_owned(),
         Some(amount) if left_out > 0 => format!("at least {amount}"),
         Some(amount) => amount,
-    };
-    let tokens = known(spend.tokens.map(|tokens| tokens.to_string()), spend.uncounted_calls);
-    [label, spend.calls.to_string(), tokens, known(spend.cost_usd.map(dollars), spend.unpriced_calls)]
+    }
 }
 
-/// A tiny amount is not shown as nothing.
-fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 { format!("${}", study::rounded(amount)) } else { format!("${amount:.2}") }
+/// Where the size of some call is unknown, it is a range, whose upper end is what a cap counts.
+fn cost(spend: &Spend) -> String {
+    let known = dollars(spend.cost_usd.unwrap_or(0.0));
+    let amount = match spend {
+        Spend { calls: 1.., .. } if spend.free_calls == spend.calls => "free".to_owned(),
+        Spend { unbounded_calls: 1.., .. } => at_least(spend.cost_usd.map(dollars), spend.unbounded_calls),
+        Spend { unpriced_calls: 1.., .. } => format!("{known} to {}", dollars(spend.at_most_usd)),
+        _ => known,
+    };
+    if spend.assumed_calls > 0 { format!("{amount} (assumed price)") } else { amount }
 }

@@ -1,13 +1,10 @@
-//! Budget is set aside before a call starts, so that calls in parallel cannot overshoot it.
+//! Budget is set aside before each request is sent, so that calls in parallel cannot overshoot it.
 
-use study::{Allowance, Blob, CallStart, Code, Fact, Failure, Purpose, Result, Route, Study};
+use jiff::Timestamp;
+use study::{Allowance, Amounts, Blob, Bound, CallStart, Fact, Failure, Pricing, Purpose, Result, Route, Study};
 
 use super::Surroundings;
-
-/// An answer and two repairs of it.
-const MOST_REPLIES: u64 = 3;
-/// With less room than this for its reply, a call is not worth making.
-const SHORTEST_REPLY_TOKENS: u64 = 512;
+use super::shortfall::exhausted;
 
 #[derive(Debug, Clone)]
 pub struct Offer {
@@ -15,27 +12,25 @@ pub struct Offer {
     pub provider: String,
     pub model: String,
     pub prompt: Blob,
-    /// An upper bound.
-    pub input_tokens: u64,
-    pub max_output_tokens: u64,
-    /// Dollars for an input token and for an output token, if known.
-    pub price: Option<(f64, f64)>,
-    /// What the route's fallbacks may take once the first choice has used all its tries.
-    pub for_fallbacks: Allowance,
+    /// Of its first request.
+    pub bound: Bound,
 }
 
-impl Offer {
-    fn cost_usd(&self, output_tokens: u64) -> f64 {
-        self.price.map_or(0.0, |(input, output)| input * self.input_tokens as f64 + output * output_tokens as f64)
-    }
+/// An open call asks for room before each of its requests: the first, a retry, a repair or a fallback.
+#[derive(Debug, Clone)]
+pub struct Claim {
+    pub call: String,
+    /// What its earlier requests are charged.
+    pub spent: Allowance,
+    pub bound: Bound,
 }
 
-pub(super) fn exhausted(key: &str) -> Failure {
-    Failure::new(
-        Code::BudgetExhausted,
-        format!("The budget for {key} is used up."),
-        format!("Add to {key} and resume, or finish with the best so far. The test rows are still sealed."),
-    )
+/// The next step in settling claims. With neither part, those that remain wait for other calls to end.
+#[derive(Debug, Default)]
+pub struct Ruling {
+    pub fact: Option<Fact>,
+    /// The position of a claim, and the request that it may send once the fact is committed.
+    pub answer: Option<(usize, Result<Bound>)>,
 }
 
 /// The event that starts a call. `BUDGET_EXHAUSTED` may pass once open calls have given back what they did not use.
@@ -43,28 +38,14 @@ pub(super) fn start_call(study: &Study, purpose: Purpose, surroundings: &Surroun
     let left = study.remaining(surroundings.now);
     let offer = (surroundings.offer)(&purpose)?;
     // Rather than be cut short, a call waits for the others.
-    let alone = study.open_calls().next().is_none();
-    let output_tokens =
-        if alone { offer.max_output_tokens.min(SHORTEST_REPLY_TOKENS) } else { offer.max_output_tokens };
-    if left.model_calls == 0 {
-        return Err(exhausted("model_calls"));
-    } else if left.tokens < offer.input_tokens + output_tokens {
-        return Err(exhausted("tokens"));
-    } else if left.cost_usd < offer.cost_usd(output_tokens) {
-        return Err(exhausted("cost_usd"));
-    }
-    let replies = left.model_calls.min(MOST_REPLIES);
-    let tokens = (offer.input_tokens + offer.max_output_tokens) * replies;
-    let cost_usd = offer.cost_usd(offer.max_output_tokens) * replies as f64;
+    let is_alone = study.open_calls().next().is_none();
+    let bound = offer.bound.within(left.into()).filter(|bound| is_alone || *bound == offer.bound);
+    let bound = bound.ok_or_else(|| no_room(study, offer.bound, left))?;
     Ok(vec![Fact::CallStarted(CallStart {
         id: format!("call-{}", study.calls.len() + 1),
         purpose,
-        reserved: Allowance {
-            replies: left.model_calls.min(replies + offer.for_fallbacks.replies),
-            tokens: left.tokens.min(tokens + offer.for_fallbacks.tokens),
-            cost_usd: left.cost_usd.min(cost_usd + offer.for_fallbacks.cost_usd),
-        },
-        priced: offer.price.is_some(),
+        reserved: bound.at_most(),
+        priced: true,
         route: offer.route,
         provider: offer.provider,
         model: offer.model,
@@ -72,8 +53,41 @@ pub(super) fn start_call(study: &Study, purpose: Purpose, surroundings: &Surroun
     })])
 }
 
-/// What a call costs the budget. One whose outcome is unknown is charged its reservation. One that got no reply still
-/// counts as a call, so that failures cannot go on for ever.
-pub fn charge(reserved: Allowance, spent: Option<Allowance>) -> Allowance {
-    spent.map_or(reserved, |spent| Allowance { replies: spent.replies.max(1), ..spent })
+/// The caller applies the ruling, drops the claim that it answers, and asks again until it is empty.
+pub fn rule_on(study: &Study, claims: &[Claim], now: Timestamp) -> Ruling {
+    let left_for = |claim: &Claim| {
+        let others = study.open_calls().filter(|call| call.id != claim.call);
+        let held = others.fold(claim.spent, |sum, call| sum.plus(call.reserved));
+        study.limit.minus(Amounts { wall_seconds: study.wall_seconds(now), ..study.spent }.plus(held.into()))
+    };
+    let hold = |claim: &Claim, reserved: Allowance| {
+        let is_news = study.calls.get(&claim.call).is_some_and(|call| call.reserved != reserved);
+        is_news.then(|| Fact::CallReserved { id: claim.call.clone(), reserved })
+    };
+    let answer = |position: usize| {
+        let (claim, left) = (&claims[position], left_for(&claims[position]));
+        let bound = claim.bound.within(left.into()).ok_or_else(|| no_room(study, claim.bound, left));
+        let fact = bound.as_ref().ok().and_then(|bound| hold(claim, claim.spent.plus(bound.at_most())));
+        Ruling { fact, answer: Some((position, bound)) }
+    };
+    let fits_whole = |claim: &Claim| claim.bound.within(left_for(claim).into()) == Some(claim.bound);
+    if let Some(position) = claims.iter().position(fits_whole) {
+        return answer(position);
+    }
+    // A call that waits holds no more than it has spent. When all wait, the first gets what is left.
+    let all_wait = !claims.is_empty() && study.open_calls().count() == claims.len();
+    match claims.iter().skip(usize::from(all_wait)).find_map(|claim| hold(claim, claim.spent)) {
+        None if all_wait => answer(0),
+        fact => Ruling { fact, answer: None },
+    }
+}
+
+fn no_room(study: &Study, bound: Bound, left: Amounts) -> Failure {
+    let more = Amounts::from(bound.at_most()).minus(left);
+    let mut failure = exhausted(study, more, left);
+    if bound.pricing == Pricing::Assumed && more.cost_usd > 0.0 {
+        failure.message +=
+            " The model's price is assumed, and cautious. You can give its own under Settings → Providers.";
+    }
+    failure
 }

@@ -5,7 +5,8 @@ use study::{
 };
 
 use super::Surroundings;
-use super::reserve::{exhausted, start_call};
+use super::reserve::start_call;
+use super::shortfall::out_of_jobs;
 use super::work::Move;
 
 const FIRST_DRAFTS: usize = 3;
@@ -99,7 +100,7 @@ pub(super) fn next(study: &Study, setup: &RunSetup, surroundings: &Surroundings)
     }
     let waiting = study.candidates.values().filter(|it| it.status == CandidateStatus::Waiting).count();
     if study.remaining(surroundings.now).jobs <= (waiting + open_calls) as u64 {
-        return Err(exhausted("jobs"));
+        return Err(out_of_jobs(study, surroundings.now));
     }
     let (origin, parent) = next_origin(study, asked);
     let purpose = Purpose::Candidate { candidate: format!("candidate-{}", study.calls.len() + 1), origin, parent };
@@ -125,8 +126,12 @@ fn after_failed_calls(study: &Study, open_calls: usize) -> Result<Option<Vec<Fac
             format!("The prompt does not fit the model's window, even at its shortest. {}", failure.message),
             "Choose a model with a larger window and resume, or finish with the best so far.",
         )),
-        // The next reply may well be usable.
-        Code::StructuredOutputInvalid | Code::OutputTruncated | Code::OutputRefused | Code::StreamIncomplete
+        // The next reply may well be usable. If the budget has no room for it, starting its call says what is needed.
+        Code::StructuredOutputInvalid
+        | Code::OutputTruncated
+        | Code::OutputRefused
+        | Code::StreamIncomplete
+        | Code::BudgetExhausted
             if study.call_failures.len() < MOST_UNUSABLE_REPLIES =>
         {
             Ok(None)

@@ -5,7 +5,7 @@ use study::{
     Status, Study, Task,
 };
 
-use super::reserve::exhausted;
+use super::shortfall::{out_of_jobs, out_of_time};
 use super::{Surroundings, fail, search, start, stop};
 
 /// Events to go on with, which may be none for now, or the reason why the run cannot go on.
@@ -28,8 +28,10 @@ fn advance(study: &Study, setup: &RunSetup, surroundings: &Surroundings) -> Move
     if let Some(facts) = end {
         return Ok(facts);
     }
-    if study.remaining(surroundings.now).wall_seconds <= 0.0 {
-        return Err(exhausted("wall_seconds"));
+    // What a job has left is scored even when the time is up, so that it counts for the best so far.
+    let built = with_status(study, CandidateStatus::Built).filter(|_| is_search);
+    if built.is_none() && study.remaining(surroundings.now).wall_seconds <= 0.0 {
+        return Err(out_of_time(study, surroundings.now));
     }
     let is_open = |wanted: fn(&Task) -> bool| study.open_tasks.values().any(wanted);
     if is_open(|task| matches!(task, Task::Prepare | Task::Environment { .. })) {
@@ -49,7 +51,7 @@ fn advance(study: &Study, setup: &RunSetup, surroundings: &Surroundings) -> Move
         };
         return Ok(propose("standard".to_owned(), Origin::Standard, approach.to_owned(), None, step));
     }
-    if let Some(built) = with_status(study, CandidateStatus::Built) {
+    if let Some(built) = built {
         return Ok(start(study, Task::Evaluate { candidate: built.proposal.id.clone(), stage: Stage::Validation }));
     }
     if let Some(waiting) = with_status(study, CandidateStatus::Waiting) {
@@ -98,7 +100,7 @@ fn start_job(study: &Study, setup: &RunSetup, candidate: &Candidate, surrounding
         return Ok(facts);
     }
     if study.remaining(surroundings.now).jobs == 0 {
-        return Err(exhausted("jobs"));
+        return Err(out_of_jobs(study, surroundings.now));
     }
     let open = study.open_jobs().filter(|job| job.start.task.is_none()).count();
     if open > 0 && open >= (surroundings.job_slots)() {

@@ -2,12 +2,16 @@
 
 use std::time::Instant;
 
-use providers::{Outcome, Request};
+use futures_util::future::BoxFuture;
+use providers::{Outcome, Payer, Purse, Request, Stops};
 use serde_json::Value;
-use study::{Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result};
+use study::{Allowance, Bound, CallRecord, Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result, Spender};
+use tokio::sync::oneshot;
+use tokio::task::block_in_place;
 
 use super::Context;
-use crate::decide::charge;
+use crate::decide::Claim;
+use crate::driver::Message;
 use crate::prompts::Prompt;
 
 /// A preview shows the end of a longer reply.
@@ -15,11 +19,16 @@ const LIVE_BYTES: usize = 64 << 10;
 const MOST_PACKAGES: usize = 8;
 
 pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
+    if context.inherited {
+        let lost = block_in_place(|| context.engine.lost_call(&context.study, call, context.wind_down.is_cancelled()));
+        return vec![lost];
+    }
     let started = Instant::now();
-    let (mut record, mut spent, mut transcript, mut consequence) = (None, None, None, None);
+    let mut record = CallRecord::of_charges(&call.record.provider, &call.record.model, []);
+    let (mut transcript, mut consequence) = (None, None);
     let answer = match ask(context, call).await {
         Ok(outcome) => {
-            (record, spent) = (Some(outcome.record.clone()), Some(outcome.spent));
+            record = outcome.record.clone();
             let store = || {
                 transcript = Some(context.blobs().put_json(&outcome.transcript)?);
                 let answer = outcome.answer.as_ref().map_err(Failure::clone)?;
@@ -34,11 +43,11 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
         id: call.id.clone(),
         ending: Ending {
             duration_ms: started.elapsed().as_millis() as u64,
-            abandoned: answer.is_err() && context.abandon.is_cancelled(),
+            abandoned: answer.is_err() && context.wind_down.is_cancelled(),
             failure: answer.as_ref().err().cloned(),
         },
-        charged: charge(call.reserved, spent),
-        record,
+        charged: record.charged(),
+        record: Some(record),
         transcript,
         answer: answer.ok(),
     };
@@ -46,9 +55,6 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
 }
 
 async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
-    if context.inherited {
-        return Err(crate::recovery::lost_reply());
-    }
     let engine = &context.engine;
     let request: Request = context.blobs().read_json::<Prompt>(&call.prompt)?.request(call.route);
     let key = (context.study.id.clone(), call.id.clone());
@@ -61,9 +67,23 @@ async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
         }
     };
     let variables = engine.variables_of(&context.study.id);
-    let outcome = engine.providers.call(&request, call.reserved, &variables, &on_text, &context.abandon).await;
+    let spender = Spender::Call { log: context.study.id.clone(), call: call.id.clone() };
+    let stops = Stops { abandon: context.abandon.clone(), wind_down: context.wind_down.clone() };
+    let payer = Payer { ledger: &engine.ledger, spender };
+    let outcome = engine.providers.call(&request, &payer, context, &variables, &on_text, &stops).await;
     engine.live_replies.lock().remove(&key);
     Ok(outcome)
+}
+
+impl Purse for Context {
+    fn cover(&self, spent: Allowance, bound: Bound) -> BoxFuture<'_, Result<Bound>> {
+        Box::pin(async move {
+            let (claimant, ruling) = oneshot::channel();
+            let claim = Claim { call: self.id.clone(), spent, bound };
+            self.inbox.send(Message::Claim(claim, claimant)).map_err(Failure::internal)?;
+            ruling.await.map_err(Failure::internal)?
+        })
+    }
 }
 
 fn interpret(context: &Context, call: &ModelCall, answer: &Value) -> Result<Option<Fact>> {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use providers::Stops;
 use sha2::{Digest, Sha256};
 use store::Blobs;
 use study::{Artifact, Blob, Code, ExecutorName, Fact, Failure, Preparation, Result, RunSetup, Study};
@@ -35,6 +36,8 @@ pub(crate) struct Context {
     inherited: bool,
     began: Instant,
     abandon: CancellationToken,
+    /// It may finish what is under way, and must begin no more. Abandoning it cancels this too.
+    wind_down: CancellationToken,
     inbox: Inbox,
     /// Committed together with the effect's end.
     results: Mutex<Vec<Fact>>,
@@ -83,14 +86,14 @@ impl Context {
         study: Study,
         id: String,
         inherited: bool,
-        abandon: CancellationToken,
+        Stops { abandon, wind_down }: Stops,
         inbox: Inbox,
     ) -> Self {
         // A plan's jobs go where a run that started now would send them.
         let of_settings = || engine.settings.read::<Execution>().unwrap_or_default().executor;
         let executor = study.run().map_or_else(of_settings, |run| run.executor);
         let (began, results, remembered) = (Instant::now(), Mutex::default(), Mutex::default());
-        Self { engine, study, id, executor, inherited, began, abandon, inbox, results, remembered }
+        Self { engine, study, id, executor, inherited, began, abandon, wind_down, inbox, results, remembered }
     }
 
     pub fn blobs(&self) -> &Blobs {
@@ -109,7 +112,7 @@ impl Context {
         self.study.artifacts.get(id).ok_or_else(|| Failure::internal(format!("The log names no {id}.")))
     }
 
-    /// For work that the runtime does itself, which a cancel, the time budget and the job's time limit end as they do a job.
+    /// For work that the runtime does itself, which a cancel and the job's time limit end as they do a job.
     pub fn may_go_on(&self) -> Result<()> {
         let limit = self.run()?.contract.job.timeout_seconds;
         if self.abandon.is_cancelled() {
@@ -124,6 +127,11 @@ impl Context {
         } else {
             Ok(())
         }
+    }
+
+    /// For long work that comes in parts. When the time is up, the part under way is kept, and no other begins.
+    pub fn may_begin_more(&self) -> Result<()> {
+        if self.wind_down.is_cancelled() { Err(abandoned()) } else { Ok(()) }
     }
 
     /// Adds an event to the effect's results.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use study::{Ending, Fact, Result, Task};
+use study::{Code, Ending, Fact, Result, Task};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 
@@ -23,9 +23,11 @@ pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
         // A task that failed leaves no artifact.
         context.results.lock().clear();
     }
+    let has_wound_down =
+        context.wind_down.is_cancelled() && failure.as_ref().is_some_and(|it| it.code == Code::JobStopped);
     let ending = Ending {
         duration_ms: started.elapsed().as_millis() as u64,
-        abandoned: mishap.is_some() || (failure.is_some() && context.abandon.is_cancelled()),
+        abandoned: mishap.is_some() || has_wound_down || (failure.is_some() && context.abandon.is_cancelled()),
         failure: mishap.or(failure),
     };
     vec![Fact::TaskFinished { id: context.id.clone(), title: task.title(), ending }]

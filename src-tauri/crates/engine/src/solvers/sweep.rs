@@ -96,6 +96,7 @@ impl<'a> Sweeper<'a> {
             if batch.is_empty() {
                 continue;
             }
+            context.may_begin_more()?;
             let what = format!("{} {what}", batch.len());
             let cases = self.runner.run(&what, &batch, Self::manner(self.seconds_per_point)).await?;
             let mut lines = String::new();

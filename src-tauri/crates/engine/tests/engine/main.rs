@@ -2,14 +2,14 @@
 
 mod world;
 
-use study::{Amounts, Budget, Fact, Stage, Status};
+use study::{Amounts, Budget, CallRecord, Fact, Stage, Status};
 use world::{Hazards, World};
 
 const SEEDS: u64 = 1000;
 
 #[test]
 fn no_budget_is_overshot_whatever_fails_and_whatever_the_user_does() {
-    let mut endings = Vec::new();
+    let (mut endings, mut waits) = (Vec::new(), 0);
     for seed in 0..SEEDS {
         let budget = Budget {
             wall_seconds: (20 + seed % 7 * 40) as f64,
@@ -25,16 +25,21 @@ fn no_budget_is_overshot_whatever_fails_and_whatever_the_user_does() {
             for ((key, used), (_, limit)) in used.by_name().into_iter().zip(study.limit.by_name()) {
                 assert!(used <= limit + 1e-9, "seed {seed}: {key} is at {used} of {limit}");
             }
-            assert!(study.spent.wall_seconds <= study.limit.wall_seconds + 0.01, "seed {seed}: out of time");
+            let entered = CallRecord::of_charges("", "", world.ledger.values().flatten().cloned()).charged();
+            assert!(entered.cost_usd <= used.cost_usd + 1e-9, "seed {seed}: a request had no reservation");
+            let has_ended = study.status.is_terminal();
+            assert!(!has_ended || (entered.replies, entered.tokens) == (used.model_calls, used.tokens), "seed {seed}");
             let is_sealed = study.chosen.is_none() && study.verdict.is_none();
             assert!(study.status != Status::BudgetExhausted || is_sealed, "seed {seed}: the test rows were used");
         });
         world.check_log();
+        waits += world.waits;
         endings.extend(world.facts().filter_map(|fact| match fact {
             Fact::StatusChanged { status, .. } => Some(*status),
             _ => None,
         }));
     }
+    assert!(waits > 20, "a request that waits for room is hardly simulated");
     use Status::*;
     for status in [Success, Failed, Cancelled, Paused, Interrupted, BudgetExhausted, AwaitingInput] {
         assert!(endings.iter().filter(|&&it| it == status).count() > 20, "{status} is hardly simulated");

@@ -1,17 +1,23 @@
 //! A simulated clock, model, executor and user around the real `decide`, controls and fold.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use engine::Control;
-use engine::decide::{Offer, Surroundings, charge, decide, is_wanted};
+use engine::decide::{Claim, Offer, Ruling, Surroundings, Wish, decide, rule_on, wish_for};
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use study::*;
 
-const INPUT_TOKENS: u64 = 1500;
-const PRICE: (f64, f64) = (3e-6, 15e-6);
+const FIRST_REQUEST: Bound = Bound {
+    input_tokens: 1500,
+    output_tokens: 4000,
+    least_output_tokens: 512,
+    input_rate: 3e-6,
+    output_rate: 15e-6,
+    pricing: Pricing::Known,
+};
 const MOST_STEPS: usize = 5000;
 
 /// The chance of each, at every step.
@@ -30,6 +36,13 @@ pub struct World {
     log: Vec<(Timestamp, Fact)>,
     /// Calls that were open at a crash.
     lost: HashSet<String>,
+    /// The charges of each call, with that of a request under way at its most.
+    pub ledger: HashMap<String, Vec<Charge>>,
+    /// The requests that are under way, by call, and those that wait for room.
+    sent: HashMap<String, Bound>,
+    claims: Vec<Claim>,
+    /// How often a request had to wait for another call.
+    pub waits: usize,
 }
 
 fn blob() -> Blob {
@@ -53,7 +66,8 @@ impl World {
         let (now, first) = (Timestamp::UNIX_EPOCH, Fact::RunCreated(serde_json::from_value(setup).unwrap()));
         let study = Study::begin("run", now, &first).unwrap();
         let chance = StdRng::seed_from_u64(seed);
-        Self { study, seed, chance, hazards, now, log: vec![(now, first)], lost: HashSet::new() }
+        let (lost, ledger, sent, claims) = Default::default();
+        Self { study, seed, chance, hazards, now, log: vec![(now, first)], lost, ledger, sent, claims, waits: 0 }
     }
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
@@ -77,8 +91,18 @@ impl World {
             if study.status == Status::Interrupted && study.closing.is_none() {
                 open.clear();
             }
-            if let Some(id) = open.iter().find(|id| !is_wanted(study, id, self.now)) {
-                self.end(id, true);
+            let is_waiting = |id: &String| self.claims.iter().any(|claim| claim.call == *id);
+            let is_over = |id: &&String| match wish_for(study, id, self.now) {
+                Wish::GoOn => false,
+                Wish::WindDown => is_waiting(id),
+                Wish::End => true,
+            };
+            let over = open.iter().find(is_over).cloned();
+            let had_work = !open.is_empty();
+            open.retain(|id| !is_waiting(id));
+            assert!(!had_work || !open.is_empty(), "seed {}: its calls wait for one another", self.seed);
+            if let Some(id) = over {
+                self.end(&id, true);
             } else if self.chance.random_bool(self.hazards.crashes) {
                 self.crash();
             } else if open.is_empty() {
@@ -118,6 +142,12 @@ impl World {
 
     fn append(&mut self, facts: impl IntoIterator<Item = Fact>) {
         for fact in facts {
+            if matches!(fact, Fact::JobStarted(_) | Fact::CallStarted(_)) {
+                assert!(self.study.remaining(self.now).wall_seconds > 0.0, "seed {}: {fact:?} is too late", self.seed);
+            }
+            if let Fact::CallStarted(call) = &fact {
+                self.claims.push(Claim { call: call.id.clone(), spent: Allowance::default(), bound: FIRST_REQUEST });
+            }
             self.study.apply(self.log.len() as u64 + 1, self.now, &fact);
             self.log.push((self.now, fact));
         }
@@ -129,17 +159,10 @@ impl World {
             provider: "simulated".to_owned(),
             model: "simulated".to_owned(),
             prompt: blob(),
-            input_tokens: INPUT_TOKENS,
-            max_output_tokens: 4000,
-            price: Some(PRICE),
-            // Every other world has a fallback like its first choice.
-            for_fallbacks: {
-                let replies = self.seed % 2 * 3;
-                let cost_usd = replies as f64 * (PRICE.0 * INPUT_TOKENS as f64 + PRICE.1 * 4000.0);
-                study::Allowance { replies, tokens: replies * (INPUT_TOKENS + 4000), cost_usd }
-            },
+            bound: FIRST_REQUEST,
         };
         for _ in 0..MOST_STEPS {
+            self.rule_on_claims();
             let job_slots = &|| 1 + self.seed as usize % 4;
             let facts = decide(&self.study, &Surroundings { now: self.now, job_slots, offer: &|_| Ok(offer.clone()) });
             if facts.is_empty() {
@@ -150,10 +173,31 @@ impl World {
         panic!("seed {}: it decides without end", self.seed);
     }
 
+    fn rule_on_claims(&mut self) {
+        loop {
+            let Ruling { fact, answer } = rule_on(&self.study, &self.claims, self.now);
+            let is_settled = fact.is_none() && answer.is_none();
+            self.waits += usize::from(fact.is_some() && answer.is_none());
+            self.append(fact);
+            match answer.map(|(position, ruling)| (self.claims.remove(position).call, ruling)) {
+                Some((call, Ok(bound))) => {
+                    let most = bound.at_most();
+                    let charge =
+                        Charge { at_most_usd: Some(most.cost_usd), at_most_tokens: most.tokens, ..Charge::default() };
+                    self.ledger.entry(call.clone()).or_default().push(charge);
+                    self.sent.insert(call, bound);
+                }
+                Some((call, Err(refusal))) => self.finish_call(&call, ending(Some(refusal.code), false)),
+                None if is_settled => return,
+                None => {}
+            }
+        }
+    }
+
     /// False if the run's time ran out first, as the driver's timer would report.
     fn pass_time(&mut self) -> bool {
         let (wanted, left) = (self.chance.random_range(0.0..5.0), self.study.remaining(self.now).wall_seconds);
-        let runs_out = self.study.is_clock_running() && wanted >= left;
+        let runs_out = self.study.is_clock_running() && left > 0.0 && wanted >= left;
         self.now += SignedDuration::from_secs_f64(if runs_out { left + 0.001 } else { wanted });
         !runs_out
     }
@@ -168,12 +212,16 @@ impl World {
         assert_eq!(state(&folded), state(&self.study), "seed {}", self.seed);
         self.study = folded;
         self.lost.extend(self.study.open_calls().map(|call| call.id.clone()));
+        self.claims.clear();
+        let used = self.study.wall_seconds(self.now);
+        self.append(self.study.is_clock_running().then_some(Fact::RuntimeStopped {}));
         self.now += SignedDuration::from_hours(9);
         if self.study.status.is_moving() {
             self.append([Fact::StatusChanged { status: Status::Interrupted, failure: None }]);
         } else if self.study.status != Status::Interrupted {
             self.now -= SignedDuration::from_hours(9);
         }
+        assert_eq!(self.study.spent.wall_seconds, used, "seed {}", self.seed);
     }
 
     fn command(&mut self, control: Control) -> bool {
@@ -190,7 +238,9 @@ impl World {
                 self.command(Control::Answer { question: question.id, text: None, approve })
             }
             (Status::BudgetExhausted, _) if self.chance.random_bool(0.3) && self.command(Control::Finish) => true,
-            (Status::BudgetExhausted, _) => self.command(Control::AddBudget(more)) && self.command(Control::Resume),
+            (Status::BudgetExhausted, _) => {
+                self.command(Control::AddBudget(more.into())) && self.command(Control::Resume)
+            }
             _ => self.command(Control::Resume),
         };
         assert!(helped, "seed {}: nothing gets it out of {}", self.seed, self.study.status);
@@ -210,8 +260,8 @@ impl World {
     fn end(&mut self, id: &str, abandoned: bool) {
         if let Some(task) = self.study.open_tasks.get(id).cloned() {
             self.end_task(id, task, abandoned);
-        } else if let Some(call) = self.study.calls.get(id).cloned() {
-            self.end_call(call, abandoned);
+        } else if self.study.calls.contains_key(id) {
+            self.end_request(id, abandoned);
         } else {
             let ending = ending(self.failure(&[Code::NonzeroExit, Code::MemoryError, Code::JobTimeout]), abandoned);
             self.append([Fact::JobFinished {
@@ -251,25 +301,51 @@ impl World {
         self.append([Fact::TaskFinished { id: id.to_owned(), title: String::new(), ending }]);
     }
 
-    /// The provider uses any amount within the allowance, and may not say how much.
-    fn end_call(&mut self, call: ModelCall, abandoned: bool) {
-        let is_lost = self.lost.contains(&call.id);
+    /// The provider uses any amount within the bound, and may not say how much. A repair or a fallback may follow.
+    fn end_request(&mut self, id: &str, abandoned: bool) {
+        self.claims.retain(|claim| claim.call != id);
+        let is_lost = self.lost.contains(id);
+        let Some(bound) = self.sent.remove(id).filter(|_| !is_lost && !abandoned) else {
+            return self.finish_call(id, ending(Some(Code::OutcomeUnknown), abandoned));
+        };
+        let charges = self.ledger.get_mut(id).unwrap();
+        if self.chance.random_bool(0.8) {
+            let tokens =
+                Tokens { input: 400, output: self.chance.random_range(0..=bound.output_tokens), ..Tokens::default() };
+            let cost = Some(tokens.input as f64 * bound.input_rate + tokens.output as f64 * bound.output_rate);
+            let counted = Charge {
+                tokens: Some(tokens),
+                cost_usd: cost,
+                at_most_usd: cost,
+                at_most_tokens: tokens.total(),
+                ..Charge::default()
+            };
+            *charges.last_mut().unwrap() = counted;
+        }
+        let spent = CallRecord::of_charges("", "", charges.clone()).charged();
+        if self.chance.random_bool(self.hazards.failures) {
+            let output_rate = FIRST_REQUEST.output_rate * self.chance.random_range(0.5..3.0);
+            let bound = Bound { input_tokens: 2500, output_rate, ..FIRST_REQUEST };
+            return self.claims.push(Claim { call: id.to_owned(), spent, bound });
+        }
         let codes = [Code::ProviderAuth, Code::StructuredOutputInvalid, Code::ContextTooLong, Code::OutputTruncated];
-        let ending = ending(if is_lost { Some(Code::OutcomeUnknown) } else { self.failure(&codes) }, abandoned);
-        let (share, is_counted) = (self.chance.random_range(0.0..=1.0), self.chance.random_bool(0.8));
-        let spent = (!is_lost).then(|| study::Allowance {
-            replies: self.chance.random_range(0..=call.reserved.replies),
-            tokens: (call.reserved.tokens as f64 * share) as u64,
-            cost_usd: call.reserved.cost_usd * share,
-        });
-        let record = spent.map(|spent| CallRecord {
-            tokens: is_counted.then(|| Tokens { output: spent.tokens, ..Tokens::default() }),
-            cost_usd: is_counted.then_some(spent.cost_usd),
-            ..CallRecord::default()
-        });
-        let (charged, answer) = (charge(call.reserved, spent), ending.failure.is_none().then(blob));
+        let code = self.failure(&codes);
+        self.finish_call(id, ending(code, false));
+    }
+
+    fn finish_call(&mut self, id: &str, ending: Ending) {
+        let call = self.study.calls[id].clone();
+        let record = CallRecord::of_charges("", "", self.ledger.get(id).cloned().unwrap_or_default());
+        let (charged, answer) = (record.charged(), ending.failure.is_none().then(blob));
         let is_answered = answer.is_some();
-        self.append([Fact::CallFinished { id: call.id, ending, record, charged, transcript: None, answer }]);
+        self.append([Fact::CallFinished {
+            id: call.id,
+            ending,
+            record: Some(record),
+            charged,
+            transcript: None,
+            answer,
+        }]);
         if let (true, Purpose::Candidate { candidate: id, origin, parent }) = (is_answered, call.purpose) {
             let wants_more = self.chance.random_bool(self.hazards.failures);
             let packages =

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
 use rustls::CertificateError;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use study::{Code, Failure, Result};
 use utoipa::ToSchema;
+use x509_cert::der::Decode;
 
 use super::way::variable;
 use crate::{Folders, Section, Settings, Variables, create_private_folder, write_private_file};
@@ -24,12 +26,48 @@ pub struct Authority {
     pub name: String,
     pub sha256: String,
     pub pem: String,
+    /// `null`, like `expires`, for a certificate that TLS takes though it is not well formed.
+    pub subject: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub expires: Option<Timestamp>,
+    /// It is then no longer trusted.
+    pub expired: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Imported {
+    name: String,
+    sha256: String,
+    pem: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct NetworkSettings {
-    authorities: Vec<Authority>,
+    authorities: Vec<Imported>,
+}
+
+impl Imported {
+    fn described(&self) -> Authority {
+        let der = Der::from_pem_slice(self.pem.as_bytes()).ok();
+        let certificate = der.and_then(|der| x509_cert::Certificate::from_der(&der).ok());
+        let fields = certificate.as_ref().map(|certificate| certificate.tbs_certificate());
+        let expires = fields.and_then(|fields| fields.validity().not_after.to_system_time().try_into().ok());
+        Authority {
+            name: self.name.clone(),
+            sha256: self.sha256.clone(),
+            pem: self.pem.clone(),
+            subject: fields.map(|fields| fields.subject().to_string()),
+            expires,
+            expired: expires.is_some_and(|expires| expires < Timestamp::now()),
+        }
+    }
+}
+
+impl NetworkSettings {
+    fn described(&self) -> Vec<Authority> {
+        self.authorities.iter().map(Imported::described).collect()
+    }
 }
 
 impl Section for NetworkSettings {
@@ -37,7 +75,7 @@ impl Section for NetworkSettings {
 }
 
 pub fn imported_authorities(folders: &Folders) -> Result<Vec<Authority>> {
-    Ok(Settings::new(folders).read::<NetworkSettings>()?.authorities)
+    Ok(Settings::new(folders).read::<NetworkSettings>()?.described())
 }
 
 /// Takes every certificate of a PEM file, or the one of a DER file. A private key beside them is not kept.
@@ -56,13 +94,23 @@ pub fn import_authorities(folders: &Folders, name: &str, file: &[u8]) -> Result<
     if !found.iter().all(is_usable) {
         return Err(unreadable());
     }
+    let import =
+        |der: &Der| Imported { name: name.to_owned(), sha256: hex::encode(Sha256::digest(der)), pem: pem(der) };
+    let found: Vec<_> = found.iter().map(import).collect();
+    let ends: Option<Vec<_>> =
+        found.iter().map(Imported::described).map(|it| it.expires.filter(|_| it.expired)).collect();
+    if let Some(last) = ends.and_then(|ends| ends.into_iter().max()) {
+        return Err(Failure::invalid_request(
+            format!("The certificate in {name} expired on {}.", last.strftime("%Y-%m-%d")),
+            "Ask your organisation for its present CA certificate, or check this machine's clock.",
+        ));
+    }
     Settings::new(folders).update(|settings: &mut NetworkSettings| {
-        for certificate in &found {
-            let sha256 = hex::encode(Sha256::digest(certificate));
-            settings.authorities.retain(|authority| authority.sha256 != sha256);
-            settings.authorities.push(Authority { name: name.to_owned(), sha256, pem: pem(certificate) });
+        for certificate in found {
+            settings.authorities.retain(|authority| authority.sha256 != certificate.sha256);
+            settings.authorities.push(certificate);
         }
-        Ok(settings.authorities.clone())
+        Ok(settings.described())
     })
 }
 
@@ -77,7 +125,7 @@ pub fn remove_authority(folders: &Folders, sha256: &str) -> Result<Vec<Authority
                 )
             })?;
         settings.authorities.remove(position);
-        Ok(settings.authorities.clone())
+        Ok(settings.described())
     })
 }
 
@@ -90,9 +138,11 @@ fn pem(certificate: &Der) -> String {
     format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }
 
+/// The TLS library never looks at the dates of a root.
 fn imported(folders: &Folders) -> Result<Vec<Der>> {
     Ok(imported_authorities(folders)?
         .iter()
+        .filter(|authority| !authority.expired)
         .flat_map(|authority| Der::from_pem_slice(authority.pem.as_bytes()))
         .collect())
 }

@@ -92,7 +92,7 @@ impl History {
     /// All that its budget has been increased by.
     pub fn added(&self) -> Amounts {
         self.facts.iter().fold(Amounts::default(), |sum, (_, fact)| match fact {
-            Fact::BudgetIncreased(amounts) => sum.plus(*amounts),
+            Fact::BudgetIncreased(increase) => sum.plus(increase.amounts),
             _ => sum,
         })
     }

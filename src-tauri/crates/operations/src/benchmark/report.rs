@@ -1,7 +1,7 @@
 //! What a benchmark found: each trial, and the rate of verified success with its interval, cost and time.
 
 use serde::{Deserialize, Serialize};
-use study::{Criterion, Failure, Metric, Result, Status};
+use study::{Criterion, Failure, Metric, Pricing, Result, Status};
 use utoipa::ToSchema;
 
 use super::BenchmarkRequest;
@@ -34,6 +34,9 @@ pub struct Spending {
     pub cost_usd: f64,
     /// Some call's price or size is unknown, so the true cost is `cost_usd` or more.
     pub cost_unavailable: bool,
+    /// Some of the cost is at an assumed price.
+    #[serde(default)]
+    pub cost_assumed: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -161,6 +164,7 @@ impl Trial {
             tokens_unavailable: budget["tokens"].unavailable,
             cost_usd: budget["cost_usd"].known,
             cost_unavailable: budget["cost_usd"].unavailable,
+            cost_assumed: budget["cost_usd"].pricing == Some(Pricing::Assumed),
         };
         self.metrics = state.metrics.into_iter().filter(|metric| metric.met.is_some()).collect();
         (self.run_id, self.conclusive, self.failure) = (Some(state.run_id), state.conclusive, history.failure());
@@ -210,6 +214,7 @@ impl Tally {
                 tokens_unavailable: sum.tokens_unavailable || spending.tokens_unavailable,
                 cost_usd: sum.cost_usd + spending.cost_usd,
                 cost_unavailable: sum.cost_unavailable || spending.cost_unavailable,
+                cost_assumed: sum.cost_assumed || spending.cost_assumed,
             }),
         }
     }

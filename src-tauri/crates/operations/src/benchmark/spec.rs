@@ -224,7 +224,8 @@ impl Spec {
     pub fn config_sha256(&self, providers: &Providers) -> Result<String> {
         let manner = |choice: &Choice| {
             let provider = providers.get(&choice.provider)?.provider;
-            Ok(json!([provider.format, provider.structured, provider.max_output_tokens]))
+            let manner = [json!(provider.format), json!(provider.structured), json!(provider.max_output_tokens)];
+            Ok(Value::from_iter(manner.into_iter().chain(provider.reasoning_effort.map(|effort| json!(effort)))))
         };
         let manners = self.models().map(manner).collect::<Result<Vec<_>>>()?;
         let Execution { executor, parallel_jobs, silence_timeout_seconds, python_environment, .. } = &self.execution;

@@ -44,11 +44,9 @@ impl Bench {
         let mut engine = Engine::open(&folders).await?;
         engine.settings.update(|privacy| Ok(std::mem::replace(privacy, spec.privacy.clone())))?;
         engine.settings.update(|execution| Ok(std::mem::replace(execution, spec.execution.clone())))?;
-        // A monthly cap covers the trial, whose spend joins the owner's when it ends.
-        let ledgers = [owner.store.clone(), engine.store.clone()];
-        let providers = (owner.providers.clone().with_routes(spec.routes.clone()))
-            .with_ledger(move |provider| ledgers.iter().map(|store| store.spent_this_month(provider)).sum());
-        Arc::get_mut(&mut engine).ok_or_else(|| Failure::internal("A new engine is shared."))?.providers = providers;
+        // Its requests go into the owner's ledger, so they count towards Usage and caps however the trial ends.
+        let own = Arc::get_mut(&mut engine).ok_or_else(|| Failure::internal("A new engine is shared."))?;
+        (own.providers, own.ledger) = (owner.providers.clone().with_routes(spec.routes.clone()), owner.ledger.clone());
         for pin in &task.contract.plugins {
             block_in_place(|| engine.install_plugin(&owner.plugins.package(&pin.sha256)?))?;
             engine.enable_plugin(&pin.name, true, variables).await?;
@@ -87,7 +85,7 @@ impl Bench {
             // With its budget spent, or a model that gives nothing usable, a trial is judged by its best so far.
             let conclude = if study.obstacle_to(Action::Finish).is_none() { Control::Finish } else { Control::Cancel };
             let owed = history.lost.minus(history.added());
-            let is_owed = owed.model_calls > 0 && study.closing.is_none();
+            let is_owed = (owed.model_calls > 0 || owed.wall_seconds > 0.001) && study.closing.is_none();
             let control = match (study.status, &study.failure) {
                 (Status::Paused, Some(failure)) if is_the_models_fault(failure.code) => conclude,
                 (Status::BudgetExhausted, Some(_)) if !is_owed => conclude,
@@ -103,7 +101,7 @@ impl Bench {
                 }
             };
             if is_owed {
-                self.tell(id, Control::AddBudget(owed)).await?;
+                self.tell(id, Control::AddBudget(owed.into())).await?;
             }
             self.tell(id, control).await?;
             may_retry = false;
@@ -131,7 +129,7 @@ impl Bench {
 }
 
 impl Operations {
-    /// Copies an ended trial here as an archived run, so that it can be opened and its spend counts.
+    /// Copies an ended trial here as an archived run, so that it can be opened.
     pub(super) async fn adopt(&self, bench: &Bench, id: &str) -> Result<()> {
         let (ours, theirs, _turn) = (&self.engine.store, &bench.engine.store, self.turn.lock().await);
         if ours.counts(id).is_ok() {

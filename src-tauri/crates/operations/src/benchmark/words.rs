@@ -37,7 +37,8 @@ impl Tally {
     }
 
     pub fn cells(&self) -> [String; 10] {
-        let Spending { tokens, tokens_unavailable, cost_usd, cost_unavailable, .. } = self.spending;
+        let Spending { tokens, tokens_unavailable, cost_usd, cost_unavailable, cost_assumed, .. } = self.spending;
+        let assumed = if cost_assumed { " (assumed price)" } else { "" };
         let if_run = |text: String| if self.trials_run > 0 { text } else { String::new() };
         [
             self.name.clone(),
@@ -48,7 +49,7 @@ impl Tally {
             if_run(format!("{} of {}", self.by_model, self.successes)),
             if_run(self.spending.model_calls.to_string()),
             if_run(at_least(tokens.to_string(), tokens as f64, tokens_unavailable)),
-            if_run(at_least(format!("${}", rounded(cost_usd)), cost_usd, cost_unavailable)),
+            if_run(at_least(format!("${}", rounded(cost_usd)), cost_usd, cost_unavailable) + assumed),
             if_run(format!("{:.1} s", self.spending.seconds)),
         ]
     }

@@ -5,11 +5,14 @@ use serde_json::{Value, json};
 use super::{Dialect, Ending, Prompt, Reply, Wire, items, text};
 use crate::settings::{Provider, Structured};
 
+/// Gemini's own reasons for stopping a reply, which it gives bare or after `content_filter: `.
+const FILTERS: [&str; 5] = ["SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"];
+
 pub const WIRE: Wire = Wire { path: "chat/completions", request, read_whole, read_event };
 
 fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
-    let instructions = Some(prompt.instructions(provider.structured)).filter(|text| !text.is_empty());
-    let system = instructions.map(|text| json!({"role": "system", "content": text}));
+    let instructions = Some(prompt.instructions(dialect.mode)).filter(|text| !text.is_empty());
+    let system = instructions.map(|text| json!({"role": "system", "content": dialect.system_content(text)}));
     let messages: Vec<Value> = system.into_iter().chain(prompt.messages()).collect();
     // OpenAI's reasoning models refuse the older name, and Ollama reads no other.
     let limit = if dialect.says_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
@@ -17,13 +20,18 @@ fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
     if dialect.asks_for_usage {
         body["stream_options"] = json!({"include_usage": true});
     }
-    match provider.structured {
+    if let Some(effort) = provider.reasoning_effort {
+        body["reasoning_effort"] = json!(effort);
+    }
+    match dialect.mode {
+        Structured::Prompt => return body,
         Structured::JsonSchema => {
-            body["response_format"] = json!({"type": "json_schema", "json_schema": prompt.declaration("schema")});
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": prompt.declaration(provider, "schema")});
         }
         Structured::JsonObject => body["response_format"] = json!({"type": "json_object"}),
         Structured::ToolCall => {
-            body["tools"] = json!([{"type": "function", "function": prompt.declaration("parameters")}]);
+            body["tools"] = json!([{"type": "function", "function": prompt.declaration(provider, "parameters")}]);
             body["tool_choice"] = dialect.tool_choice().into();
         }
     }
@@ -49,6 +57,7 @@ fn read_event(reply: &mut Reply, event: &Value) {
 fn read(reply: &mut Reply, body: &Value, part: &str) {
     let choice = &body["choices"][0];
     let message = &choice[part];
+    reply.is_from_ollama |= body["system_fingerprint"] == "fp_ollama";
     reply.count(&body["usage"], "prompt_tokens", "completion_tokens");
     reply.text.push_str(text(&message["content"]));
     // Mistral's reasoning models send a list of parts.
@@ -62,7 +71,12 @@ fn read(reply: &mut Reply, body: &Value, part: &str) {
     }
     match text(&choice["finish_reason"]) {
         "length" | "model_length" => reply.ending = Some(Ending::Truncated),
-        "content_filter" => reply.ending = Some(Ending::Refused),
+        reason if reason.starts_with("content_filter") || FILTERS.contains(&reason) => {
+            if reply.refusal.is_empty() {
+                reply.refusal = format!("It stopped with \"{reason}\".");
+            }
+            reply.ending = Some(Ending::Refused);
+        }
         reason @ ("error" | "abort" | "insufficient_system_resource") => {
             reply.fail(&json!(format!("it stopped with \"{reason}\"")))
         }

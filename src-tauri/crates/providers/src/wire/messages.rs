@@ -12,21 +12,26 @@ pub const WIRE: Wire = Wire { path: "messages", request, read_whole, read_event 
 
 fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
     let mut body = json!({"model": provider.model, "messages": prompt.messages(), "max_tokens": dialect.output_limit, "stream": true});
-    let mut mode = provider.structured;
-    match (mode, strict(prompt.schema, Rules::Anthropic)) {
+    let mut mode = dialect.mode;
+    match (mode, strict(prompt.schema, Rules::Lean)) {
         (Structured::ToolCall, reduced) => {
             let (name, schema) = (prompt.name(), reduced.as_ref().unwrap_or(prompt.schema));
             body["tools"] = json!([{"name": name, "input_schema": schema, "strict": reduced.is_some()}]);
             body["tool_choice"] =
                 if dialect.forces_tool { json!({"type": "tool", "name": name}) } else { json!({"type": "auto"}) };
         }
-        (_, Some(schema)) => body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}}),
+        (Structured::JsonSchema, Some(schema)) => {
+            body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}})
+        }
         // This format has no loose mode, so a schema that is not strict goes into the instructions.
-        (_, None) => mode = Structured::JsonObject,
+        _ => mode = Structured::Prompt,
+    }
+    if let Some(effort) = provider.reasoning_effort {
+        body["output_config"]["effort"] = json!(effort);
     }
     let instructions = prompt.instructions(mode);
     if !instructions.is_empty() {
-        body["system"] = instructions.into();
+        body["system"] = dialect.system_content(instructions);
     }
     body
 }

@@ -7,6 +7,7 @@ mod responses;
 use serde_json::{Value, json};
 use study::Tokens;
 
+use crate::errors::Fault;
 use crate::prices::Counted;
 use crate::schema::{Rules, strict};
 use crate::settings::{Format, Provider, Structured};
@@ -31,10 +32,21 @@ impl Prompt<'_> {
         if name.is_empty() { "answer".to_owned() } else { name }
     }
 
+    pub fn bytes(&self) -> u64 {
+        (self.system.len() + self.turns.iter().map(String::len).sum::<usize>()) as u64
+    }
+
+    /// For a reader that takes one message, or that would drop the earlier ones.
+    pub fn in_one_turn(&self) -> Self {
+        let labels = ["", "Your reply was:\n"].into_iter().cycle();
+        let turns: Vec<_> = labels.zip(&self.turns).map(|(label, turn)| format!("{label}{turn}")).collect();
+        Self { turns: vec![turns.join("\n\n")], ..*self }
+    }
+
     pub fn instructions(&self, mode: Structured) -> String {
         let addition = match mode {
             Structured::JsonSchema => String::new(),
-            Structured::JsonObject => {
+            Structured::JsonObject | Structured::Prompt => {
                 format!("Reply with one JSON object that fits this JSON schema:\n{}", self.schema)
             }
             Structured::ToolCall => format!("Give your answer by calling the tool {} once.", self.name()),
@@ -48,8 +60,10 @@ impl Prompt<'_> {
     }
 
     /// OpenAI's description of a format (`key` is `schema`) or of a function (`parameters`).
-    fn declaration(&self, key: &str) -> Value {
-        let reduced = strict(self.schema, Rules::OpenAi);
+    fn declaration(&self, provider: &Provider, key: &str) -> Value {
+        // A gateway hands the schema on to the model's maker.
+        let rules = if provider.maker().is_some_and(|maker| maker != "openai") { Rules::Lean } else { Rules::OpenAi };
+        let reduced = strict(self.schema, rules);
         json!({"name": self.name(), "strict": reduced.is_some(), key: reduced.as_ref().unwrap_or(self.schema)})
     }
 }
@@ -57,7 +71,9 @@ impl Prompt<'_> {
 /// The points on which servers of one format differ. A server's objection corrects them.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Dialect {
+    pub mode: Structured,
     pub output_limit: u64,
+    marks_cache: bool,
     says_completion_tokens: bool,
     forces_tool: bool,
     asks_for_usage: bool,
@@ -66,15 +82,23 @@ pub(crate) struct Dialect {
 impl Dialect {
     pub fn of(provider: &Provider) -> Self {
         Self {
+            mode: provider.structured,
             output_limit: provider.output_limit(),
+            // Other makers cache without being asked.
+            marks_cache: provider.format == Format::AnthropicMessages || provider.maker() == Some("anthropic"),
             says_completion_tokens: provider.host_is("openai.com") || provider.host_is("azure.com"),
             forces_tool: true,
             asks_for_usage: true,
         }
     }
 
-    /// Whether the objection led to a change that is worth another request.
-    pub fn adapt(&mut self, provider: &Provider, objection: &str, sent_limit: u64) -> bool {
+    pub fn limited_to(self, output_limit: u64) -> Self {
+        Self { output_limit, ..self }
+    }
+
+    /// Whether the server's objection led to a change that is worth another request.
+    pub fn adapt(&mut self, provider: &Provider, fault: &Fault, sent_limit: u64) -> bool {
+        let Some(objection) = &fault.objection else { return false };
         let any = |marks: &[&str]| marks.iter().any(|mark| objection.contains(mark));
         let is_chat = provider.format == Format::ChatCompletions;
         if is_chat
@@ -85,10 +109,9 @@ impl Dialect {
             self.says_completion_tokens = true;
         } else if is_chat && self.asks_for_usage && any(&["stream_options"]) {
             self.asks_for_usage = false;
-        } else if provider.structured == Structured::ToolCall
-            && self.forces_tool
-            && any(&["tool_choice", "tool choice"])
-        {
+        } else if self.marks_cache && any(&["cache_control", "cache control"]) {
+            self.marks_cache = false;
+        } else if self.mode == Structured::ToolCall && self.forces_tool && any(&["tool_choice", "tool choice"]) {
             self.forces_tool = false;
         } else if provider.max_output_tokens.is_none()
             && sent_limit > LEAST_ADAPTED_LIMIT
@@ -105,6 +128,28 @@ impl Dialect {
             return false;
         }
         true
+    }
+
+    /// Goes on to a mode that has the schema in the prompt, and at last to one that asks nothing of the server.
+    pub fn loosen(&mut self, provider: &Provider, fault: &Fault) -> bool {
+        if !fault.may_be_of_the_mode() || self.mode == Structured::Prompt {
+            return false;
+        }
+        let has_a_step_between =
+            self.mode != Structured::JsonObject && provider.format.modes().contains(&Structured::JsonObject);
+        self.mode = if has_a_step_between { Structured::JsonObject } else { Structured::Prompt };
+        // A gateway may refuse the mark without naming it.
+        self.marks_cache &= has_a_step_between || provider.format == Format::AnthropicMessages;
+        true
+    }
+
+    /// The system text is what the calls of a study share, so the cache is marked at its end.
+    fn system_content(&self, text: String) -> Value {
+        if self.marks_cache {
+            json!([{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}])
+        } else {
+            text.into()
+        }
     }
 
     /// The object form that names the tool is ignored by llama.cpp and refused by LM Studio.
@@ -135,6 +180,7 @@ pub(crate) struct Reply {
     /// Whether the stream's own last event has come.
     pub closed: bool,
     pub counted: Option<Counted>,
+    pub is_from_ollama: bool,
     /// Which of the reply's tool calls `arguments` belongs to.
     first_call: Option<Value>,
     /// Messages reports its counts in parts.

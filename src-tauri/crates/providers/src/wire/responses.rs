@@ -9,7 +9,7 @@ pub const WIRE: Wire = Wire { path: "responses", request, read_whole, read_event
 
 fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
     // The instructions go into the input, where json_object mode looks for the word "JSON".
-    let instructions = Some(prompt.instructions(provider.structured)).filter(|text| !text.is_empty());
+    let instructions = Some(prompt.instructions(dialect.mode)).filter(|text| !text.is_empty());
     let system = instructions.map(|text| json!({"role": "system", "content": text}));
     let typed = |kind: &str, mut object: Value| {
         object["type"] = kind.into();
@@ -20,11 +20,17 @@ fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
     let mut body = json!({
         "model": provider.model, "input": input, "max_output_tokens": dialect.output_limit, "store": false, "stream": true
     });
-    match provider.structured {
-        Structured::JsonSchema => body["text"] = json!({"format": typed("json_schema", prompt.declaration("schema"))}),
+    if let Some(effort) = provider.reasoning_effort {
+        body["reasoning"] = json!({"effort": effort});
+    }
+    match dialect.mode {
+        Structured::Prompt => {}
+        Structured::JsonSchema => {
+            body["text"] = json!({"format": typed("json_schema", prompt.declaration(provider, "schema"))})
+        }
         Structured::JsonObject => body["text"] = json!({"format": {"type": "json_object"}}),
         Structured::ToolCall => {
-            body["tools"] = json!([typed("function", prompt.declaration("parameters"))]);
+            body["tools"] = json!([typed("function", prompt.declaration(provider, "parameters"))]);
             body["tool_choice"] = dialect.tool_choice().into();
         }
     }

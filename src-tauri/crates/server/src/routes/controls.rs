@@ -1,10 +1,12 @@
 //! Controlling a run. Each route replies with the run's state.
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use client::{Answer, Guidance, StopJobs};
 use engine::Control;
-use study::{Amounts, RunState};
+use serde::Deserialize;
+use study::{Amounts, Increase, RunState};
+use utoipa::IntoParams;
 
 use super::runs::run_state;
 use super::{Routes, routes};
@@ -72,16 +74,24 @@ async fn steer(
     control(runtime, id, passed, Control::Steer(guidance.text)).await
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Once {
+    /// Any text that is new for each increase. A request that is sent again with it adds nothing more.
+    request_id: Option<String>,
+}
+
 /// Add finite amounts to the budget.
-#[utoipa::path(post, path = "/runs/{id}/budget", params(("id" = String, Path)), request_body = Amounts,
+#[utoipa::path(post, path = "/runs/{id}/budget", params(("id" = String, Path), Once), request_body = Amounts,
     responses((status = OK, body = RunState)))]
 async fn add_budget(
     runtime: State<Runtime>,
     id: Path<String>,
     passed: Passed,
+    Query(Once { request_id }): Query<Once>,
     Json(amounts): Json<Amounts>,
 ) -> Reply<RunState> {
-    control(runtime, id, passed, Control::AddBudget(amounts)).await
+    control(runtime, id, passed, Control::AddBudget(Increase { amounts, request_id })).await
 }
 
 /// Approve or refuse the packages that a script asks for.

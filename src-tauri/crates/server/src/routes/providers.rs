@@ -1,18 +1,24 @@
 //! Providers, their keys and the routes that they serve; and trying settings that are not saved yet.
 
+use std::convert::Infallible;
+
 use axum::Json;
 use axum::extract::{Path, State};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use client::Page;
+use futures_util::StreamExt;
 use providers::{
     CodexStatus, ConnectionTest, KeyStatus, LocalServer, Preset, ProviderDraft, ProviderView, RouteSetting,
 };
 use serde::Deserialize;
+use serde_json::json;
 use study::{Failure, Route};
 use utoipa::ToSchema;
 
 use super::{Routes, routes, whole};
 use crate::Runtime;
-use crate::error::Reply;
+use crate::error::{ApiError, Reply};
 use crate::guard::Passed;
 
 const MOST_PORTS: usize = 16;
@@ -33,6 +39,7 @@ pub(super) fn routes() -> Routes {
         set_route,
         list_presets,
         test_draft,
+        follow_test,
         test_route,
         list_models,
         find_local_servers,
@@ -135,7 +142,42 @@ async fn test_draft(
     Passed(variables): Passed,
     Json(draft): Json<ProviderDraft>,
 ) -> Reply<ConnectionTest> {
-    Ok(Json(runtime.engine.providers.test(draft, &variables.unwrap_or_default()).await?))
+    let target = runtime.engine.providers.draft_target(draft)?;
+    Ok(Json(runtime.engine.test_connection(target, &variables.unwrap_or_default(), &|_| {}).await?))
+}
+
+/// The same test, as a `ConnectionTest` for each stage that begins, and a last one in which no stage is `running`.
+/// Closing the stream cancels the test.
+#[utoipa::path(post, path = "/provider-setup/test-stream", request_body = ProviderDraft,
+    responses((status = OK, content_type = "text/event-stream", body = String)))]
+async fn follow_test(
+    State(runtime): State<Runtime>,
+    Passed(variables): Passed,
+    Json(draft): Json<ProviderDraft>,
+) -> Result<Response, ApiError> {
+    let (target, variables) = (runtime.engine.providers.draft_target(draft)?, variables.unwrap_or_default());
+    let (permit, ended) = (runtime.lifetime.limits.admit_stream()?, runtime.lifetime.ended.clone());
+    let tests = async_stream::stream! {
+        let _in_use = (runtime.lifetime.in_use(), permit);
+        let (sender, mut progress) = tokio::sync::mpsc::unbounded_channel();
+        let on_progress = |test: &ConnectionTest| drop(sender.send(test.clone()));
+        let mut testing = std::pin::pin!(runtime.engine.test_connection(target, &variables, &on_progress));
+        loop {
+            tokio::select! {
+                biased;
+                Some(test) = progress.recv() => yield test,
+                tested = &mut testing => {
+                    match tested {
+                        Ok(test) => yield test,
+                        Err(failure) => tracing::error!("a connection could not be tested: {failure}"),
+                    }
+                    return;
+                }
+            }
+        }
+    };
+    let events = tests.map(|test| Ok::<_, Infallible>(Event::default().data(json!(test).to_string())));
+    Ok(Sse::new(events.take_until(ended.cancelled_owned())).keep_alive(KeepAlive::new()).into_response())
 }
 
 /// Test a route's first choice, and then each fallback.
@@ -146,7 +188,12 @@ async fn test_route(
     Passed(variables): Passed,
     Json(route): Json<RouteSetting>,
 ) -> Reply<Page<ConnectionTest>> {
-    Ok(Json(whole(runtime.engine.providers.test_route(&route, &variables.unwrap_or_default()).await?)))
+    let (variables, mut tests) = (variables.unwrap_or_default(), Vec::new());
+    for choice in route.choices() {
+        tests
+            .push(runtime.engine.test_connection(runtime.engine.providers.target(choice)?, &variables, &|_| {}).await?);
+    }
+    Ok(Json(whole(tests)))
 }
 
 /// Ask the provider for its models.

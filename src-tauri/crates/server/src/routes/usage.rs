@@ -2,7 +2,7 @@
 
 use axum::extract::{Query, State};
 use serde::{Deserialize, Serialize};
-use store::MonthSpend;
+use store::{MonthSpend, Spend};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Routes, routes};
@@ -27,6 +27,8 @@ pub struct CapUse {
     pub cap_usd: f64,
     /// A call whose tokens are unknown counts with the most that it can have cost.
     pub used_usd: f64,
+    /// The provider's part of the month's total. `used_usd` is its `at_most_usd`.
+    pub spend: Spend,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -46,11 +48,8 @@ async fn usage(
         let mut caps = Vec::new();
         for provider in engine.providers.list()?.into_iter().map(|view| view.provider) {
             if let Some(cap_usd) = provider.monthly_cap_usd {
-                caps.push(CapUse {
-                    cap_usd,
-                    used_usd: engine.store.spent_this_month(&provider.name)?,
-                    provider: provider.name,
-                });
+                let spend = engine.store.spent_this_month(&provider.name)?;
+                caps.push(CapUse { provider: provider.name, cap_usd, used_usd: spend.at_most_usd, spend });
             }
         }
         Ok(UsageReport { spend: engine.store.spend(month.as_deref())?, caps })
