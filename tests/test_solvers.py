@@ -47,6 +47,13 @@ def bare_solver(folder, **parameters):
     return adapter["parse"](folder)
 
 
+def test_when_time_runs_out_no_run_of_the_solver_is_thrown_away(agent):
+    # The time is up before the adapter's validation has ended.
+    state = run(agent, dipole.contract(budget={"wall_seconds": 0.2}), status=1)
+    assert failure_code(state) == "BUDGET_EXHAUSTED"
+    assert {job["status"] for job in agent.items(state, "jobs")} == {"succeeded"}
+
+
 def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(agent, provider):
     agent.use(provider)
     form = dipole.domain("antenna", extra_files=["TABLE"])

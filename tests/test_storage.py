@@ -64,9 +64,9 @@ def test_a_backup_under_load_restores_a_true_beginning_of_every_run(agent, other
     assert other("restore", backup["path"])["runs"] == [done["run_id"], busy]
     assert other.state(done) == done and other.artifact(done, "report.html") == agent.artifact(done, "report.html")
     assert [run["run_id"] for run in other("runs")["items"]] == [busy]
-    *copied, last = other.items(busy, "events")
+    *copied, stopped, last = other.items(busy, "events")
     assert len(copied) >= acknowledged and copied == agent.items(busy, "events")[: len(copied)]
-    assert last["data"]["status"] == "INTERRUPTED"
+    assert (stopped["type"], last["data"]["status"]) == ("runtime.stopped", "INTERRUPTED")
     assert other.items(busy, "events?q=step%20123")[0]["summary"] == "step 123"
     assert other("repair")["ok"]
     nothing = {"runs": [], "files": 0, "attachments": 0, "plugins": 0, "settings": [], "damaged": []}

@@ -117,7 +117,8 @@ def test_no_request_can_pass_the_monthly_cap(agent, provider, call):
     provider.respond = lambda request: Reply(example(request.schema), usage=(100, min(6000, request.output_limit), 0))
     assert [call()["code"] for _ in range(3)] == [None, None, "PROVIDER_QUOTA"]
     assert [request.output_limit for request in provider.requests] == [10_000, 4000]
-    assert agent("usage")["caps"] == [{"provider": "scripted", "cap_usd": 1, "used_usd": pytest.approx(1)}]
+    [cap] = agent("usage")["caps"]
+    assert (cap["provider"], cap["cap_usd"], cap["used_usd"]) == ("scripted", 1, pytest.approx(1))
 
     agent("stop")
     assert "monthly cap" in call()["failure"]["message"]

@@ -58,14 +58,22 @@ test("a letter is no shortcut while a dialog is open", async ({ page, provider, 
   expect(await page.evaluate(() => location.pathname)).toBe("/settings/providers");
 });
 
-test("budget is added once although the resume is refused", async ({ page, provider, runtime }) => {
+test("budget is added once although its reply is lost and the resume is refused", async ({
+  page,
+  provider,
+  runtime,
+}) => {
   await runtime.addProvider(provider);
   const id = await runtime.run(waveContract("Predict", { budget: { model_calls: 0 } }), { "wave.csv": WAVE_CSV });
   await page.goto(`/runs/${id}`);
   await expect(status(page)).toHaveText("Budget exhausted");
   await refuse(page, /\/resume$/);
   await button(page, "Add budget").click();
+  await expect(page.getByRole("dialog")).toContainText("The next step needs 1 more under Model calls");
   await page.getByLabel("Model calls").fill("3");
+  await page.route(/\/budget/, (request) => request.fetch().then(() => request.abort()), { times: 1 });
+  await button(page, "Add and resume").click();
+  await expect(page.getByRole("dialog")).toContainText("RUNTIME_UNAVAILABLE");
   await button(page, "Add and resume").click();
   await expect(page.getByRole("dialog")).toBeHidden();
   await expect(page.getByText("It is busy.")).toBeVisible();

@@ -21,7 +21,7 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   await provider.queue({ answer: "It is <b>Paris</b>." });
   await button(page, "Test connection").click();
   await expect(dialog.getByRole("alert")).toContainText("ignores the schema");
-  await expect(dialog.getByRole("list", { name: "Stages" }).getByRole("listitem")).toHaveCount(6);
+  await expect(dialog.getByRole("list", { name: "Stages" }).getByRole("listitem")).toHaveCount(7);
   await expectAccessible(page);
   await button(page, "Use Tool call on Chat Completions").click();
   await expect(dialog.getByText("The connection works.")).toBeVisible();
@@ -36,6 +36,30 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   await button(page, "Save").click();
   await expect(page.getByRole("listitem", { name: "local" })).toContainText("No key");
   expect(await runtime.call("GET", "/providers/local")).toMatchObject({ structured: "tool_call" });
+});
+
+test("a test of a hung server shows where it waits, and can be stopped", async ({ page, provider, runtime }) => {
+  await runtime.addProvider(provider);
+  await provider.queue({ answer: "{}", silent: true });
+  await page.goto("/settings/providers");
+  await expect(page.getByRole("listitem", { name: "lab" })).toContainText("Free");
+  await button(page, "Test connection").click();
+  await expect(page.getByRole("list", { name: "Stages" })).toContainText("Waiting for the model's answer");
+  await expectAccessible(page);
+  await button(page, "Stop test").click();
+  await expect(page.getByRole("list", { name: "Stages" })).toBeHidden();
+
+  await button(page, "Edit lab").click();
+  await page.getByText("Mode, limits and price").click();
+  await page.getByLabel("Reasoning effort").selectOption("high");
+  await page.getByLabel("Extra headers").fill("anthropic-workspace-id: wrkspc_1");
+  await page.getByLabel("Cost", { exact: true }).selectOption("Paid for each token");
+  await button(page, "Save").click();
+  await expect(page.getByRole("listitem", { name: "lab" })).toContainText("Assumed price");
+  expect(await runtime.call("GET", "/providers/lab")).toMatchObject({
+    reasoning_effort: "high",
+    headers: { "anthropic-workspace-id": "wrkspc_1" },
+  });
 });
 
 test("a route gets a fallback, which outlives the first choice", async ({ page, provider, runtime }) => {
@@ -80,7 +104,7 @@ test("Network explains a route and imports a certificate", async ({ page, runtim
   const make = "req -x509 -newkey ed25519 -nodes -keyout key.pem -subj /CN=campus -outform DER -out campus.cer";
   execFileSync("openssl", make.split(" "), { cwd: runtime.folder, stdio: "ignore" });
   await page.locator("input[type=file]").setInputFiles(join(runtime.folder, "campus.cer"));
-  await expect(button(page, "Remove campus.cer")).toBeVisible();
+  await expect(page.getByRole("listitem").filter({ hasText: "CN=campus" })).toContainText("valid until");
   await expectAccessible(page);
   await button(page, "Remove campus.cer").click();
   await expect(page.getByText("None imported")).toBeVisible();
@@ -88,7 +112,7 @@ test("Network explains a route and imports a certificate", async ({ page, runtim
   await expect(page.getByRole("alert")).toContainText("holds no readable certificate");
 });
 
-test("Usage tells an unknown cost from a known one, and sets a cap", async ({ page, provider, runtime }) => {
+test("Usage tells a free call from a paid one, and sets a cap", async ({ page, provider, runtime }) => {
   async function plan(request: string) {
     const table = await runtime.call<{ id: string }>("POST", "/attachments/from-path", { path: PENGUINS });
     const { plan_id } = await runtime.call<PlanState>("POST", "/plans", { request, attachments: [table.id] });
@@ -107,9 +131,9 @@ test("Usage tells an unknown cost from a known one, and sets a cap", async ({ pa
   await plan("With a price");
 
   await page.goto("/settings/usage");
-  await expect(page.getByRole("row", { name: "Before there was a price" })).toContainText("unavailable");
+  await expect(page.getByRole("row", { name: "Before there was a price" })).toContainText("free");
   await expect(page.getByRole("row", { name: "With a price" })).toContainText("$0.01");
-  await expect(page.getByRole("row", { name: "scripted at lab" })).toContainText("at least $0.01");
+  await expect(page.getByRole("row", { name: "scripted at lab" })).toContainText("$0.01");
   await page.getByLabel("Cap in US dollars").fill("0.05");
   await button(page, "Set cap").click();
   await expect(page.getByText("$0.01 of $0.05 this month")).toBeVisible();

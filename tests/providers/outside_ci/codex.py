@@ -32,7 +32,7 @@ def test_no_model_is_offered_a_tool(user, provider, add_codex):
     for model in ["", "scripted", *user("provider", "models", "codex")["items"]]:
         user("provider", "edit", "codex", "--model", model)
         assert user("provider", "test", "codex")["schema_enforced"]
-        request = provider.requests[-1]
+        request = provider.requests[-2]
         assert request.body["model"] == model or not model
         assert not request.body.get("tools") and {item["type"] for item in request.body["input"]} == {"message"}
         assert len(json.dumps(request.body)) < 4000

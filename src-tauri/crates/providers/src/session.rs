@@ -197,6 +197,8 @@ impl Session {
             fault = window::overflow(provider, prompt, counted.tokens, window).map(Fault::from).or(fault);
         }
         if let Some(fault) = &mut fault {
+            // A request that may be billed is not worth a minute of attempts.
+            fault.busy &= charge.is_none();
             if fault.failure.code == Code::OutputTruncated && dialect.output_limit < wanted.output_tokens {
                 let (name, limit) = (&provider.name, dialect.output_limit);
                 fault.failure = over_cap(format!(

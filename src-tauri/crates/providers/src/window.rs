@@ -12,8 +12,9 @@ use crate::settings::Provider;
 use crate::wire::{Prompt, count, items, text};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The few tokens at a prompt's start that a cut keeps shift its count by as many.
-const KEPT_TOKENS: u64 = 4;
+/// A cut keeps a few tokens at the prompt's start, which moves its count. Most models have it keep four.
+const USUALLY_KEPT: u64 = 4;
+const MOST_KEPT: u64 = 32;
 pub(crate) const ADVICE: &str =
     "Start the server with a larger context. For Ollama, set OLLAMA_CONTEXT_LENGTH to 16384 or more.";
 
@@ -30,9 +31,10 @@ impl Endpoint<'_> {
 
 /// Where the server does not tell its context, a cut shows as a count that is a power of two and too small for the text.
 pub(crate) fn overflow(provider: &Provider, prompt: &Prompt, tokens: Tokens, window: Option<u64>) -> Option<Failure> {
-    let is_about = |size: u64| tokens.input.abs_diff(size) <= KEPT_TOKENS;
+    let is_about = |size: u64| tokens.input.abs_diff(size) <= USUALLY_KEPT;
+    let is_halved = |window: u64| (window / 2..=(window + MOST_KEPT) / 2).contains(&tokens.input);
     let message = match window {
-        Some(window) if tokens.total() >= window || (is_about(window / 2) && prompt.bytes() > window) => {
+        Some(window) if tokens.total() >= window || (is_halved(window) && prompt.bytes() > window) => {
             format!("\"{}\" dropped a part of the request to fit its context of {window} tokens.", provider.name)
         }
         None if (11..=17).any(|power| is_about(1 << power)) && prompt.bytes() * 2 > tokens.input * 9 => {

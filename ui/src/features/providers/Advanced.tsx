@@ -84,7 +84,10 @@ export function Advanced({ draft, saved, onChange }: AdvancedProps) {
         {draft.format !== "codex_cli" && (
           <HeadersField key={draft.base_url} headers={draft.headers} onChange={(headers) => onChange({ headers })} />
         )}
-        <Field label="Cost" hint="A ChatGPT login is free, and so is an open model on a local server that takes no key.">
+        <Field
+          label="Cost"
+          hint="A ChatGPT login is free, and so is an open model on a local server that takes no key."
+        >
           <select
             value={String(draft.free ?? "")}
             onChange={(event) => onChange({ free: event.target.value ? event.target.value === "true" : null })}
@@ -165,7 +168,8 @@ function PriceFields(props: { own?: Price; listed?: Price | null; onChange(price
         ))}
       </div>
       <p className="small muted">
-        US dollars for a million tokens of this model. Left empty, the table of prices is used, or else a cautious assumed price.
+        US dollars for a million tokens of this model. Left empty, the table of prices is used, or else a cautious
+        assumed price.
       </p>
     </div>
   );

@@ -42,7 +42,9 @@ export function LocalServers({ onChoose }: { onChoose(start: Partial<ProviderDra
             {found.map(({ preset, base_url, models, needs_key }) => (
               <li key={base_url} className="row">
                 <code>{base_url}</code>
-                <span className="grow truncate muted">{needs_key ? "It lists its models only for a key" : models.join(", ") || "No model is loaded"}</span>
+                <span className="grow truncate muted">
+                  {needs_key ? "It lists its models only for a key" : models.join(", ") || "No model is loaded"}
+                </span>
                 <Button onClick={() => onChoose({ name: preset ?? "local", base_url, model: models[0] ?? "" })}>
                   Use
                 </Button>

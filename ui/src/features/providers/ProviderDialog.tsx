@@ -165,7 +165,9 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
           />
         )}
         <div className="row provider-buttons" ref={buttons}>
-          <TestButton testing={testing} drafts={toTest(draft)}>Test connection</TestButton>
+          <TestButton testing={testing} drafts={toTest(draft)}>
+            Test connection
+          </TestButton>
           {storedKey && (
             <Button variant="quiet" onClick={forgetKey}>
               Forget key

@@ -90,24 +90,28 @@ function ProviderRow({ provider, onEdit }: { provider: ProviderView; onEdit(): v
           <div className="row">
             <strong className="truncate">{provider.name}</strong>
             <KeyBadge provider={provider} />
-            {provider.pricing === "free" && <Badge>{provider.key_source === "codex" ? "Free with ChatGPT" : "Free"}</Badge>}
+            {provider.pricing === "free" && (
+              <Badge>{provider.key_source === "codex" ? "Free with ChatGPT" : "Free"}</Badge>
+            )}
             {provider.pricing === "assumed" && <Badge tone="warn">Assumed price</Badge>}
           </div>
           <p className="small muted truncate">
             {[provider.model, FORMATS[provider.format].label, provider.base_url].filter(Boolean).join(" · ")}
           </p>
           {provider.pricing === "assumed" && (
-            <p className="small muted">Charged at {priceInWords(provider)}, until you give its price or mark it free.</p>
+            <p className="small muted">
+              Charged at {priceInWords(provider)}, until you give its price or mark it free.
+            </p>
           )}
         </div>
-        <TestButton testing={testing} drafts={[provider]}>Test connection</TestButton>
+        <TestButton testing={testing} drafts={[provider]}>
+          Test connection
+        </TestButton>
         <Button variant="quiet" icon={Pencil} label={`Edit ${provider.name}`} onClick={onEdit} />
         <Button variant="quiet" icon={Trash2} label={`Remove ${provider.name}`} onClick={() => setRemoving(true)} />
       </div>
       {provider.format === "codex_cli" && <CodexState key={provider.command} command={provider.command} />}
-      {test && (
-        <TestResult test={test} onAccept={(suggestion) => saveProvider({ ...provider, ...suggestion })} />
-      )}
+      {test && <TestResult test={test} onAccept={(suggestion) => saveProvider({ ...provider, ...suggestion })} />}
       {removing && (
         <Dialog title={`Remove ${provider.name}?`} onClose={() => setRemoving(false)}>
           <Form label="Remove provider" onSubmit={remove}>

@@ -4,7 +4,8 @@ import { useEffect, useState } from "react";
 import { api, body } from "@/api/client";
 import { UNREACHABLE } from "@/api/problem";
 import type { ConnectionTest, ProviderDraft } from "@/api/schema";
-import { Button, type ButtonProps, reportProblem } from "@/components";
+import { Button, reportProblem } from "@/components";
+import type { ButtonProps } from "@/components/Button";
 
 export const isUnderWay = (test: ConnectionTest) => test.stages.some(({ status }) => status === "running");
 

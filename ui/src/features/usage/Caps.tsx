@@ -10,7 +10,10 @@ export function Caps({ spent }: { spent: CapUse[] }) {
   const providers = useProviders().data?.items ?? [];
   if (providers.length === 0) return null;
   return (
-    <Section title="Monthly caps" description="A request that could pass its provider's cap waits for those under way, or is not sent.">
+    <Section
+      title="Monthly caps"
+      description="A request that could pass its provider's cap waits for those under way, or is not sent."
+    >
       <Card flush>
         <div className="rows">
           {providers.map((provider) => (

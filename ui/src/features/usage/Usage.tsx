@@ -93,8 +93,8 @@ function Month({ report }: { report: UsageReport }) {
         <DayChart month={report.month} days={report.days} measure={measure} />
         {total.unpriced_calls > 0 && (
           <p className="small muted">
-            The cost of {plural(total.unpriced_calls, "call")} is not known, as with a reply that was cut off or is under
-            way. Caps count the most that it can be.
+            The cost of {plural(total.unpriced_calls, "call")} is not known, as with a reply that was cut off or is
+            under way. Caps count the most that it can be.
           </p>
         )}
         {total.assumed_calls > 0 && (

@@ -18,7 +18,9 @@ export function tokensOf({ tokens, uncounted_calls }: Spend) {
 }
 
 export const amountOf = (spend: Spend, measure: Measure) =>
-  ({ cost: spend.unbounded_calls < spend.calls ? spend.at_most_usd : null, tokens: spend.tokens, calls: spend.calls })[measure];
+  ({ cost: spend.unbounded_calls < spend.calls ? spend.at_most_usd : null, tokens: spend.tokens, calls: spend.calls })[
+    measure
+  ];
 
 export const wordsOf = (spend: Spend, measure: Measure) =>
   ({ cost: costOf(spend), tokens: `${tokensOf(spend)} tokens`, calls: plural(spend.calls, "call") })[measure];

@@ -14,7 +14,8 @@ pub(super) fn out_of_jobs(study: &Study, now: Timestamp) -> Failure {
 }
 
 pub(super) fn exhausted(study: &Study, more: Amounts, left: Amounts) -> Failure {
-    let more = Amounts { cost_usd: (more.cost_usd * 100.0).ceil() / 100.0, ..more };
+    // Up to a whole cent, but not for an error of rounding.
+    let more = Amounts { cost_usd: (more.cost_usd * 100.0 - 1e-10).ceil() / 100.0, ..more };
     let (mut sentences, mut options) = (Vec::new(), Vec::new());
     let amounts = more.by_name().into_iter().zip(left.by_name()).zip(study.limit.by_name());
     for (((key, more), (_, left)), (_, limit)) in amounts.filter(|(((_, more), _), _)| *more > 0.0) {

@@ -2,7 +2,7 @@
 
 mod world;
 
-use study::{Amounts, Budget, CallRecord, Fact, Stage, Status};
+use study::{Amounts, Budget, CallRecord, CandidateStatus, Fact, Stage, Status};
 use world::{Hazards, World};
 
 const SEEDS: u64 = 1000;
@@ -29,6 +29,8 @@ fn no_budget_is_overshot_whatever_fails_and_whatever_the_user_does() {
             assert!(entered.cost_usd <= used.cost_usd + 1e-9, "seed {seed}: a request had no reservation");
             let has_ended = study.status.is_terminal();
             assert!(!has_ended || (entered.replies, entered.tokens) == (used.model_calls, used.tokens), "seed {seed}");
+            let is_unscored = study.candidates.values().any(|it| it.status == CandidateStatus::Built);
+            assert!(study.status != Status::BudgetExhausted || !is_unscored, "seed {seed}: a job's result is lost");
             let is_sealed = study.chosen.is_none() && study.verdict.is_none();
             assert!(study.status != Status::BudgetExhausted || is_sealed, "seed {seed}: the test rows were used");
         });

@@ -1,33 +1,25 @@
 //! Test connection: goes through the stages of a real call, and says where it fails and what would work.
 
+mod answers;
+
 use std::time::Instant;
 
 use host::Variables;
 use host::network::{self, CONNECT_TIMEOUT};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use study::{Code, Failure, Result, Spender};
 use utoipa::ToSchema;
 
 use crate::Providers;
-use crate::answer::Reader;
-use crate::call::{Request, Stops, invalid_output};
+use crate::call::Request;
 use crate::catalog::LIST_TIMEOUT;
 use crate::codex::codex_status;
 use crate::credentials::Key;
-use crate::errors::Fault;
 use crate::http::Endpoint;
 use crate::ledger::{Ledger, Payer};
 use crate::manage::{KeySource, ProviderDraft};
-use crate::session::{Session, Transport, Turn};
+use crate::session::{Session, Transport};
 use crate::settings::{Choice, Format, Stored, Structured};
-use crate::window;
-use crate::wire::{Dialect, Prompt};
-
-/// Enough for a reasoning model to think about a trivial question, and little enough to cost next to nothing.
-const PROBE_OUTPUT_TOKENS: u64 = 2048;
-/// A prompt for a script, and the script.
-const ROOMY_CONTEXT: u64 = 16_384;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -128,7 +120,7 @@ impl Providers {
             suggestion: None,
         };
         let payer = Payer { ledger, spender: Spender::ConnectionTest };
-        let mut test = Test { found, since: Instant::now(), sample, payer, on_progress };
+        let mut test = Test { found, since: Instant::now(), first_hop: Connection, sample, payer, on_progress };
         match test.run(self, target, variables).await {
             Ok(()) => ConnectionTest { ok: true, ..test.found },
             Err(Failure { code, message, hint }) => {
@@ -141,6 +133,8 @@ impl Providers {
 struct Test<'a> {
     found: ConnectionTest,
     since: Instant,
+    /// The stage that a server out of reach is put down to. A proxy does not say whose fault that is.
+    first_hop: StageName,
     sample: &'a Request,
     payer: Payer<'a>,
     on_progress: &'a (dyn Fn(&ConnectionTest) + Send + Sync),
@@ -168,10 +162,9 @@ impl Test<'_> {
 
     /// Where the code names a stage, that one failed, whichever was under way.
     fn fail(&mut self, under_way: StageName, failure: Failure) -> Failure {
-        let is_past_the_proxy = !matches!(under_way, StageName::Credential | StageName::Proxy);
         let name = match failure.code {
             Code::ProxyInvalid => StageName::Proxy,
-            Code::ProviderUnreachable if is_past_the_proxy => StageName::Connection,
+            Code::ProviderUnreachable if under_way != StageName::Credential => self.first_hop,
             Code::ProviderTls => StageName::Tls,
             Code::ProviderAuth => StageName::Authentication,
             _ => under_way,
@@ -243,10 +236,10 @@ impl Test<'_> {
         let (connection, url) = (endpoint.connection, endpoint.provider.url("models")?);
         let way = connection.way.shown().to_string();
         if connection.way.proxy.is_some() {
+            self.first_hop = StageName::Proxy;
             connection.reach(&url, CONNECT_TIMEOUT).await.map_err(|failure| self.fail(StageName::Proxy, failure))?;
             self.pass(StageName::Proxy, way);
-            // The next request marks this as failed if it does not get through.
-            self.pass(StageName::Connection, "The proxy passes requests on.");
+            self.mark(StageName::Connection, StageStatus::Skipped, "The proxy makes it.");
         } else {
             self.pass(StageName::Proxy, way);
             self.begin(StageName::Connection, "Connecting to the server.");
@@ -294,187 +287,5 @@ impl Test<'_> {
             "The server did not say whether it accepts the key.",
         );
         Ok(listed)
-    }
-
-    fn accept_credential(&mut self, session: &Session) {
-        let has_key = session.key.is_some() || session.provider.base_url.is_none();
-        let stage = &mut self.found.stages[StageName::Authentication as usize];
-        stage.status = StageStatus::Passed;
-        stage.message =
-            if has_key { "The server accepts the credential." } else { "The server needs no key." }.to_owned();
-    }
-
-    async fn generation(&mut self, session: &mut Session, listed: Option<Vec<String>>) -> Result<()> {
-        self.begin(StageName::Model, "Waiting for the model's answer to a short question.");
-        let (turn, answer) = self.probe(session).await.map_err(|failure| self.fail(StageName::Model, failure))?;
-        let provider = session.provider.clone();
-        let code = turn.fault.as_ref().map(|fault| fault.failure.code);
-        let mode_refused = turn.fault.as_ref().is_some_and(Fault::may_be_of_the_mode);
-        // A request that is turned down as malformed proves nothing: some services answer so to a wrong key.
-        let is_let_in = turn.exchange.status.is_some()
-            && matches!(code, Some(Code::ModelNotFound | Code::ProviderQuota | Code::ProviderRateLimited));
-        if turn.is_reply || is_let_in {
-            self.accept_credential(session);
-        }
-        let failure = match (turn.fault, answer) {
-            (Some(fault), _) if !turn.is_reply && !mode_refused => {
-                let mut failure = fault.failure;
-                if let Some(models) = listed.filter(|models| failure.code == Code::ModelNotFound && !models.is_empty())
-                {
-                    failure.hint = format!("It lists {}.", crate::errors::shortened(&models.join(", "), 300));
-                }
-                return Err(self.fail(StageName::Model, failure));
-            }
-            // A model that runs on in prose until the test's own limit was held to no schema.
-            (Some(_), _)
-                if code == Some(Code::OutputTruncated)
-                    && provider.max_output_tokens.is_none()
-                    && turn.exchange.text.trim_start().starts_with(char::is_alphabetic) =>
-            {
-                Some(invalid_output(&provider, "it is prose"))
-            }
-            (Some(fault), _) => Some(fault.failure),
-            (None, answer) => answer.err().map(|problem| invalid_output(&provider, &problem)),
-        };
-        let is_the_model =
-            |name: &String| name.trim_start_matches("models/") == provider.model.trim_start_matches("models/");
-        let small_window = turn.window.filter(|&window| window < ROOMY_CONTEXT);
-        let small_window = small_window
-            .map(|window| format!(" Its context of {window} tokens is too small for most studies. {}", window::ADVICE));
-        match listed {
-            _ if mode_refused => {
-                self.mark(StageName::Model, StageStatus::Skipped, "The request was turned down before the model ran.")
-            }
-            Some(models) if !models.is_empty() && !models.iter().any(is_the_model) => self.pass(
-                StageName::Model,
-                format!(
-                    "A model answered, though the server does not list \"{}\". It may have used another.",
-                    provider.model
-                ),
-            ),
-            _ => self.pass(StageName::Model, format!("The model answered.{}", small_window.unwrap_or_default())),
-        }
-        let Some(mut failure) = failure else {
-            let is_bare = serde_json::from_str::<serde::de::IgnoredAny>(&turn.exchange.text).is_ok();
-            let (enforced, message) = match provider.structured {
-                Structured::JsonSchema if is_bare => {
-                    (true, "The schema is enforced: the reply fits one that the prompt never mentioned.")
-                }
-                Structured::ToolCall if turn.called_tool => (true, "The model called the tool with valid arguments."),
-                _ => (
-                    false,
-                    "The reply is valid, but the server does not enforce the schema. Replies are checked and repaired here.",
-                ),
-            };
-            self.found.schema_enforced = Some(enforced);
-            self.pass(StageName::StructuredOutput, message);
-            return Ok(());
-        };
-        if failure.code == Code::StructuredOutputInvalid {
-            self.found.schema_enforced = Some(false);
-            failure.message = format!(
-                "The server answers, but ignores the schema in {} mode. {}",
-                provider.structured, failure.message
-            );
-        }
-        if failure.code == Code::StructuredOutputInvalid || mode_refused {
-            self.begin(StageName::StructuredOutput, "Trying the other modes.");
-            let found = self.find_working_mode(session).await;
-            self.found.suggestion = found.map_err(|failure| self.fail(StageName::StructuredOutput, failure))?;
-            if self.found.suggestion.is_some() {
-                self.accept_credential(session);
-            }
-            failure.hint = match self.found.suggestion {
-                Some(Suggestion { format, structured }) if format == provider.format => {
-                    format!("Use the mode {structured}, which works.")
-                }
-                Some(Suggestion { format, structured }) => {
-                    format!("Use the format {format} with the mode {structured}, which works.")
-                }
-                None => "No other structured mode works either. Choose another model or server.".to_owned(),
-            };
-        }
-        Err(self.fail(StageName::StructuredOutput, failure))
-    }
-
-    /// A server that takes a toy may still refuse a study's schema, its limit on output or its length.
-    async fn study_request(&mut self, session: &mut Session) -> Result<()> {
-        let stage = StageName::StructuredOutput;
-        self.begin(stage, "Waiting for the model's answer to a study's first request.");
-        let (prompt, mut dialect) = (self.sample.first_prompt(), Dialect::of(&session.provider));
-        let mut objection = None;
-        let turn = loop {
-            let turn = self.ask(session, &prompt, &mut dialect).await.map_err(|failure| self.fail(stage, failure))?;
-            match turn.fault {
-                Some(fault) if dialect.loosen(&session.provider, &fault) => {
-                    objection = objection.or(Some(fault.failure))
-                }
-                Some(fault) => return Err(self.fail(stage, fault.failure)),
-                None => break turn,
-            }
-        };
-        let doubt = match (objection, Reader::new(prompt.schema)?.read(&turn.exchange.text)) {
-            (Some(objection), _) => format!(
-                "The server refuses a study's schema in this mode, so studies go on in {} mode, with the schema in the prompt. {}",
-                dialect.mode, objection.message
-            ),
-            (None, Err(problem)) => format!(
-                "The server takes a study's schema, but the reply does not fit it: {problem}. Studies ask for repairs."
-            ),
-            (None, Ok(_)) => {
-                self.pass(stage, self.found.stages[stage as usize].message.clone());
-                return Ok(());
-            }
-        };
-        self.found.schema_enforced = Some(false);
-        self.pass(stage, doubt);
-        Ok(())
-    }
-
-    /// Asks again in the form that the server takes, if it objects to another.
-    async fn ask(&self, session: &mut Session, prompt: &Prompt<'_>, dialect: &mut Dialect) -> Result<Turn> {
-        loop {
-            let turn = session.ask(&self.payer, prompt, dialect, &|_| {}, &Stops::default()).await?;
-            if !turn.fault.as_ref().is_some_and(|fault| dialect.adapt(&session.provider, fault, turn.output_limit)) {
-                return Ok(turn);
-            }
-        }
-    }
-
-    /// Asks a question that says nothing of JSON, with a schema whose keys no model would choose by itself.
-    async fn probe(&self, session: &mut Session) -> Result<(Turn, Result<(), String>)> {
-        let schema = json!({
-            "type": "object",
-            "properties": {"city_zq": {"type": "string"}, "n": {"type": "integer"}},
-            "required": ["city_zq", "n"],
-            "additionalProperties": false
-        });
-        let question = "Name the capital of France and how many letters it has. Be brief.".to_owned();
-        let prompt = Prompt { system: "", turns: vec![question], schema_name: "answer", schema: &schema };
-        // A limit that the user set is sent as it is, so that the test shows if the server refuses it.
-        let limit = session.provider.max_output_tokens.unwrap_or(PROBE_OUTPUT_TOKENS);
-        let mut dialect = Dialect::of(&session.provider).limited_to(limit);
-        let turn = self.ask(session, &prompt, &mut dialect).await?;
-        let answer = Reader::new(&schema)?.read(&turn.exchange.text).map(drop);
-        Ok((turn, answer))
-    }
-
-    /// Tries the format's other modes, and then Chat Completions, which compatible servers do best.
-    async fn find_working_mode(&self, session: &mut Session) -> Result<Option<Suggestion>> {
-        let (format, tried) = (session.provider.format, session.provider.structured);
-        let mut candidates: Vec<_> =
-            format.modes().iter().filter(|&&mode| mode != tried).map(|&mode| (format, mode)).collect();
-        if matches!(format, Format::Responses | Format::AnthropicMessages) {
-            candidates.push((Format::ChatCompletions, Structured::JsonSchema));
-        }
-        // Nothing enforces a schema that is in the prompt, so those modes come last.
-        candidates.sort_by_key(|&(_, mode)| matches!(mode, Structured::JsonObject | Structured::Prompt));
-        for (format, structured) in candidates {
-            (session.provider.format, session.provider.structured) = (format, structured);
-            if let (Turn { fault: None, .. }, Ok(())) = self.probe(session).await? {
-                return Ok(Some(Suggestion { format, structured }));
-            }
-        }
-        Ok(None)
     }
 }
