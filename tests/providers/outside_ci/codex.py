@@ -38,6 +38,12 @@ def test_no_model_is_offered_a_tool(user, provider, add_codex):
         assert len(json.dumps(request.body)) < 4000
 
 
+def test_the_effort_reaches_the_server(user, provider, add_codex):
+    add_codex("--base-url", provider.url, "--model", "gpt-5.5", "--reasoning-effort", "xhigh")
+    user("provider", "test", "codex")
+    assert provider.requests[-1].body["reasoning"]["effort"] == "xhigh"
+
+
 def test_a_plan_is_repaired_and_counted(provider, add_codex, call):
     add_codex("--base-url", provider.url)
     provider.queue("not json")

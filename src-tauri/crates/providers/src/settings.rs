@@ -14,8 +14,8 @@ const DEFAULT_TIMEOUT_SECONDS: u64 = 900;
 const DEFAULT_MAX_OUTPUT_TOKENS: u64 = 32_768;
 /// The headers that the runtime sets itself.
 const OWN_HEADERS: [&str; 5] = ["host", "content-type", "content-length", "transfer-encoding", "anthropic-version"];
-/// Parts of the names of headers that carry a credential, which no file may hold.
-const SECRET_HEADERS: [&str; 6] = ["auth", "key", "token", "secret", "password", "cookie"];
+/// Words in the names of headers that carry a credential, which no file may hold.
+const SECRET_WORDS: [&str; 8] = ["authorization", "auth", "key", "apikey", "token", "secret", "password", "cookie"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -285,7 +285,7 @@ impl Provider {
                 return refuse("An extra header would replace one that the runtime sets.", "Leave it out.");
             }
             let is_a_key = ["bearer ", "basic ", "sk-"].iter().any(|start| value.to_lowercase().starts_with(start));
-            if is_a_key || SECRET_HEADERS.iter().any(|part| name.as_str().contains(part)) {
+            if is_a_key || name.as_str().split(['-', '_']).any(|word| SECRET_WORDS.contains(&word)) {
                 return refuse(
                     "An extra header looks like a credential, and keys are never written to a file. It was not stored.",
                     "Give the key in its own field.",

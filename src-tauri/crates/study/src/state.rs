@@ -199,7 +199,8 @@ impl Study {
             unavailable: charges().any(|charge| amount(charge).is_none()),
             ..exact
         };
-        let is_any = |pricing: &Pricing| charges().any(|charge| charge.pricing == *pricing);
+        let is_any =
+            |pricing: &Pricing| charges().any(|charge| charge.pricing == *pricing && charge.at_most_usd.is_some());
         match key {
             "model_calls" => {
                 Meter { known: used - self.calls_in_doubt as f64, unavailable: self.calls_in_doubt > 0, ..exact }

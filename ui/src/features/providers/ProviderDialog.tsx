@@ -49,7 +49,11 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
 
   function changeFormat(format: Format) {
     const structured = FORMATS[format].modes.find((mode) => mode === draft.structured) ?? "json_schema";
-    change({ format, structured, ...(format === "codex_cli" && { base_url: null, api_key: null, auth_env: null }) });
+    change({
+      format,
+      structured,
+      ...(format === "codex_cli" && { base_url: null, api_key: null, auth_env: null, headers: {} }),
+    });
   }
 
   const toTest = (draft: ProviderDraft) => [{ ...draft, name: draft.name || "new" }];

@@ -47,7 +47,7 @@ function CapForm({ provider, use }: { provider: ProviderView; use?: CapUse }) {
               label={provider.name}
               used={used}
               tone={used > 0.9 ? "warn" : "accent"}
-              text={`${use.used_usd > 0 ? costOf(use.spend) : formatCost(0)} of ${formatCost(use.cap_usd)} this month`}
+              text={`${use.used_usd > 0 ? costOf({ ...use.spend, unbounded_calls: 0 }) : formatCost(0)} of ${formatCost(use.cap_usd)} this month`}
             />
           ) : (
             provider.name

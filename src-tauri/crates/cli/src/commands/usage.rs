@@ -45,7 +45,9 @@ fn describe(UsageReport { spend, caps }: &UsageReport) -> String {
         ]
     };
     if !caps.is_empty() {
-        let rows = caps.iter().map(|cap| [cap.provider.clone(), dollars(cap.cap_usd), cost(&cap.spend)]);
+        let rows = caps
+            .iter()
+            .map(|cap| [cap.provider.clone(), dollars(cap.cap_usd), cost(&Spend { unbounded_calls: 0, ..cap.spend })]);
         parts.push(show::table(["Provider", "Monthly cap", "Used this month"], rows));
     }
     parts.join("\n")

@@ -32,7 +32,7 @@ pub(super) fn exhausted(study: &Study, more: Amounts, left: Amounts) -> Failure 
     }
     let hint = match study.run() {
         Some(_) => format!(
-            "Add at least that (`{}`) and resume, or finish with the best so far. The test rows are still sealed.",
+            "Add that and resume, or finish with the best so far. The test rows are still sealed. On the command line, use `budget RUN_ID {}`.",
             options.join(" ")
         ),
         None => "Planning has a fixed budget. Ask again, perhaps with a cheaper model.".to_owned(),
