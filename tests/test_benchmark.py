@@ -154,7 +154,7 @@ def test_a_trial_that_is_killed_resumes_in_its_slot_and_counts_once(agent, provi
     assert [it["run_id"] for it in report["trials"][:2]] == [it["run_id"] for it in slots.values()]
     assert [(it["outcome"], it["model_calls"]) for it in report["trials"]] == [("success", it) for it in (1, 2, 1)]
     assert report["valid"] and report["overall"]["tokens_unavailable"] and len(provider.requests) == 5
-    assert "| 4 | 480 or more | $0" in Path(report["folder"], "report.md").read_text()
+    assert r"| 4 | 480 or more | \$0 |" in Path(report["folder"], "report.md").read_text()
     assert agent("benchmark", path) == report and len(provider.requests) == 5
     assert len(agent("runs", "--archived")["items"]) == 3
 

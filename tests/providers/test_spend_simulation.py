@@ -1,4 +1,4 @@
-"""Runs, plans, a benchmark and connection tests spend side by side, while studies are cancelled and the runtime is killed.
+"""Runs, plans, a benchmark and connection tests spend side by side, amid cancels and kills of the runtime.
 
 The provider keeps its own bill. It bills each reply in full as soon as it begins, whether or not anyone reads it.
 `SPEND_SEEDS=50` runs more seeds.

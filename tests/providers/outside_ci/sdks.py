@@ -10,7 +10,12 @@ from scripted_provider import Reply, ScriptedProvider
 
 KEY = "sk-scripted-key-for-the-sdks"
 ANSWER = {"city": "Zürich", "letters": 6}
-SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}, "letters": {"type": "integer"}}}
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}, "letters": {"type": "integer"}},
+    "required": ["city", "letters"],
+    "additionalProperties": False,
+}
 ASK = [{"role": "user", "content": "Name a city."}]
 each_way = pytest.mark.parametrize(
     ("streams", "with_tool"), [(False, False), (False, True), (True, False), (True, True)]
