@@ -1526,6 +1526,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/privacy/sent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** All that a model is sent, by class, under the present settings. */
+        get: operations["what_is_sent"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/sign-in": {
         parameters: {
             query?: never;
@@ -2183,6 +2200,8 @@ export interface components {
             commonest?: components["schemas"]["ValueCount"][];
             /** @description In a column of mostly numbers, the first cells that are not, such as `<0.05`. They make it text. */
             not_numbers?: string[];
+            /** @description The codes, such as `-999`, that were found in it and read as missing values. */
+            missing_codes?: string[];
         };
         /** @enum {string} */
         ColumnType: "number" | "text" | "boolean" | "datetime";
@@ -2218,6 +2237,11 @@ export interface components {
             when: Record<string, never>;
             require: Record<string, never>;
         };
+        /**
+         * @description Where something that a model reads comes from.
+         * @enum {string}
+         */
+        ContentClass: "user_words" | "names_and_counts" | "model_words" | "cell_values" | "documents" | "job_output";
         Contract: {
             objective: string;
             /** @description Each input's name and its path, relative to the contract's file. In a plan, the attachment's name. */
@@ -2303,6 +2327,17 @@ export interface components {
         };
         /** @enum {string} */
         Difficulty: "easy" | "medium" | "hard";
+        /** @description All that a model is sent of one class. */
+        Disclosure: {
+            class: components["schemas"]["ContentClass"];
+            title: string;
+            /** @description The field of the settings that withholds it. Without one, it is always sent. */
+            setting?: string | null;
+            sent: boolean;
+            items: string[];
+            /** @description How the other settings narrow it at present. */
+            limit?: string | null;
+        };
         DoctorCheck: {
             /** @description `configuration`, `credentials`, `providers`, `network`, `python`, `sandbox` or `storage`. */
             name: string;
@@ -2450,6 +2485,7 @@ export interface components {
             /**
              * @default {
              *       "work_folder": null,
+             *       "cluster": null,
              *       "partition": null,
              *       "account": null,
              *       "time_minutes": null,
@@ -2782,6 +2818,8 @@ export interface components {
             /** @description Given a `challenge`: the SHA-256 of it, a space and the token. Only the runtime that gave the token knows this. */
             proof?: string | null;
         };
+        /** @enum {string} */
+        HiddenRows: "read" | "leave_out";
         Hit: {
             place: components["schemas"]["Place"];
             excerpt: string;
@@ -3233,6 +3271,24 @@ export interface components {
                 /** @description Whether the server holds the model to a schema. `None` if the test did not get that far. */
                 schema_enforced?: boolean | null;
                 suggestion?: components["schemas"]["ModeSuggestion"] | null;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_Disclosure: {
+            items: {
+                class: components["schemas"]["ContentClass"];
+                title: string;
+                /** @description The field of the settings that withholds it. Without one, it is always sent. */
+                setting?: string | null;
+                sent: boolean;
+                items: string[];
+                /** @description How the other settings narrow it at present. */
+                limit?: string | null;
             }[];
             has_more: boolean;
             /**
@@ -3707,18 +3763,23 @@ export interface components {
          * @enum {string}
          */
         Pricing: "known" | "free" | "assumed";
-        /** @description What the model sees, beyond the request, names, types, counts and a summary of the training rows. */
+        /** @description What a model may be sent, beyond your words, names and counts, and its own replies. */
         Privacy: {
             /**
-             * @description A few training rows, the ranges of numbers and the commonest labels.
+             * @description Values from the cells of tables.
              * @default true
              */
             sample_rows?: boolean;
             /**
-             * @description The end of what its own scripts print, and the notes that they leave.
+             * @description What jobs print and leave. It is sent only if all that the job could read may be sent too.
              * @default true
              */
             job_output?: boolean;
+            /**
+             * @description The contents of documents and decks. Left out, it is on only if both of the others are.
+             * @default true
+             */
+            documents?: boolean;
         };
         /** @description What an attachment holds, found without running or unpacking it. All its text is untrusted. */
         Profile: {
@@ -4102,6 +4163,11 @@ export interface components {
              * @default null
              */
             work_folder?: string | null;
+            /**
+             * @description One of the site's clusters, as for `sbatch --clusters`. Left out, that of this machine.
+             * @default null
+             */
+            cluster?: string | null;
             /** @default null */
             partition?: string | null;
             /** @default null */
@@ -4374,6 +4440,14 @@ export interface components {
              */
             sheet?: string | null;
             /**
+             * Format: int32
+             * @description Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
+             * @default null
+             */
+            table?: number | null;
+            /** @default null */
+            hidden_rows?: components["schemas"]["HiddenRows"] | null;
+            /**
              * Format: int64
              * @description The line or row that names the columns, counted from 1. With 0 there is none.
              * @default null
@@ -4399,15 +4473,34 @@ export interface components {
              */
             encoding?: string | null;
             /**
-             * @description More cells that mean "no value", such as `-999`.
+             * @description More cells that mean "no value", such as `-999`. A number matches however it is spelled.
              * @default []
              */
             missing?: string[];
+            /**
+             * @description The same for single columns, by name.
+             * @default {}
+             */
+            missing_in?: {
+                [key: string]: string[];
+            };
+            /**
+             * @description By column, the numbers that are values, though they look like codes or are listed under `missing`.
+             * @default {}
+             */
+            not_missing_in?: {
+                [key: string]: string[];
+            };
             /**
              * @description Columns to keep as text, whatever they look like.
              * @default []
              */
             text_columns?: string[];
+            /**
+             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10`, are the same number.
+             * @default []
+             */
+            number_columns?: string[];
             /**
              * @description Reads the cells that a short line lacks as missing values at its end.
              * @default false
@@ -4418,11 +4511,19 @@ export interface components {
              * @default false
              */
             as_file?: boolean;
+            /**
+             * Format: int32
+             * @description The edition of the rules to read by, so that an earlier study can be reproduced. Left out, the latest.
+             * @default null
+             */
+            rules?: number | null;
         };
         /** @description Why a table cannot be read, with the readings that the user may choose from. */
         TableProblem: {
             failure: components["schemas"]["Failure"];
             choices: components["schemas"]["TableChoice"][];
+            /** @description What else to try. The failure's hint has this, and the choices as a contract writes them. */
+            remedy?: string | null;
         };
         TableProfile: {
             /** Format: int64 */
@@ -4434,6 +4535,11 @@ export interface components {
             sheets: string[];
             /** @description The one of them that was read. */
             sheet?: string | null;
+            /**
+             * Format: int32
+             * @description The edition of the rules that it was read by. Absent, the first.
+             */
+            rules?: number | null;
         };
         /** @description The column to predict, or a list of them. */
         Targets: string | string[];
@@ -4665,6 +4771,7 @@ export type ComparedMetric = components['schemas']['ComparedMetric'];
 export type Comparison = components['schemas']['Comparison'];
 export type ConnectionTest = components['schemas']['ConnectionTest'];
 export type Constraint = components['schemas']['Constraint'];
+export type ContentClass = components['schemas']['ContentClass'];
 export type Contract = components['schemas']['Contract'];
 export type ContractBody = components['schemas']['ContractBody'];
 export type CrateFile = components['schemas']['CrateFile'];
@@ -4676,6 +4783,7 @@ export type DecimalMark = components['schemas']['DecimalMark'];
 export type Deliverable = components['schemas']['Deliverable'];
 export type Diagnostics = components['schemas']['Diagnostics'];
 export type Difficulty = components['schemas']['Difficulty'];
+export type Disclosure = components['schemas']['Disclosure'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
@@ -4701,6 +4809,7 @@ export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type FoundStudy = components['schemas']['FoundStudy'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
+export type HiddenRows = components['schemas']['HiddenRows'];
 export type Hit = components['schemas']['Hit'];
 export type Holdout = components['schemas']['Holdout'];
 export type Incident = components['schemas']['Incident'];
@@ -4744,6 +4853,7 @@ export type PageAuthority = components['schemas']['Page_Authority'];
 export type PageBenchmark = components['schemas']['Page_Benchmark'];
 export type PageCandidate = components['schemas']['Page_Candidate'];
 export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
+export type PageDisclosure = components['schemas']['Page_Disclosure'];
 export type PageEvent = components['schemas']['Page_Event'];
 export type PageExample = components['schemas']['Page_Example'];
 export type PageFoundPlugin = components['schemas']['Page_FoundPlugin'];
@@ -7414,7 +7524,7 @@ export interface operations {
     export_run: {
         parameters: {
             query?: {
-                /** @description With false, the inputs are left out, with the tables and published solvers that were made from them. */
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
                 inputs?: boolean;
             };
             header?: never;
@@ -7447,7 +7557,7 @@ export interface operations {
     preview_export: {
         parameters: {
             query?: {
-                /** @description With false, the inputs are left out, with the tables and published solvers that were made from them. */
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
                 inputs?: boolean;
             };
             header?: never;
@@ -8281,6 +8391,34 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Privacy"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    what_is_sent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Disclosure"];
                 };
             };
             /** @description A failure */

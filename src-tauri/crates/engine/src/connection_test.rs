@@ -1,7 +1,7 @@
 //! Test connection, with the request that a study begins with.
 
 use host::Variables;
-use providers::{ConnectionTest, Request, Target};
+use providers::{ConnectionTest, Providers, Request, Target};
 use study::{Failure, PlanSetup, Planning, Result, Route};
 
 use crate::Engine;
@@ -10,10 +10,10 @@ use crate::planner::{self, Next};
 /// A plan's first event, for a made-up table. It holds nothing of the user's.
 const SAMPLE_PLAN: &str = include_str!("../templates/sample_plan.json");
 
-fn sample_request() -> Result<Request> {
+fn sample_request(providers: &Providers) -> Result<Request> {
     let setup: PlanSetup = serde_json::from_str(SAMPLE_PLAN).map_err(Failure::internal)?;
     match planner::next(&setup, &Planning::default())? {
-        Next::Ask(prompt) => Ok(prompt.request(Route::Reasoning)),
+        Next::Ask(outline) => providers.request(Route::Reasoning, providers.gate().write(*outline)?),
         _ => Err(Failure::internal("The planner has nothing to ask the model.")),
     }
 }
@@ -26,6 +26,6 @@ impl Engine {
         variables: &Variables,
         on_progress: &(dyn Fn(&ConnectionTest) + Send + Sync),
     ) -> Result<ConnectionTest> {
-        Ok(self.providers.test(target, &sample_request()?, &self.ledger, variables, on_progress).await)
+        Ok(self.providers.test(target, &sample_request(&self.providers)?, &self.ledger, variables, on_progress).await)
     }
 }

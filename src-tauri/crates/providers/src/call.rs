@@ -29,11 +29,11 @@ const MOST_BUSY_ATTEMPTS: u32 = 60;
 
 #[derive(Debug, Clone)]
 pub struct Request {
-    pub route: Route,
-    pub system: String,
-    pub prompt: String,
-    pub schema_name: String,
-    pub schema: Value,
+    pub(crate) route: Route,
+    pub(crate) system: String,
+    pub(crate) prompt: String,
+    pub(crate) schema_name: String,
+    pub(crate) schema: Value,
 }
 
 /// The route's first choice, and the most that the first request to it can take.

@@ -7,6 +7,7 @@ mod check;
 mod codex;
 mod credentials;
 mod errors;
+mod gated;
 mod http;
 mod ledger;
 mod manage;
@@ -38,6 +39,7 @@ use settings::ProviderSettings;
 pub struct Providers {
     folders: Folders,
     settings: Settings,
+    gate: gate::Gate,
     keyring: Keyring,
     pace: pace::Pace,
     /// In place of those in the settings.
@@ -49,6 +51,7 @@ impl Providers {
         Self {
             folders: folders.clone(),
             settings: Settings::new(folders),
+            gate: gate::Gate::new(folders),
             keyring: Keyring::new(folders),
             pace: pace::Pace::default(),
             fixed_routes: None,

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use csv::ByteRecord;
-use study::TableOptions;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
-use wide::u8x16;
 
 use super::date::Moment;
 use super::number::{Number, with_plain_point};
@@ -33,30 +31,16 @@ pub enum Cell {
     Text,
 }
 
-pub struct CellReader<'a> {
-    also_missing: &'a [String],
+#[derive(Default)]
+pub struct CellReader {
     pub scratch: Vec<u8>,
 }
 
-impl<'a> CellReader<'a> {
-    pub fn new(options: &'a TableOptions) -> Self {
-        Self { also_missing: &options.missing, scratch: Vec::new() }
-    }
-
-    pub fn plain() -> Self {
-        Self { also_missing: &[], scratch: Vec::new() }
-    }
-
-    /// Whether a trimmed cell is missing even in a column that is kept as text.
-    #[inline]
-    pub fn is_absent(&self, cell: &[u8]) -> bool {
-        cell.is_empty() || self.also_missing.iter().any(|marker| *marker.as_bytes() == *with_plain_point(cell))
-    }
-
+impl CellReader {
     /// `cell` is trimmed. Looking for dates is slow, and pointless in a column that already holds words.
     #[inline]
     pub fn classify(&mut self, cell: &[u8], may_be_date: bool) -> Cell {
-        if self.is_absent(cell) {
+        if cell.is_empty() {
             return Cell::Missing;
         }
         if let [b'0', b'0'..=b'9', rest @ ..] = cell
@@ -89,21 +73,8 @@ fn classify_word(cell: &[u8], may_be_date: bool) -> Cell {
     may_be_date.then(|| Moment::parse(cell)).flatten().map_or(Cell::Text, Cell::Moment)
 }
 
-/// Whether a cell is longer than any marker or `-infinity`, and soon has a letter that no number has. `onwards` runs
-/// past its end.
-#[inline]
-pub fn is_surely_text(onwards: &[u8], length: usize) -> bool {
-    let Some(&start) = onwards.first_chunk().filter(|_| length > "-infinity".len()) else { return false };
-    let lower = u8x16::from_array(start) | u8x16::splat(0x20);
-    let place = lower - u8x16::splat(b'a');
-    let letters = place.min(u8x16::splat(25)).simd_eq(place).to_bitmask();
-    let exponents = (lower | u8x16::splat(1)).simd_eq(u8x16::splat(b'e')).to_bitmask();
-    let has_letter = letters & !exponents & ((1 << length.min(16)) - 1) != 0;
-    has_letter && start[0].is_ascii_graphic() && onwards[length - 1].is_ascii_graphic()
-}
-
 pub fn classify(cell: &[u8]) -> Cell {
-    CellReader::plain().classify(trim(cell), true)
+    CellReader::default().classify(trim(cell), true)
 }
 
 /// Whether a cell holds a value that a column's name seldom is.

@@ -1,8 +1,8 @@
 //! Seeded properties of packing, paths and tables, and the limits that only the library can reach cheaply.
 
+mod codes;
 mod packing;
 mod paths;
-mod quick_path;
 mod tables;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use futures_util::future::BoxFuture;
-use providers::{Outcome, Payer, Purse, Request, Stops};
+use providers::{Outcome, Payer, Purse, Stops};
 use serde_json::Value;
 use study::{Allowance, Bound, CallRecord, Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result, Spender};
 use tokio::sync::oneshot;
@@ -12,7 +12,6 @@ use tokio::task::block_in_place;
 use super::Context;
 use crate::decide::Claim;
 use crate::driver::Message;
-use crate::prompts::Prompt;
 
 /// A preview shows the end of a longer reply.
 const LIVE_BYTES: usize = 64 << 10;
@@ -56,7 +55,7 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
 
 async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
     let engine = &context.engine;
-    let request: Request = context.blobs().read_json::<Prompt>(&call.prompt)?.request(call.route);
+    let request = engine.providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
     let key = (context.study.id.clone(), call.id.clone());
     let on_text = |text: &str| {
         let mut replies = engine.live_replies.lock();

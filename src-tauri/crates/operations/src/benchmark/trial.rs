@@ -42,11 +42,11 @@ impl Bench {
         let _lock = lock(data, "runtime.lock")?;
         Given::keep_from_now_on(&folders)?;
         let mut engine = Engine::open(&folders).await?;
-        engine.settings.update(|privacy| Ok(std::mem::replace(privacy, spec.privacy.clone())))?;
         engine.settings.update(|execution| Ok(std::mem::replace(execution, spec.execution.clone())))?;
         // Its requests go into the owner's ledger, so they count towards Usage and caps however the trial ends.
         let own = Arc::get_mut(&mut engine).ok_or_else(|| Failure::internal("A new engine is shared."))?;
-        (own.providers, own.ledger) = (owner.providers.clone().with_routes(spec.routes.clone()), owner.ledger.clone());
+        own.providers = owner.providers.clone().with_routes(spec.routes.clone()).narrowed(spec.privacy);
+        own.ledger = owner.ledger.clone();
         for pin in &task.contract.plugins {
             block_in_place(|| engine.install_plugin(&owner.plugins.package(&pin.sha256)?))?;
             engine.enable_plugin(&pin.name, true, variables).await?;
