@@ -32,10 +32,16 @@ def test_no_model_is_offered_a_tool(user, provider, add_codex):
     for model in ["", "scripted", *user("provider", "models", "codex")["items"]]:
         user("provider", "edit", "codex", "--model", model)
         assert user("provider", "test", "codex")["schema_enforced"]
-        request = provider.requests[-1]
+        request = provider.requests[-2]
         assert request.body["model"] == model or not model
         assert not request.body.get("tools") and {item["type"] for item in request.body["input"]} == {"message"}
         assert len(json.dumps(request.body)) < 4000
+
+
+def test_the_effort_reaches_the_server(user, provider, add_codex):
+    add_codex("--base-url", provider.url, "--model", "gpt-5.5", "--reasoning-effort", "xhigh")
+    user("provider", "test", "codex")
+    assert provider.requests[-1].body["reasoning"]["effort"] == "xhigh"
 
 
 def test_a_plan_is_repaired_and_counted(provider, add_codex, call):

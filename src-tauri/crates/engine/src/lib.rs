@@ -7,6 +7,7 @@
 #![recursion_limit = "256"]
 
 mod classes;
+mod connection_test;
 mod control;
 pub mod decide;
 mod delivery;
@@ -18,6 +19,7 @@ mod figure;
 mod inputs;
 mod intake;
 mod kinds;
+mod ledger;
 mod planner;
 mod plugins;
 mod prompts;
@@ -38,7 +40,7 @@ use attachments::Staging;
 use host::{Folders, Settings, Variables};
 use jobs::{Environments, Executor};
 use parking_lot::Mutex;
-use providers::Providers;
+use providers::{Ledger, Providers};
 use store::Store;
 use study::Result;
 use tokio::sync::Semaphore;
@@ -62,6 +64,7 @@ pub struct Engine {
     pub store: Store,
     pub staging: Staging,
     pub providers: Providers,
+    pub ledger: Ledger,
     pub plugins: ::plugins::Library,
     pub executor: Executor,
     environments: Environments,
@@ -82,13 +85,14 @@ impl Engine {
     /// The caller holds the data directory's lock. Studies that a crash cut off become `INTERRUPTED`.
     pub async fn open(folders: &Folders) -> Result<Arc<Self>> {
         let store = Store::open(folders)?;
-        let ledger = store.clone();
+        let ledger = ledger::kept_in(store.clone());
         let engine = Arc::new(Self {
             folders: folders.clone(),
             settings: Settings::new(folders),
             store,
             staging: Staging::open(folders)?,
-            providers: Providers::new(folders).with_ledger(move |provider| ledger.spent_this_month(provider)),
+            providers: Providers::new(folders),
+            ledger,
             plugins: ::plugins::Library::new(folders),
             executor: Executor::new(folders),
             environments: Environments::new(folders),

@@ -2,7 +2,6 @@
 
 mod answer;
 mod call;
-mod cap;
 mod catalog;
 mod check;
 mod codex;
@@ -10,24 +9,27 @@ mod credentials;
 mod errors;
 mod gated;
 mod http;
+mod ledger;
 mod manage;
+mod pace;
 mod prices;
 mod schema;
 mod session;
 mod settings;
+mod window;
 mod wire;
 
 use host::{Folders, Settings};
 use study::Result;
 
-pub use call::{Outcome, Quote, Request};
+pub use call::{Outcome, Purse, Quote, Request, Stops};
 pub use catalog::{LocalServer, Preset, presets};
-pub use check::{ConnectionTest, Stage, StageName, StageStatus, Suggestion};
+pub use check::{ConnectionTest, Stage, StageName, StageStatus, Suggestion, Target};
 pub use codex::{CodexStatus, codex_status};
+pub use ledger::{Book, Ledger, Payer};
 pub use manage::{KeySource, KeyStatus, ProviderDraft, ProviderView};
-pub use prices::Rates;
 pub use session::Exchange;
-pub use settings::{Choice, Format, Price, Provider, RouteSetting, Routes, Structured};
+pub use settings::{Choice, Effort, Format, Price, Provider, RouteSetting, Routes, Structured};
 
 use credentials::Keyring;
 use settings::ProviderSettings;
@@ -39,7 +41,7 @@ pub struct Providers {
     settings: Settings,
     gate: gate::Gate,
     keyring: Keyring,
-    caps: cap::Caps,
+    pace: pace::Pace,
     /// In place of those in the settings.
     fixed_routes: Option<Routes>,
 }
@@ -51,18 +53,12 @@ impl Providers {
             settings: Settings::new(folders),
             gate: gate::Gate::new(folders),
             keyring: Keyring::new(folders),
-            caps: cap::Caps::default(),
+            pace: pace::Pace::default(),
             fixed_routes: None,
         }
     }
 
-    /// `spent_this_month` gives the US dollars spent at the provider of a name, which its cap is held against.
-    pub fn with_ledger(mut self, spent_this_month: impl Fn(&str) -> Result<f64> + Send + Sync + 'static) -> Self {
-        self.caps.ledger = Some(std::sync::Arc::new(spent_this_month));
-        self
-    }
-
-    /// The same providers, keys and caps, serving these routes whatever the settings say.
+    /// The same providers and keys, serving these routes whatever the settings say.
     pub fn with_routes(self, routes: Routes) -> Self {
         Self { fixed_routes: Some(routes), ..self }
     }

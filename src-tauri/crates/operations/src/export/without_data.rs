@@ -107,6 +107,7 @@ impl WithoutData {
             }
             kept @ (Proposed(_)
             | Slept { .. }
+            | RuntimeStopped {}
             | Steered { .. }
             | BudgetIncreased { .. }
             | QuestionAsked(_)
@@ -118,6 +119,7 @@ impl WithoutData {
             | JobQueued { .. }
             | JobRunning { .. }
             | CallStarted(_)
+            | CallReserved { .. }
             | ContextReduced { .. }
             | SearchEnded { .. }
             | Chosen { .. }
