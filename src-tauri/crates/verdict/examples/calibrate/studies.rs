@@ -82,8 +82,8 @@ impl<'a> Study<'a> {
         used.filter(|_| self.pixels.is_empty()).map(numbers).chain(pixels).collect()
     }
 
-    /// Every row's prediction by the best of several predictors on the validation rows: the nearest training row in all
-    /// features or in one, which makes the most of any leak, the mean of the five nearest, and sums of lines or curves.
+    /// Every row's prediction by the best of several predictors on the validation rows: the nearest training row, which
+    /// makes the most of any leak, and the mean of the five nearest, in all features or in one, and sums of lines or curves.
     fn predictions(&self, split: &Split, left_out: &[String]) -> Vec<f64> {
         let y = self.table.column("y").expect("a target").numbers(&Vec::from_iter(0..self.table.rows()));
         let features = self.features(left_out, &split.train, &y);
@@ -116,7 +116,7 @@ impl<'a> Study<'a> {
             [nearest(&features, 1), nearest(&features, 5), sum_of(&terms[..=features.len()]), sum_of(&terms)];
         candidates
             .into_iter()
-            .chain(features.chunks(1).take(2).map(|one| nearest(one, 1)))
+            .chain(features.chunks(1).take(2).flat_map(|one| [nearest(one, 1), nearest(one, 5)]))
             .min_by(|a, b| error(a).total_cmp(&error(b)))
             .expect("a candidate")
     }
