@@ -1,22 +1,10 @@
-//! Test connection, with the request that a study begins with.
+//! Test connection, paid through the engine's ledger.
 
 use host::Variables;
-use providers::{ConnectionTest, Providers, Request, Target};
-use study::{Failure, PlanSetup, Planning, Result, Route};
+use providers::{ConnectionTest, Target};
+use study::Result;
 
 use crate::Engine;
-use crate::planner::{self, Next};
-
-/// A plan's first event, for a made-up table. It holds nothing of the user's.
-const SAMPLE_PLAN: &str = include_str!("../templates/sample_plan.json");
-
-fn sample_request(providers: &Providers) -> Result<Request> {
-    let setup: PlanSetup = serde_json::from_str(SAMPLE_PLAN).map_err(Failure::internal)?;
-    match planner::next(&setup, &Planning::default())? {
-        Next::Ask(outline) => providers.request(Route::Reasoning, providers.gate().write(*outline)?),
-        _ => Err(Failure::internal("The planner has nothing to ask the model.")),
-    }
-}
 
 impl Engine {
     /// `on_progress` gets the test as it stands whenever a stage begins. Dropping the future ends the test.
@@ -26,6 +14,6 @@ impl Engine {
         variables: &Variables,
         on_progress: &(dyn Fn(&ConnectionTest) + Send + Sync),
     ) -> Result<ConnectionTest> {
-        Ok(self.providers.test(target, &sample_request(&self.providers)?, &self.ledger, variables, on_progress).await)
+        Ok(self.providers.test(target, &self.ledger, variables, on_progress).await)
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use study::Result;
 
-use crate::{Class, Privacy};
+use crate::privacy::{Class, Privacy};
 
 /// Fills in the template of a name. As a plain function it can bring no value of its own past the gate.
 pub type Render = fn(&str, &Value) -> Result<String>;
@@ -56,7 +56,7 @@ impl Content {
     pub(crate) fn pass(self, privacy: Privacy, holds: &mut BTreeSet<Class>) -> Result<Option<Value>> {
         let mut pass = |node| Self(node).pass(privacy, holds);
         Ok(match self.0 {
-            Node::Value(classes, _) if !classes.iter().all(|&class| privacy.allows(class)) => None,
+            Node::Value(classes, _) if !privacy.allows_all(&classes) => None,
             Node::Value(classes, value) => {
                 holds.extend(classes.into_iter().filter(|_| !value.is_null()));
                 Some(value)

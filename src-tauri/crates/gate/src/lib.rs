@@ -3,9 +3,27 @@
 //! All that a model is to read is given as [`Content`], in which each value names the classes that it may hold. The
 //! gate leaves out what the user withholds, and writes a [`Prompt`] from the rest. A provider takes only what the
 //! gate has [`Released`], and nothing else can make one of those.
+//!
+//! # Conversations
+//!
+//! A conversation is a [`Briefing`] and a list of [`ChatMessage`]s, which its log stores one by one and only appends
+//! to. Nothing is left out when a message is stored: each [`MessagePart`] keeps its classes and its stand-ins.
+//! [`Gate::release_chat`] judges the whole history anew for each turn, so a switch that is turned off withholds earlier
+//! parts too, and one that is turned on again brings them back.
+//!
+//! A model can repeat whatever it has read, in its text, its code and its reasoning. So an [`AssistantTurn`] holds the
+//! classes of all that was sent for it, and is withheld whole if one of them is. A note stands in its place, and the
+//! results of its calls follow as text, as far as they are allowed. A part that repeats a turn, as a summary or an
+//! error that quotes arguments does, must be given [`AssistantTurn::classes`].
+//!
+//! The gate also puts a history in the order that services demand. Results follow their turn in the order of its
+//! calls, before any user's message that came meanwhile. A call without a result gets an error, and a result without
+//! a call becomes text. Each turn, and the one that is asked for, must follow a user's message or a call.
 
 mod content;
+mod history;
 mod privacy;
+mod release;
 
 use std::collections::BTreeSet;
 
@@ -15,7 +33,9 @@ use serde_json::Value;
 use study::{Code, Failure, Result};
 
 pub use content::{Content, Render};
+pub use history::{AssistantTurn, Briefing, ChatMessage, MessagePart, Picture, Piece, Tool, ToolCall};
 pub use privacy::{Class, Disclosure, Privacy};
+pub use release::{Heard, ReleasedChat, Round, ToolOutput};
 
 /// Reads the settings anew each time, so a change applies to the next prompt. It can be narrowed, and never widened.
 #[derive(Debug, Clone)]
@@ -78,7 +98,7 @@ impl Gate {
     /// A prompt is committed before it is sent, and the settings may have changed in between.
     pub fn release(&self, prompt: Prompt) -> Result<Released> {
         let privacy = self.privacy()?;
-        if prompt.holds.iter().all(|&class| privacy.allows(class)) {
+        if privacy.allows_all(&prompt.holds) {
             return Ok(Released(prompt));
         }
         Err(Failure::new(
@@ -86,6 +106,10 @@ impl Gate {
             "The prompt was not sent: it holds something that the privacy settings now withhold.",
             "Resume, or ask again. The next prompt follows the new settings.",
         ))
+    }
+
+    pub fn release_chat(&self, briefing: &Briefing, history: &[ChatMessage]) -> Result<ReleasedChat> {
+        ReleasedChat::new(self.privacy()?, briefing, history)
     }
 }
 

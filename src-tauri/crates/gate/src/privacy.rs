@@ -24,6 +24,10 @@ pub enum Class {
 impl Class {
     pub const ALL: [Self; 6] =
         [Self::UserWords, Self::NamesAndCounts, Self::ModelWords, Self::CellValues, Self::Documents, Self::JobOutput];
+
+    pub(crate) fn can_be_withheld(self) -> bool {
+        Privacy::default().switch(self).is_some()
+    }
 }
 
 /// What a model may be sent, beyond your words, names and counts, and its own replies.
@@ -87,7 +91,15 @@ impl Privacy {
         }
     }
 
-    pub(crate) fn allows(self, class: Class) -> bool {
+    pub fn every_choice() -> impl Iterator<Item = Self> {
+        (0..8).map(|bits| Self { sample_rows: bits & 1 > 0, documents: bits & 2 > 0, job_output: bits & 4 > 0 })
+    }
+
+    pub(crate) fn allows_all<'a>(self, classes: impl IntoIterator<Item = &'a Class>) -> bool {
+        classes.into_iter().all(|&class| self.allows(class))
+    }
+
+    fn allows(self, class: Class) -> bool {
         self.switch(class).is_none_or(|(_, is_on)| is_on)
     }
 
@@ -148,8 +160,11 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
         ),
         Class::ModelWords => (
             "The model's own replies",
-            &["Its plans, scripts and approaches, also from a study that you follow up or pick. They can repeat what \
-               it was shown when it wrote them."],
+            &[
+                "Its plans, scripts and approaches, also from a study that you follow up or pick. They can repeat what \
+                 it was shown when it wrote them.",
+                "Its earlier turns in a conversation, except those that it wrote after reading what you now withhold.",
+            ],
         ),
         Class::CellValues => (
             "Sample rows",

@@ -6,17 +6,16 @@ use futures_util::future::BoxFuture;
 use host::Variables;
 use serde_json::{Value, json};
 use study::{Allowance, Bound, CallRecord, Code, Failure, Result, Route};
-use tokio_util::sync::CancellationToken;
 
 use crate::Providers;
-use crate::answer::Reader;
-use crate::errors::{Fault, shortened, stopped};
+use crate::errors::{Fault, invalid_output, shortened};
 use crate::ledger::Payer;
 use crate::pace::Slot;
 use crate::prices::Tariff;
-use crate::session::{Exchange, Session, Turn, bound};
+use crate::session::{Attempt, Exchange, Session, bound};
 use crate::settings::{Choice, Provider};
-use crate::wire::{Dialect, Prompt};
+use crate::stops::Stops;
+use crate::wire::{Dialect, Outgoing};
 
 const MOST_ATTEMPTS: u32 = 3;
 const MOST_REPAIRS: u32 = 2;
@@ -27,13 +26,40 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const BUSY_PATIENCE: Duration = Duration::from_secs(60);
 const MOST_BUSY_ATTEMPTS: u32 = 60;
 
-#[derive(Debug, Clone)]
-pub struct Request {
-    pub(crate) route: Route,
-    pub(crate) system: String,
-    pub(crate) prompt: String,
-    pub(crate) schema_name: String,
-    pub(crate) schema: Value,
+/// What a call is for: a structured answer, or a turn of a conversation.
+pub(crate) trait Errand: Sync {
+    type Answer: Send;
+
+    fn route(&self) -> Route;
+
+    fn dialect(&self, provider: &Provider) -> Dialect {
+        Dialect::of(provider)
+    }
+
+    fn outgoing(&self, provider: &Provider, dialect: &Dialect) -> Outgoing;
+
+    /// Whether there is a way to ask less of a server that has turned `sent` down.
+    fn give_way(&self, provider: &Provider, dialect: &mut Dialect, sent: &Outgoing, fault: &Fault) -> bool;
+
+    /// The error says what is wrong, for the user and for the model that is to repair it.
+    fn read(
+        &self,
+        provider: &Provider,
+        dialect: &Dialect,
+        sent: &Outgoing,
+        attempt: &Attempt,
+    ) -> Result<Self::Answer, String>;
+
+    /// Whether a failed attempt led to a change that is worth another request.
+    fn correct(&self, provider: &Provider, dialect: &mut Dialect, sent: &Outgoing, attempt: &Attempt) -> bool {
+        if attempt.missed_tools {
+            dialect.by_action = provider.tool_mode.is_none();
+            return dialect.by_action;
+        }
+        attempt.fault.as_ref().is_some_and(|fault| {
+            dialect.adapt(provider, fault, attempt.output_limit) || self.give_way(provider, dialect, sent, fault)
+        })
+    }
 }
 
 /// The route's first choice, and the most that the first request to it can take.
@@ -51,71 +77,50 @@ pub trait Purse: Sync {
     fn cover(&self, spent: Allowance, bound: Bound) -> BoxFuture<'_, Result<Bound>>;
 }
 
-#[derive(Debug, Clone)]
-pub struct Stops {
-    /// Hangs up at once.
-    pub abandon: CancellationToken,
-    /// Lets the reply that is under way arrive, and sends nothing more. It follows `abandon`.
-    pub wind_down: CancellationToken,
-}
-
-impl Default for Stops {
-    fn default() -> Self {
-        let abandon = CancellationToken::new();
-        Self { wind_down: abandon.child_token(), abandon }
-    }
-}
-
 #[derive(Debug)]
-pub struct Outcome {
-    pub answer: Result<Value>,
+pub struct CallResult<T = Value> {
+    pub answer: Result<T>,
     pub record: CallRecord,
     /// `{exchanges: [Exchange]}`.
     pub transcript: Value,
 }
 
-impl Request {
-    pub(crate) fn first_prompt(&self) -> Prompt<'_> {
-        Prompt {
-            system: &self.system,
-            turns: vec![self.prompt.clone()],
-            schema_name: &self.schema_name,
-            schema: &self.schema,
-        }
-    }
-}
-
 impl Providers {
-    pub fn quote(&self, request: &Request) -> Result<Quote> {
-        let settings = self.read()?;
-        let stored = settings.resolve(&settings.route(request.route)?.first)?;
+    pub(crate) fn first_dialect(&self, errand: &impl Errand, provider: &Provider) -> Dialect {
+        let mut dialect = errand.dialect(provider);
+        dialect.by_action |= provider.tool_mode.is_none() && self.servers.of(provider).ignores_tools;
+        dialect
+    }
+
+    pub(crate) fn quote_errand(&self, errand: &impl Errand) -> Result<Quote> {
+        let stored = self.first_choice(errand.route())?;
+        let dialect = self.first_dialect(errand, &stored.provider);
         let bound =
-            bound(&stored.provider, &Tariff::of(&stored), &request.first_prompt(), &Dialect::of(&stored.provider));
+            bound(&stored.provider, &Tariff::of(&stored), &errand.outgoing(&stored.provider, &dialect), &dialect);
         Ok(Quote { provider: stored.provider.name, model: stored.provider.model, bound })
     }
 
-    /// However it ends, its record has a charge for each line that it left in the ledger.
-    pub async fn call(
+    pub(crate) async fn run_errand<E: Errand>(
         &self,
-        request: &Request,
+        errand: &E,
         payer: &Payer<'_>,
         purse: &dyn Purse,
         variables: &Variables,
         on_text: &(dyn Fn(&str) + Send + Sync),
         stops: &Stops,
-    ) -> Outcome {
+    ) -> CallResult<E::Answer> {
         let started = Instant::now();
         let (record, exchanges) = (CallRecord::of_charges("", "", []), Vec::new());
-        let mut call = Call { providers: self, request, payer, purse, variables, on_text, stops, record, exchanges };
+        let mut call = Call { providers: self, errand, payer, purse, variables, on_text, stops, record, exchanges };
         let answer = call.follow_route().await;
         let record = CallRecord { latency_ms: started.elapsed().as_millis() as u64, ..call.record };
-        Outcome { answer, record, transcript: json!({"exchanges": call.exchanges}) }
+        CallResult { answer, record, transcript: json!({"exchanges": call.exchanges}) }
     }
 }
 
-struct Call<'a> {
+struct Call<'a, E> {
     providers: &'a Providers,
-    request: &'a Request,
+    errand: &'a E,
     payer: &'a Payer<'a>,
     purse: &'a dyn Purse,
     variables: &'a Variables,
@@ -160,35 +165,48 @@ fn following(earlier: &Failure, failure: Failure) -> Failure {
     Failure { message: format!("{} Before that: {}", failure.message, earlier.message), ..failure }
 }
 
-impl Call<'_> {
-    async fn follow_route(&mut self) -> Result<Value> {
-        let reader = Reader::new(&self.request.schema)?;
-        let route = self.providers.read()?.route(self.request.route)?.clone();
-        let mut answer = self.ask(&route.first, &reader, route.fallbacks.is_empty()).await;
+/// A full context stays the cause when a fallback fails too, since the caller can mend that by itself.
+fn after_fallback(earlier: &Failure, failure: Failure) -> Failure {
+    if earlier.code == Code::ContextTooLong && ![Code::BudgetExhausted, Code::JobStopped].contains(&failure.code) {
+        return Failure { message: format!("{} After that: {}", earlier.message, failure.message), ..earlier.clone() };
+    }
+    following(earlier, failure)
+}
+
+impl<E: Errand> Call<'_, E> {
+    async fn follow_route(&mut self) -> Result<E::Answer> {
+        let route = self.providers.read()?.route(self.errand.route())?.clone();
+        let mut answer = self.ask(&route.first, route.fallbacks.is_empty()).await;
         for (number, choice) in (1..).zip(&route.fallbacks) {
-            let Err(earlier) = answer.as_ref() else { break };
+            let Some(earlier) = answer.as_ref().err().cloned() else { break };
             if earlier.code == Code::BudgetExhausted || self.stops.wind_down.is_cancelled() {
                 break;
             }
             self.record.fallback = true;
             let is_last = number == route.fallbacks.len();
-            answer = self.ask(choice, &reader, is_last).await.map_err(|failure| following(earlier, failure));
+            answer = self.ask(choice, is_last).await.map_err(|failure| after_fallback(&earlier, failure));
         }
         answer
     }
 
-    async fn ask(&mut self, choice: &Choice, reader: &Reader<'_>, is_last: bool) -> Result<Value> {
+    async fn ask(&mut self, choice: &Choice, is_last: bool) -> Result<E::Answer> {
         let stored = self.providers.read()?.resolve(choice)?;
         (self.record.provider, self.record.model) = (stored.provider.name.clone(), stored.provider.model.clone());
-        let mut session = self.unless_stopped(self.providers.open(stored, None, self.variables)).await??;
+        let mut session = self.stops.unless_wound_down(self.providers.open(stored, None, self.variables)).await??;
         // A fallback is there to be asked while the choice before it is busy.
         let patience = if is_last { BUSY_PATIENCE.min(session.provider.timeout()) } else { Duration::ZERO };
 
-        let (mut prompt, mut dialect) = (self.request.first_prompt(), Dialect::of(&session.provider));
+        let mut dialect = self.providers.first_dialect(self.errand, &session.provider);
+        // Only the last reply is shown back, with what is wrong with it, so that a repair fits a small context.
+        let mut to_repair = None::<(String, String)>;
         let mut purpose = if self.record.fallback { "fallback" } else { "answer" };
         let (mut attempts, mut repairs, mut earlier) = (Attempts::default(), 0, None::<Failure>);
         loop {
-            let (turn, slot) = match (self.send(&mut session, &prompt, &dialect).await, earlier) {
+            let mut outgoing = self.errand.outgoing(&session.provider, &dialect);
+            if let Some((reply, problem)) = &to_repair {
+                outgoing.ask_again(reply, problem);
+            }
+            let (attempt, slot) = match (self.send(&mut session, &outgoing, &dialect).await, earlier) {
                 (Ok(sent), _) => sent,
                 // An outage that has used up the budget is still an outage.
                 (Err(refusal), Some(fault))
@@ -201,12 +219,12 @@ impl Call<'_> {
             };
             let provider = &session.provider;
             self.record.repairs += u32::from(purpose == "repair");
-            let mut exchange = Exchange { purpose: purpose.to_owned(), ..turn.exchange };
+            let mut exchange = Exchange { purpose: purpose.to_owned(), ..attempt.exchange.clone() };
             purpose = "retry";
 
-            let Some(fault) = turn.fault else {
+            let Some(fault) = &attempt.fault else {
                 slot.answered();
-                let answer = reader.read(&exchange.text);
+                let answer = self.errand.read(provider, &dialect, &outgoing, &attempt);
                 exchange.failure = answer.as_ref().err().map(|problem| invalid_output(provider, problem));
                 let text = shortened(exchange.text.trim(), 4000);
                 self.exchanges.push(exchange);
@@ -216,36 +234,30 @@ impl Call<'_> {
                     Err(problem) => problem,
                 };
                 earlier = Some(invalid_output(provider, &problem));
-                // Only the last reply is shown back, so that a repair fits a small context.
-                prompt.turns.truncate(1);
-                prompt.turns.push(if text.is_empty() { "(nothing)".to_owned() } else { text });
-                prompt.turns.push(format!(
-                    "That reply cannot be used: {problem}. Answer again, in full, with one JSON object that fits this JSON schema:\n{}",
-                    prompt.schema
-                ));
+                to_repair = Some((text, problem));
                 (purpose, attempts, repairs) = ("repair", Attempts::default(), repairs + 1);
                 continue;
             };
             self.exchanges.push(exchange);
             earlier = Some(fault.failure.clone());
-            if dialect.adapt(provider, &fault, turn.output_limit) || dialect.loosen(provider, &fault) {
+            if self.errand.correct(provider, &mut dialect, &outgoing, &attempt) {
                 continue;
             }
-            let wait = attempts.after(&fault, patience)?;
+            let wait = attempts.after(fault, patience)?;
             if fault.busy {
                 slot.turned_away(wait);
             } else {
                 drop(slot);
-                self.unless_stopped(tokio::time::sleep(wait)).await?;
+                self.stops.unless_wound_down(tokio::time::sleep(wait)).await?;
             }
         }
     }
 
     /// One request, once the budget, the server's pace and the ledger have each let it go.
-    async fn send(&mut self, session: &mut Session, prompt: &Prompt<'_>, dialect: &Dialect) -> Result<(Turn, Slot)> {
-        let wanted = bound(&session.provider, &session.tariff, prompt, dialect);
-        let allowed = self.unless_stopped(self.purse.cover(self.record.charged(), wanted)).await??;
-        let slot = self.unless_stopped(self.providers.pace.slot(&session.provider)).await?;
+    async fn send(&mut self, session: &mut Session, outgoing: &Outgoing, dialect: &Dialect) -> Result<(Attempt, Slot)> {
+        let wanted = bound(&session.provider, &session.tariff, outgoing, dialect);
+        let allowed = self.stops.unless_wound_down(self.purse.cover(self.record.charged(), wanted)).await??;
+        let slot = self.stops.unless_wound_down(self.providers.pace.slot(&session.provider)).await?;
         // The cap may have been changed since the call began.
         if let Ok(stored) = self.providers.read()?.find(&session.provider.name) {
             session.provider.monthly_cap_usd = stored.provider.monthly_cap_usd;
@@ -254,27 +266,15 @@ impl Call<'_> {
             (self.on_text)("\n\n");
         }
         let dialect = dialect.limited_to(allowed.output_tokens);
-        let mut turn = session.ask(self.payer, prompt, &dialect, self.on_text, self.stops).await?;
-        self.record.add_attempt(turn.charge.clone());
+        let mut attempt = session.ask(self.payer, outgoing, &dialect, self.on_text, self.stops).await?;
+        self.record.add_attempt(attempt.charge.clone());
         if let Some(fault) =
-            turn.fault.as_mut().filter(|it| it.failure.code == Code::OutputTruncated && allowed != wanted)
+            attempt.fault.as_mut().filter(|it| it.failure.code == Code::OutputTruncated && allowed != wanted)
         {
             let message =
-                format!("The reply was cut off at the {} tokens that the budget had room for.", turn.output_limit);
+                format!("The reply was cut off at the {} tokens that the budget had room for.", attempt.output_limit);
             fault.failure = Failure::new(Code::BudgetExhausted, message, "Add to the budget, then resume.");
         }
-        Ok((turn, slot))
+        Ok((attempt, slot))
     }
-
-    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.stops.wind_down.run_until_cancelled(work).await.ok_or_else(stopped)
-    }
-}
-
-pub(crate) fn invalid_output(provider: &Provider, problem: &str) -> Failure {
-    Failure::new(
-        Code::StructuredOutputInvalid,
-        format!("The reply of \"{}\" does not fit the schema: {problem}.", provider.name),
-        "Test the connection, which finds the structured mode that works, or choose a stronger model.",
-    )
 }

@@ -16,13 +16,11 @@ use utoipa::ToSchema;
 
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
-use crate::http::LARGEST_REPLY;
 use crate::ledger::Entry;
 use crate::prices::Counted;
 use crate::schema::{Rules, strict};
-use crate::session::Received;
 use crate::settings::{Provider, Structured};
-use crate::wire::{Dialect, Ending, Prompt, Reply, count, items, text};
+use crate::wire::{Cutoff, Dialect, Incoming, LARGEST_REPLY, Outgoing, Pictures, Received, count, items, text};
 
 const KEY_VARIABLE: &str = "SCIENTIFIC_AGENT_CODEX_KEY";
 /// With these and a catalog without tools, version 0.177 offers the model no tool at all.
@@ -162,8 +160,8 @@ impl Codex {
         Some(listed.map(|model| text(&model["slug"]).to_owned()).collect())
     }
 
-    /// All that Codex is given: its arguments, its instructions, its standard input and the schema.
-    pub fn request(provider: &Provider, prompt: &Prompt, dialect: &Dialect) -> Value {
+    /// All that Codex is given: its arguments, its instructions, its standard input, the schema and the pictures.
+    pub fn request(provider: &Provider, outgoing: &Outgoing, dialect: &Dialect) -> Value {
         let mut arguments = [
             "exec",
             "--json",
@@ -190,11 +188,13 @@ impl Codex {
             arguments.push(format!("--model={}", provider.model));
         }
         // Codex always sends a schema as strict, so any other goes into the instructions.
-        let schema = strict(prompt.schema, Rules::OpenAi).filter(|_| dialect.mode == Structured::JsonSchema);
+        let schema = outgoing.schema().filter(|_| dialect.mode == Structured::JsonSchema);
+        let schema = schema.and_then(|schema| strict(schema, Rules::OpenAi));
         let instructions =
-            prompt.instructions(if schema.is_some() { Structured::JsonSchema } else { Structured::Prompt });
-        let stdin = format!("{instructions}\n\n{}", prompt.in_one_turn().turns.concat());
-        json!({"arguments": arguments, "instructions": INSTRUCTIONS, "stdin": stdin.trim(), "schema": schema})
+            outgoing.instructions(if schema.is_some() { Structured::JsonSchema } else { Structured::Prompt });
+        let stdin = format!("{instructions}\n\n{}", outgoing.in_one_text());
+        let pictures: Vec<_> = outgoing.shown_pictures().collect();
+        json!({"arguments": arguments, "instructions": INSTRUCTIONS, "stdin": stdin.trim(), "schema": schema, "pictures": pictures})
     }
 
     pub async fn generate(
@@ -202,9 +202,9 @@ impl Codex {
         _entered: &Entry,
         provider: &Provider,
         key: Option<&Key>,
-        request: &Value,
+        (request, pictures): (&Value, &Pictures),
         received: &mut Received,
-        on_text: &(dyn Fn(&str) + Send + Sync),
+        on_progress: &mut (dyn FnMut(&Incoming) + Send),
     ) -> Result<(), Fault> {
         // A working directory of its own, so that Codex finds no project to read.
         let folder = tempfile::tempdir().storage("create a folder for Codex CLI")?;
@@ -213,17 +213,24 @@ impl Codex {
             .args(items(&request["arguments"]).map(text))
             .current_dir(folder.path())
             .envs(self.network.iter().cloned());
-        let file = |name: &str, content: String| {
+        let file = |name: &str, content: &[u8]| {
             let path = folder.path().join(name);
             std::fs::write(&path, content).storage("write a file for Codex CLI").map(|()| path.display().to_string())
         };
-        let instructions = file("instructions.md", text(&request["instructions"]).to_owned())?;
+        let instructions = file("instructions.md", text(&request["instructions"]).as_bytes())?;
         command.args(["-c", &format!("model_instructions_file={}", json!(instructions))]);
         if let Some(catalog) = &self.catalog {
-            command.args(["-c", &format!("model_catalog_json={}", json!(file("models.json", catalog.to_string())?))]);
+            let catalog = file("models.json", catalog.to_string().as_bytes())?;
+            command.args(["-c", &format!("model_catalog_json={}", json!(catalog))]);
         }
         if !request["schema"].is_null() {
-            command.args(["--output-schema", &file("schema.json", request["schema"].to_string())?]);
+            command.args(["--output-schema", &file("schema.json", request["schema"].to_string().as_bytes())?]);
+        }
+        for (number, picture) in (1..).zip(items(&request["pictures"])) {
+            let name = format!("{number}.{}", text(&picture["media_type"]).trim_start_matches("image/"));
+            file(&name, pictures.get(text(&picture["blob"]["sha256"])).map_or(&[], Vec::as_slice))?;
+            // Codex shows the model the path, and that of the folder would change with each turn.
+            command.arg(format!("--image={name}"));
         }
         command.arg("-").env(KEY_VARIABLE, key.map_or("none", Key::expose));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -248,14 +255,15 @@ impl Codex {
             let mut lines = BufReader::new(stdout.take(LARGEST_REPLY as u64)).lines();
             while let Ok(Some(line)) = lines.next_line().await {
                 received.raw.extend([line.as_bytes(), b"\n"].concat());
-                read_event(&mut received.reply, &serde_json::from_str(&line).unwrap_or_default(), on_text);
+                read_event(&mut received.reply, &serde_json::from_str(&line).unwrap_or_default());
+                on_progress(&received.reply);
             }
         };
         let _ = tokio::join!(write, read, stderr.read_to_end(&mut complaints));
         let succeeded = child.wait().await.is_ok_and(|status| status.success());
 
-        let said = match &received.reply.ending {
-            Some(Ending::Failed(error)) => text(error).to_owned(),
+        let said = match &received.reply.cutoff {
+            Some(Cutoff::Failed(error)) => text(error).to_owned(),
             _ if received.reply.closed => return Ok(()),
             _ if succeeded || !received.raw.is_empty() => {
                 return Err(Fault { transient: false, ..errors::unfinished(provider) });
@@ -263,7 +271,7 @@ impl Codex {
             _ => String::from_utf8_lossy(&complaints).into_owned(),
         };
         let said = key.map_or(said.clone(), |key| key.redact(&said));
-        let Fault { mut failure, objection, .. } = errors::classify(provider, None, &said);
+        let Fault { mut failure, objection, window, .. } = errors::classify(provider, None, &said);
         if said.contains("error sending request") || said.contains("Connection failed") {
             (failure.code, failure.hint) =
                 (Code::ProviderUnreachable, "Check the network, and the proxy under Settings → Network.".to_owned());
@@ -283,16 +291,15 @@ impl Codex {
                 Code::ProviderError | Code::StreamIncomplete | Code::OutputTruncated | Code::OutputRefused
             );
         // Codex has retried by itself already.
-        Err(Fault { objection, ..failure.into() })
+        Err(Fault { objection, window, ..failure.into() })
     }
 }
 
 /// `error` events and items are left alone: they are also used for warnings and reconnections.
-fn read_event(reply: &mut Reply, event: &Value, on_text: &(dyn Fn(&str) + Send + Sync)) {
+fn read_event(reply: &mut Incoming, event: &Value) {
     match text(&event["type"]) {
         "item.completed" if event["item"]["type"] == "agent_message" => {
             reply.text = text(&event["item"]["text"]).to_owned();
-            on_text(&reply.text);
         }
         "turn.completed" => {
             let usage = |name: &str| count(&event["usage"][name]).unwrap_or(0);
@@ -305,7 +312,7 @@ fn read_event(reply: &mut Reply, event: &Value, on_text: &(dyn Fn(&str) + Send +
             reply.counted = Some(Counted { tokens, cache_written: usage("cache_write_input_tokens") });
             reply.closed = true;
         }
-        "turn.failed" => reply.ending = Some(Ending::Failed(event["error"]["message"].clone())),
+        "turn.failed" => reply.cutoff = Some(Cutoff::Failed(event["error"]["message"].clone())),
         _ => {}
     }
 }

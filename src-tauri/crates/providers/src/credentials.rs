@@ -16,8 +16,7 @@ use windows_native_keyring_store::Store;
 #[cfg(target_os = "linux")]
 use zbus_secret_service_keyring_store::Store;
 
-use crate::manage::KeySource;
-use crate::settings::Stored;
+use crate::settings::{KeySource, Stored};
 
 /// Time for the user to answer the keyring's prompt to unlock it.
 const UNLOCK_TIME: Duration = Duration::from_secs(90);

@@ -18,6 +18,8 @@ pub(crate) struct Fault {
     pub wait: Option<Duration>,
     /// The server's own words in lower case, if it turned the request down as malformed.
     pub objection: Option<String>,
+    /// The size of the context that the request did not fit, if the server names it.
+    pub window: Option<u64>,
 }
 
 impl Fault {
@@ -40,7 +42,7 @@ impl Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, transient: false, busy: false, wait: None, objection: None }
+        Self { failure, transient: false, busy: false, wait: None, objection: None, window: None }
     }
 }
 
@@ -124,6 +126,13 @@ fn wait_in(error: &Value) -> Option<Duration> {
     Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
+/// As llama.cpp gives it, as OpenAI and vLLM word it, and as Anthropic and Gemini do.
+fn window_in(error: &Value, said: &str) -> Option<u64> {
+    let after = |lead: &str| said.split_once(lead)?.1.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok();
+    let leads = ["maximum context length is ", " tokens > ", "tokens allowed ("];
+    error["n_ctx"].as_u64().or_else(|| leads.into_iter().find_map(after)).filter(|&tokens| tokens > 0)
+}
+
 /// `status` is `None` for an error that came inside a reply that began with HTTP 200. `body` is redacted already.
 pub(crate) fn classify(provider: &Provider, status: Option<u16>, body: &str) -> Fault {
     let (error, said) = read_error(body);
@@ -190,7 +199,10 @@ pub(crate) fn classify(provider: &Provider, status: Option<u16>, body: &str) -> 
         ),
         _ => (Code::ProviderError, "failed".to_owned(), "Try again later, or give the route a fallback."),
     };
+    // llama.cpp turns down with 500 what its model or its options do not allow.
+    let is_unsupported = status == Some(500) && any(&["is not supported", "unsupported param", "requires --jinja"]);
     let transient = match (code, status) {
+        _ if is_unsupported => false,
         (Code::ProviderRateLimited | Code::ProviderTimeout, _) => true,
         (Code::ProviderError, Some(status)) => status == 409 || status >= 500,
         (Code::ProviderError, None) => !words.contains("invalid_"),
@@ -205,7 +217,8 @@ pub(crate) fn classify(provider: &Provider, status: Option<u16>, body: &str) -> 
         transient,
         busy: code == Code::ProviderRateLimited || (transient && is_overloaded),
         wait: wait_in(&error),
-        objection: is_malformed.then(|| said.to_lowercase()),
+        objection: (is_malformed || is_unsupported).then(|| said.to_lowercase()),
+        window: window_in(&error, &said).filter(|_| code == Code::ContextTooLong),
     }
 }
 
@@ -214,6 +227,22 @@ pub(crate) fn declined(provider: &Provider, reason: &str) -> Failure {
         Code::OutputRefused,
         format!("\"{}\" declined to answer. {}", provider.name, shortened(reason, 400)).trim(),
         "Reword the request, or choose another model.",
+    )
+}
+
+pub(crate) fn invalid_output(provider: &Provider, problem: &str) -> Failure {
+    Failure::new(
+        Code::StructuredOutputInvalid,
+        format!("The reply of \"{}\" does not fit the schema: {problem}.", provider.name),
+        "Test the connection, which finds the structured mode that works, or choose a stronger model.",
+    )
+}
+
+pub(crate) fn no_tools(provider: &Provider) -> Failure {
+    Failure::new(
+        Code::ProviderError,
+        format!("\"{}\" shows its model no tools, since the model's chat template has none.", provider.name),
+        "Leave the provider's tool_mode out, for one JSON action a turn, or give the server a template with tools.",
     )
 }
 

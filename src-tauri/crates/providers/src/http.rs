@@ -13,13 +13,10 @@ use url::Url;
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
 use crate::ledger::Entry;
-use crate::session::Received;
 use crate::settings::{Format, Provider};
-use crate::wire::{self, Reply};
+use crate::wire::{self, Incoming, LARGEST_REPLY, Received};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
-/// A stream spends some 250 bytes on a token, so this holds the longest replies that models give.
-pub(crate) const LARGEST_REPLY: usize = 64 << 20;
 
 pub(crate) struct Endpoint<'a> {
     pub provider: &'a Provider,
@@ -83,7 +80,7 @@ impl Endpoint<'_> {
         _entered: &Entry,
         body: &Value,
         received: &mut Received,
-        on_text: &(dyn Fn(&str) + Send + Sync),
+        on_progress: &mut (dyn FnMut(&Incoming) + Send),
     ) -> Result<(), Fault> {
         let wire = wire::of(self.provider.format);
         let url = self.provider.url(wire.path)?;
@@ -92,13 +89,14 @@ impl Endpoint<'_> {
             received.may_be_billed = fault.failure.code == Code::StreamIncomplete;
         })?;
         received.status = Some(response.status().as_u16());
+        received.is_from_llama_cpp = header(response.headers(), "server") == "llama.cpp";
         received.may_be_billed = response.status().is_success();
         if !response.status().is_success()
             || !header(response.headers(), "content-type").starts_with("text/event-stream")
         {
             self.read_body(response, received).await?;
             (wire.read_whole)(&mut received.reply, &serde_json::from_slice(&received.raw).unwrap_or_default());
-            on_text(received.reply.answer());
+            on_progress(&received.reply);
             return if received.reply.closed { Ok(()) } else { Err(self.not_this_format(&received.raw)) };
         }
 
@@ -118,9 +116,8 @@ impl Endpoint<'_> {
         ));
         while let Some(Ok(event)) = events.next().await {
             let Some(data) = event.data else { continue };
-            let seen = (reply.text.len(), reply.arguments.len());
             (wire.read_event)(reply, &serde_json::from_str(&data).unwrap_or_else(|_| data.trim().into()));
-            show_new(reply, seen, on_text);
+            on_progress(reply);
             if reply.closed {
                 return Ok(());
             }
@@ -199,14 +196,6 @@ impl Endpoint<'_> {
         )
         .into()
     }
-}
-
-fn show_new(reply: &Reply, (text, arguments): (usize, usize), on_text: &(dyn Fn(&str) + Send + Sync)) {
-    [reply.text.get(text..), reply.arguments.get(arguments..)]
-        .into_iter()
-        .flatten()
-        .filter(|new| !new.is_empty())
-        .for_each(on_text);
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {

@@ -9,7 +9,7 @@ use crate::Providers;
 use crate::codex::codex_status;
 use crate::credentials::{Key, Keyring};
 use crate::prices::Tariff;
-use crate::settings::{Choice, Format, Price, Provider, ProviderSettings, RouteSetting, Routes, Stored};
+use crate::settings::{Choice, KeySource, Price, Provider, ProviderSettings, RouteSetting, Routes, Stored};
 
 const ROUTES: [Route; 3] = [Route::Reasoning, Route::Coding, Route::Summarising];
 
@@ -23,15 +23,6 @@ pub struct ProviderDraft {
     /// Says that the key in `auth_env` is meant for this base URL, though it was named for another origin.
     #[serde(default)]
     pub rebind_auth_env: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum KeySource {
-    None,
-    Keyring,
-    Variable,
-    Codex,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -62,26 +53,6 @@ pub struct KeyStatus {
 impl From<Provider> for ProviderDraft {
     fn from(provider: Provider) -> Self {
         Self { provider, api_key: None, rebind_auth_env: false }
-    }
-}
-
-impl Stored {
-    pub(crate) fn key_source(&self) -> KeySource {
-        match (&self.provider.auth_env, &self.key_origin) {
-            (Some(_), _) => KeySource::Variable,
-            (None, Some(_)) => KeySource::Keyring,
-            _ if self.provider.format == Format::CodexCli && self.provider.base_url.is_none() => KeySource::Codex,
-            _ => KeySource::None,
-        }
-    }
-
-    pub(crate) fn key_in_words(&self) -> String {
-        match self.key_source() {
-            KeySource::None => "No key is set, and none is sent.".to_owned(),
-            KeySource::Keyring => "The key is in the keyring.".to_owned(),
-            KeySource::Variable => format!("The key is in {}.", self.provider.auth_env.as_deref().unwrap_or_default()),
-            KeySource::Codex => "Codex CLI keeps its own login.".to_owned(),
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::settings::Provider;
 
 type Lane = watch::Sender<Traffic>;
 
-/// By provider, address and model, since services limit each model on its own.
+/// By provider, address and model.
 #[derive(Clone, Default)]
 pub(crate) struct Pace(Arc<Mutex<HashMap<[String; 3], Lane>>>);
 
@@ -28,9 +28,8 @@ pub(crate) struct Slot(Lane);
 
 impl Pace {
     pub async fn slot(&self, provider: &Provider) -> Slot {
-        let key = [provider.name.clone(), provider.base_url.clone().unwrap_or_default(), provider.model.clone()];
         let open = || Lane::new(Traffic { under_way: 0, width: usize::MAX, not_before: Instant::now() });
-        let lane = self.0.lock().entry(key).or_insert_with(open).clone();
+        let lane = self.0.lock().entry(provider.lane()).or_insert_with(open).clone();
         let mut traffic = lane.subscribe();
         loop {
             let not_before = traffic.borrow_and_update().not_before;

@@ -1,10 +1,9 @@
 //! What a model costs: the user's own price, else that of the genai-prices table, else nothing or a cautious guess.
 
-use genai_prices::{PriceRequest, Usage, UsageKey};
+use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
 use study::{Pricing, Tokens};
 
-use crate::manage::KeySource;
-use crate::settings::{Price, Provider, Stored};
+use crate::settings::{KeySource, Price, Provider, Stored};
 
 const MILLION: f64 = 1e6;
 /// Above the price of every maker's general model in the table. Only their "pro" models cost more.
@@ -54,10 +53,7 @@ impl Tariff {
     }
 
     pub fn paid(provider: &Provider) -> Self {
-        // Gemini lists its models as `models/NAME`, and takes either form.
-        let model = provider.model.trim_start_matches("models/").to_owned();
-        let listing = Listing { model, url: provider.base_url.clone().unwrap_or_default(), maker: provider.maker() };
-        let listing = Some(listing).filter(|listing| listing.cost(sample(1, 0)).is_some());
+        let listing = Some(Listing::of(provider)).filter(|listing| listing.cost(sample(1, 0)).is_some());
         Self { pricing: if listing.is_some() { Pricing::Known } else { Pricing::Assumed }, price: ASSUMED, listing }
     }
 
@@ -106,8 +102,25 @@ impl Counted {
     }
 }
 
+/// The model's context in tokens, as the table has it.
+pub(crate) fn listed_window(provider: &Provider) -> Option<u64> {
+    let found = Listing::of(provider).calculate(sample(1, 0))?;
+    let host = Calculator::bundled().providers().find(|host| host.id() == found.provider_id)?;
+    host.models().find(|model| model.id() == found.model_id)?.context_window()
+}
+
 impl Listing {
+    fn of(provider: &Provider) -> Self {
+        // Gemini lists its models as `models/NAME`, and takes either form.
+        let model = provider.model.trim_start_matches("models/").to_owned();
+        Self { model, url: provider.base_url.clone().unwrap_or_default(), maker: provider.maker() }
+    }
+
     fn cost(&self, counted: Counted) -> Option<(f64, f64)> {
+        self.calculate(counted).map(|price| (price.input_price, price.output_price))
+    }
+
+    fn calculate(&self, counted: Counted) -> Option<PriceCalculation> {
         let [_, cached, written] = counted.input_parts();
         let usage = Usage::from([
             (UsageKey::INPUT_TOKENS, counted.tokens.input as f64),
@@ -119,7 +132,6 @@ impl Listing {
         let at_host = self.url.starts_with("https:").then(|| genai_prices::calculate(&at_host).ok()).flatten();
         // A gateway passes closed models on at about their maker's price. An open model costs what its host asks.
         let at_maker = PriceRequest::new(self.model.rsplit('/').next()?, &usage);
-        let price = at_host.or_else(|| genai_prices::calculate(&at_maker.with_provider_id(self.maker?)).ok())?;
-        Some((price.input_price, price.output_price))
+        at_host.or_else(|| genai_prices::calculate(&at_maker.with_provider_id(self.maker?)).ok())
     }
 }

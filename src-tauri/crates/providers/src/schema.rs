@@ -23,6 +23,12 @@ const BOUNDS: [&str; 9] = [
 ];
 const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 
+/// An object that has all of these properties, and no other.
+pub(crate) fn object(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
 /// `None` if strict mode cannot express the schema, as with an object whose keys are free.
 pub(crate) fn strict(schema: &Value, rules: Rules) -> Option<Value> {
     let source = schema.as_object()?;

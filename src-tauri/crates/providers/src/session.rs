@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use gate::ToolCall;
 use host::network::{self, Connection};
 use host::{Folders, Variables};
 use serde::{Deserialize, Serialize};
@@ -11,16 +12,17 @@ use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use crate::Providers;
-use crate::call::Stops;
 use crate::codex::Codex;
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
 use crate::http::Endpoint;
 use crate::ledger::{Payer, over_cap};
+use crate::preview::preview;
 use crate::prices::Tariff;
 use crate::settings::{Format, Provider, Stored, Structured};
-use crate::window;
-use crate::wire::{self, Dialect, Ending, Prompt, Reply};
+use crate::stops::Stops;
+use crate::window::{self, KnownServers, ServerFacts};
+use crate::wire::{self, Cutoff, Dialect, Incoming, Outgoing, Received, Speech, Spoken, Wants};
 
 /// With room for fewer tokens than this, a request would be paid for and bring nothing.
 const LEAST_USEFUL_OUTPUT: u64 = 512;
@@ -33,7 +35,11 @@ pub struct Exchange {
     /// `answer`, `retry`, `repair` or `fallback`.
     pub purpose: String,
     pub url: String,
+    /// That of a conversation's turn has a picture's hash in place of its bytes, and lacks `earlier_messages`.
     pub request: Value,
+    /// How many messages of a conversation were sent before those in `request`. Earlier transcripts hold them.
+    #[serde(default)]
+    pub earlier_messages: usize,
     pub status: Option<u16>,
     pub reply: String,
     /// What the model wrote, put together from the reply.
@@ -43,17 +49,9 @@ pub struct Exchange {
     pub failure: Option<Failure>,
 }
 
-#[derive(Default)]
-pub(crate) struct Received {
-    pub status: Option<u16>,
-    pub raw: Vec<u8>,
-    pub reply: Reply,
-    /// False only when it is sure that the model never ran.
-    pub may_be_billed: bool,
-}
-
-pub(crate) struct Turn {
+pub(crate) struct Attempt {
     pub exchange: Exchange,
+    pub spoken: Spoken,
     pub fault: Option<Fault>,
     /// As it stands in the ledger.
     pub charge: Option<Charge>,
@@ -62,7 +60,8 @@ pub(crate) struct Turn {
     pub window: Option<u64>,
     /// Whether the reply came to its end, be that an answer, a cut or a refusal.
     pub is_reply: bool,
-    pub called_tool: bool,
+    /// The server took the request's tools, and did not show them to the model.
+    pub missed_tools: bool,
 }
 
 pub(crate) enum Transport {
@@ -77,18 +76,20 @@ pub(crate) struct Session {
     pub tariff: Tariff,
     /// It may be Ollama, which shortens a request in silence.
     may_drop_messages: bool,
+    servers: KnownServers,
 }
 
-/// No token is shorter than a byte. The rest of the input covers chat templates and what a service adds of its own.
-pub(crate) fn bound(provider: &Provider, tariff: &Tariff, prompt: &Prompt, dialect: &Dialect) -> Bound {
+/// What is added to the input covers chat templates and what a service adds of its own.
+pub(crate) fn bound(provider: &Provider, tariff: &Tariff, outgoing: &Outgoing, dialect: &Dialect) -> Bound {
     let output_tokens = dialect.output_limit;
-    let (added, least_output_tokens) = match (provider.format, dialect.mode) {
+    let has_tools = dialect.mode == Structured::ToolCall || !outgoing.tools().is_empty();
+    let (added, least_output_tokens) = match (provider.format, has_tools) {
         // It cannot be given a lower limit.
         (Format::CodexCli, _) => (4_000, output_tokens),
-        (Format::AnthropicMessages, _) | (_, Structured::ToolCall) => (600, LEAST_USEFUL_OUTPUT.min(output_tokens)),
+        (Format::AnthropicMessages, _) | (_, true) => (600, LEAST_USEFUL_OUTPUT.min(output_tokens)),
         _ => (100, LEAST_USEFUL_OUTPUT.min(output_tokens)),
     };
-    let input_tokens = prompt.bytes() + prompt.schema.to_string().len() as u64 + added;
+    let input_tokens = outgoing.most_tokens() + added;
     let (input_rate, output_rate) = tariff.rates(input_tokens);
     Bound { input_tokens, output_tokens, least_output_tokens, input_rate, output_rate, pricing: tariff.pricing }
 }
@@ -107,19 +108,19 @@ impl Providers {
     pub(crate) async fn open(&self, stored: Stored, typed: Option<Key>, variables: &Variables) -> Result<Session> {
         let key = if typed.is_some() { typed } else { self.keyring.key_for(&stored, variables).await? };
         let transport = Transport::open(&self.folders, variables, &stored.provider).await?;
-        Ok(Session::new(stored, key, transport))
+        Ok(Session::new(stored, key, transport, self.servers.clone()))
     }
 }
 
 impl Session {
-    pub fn new(stored: Stored, key: Option<Key>, transport: Transport) -> Self {
+    pub fn new(stored: Stored, key: Option<Key>, transport: Transport, servers: KnownServers) -> Self {
         let (mut tariff, provider) = (Tariff::of(&stored), stored.provider);
         // Only a ChatGPT login is a subscription.
         let pays_by_key = matches!(&transport, Transport::Codex(codex) if codex.has_api_key);
         if pays_by_key && tariff.pricing == Pricing::Free && provider.free.is_none() {
             tariff = Tariff::paid(&provider);
         }
-        Self { may_drop_messages: provider.is_local(), provider, key, transport, tariff }
+        Self { may_drop_messages: provider.is_local(), provider, key, transport, tariff, servers }
     }
 
     pub fn endpoint(&self) -> Option<Endpoint<'_>> {
@@ -131,46 +132,51 @@ impl Session {
     pub async fn ask(
         &mut self,
         payer: &Payer<'_>,
-        prompt: &Prompt<'_>,
+        outgoing: &Outgoing,
         dialect: &Dialect,
         on_text: &(dyn Fn(&str) + Send + Sync),
         stops: &Stops,
-    ) -> Result<Turn> {
+    ) -> Result<Attempt> {
         let (provider, key, stop) = (&self.provider, self.key.as_ref(), &stops.abandon);
-        let wanted = bound(provider, &self.tariff, prompt, dialect);
+        let wanted = bound(provider, &self.tariff, outgoing, dialect);
         let entry = payer.enter(provider, wanted, &stops.wind_down).await?;
         let dialect = &dialect.limited_to(entry.output_limit());
-        let prompt = &if self.may_drop_messages { prompt.in_one_turn() } else { prompt.clone() };
+        let folded = (self.may_drop_messages && !outgoing.is_turn())
+            .then(|| Outgoing { messages: vec![Speech::user(outgoing.in_one_text())], ..outgoing.clone() });
+        let outgoing = folded.as_ref().unwrap_or(outgoing);
         let started = Instant::now();
         let secret = key.filter(|key| !key.is_placeholder());
         let redact = |key: Option<&Key>, text: &str| key.map_or_else(|| text.to_owned(), |key| key.redact(text));
-        let on_text = |text: &str| on_text(&redact(secret, text));
+        let mut on_progress = preview(outgoing, |text| on_text(&redact(secret, text)));
         let mut received = Received::default();
-        let (url, request, sent) = match &self.transport {
+        received.reply.keeps_comments = outgoing.schema().is_none();
+        let wire = wire::of(provider.format);
+        let write = |outgoing: &Outgoing| match self.transport {
+            Transport::Http(_) => (wire.request)(provider, outgoing, dialect),
+            Transport::Codex(_) => Codex::request(provider, outgoing, dialect),
+        };
+        let request = write(outgoing);
+        let (url, sent) = match &self.transport {
             Transport::Http(connection) => {
-                let wire = wire::of(provider.format);
-                let body = (wire.request)(provider, prompt, dialect);
                 let endpoint = Endpoint { provider, key, connection };
-                let sent = timeout(
-                    provider.timeout(),
-                    stop.run_until_cancelled(endpoint.generate(&entry, &body, &mut received, &on_text)),
-                )
-                .await;
-                (provider.url(wire.path).map(String::from).unwrap_or_default(), body, sent)
+                let run = endpoint.generate(&entry, &request, &mut received, &mut on_progress);
+                let sent = timeout(provider.timeout(), stop.run_until_cancelled(run)).await;
+                (provider.url(wire.path).map(String::from).unwrap_or_default(), sent)
             }
             Transport::Codex(codex) => {
-                let request = Codex::request(provider, prompt, dialect);
-                let run = codex.generate(&entry, provider, key, &request, &mut received, &on_text);
+                let given = (&request, &outgoing.pictures);
+                let run = codex.generate(&entry, provider, key, given, &mut received, &mut on_progress);
                 let sent = timeout(provider.timeout(), stop.run_until_cancelled(run)).await;
-                (codex.path.display().to_string(), request, sent)
+                (codex.path.display().to_string(), sent)
             }
         };
+        drop(on_progress);
         let sent = match sent {
             Ok(sent) => sent.unwrap_or_else(|| Err(errors::stopped().into())),
             Err(_) => Err(self.too_slow(&mut received).await),
         };
-        let Received { status, raw, reply, may_be_billed } = received;
-        let is_reply = sent.is_ok() && !matches!(reply.ending, Some(Ending::Failed(_)));
+        let Received { status, raw, reply, may_be_billed, is_from_llama_cpp } = received;
+        let is_reply = sent.is_ok() && !matches!(reply.cutoff, Some(Cutoff::Failed(_)));
         let mut fault = sent.err().or_else(|| self.judge(&reply, dialect));
         // Some servers fill in zeros when they do not count, and no prompt is empty.
         let counted = reply.counted.filter(|counted| counted.tokens.input > 0);
@@ -191,10 +197,24 @@ impl Session {
         };
         entry.settle(charge.clone()).await;
 
-        let (may_drop_messages, mut window) = (self.may_drop_messages || reply.is_from_ollama, None);
-        if let Some((endpoint, counted)) = self.endpoint().zip(counted).filter(|_| may_drop_messages) {
-            window = stop.run_until_cancelled(endpoint.context_window()).await.flatten();
-            fault = window::overflow(provider, prompt, counted.tokens, window).map(Fault::from).or(fault);
+        let told = self.learn(&reply, is_from_llama_cpp, fault.as_ref().and_then(|fault| fault.window));
+        let ServerFacts { window, ignores_tools } = stop.run_until_cancelled(told).await.flatten().unwrap_or_default();
+        let may_drop_messages = (self.may_drop_messages || reply.is_from_ollama) && !is_from_llama_cpp;
+        if let Some(tokens) = counted.map(|counted| counted.tokens) {
+            let is_cut_off = fault.as_ref().is_some_and(|fault| fault.failure.code == Code::OutputTruncated);
+            let known = window.or(provider.context_tokens);
+            let is_full =
+                reply.cutoff == Some(Cutoff::WindowFull) || known.is_some_and(|it| window::is_filled(tokens, it));
+            if outgoing.is_turn() && is_cut_off && is_full {
+                fault = Some(window::filled(provider).into());
+            }
+            if may_drop_messages {
+                fault = window::silent_cut(provider, outgoing, tokens, window).map(Fault::from).or(fault);
+            }
+        }
+        let missed_tools = is_reply && ignores_tools && !outgoing.tools().is_empty() && reply.calls.is_empty();
+        if missed_tools {
+            fault = Some(errors::no_tools(provider).into());
         }
         if let Some(fault) = &mut fault {
             // A request that may be billed is not worth a minute of attempts.
@@ -207,28 +227,71 @@ impl Session {
             }
             fault.failure.message = redact(secret, &fault.failure.message);
         }
-        let written = [&reply.text, &reply.arguments, &reply.refusal];
-        let raw = if secret.is_some_and(|key| written.iter().any(|text| text.contains(key.expose()))) {
+        let reasoning = (wire.reasoning)(&reply);
+        let repeats_key = |text: &str| secret.is_some_and(|key| text.contains(key.expose()));
+        let is_in_reasoning = reasoning.as_ref().is_some_and(|reasoning| repeats_key(&reasoning.to_string()));
+        let mut written = reply.calls.iter().map(|call| &call.arguments).chain([&reply.text, &reply.refusal]);
+        let raw = if is_in_reasoning || written.any(|text| repeats_key(text)) {
             "[redacted] The reply repeats the key, which its events may hold in pieces.".to_owned()
         } else {
             redact(if is_reply { secret } else { key }, &String::from_utf8_lossy(&raw))
         };
+        let without_key = |call: &ToolCall| {
+            let [id, name, arguments] = [&call.id, &call.name, &call.arguments].map(|text| redact(secret, text));
+            ToolCall { id, name, arguments }
+        };
+        let spoken = Spoken {
+            text: redact(secret, &reply.text),
+            calls: reply.calls.iter().map(without_key).collect(),
+            reasoning: reasoning.filter(|_| !is_in_reasoning),
+        };
+        let text = match outgoing.wants {
+            _ if reply.cutoff == Some(Cutoff::Discarded) => String::new(),
+            Wants::Calls(_) => spoken.in_words(),
+            _ => redact(secret, reply.answer()),
+        };
+        let request = if outgoing.is_turn() { write(&outgoing.abridged()) } else { request };
         let exchange = Exchange {
             provider: provider.name.clone(),
             model: provider.model.clone(),
             purpose: String::new(),
             url,
             request: serde_json::from_str(&redact(secret, &request.to_string())).unwrap_or_default(),
+            earlier_messages: outgoing.recorded,
             status,
             reply: raw,
-            text: if reply.ending == Some(Ending::Discarded) { String::new() } else { redact(secret, reply.answer()) },
+            text,
             ms: started.elapsed().as_millis() as u64,
             tokens: counted.map(|counted| counted.tokens),
             failure: fault.as_ref().map(|fault| fault.failure.clone()),
         };
         self.may_drop_messages = may_drop_messages;
-        let (output_limit, called_tool) = (dialect.output_limit, !reply.arguments.is_empty());
-        Ok(Turn { exchange, fault, charge, output_limit, window, is_reply, called_tool })
+        Ok(Attempt {
+            exchange,
+            spoken,
+            fault,
+            charge,
+            output_limit: dialect.output_limit,
+            window,
+            is_reply,
+            missed_tools,
+        })
+    }
+
+    /// What the server tells now. Only one that has named itself is asked for more, which Ollama does in Chat
+    /// Completions alone. `refused_at` is the context that a refusal named.
+    async fn learn(&self, reply: &Incoming, is_from_llama_cpp: bool, refused_at: Option<u64>) -> Option<ServerFacts> {
+        let may_be_ollama =
+            reply.is_from_ollama || self.may_drop_messages && self.provider.format != Format::ChatCompletions;
+        let told = match refused_at {
+            Some(_) => ServerFacts { window: refused_at, ..self.servers.of(&self.provider) },
+            None if reply.counted.is_none() => return None,
+            None if is_from_llama_cpp => self.endpoint()?.ask_llama_cpp().await?,
+            None if may_be_ollama => self.endpoint()?.ask_ollama().await?,
+            None => return None,
+        };
+        self.servers.learn(&self.provider, told);
+        Some(told)
     }
 
     /// A timeout shorter than that for connecting may strike before the server was reached at all.
@@ -245,7 +308,7 @@ impl Session {
         errors::timed_out(&self.provider)
     }
 
-    fn judge(&self, reply: &Reply, dialect: &Dialect) -> Option<Fault> {
+    fn judge(&self, reply: &Incoming, dialect: &Dialect) -> Option<Fault> {
         let provider = &self.provider;
         let redact = |text: &str| self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.redact(text));
         let tokens = reply.counted.map(|counted| counted.tokens).unwrap_or_default();
@@ -253,12 +316,12 @@ impl Session {
         let hit_limit = provider.format == Format::Responses
             && tokens.output >= dialect.output_limit
             && serde_json::from_str::<serde::de::IgnoredAny>(reply.answer()).is_err();
-        let failure = match &reply.ending {
-            Some(Ending::Failed(error)) => return Some(errors::classify(provider, None, &redact(&error.to_string()))),
-            ending if *ending == Some(Ending::Refused) || !reply.refusal.is_empty() => {
+        let failure = match &reply.cutoff {
+            Some(Cutoff::Failed(error)) => return Some(errors::classify(provider, None, &redact(&error.to_string()))),
+            cutoff if *cutoff == Some(Cutoff::Refused) || !reply.refusal.is_empty() => {
                 errors::declined(provider, &redact(&reply.refusal))
             }
-            ending if *ending == Some(Ending::Truncated) || hit_limit => Failure::new(
+            cutoff if matches!(cutoff, Some(Cutoff::Truncated | Cutoff::WindowFull)) || hit_limit => Failure::new(
                 Code::OutputTruncated,
                 format!(
                     "The reply of \"{}\" was cut off at its limit of {} tokens, or at the end of its context.",

@@ -38,6 +38,16 @@ pub enum Structured {
     Prompt,
 }
 
+/// How a model is given tools.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolMode {
+    /// The server's own tool calls.
+    Native,
+    /// The tools are described in the prompt, and each turn is one JSON object, asked for in the structured mode.
+    JsonAction,
+}
+
 /// How long a reasoning model thinks. Each model takes only some of these.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -96,6 +106,12 @@ pub struct Provider {
     pub model: String,
     #[serde(default)]
     pub structured: Structured,
+    /// Left out, the server's own tool calls, and JSON actions where it refuses those.
+    pub tool_mode: Option<ToolMode>,
+    /// Whether its models are sent pictures. Left out, they are, and one that is refused is replaced by a note.
+    pub vision: Option<bool>,
+    /// The context of its models, where neither the server nor the table of prices tells it.
+    pub context_tokens: Option<u64>,
     /// The name of the variable that holds the key, in place of the keyring.
     pub auth_env: Option<String>,
     /// The longest that one request may take. The default is 900.
@@ -126,6 +142,9 @@ impl Provider {
             base_url: None,
             model: String::new(),
             structured: Structured::default(),
+            tool_mode: None,
+            vision: None,
+            context_tokens: None,
             auth_env: None,
             timeout_seconds: None,
             max_output_tokens: None,
@@ -156,6 +175,11 @@ impl Provider {
     pub(crate) fn output_limit(&self) -> u64 {
         let factor = if self.reasoning_effort > Some(Effort::High) { 2 } else { 1 };
         self.max_output_tokens.unwrap_or(factor * DEFAULT_MAX_OUTPUT_TOKENS)
+    }
+
+    /// Services limit and describe each model on its own.
+    pub(crate) fn lane(&self) -> [String; 3] {
+        [self.name.clone(), self.base_url.clone().unwrap_or_default(), self.model.clone()]
     }
 
     /// On this machine, or on a network that is trusted with plain HTTP.
@@ -242,6 +266,12 @@ impl Provider {
         }
         if !self.format.modes().contains(&self.structured) {
             return refuse(&format!("The format {} has no {} mode.", self.format, self.structured), "Use json_schema.");
+        }
+        if self.format == Format::CodexCli && self.tool_mode == Some(ToolMode::Native) {
+            return refuse("Codex CLI cannot be given tools.", "Leave tool_mode out, for one JSON action a turn.");
+        }
+        if self.context_tokens.is_some_and(|tokens| !(1..=100_000_000).contains(&tokens)) {
+            return refuse("context_tokens is between 1 and 100,000,000.", "Leave it out if you do not know it.");
         }
         if self.auth_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
             return refuse(
@@ -340,6 +370,35 @@ pub(crate) struct Stored {
     pub provider: Provider,
     /// The origin for which the key was given, be it in the keyring or in `auth_env`. It goes to no other.
     pub key_origin: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum KeySource {
+    None,
+    Keyring,
+    Variable,
+    Codex,
+}
+
+impl Stored {
+    pub(crate) fn key_source(&self) -> KeySource {
+        match (&self.provider.auth_env, &self.key_origin) {
+            (Some(_), _) => KeySource::Variable,
+            (None, Some(_)) => KeySource::Keyring,
+            _ if self.provider.format == Format::CodexCli && self.provider.base_url.is_none() => KeySource::Codex,
+            _ => KeySource::None,
+        }
+    }
+
+    pub(crate) fn key_in_words(&self) -> String {
+        match self.key_source() {
+            KeySource::None => "No key is set, and none is sent.".to_owned(),
+            KeySource::Keyring => "The key is in the keyring.".to_owned(),
+            KeySource::Variable => format!("The key is in {}.", self.provider.auth_env.as_deref().unwrap_or_default()),
+            KeySource::Codex => "Codex CLI keeps its own login.".to_owned(),
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

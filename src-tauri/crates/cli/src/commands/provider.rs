@@ -247,13 +247,15 @@ fn test_report(test: &ConnectionTest) -> String {
     });
     let verdict = match (test.code, &test.message, &test.hint) {
         (Some(code), Some(message), Some(hint)) => format!("{code}: {message}\n{hint}"),
+        _ if test.calls_tools == Some(false) => "The connection works, but the model calls no tools.".to_owned(),
         _ => "The connection works.".to_owned(),
     };
     let offer = test.suggestion.map(|it| {
-        format!(
-            "\nNext: scientific-agent provider edit {} --format {} --structured {}",
-            test.provider, it.format, it.structured
-        )
+        let options = match it.tool_mode {
+            Some(mode) => format!("--tool-mode {}", spelled(mode)),
+            None => format!("--format {} --structured {}", it.format, it.structured),
+        };
+        format!("\nNext: scientific-agent provider edit {} {options}", test.provider)
     });
     let stages = show::table(["Stage", "Result", "Time", ""], rows);
     format!("{}  {}\n\n{stages}\n{verdict}{}", test.provider, test.model, offer.unwrap_or_default())

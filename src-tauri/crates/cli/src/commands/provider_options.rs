@@ -1,7 +1,8 @@
 //! A provider's settings as options of `provider add` and `provider edit`.
 
+use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
-use providers::{Effort, Format, Price, Provider, ProviderDraft, Structured};
+use providers::{Effort, Format, Price, Provider, ProviderDraft, Structured, ToolMode};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 /// Reads a name as the API spells it. The error lists the names that there are.
@@ -32,6 +33,15 @@ pub struct Options {
     /// json_schema (the default), json_object, tool_call or prompt
     #[arg(long, value_name = "MODE", value_parser = named::<Structured>)]
     structured: Option<Structured>,
+    /// native or json_action [default: native, and json_action where the server refuses tools]
+    #[arg(long, value_name = "MODE", value_parser = named::<ToolMode>)]
+    tool_mode: Option<ToolMode>,
+    /// Whether its models are sent pictures [default: on, and a note for one that is refused]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    vision: Option<bool>,
+    /// The context of its models [default: what the server or the table of prices tells]
+    #[arg(long, value_name = "TOKENS")]
+    context_tokens: Option<u64>,
     /// The name of a variable that holds the key, in place of the keyring
     #[arg(long, value_name = "VAR")]
     pub auth_env: Option<String>,
@@ -77,6 +87,9 @@ pub struct Options {
 #[derive(Clone, Copy, ValueEnum)]
 enum Setting {
     BaseUrl,
+    ToolMode,
+    Vision,
+    ContextTokens,
     AuthEnv,
     TimeoutSeconds,
     MaxOutputTokens,
@@ -97,6 +110,9 @@ impl Options {
             base_url: self.base_url.or(old.base_url),
             model: self.model.unwrap_or(old.model),
             structured: self.structured.unwrap_or(old.structured),
+            tool_mode: self.tool_mode.or(old.tool_mode),
+            vision: self.vision.or(old.vision),
+            context_tokens: self.context_tokens.or(old.context_tokens),
             auth_env: self.auth_env.or(old.auth_env),
             timeout_seconds: self.timeout_seconds.or(old.timeout_seconds),
             max_output_tokens: self.max_output_tokens.or(old.max_output_tokens),
@@ -114,6 +130,9 @@ impl Options {
         for setting in self.unset {
             match setting {
                 Setting::BaseUrl => provider.base_url = None,
+                Setting::ToolMode => provider.tool_mode = None,
+                Setting::Vision => provider.vision = None,
+                Setting::ContextTokens => provider.context_tokens = None,
                 Setting::AuthEnv => provider.auth_env = None,
                 Setting::TimeoutSeconds => provider.timeout_seconds = None,
                 Setting::MaxOutputTokens => provider.max_output_tokens = None,

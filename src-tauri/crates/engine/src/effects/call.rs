@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use futures_util::future::BoxFuture;
-use providers::{Outcome, Payer, Purse, Stops};
+use providers::{CallResult, Payer, Purse, Stops};
 use serde_json::Value;
 use study::{Allowance, Bound, CallRecord, Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result, Spender};
 use tokio::sync::oneshot;
@@ -53,7 +53,7 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
     std::iter::once(finished).chain(consequence).collect()
 }
 
-async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
+async fn ask(context: &Context, call: &ModelCall) -> Result<CallResult> {
     let engine = &context.engine;
     let request = engine.providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
     let key = (context.study.id.clone(), call.id.clone());

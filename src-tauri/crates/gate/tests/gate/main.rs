@@ -1,5 +1,7 @@
 //! What the gate lets through, under every choice of settings.
 
+mod chats;
+
 use gate::{Class, Content, Gate, Outline, Privacy, Prompt};
 use host::{Folders, Settings};
 use serde_json::{Value, json};
@@ -9,10 +11,6 @@ fn gate_with(folder: &tempfile::TempDir, privacy: Privacy) -> Gate {
     let folders = Folders { data: folder.path().to_owned(), cache: folder.path().to_owned() };
     Settings::new(&folders).update(|stored| Ok(std::mem::replace(stored, privacy))).unwrap();
     Gate::new(&folders)
-}
-
-fn every_choice() -> impl Iterator<Item = Privacy> {
-    (0..8).map(|bits| Privacy { sample_rows: bits & 1 > 0, documents: bits & 2 > 0, job_output: bits & 4 > 0 })
 }
 
 fn write(gate: &Gate, facts: Content) -> Prompt {
@@ -30,9 +28,9 @@ fn a_value_passes_only_if_the_settings_and_every_narrowing_allow_all_its_classes
         ("files", [Content::of(Class::Documents, "deck")].into_iter().collect()),
         ("output", printed.or(Content::names("withheld"))),
     ]);
-    for own in every_choice() {
+    for own in Privacy::every_choice() {
         let gate = gate_with(&folder, own);
-        for other in every_choice() {
+        for other in Privacy::every_choice() {
             let prompt = write(&gate.clone().narrowed(other).narrowed(Privacy::default()), facts.clone());
             let passed: Value = serde_json::from_str(prompt.text()).unwrap();
             let cells = own.sample_rows && other.sample_rows;
@@ -54,12 +52,12 @@ fn a_stored_prompt_is_held_to_the_settings_of_the_moment_when_it_is_sent() {
     let mut stored = json!(write(&gate, Content::of(Class::CellValues, 3750)));
     let release =
         |stored: &Value| gate.release(serde_json::from_value(stored.clone()).unwrap()).err().map(|it| it.code);
-    for privacy in every_choice() {
+    for privacy in Privacy::every_choice() {
         gate_with(&folder, privacy);
         assert_eq!(release(&stored), (!privacy.sample_rows).then_some(Code::Forbidden));
     }
     stored.as_object_mut().unwrap().remove("holds");
-    for privacy in every_choice() {
+    for privacy in Privacy::every_choice() {
         gate_with(&folder, privacy);
         assert_eq!(release(&stored).is_none(), privacy == Privacy::default());
     }

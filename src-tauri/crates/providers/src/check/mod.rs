@@ -1,6 +1,8 @@
 //! Test connection: goes through the stages of a real call, and says where it fails and what would work.
 
 mod answers;
+mod samples;
+mod tools;
 
 use std::time::Instant;
 
@@ -11,15 +13,14 @@ use study::{Code, Failure, Result, Spender};
 use utoipa::ToSchema;
 
 use crate::Providers;
-use crate::call::Request;
 use crate::catalog::LIST_TIMEOUT;
 use crate::codex::codex_status;
 use crate::credentials::Key;
 use crate::http::Endpoint;
 use crate::ledger::{Ledger, Payer};
-use crate::manage::{KeySource, ProviderDraft};
+use crate::manage::ProviderDraft;
 use crate::session::{Session, Transport};
-use crate::settings::{Choice, Format, Stored, Structured};
+use crate::settings::{Choice, Format, KeySource, Stored, Structured, ToolMode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +33,7 @@ pub enum StageName {
     Authentication,
     Model,
     StructuredOutput,
+    Tools,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -60,6 +62,9 @@ pub struct Stage {
 pub struct Suggestion {
     pub format: Format,
     pub structured: Structured,
+    /// Given only if it is to be changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_mode: Option<ToolMode>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -74,6 +79,8 @@ pub struct ConnectionTest {
     pub stages: Vec<Stage>,
     /// Whether the server holds the model to a schema. `None` if the test did not get that far.
     pub schema_enforced: Option<bool>,
+    /// Whether the model called the tool that it was asked to. `None` if the test did not get that far.
+    pub calls_tools: Option<bool>,
     pub suggestion: Option<Suggestion>,
 }
 
@@ -94,11 +101,10 @@ impl Providers {
         Ok(Target { stored: self.read()?.resolve(choice)?, typed_key: None })
     }
 
-    /// `sample` is a request such as a study sends.
+    /// `on_progress` gets the test as it stands whenever a stage begins. Dropping the future ends the test.
     pub async fn test(
         &self,
         target: Target,
-        sample: &Request,
         ledger: &Ledger,
         variables: &Variables,
         on_progress: &(dyn Fn(&ConnectionTest) + Send + Sync),
@@ -113,15 +119,17 @@ impl Providers {
             code: None,
             message: None,
             hint: None,
-            stages: [Credential, Proxy, Connection, Tls, Authentication, Model, StructuredOutput]
+            stages: [Credential, Proxy, Connection, Tls, Authentication, Model, StructuredOutput, Tools]
                 .map(not_reached)
                 .into(),
             schema_enforced: None,
+            calls_tools: None,
             suggestion: None,
         };
         let payer = Payer { ledger, spender: Spender::ConnectionTest };
-        let mut test = Test { found, since: Instant::now(), first_hop: Connection, sample, payer, on_progress };
-        match test.run(self, target, variables).await {
+        let mut test =
+            Test { found, since: Instant::now(), first_hop: Connection, providers: self, payer, on_progress };
+        match test.run(target, variables).await {
             Ok(()) => ConnectionTest { ok: true, ..test.found },
             Err(Failure { code, message, hint }) => {
                 ConnectionTest { code: Some(code), message: Some(message), hint: Some(hint), ..test.found }
@@ -135,7 +143,7 @@ struct Test<'a> {
     since: Instant,
     /// The stage that a server out of reach is put down to. A proxy does not say whose fault that is.
     first_hop: StageName,
-    sample: &'a Request,
+    providers: &'a Providers,
     payer: Payer<'a>,
     on_progress: &'a (dyn Fn(&ConnectionTest) + Send + Sync),
 }
@@ -176,14 +184,15 @@ impl Test<'_> {
         failure
     }
 
-    async fn run(&mut self, providers: &Providers, target: Target, variables: &Variables) -> Result<()> {
-        let Target { stored, typed_key } = target;
+    async fn run(&mut self, target: Target, variables: &Variables) -> Result<()> {
+        let (providers, Target { stored, typed_key }) = (self.providers, target);
         self.begin(StageName::Credential, "Reading the key.");
-        let key = self.credential(providers, &stored, typed_key, variables).await;
+        let key = self.credential(&stored, typed_key, variables).await;
         let key = key.map_err(|failure| self.fail(StageName::Credential, failure))?;
         self.begin(StageName::Proxy, "Finding the way.");
         let transport = Transport::open(&providers.folders, variables, &stored.provider).await;
-        let mut session = Session::new(stored, key, transport.map_err(|failure| self.fail(StageName::Proxy, failure))?);
+        let transport = transport.map_err(|failure| self.fail(StageName::Proxy, failure))?;
+        let mut session = Session::new(stored, key, transport, providers.servers.clone());
         let listed = match session.endpoint() {
             Some(endpoint) => {
                 self.connection(&endpoint).await?;
@@ -199,19 +208,14 @@ impl Test<'_> {
             }
         };
         self.generation(&mut session, listed).await?;
-        self.study_request(&mut session).await
+        self.script_request(&mut session).await?;
+        self.tool_calls(&mut session).await
     }
 
-    async fn credential(
-        &mut self,
-        providers: &Providers,
-        stored: &Stored,
-        typed: Option<Key>,
-        variables: &Variables,
-    ) -> Result<Option<Key>> {
+    async fn credential(&mut self, stored: &Stored, typed: Option<Key>, variables: &Variables) -> Result<Option<Key>> {
         let mut message =
             if typed.is_some() { "The key is the one that you typed.".to_owned() } else { stored.key_in_words() };
-        let key = if typed.is_some() { typed } else { providers.keyring.key_for(stored, variables).await? };
+        let key = if typed.is_some() { typed } else { self.providers.keyring.key_for(stored, variables).await? };
         if stored.provider.format == Format::CodexCli {
             let status = codex_status(stored.provider.command.as_deref()).await;
             if status.version.is_none() {
