@@ -6,6 +6,7 @@ that their users recorded.
 """
 
 import json
+import re
 
 BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
 
@@ -126,13 +127,91 @@ ANTHROPIC_NO_WORKSPACE = {
     "type": "error",
     "error": {"type": "invalid_request_error", "message": "anthropic-workspace-id is required with this API key."},
 }
+OLLAMA_NO_TOOLS = {"error": {"message": "registry.ollama.ai/library/gemma3:4b does not support tools"}}
+DEEPSEEK_NO_PICTURES = {"error": {"message": "messages[1]: unknown variant `image_url`, expected `text`"}}
+GEMINI_ANY_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-def read_as_ollama(messages, context):
+def service_of(request):
+    """In Chat Completions, a model such as `gemini-3`, `deepseek-v4` or `anthropic/claude-opus-5` names its service."""
+    if request.format != "chat_completions":
+        return request.format
+    if "/" in request.model:
+        return "openrouter"
+    return next((name for name in ("gemini", "deepseek") if name in request.model), None)
+
+
+def thought_of(request, number):
+    """The reasoning that the service gives with a turn, and wants back."""
+    text, signature = f"Thought number {number}, which is about the task.", f"signature-{request.model}-{number}"
+    detail = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+    return {
+        "anthropic_messages": {"type": "thinking", "thinking": text, "signature": signature},
+        "responses": {"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": signature},
+        "openrouter": [detail | {"text": text, "signature": signature}],
+        "gemini": {"google": {"thought_signature": signature}},
+        "deepseek": text,
+    }.get(service_of(request))
+
+
+def objection_to_reasoning(request, place, thoughts):
+    """`thoughts` holds each earlier request, with the calls and the reasoning of its reply.
+
+    Anthropic and OpenAI let reasoning be left out. Here they do so only after a change to what came before it.
+    """
+    service, messages = service_of(request), request.messages
+    turn, ids = messages[place], [call.id for call in messages[place].calls]
+    own = [it for it in thoughts if (it[0].format, it[0].model) == (request.format, request.model) and it[2]]
+
+    def is_unchanged(earlier):
+        return (earlier.messages, earlier.tools) == (messages[:place], request.tools)
+
+    due = [
+        thought for earlier, calls, thought in own if ids and ids == [it.id for it in calls] and is_unchanged(earlier)
+    ]
+    if turn.calls and not turn.reasoning:
+        wanted = {
+            "gemini": "Function call is missing a thought_signature in functionCall parts.",
+            "deepseek": "The `reasoning_content` in the thinking mode must be passed back to the API.",
+        }
+        return wanted.get(service, "The turn was provided without its required reasoning." if due else None)
+    is_bound = service in ("anthropic_messages", "openrouter")
+    valid = [thought for earlier, _, thought in own if not is_bound or is_unchanged(earlier)]
+    valid += [] if due else {"gemini": [GEMINI_ANY_SIGNATURE], "deepseek": [" "]}.get(service, [])
+    return None if all(it in valid for it in turn.reasoning) else "Invalid `signature` in `thinking` block."
+
+
+def objection_to_history(request, thoughts):
+    messages, is_anthropic = request.messages, request.format == "anthropic_messages"
+    ids = [call.id for message in messages for call in message.calls]
+    if is_anthropic and (len(set(ids)) < len(ids) or not all(re.fullmatch(r"[\w-]+", id) for id in ids)):
+        return "`tool_use` ids must be unique, and match the pattern ^[a-zA-Z0-9_-]+$."
+    unanswered = []
+    for place, message in enumerate(messages):
+        if message.role == "tool":
+            if message.call_id not in unanswered:
+                return f"No tool call found for the result with the id {message.call_id}."
+            if message.pictures and (request.format == "chat_completions" or (is_anthropic and message.is_error)):
+                return "All content of this result must be of type `text`."
+            unanswered.remove(message.call_id)
+        elif unanswered:
+            break
+        elif message.role == "assistant":
+            if any(not isinstance(call.arguments, dict) for call in message.calls):
+                return "The arguments of a tool call are not a JSON object."
+            if is_anthropic and not (message.text.strip() or message.calls):
+                return "Text content blocks must be non-empty."
+            if objection := objection_to_reasoning(request, place, thoughts):
+                return objection
+            unanswered = [call.id for call in message.calls]
+    return f"No result found for the tool call {unanswered[0]}." if unanswered else None
+
+
+def read_as_ollama(request, context):
     """The text that reaches the model, and its count, at four characters a token."""
-    kept = list(messages)
-    while len(text := "\n".join(message["content"] for message in kept)) // 4 > context:
-        droppable = [message for message in kept[:-1] if message["role"] != "system"]
+    kept = [(it.role, "\n".join(filter(None, [it.text, *(call.json for call in it.calls)]))) for it in request.messages]
+    while len(text := "\n".join(said for _, said in kept)) // 4 > context:
+        droppable = [message for message in kept[:-1] if message[0] != "system"]
         if not droppable:
             count = context - (context - 4) // 2
             return text[-4 * count :], count

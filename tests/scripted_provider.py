@@ -8,18 +8,33 @@ From pytest:
         ...
         provider.requests[0].text                     # the POSTs received, in order
 
-With nothing scripted, a request gets the simplest value that fits its schema. A schema that the model's maker would
-refuse gets that service's 400, whatever is scripted.
+A conversation is scripted in turns, which come as tool calls or as JSON actions, whichever is asked for:
+
+        provider.queue(Turn("Let me look.", Call("run_code", {"code": "1 + 1"})), Reply(Turn("Two."), held=True))
+        request.messages, request.tools, request.pictures, request.latest, request.tool_mode
+
+A queued `Turn` waits for a request with tools, and a queued dictionary for one without.
+
+With nothing scripted, a request gets the simplest value that fits its schema. One with tools gets a call to `answer`,
+or else a call to its first tool and then that tool's result as text. Whatever is scripted, a request that the real
+service would refuse gets its 400, which `provider.refusals` lists. The model's name says which service that is: see
+real_services.py.
 
 As a process, it prints its port and is scripted over HTTP:
 
-    POST /script/queue     [{"answer": {...}}, {"status": 429}, {"answer": {...}, "held": true}]
+    POST /script/queue     [{"answer": {...}}, {"status": 429}, {"answer": {...}, "held": true},
+                            {"turn": {"text": "...", "calls": [{"name": "...", "arguments": {...}}]}}]
+    POST /script/set       {"takes_tools": false}, or any other option of `ScriptedProvider`
     POST /script/release   lets every held reply go on
     POST /script/reset     forgets the queue and the requests
-    GET  /script/requests  [{"path", "headers", "body", "text", "schema_name"}]
+    GET  /script/requests  [{"path", "headers", "body", "text", "schema_name", "messages", "tools", "pictures",
+                             "latest", "tool_mode", "refusal"}], with pictures in Base64
+    GET  /script/lookups   the paths of the GETs received
 """
 
 import argparse
+import base64
+import itertools
 import json
 import sys
 import threading
@@ -27,15 +42,32 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-from real_services import read_as_ollama, refusal_of_schema
+import real_services as real
+from scripted_formats import WRITERS, Fragment, Said, pieces
+from scripted_requests import Call, Request
 
 PATIENCE_SECONDS = 120
-FORMATS = {"/chat/completions": "chat_completions", "/responses": "responses", "/messages": "anthropic_messages"}
+SHOWN = "path headers body text schema_name messages tools pictures latest tool_mode refusal"
+
+
+class Turn:
+    """What the model says in one turn of a conversation: `Turn("text")`, `Turn(Call(...), ...)`, or both."""
+
+    def __init__(self, *parts):
+        self.text = "".join(part for part in parts if isinstance(part, str))
+        self.calls = [part for part in parts if isinstance(part, Call)]
+
+    @property
+    def action(self):
+        return {
+            "say": self.text,
+            "call": next(({"tool": it.name, "arguments": it.arguments} for it in self.calls), None),
+        }
 
 
 @dataclass
 class Reply:
-    """`answer` is sent as it is if it is a string, and as JSON otherwise."""
+    """`answer` is sent as it is if it is a string, and as JSON otherwise, unless it is a `Turn`."""
 
     answer: object = None
     # Anything but 200 sends `body`, or an error of the usual shape. With 200, `body` replaces the whole reply.
@@ -60,6 +92,7 @@ class Reply:
     silent: bool = False
     # Keeps the reply queued until a request for the schema of this name comes.
     schema_name: str | None = None
+    fingerprint: str | None = None
     released: threading.Event = field(default_factory=threading.Event)
 
     def release(self):
@@ -67,75 +100,13 @@ class Reply:
 
     @property
     def text(self):
-        return self.answer if isinstance(self.answer, str) else json.dumps(self.answer)
+        answer = self.answer.action if isinstance(self.answer, Turn) else self.answer
+        return answer if isinstance(answer, str) else json.dumps(answer)
 
-
-@dataclass
-class Request:
-    path: str
-    headers: dict
-    body: dict
-    # What is left of `text` for the model, at a provider with a context.
-    read: str | None = None
-
-    @property
-    def format(self):
-        return next((name for path, name in FORMATS.items() if self.path.endswith(path)), None)
-
-    @property
-    def key(self):
-        return self.headers.get("authorization", "").removeprefix("Bearer ") or self.headers.get("x-api-key")
-
-    @property
-    def _output_format(self):
-        body = self.body
-        nested = body.get("text") or body.get("output_config") or {}
-        return body.get("response_format") or nested.get("format") or {}
-
-    @property
-    def mode(self):
-        return self._output_format.get("type") or ("tool_call" if self.body.get("tools") else None)
-
-    @property
-    def _declaration(self):
-        declared = self.body["tools"][0] if self.mode == "tool_call" else self._output_format
-        return declared.get("function") or declared.get("json_schema") or declared
-
-    @property
-    def schema_name(self):
-        return self._declaration.get("name")
-
-    @property
-    def schema(self):
-        for key in ("schema", "parameters", "input_schema"):
-            if key in self._declaration:
-                return self._declaration[key]
-        _, mark, rest = self.text.partition("JSON schema:\n")
-        return json.JSONDecoder().raw_decode(rest)[0] if mark else None
-
-    @property
-    def refusal(self):
-        if self.mode not in ("json_schema", "tool_call"):
-            return None
-        is_strict = self._declaration.get("strict", self.format == "anthropic_messages")
-        return refusal_of_schema(self.format, self.body.get("model") or "", self.schema, is_strict)
-
-    @property
-    def output_limit(self):
-        names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-        return next((self.body[name] for name in names if name in self.body), None)
-
-    @property
-    def text(self):
-        """Everything that the model would read."""
-        turns = self.body.get("messages") or self.body.get("input") or []
-        contents = [turns] if isinstance(turns, str) else [turn.get("content") for turn in turns]
-        parts = [self.body.get("system"), self.body.get("instructions"), *contents]
-        return "\n".join(
-            part if isinstance(part, str) else "\n".join(piece.get("text", "") for piece in part)
-            for part in parts
-            if part
-        )
+    def suits(self, request):
+        if isinstance(self.answer, Turn | dict) and isinstance(self.answer, Turn) != bool(request.tool_mode):
+            return False
+        return self.schema_name in (None, request.schema_name)
 
 
 def example(schema, root=None):
@@ -159,118 +130,23 @@ def example(schema, root=None):
     return {"string": "text", "boolean": True, "null": None}[kind]
 
 
-# Each format gives the whole reply, and the events before the text, for a piece of it, and after it.
+def unscripted(request):
+    if not (tools := request.tools):
+        return example(request.schema) if request.schema else "Hello."
+    if "answer" not in tools and ("Result of " in request.latest or any(it.calls for it in request.messages)):
+        return Turn(request.latest)
+    name = "answer" if "answer" in tools else next(iter(tools))
+    return Turn(Call(name, example(tools[name])))
 
 
-def chat_completions(reply, model, tool):
-    head = {"id": "chatcmpl-1", "created": 1, "model": model}
-    finish = {"truncated": "length"}.get(reply.ending, "tool_calls" if tool else "stop")
-    usage = reply.usage and {
-        "prompt_tokens": reply.usage[0],
-        "completion_tokens": reply.usage[1],
-        "total_tokens": reply.usage[0] + reply.usage[1] + reply.unlisted_tokens,
-        "prompt_tokens_details": {"cached_tokens": reply.usage[2]},
-    }
-    text_field = "refusal" if reply.ending == "refused" else "content"
-
-    def call(arguments):
-        return {"id": "call_1", "type": "function", "function": {"name": tool, "arguments": arguments}}
-
-    def chunk(delta, finish=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return {**head, "object": "chat.completion.chunk", "choices": [choice]}
-
-    def piece(text):
-        return chunk({"tool_calls": [{"index": 0, "function": {"arguments": text}}]} if tool else {text_field: text})
-
-    message = {"content": None, **({"tool_calls": [call(reply.text)]} if tool else {text_field: reply.text})}
-    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
-    whole = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
-    before = [chunk({"role": "assistant", **({"tool_calls": [{"index": 0, **call("")}]} if tool else {})})]
-    after = [chunk({}, finish), *([{**chunk({}), "choices": [], "usage": usage}] if usage else []), "[DONE]"]
-    return whole, before, piece, after
+def queued(fields):
+    if turn := fields.pop("turn", None):
+        fields["answer"] = Turn(turn.get("text", ""), *(Call(**call) for call in turn.get("calls", [])))
+    return Reply(**fields)
 
 
-def responses(reply, model, tool):
-    status = "incomplete" if reply.ending == "truncated" else "completed"
-    refused = reply.ending == "refused"
-    place = {"item_id": "item_1", "output_index": 0}
-
-    def part(text):
-        if refused:
-            return {"type": "refusal", "refusal": text}
-        return {"type": "output_text", "text": text, "annotations": []}
-
-    def item(status, text):
-        if tool:
-            call = {"type": "function_call", "call_id": "call_1", "name": tool, "arguments": text}
-            return {"id": "item_1", "status": status, **call}
-        content = [part(text)] if text else []
-        return {"id": "item_1", "status": status, "type": "message", "role": "assistant", "content": content}
-
-    def piece(text):
-        if tool:
-            return {"type": "response.function_call_arguments.delta", **place, "delta": text}
-        kind = "response.refusal.delta" if refused else "response.output_text.delta"
-        return {"type": kind, **place, "content_index": 0, "delta": text, "logprobs": []}
-
-    head = {"id": "resp_1", "object": "response", "created_at": 1, "model": model}
-    head |= {"parallel_tool_calls": False, "tool_choice": "auto", "tools": []}
-    whole = {**head, "status": status, "output": [item(status, reply.text)]}
-    if status == "incomplete":
-        whole["incomplete_details"] = {"reason": "max_output_tokens"}
-    if reply.usage:
-        whole["usage"] = {
-            "input_tokens": reply.usage[0],
-            "output_tokens": reply.usage[1],
-            "total_tokens": reply.usage[0] + reply.usage[1] + reply.unlisted_tokens,
-            "input_tokens_details": {"cached_tokens": reply.usage[2], "cache_write_tokens": 0},
-            "output_tokens_details": {"reasoning_tokens": 0},
-        }
-    before = [
-        {"type": "response.created", "response": {**head, "status": "in_progress", "output": []}},
-        {"type": "response.output_item.added", "output_index": 0, "item": item("in_progress", "")},
-    ]
-    if not tool:
-        before.append({"type": "response.content_part.added", **place, "content_index": 0, "part": part("")})
-    after = [
-        {"type": "response.output_item.done", "output_index": 0, "item": whole["output"][0]},
-        {"type": f"response.{status}", "response": whole},
-    ]
-    return whole, before, piece, after
-
-
-def anthropic_messages(reply, model, tool):
-    reason = {"truncated": "max_tokens", "refused": "refusal"}.get(reply.ending, "tool_use" if tool else "end_turn")
-    stop = {"stop_reason": reason, "stop_sequence": None}
-    usage = reply.usage and {
-        "input_tokens": reply.usage[0] - reply.usage[2],
-        "output_tokens": reply.usage[1],
-        "cache_read_input_tokens": reply.usage[2],
-    }
-    empty = {"type": "tool_use", "id": "toolu_1", "name": tool, "input": {}} if tool else {"type": "text", "text": ""}
-
-    def piece(text):
-        delta = {"type": "input_json_delta", "partial_json": text} if tool else {"type": "text_delta", "text": text}
-        return {"type": "content_block_delta", "index": 0, "delta": delta}
-
-    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": model}
-    block = {**empty, **({"input": reply.answer} if tool else {"text": reply.text})}
-    whole = {**head, "content": [block], **stop, "usage": usage}
-    before = [
-        {"type": "message_start", "message": {**head, "content": [], "usage": usage and {**usage, "output_tokens": 1}}},
-        {"type": "content_block_start", "index": 0, "content_block": empty},
-        {"type": "ping"},
-    ]
-    after = [
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": usage and {"output_tokens": usage["output_tokens"]}},
-        {"type": "message_stop"},
-    ]
-    return whole, before, piece, after
-
-
-WRITERS = {"chat_completions": chat_completions, "responses": responses, "anthropic_messages": anthropic_messages}
+def plain(value):
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else vars(value)
 
 
 def error_body(message, kind="api_error", code=None):
@@ -281,6 +157,9 @@ def error_body(message, kind="api_error", code=None):
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def version_string(self):
+        return "llama.cpp" if self.server.provider.props else "scripted"
 
     def send(self, status, body, headers=None):
         content = body if isinstance(body, bytes) else (body if isinstance(body, str) else json.dumps(body)).encode()
@@ -306,8 +185,12 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         provider, request = self.server.provider, self.read()
         if request.path == "/script/requests":
-            extras = ("path", "headers", "body", "text", "schema_name")
-            return self.send(200, [{name: getattr(each, name) for name in extras} for each in provider.requests])
+            shown = [{name: getattr(each, name) for name in SHOWN.split()} for each in provider.requests]
+            return self.send(200, json.dumps(shown, default=plain))
+        if request.path == "/script/lookups":
+            return self.send(200, [each.path for each in provider.lookups])
+        if request.path == "/props" and provider.props:
+            return self.send(200, provider.props)
         if request.path == "/api/ps" and provider.context:
             loaded = [{"name": f"{name}:latest", "context_length": provider.context} for name in provider.models]
             return self.send(200, {"models": loaded})
@@ -331,22 +214,25 @@ class Handler(BaseHTTPRequestHandler):
         provider, request = self.server.provider, self.read()
         if request.path.startswith("/script/"):
             if request.path == "/script/queue":
-                provider.queue(*(Reply(**fields) for fields in request.body))
+                provider.queue(*map(queued, request.body))
+            elif request.path == "/script/set":
+                vars(provider).update(request.body)
             else:
                 {"/script/release": provider.release, "/script/reset": provider.reset}[request.path]()
             return self.send(200, {})
+        request.refusal = provider.refusal_of(request)
         provider.note(request)
         if request.format is None or not request.path.startswith("/v1/"):
             return self.send(404, error_body("No such path"))
         if self.refuses_key(request):
             return None
-        if refusal := request.refusal:
-            return self.send(400, refusal)
+        if request.refusal:
+            return self.send(400, request.refusal)
         if provider.context:
-            request.read, count = read_as_ollama(request.body["messages"], provider.context)
+            request.read, count = real.read_as_ollama(request, provider.context)
         reply = provider.reply_to(request)
         if provider.context:
-            reply = replace(reply, usage=(count, len(reply.text) // 4, 0))
+            reply = replace(reply, usage=(count, len(reply.text) // 4, 0), fingerprint="fp_ollama")
         if reply.silent:
             reply.released.wait(PATIENCE_SECONDS)
         if reply.status != 200 or reply.body is not None:
@@ -355,9 +241,8 @@ class Handler(BaseHTTPRequestHandler):
         return self.answer(request, reply)
 
     def answer(self, request, reply):
-        uses_tool = request.mode == "tool_call" and not reply.ignore_tools and reply.ending != "refused"
-        tool = request.schema_name if uses_tool else None
-        whole, before, piece, after = WRITERS[request.format](reply, request.body.get("model"), tool)
+        said = self.server.provider.say(request, reply)
+        whole, events, after = WRITERS[request.format](reply, request.model, said)
         failure = reply.error or error_body("Overloaded", "overloaded_error")
         if not (request.body.get("stream") and reply.stream):
             return self.send(200, failure if reply.ending == "error" else whole, reply.headers)
@@ -365,10 +250,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        pieces = [piece(reply.text[start : start + 16]) for start in range(0, len(reply.text), 16)]
-        events = [*before, *pieces, *{"cut": [], "error": [failure]}.get(reply.ending, after)]
-        for number, event in enumerate(events):
-            if reply.held and number == len(before) + (len(pieces) + 1) // 2:
+        fragments = [number for number, event in enumerate(events) if isinstance(event, Fragment)]
+        half = (len(pieces(said.text) or fragments) + 1) // 2
+        held_at = fragments[half - 1] + 1 if fragments else len(events)
+        for number, event in enumerate([*events, *{"cut": [], "error": [failure]}.get(reply.ending, after)]):
+            if reply.held and number == held_at:
                 reply.released.wait(PATIENCE_SECONDS)
             if request.format == "responses":
                 event = {**event, "sequence_number": number}
@@ -387,12 +273,26 @@ class Server(ThreadingHTTPServer):
 class ScriptedProvider:
     """`key` is the only key that it accepts, if one is given. `tls` is an `ssl.SSLContext` to serve with.
 
-    With a `context`, in tokens, it fits requests to that as Ollama does.
+    With a `context`, in tokens, it fits requests to that as Ollama does. With `props`, it calls itself llama.cpp and
+    serves them. `takes_tools` and `takes_pictures` turn off what a model may lack.
     """
 
-    def __init__(self, respond=None, key=None, models=("scripted",), tls=None, port=0, context=None):
+    def __init__(
+        self,
+        respond=None,
+        key=None,
+        models=("scripted",),
+        tls=None,
+        port=0,
+        context=None,
+        props=None,
+        takes_tools=True,
+        takes_pictures=True,
+    ):
         self.respond, self.key, self.models, self.context = respond, key, list(models), context
+        self.props, self.takes_tools, self.takes_pictures = props, takes_tools, takes_pictures
         self.requests, self.lookups = [], []
+        self.thoughts, self._numbers = [], itertools.count(1)
         self._queue, self._sent = [], []
         self._changed = threading.Condition()
         self._server = Server(("127.0.0.1", port), Handler)
@@ -441,17 +341,50 @@ class ScriptedProvider:
             self.requests.append(request)
             self._changed.notify_all()
 
+    @property
+    def refusals(self):
+        return [request.refusal for request in self.requests if request.refusal]
+
+    def refusal_of(self, request):
+        if request.tool_mode == "native" and not self.takes_tools:
+            return real.OLLAMA_NO_TOOLS
+        if request.pictures and not self.takes_pictures:
+            return real.DEEPSEEK_NO_PICTURES
+        if objection := real.objection_to_history(request, self.thoughts):
+            return error_body(objection, "invalid_request_error")
+        has_schema = request.mode in ("json_schema", "tool_call")
+        return (
+            real.refusal_of_schema(request.format, request.model, request.schema, request.is_strict)
+            if has_schema
+            else None
+        )
+
     def reply_to(self, request):
         with self._changed:
-            reply = next((each for each in self._queue if each.schema_name in (None, request.schema_name)), None)
+            reply = next((each for each in self._queue if each.suits(request)), None)
             if reply:
                 self._queue.remove(reply)
         if reply is None and self.respond:
             reply = self.respond(request)
-        if reply is None:
-            reply = example(request.schema) if request.schema else "Hello."
-        self._sent.append(reply := as_reply(reply))
+        self._sent.append(reply := as_reply(unscripted(request) if reply is None else reply))
         return reply
+
+    def say(self, request, reply):
+        turn = reply.answer if isinstance(reply.answer, Turn) else Turn(reply.text)
+        if request.tool_mode == "native":
+            number = next(self._numbers)
+            calls = [replace(call, id=call.id or f"call_{number}_{place}") for place, call in enumerate(turn.calls)]
+            thought = real.thought_of(request, number)
+            self.thoughts.append((request, calls, thought))
+            return Said(turn.text, calls, thought)
+        if request.tool_mode == "json_action" and turn.calls[1:]:
+            # An action holds one call, so the others are the next turns.
+            with self._changed:
+                self._queue.insert(0, Reply(Turn(*turn.calls[1:])))
+        if request.mode == "tool_call" and not reply.ignore_tools and reply.ending != "refused":
+            answer = turn.action if turn is reply.answer else reply.answer
+            return Said("", [Call(request.schema_name, answer, "call_1")])
+        return Said(reply.text if request.tool_mode or turn is not reply.answer else turn.text, [])
 
 
 def as_reply(reply):

@@ -71,7 +71,7 @@ def test_each_command_brings_its_own_variable(user, provider):
     assert code_of_test(user, env={"LAB_KEY": KEY}) is None
     assert code_of_test(user, env={"LAB_KEY": "another"}) == "PROVIDER_AUTH"
     assert code_of_test(user) == "CREDENTIAL_NOT_FOUND"
-    assert len(provider.requests) == 3
+    assert len(provider.requests) == 5
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_redirect_is_followed_only_within_the_origin(probe, provider):
         assert (other.requests, other.lookups) == ([], [])
     provider.queue(Reply(status=308, headers={"location": "/v1/moved/chat/completions"}))
     assert probe(api_key=KEY)["ok"]
-    assert (provider.requests[-2].path, provider.requests[-2].key) == ("/v1/moved/chat/completions", KEY)
+    assert (provider.requests[2].path, provider.requests[2].key) == ("/v1/moved/chat/completions", KEY)
 
 
 @pytest.mark.parametrize("source", ["keyring", "variable"])

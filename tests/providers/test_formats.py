@@ -28,7 +28,7 @@ def test_each_format_answers_in_each_mode(probe, provider, format, mode, streams
     test = probe(format=format, structured=mode)
     assert test["ok"], test
     assert test["schema_enforced"] == (mode != "json_object")
-    request, _ = provider.requests
+    request = provider.requests[0]
     assert (request.format, request.mode, request.body["stream"]) == (format, mode, True)
     assert request.schema["required"] == ["city_zq", "n"]
     assert "temperature" not in request.body
@@ -47,6 +47,7 @@ def test_stages_come_in_order_each_with_its_time(probe):
         ("authentication", "passed"),
         ("model", "passed"),
         ("structured_output", "passed"),
+        ("tools", "passed"),
     ]
     assert all(isinstance(stage["ms"], int) and stage["message"] for stage in test["stages"])
 

@@ -49,7 +49,7 @@ def test_a_proxy_with_a_password(user, services, provider, secure, authority, sc
     assert outcome(user, **{name: f"{kind}://127.0.0.1:{port}"}) == ("PROXY_INVALID", "proxy")
     wrong = user("provider", "test", "lab", status=1, env={name: f"{kind}://{PROXY_USER}:wrong@127.0.0.1:{port}"})
     assert wrong["stages"][1]["status"] == "failed" and "password" in wrong["message"] + wrong["hint"]
-    assert len(server.requests) == 2
+    assert len(server.requests) == 4
 
 
 def test_a_certificate_shows_its_subject_and_expiry_and_an_expired_one_is_not_taken(user, authority):

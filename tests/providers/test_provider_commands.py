@@ -105,7 +105,7 @@ def test_codex_shows_its_state_and_runs_without_tools(user, codex):
     given = json.loads((user.folder / "given.json").read_text())
     for part in ("--disable shell_tool", 'web_search="disabled"', "--sandbox read-only", "--output-schema"):
         assert part in " ".join(given["arguments"])
-    assert "Predict biomass" in given["stdin"]
+    assert "Weigh the sample" in given["stdin"]
     assert user.api("POST", "/provider-setup/codex", {"command": str(user.folder / "nonesuch")})["path"] is None
 
 
@@ -115,7 +115,7 @@ def test_codex_is_free_only_with_a_subscription(user, codex):
     user("provider", "edit", "codex", "--reasoning-effort", "high")
     codex("ok")
     total = user("usage")["total"]
-    assert (total["free_calls"], total["assumed_calls"]) == (2, 2)
+    assert (total["free_calls"], total["assumed_calls"]) == (3, 3)
     assert 'model_reasoning_effort="high"' in json.loads((user.folder / "given.json").read_text())["arguments"]
 
 

@@ -63,19 +63,23 @@ def test_a_server_that_takes_no_mode_at_all_gets_the_schema_in_the_prompt(agent,
     assert provider.requests[-1].mode is None and "threshold_is_stated" in provider.requests[-1].schema["required"]
 
 
-def test_the_test_sends_what_a_study_sends(agent, provider, call):
+def test_the_test_sends_what_a_study_sends(agent, provider):
     agent.use(provider)
     assert agent("provider", "test", "scripted")["schema_enforced"]
-    call()
-    _, tested, planned = provider.requests
-    assert (tested.schema_name, tested.output_limit) == (planned.schema_name, planned.output_limit)
-    assert set(tested.schema["properties"]) >= set(planned.schema["properties"])
+    contract = law(agent, search={"candidates": 1}, inputs={"data": "law.csv"})
+    provider.queue(Reply(silent=True))
+    agent("run", agent.write("contract.json", json.dumps(contract)), "--detach")
+    searched, tested = provider.wait_for_requests(5), provider.requests[1]
+    assert (tested.body["response_format"], tested.output_limit) == (
+        searched.body["response_format"],
+        searched.output_limit,
+    )
 
     refusal = Reply(status=400, body=real.gemini_error(400, "Request contains an invalid argument."))
-    provider.respond = lambda request: refusal if request.schema_name == "study_plan" else None
+    provider.respond = lambda request: refusal if request.schema_name == "script" else None
     test = agent("provider", "test", "scripted")
     assert not test["schema_enforced"] and "json_object mode" in stages(test)["structured_output"]["message"]
-    provider.respond = lambda request: refusal if "threshold" in request.text else None
+    provider.respond = lambda request: refusal if "Python" in request.text else None
     assert stages(agent("provider", "test", "scripted", status=1))["structured_output"]["status"] == "failed"
 
 

@@ -19,7 +19,7 @@ import pytest
 from benchmarking import WRONG, law, spec
 from crashing import kill_runtime
 from harness import PENGUINS, eventually
-from scripted_provider import Reply, example
+from scripted_provider import Reply, unscripted
 
 INPUT_PRICE, OUTPUT_PRICE, OUTPUT_LIMIT = 3, 20, 4000
 NEAR = 1e-9
@@ -46,9 +46,7 @@ class Bill:
         self.calls[payer] += 1
         self.tokens[payer] += read + written
         self.dollars[payer] += (read * INPUT_PRICE + written * OUTPUT_PRICE) / 1e6
-        answer = (
-            "No JSON." if kind == "prose" else WRONG if request.schema_name == "script" else example(request.schema)
-        )
+        answer = "No JSON." if kind == "prose" else WRONG if request.schema_name == "script" else unscripted(request)
         usage = None if kind == "uncounted" else (read, written, 0)
         return Reply(answer, usage=usage, ending="cut" if kind == "cut" else "complete")
 

@@ -202,11 +202,11 @@ def test_tests_and_diagnostics_are_counted_and_capped(agent, provider):
     agent.use(provider, *PRICE)
     agent("provider", "test", "scripted")
     [group] = agent("usage")["studies"]
-    assert (group["id"], group["calls"], group["cost_usd"]) == ("connection-tests", 2, pytest.approx(0.0008))
+    assert (group["id"], group["calls"], group["cost_usd"]) == ("connection-tests", 4, pytest.approx(0.0016))
     agent("provider", "edit", "scripted", "--monthly-cap", 0)
     assert agent("provider", "test", "scripted", status=1)["code"] == "PROVIDER_QUOTA"
     assert "PROVIDER_QUOTA" in [check["code"] for check in agent("doctor", status=1)["checks"]]
-    assert len(provider.requests) == 2
+    assert len(provider.requests) == 4
 
 
 def test_a_lost_call_is_charged_for_the_requests_that_it_sent(agent, provider, start_plan):

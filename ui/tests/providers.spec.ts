@@ -21,7 +21,7 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   await provider.queue({ answer: "It is <b>Paris</b>." });
   await button(page, "Test connection").click();
   await expect(dialog.getByRole("alert")).toContainText("ignores the schema");
-  await expect(dialog.getByRole("list", { name: "Stages" }).getByRole("listitem")).toHaveCount(7);
+  await expect(dialog.getByRole("list", { name: "Stages" }).getByRole("listitem")).toHaveCount(8);
   await expectAccessible(page);
   await button(page, "Use Tool call on Chat Completions").click();
   await expect(dialog.getByText("The connection works.")).toBeVisible();
@@ -36,6 +36,30 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   await button(page, "Save").click();
   await expect(page.getByRole("listitem", { name: "local" })).toContainText("No key");
   expect(await runtime.call("GET", "/providers/local")).toMatchObject({ structured: "tool_call" });
+});
+
+test("a model that calls no tool is offered JSON actions", async ({ page, provider, runtime }) => {
+  await runtime.addProvider(provider);
+  await page.goto("/settings/providers");
+  await button(page, "Edit lab").click();
+  const dialog = page.getByRole("dialog");
+  await provider.queue({ turn: { text: "I have no scales." } });
+  await dialog.getByRole("button", { name: "Test connection" }).click();
+  await expect(dialog.getByText("The connection works, but the model calls no tools.")).toBeVisible();
+  await page.screenshot({ path: "/tmp/money-sdk/one.png" });
+  await button(page, "Use JSON actions").click();
+  await expect(dialog.getByText("The connection works.")).toBeVisible();
+
+  await page.getByText("Mode, limits and price").click();
+  await expect(dialog.getByLabel("Tools", { exact: true })).toHaveValue("json_action");
+  await dialog.getByLabel("Pictures", { exact: true }).selectOption("Never send");
+  await dialog.getByLabel("Context in tokens").fill("8192");
+  await page.screenshot({ path: "/tmp/money-sdk/two.png" });
+  await expectAccessible(page);
+  await button(page, "Save").click();
+  await expect(dialog).toBeHidden();
+  const saved = { tool_mode: "json_action", vision: false, context_tokens: 8192 };
+  expect(await runtime.call("GET", "/providers/lab")).toMatchObject(saved);
 });
 
 test("a test of a hung server shows where it waits, and can be stopped", async ({ page, provider, runtime }) => {

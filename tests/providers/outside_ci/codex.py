@@ -32,10 +32,20 @@ def test_no_model_is_offered_a_tool(user, provider, add_codex):
     for model in ["", "scripted", *user("provider", "models", "codex")["items"]]:
         user("provider", "edit", "codex", "--model", model)
         assert user("provider", "test", "codex")["schema_enforced"]
-        request = provider.requests[-2]
+        request = provider.requests[-4]
         assert request.body["model"] == model or not model
         assert not request.body.get("tools") and {item["type"] for item in request.body["input"]} == {"message"}
         assert len(json.dumps(request.body)) < 4000
+
+
+def test_a_turn_is_one_action_and_a_picture_reaches_the_model(user, provider, add_codex):
+    add_codex("--base-url", provider.url, "--model", "gpt-5.5")
+    test = user("provider", "test", "codex")
+    assert test["calls_tools"] and "read its result" in test["stages"][-1]["message"]
+    first, second = provider.requests[2:]
+    assert (first.tool_mode, first.mode, provider.refusals) == ("json_action", "json_schema", [])
+    assert [picture[:4] for picture in second.pictures] == [b"\x89PNG"]
+    print(second.text)
 
 
 def test_the_effort_reaches_the_server(user, provider, add_codex):

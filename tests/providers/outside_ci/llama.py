@@ -39,3 +39,8 @@ def test_the_other_formats_ignore_it_and_the_offered_mode_works(probe, llama, fo
 @pytest.mark.parametrize("format", ["chat_completions", "responses", "anthropic_messages"])
 def test_a_cut_reply_is_noticed(probe, llama, format):
     assert probe(**llama, format=format, max_output_tokens=3)["code"] == "OUTPUT_TRUNCATED"
+
+
+def test_a_small_model_calls_a_tool_as_a_json_action_and_gets_a_note_for_the_picture(probe, llama):
+    test = probe(**llama, tool_mode="json_action")
+    assert test["calls_tools"] and "a note in place of a picture" in test["stages"][-1]["message"], test

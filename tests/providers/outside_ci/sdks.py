@@ -1,12 +1,17 @@
-"""The official SDKs read what the scripted provider sends, so it does speak their formats."""
+"""The official SDKs read what the scripted provider sends, so it does speak their formats. Their types also
+judge the turns that the product writes."""
 
 import json
 
 import anthropic
 import openai
+import pydantic
 import pytest
+from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
-from scripted_provider import Reply, ScriptedProvider
+from scripted_provider import Call, Reply, ScriptedProvider, Turn
 
 KEY = "sk-scripted-key-for-the-sdks"
 ANSWER = {"city": "Zürich", "letters": 6}
@@ -43,6 +48,7 @@ def test_chat_completions(server, streams, with_tool):
     request = {"model": "m", "messages": ASK}
     if with_tool:
         request["tools"] = [{"type": "function", "function": {"name": "answer", "parameters": SCHEMA, "strict": True}}]
+        request["tool_choice"] = "required"
     completions = openai_client(server).chat.completions
     if streams:
         with completions.stream(**request, stream_options={"include_usage": True}) as stream:
@@ -60,6 +66,7 @@ def test_responses(server, streams, with_tool):
     request = {"model": "m", "input": ASK}
     if with_tool:
         request["tools"] = [{"type": "function", "name": "answer", "parameters": SCHEMA, "strict": True}]
+        request["tool_choice"] = "required"
     responses = openai_client(server).responses
     if streams:
         with responses.stream(**request) as stream:
@@ -77,6 +84,7 @@ def test_messages(server, streams, with_tool):
     request = {"model": "m", "messages": ASK, "max_tokens": 100}
     if with_tool:
         request["tools"] = [{"name": "answer", "input_schema": SCHEMA}]
+        request["tool_choice"] = {"type": "tool", "name": "answer"}
     messages = anthropic_client(server).messages
     if streams:
         with messages.stream(**request) as stream:
@@ -85,6 +93,83 @@ def test_messages(server, streams, with_tool):
         reply = messages.create(**request)
     assert (reply.content[0].input if with_tool else json.loads(reply.content[0].text)) == ANSWER
     assert (reply.usage.input_tokens, reply.usage.cache_read_input_tokens, reply.usage.output_tokens) == (60, 40, 20)
+
+
+TURN = Turn("Two cities, then.", Call("answer", ANSWER), Call("answer", {"city": "Bern", "letters": 4}))
+
+
+def assert_went_back(server):
+    [turn] = [message for message in server.requests[1].messages if message.role == "assistant"]
+    assert (turn.text, turn.calls, bool(turn.reasoning), server.refusals) == (TURN.text, TURN.calls, True, [])
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_turn_goes_back_in_chat_completions(server, streams):
+    server.queue(TURN)
+    completions = openai_client(server).chat.completions
+    request = {
+        "model": "deepseek",
+        "tools": [{"type": "function", "function": {"name": "answer", "parameters": SCHEMA}}],
+    }
+    if streams:
+        state = openai.lib.streaming.chat.ChatCompletionStreamState()
+        for chunk in completions.create(**request, messages=ASK, stream=True):
+            state.handle_chunk(chunk)
+        message = state.get_final_completion().choices[0].message
+    else:
+        message = completions.create(**request, messages=ASK).choices[0].message
+    results = [{"role": "tool", "tool_call_id": call.id, "content": "Noted."} for call in message.tool_calls]
+    completions.create(**request, messages=[*ASK, message, *results])
+    assert_went_back(server)
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_turn_goes_back_in_responses(server, streams):
+    server.queue(TURN)
+    responses = openai_client(server).responses
+    request = {"model": "m", "tools": [{"type": "function", "name": "answer", "parameters": SCHEMA, "strict": False}]}
+    if streams:
+        with responses.stream(**request, input=ASK) as stream:
+            output = stream.get_final_response().output
+    else:
+        output = responses.create(**request, input=ASK).output
+    results = [{"type": "function_call_output", "call_id": call.call_id, "output": "Noted."} for call in output[2:]]
+    responses.create(**request, input=[*ASK, *output, *results])
+    assert_went_back(server)
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_turn_goes_back_in_messages(server, streams):
+    server.queue(TURN)
+    messages = anthropic_client(server).messages
+    request = {"model": "m", "max_tokens": 100, "tools": [{"name": "answer", "input_schema": SCHEMA}]}
+    if streams:
+        with messages.stream(**request, messages=ASK) as stream:
+            content = stream.get_final_message().content
+    else:
+        content = messages.create(**request, messages=ASK).content
+    results = [{"type": "tool_result", "tool_use_id": call.id, "content": "Noted."} for call in content[2:]]
+    turn = [{"role": "assistant", "content": content}, {"role": "user", "content": results}]
+    messages.create(**request, messages=[*ASK, *turn])
+    assert_went_back(server)
+
+
+@pytest.mark.parametrize(
+    ("format", "parameters"),
+    [
+        ("chat_completions", CompletionCreateParamsStreaming),
+        ("responses", ResponseCreateParamsStreaming),
+        ("anthropic_messages", MessageCreateParamsStreaming),
+    ],
+)
+@pytest.mark.parametrize("tool_mode", ["native", "json_action"])
+def test_the_products_turns_have_the_sdks_types(probe, provider, format, parameters, tool_mode):
+    provider.queue(Turn("Twice.", Call("weigh", {"sample": "K7"}), Call("weigh", {"sample": "K8"})))
+    assert probe(format=format, tool_mode=tool_mode)["calls_tools"]
+    adapter = pydantic.TypeAdapter(parameters)
+    for request in provider.requests[2:]:
+        # Lists are checked only as they are read, and a field that the type does not know is dropped.
+        assert json.loads(json.dumps(adapter.validate_python(request.body), default=list)) == request.body
 
 
 def test_endings(server):

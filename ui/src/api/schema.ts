@@ -2230,6 +2230,8 @@ export interface components {
             stages: components["schemas"]["TestStage"][];
             /** @description Whether the server holds the model to a schema. `None` if the test did not get that far. */
             schema_enforced?: boolean | null;
+            /** @description Whether the model called the tool that it was asked to. `None` if the test did not get that far. */
+            calls_tools?: boolean | null;
             suggestion?: components["schemas"]["ModeSuggestion"] | null;
         };
         /** @description Every call of a capability whose inputs match `when` must also match `require`. */
@@ -3090,6 +3092,7 @@ export interface components {
         ModeSuggestion: {
             format: components["schemas"]["Format"];
             structured: components["schemas"]["Structured"];
+            tool_mode?: components["schemas"]["ToolMode"] | null;
         };
         ModelCall: components["schemas"]["CallRecord"] & {
             id: string;
@@ -3291,6 +3294,8 @@ export interface components {
                 stages: components["schemas"]["TestStage"][];
                 /** @description Whether the server holds the model to a schema. `None` if the test did not get that far. */
                 schema_enforced?: boolean | null;
+                /** @description Whether the model called the tool that it was asked to. `None` if the test did not get that far. */
+                calls_tools?: boolean | null;
                 suggestion?: components["schemas"]["ModeSuggestion"] | null;
             }[];
             has_more: boolean;
@@ -3846,6 +3851,14 @@ export interface components {
             /** @description Empty for Codex CLI's own default. */
             model?: string;
             structured?: components["schemas"]["Structured"];
+            tool_mode?: components["schemas"]["ToolMode"] | null;
+            /** @description Whether its models are sent pictures. Left out, they are, and one that is refused is replaced by a note. */
+            vision?: boolean | null;
+            /**
+             * Format: int64
+             * @description The context of its models, where neither the server nor the table of prices tells it.
+             */
+            context_tokens?: number | null;
             /** @description The name of the variable that holds the key, in place of the keyring. */
             auth_env?: string | null;
             /**
@@ -4608,7 +4621,7 @@ export interface components {
             message: string;
         };
         /** @enum {string} */
-        TestStageName: "credential" | "proxy" | "connection" | "tls" | "authentication" | "model" | "structured_output";
+        TestStageName: "credential" | "proxy" | "connection" | "tls" | "authentication" | "model" | "structured_output" | "tools";
         /** @enum {string} */
         TestStageStatus: "passed" | "failed" | "skipped" | "running";
         /** @description Token counts as a provider reported them, summed over the requests of one call. */
@@ -4641,6 +4654,11 @@ export interface components {
              */
             absolute?: number;
         };
+        /**
+         * @description How a model is given tools.
+         * @enum {string}
+         */
+        ToolMode: "native" | "json_action";
         TraceLine: {
             /** Format: int64 */
             ms: number;
@@ -4993,6 +5011,7 @@ export type TestStageName = components['schemas']['TestStageName'];
 export type TestStageStatus = components['schemas']['TestStageStatus'];
 export type Tokens = components['schemas']['Tokens'];
 export type Tolerance = components['schemas']['Tolerance'];
+export type ToolMode = components['schemas']['ToolMode'];
 export type TraceLine = components['schemas']['TraceLine'];
 export type Transfer = components['schemas']['Transfer'];
 export type Trial = components['schemas']['Trial'];

@@ -1,8 +1,8 @@
 // A provider's settings that most people leave alone: mode, limits, headers and prices.
 import { useState } from "react";
-import type { Price, ProviderDraft, ProviderView, ReasoningEffort, Structured } from "@/api/schema";
+import type { Price, ProviderDraft, ProviderView, ReasoningEffort, Structured, ToolMode } from "@/api/schema";
 import { Field } from "@/components";
-import { FORMATS, MODES } from "./data";
+import { FORMATS, MODES, TOOL_MODES } from "./data";
 
 interface AdvancedProps {
   draft: ProviderDraft;
@@ -20,10 +20,12 @@ const EFFORTS: Record<ReasoningEffort, string> = {
   max: "Maximum",
 };
 
+const yesOrNo = (choice: string) => (choice ? choice === "true" : null);
+
 export function Advanced({ draft, saved, onChange }: AdvancedProps) {
   const model = draft.model?.trim() ?? "";
   const thinksLong = draft.reasoning_effort === "xhigh" || draft.reasoning_effort === "max";
-  const limit = (name: "timeout_seconds" | "max_output_tokens", placeholder: string) => (
+  const limit = (name: "timeout_seconds" | "max_output_tokens" | "context_tokens", placeholder: string) => (
     <input
       type="number"
       min={1}
@@ -81,6 +83,36 @@ export function Advanced({ draft, saved, onChange }: AdvancedProps) {
             <Field label="Most output tokens">{limit("max_output_tokens", thinksLong ? "65536" : "32768")}</Field>
           )}
         </div>
+        <div className="fields">
+          {draft.format !== "codex_cli" && (
+            <Field label="Tools" hint="Automatic uses JSON actions where the server refuses tools.">
+              <select
+                value={draft.tool_mode ?? ""}
+                onChange={(event) => onChange({ tool_mode: (event.target.value as ToolMode) || null })}
+              >
+                <option value="">Automatic</option>
+                {Object.entries(TOOL_MODES).map(([mode, label]) => (
+                  <option key={mode} value={mode}>
+                    {label}
+                  </option>
+                ))}
+              </select>
+            </Field>
+          )}
+          <Field label="Pictures" hint="Automatic sends a note for one that is refused.">
+            <select
+              value={String(draft.vision ?? "")}
+              onChange={(event) => onChange({ vision: yesOrNo(event.target.value) })}
+            >
+              <option value="">Automatic</option>
+              <option value="true">Always send</option>
+              <option value="false">Never send</option>
+            </select>
+          </Field>
+          <Field label="Context in tokens" hint="A conversation is summarised before it fills this.">
+            {limit("context_tokens", "Automatic")}
+          </Field>
+        </div>
         {draft.format !== "codex_cli" && (
           <HeadersField key={draft.base_url} headers={draft.headers} onChange={(headers) => onChange({ headers })} />
         )}
@@ -90,7 +122,7 @@ export function Advanced({ draft, saved, onChange }: AdvancedProps) {
         >
           <select
             value={String(draft.free ?? "")}
-            onChange={(event) => onChange({ free: event.target.value ? event.target.value === "true" : null })}
+            onChange={(event) => onChange({ free: yesOrNo(event.target.value) })}
           >
             <option value="">Tell from the connection</option>
             <option value="true">Free: my own server, or a subscription</option>

@@ -52,7 +52,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
     change({
       format,
       structured,
-      ...(format === "codex_cli" && { base_url: null, api_key: null, auth_env: null, headers: {} }),
+      ...(format === "codex_cli" && { base_url: null, api_key: null, auth_env: null, headers: {}, tool_mode: null }),
     });
   }
 

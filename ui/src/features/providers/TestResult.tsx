@@ -3,7 +3,7 @@ import { CircleCheck, CircleDashed, CircleX, LoaderCircle } from "lucide-react";
 import type { ConnectionTest, ModeSuggestion, TestStageName } from "@/api/schema";
 import { Button, Failed, Notice } from "@/components";
 import { formatDuration } from "@/lib/format";
-import { FORMATS, MODES } from "./data";
+import { FORMATS, MODES, TOOL_MODES } from "./data";
 import { isUnderWay } from "./testing";
 
 const STAGES: Record<TestStageName, string> = {
@@ -14,6 +14,7 @@ const STAGES: Record<TestStageName, string> = {
   authentication: "Authentication",
   model: "Model",
   structured_output: "Structured output",
+  tools: "Tools",
 };
 
 const LOOKS = {
@@ -23,6 +24,11 @@ const LOOKS = {
   running: { Icon: LoaderCircle, tone: "accent spin" },
 };
 
+function doubtOf({ calls_tools, schema_enforced }: ConnectionTest) {
+  if (!calls_tools) return "the model calls no tools";
+  return schema_enforced ? undefined : "the schema is not enforced";
+}
+
 interface TestResultProps {
   test: ConnectionTest;
   onAccept?: (suggestion: ModeSuggestion) => unknown;
@@ -30,9 +36,12 @@ interface TestResultProps {
 
 export function TestResult({ test, onAccept }: TestResultProps) {
   const { suggestion } = test;
+  const doubt = doubtOf(test);
   const offer = suggestion && onAccept && (
     <Button onClick={() => onAccept(suggestion)}>
-      Use {MODES[suggestion.structured]} on {FORMATS[suggestion.format].label}
+      {suggestion.tool_mode
+        ? `Use ${TOOL_MODES[suggestion.tool_mode]}`
+        : `Use ${MODES[suggestion.structured]} on ${FORMATS[suggestion.format].label}`}
     </Button>
   );
   return (
@@ -52,11 +61,9 @@ export function TestResult({ test, onAccept }: TestResultProps) {
       </ol>
       {isUnderWay(test) ? null : test.ok ? (
         <Notice
-          tone={test.schema_enforced ? "good" : "warn"}
+          tone={doubt ? "warn" : "good"}
           role="status"
-          title={
-            test.schema_enforced ? "The connection works." : "The connection works, but the schema is not enforced."
-          }
+          title={doubt ? `The connection works, but ${doubt}.` : "The connection works."}
         />
       ) : (
         <Failed error={{ code: test.code, message: test.message, hint: test.hint }} />

@@ -1,7 +1,7 @@
 // The providers and routes that the runtime holds, and the words for their settings.
 import { useQuery } from "@tanstack/react-query";
 import { api, body, queries } from "@/api/client";
-import type { Format, Provider, ProviderDraft, ProviderView, Structured } from "@/api/schema";
+import type { Format, Provider, ProviderDraft, ProviderView, Structured, ToolMode } from "@/api/schema";
 
 export const FORMATS: Record<Format, { label: string; modes: Structured[] }> = {
   chat_completions: { label: "Chat Completions", modes: ["json_schema", "tool_call", "json_object", "prompt"] },
@@ -16,6 +16,8 @@ export const MODES: Record<Structured, string> = {
   json_object: "JSON object",
   prompt: "Schema in the prompt",
 };
+
+export const TOOL_MODES: Record<ToolMode, string> = { native: "Native tool calls", json_action: "JSON actions" };
 
 export const priceInWords = ({ charged_price: { input, output } }: ProviderView) =>
   `$${input} in and $${output} out for a million tokens`;
