@@ -71,7 +71,7 @@ def test_sealed_rows_in_a_prompt(agent, provider):
 
 
 def test_sealed_rows_in_a_file_that_the_runtime_does_not_inspect(agent):
-    lines = PENGUINS.read_text().splitlines()[1:]
+    lines = PENGUINS.read_text().splitlines()[1:120]
     agent.write("notes/day one.log", "".join(f"saw {line.replace(',', ' ')}\n" for line in lines))
     contract = penguins(agent, inputs={"data": str(PENGUINS), "notes": "../notes"})
     [(rule, [finding])] = invalid(agent, spec(agent, {"penguins": contract})).items()

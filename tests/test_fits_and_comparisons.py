@@ -89,6 +89,31 @@ def test_a_script_cannot_replace_the_fit(agent):
     assert scores(state)["fit.rss"]["value"] == nine_digits(NIST["Misra1a"]["rss"])
 
 
+def test_a_study_holds_several_estimates_and_needs_no_criterion(agent):
+    frame = MISRA.assign(half=["low"] * 7 + ["high"] * 7)
+    line = fit_step(formula="slope*x", start={"slope": 1})
+    steps = [fit_step() | {"id": "curve"}, line, step("groups.compare", y="y", group="half", unit="rows")]
+    state = agent("run", contract(agent, frame, "fit", "fit.r2 >= 0", acceptance=None, steps=steps))
+    found, slope = scores(state), (MISRA.x @ MISRA.y) / (MISRA.x @ MISRA.x)
+    assert state["criteria"] == [] and "The study was carried out" in report(agent, state)
+    assert found["fit.rss[curve]"]["value"] == nine_digits(NIST["Misra1a"]["rss"])
+    assert found["fit.parameter[fit2: slope]"]["value"] == nine_digits(slope)
+    assert record(agent, state, "fit2.fit.json")["parameters"]["slope"]["value"] == nine_digits(slope)
+    assert record(agent, state, "comparison.json")["contrasts"][0]["units"] == [7, 7]
+
+    missed = run(agent, frame, "fit", "fit.rss[fit2] <= 1", status=1, steps=steps)
+    assert failure_code(missed) == "ACCEPTANCE_NOT_MET"
+    for criterion, fields, named in [
+        ("fit.rss <= 1", {"steps": steps}, "fit.rss[curve]"),
+        ("fit.rss <= 1", {"steps": [line | {"id": "fit2"}, line]}, "steps[1].id"),
+        ("fit.rss <= 1", {"steps": [line | {"id": "../a"}]}, "steps[0].id"),
+        ("fit.rss <= 1", {"acceptance": None}, "nothing to estimate"),
+        ("r2 >= 0", {"acceptance": None, "capabilities": ["evaluate.rerun"]}, "acceptance: it is missing"),
+    ]:
+        error = agent.refused("run", contract(agent, frame, "fit", criterion, **fields))
+        assert named in error["message"] + error["hint"], error
+
+
 def test_faulty_analyses_are_refused_before_any_work(agent):
     comparison = step("groups.compare", y="y", group="x")
     for evaluator, criterion, steps, code, named in [

@@ -3,6 +3,7 @@
 mod bench;
 mod calibrate;
 mod check_crates;
+mod cycles;
 mod demo;
 mod local_model;
 mod measure_attachments;
@@ -28,6 +29,7 @@ type Task = fn(&Project, &[String]) -> Result<()>;
 const COMMANDS: &[(&str, &str, Task)] = &[
     ("demo", "Runs the bundled example to a verified result, and opens it in the app", demo::run),
     ("test", "Runs every check and test, or only the named ones: lint, rust, python, ui", test::run),
+    ("cycles", "Fails if the top-level modules of a crate import one another in a circle", cycles::run),
     ("package", "Builds this system's installers", package::run),
     ("check-packages", "Installs each Linux package as a user would, and runs the example from it", package::check),
     ("systems", "Type-checks Windows and macOS, and tests the Windows program under Wine", systems::run),

@@ -42,6 +42,7 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
     let mut report = Report::default();
     if wanted("lint") {
         report.check("rustfmt", project.command("cargo").args(["fmt", "--all", "--check"]));
+        report.outcome("cycles", || crate::cycles::run(project, &[]));
         report.check("ruff format", tool("ruff").args(["format", "--check"]));
         report.check("ruff", tool("ruff").arg("check"));
         report.check("mypy", &mut tool("mypy"));
@@ -77,8 +78,12 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
 impl Report {
     /// A check that fails counts as a failure. One that passes is not counted as a test.
     fn check(&mut self, name: &str, command: &mut Command) -> bool {
+        self.outcome(name, || command.run())
+    }
+
+    fn outcome(&mut self, name: &str, check: impl FnOnce() -> Result<()>) -> bool {
         let start = Instant::now();
-        let passed = command.run().inspect_err(|error| eprintln!("{error:#}")).is_ok();
+        let passed = check().inspect_err(|error| eprintln!("{error:#}")).is_ok();
         self.failed += u64::from(!passed);
         self.note(name, if passed { "ok" } else { "FAILED" }, start);
         passed

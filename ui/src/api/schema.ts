@@ -2266,7 +2266,7 @@ export interface components {
             };
             holdout?: components["schemas"]["Holdout"] | null;
             capabilities: string[];
-            acceptance: components["schemas"]["Criterion"];
+            acceptance?: components["schemas"]["Criterion"] | null;
             acceptance_criteria?: components["schemas"]["Criterion"][];
             capability_constraints?: {
                 [key: string]: components["schemas"]["Constraint"][];
@@ -4383,6 +4383,8 @@ export interface components {
         Status: "QUEUED" | "RUNNING" | "AWAITING_INPUT" | "PAUSED" | "INTERRUPTED" | "BUDGET_EXHAUSTED" | "SUCCESS" | "FAILED" | "CANCELLED";
         /** @description Either a script, or a capability with its inputs. */
         Step: {
+            /** @description Names the results of a fit, a comparison or a model. */
+            id?: string | null;
             script?: string | null;
             capability?: string | null;
             inputs?: Record<string, never>;

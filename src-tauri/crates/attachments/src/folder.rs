@@ -74,13 +74,13 @@ pub fn walk(folder: &Path, mut visit: impl FnMut(Entry) -> Result<()>) -> Result
 
 /// Holds each file against the limits before any is read.
 #[derive(Default)]
-struct Limits {
+struct FolderBounds {
     paths: PathSet,
     files: usize,
     size: u64,
 }
 
-impl Limits {
+impl FolderBounds {
     fn admit(&mut self, path: &str, size: u64) -> Result<()> {
         self.paths.add_file(path)?;
         self.files += 1;
@@ -105,7 +105,7 @@ pub fn no_files(name: &str) -> Failure {
 }
 
 pub fn pack_folder(folder: &Path) -> Result<PackedFolder> {
-    let (mut limits, mut entries) = (Limits::default(), Vec::new());
+    let (mut limits, mut entries) = (FolderBounds::default(), Vec::new());
     let left_out = walk(folder, |entry| {
         if entry.metadata.is_symlink() {
             return Err(Failure::new(
@@ -136,7 +136,7 @@ pub fn pack_folder(folder: &Path) -> Result<PackedFolder> {
 pub fn repack_folder(name: &str, upload: &Path) -> Result<PackedFolder> {
     let mut archive = Archive::open(upload)?;
     let left_out = archive.drop_clutter();
-    let mut limits = Limits::default();
+    let mut limits = FolderBounds::default();
     archive.members.iter().try_for_each(|member| limits.admit(&member.path, member.size))?;
     if let Some(hazard) = archive.hazards().into_iter().next() {
         return Err(hazard);

@@ -15,3 +15,10 @@ pub use linked::check_linked;
 pub use profile::{profile, profile_linked, resolve};
 pub use staging::{Kept, Placement, Staging, Transfer, Upload};
 pub use table::write_clean_table;
+
+/// Whether a file's ending is one that tables are saved under.
+pub fn may_be_a_table(path: impl AsRef<std::path::Path>) -> bool {
+    const ENDINGS: [&str; 11] =
+        ["csv", "tsv", "tab", "txt", "dat", "xlsx", "xlsm", "json", "jsonl", "ndjson", "parquet"];
+    path.as_ref().extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}

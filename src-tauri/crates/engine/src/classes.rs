@@ -4,8 +4,6 @@ use gate::{Class, Content};
 use serde_json::{Value, json};
 use study::{Attachment, Contract, Exhibit, Failure, Predecessor, RunSetup};
 
-use crate::inputs::may_be_a_table;
-
 /// The fields of a contract that hold nothing from a file. Any other is taken to hold cell values.
 const PLAIN_FIELDS: [&str; 18] = [
     "objective",
@@ -29,7 +27,7 @@ const PLAIN_FIELDS: [&str; 18] = [
 ];
 
 fn in_text_file(name: &str) -> &'static [Class] {
-    if may_be_a_table(name) { &[Class::Documents, Class::CellValues] } else { &[Class::Documents] }
+    if attachments::may_be_a_table(name) { &[Class::Documents, Class::CellValues] } else { &[Class::Documents] }
 }
 
 /// A folder or a binary file can hold data in any form.
@@ -42,25 +40,25 @@ fn in_attachment(attachment: &Attachment) -> &'static [Class] {
 }
 
 /// A job can print whatever it can read.
-pub(crate) fn in_output<'a>(readable: impl IntoIterator<Item = &'a Attachment>) -> Vec<Class> {
+pub fn in_output<'a>(readable: impl IntoIterator<Item = &'a Attachment>) -> Vec<Class> {
     readable.into_iter().flat_map(in_attachment).copied().chain([Class::JobOutput]).collect()
 }
 
 /// Candidates get every input but the solver.
-pub(crate) fn in_output_of_candidates(run: &RunSetup) -> Vec<Class> {
+pub fn in_output_of_candidates(run: &RunSetup) -> Vec<Class> {
     let solver = run.contract.solver.as_ref().and_then(|solver| solver.input.as_ref());
     in_output(run.inputs.iter().filter(|(name, _)| Some(*name) != solver).map(|(_, input)| &input.attachment))
 }
 
 /// The text of a file that is, or lies in, `attachment`.
-pub(crate) fn text_of(attachment: &Attachment, file: &Exhibit) -> Content {
+pub fn text_of(attachment: &Attachment, file: &Exhibit) -> Content {
     let readme = attachment.profile.bundle.as_ref().and_then(|bundle| bundle.readme.as_ref());
     let is_readme = readme.is_some_and(|readme| readme.path == file.title);
     Content::of_all(if is_readme { &[Class::Documents] } else { in_text_file(&file.title) }, &file.text)
 }
 
 /// The code and the hint are the runtime's own, and the message holds these classes.
-pub(crate) fn failure(failure: &Failure, in_message: &[Class]) -> Content {
+pub fn failure(failure: &Failure, in_message: &[Class]) -> Content {
     Content::fields([
         ("code", Content::names(failure.code)),
         ("message", Content::of_all(in_message, &failure.message)),
@@ -68,7 +66,7 @@ pub(crate) fn failure(failure: &Failure, in_message: &[Class]) -> Content {
     ])
 }
 
-pub(crate) fn contract(contract: &Contract) -> Content {
+pub fn contract(contract: &Contract) -> Content {
     let field = |(name, value): (&String, &Value)| {
         let class = match name.as_str() {
             // An adapter repeats the deck that it was written from.
@@ -82,6 +80,6 @@ pub(crate) fn contract(contract: &Contract) -> Content {
 }
 
 /// The script of a written step is one of the user's own files.
-pub(crate) fn of_script(earlier: &Predecessor) -> Class {
+pub fn of_script(earlier: &Predecessor) -> Class {
     if earlier.contract.steps.is_empty() { Class::ModelWords } else { Class::Documents }
 }

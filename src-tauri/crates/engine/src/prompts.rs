@@ -3,13 +3,14 @@
 use gate::{Class, Content, Outline};
 use serde_json::{Value, json};
 use study::{
-    Blob, Candidate, CandidateStatus, Code, ColumnType, Deliverable, Failure, NOTES_FILE, Origin, Purpose, Result,
-    Route, RunSetup, Setup, Study, excerpt, rounded,
+    Blob, Candidate, CandidateStatus, Code, ColumnType, Deliverable, Failure, History, NOTES_FILE, Origin, Purpose,
+    Result, Route, RunSetup, Setup, excerpt, rounded,
 };
 
 use crate::decide::Offer;
-use crate::planner::{self, Next, object};
-use crate::{Engine, classes, inputs, quoting, templates};
+use crate::effects::Worker;
+use crate::services::Services;
+use crate::{classes, quoting, templates};
 
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
 const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
@@ -20,30 +21,35 @@ const OWN_MESSAGES: [Code; 5] =
     [Code::DeliveryInvalid, Code::OutputMissing, Code::PackageNotApproved, Code::JobTimeout, Code::JobSilent];
 
 /// Writes and stores the prompt for a call, and asks what the call may cost.
-pub(crate) fn offer(engine: &Engine, study: &Study, purpose: &Purpose) -> Result<Offer> {
-    let (route, outline) = match &study.setup {
-        Setup::Plan(setup) => match planner::next(setup, &study.planning)? {
-            Next::Ask(outline) => (Route::Reasoning, *outline),
-            _ => return Err(Failure::internal("The planner has nothing to ask the model.")),
-        },
+pub(crate) fn offer(services: &Services, worker: &dyn Worker, history: &History, purpose: &Purpose) -> Result<Offer> {
+    let (route, outline) = match &history.setup {
+        Setup::Plan(_) => (Route::Reasoning, worker.outline_of_plan(history)?),
         Setup::Run(run) => {
-            Writer { engine, study, run, output: classes::in_output_of_candidates(run) }.write(purpose)?
+            Writer { services, history, run, output: classes::in_output_of_candidates(run) }.write(purpose)?
         }
     };
-    let prompt = engine.providers.gate().write(outline)?;
-    let quote = engine.providers.quote(&engine.providers.request(route, prompt.clone())?)?;
+    let prompt = services.providers.gate().write(outline)?;
+    let quote = services.providers.quote(&services.providers.request(route, prompt.clone())?)?;
     Ok(Offer {
         route,
         provider: quote.provider,
         model: quote.model,
-        prompt: engine.store.blobs.put_json(&prompt)?,
+        prompt: services.store.blobs.put_json(&prompt)?,
         bound: quote.bound,
     })
 }
 
+/// The schema of an object with just these fields. One whose schema is null is left out.
+pub fn object(mut fields: Value, optional: &[&str]) -> Value {
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, schema| !schema.is_null()));
+    let names = fields.as_object().into_iter().flat_map(|fields| fields.keys());
+    let required: Vec<_> = names.filter(|name| !optional.contains(&name.as_str())).collect();
+    json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
+}
+
 struct Writer<'a> {
-    engine: &'a Engine,
-    study: &'a Study,
+    services: &'a Services,
+    history: &'a History,
     run: &'a RunSetup,
     /// The classes of whatever the run's jobs print or leave.
     output: Vec<Class>,
@@ -55,7 +61,7 @@ impl Writer<'_> {
         let code = (Route::Coding, "script", json!({"approach": text, "script": text}));
         let (system, template, facts, (route, schema_name, fields)) = match purpose {
             Purpose::Candidate { origin, parent, .. } => {
-                let parent = parent.as_ref().and_then(|id| self.study.candidates.get(id));
+                let parent = parent.as_ref().and_then(|id| self.history.candidates.get(id));
                 ("code_system", "code", self.candidate_facts(*origin, parent)?, code)
             }
             Purpose::Deliverable { deliverable: it @ Deliverable::UsageGuide } => {
@@ -78,7 +84,7 @@ impl Writer<'_> {
     }
 
     fn task_facts(&self) -> Content {
-        let (contract, preparation) = (&self.run.contract, self.study.preparation.as_ref());
+        let (contract, preparation) = (&self.run.contract, self.history.preparation.as_ref());
         let describe = |input: &study::JobInput| {
             let stem = input.name.strip_suffix(".csv").map(str::to_owned);
             let name = input
@@ -94,13 +100,13 @@ impl Writer<'_> {
             let misread: Vec<_> = misread.map(|it| &it.name).take(20).collect();
             let files = attachment.profile.bundle.iter().flat_map(|bundle| &bundle.listing).map(|it| &it.path);
             // A withheld file is not laid out, and a folder of samples is not among the jobs' inputs at all.
-            let folder = inputs::laid_out_folder(self.engine, &self.study.id).join(&input.name);
+            let folder = self.services.laid_out_folder(&self.history.id).join(&input.name);
             let files = files.filter(|path| attachment.linked || folder.join(path).exists());
             let holds: Vec<_> = columns.map(|it| &it.name).chain(files).take(20).collect();
             Some(json!({"name": input.name, "original": attachment.name, "holds": holds, "misread": misread}))
         };
         let criteria: Vec<_> = contract.criteria().iter().map(ToString::to_string).collect();
-        let sample = preparation.filter(|_| self.study.context_reductions < 2).map(|it| &it.sample);
+        let sample = preparation.filter(|_| self.history.context_reductions < 2).map(|it| &it.sample);
         let other_inputs: Vec<_> = preparation.iter().flat_map(|it| &it.job_inputs).filter_map(describe).collect();
         Content::fields([
             ("objective", Content::of(Class::UserWords, &contract.objective)),
@@ -121,7 +127,7 @@ impl Writer<'_> {
     /// for each Python, the first is the lowest.
     fn packages(&self) -> Vec<String> {
         let lock =
-            self.engine.base_environment_of(&self.study.id).map(|environment| environment.lock).unwrap_or_default();
+            self.services.base_environment_of(&self.history.id).map(|environment| environment.lock).unwrap_or_default();
         let with_version = |name: &str| {
             let version = lock.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix("==")?.split(' ').next());
             // The user's own environment may lack some.
@@ -135,17 +141,17 @@ impl Writer<'_> {
     }
 
     fn candidate_facts(&self, origin: Origin, parent: Option<&Candidate>) -> Result<Content> {
-        let study = self.study;
-        let (summarised, summary) = study.summary.clone().unzip();
+        let history = self.history;
+        let (summarised, summary) = history.summary.clone().unzip();
         // A repair needs only the script and its failure.
-        let kept = if study.context_reductions == 0 && origin != Origin::Repair { usize::MAX } else { 0 };
-        let recent = study.finished_candidates().skip(summarised.unwrap_or(0)).take(kept);
+        let kept = if history.context_reductions == 0 && origin != Origin::Repair { usize::MAX } else { 0 };
+        let recent = history.finished_candidates().skip(summarised.unwrap_or(0)).take(kept);
         let unfinished =
-            study.candidates.values().filter(|it| it.finished_at.is_none() && it.proposal.origin.is_model());
-        let explored = study.finished_candidates().rev().find(|it| it.status == CandidateStatus::Explored);
+            history.candidates.values().filter(|it| it.finished_at.is_none() && it.proposal.origin.is_model());
+        let explored = history.finished_candidates().rev().find(|it| it.status == CandidateStatus::Explored);
         let notes =
-            explored.and_then(|it| study.outputs_of(it).find(|file| file.name == NOTES_FILE)).map(|file| file.blob());
-        let asked_alike = study.calls.values().filter(|call| match &call.purpose {
+            explored.and_then(|it| history.outputs_of(it).find(|file| file.name == NOTES_FILE)).map(|file| file.blob());
+        let asked_alike = history.calls.values().filter(|call| match &call.purpose {
             Purpose::Candidate { origin: other, parent: of, .. } => {
                 *other == origin && of.as_ref() == parent.map(|parent| &parent.proposal.id)
             }
@@ -153,7 +159,7 @@ impl Writer<'_> {
         });
         let turn = asked_alike.count();
         let picked = self.run.context.iter().filter(|_| origin == Origin::Draft && turn == 0 && kept > 0).map(|it| {
-            let script = it.script.as_ref().map(|script| self.engine.store.blobs.read_text(script)).transpose()?;
+            let script = it.script.as_ref().map(|script| self.services.store.blobs.read_text(script)).transpose()?;
             let script = script.map(|text| text.chars().take(LONGEST_PICKED_SCRIPT).collect::<String>());
             let approach = it.approach.as_ref().map(|text| excerpt(text, 400));
             Ok(Content::fields([
@@ -163,14 +169,14 @@ impl Writer<'_> {
             ]))
         });
         let earlier = self.run.follows.as_ref().filter(|_| origin == Origin::Draft && turn == 0).and_then(|it| {
-            let script = self.engine.store.blobs.read_text(it.script.as_ref()?);
+            let script = self.services.store.blobs.read_text(it.script.as_ref()?);
             Some(script.map(|script| Content::of(classes::of_script(it), script)))
         });
         let recent = recent.chain(unfinished.take(kept.min(4))).map(|it| self.line(it)).collect::<Result<Vec<_>>>()?;
-        let best = study.best().filter(|_| origin != Origin::Repair);
+        let best = history.best().filter(|_| origin != Origin::Repair);
         let best = best.map(|best| json!({"id": best.proposal.id, "scores": self.scores(best, true)}));
-        let guidance = &study.guidance[study.guidance.len().saturating_sub(LATEST_GUIDANCE)..];
-        let installed = study.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it));
+        let guidance = &history.guidance[history.guidance.len().saturating_sub(LATEST_GUIDANCE)..];
+        let installed = history.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it));
         Ok(Content::fields([
             ("origin", Content::names(origin)),
             ("evaluator", Content::names(self.run.contract.evaluator().map(|it| it.id))),
@@ -181,7 +187,7 @@ impl Writer<'_> {
             ("notes", self.end_of(notes.as_ref())?),
             ("guidance", Content::of(Class::UserWords, guidance)),
             ("installed", Content::names(Vec::from_iter(installed))),
-            ("refused", Content::names(&study.refused_packages)),
+            ("refused", Content::names(&history.refused_packages)),
             ("parent", parent.map(|parent| self.parent_facts(parent)).transpose()?.into()),
             ("picked", picked.collect::<Result<_>>()?),
             ("earlier_script", earlier.transpose()?.into()),
@@ -189,7 +195,7 @@ impl Writer<'_> {
     }
 
     fn scores(&self, candidate: &Candidate, with_noise: bool) -> String {
-        let scores = self.study.criteria().iter().filter_map(|criterion| criterion.score_in(&candidate.scores));
+        let scores = self.history.criteria().iter().filter_map(|criterion| criterion.score_in(&candidate.scores));
         let show = |score: &study::Score| {
             let noise = if with_noise { format!(" ± {}", rounded(score.noise())) } else { String::new() };
             format!("{} {}{noise}", score.name, rounded(score.value))
@@ -205,9 +211,9 @@ impl Writer<'_> {
             _ => "still running".to_owned(),
         };
         let mut approach = excerpt(&candidate.proposal.approach, 200);
-        if let Some(file) = self.study.outputs_of(candidate).find(|file| file.name == "training.json")
+        if let Some(file) = self.history.outputs_of(candidate).find(|file| file.name == "training.json")
             && candidate.proposal.origin == Origin::Standard
-            && let Some(chosen) = self.engine.store.blobs.read_json::<Value>(&file.blob())?["chosen"].as_str()
+            && let Some(chosen) = self.services.store.blobs.read_json::<Value>(&file.blob())?["chosen"].as_str()
         {
             approach = format!("{chosen}, the best of several untuned standard models");
         }
@@ -215,13 +221,13 @@ impl Writer<'_> {
     }
 
     fn script_of(&self, candidate: &Candidate) -> Result<Option<String>> {
-        let artifact = candidate.proposal.script.as_ref().and_then(|id| self.study.artifacts.get(id));
-        artifact.map(|script| self.engine.store.blobs.read_text(&script.blob())).transpose()
+        let artifact = candidate.proposal.script.as_ref().and_then(|id| self.history.artifacts.get(id));
+        artifact.map(|script| self.services.store.blobs.read_text(&script.blob())).transpose()
     }
 
     /// Only the output of its own job, which had no sealed row. That of the evaluator's jobs is never read here.
     fn parent_facts(&self, parent: &Candidate) -> Result<Content> {
-        let job = parent.job.as_ref().and_then(|id| self.study.jobs.get(id));
+        let job = parent.job.as_ref().and_then(|id| self.history.jobs.get(id));
         let job_failed = job.is_some_and(|job| job.failure.is_some());
         Ok(Content::fields([
             ("id", Content::names(&parent.proposal.id)),
@@ -235,20 +241,20 @@ impl Writer<'_> {
 
     fn failure_facts(&self, failure: &Failure) -> Content {
         // No word of a predictor's is repeated, but a file that the evaluator parses, such as a formula, is quoted.
-        let product = self.study.preparation.as_ref().and_then(|it| it.product.as_deref());
+        let product = self.history.preparation.as_ref().and_then(|it| it.product.as_deref());
         let is_own = OWN_MESSAGES.contains(&failure.code)
             || (failure.code == Code::PredictorInvalid && product == Some(jobs::PREDICTOR_FILE));
         classes::failure(failure, if is_own { &[Class::NamesAndCounts] } else { &self.output })
     }
 
     fn delivery_facts(&self, deliverable: Deliverable) -> Result<Content> {
-        let study = self.study;
-        let chosen = study.chosen.as_ref().and_then(|id| study.candidates.get(id));
-        let refusal = study.deliveries.get(&deliverable).and_then(|delivery| delivery.refusals.last());
-        let check = study.jobs.values().last().filter(|job| job.failure.is_some() && refusal.is_some());
-        let earlier = study.calls.values().rev().find(|call| call.purpose == Purpose::Deliverable { deliverable });
+        let history = self.history;
+        let chosen = history.chosen.as_ref().and_then(|id| history.candidates.get(id));
+        let refusal = history.deliveries.get(&deliverable).and_then(|delivery| delivery.refusals.last());
+        let check = history.jobs.values().last().filter(|job| job.failure.is_some() && refusal.is_some());
+        let earlier = history.calls.values().rev().find(|call| call.purpose == Purpose::Deliverable { deliverable });
         let earlier =
-            earlier.and_then(|call| call.answer.as_ref()).map(|it| self.engine.store.blobs.read_json::<Value>(it));
+            earlier.and_then(|call| call.answer.as_ref()).map(|it| self.services.store.blobs.read_json::<Value>(it));
         let approach = chosen.map(|chosen| self.line(chosen)).transpose()?.map(|line| line["approach"].clone());
         Ok(Content::fields([
             ("approach", Content::of(Class::ModelWords, approach)),
@@ -259,8 +265,8 @@ impl Writer<'_> {
     }
 
     fn end_of(&self, output: Option<&Blob>) -> Result<Content> {
-        let bytes = QUOTED_BYTES[(self.study.context_reductions as usize).min(QUOTED_BYTES.len() - 1)];
-        let end = output.map(|blob| quoting::end_of(&self.engine.store.blobs.path(blob), blob.size, bytes));
+        let bytes = QUOTED_BYTES[(self.history.context_reductions as usize).min(QUOTED_BYTES.len() - 1)];
+        let end = output.map(|blob| quoting::end_of(&self.services.store.blobs.path(blob), blob.size, bytes));
         Ok(Content::of_all(&self.output, end.transpose()?))
     }
 }

@@ -1,10 +1,11 @@
 //! Runs beyond a limit wait for their turn, in the order in which they asked for one.
 
+use host::Settings;
 use indexmap::IndexSet;
-use study::{Fact, Status, Study};
+use study::{Fact, History, Status};
 use tokio::sync::watch;
 
-use crate::{Engine, Execution};
+use crate::settings::Execution;
 
 const PARALLEL_RUNS: usize = 8;
 
@@ -30,22 +31,20 @@ impl Queue {
         });
         place
     }
-}
 
-impl Engine {
     /// Applies a new limit to the runs that are waiting.
-    pub fn reconsider_queue(&self) {
-        self.queue.0.send_modify(|_| {});
+    pub fn reconsider(&self) {
+        self.0.send_modify(|_| {});
     }
 
     /// The change of status, if a run must wait or has waited long enough. One that has begun keeps its turn.
-    pub(crate) fn take_turn(&self, study: &Study) -> Vec<Fact> {
-        let has_begun = study.status == Status::Running && self.queue.0.borrow().contains(&study.id);
-        if study.run().is_none() || !study.status.is_moving() || study.closing.is_some() || has_begun {
+    pub fn take_turn(&self, settings: &Settings, history: &History) -> Vec<Fact> {
+        let has_begun = history.status == Status::Running && self.0.borrow().contains(&history.id);
+        if history.run().is_none() || !history.status.is_moving() || history.closing.is_some() || has_begun {
             return Vec::new();
         }
-        let limit = self.settings.read::<Execution>().unwrap_or_default().parallel_runs.unwrap_or(PARALLEL_RUNS);
-        let status = if self.queue.place_of(&study.id) < limit.max(1) { Status::Running } else { Status::Queued };
-        Vec::from_iter((status != study.status).then_some(Fact::StatusChanged { status, failure: None }))
+        let limit = settings.read::<Execution>().unwrap_or_default().parallel_runs.unwrap_or(PARALLEL_RUNS);
+        let status = if self.place_of(&history.id) < limit.max(1) { Status::Running } else { Status::Queued };
+        Vec::from_iter((status != history.status).then_some(Fact::StatusChanged { status, failure: None }))
     }
 }

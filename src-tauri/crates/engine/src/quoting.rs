@@ -10,7 +10,7 @@ const READ_BYTES: u64 = 32 << 10;
 
 /// At most about `bytes`. Libraries' frames are left out of tracebacks: they crowd out the script's own lines, and
 /// their paths can name the user.
-pub(crate) fn end_of(path: &Path, size: u64, bytes: usize) -> Result<String> {
+pub fn end_of(path: &Path, size: u64, bytes: usize) -> Result<String> {
     let mut tail = Vec::new();
     let read = std::fs::File::open(path).and_then(|mut file| {
         file.seek(SeekFrom::Start(size.saturating_sub(READ_BYTES)))?;

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jobs::JobState;
-use study::{CallRecord, Code, Ending, Fact, Failure, ModelCall, Result, Status, Study};
+use study::{CallRecord, Code, Ending, Fact, Failure, History, ModelCall, Result, Status};
 
-use crate::Engine;
+use crate::services::Services;
 
-impl Engine {
+impl Services {
     /// Marks what was at work as `INTERRUPTED`, and clears the workspaces of runs that have ended.
-    pub(crate) async fn take_stock(&self) -> Result<()> {
+    pub async fn take_stock(&self) -> Result<()> {
         for id in self.store.busy_logs()? {
             if let Err(failure) = self.mark_interrupted(&id, None).await {
                 tracing::error!("{id} could not be marked as interrupted: {failure}");
@@ -35,14 +35,15 @@ impl Engine {
 
     pub async fn mark_interrupted(&self, id: &str, failure: Option<Failure>) -> Result<()> {
         let mut log = self.store.open_log(id)?;
-        let study = log.study();
-        let was_closing = study.closing.is_some() && !study.status.is_terminal() && study.status != Status::Interrupted;
-        if study.status.is_moving() || was_closing {
+        let history = log.history();
+        let was_closing =
+            history.closing.is_some() && !history.status.is_terminal() && history.status != Status::Interrupted;
+        if history.status.is_moving() || was_closing {
             tracing::warn!("{id} was interrupted");
-            if study.is_clock_running() {
+            if history.is_clock_running() {
                 let noted = self.awake_file(id).metadata().and_then(|file| file.modified()).ok();
                 // The log moves a time up to that of its last event, which may be later.
-                let last_awake = noted.and_then(|time| time.try_into().ok()).unwrap_or(study.updated_at);
+                let last_awake = noted.and_then(|time| time.try_into().ok()).unwrap_or(history.updated_at);
                 log.append(last_awake, &Fact::RuntimeStopped {});
             }
             log.append(Timestamp::now(), &Fact::StatusChanged { status: Status::Interrupted, failure });
@@ -67,8 +68,8 @@ impl Engine {
     }
 
     /// The end of a call that a crash cut off. The ledger has each request that it sent.
-    pub(crate) fn lost_call(&self, study: &Study, call: &ModelCall, abandoned: bool) -> Fact {
-        let charges = self.ledger.charges_of(&study.id, &call.id).ok();
+    pub(crate) fn lost_call(&self, history: &History, call: &ModelCall, abandoned: bool) -> Fact {
+        let charges = self.ledger.charges_of(&history.id, &call.id).ok();
         let record = charges.map(|charges| CallRecord::of_charges(&call.record.provider, &call.record.model, charges));
         let failure = Failure::new(
             Code::OutcomeUnknown,
@@ -85,25 +86,18 @@ impl Engine {
         }
     }
 
-    pub fn clear_work_folder(&self, id: &str) {
-        let folder = self.work_folder(id);
-        if let Err(cause) = jobs::remove_jobs(&folder) {
-            tracing::warn!("the workspace of {id} could not be cleared: {cause}");
-        }
-    }
-
     /// Jobs outlive a runtime, so a run that nothing drives can have some.
-    pub fn has_running_job(&self, study: &Study) -> bool {
-        let state = |job: &study::Job| self.executor.poll(&self.job_folder(&study.id, &job.start.id));
-        study.open_jobs().any(|job| matches!(state(job), JobState::Queued | JobState::Running(_)))
+    pub fn has_running_job(&self, history: &History) -> bool {
+        let state = |job: &study::Job| self.executor.poll(&self.job_folder(&history.id, &job.start.id));
+        history.open_jobs().any(|job| matches!(state(job), JobState::Queued | JobState::Running(_)))
     }
 
     /// For a log that nothing drives: the events that end its open calls and jobs whose outcome nobody will learn.
-    pub fn unknown_outcomes(&self, study: &Study) -> Vec<Fact> {
-        let calls = study.open_calls().map(|call| self.lost_call(study, call, false));
-        let jobs = study.open_jobs().filter_map(|job| {
+    pub fn unknown_outcomes(&self, history: &History) -> Vec<Fact> {
+        let calls = history.open_calls().map(|call| self.lost_call(history, call, false));
+        let jobs = history.open_jobs().filter_map(|job| {
             let (id, title) = (job.start.id.clone(), job.start.title.clone());
-            let folder = self.job_folder(&study.id, &id);
+            let folder = self.job_folder(&history.id, &id);
             let outcome =
                 matches!(self.executor.poll(&folder), JobState::Ended).then(|| self.executor.collect(&folder));
             let failure = outcome?.failure.filter(|failure| failure.code == Code::OutcomeUnknown)?;
@@ -111,11 +105,5 @@ impl Engine {
             Some(Fact::JobFinished { id, title, ending, result: Box::default() })
         });
         calls.chain(jobs).collect()
-    }
-
-    /// What is wrong with the disk, if that may be why something failed.
-    pub(crate) fn storage_mishap(&self, failure: &Failure) -> Option<Failure> {
-        let room = self.store.blobs.check_room();
-        room.err().or_else(|| (failure.code == Code::StorageError).then(|| failure.clone()))
     }
 }

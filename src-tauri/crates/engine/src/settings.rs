@@ -88,7 +88,7 @@ impl Execution {
     }
 
     /// What a job, or the user's own Python, is started with.
-    pub(crate) fn access(&self, providers: &Providers) -> Result<Access> {
+    pub fn access(&self, providers: &Providers) -> Result<Access> {
         let could_get_a_key = !self.variables.is_empty() || self.python_environment.is_some();
         let withheld = if could_get_a_key { providers.key_variables()? } else { Vec::new() };
         Ok(Access { withheld, ..self.as_named() })
@@ -120,7 +120,7 @@ impl Execution {
     }
 
     /// On this machine, a job that runs beside others gets its part of the cores.
-    pub(crate) fn threads(&self, executor: ExecutorName, job: JobLimits, alone: bool) -> usize {
+    pub fn threads(&self, executor: ExecutorName, job: JobLimits, alone: bool) -> usize {
         match executor {
             ExecutorName::Slurm => self.slurm.cpus.unwrap_or(1) as usize,
             ExecutorName::Local if alone => *CORES,

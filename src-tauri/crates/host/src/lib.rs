@@ -9,6 +9,7 @@ pub mod network;
 mod paths;
 pub mod process;
 mod settings;
+mod templates;
 mod variables;
 #[cfg(windows)]
 mod windows;
@@ -19,4 +20,5 @@ pub use hashing::copy_and_hash;
 pub use memory::return_free_memory;
 pub use paths::{is_reserved_name, real_path};
 pub use settings::{Section, Settings};
+pub use templates::{Templates, markdown_text};
 pub use variables::Variables;

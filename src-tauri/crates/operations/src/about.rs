@@ -59,12 +59,12 @@ pub struct UpdateCheck {
 
 impl Operations {
     pub fn versions(&self) -> Versions {
-        let environment = Environments::new(&self.engine.folders).ready(&[]);
+        let environment = Environments::new(&self.services.folders).ready(&[]);
         Versions { runtime: VERSION.to_owned(), python: environment.map(|it| it.python_version) }
     }
 
     pub async fn check_for_updates(&self, variables: &Variables) -> Result<UpdateCheck> {
-        let Some(source) = self.engine.settings.read::<Updates>()?.source else {
+        let Some(source) = self.services.settings.read::<Updates>()?.source else {
             let message = "Checking for updates is unavailable, because no update source is configured.".to_owned();
             return Ok(UpdateCheck { status: UpdateStatus::Unavailable, message, url: None });
         };
@@ -82,7 +82,7 @@ impl Operations {
     }
 
     async fn fetch_offer(&self, source: Url, variables: &Variables) -> Result<Offer> {
-        let connection = host::network::connect(&self.engine.folders, variables, &source).await?;
+        let connection = host::network::connect(&self.services.folders, variables, &source).await?;
         let lost = |error| Failure { code: Code::UpdateCheckFailed, ..connection.explain(&error) };
         let mut reply = connection.client.get(source).timeout(PATIENCE).send().await.map_err(lost)?;
         if !reply.status().is_success() {

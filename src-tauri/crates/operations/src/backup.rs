@@ -93,7 +93,7 @@ impl Operations {
     }
 
     fn write_backup(&self, path: &Path) -> Result<Backup> {
-        let (folder, store) = (path.parent().unwrap_or(path), &self.engine.store);
+        let (folder, store) = (path.parent().unwrap_or(path), &self.services.store);
         // Beside the backup, since a data directory whose disk is full is a good reason to make one.
         // Its name is plain to see, since a crash leaves it there with a copy of the data.
         let scratch = tempfile::TempDir::with_prefix_in("unfinished-backup-", folder);
@@ -140,14 +140,14 @@ impl Operations {
 
     /// Not every hash in a log is a file's, so only the log itself tells which files should be there.
     fn missing_files(&self, id: &str) -> Vec<String> {
-        let store = &self.engine.store;
-        let named = store.open_log(id).map(|log| crate::repair::files_of(log.study())).unwrap_or_default();
+        let store = &self.services.store;
+        let named = store.open_log(id).map(|log| crate::repair::files_of(log.history())).unwrap_or_default();
         named.into_iter().map(|(_, blob)| blob.sha256).filter(|sha256| store.blobs.find(sha256).is_none()).collect()
     }
 
     /// Adds the runs that are missing here, or just `run`, and mends their files. No event that is here is replaced.
     pub async fn restore(&self, path: &str, run: Option<&str>) -> Result<Restored> {
-        let (path, store) = (absolute(path)?, &self.engine.store);
+        let (path, store) = (absolute(path)?, &self.services.store);
         let _turn = self.turn.lock().await;
         let scratch = store.blobs.scratch()?;
         let (mut archive, snapshot) = block_in_place(|| open_backup(path, scratch.path()))?;
@@ -183,7 +183,7 @@ impl Operations {
             if !is_here {
                 let _held = self.hold(&id).await;
                 store.import_log(&snapshot, &id).await?;
-                self.engine.mark_interrupted(&id, None).await?;
+                self.services.mark_interrupted(&id, None).await?;
             }
             named.extend(store.files_of(&id)?);
             restored.damaged.extend(block_in_place(|| self.missing_files(&id)));

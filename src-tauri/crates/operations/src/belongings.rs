@@ -54,15 +54,15 @@ impl Operations {
         options: SimpleFileOptions,
         written: &mut HashSet<String>,
     ) -> Result<Vec<String>> {
-        let (engine, mut damaged) = (&self.engine, Vec::new());
+        let (services, mut damaged) = (&self.services, Vec::new());
         // Broken settings must not stand in the way of saving the runs.
-        let settings = std::fs::read(engine.folders.data.join(SETTINGS_FILE)).ok();
+        let settings = std::fs::read(services.folders.data.join(SETTINGS_FILE)).ok();
         let settings = settings.and_then(|json| serde_json::from_slice(&json).ok());
         let belongings =
-            Belongings { settings, plugins: engine.plugins.versions()?, attachments: engine.staging.kept() };
-        let plugins = belongings.plugins.iter().map(|it| (&it.sha256, engine.plugins.zip_path(&it.sha256)));
+            Belongings { settings, plugins: services.plugins.versions()?, attachments: services.staging.kept() };
+        let plugins = belongings.plugins.iter().map(|it| (&it.sha256, services.plugins.zip_path(&it.sha256)));
         let copied = belongings.attachments.iter().map(Kept::attachment).filter(|it| !it.linked);
-        for (sha256, path) in plugins.chain(copied.map(|it| (&it.profile.sha256, engine.staging.content(it)))) {
+        for (sha256, path) in plugins.chain(copied.map(|it| (&it.profile.sha256, services.staging.content(it)))) {
             if written.contains(sha256) {
                 continue;
             }
@@ -89,16 +89,16 @@ impl Operations {
         only: Option<&[String]>,
         restored: &mut Restored,
     ) -> Result<()> {
-        let engine = &self.engine;
+        let services = &self.services;
         for kept in attachments.into_iter().filter(|it| only.is_none_or(|names| names.contains(&it.attachment().id))) {
             let sha256 = kept.attachment().profile.sha256.clone();
-            let is_new = engine.staging.take_back(kept, stored_file(archive, &sha256));
+            let is_new = services.staging.take_back(kept, stored_file(archive, &sha256));
             restored.attachments += restored.count(&sha256, is_new)?;
         }
         if only.is_some() {
             return Ok(());
         }
-        let here = engine.plugins.list()?;
+        let here = services.plugins.list()?;
         for version in plugins {
             let mut zip = Vec::new();
             let content = stored_file(archive, &version.sha256).take(Package::LARGEST_PACKED);
@@ -108,13 +108,13 @@ impl Operations {
             }
             let package = Package::stored(zip)?;
             let was_here = here.iter().any(|it| it.manifest.name == package.manifest.name);
-            restored.plugins += usize::from(engine.plugins.take_back(version, &package, was_here)?);
+            restored.plugins += usize::from(services.plugins.take_back(version, &package, was_here)?);
         }
         let mut sections = settings.unwrap_or_default();
         // Leave to run without a sandbox is given on one machine, knowingly.
         sections.remove("sandbox");
-        restored.settings = Settings::new(&engine.folders).add_missing(sections)?;
-        Settings::new(&engine.folders).read::<Logging>().unwrap_or_default().apply();
+        restored.settings = Settings::new(&services.folders).add_missing(sections)?;
+        Settings::new(&services.folders).read::<Logging>().unwrap_or_default().apply();
         Ok(())
     }
 }

@@ -46,7 +46,7 @@ pub struct IncidentCount {
 
 impl Operations {
     pub fn diagnostics(&self, variables: &Variables) -> Result<Diagnostics> {
-        let folders = &self.engine.folders;
+        let folders = &self.services.folders;
         let shown = |text: &str| without_paths(&study::excerpt(&without_quotations(text), LONGEST_LINE));
         let problems = config::validate(folders);
         let mut settings = config::explain(folders, variables).unwrap_or_default();
@@ -71,7 +71,7 @@ impl Operations {
             network_file_system: host::is_on_network(&folders.data),
             settings,
             settings_problems: problems.iter().map(|problem| shown(&problem.message)).collect(),
-            runs: self.engine.store.runs_by_status()?.into_iter().collect(),
+            runs: self.services.store.runs_by_status()?.into_iter().collect(),
             incidents: self.incidents(None)?.into_iter().take(MOST_ITEMS).map(count).collect(),
             log,
         })

@@ -75,7 +75,7 @@ impl From<Vec<Check>> for Checkup {
 impl Operations {
     /// Unless it is `offline`, it tests the connection to each model of a provider or a route.
     pub async fn doctor(&self, variables: &Variables, offline: bool) -> Checkup {
-        let problems = config::validate(&self.engine.folders);
+        let problems = config::validate(&self.services.folders);
         let mut checks: Vec<_> =
             problems.into_iter().map(|problem| Check::new("configuration", Err(problem))).collect();
         if checks.is_empty() {
@@ -91,7 +91,7 @@ impl Operations {
     }
 
     async fn check_credentials(&self, variables: &Variables) -> Vec<Check> {
-        let statuses = match self.engine.providers.key_statuses(variables).await {
+        let statuses = match self.services.providers.key_statuses(variables).await {
             Ok(statuses) if statuses.is_empty() => {
                 return vec![Check::new("credentials", Ok("None is needed yet.".to_owned()))];
             }
@@ -102,13 +102,13 @@ impl Operations {
     }
 
     async fn check_providers(&self, variables: &Variables, offline: bool) -> Vec<Check> {
-        let views = self.engine.providers.list().unwrap_or_default();
+        let views = self.services.providers.list().unwrap_or_default();
         if views.is_empty() {
             let message = "No model is connected. Examples and written contracts run without one.";
             let hint = "Add one under Settings → Providers, or with `scientific-agent provider add`.";
             return vec![Check::warning("providers", Failure::new(Code::ProviderNotConfigured, message, hint))];
         }
-        let routes = self.engine.providers.routes().unwrap_or_default();
+        let routes = self.services.providers.routes().unwrap_or_default();
         let is_own_model = |it: &Choice| {
             views
                 .iter()
@@ -123,7 +123,7 @@ impl Operations {
         }
         let tests: Vec<_> = choices.into_iter().map(|choice| self.check_model(choice, variables, offline)).collect();
         let outcomes = futures_util::future::join_all(tests).await.into_iter();
-        let unserved = self.engine.providers.unserved_routes().unwrap_or_default().into_iter().map(Err);
+        let unserved = self.services.providers.unserved_routes().unwrap_or_default().into_iter().map(Err);
         outcomes.chain(unserved).map(|outcome| Check::new("providers", outcome)).collect()
     }
 
@@ -133,7 +133,7 @@ impl Operations {
         if offline {
             return Ok(format!("{name}: set up, and not asked."));
         }
-        let test = self.engine.test_connection(self.engine.providers.target(&first)?, variables, &|_| {}).await?;
+        let test = self.runtime.test_connection(self.services.providers.target(&first)?, variables, &|_| {}).await?;
         let Some(code) = test.code else { return Ok(format!("{name}: {} gave a valid answer.", test.model)) };
         Err(Failure::new(code, format!("{name}: {}", test.message.unwrap_or_default()), test.hint.unwrap_or_default()))
     }
@@ -141,7 +141,7 @@ impl Operations {
     /// That the proxy's address and the certificates can be used, and that a proxy answers.
     async fn check_network(&self, variables: &Variables) -> Result<String> {
         let url = OUTSIDE.parse().map_err(Failure::internal)?;
-        let connection = host::network::connect(&self.engine.folders, variables, &url).await?;
+        let connection = host::network::connect(&self.services.folders, variables, &url).await?;
         if connection.way.proxy.is_some() {
             connection.reach(&url, host::network::CONNECT_TIMEOUT).await?;
         }
@@ -149,13 +149,13 @@ impl Operations {
     }
 
     async fn check_python(&self) -> Check {
-        if let Some(environment) = Environments::new(&self.engine.folders).ready(&[]) {
+        if let Some(environment) = Environments::new(&self.services.folders).ready(&[]) {
             return Check::new(
                 "python",
                 Ok(format!("The environment is ready, with Python {}.", environment.python_version)),
             );
         }
-        if let Err(failure) = jobs::check_installer(&self.engine.folders).await {
+        if let Err(failure) = jobs::check_installer(&self.services.folders).await {
             return Check::new("python", Err(failure));
         }
         let hint = "The first study builds it, which needs the network. `scientific-agent example` does so now.";
@@ -163,8 +163,8 @@ impl Operations {
     }
 
     async fn check_sandbox(&self) -> Check {
-        let is_allowed = || self.engine.settings.read::<SandboxSettings>().is_ok_and(|it| it.allow_unsandboxed);
-        match jobs::try_sandbox(&self.engine.folders).await {
+        let is_allowed = || self.services.settings.read::<SandboxSettings>().is_ok_and(|it| it.allow_unsandboxed);
+        match jobs::try_sandbox(&self.services.folders).await {
             Err(failure) if failure.code == Code::SandboxUnavailable && is_allowed() => {
                 let message = format!("{} Jobs run without one, as you have allowed.", failure.message);
                 let hint = "Their verdicts are marked as not sealed. `scientific-agent sandbox require` refuses them.";
@@ -178,7 +178,7 @@ impl Operations {
     }
 
     fn check_storage(&self) -> Result<String> {
-        let store = &self.engine.store;
+        let store = &self.services.store;
         store.blobs.check_room()?;
         if let Some(findings) = store.damage()? {
             let hint = "Restore a backup into a new data directory.";

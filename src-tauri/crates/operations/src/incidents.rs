@@ -44,7 +44,7 @@ impl Operations {
         let mut incidents: IndexMap<String, Incident> = IndexMap::new();
         // A job's failure is told again by its task and by the run's end, so each log counts one type of event.
         let mut counts: HashMap<(String, String), HashMap<String, u64>> = HashMap::new();
-        for it in self.engine.store.failures(since.unwrap_or(Timestamp::UNIX_EPOCH), MOST_FAILURES)? {
+        for it in self.services.store.failures(since.unwrap_or(Timestamp::UNIX_EPOCH), MOST_FAILURES)? {
             let fingerprint = fingerprint(&it.failure);
             let by_type = counts.entry((fingerprint.clone(), it.log.clone())).or_default();
             let before = by_type.values().copied().max().unwrap_or(0);

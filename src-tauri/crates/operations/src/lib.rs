@@ -21,7 +21,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use engine::{Engine, Held};
+use engine::{Held, Services};
+use runtime::Runtime;
 use study::{Failure, Result};
 
 pub use about::{UpdateCheck, Versions};
@@ -40,21 +41,27 @@ pub use search::FoundStudy;
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 pub struct Operations {
-    engine: Arc<Engine>,
+    services: Arc<Services>,
+    runtime: Arc<Runtime>,
     /// Backup, restore, purge, repair and a move take turns, so that none loses a file to another.
     turn: tokio::sync::Mutex<()>,
     benchmarks: benchmark::Running,
 }
 
 impl Operations {
-    pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, turn: tokio::sync::Mutex::default(), benchmarks: benchmark::Running::default() }
+    pub fn new(runtime: Arc<Runtime>) -> Self {
+        Self {
+            services: runtime.services.clone(),
+            runtime,
+            turn: tokio::sync::Mutex::default(),
+            benchmarks: benchmark::Running::default(),
+        }
     }
 
     /// Waits until no driver is at work on a log, and keeps it so.
     async fn hold(&self, id: &str) -> Held {
         loop {
-            match self.engine.hold(id) {
+            match self.runtime.engine.hold(id) {
                 Some(held) => return held,
                 None => tokio::time::sleep(LOOK_AGAIN).await,
             }

@@ -14,8 +14,19 @@ use utoipa::ToSchema;
 
 const LARGEST_FILE: u64 = 5 << 20;
 /// Libraries may log what they send, so of them only warnings are kept.
-const OWN_CRATES: [&str; 9] =
-    ["server", "operations", "engine", "store", "attachments", "providers", "jobs", "plugins", "host"];
+const OWN_CRATES: [&str; 11] = [
+    "server",
+    "operations",
+    "runtime",
+    "engine",
+    "methods",
+    "store",
+    "attachments",
+    "providers",
+    "jobs",
+    "plugins",
+    "host",
+];
 
 static LEVEL: RwLock<Level> = RwLock::new(Level::INFO);
 static FILE: Mutex<Option<PathBuf>> = Mutex::new(None);

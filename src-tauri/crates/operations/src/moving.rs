@@ -67,7 +67,7 @@ fn remove(paths: Vec<PathBuf>) -> io::Result<()> {
 impl Operations {
     /// Checks a place for the data directory, and creates it.
     pub fn prepare_move(&self, to: &str) -> Result<Folders> {
-        let (to, folders) = (absolute(to)?, &self.engine.folders);
+        let (to, folders) = (absolute(to)?, &self.services.folders);
         let real = |path: &Path| {
             let found = path
                 .ancestors()
@@ -94,15 +94,16 @@ impl Operations {
 
     /// A study is shown at rest before its driver has tidied up and left. That is waited for, and not refused.
     fn check_at_rest(&self) -> Result<()> {
-        let (engine, began) = (&self.engine, Instant::now());
+        let (services, began) = (&self.services, Instant::now());
         loop {
-            let has_driver = engine.is_busy();
+            let has_driver = self.runtime.engine.is_busy();
             let mut is_busy = !self.benchmarks.lock().is_empty() || (has_driver && began.elapsed() > LONGEST_TIDYING);
-            for id in engine.store.busy_logs()? {
-                let log = engine.store.open_log(&id)?;
-                let study = log.study();
-                is_busy |=
-                    study.status.is_moving() || (has_driver && study.has_open_work()) || engine.has_running_job(study);
+            for id in services.store.busy_logs()? {
+                let log = services.store.open_log(&id)?;
+                let history = log.history();
+                is_busy |= history.status.is_moving()
+                    || (has_driver && history.has_open_work())
+                    || services.has_running_job(history);
             }
             if is_busy {
                 let hint = "Wait for it to end, or pause it and wait for its jobs. Nothing was moved.";
@@ -116,37 +117,37 @@ impl Operations {
 
     /// The caller holds the lock of `to`, and lets nothing change the data. After a failure the old place is as it was.
     pub async fn move_to(&self, to: &Folders) -> Result<()> {
-        let (engine, _turn) = (&self.engine, self.turn.lock().await);
-        block_in_place(|| engine.store.blobs.make_room());
+        let (services, _turn) = (&self.services, self.turn.lock().await);
+        block_in_place(|| services.store.blobs.make_room());
         let switched = async {
             block_in_place(|| self.copy_to(&to.data))?;
-            engine.providers.copy_keys_to(to).await?;
+            services.providers.copy_keys_to(to).await?;
             // It may have been the data directory before.
             drop(fs::remove_file(to.data.join(MOVED_TO)));
-            host::write_private_file(&engine.folders.data.join(MOVED_TO), to.data.to_string_lossy().as_bytes())?;
-            sync_folder(&engine.folders.data).storage(COPYING)
+            host::write_private_file(&services.folders.data.join(MOVED_TO), to.data.to_string_lossy().as_bytes())?;
+            sync_folder(&services.folders.data).storage(COPYING)
         };
         if let Err(failure) = switched.await {
-            drop(fs::remove_file(engine.folders.data.join(MOVED_TO)));
+            drop(fs::remove_file(services.folders.data.join(MOVED_TO)));
             drop(contents(&to.data).and_then(remove));
             return Err(failure);
         }
         crate::logging::write_to(to);
-        engine.providers.forget_keys().await;
+        services.providers.forget_keys().await;
         tracing::info!("the data directory has moved");
         // Windows removes no open file, and no purge would reach a copy that stayed here. Elsewhere the old database
         // serves reads until the new one is open.
         if cfg!(windows) {
-            drop(block_in_place(|| engine.store.close()));
+            drop(block_in_place(|| services.store.close()));
         }
-        if let Err(cause) = block_in_place(|| contents(&engine.folders.data).and_then(remove)) {
+        if let Err(cause) = block_in_place(|| contents(&services.folders.data).and_then(remove)) {
             tracing::warn!("a part of the old data directory could not be removed: {cause}");
         }
         Ok(())
     }
 
     fn copy_to(&self, to: &Path) -> Result<()> {
-        let from = &self.engine.folders.data;
+        let from = &self.services.folders.data;
         let is_database = |path: &Path| {
             ["", "-wal", "-shm", "-journal"].iter().any(|end| path.ends_with(format!("{DATABASE_FILE}{end}")))
         };
@@ -158,7 +159,7 @@ impl Operations {
             }
         }
         let database = to.join(DATABASE_FILE);
-        if self.engine.store.snapshot(&database)?.log_ids()? != self.engine.store.log_ids()? {
+        if self.services.store.snapshot(&database)?.log_ids()? != self.services.store.log_ids()? {
             return Err(Failure::internal("The copy of the database lacks a study."));
         }
         File::options().append(true).open(database).and_then(|file| file.sync_all()).storage(COPYING)?;

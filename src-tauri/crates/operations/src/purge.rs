@@ -39,7 +39,7 @@ impl Operations {
     }
 
     fn scope(&self, id: &str) -> Result<(Purge, Scope)> {
-        let store = &self.engine.store;
+        let store = &self.services.store;
         let (status, objective, plan_id) = match store.plan_state(id) {
             Ok(PlanState { run_id: Some(run), .. }) if store.counts(&run).is_ok() => {
                 return Err(Failure::invalid_request(
@@ -60,7 +60,7 @@ impl Operations {
         let sizes: Vec<_> = names.iter().filter_map(|name| store.blobs.find(name)).map(|blob| blob.size).collect();
         let is_shared = |name: &&String| !names.contains(name) && store.blobs.find(name).is_some();
         // One that is on the Create page again is the user's to remove.
-        let is_staged = |name: &&String| self.engine.staging.get(name).is_ok_and(|it| it.draft.is_none());
+        let is_staged = |name: &&String| self.services.staging.get(name).is_ok_and(|it| it.draft.is_none());
         let attachments: Vec<_> = names.iter().filter(is_staged).cloned().collect();
         let purge = Purge {
             purged: false,
@@ -78,24 +78,24 @@ impl Operations {
 
     /// Waits for a backup that is under way, and for other runs' jobs that may be about to use one of its files.
     pub async fn purge(&self, id: &str) -> Result<Purge> {
-        let (engine, _turn) = (&self.engine, self.turn.lock().await);
+        let (services, _turn) = (&self.services, self.turn.lock().await);
         let (purge, scope) = block_in_place(|| self.scope(id))?;
         let mut holds = Vec::new();
         for id in &scope.logs {
             holds.push(self.hold(id).await);
         }
-        block_in_place(|| engine.store.blobs.make_room());
-        engine.store.delete_logs(id, &scope.logs).await?;
+        block_in_place(|| services.store.blobs.make_room());
+        services.store.delete_logs(id, &scope.logs).await?;
         block_in_place(|| {
-            engine.clear_work_folder(id);
-            engine.release_solver_points(id)?;
-            scope.attachments.iter().try_for_each(|attachment| engine.staging.remove(attachment))
+            services.clear_work_folder(id);
+            methods::release_points(&services.folders, id)?;
+            scope.attachments.iter().try_for_each(|attachment| services.staging.remove(attachment))
         })?;
-        while !block_in_place(|| engine.store.remove_unused_files(&scope.names))? {
+        while !block_in_place(|| services.store.remove_unused_files(&scope.names))? {
             tokio::time::sleep(LOOK_AGAIN * 10).await;
         }
-        block_in_place(|| engine.store.scrub())?;
-        block_in_place(|| engine.store.blobs.keep_reserve());
+        block_in_place(|| services.store.scrub())?;
+        block_in_place(|| services.store.blobs.keep_reserve());
         tracing::info!("purged {id}");
         Ok(Purge { purged: true, ..purge })
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use study::{Code, Fact, Failure, Result, Study};
+use study::{Code, Fact, Failure, History, Result};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
@@ -35,7 +35,7 @@ pub struct Finding {
 impl Operations {
     /// Looks at one plan or run, or at all, and changes nothing unless `apply` is set.
     pub async fn repair(&self, only: Option<&str>, apply: bool) -> Result<Repair> {
-        let (store, _turn) = (&self.engine.store, self.turn.lock().await);
+        let (store, _turn) = (&self.services.store, self.turn.lock().await);
         let mut ids = store.log_ids()?;
         ids.retain(|id| only.is_none_or(|only| only == id));
         if let Some(id) = only.filter(|_| ids.is_empty()) {
@@ -52,7 +52,7 @@ impl Operations {
     }
 
     async fn repair_log(&self, id: &str, repair: &mut Repair, verified: &mut HashMap<String, bool>) -> Result<()> {
-        let store = &self.engine.store;
+        let store = &self.services.store;
         if !block_in_place(|| store.has_true_views(id))? {
             repair.views.push(id.to_owned());
             if !repair.applied {
@@ -63,9 +63,9 @@ impl Operations {
             tracing::info!("rebuilt the views of {id}");
         }
         // What a driver has open is under way, and not unknown.
-        let held = store.busy_logs()?.iter().any(|busy| busy == id).then(|| self.engine.hold(id)).flatten();
+        let held = store.busy_logs()?.iter().any(|busy| busy == id).then(|| self.runtime.engine.hold(id)).flatten();
         let mut log = block_in_place(|| store.open_log(id))?;
-        for fact in held.iter().flat_map(|_| self.engine.unknown_outcomes(log.study())).collect::<Vec<_>>() {
+        for fact in held.iter().flat_map(|_| self.services.unknown_outcomes(log.history())).collect::<Vec<_>>() {
             if let Fact::CallFinished { id: effect, .. } | Fact::JobFinished { id: effect, .. } = &fact {
                 repair.unknown.push(Finding { log: id.to_owned(), what: effect.clone() });
             }
@@ -75,7 +75,7 @@ impl Operations {
         }
         log.commit().await?;
         drop(held);
-        for (what, blob) in files_of(log.study()) {
+        for (what, blob) in files_of(log.history()) {
             let check = || block_in_place(|| store.blobs.verified_path(&blob).is_ok());
             if !*verified.entry(blob.sha256.clone()).or_insert_with(check) {
                 repair.damaged.push(Finding { log: id.to_owned(), what });
@@ -85,13 +85,13 @@ impl Operations {
     }
 }
 
-pub(crate) fn files_of(study: &Study) -> Vec<(String, study::Blob)> {
-    let artifacts = study.artifacts.values().map(|artifact| (artifact.name.clone(), artifact.blob()));
-    let of_calls = study.calls.values().flat_map(|call| {
+pub(crate) fn files_of(history: &History) -> Vec<(String, study::Blob)> {
+    let artifacts = history.artifacts.values().map(|artifact| (artifact.name.clone(), artifact.blob()));
+    let of_calls = history.calls.values().flat_map(|call| {
         let blobs = [Some(&call.prompt), call.transcript.as_ref(), call.answer.as_ref()];
         blobs.into_iter().flatten().map(|blob| (format!("the record of {}", call.id), blob.clone()))
     });
-    let of_jobs = study.jobs.values().flat_map(|job| {
+    let of_jobs = history.jobs.values().flat_map(|job| {
         let blobs = job.result.stdout.iter().chain(&job.result.stderr);
         blobs.map(|blob| (format!("the output of {}", job.start.id), blob.clone()))
     });

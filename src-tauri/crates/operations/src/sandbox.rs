@@ -19,8 +19,8 @@ pub struct SandboxStatus {
 
 impl Operations {
     pub async fn sandbox(&self) -> Result<SandboxStatus> {
-        let SandboxSettings { allow_unsandboxed } = block_in_place(|| self.engine.settings.read())?;
-        match jobs::try_sandbox(&self.engine.folders).await {
+        let SandboxSettings { allow_unsandboxed } = block_in_place(|| self.services.settings.read())?;
+        match jobs::try_sandbox(&self.services.folders).await {
             Err(failure) if failure.code != Code::SandboxUnavailable => Err(failure),
             tried => Ok(SandboxStatus { failure: tried.as_ref().err().cloned(), name: tried.ok(), allow_unsandboxed }),
         }
@@ -28,7 +28,7 @@ impl Operations {
 
     pub async fn set_sandbox(&self, settings: SandboxSettings) -> Result<SandboxStatus> {
         let replace = |stored: &mut SandboxSettings| Ok(std::mem::replace(stored, settings));
-        block_in_place(|| self.engine.settings.update(replace))?;
+        block_in_place(|| self.services.settings.update(replace))?;
         self.sandbox().await
     }
 }

@@ -87,7 +87,7 @@ impl Operations {
             let mut logs = Vec::new();
             for (runs, archived) in [(true, false), (true, true), (false, false), (false, true)] {
                 let query = LogQuery { runs, archived, ..LogQuery::default() };
-                logs.extend(self.engine.store.logs::<Heading>(&query, after, LOGS_AT_ONCE)?.rows);
+                logs.extend(self.services.store.logs::<Heading>(&query, after, LOGS_AT_ONCE)?.rows);
             }
             if logs.is_empty() {
                 return Ok(Listing { rows, has_more: false });
@@ -110,7 +110,7 @@ impl Operations {
         if request.is_some() && run_id.is_some() {
             return None;
         }
-        let (store, id) = (&self.engine.store, run_id.as_ref().or(plan_id.as_ref())?);
+        let (store, id) = (&self.services.store, run_id.as_ref().or(plan_id.as_ref())?);
         let request = request.or_else(|| Some(store.plan_state(plan_id.as_ref()?).ok()?.request));
         let hit = |place, text: &str| Some(Hit { place, excerpt: words.excerpt_of(text)?, artifact: None, seq: None });
         let mut hits = Vec::from_iter(request.iter().chain(&objective).find_map(|text| hit(Place::Request, text)));

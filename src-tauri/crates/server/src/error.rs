@@ -11,7 +11,7 @@ use crate::limits::LARGEST_BODY;
 
 pub(crate) struct ApiError(pub Failure);
 
-pub(crate) type Reply<T> = Result<Json<T>, ApiError>;
+pub(crate) type ApiResult<T> = Result<Json<T>, ApiError>;
 
 impl From<Failure> for ApiError {
     fn from(failure: Failure) -> Self {
@@ -42,7 +42,9 @@ impl IntoResponse for ApiError {
 }
 
 /// Runs work that blocks, such as a query, away from the threads that serve requests.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> study::Result<T> + Send + 'static) -> Reply<T> {
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> study::Result<T> + Send + 'static,
+) -> ApiResult<T> {
     Ok(Json(tokio::task::spawn_blocking(work).await.map_err(Failure::internal)??))
 }
 

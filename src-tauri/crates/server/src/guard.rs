@@ -14,7 +14,7 @@ use study::{Code, Failure};
 use subtle::ConstantTimeEq;
 use tower_http::cors::{Any, CorsLayer};
 
-use crate::Runtime;
+use crate::Server;
 use crate::error::ApiError;
 
 /// The origin of the window's page, on Linux and macOS, and on Windows.
@@ -47,7 +47,7 @@ pub(crate) async fn require_local(request: Request, next: Next) -> Result<Respon
 }
 
 pub(crate) async fn require_token(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
@@ -57,15 +57,15 @@ pub(crate) async fn require_token(
         return Ok(next.run(request).await);
     }
     let given = request.headers().get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-    if !given.is_some_and(|given| given.ct_eq(runtime.secrets.token.as_bytes()).into()) {
+    if !given.is_some_and(|given| given.ct_eq(server.secrets.token.as_bytes()).into()) {
         let hint = "Send Authorization: Bearer TOKEN. `scientific-agent token` prints it.";
         return Err(Failure::new(Code::Unauthorized, "The token is missing or wrong.", hint).into());
     }
-    let _in_use = (runtime.lifetime.in_use(), runtime.lifetime.limits.admit_request()?);
+    let _in_use = (server.lifetime.in_use(), server.lifetime.limits.admit_request()?);
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     // A move waits for the changes that are under way, so it cannot count as one.
     let is_change = !method.is_safe() && path != "/api/v1/storage/location";
-    let _changing = is_change.then(|| runtime.lifetime.admit_change()).transpose()?;
+    let _changing = is_change.then(|| server.lifetime.admit_change()).transpose()?;
     let route = request.extensions().get::<MatchedPath>().cloned();
     let response = next.run(request).await;
     // The route's pattern, since a path or a query can hold a name from the user's data.

@@ -6,7 +6,7 @@ use axum::http::{Method, Uri};
 use axum::response::{IntoResponse, Response};
 use study::{Code, Failure};
 
-use crate::Runtime;
+use crate::Server;
 use crate::error::ApiError;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' blob:; \
@@ -15,13 +15,13 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; f
 // Declares `Built`, with the folder that the build script chose.
 include!(concat!(env!("OUT_DIR"), "/interface.rs"));
 
-pub(crate) async fn serve(State(runtime): State<Runtime>, method: Method, uri: Uri) -> Result<Response, ApiError> {
+pub(crate) async fn serve(State(server): State<Server>, method: Method, uri: Uri) -> Result<Response, ApiError> {
     let path = uri.path().trim_start_matches('/');
     let missing = |hint| Failure::new(Code::NotFound, format!("There is nothing at {method} /{path}."), hint);
     if path.starts_with("api/") || !matches!(method, Method::GET | Method::HEAD) {
         return Err(missing("/api/v1/docs describes every route.").into());
     }
-    let read = |name: &str| match &runtime.options.ui_folder {
+    let read = |name: &str| match &server.options.ui_folder {
         Some(_) if name.contains("..") || name.contains(['\\', ':']) => None,
         Some(folder) => std::fs::read(folder.join(name)).ok().map(Into::into),
         None => Built::get(name).map(|file| file.data),

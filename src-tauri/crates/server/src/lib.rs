@@ -17,9 +17,10 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::serve::ListenerExt;
 use client::{Address, CodeRequest, Lock};
-use engine::Engine;
+use engine::{Engine, Services};
 use host::Folders;
 use operations::Operations;
+use runtime::Runtime;
 use study::{Code, Failure, Result};
 use tokio::net::TcpListener;
 use utoipa_swagger_ui::SwaggerUi;
@@ -44,8 +45,10 @@ pub struct Options {
 
 /// What every route has.
 #[derive(Clone)]
-struct Runtime {
+struct Server {
+    services: Arc<Services>,
     engine: Arc<Engine>,
+    runtime: Arc<Runtime>,
     operations: Arc<Operations>,
     lifetime: Arc<Lifetime>,
     secrets: Arc<Secrets>,
@@ -72,22 +75,22 @@ pub async fn serve(
     listener.set_nonblocking(true).map_err(Failure::internal)?;
     let url = format!("http://{}", listener.local_addr().map_err(Failure::internal)?);
     let secrets = Secrets::new();
-    let mut runtime = Runtime::open(folders, secrets.clone(), Arc::new(options)).await?;
+    let mut server = Server::open(folders, secrets.clone(), Arc::new(options)).await?;
     ready(&lock.publish(&url, &secrets.token)?, &|| secrets.new_code(&CodeRequest::default()).code);
     tracing::info!("version {} started", env!("CARGO_PKG_VERSION"));
     loop {
         let listener = listener.try_clone().and_then(TcpListener::from_std).map_err(Failure::internal)?;
         // Small replies and events would otherwise wait for the previous packet's acknowledgement.
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let ended = runtime.lifetime.ended.clone().cancelled_owned();
-        let serving = axum::serve(listener, application(&runtime)).with_graceful_shutdown(ended);
+        let ended = server.lifetime.ended.clone().cancelled_owned();
+        let serving = axum::serve(listener, application(&server)).with_graceful_shutdown(ended);
         let serving = tokio::spawn(serving.into_future());
         tokio::select! {
-            () = runtime.lifetime.until_its_end(&runtime.engine, runtime.options.on_demand) => {}
+            () = server.lifetime.until_its_end(&server.engine, server.options.on_demand) => {}
             () = keep_claim(&lock) => {}
         }
-        let Some((folders, new_lock)) = runtime.lifetime.take_successor() else {
-            runtime.lifetime.ended.cancel();
+        let Some((folders, new_lock)) = server.lifetime.take_successor() else {
+            server.lifetime.ended.cancel();
             drop(tokio::time::timeout(LAST_REPLIES, serving).await);
             tracing::info!("stopped");
             lock.withdraw();
@@ -95,19 +98,21 @@ pub async fn serve(
             std::mem::forget(lock);
             return Ok(());
         };
-        let moved = Runtime::open(&folders, secrets.clone(), runtime.options.clone()).await?;
+        let moved = Server::open(&folders, secrets.clone(), server.options.clone()).await?;
         new_lock.publish(&url, &secrets.token)?;
         lock = new_lock;
-        std::mem::replace(&mut runtime, moved).lifetime.ended.cancel();
+        std::mem::replace(&mut server, moved).lifetime.ended.cancel();
     }
 }
 
-impl Runtime {
+impl Server {
     async fn open(folders: &Folders, secrets: Arc<Secrets>, options: Arc<Options>) -> Result<Self> {
-        let engine = Engine::open(folders).await.inspect_err(|failure| tracing::error!("{failure}"))?;
-        let operations = Arc::new(Operations::new(engine.clone()));
+        let opening = async { Runtime::open(Services::open(folders)?).await };
+        let runtime = opening.await.inspect_err(|failure| tracing::error!("{failure}"))?;
+        let (services, engine) = (runtime.services.clone(), runtime.engine.clone());
+        let operations = Arc::new(Operations::new(runtime.clone()));
         let host = gethostname::gethostname().to_string_lossy().into();
-        Ok(Self { engine, operations, lifetime: Arc::default(), secrets, host, options })
+        Ok(Self { services, engine, runtime, operations, lifetime: Arc::default(), secrets, host, options })
     }
 }
 
@@ -120,7 +125,7 @@ async fn keep_claim(lock: &Lock) {
     std::process::exit(1);
 }
 
-fn application(runtime: &Runtime) -> Router {
+fn application(server: &Server) -> Router {
     let docs = SwaggerUi::new("/api/v1/docs")
         .config(utoipa_swagger_ui::Config::from("/api/v1/openapi.json").validator_url("none"));
     routes::all()
@@ -128,9 +133,9 @@ fn application(runtime: &Runtime) -> Router {
         .merge(docs)
         .fallback(interface::serve)
         .layer(DefaultBodyLimit::max(limits::LARGEST_BODY))
-        .layer(from_fn_with_state(runtime.clone(), guard::require_token))
+        .layer(from_fn_with_state(server.clone(), guard::require_token))
         .layer(map_response(error::as_json))
         .layer(guard::cors())
         .layer(axum::middleware::from_fn(guard::require_local))
-        .with_state(runtime.clone())
+        .with_state(server.clone())
 }

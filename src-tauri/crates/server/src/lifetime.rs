@@ -12,7 +12,7 @@ use study::{Code, Failure, Result};
 use tokio::sync::{Notify, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
-use crate::limits::Limits;
+use crate::limits::RequestLimits;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 /// How long after its last work a drain waits for those who follow that work. A window's stream never ends.
@@ -29,7 +29,7 @@ pub(crate) struct Lifetime {
     draining: AtomicBool,
     stops_when_drained: AtomicBool,
     stop: Notify,
-    pub limits: Limits,
+    pub limits: RequestLimits,
     /// Each request that may change something reads it, and a move writes it.
     changes: Arc<RwLock<()>>,
     successor: Mutex<Option<(Folders, Lock)>>,

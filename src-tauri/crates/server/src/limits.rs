@@ -16,14 +16,14 @@ const STARTS_A_SECOND: f64 = 5.0;
 /// Uploads have limits of their own.
 pub(crate) const LARGEST_BODY: usize = 2 << 20;
 
-pub(crate) struct Limits {
+pub(crate) struct RequestLimits {
     streams: Arc<Semaphore>,
     requests: Arc<Semaphore>,
     /// How many starts are left, and since when.
     starts: Mutex<(f64, Instant)>,
 }
 
-impl Default for Limits {
+impl Default for RequestLimits {
     fn default() -> Self {
         Self {
             streams: Arc::new(Semaphore::new(MOST_STREAMS)),
@@ -37,7 +37,7 @@ fn too_many(message: String) -> Failure {
     Failure::new(Code::TooManyRequests, message, "Try again in a second.")
 }
 
-impl Limits {
+impl RequestLimits {
     pub fn admit_stream(&self) -> Result<OwnedSemaphorePermit> {
         self.streams.clone().try_acquire_owned().map_err(|_| too_many(format!("{MOST_STREAMS} streams are open.")))
     }

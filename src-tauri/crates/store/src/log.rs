@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde_json::Value;
-use study::{EventCounts, Fact, Failure, Filter, Result, Study};
+use study::{EventCounts, Fact, Failure, Filter, History, Result};
 
 use crate::events::{PROGRESS_MESSAGE, STATE_MARK, event_key, facts_in, mark};
 use crate::projection::{Projection, References, fold, index_text, searchable};
@@ -14,7 +14,7 @@ use crate::{Change, Store};
 /// The one handle that appends to a plan's or a run's log.
 pub struct Log {
     store: Store,
-    study: Study,
+    history: History,
     counts: EventCounts,
     last_time: Timestamp,
     pending: Arc<Vec<Row>>,
@@ -38,22 +38,22 @@ struct Row {
 impl Store {
     /// Nothing is stored until the first commit.
     pub fn create_log(&self, id: &str, time: Timestamp, first: Fact) -> Result<Log> {
-        let study = Study::begin(id, to_the_millisecond(time), &first);
-        let study = study.ok_or_else(|| Failure::internal("A log must begin with a plan or a run."))?;
-        let mut log = Log::new(self, study, EventCounts::default(), time);
+        let history = History::begin(id, to_the_millisecond(time), &first);
+        let history = history.ok_or_else(|| Failure::internal("A log must begin with a plan or a run."))?;
+        let mut log = Log::new(self, history, EventCounts::default(), time);
         log.append(time, &first);
         Ok(log)
     }
 
     /// Folds all but the progress events.
     pub fn open_log(&self, id: &str) -> Result<Log> {
-        let mut study = self.fold_edited(id, |fact| fact)?;
-        study.changed.clear();
-        Ok(Log::new(self, study, self.counts(id)?, self.last_event_time(id)?))
+        let mut history = self.fold_edited(id, |fact| fact)?;
+        history.changed.clear();
+        Ok(Log::new(self, history, self.counts(id)?, self.last_event_time(id)?))
     }
 
     /// The study that a log would make if each event had gone through `edit`.
-    pub fn fold_edited(&self, id: &str, edit: impl Fn(Fact) -> Fact) -> Result<Study> {
+    pub fn fold_edited(&self, id: &str, edit: impl Fn(Fact) -> Fact) -> Result<History> {
         let log = self.log_key(id)?;
         let facts = self.database.read(|connection| facts_in(connection, log))?;
         let facts: Vec<_> = facts.into_iter().map(|(seq, time, fact)| (seq, time, edit(fact))).collect();
@@ -62,10 +62,10 @@ impl Store {
 }
 
 impl Log {
-    fn new(store: &Store, study: Study, counts: EventCounts, last_time: Timestamp) -> Self {
+    fn new(store: &Store, history: History, counts: EventCounts, last_time: Timestamp) -> Self {
         Self {
             store: store.clone(),
-            study,
+            history,
             counts,
             last_time: to_the_millisecond(last_time),
             pending: Arc::default(),
@@ -75,8 +75,8 @@ impl Log {
     }
 
     /// Includes what has been appended and not yet committed.
-    pub fn study(&self) -> &Study {
-        &self.study
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     pub fn append(&mut self, time: Timestamp, fact: &Fact) {
@@ -88,7 +88,7 @@ impl Log {
             marks |= mark(filter);
             *self.counts.under(filter) += 1;
         }
-        self.study.apply(self.counts.all, self.last_time, fact);
+        self.history.apply(self.counts.all, self.last_time, fact);
         let mut tagged = serde_json::json!(fact);
         let (kind, mut data, summary) = (text_of(tagged["type"].take()), tagged["data"].take(), fact.summary());
         if !fact.is_progress() {
@@ -115,14 +115,14 @@ impl Log {
         if self.pending.is_empty() {
             return Ok(());
         }
-        let projection = Projection::of(&self.study, self.counts, self.references.clone());
+        let projection = Projection::of(&self.history, self.counts, self.references.clone());
         let rows = self.pending.clone();
         self.store.writer.write(move |it| insert_events(it, projection.write(it)?, &rows)).await?;
         (self.pending, self.references) = Default::default();
-        self.study.changed.clear();
-        self.store.stalled.lock().remove(&self.study.id);
+        self.history.changed.clear();
+        self.store.stalled.lock().remove(&self.history.id);
         let state_changed = std::mem::take(&mut self.state_changed);
-        self.store.announce(Change { id: self.study.id.clone(), status: self.study.status, state_changed });
+        self.store.announce(Change { id: self.history.id.clone(), status: self.history.status, state_changed });
         Ok(())
     }
 }

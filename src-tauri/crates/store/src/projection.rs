@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde_json::Value;
-use study::{EventCounts, Fact, Setup, Study, View};
+use study::{EventCounts, Fact, History, Setup, View};
 
 use crate::events::{STATE_MARK, all_keys, counts_of, facts_in};
 use crate::views::view_name;
@@ -57,11 +57,11 @@ pub(crate) fn searchable(summary: &str, kind: &str, data: &Value) -> String {
     text
 }
 
-pub(crate) fn fold(id: &str, facts: &[(u64, Timestamp, Fact)]) -> Option<Study> {
+pub(crate) fn fold(id: &str, facts: &[(u64, Timestamp, Fact)]) -> Option<History> {
     let (_, time, first) = facts.first()?;
-    let mut study = Study::begin(id, *time, first)?;
-    facts.iter().for_each(|(seq, time, fact)| study.apply(*seq, *time, fact));
-    Some(study)
+    let mut history = History::begin(id, *time, first)?;
+    facts.iter().for_each(|(seq, time, fact)| history.apply(*seq, *time, fact));
+    Some(history)
 }
 
 struct Item {
@@ -86,31 +86,31 @@ pub(crate) struct Projection {
 }
 
 impl Projection {
-    pub fn of(study: &Study, counts: EventCounts, references: References) -> Self {
-        let (is_run, title, state) = match &study.setup {
-            Setup::Run(setup) => (true, &setup.contract.objective, json(&study.run_state(setup, counts.all))),
-            Setup::Plan(setup) => (false, &setup.request, json(&study.plan_state(setup, counts.all))),
+    pub fn of(history: &History, counts: EventCounts, references: References) -> Self {
+        let (is_run, title, state) = match &history.setup {
+            Setup::Run(setup) => (true, &setup.contract.objective, json(&history.run_state(setup, counts.all))),
+            Setup::Plan(setup) => (false, &setup.request, json(&history.plan_state(setup, counts.all))),
         };
         let item = |&(view, position): &(View, usize)| {
             let (id, name, body) = match view {
-                View::Jobs => study.jobs.get_index(position).map(|(id, job)| (id, None, json(job))),
-                View::Calls => study.calls.get_index(position).map(|(id, call)| (id, None, json(call))),
-                View::Candidates => study.candidates.get_index(position).map(|(id, it)| (id, None, json(it))),
-                View::Artifacts => study.artifacts.get_index(position).map(|(id, it)| (id, Some(&it.name), json(it))),
+                View::Jobs => history.jobs.get_index(position).map(|(id, job)| (id, None, json(job))),
+                View::Calls => history.calls.get_index(position).map(|(id, call)| (id, None, json(call))),
+                View::Candidates => history.candidates.get_index(position).map(|(id, it)| (id, None, json(it))),
+                View::Artifacts => history.artifacts.get_index(position).map(|(id, it)| (id, Some(&it.name), json(it))),
             }?;
             let (view, position) = (view_name(view), position as i64 + 1);
             Some(Item { view, position, id: id.clone(), name: name.cloned(), body })
         };
         Self {
-            id: study.id.clone(),
+            id: history.id.clone(),
             is_run,
-            status: study.status.to_string(),
-            busy: !study.status.is_terminal()
-                && (study.status.is_moving() || study.has_open_work() || study.closing.is_some()),
+            status: history.status.to_string(),
+            busy: !history.status.is_terminal()
+                && (history.status.is_moving() || history.has_open_work() || history.closing.is_some()),
             title: title.to_lowercase(),
             counts,
             state,
-            items: study.changed.iter().collect::<BTreeSet<_>>().into_iter().filter_map(item).collect(),
+            items: history.changed.iter().collect::<BTreeSet<_>>().into_iter().filter_map(item).collect(),
             references,
         }
     }
@@ -118,14 +118,14 @@ impl Projection {
     /// From the stored events alone.
     pub fn afresh(connection: &Connection, id: &str, log: i64) -> rusqlite::Result<Self> {
         let facts = facts_in(connection, log)?;
-        let study = fold(id, &facts).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        let history = fold(id, &facts).ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         let mut references = References::default();
         facts.iter().for_each(|(_, _, fact)| references.add(fact, &serde_json::json!(fact)));
         let groups = connection
             .prepare("SELECT marks, count(*) FROM events WHERE key BETWEEN ? AND ? GROUP BY marks")?
             .query_map(all_keys(log), |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))?
             .collect::<Result<_, _>>()?;
-        Ok(Self::of(&study, counts_of(groups), references))
+        Ok(Self::of(&history, counts_of(groups), references))
     }
 
     /// Gives the log's key.

@@ -150,3 +150,8 @@ impl<T, E: std::error::Error> StorageContext<T> for Result<T, E> {
         })
     }
 }
+
+/// A refusal of a contract, which names the field.
+pub fn invalid_field(field: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Failure {
+    Failure::new(Code::InvalidContract, format!("{field}: {cause}"), hint)
+}

@@ -52,7 +52,7 @@ pub struct Delivery {
 }
 
 #[derive(Debug, Clone)]
-pub struct Study {
+pub struct History {
     pub id: String,
     pub setup: Setup,
     pub status: Status,
@@ -102,7 +102,7 @@ pub struct Study {
     pub changed: Vec<(View, usize)>,
 }
 
-impl Study {
+impl History {
     /// `None` unless `first` creates a plan or a run.
     pub fn begin(id: &str, time: Timestamp, first: &Fact) -> Option<Self> {
         let (setup, budget, packages) = match first {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::{
-    Amounts, Artifact, Candidate, CandidateStatus, Code, Contract, Criterion, Job, ModelCall, PlanSetup, Progress,
-    RunSetup, Setup, Status, Study, Task, TestRows,
+    Amounts, Artifact, Candidate, CandidateStatus, Code, Contract, Criterion, History, Job, ModelCall, Origin,
+    PlanSetup, Progress, RunSetup, Setup, Status, Task, TestRows,
 };
 
 impl Code {
@@ -32,7 +32,7 @@ impl Code {
     }
 }
 
-impl Study {
+impl History {
     pub fn run(&self) -> Option<&RunSetup> {
         match &self.setup {
             Setup::Run(setup) => Some(setup),
@@ -103,6 +103,12 @@ impl Study {
 
     pub fn outputs_of<'a>(&'a self, candidate: &'a Candidate) -> impl Iterator<Item = &'a Artifact> {
         candidate.outputs.iter().filter_map(|id| self.artifacts.get(id))
+    }
+
+    /// What the written steps have left so far, if the candidate is one of them.
+    pub fn outputs_before(&self, candidate: &Candidate) -> impl Iterator<Item = &Artifact> {
+        let is_step = candidate.proposal.origin == Origin::Step;
+        self.candidates.values().filter(move |_| is_step).flat_map(|step| self.outputs_of(step))
     }
 
     /// Whether it left the file that the evaluator needs.

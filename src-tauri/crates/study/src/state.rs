@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Attachment, Charge, Contract, Criterion, Draft, Failure, Filter, PlanSetup, Pricing, Progress, Question, RowCounts,
-    RunSetup, Score, Status, Study,
+    Attachment, Charge, Contract, Criterion, Draft, Failure, Filter, History, PlanSetup, Pricing, Progress, Question,
+    RowCounts, RunSetup, Score, Status,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -158,7 +158,7 @@ pub struct PlanState {
     pub allow_publishing: bool,
 }
 
-impl Study {
+impl History {
     /// Why an action cannot be taken now, if it cannot.
     pub fn obstacle_to(&self, action: Action) -> Option<String> {
         let status = self.status;

@@ -209,7 +209,8 @@ function ContractForm({ plan, contract, onClose }: EditorProps) {
 }
 
 function Criteria({ contract, errorAt }: { contract: Contract; errorAt: ErrorAt }) {
-  const drafted = contract.acceptance_criteria?.length ? contract.acceptance_criteria : [contract.acceptance];
+  const first = contract.acceptance ? [contract.acceptance] : [];
+  const drafted = contract.acceptance_criteria?.length ? contract.acceptance_criteria : first;
   const [rows, setRows] = useState<(Partial<Criterion> & { key: number })[]>(
     drafted.map((it, key) => ({ ...it, key })),
   );

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use utoipa::ToSchema;
 
 use super::private::remove_private_files;
-use super::{CONTENT, Placement, Record, Staging, check_count, check_role};
+use super::{CONTENT, Placement, Staged, Staging, check_count, check_role};
 use crate::files::{MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
@@ -203,7 +203,7 @@ impl Staging {
             problem: prepared.problem,
         };
         let record =
-            Record { attachment: attachment.clone(), fingerprint: prepared.fingerprint, kept_since: Timestamp::now() };
+            Staged { attachment: attachment.clone(), fingerprint: prepared.fingerprint, kept_since: Timestamp::now() };
         record.write(prepared.folder.path())?;
         {
             let mut records = self.records.lock();
@@ -220,7 +220,7 @@ impl Staging {
     }
 
     /// A contract that is run again and again stages the same bytes each time, and they need the disk only once.
-    fn share_content(&self, records: &HashMap<String, Record>, new: &Attachment, folder: &Path) {
+    fn share_content(&self, records: &HashMap<String, Staged>, new: &Attachment, folder: &Path) {
         let is_twin = |old: &&Attachment| !new.linked && !old.linked && old.profile.sha256 == new.profile.sha256;
         if let Some(twin) = records.values().map(|record| &record.attachment).find(is_twin) {
             let shared = folder.join("shared");
@@ -234,7 +234,7 @@ impl Staging {
         tempfile::Builder::new().prefix(".").tempdir_in(&self.root).storage(STAGE)
     }
 
-    fn check_room(&self, records: &HashMap<String, Record>, draft: &Option<String>) -> Result<()> {
+    fn check_room(&self, records: &HashMap<String, Staged>, draft: &Option<String>) -> Result<()> {
         let held = records.values().filter(|record| draft.is_some() && record.attachment.draft == *draft);
         check_count(held.count() + 1)
     }

@@ -7,20 +7,20 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use study::{Attachment, Code, Failure, Result, StorageContext};
 
-use super::{CONTENT, Record, Staging};
+use super::{CONTENT, Staged, Staging};
 use crate::files::copy_hashing;
 
 const RESTORING: &str = "restore an attachment";
 
 /// All of a staged attachment but its bytes.
 #[derive(Serialize, Deserialize)]
-pub struct Kept(Record);
+pub struct Kept(Staged);
 
 impl Kept {
     /// From a run's record, for when the staged copy has expired or been removed.
     pub fn of(attachment: Attachment) -> Self {
         let attachment = Attachment { draft: None, ..attachment };
-        Self(Record { attachment, fingerprint: None, kept_since: Timestamp::now() })
+        Self(Staged { attachment, fingerprint: None, kept_since: Timestamp::now() })
     }
 
     pub fn attachment(&self) -> &Attachment {
@@ -36,7 +36,7 @@ impl Staging {
 
     /// False if it is here already. A linked one has no `content`.
     pub fn take_back(&self, Kept(record): Kept, content: impl Read) -> Result<bool> {
-        let record = Record { kept_since: Timestamp::now(), ..record };
+        let record = Staged { kept_since: Timestamp::now(), ..record };
         let Attachment { id, name, linked, profile, .. } = &record.attachment;
         if self.get(id).is_ok() {
             return Ok(false);

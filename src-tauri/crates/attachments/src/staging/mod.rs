@@ -42,7 +42,7 @@ pub struct Placement {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Record {
+struct Staged {
     attachment: Attachment,
     /// Of the source, just before it was read.
     fingerprint: Option<String>,
@@ -54,7 +54,7 @@ pub struct Staging {
     data: PathBuf,
     root: PathBuf,
     /// Holding this lock is also the right to change what is on disk.
-    records: Arc<Mutex<HashMap<String, Record>>>,
+    records: Arc<Mutex<HashMap<String, Staged>>>,
     watches: Arc<Mutex<HashMap<String, Watch>>>,
     readings: Arc<Mutex<Vec<std::sync::Weak<Reading>>>>,
 }
@@ -69,7 +69,7 @@ impl Staging {
             let folder = entry.storage("list the attachments")?.path();
             let is_half_staged = name_of(&folder).starts_with('.');
             let record = std::fs::read(folder.join(RECORD)).ok();
-            match record.and_then(|json| serde_json::from_slice::<Record>(&json).ok()) {
+            match record.and_then(|json| serde_json::from_slice::<Staged>(&json).ok()) {
                 None if !is_half_staged => tracing::warn!("{} holds no readable attachment", folder.display()),
                 Some(record) if !is_half_staged && !record.is_expired() => {
                     records.insert(record.attachment.id.clone(), record);
@@ -89,14 +89,14 @@ impl Staging {
 
     /// Those of a draft and those with the given ids, oldest first. Their sources are watched from now on.
     pub fn list(&self, draft: Option<&str>, ids: &[&str]) -> Vec<Attachment> {
-        let is_listed = |record: &&Record| {
+        let is_listed = |record: &&Staged| {
             ids.contains(&&*record.attachment.id) || (draft.is_some() && record.attachment.draft.as_deref() == draft)
         };
         let mut listed: Vec<_> = self.records.lock().values().filter(is_listed).cloned().collect();
         listed.sort_by_key(|record| record.attachment.staged_at);
         let mut watches = self.watches.lock();
         watches.retain(|_, watch| watch.is_in_use());
-        let mark = |Record { attachment, fingerprint, .. }| {
+        let mark = |Staged { attachment, fingerprint, .. }| {
             let changed = attachment.source.as_ref().is_some_and(|source| {
                 let watch = watches.entry(attachment.id.clone()).or_insert_with(|| Watch::start(Path::new(source)));
                 fingerprint.is_some() && *watch.fingerprint() != fingerprint
@@ -126,7 +126,7 @@ impl Staging {
         self.get(id)
     }
 
-    fn rewrite(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
+    fn rewrite(&self, id: &str, change: impl FnOnce(&mut Staged)) -> Result<()> {
         let mut records = self.records.lock();
         let record = records.get_mut(id).ok_or_else(|| not_found(id))?;
         change(record);
@@ -192,7 +192,7 @@ impl Staging {
     }
 }
 
-impl Record {
+impl Staged {
     fn is_expired(&self) -> bool {
         Timestamp::now().duration_since(self.kept_since) > KEPT_FOR
     }

@@ -7,7 +7,7 @@ use study::{DecimalMark, TableOptions};
 
 use super::cell::{Cell, at, classify};
 use super::markers::Markers;
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::reading::{Column, Reading};
 use super::survey::Survey;
 use super::suspects::{Look, Suspect, Suspects};
@@ -33,7 +33,7 @@ enum Finding {
 }
 
 /// Adds the plain codes to `markers`, and returns whether there are any. Asks about a doubtful one.
-pub fn find(survey: &Survey, columns: &[Column], options: &TableOptions, markers: &mut Markers) -> Outcome<bool> {
+pub fn find(survey: &Survey, columns: &[Column], options: &TableOptions, markers: &mut Markers) -> Parsed<bool> {
     // Among thousands of columns, some tail is long by chance.
     let telling_steps = TELLING_STEPS * (columns.len() as f64).log10().max(1.0);
     let (mut doubts, mut has_codes) = (Vec::new(), false);

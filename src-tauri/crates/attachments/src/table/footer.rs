@@ -6,7 +6,7 @@ use study::DecimalMark;
 use super::cell::{Cell, at, classify, filled, number};
 use super::header::show;
 use super::layout::Layout;
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::source::{Row, Shape, is_set_off};
 use super::survey::Survey;
 use super::tally::Moments;
@@ -16,7 +16,7 @@ const SUMMARY_LABELS: &str = "total,totals,grand total,sum,mean,average,avg,medi
 /// These are also names of people, places and elements, so one alone means nothing.
 const WEAK_LABELS: &str = "min,max,minimum,maximum,n,count,std,se,sem,cv,variance,range";
 
-pub fn check(survey: &Survey, layout: &Layout) -> Outcome<()> {
+pub fn check(survey: &Survey, layout: &Layout) -> Parsed<()> {
     if matches!(layout.rows.shape, Shape::Records(_)) || survey.rows < 3 {
         return Ok(());
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::cell::{Cell, at, classify, filled, is_typed, number};
 use super::number::is_qualified;
-use super::problem::{Outcome, Problem, quoted};
+use super::problem::{Parsed, Problem, quoted};
 use super::separator::commonest;
 use super::source::{Row, is_set_off};
 use super::units::{is_in_brackets, is_unit, is_unit_and_no_name};
@@ -49,7 +49,7 @@ impl<'a> Head<'a> {
         }
     }
 
-    pub fn find(&self) -> Outcome<Start> {
+    pub fn find(&self) -> Parsed<Start> {
         let first_full = (0..self.rows.len()).find(|&index| self.is_full(index)).unwrap_or(0);
         let Some(data) = (0..self.rows.len()).find(|&index| self.is_full(index) && self.is_data(index)) else {
             if self.recurs(first_full) {
@@ -161,7 +161,7 @@ impl<'a> Head<'a> {
             && below.all(|row| !at(&row.cells, 0).is_empty())
     }
 
-    fn choose_among(&self, labels: &[usize]) -> Outcome<Option<usize>> {
+    fn choose_among(&self, labels: &[usize]) -> Parsed<Option<usize>> {
         let most = labels.iter().map(|&index| filled(&self.rows[index].cells)).max();
         let mut fullest = labels.iter().copied().filter(|&index| Some(filled(&self.rows[index].cells)) == most);
         let Some(mut header) = fullest.next() else { return Ok(None) };
@@ -218,7 +218,7 @@ impl<'a> Head<'a> {
     }
 
     /// Whether a row that holds numbers is the header. Asks where it may as well be data.
-    fn names_columns_with_numbers(&self, index: usize) -> Outcome<bool> {
+    fn names_columns_with_numbers(&self, index: usize) -> Parsed<bool> {
         let (row, numbers, below) = (&self.rows[index], self.numbers(index), &self.rows[index + 1..]);
         let Some(next) = below.first() else { return Ok(false) };
         let written = || self.typed_cells(index).filter(|cell| !cell.is_empty());

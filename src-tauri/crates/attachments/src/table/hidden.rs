@@ -10,7 +10,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use serde_json::json;
 
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::workbook::SHEET_COLUMNS;
 
 /// Excel's own.
@@ -28,7 +28,7 @@ pub struct Hidden {
 }
 
 impl Hidden {
-    pub fn find(parts: &mut Parts, sheet: &str) -> Outcome<Self> {
+    pub fn find(parts: &mut Parts, sheet: &str) -> Parsed<Self> {
         let id = look_up(parts, "xl/workbook.xml", ("name", sheet), "id")?;
         let target = look_up(parts, "xl/_rels/workbook.xml.rels", ("Id", &id), "Target")?;
         let path = target.strip_prefix('/').map_or_else(|| format!("xl/{target}"), str::to_owned);
@@ -70,7 +70,7 @@ pub fn ask(count: u64, first: u64) -> Problem {
 }
 
 /// The `wanted` attribute of the first element that has the given one.
-fn look_up(parts: &mut Parts, path: &str, (name, value): (&str, &str), wanted: &str) -> Outcome<String> {
+fn look_up(parts: &mut Parts, path: &str, (name, value): (&str, &str), wanted: &str) -> Parsed<String> {
     let mut found = None;
     each_element(parts, path, |element| {
         if found.is_none() && attribute(element, name).is_some_and(|own| own == value) {
@@ -80,7 +80,7 @@ fn look_up(parts: &mut Parts, path: &str, (name, value): (&str, &str), wanted: &
     found.ok_or_else(|| Problem::damaged("it does not say where its sheet is"))
 }
 
-fn each_element(parts: &mut Parts, path: &str, mut visit: impl FnMut(&BytesStart)) -> Outcome<()> {
+fn each_element(parts: &mut Parts, path: &str, mut visit: impl FnMut(&BytesStart)) -> Parsed<()> {
     let part = parts.members.iter().position(|part| part.path.eq_ignore_ascii_case(path));
     let part = part.ok_or_else(|| Problem::damaged(format!("it lacks the part {path:?}")))?;
     let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(BufReader::new(parts.content(part)?)), Vec::new());

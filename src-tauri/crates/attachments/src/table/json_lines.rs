@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 use study::TableOptions;
 
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 use super::text::{MAX_RECORD_BYTES, Text, Unmarked};
 
@@ -17,7 +17,7 @@ const MOST_CELLS_A_VALUE: usize = 1000;
 /// Values stay as they are written, so that a number keeps every digit.
 type Object<'a> = IndexMap<String, &'a RawValue>;
 
-pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
+pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
     let text =
         Text::open(path, options, Unmarked::Detect)?.ok_or_else(|| Problem::damaged("it is not text").or_as_file())?;
     let (mut keys, mut rows, mut values) = (IndexSet::new(), 0, 0);
@@ -37,14 +37,14 @@ pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
         let mut batcher = Batcher::new(sink);
         each_object(&text, |line, object| {
             let cells = keys.iter().map(|key| object.get(key).map_or(Ok(String::new()), |value| text_of(value)));
-            batcher.push(line, cells.collect::<Outcome<_>>()?)
+            batcher.push(line, cells.collect::<Parsed<_>>()?)
         })?;
         batcher.flush().map(drop)
     });
     Ok(Source::new("JSON Lines", shape, notes, scan))
 }
 
-fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Outcome<bool>) -> Outcome<()> {
+fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Parsed<bool>) -> Parsed<()> {
     let (mut reader, mut bytes) = (BufReader::new(text.reader()?), Vec::new());
     for line in 1.. {
         bytes.clear();
@@ -95,7 +95,7 @@ fn quote_non_finite(line: &mut Vec<u8>) {
 }
 
 /// A list or an object stays JSON text.
-fn text_of(value: &RawValue) -> Outcome<String> {
+fn text_of(value: &RawValue) -> Parsed<String> {
     match value.get() {
         "null" => Ok(String::new()),
         json if json.starts_with('"') => serde_json::from_str(json).map_err(Problem::damaged),

@@ -10,7 +10,7 @@ use study::{Separator, TableOptions, UnnamedColumn, column_key};
 use super::cell::{Cell, at, classify, filled, is_blank, is_typed, number};
 use super::header::{Head, Start, show, two_headers};
 use super::names::{add_groups, join_units, make_unique, name_from, numbered};
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::rows::RowFilter;
 use super::separator::commonest;
 use super::source::{HEAD_ROWS, Row, Shape, Source, check_width};
@@ -30,7 +30,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn find(source: &Source, options: &TableOptions) -> Outcome<Self> {
+    pub fn find(source: &Source, options: &TableOptions) -> Parsed<Self> {
         let rows = RowFilter::new(source, options);
         let mut layout = Self { rows, names: Vec::new(), verbatim: HashSet::new(), notes: Vec::new() };
         if let Shape::Records(columns) = &source.shape {
@@ -55,7 +55,7 @@ impl Layout {
     }
 
     /// The first rows that hold anything, and the comments among them.
-    fn first_rows(&mut self, source: &Source, options: &TableOptions) -> Outcome<(Vec<Row>, Vec<Row>)> {
+    fn first_rows(&mut self, source: &Source, options: &TableOptions) -> Parsed<(Vec<Row>, Vec<Row>)> {
         let skipped_until = options.header_row.filter(|&line| line > 0).map(|line| line - 1).or(options.first_row);
         let skipped_until = skipped_until.filter(|_| options.header_row.is_some()).unwrap_or(0);
         let (mut all, mut widths) = (Vec::new(), Vec::new());
@@ -80,7 +80,7 @@ impl Layout {
         Ok(all.into_iter().partition(|row| !self.rows.is_comment(&row.cells)))
     }
 
-    fn find_header(&mut self, source: &Source, options: &TableOptions) -> Outcome<()> {
+    fn find_header(&mut self, source: &Source, options: &TableOptions) -> Parsed<()> {
         let (mut rows, comments) = self.first_rows(source, options)?;
         if rows.is_empty() {
             return Err(Problem::no_rows());
@@ -171,7 +171,7 @@ impl Layout {
     }
 
     /// R leaves the column of row names out of the header. People leave out a last one, or forget to quote.
-    fn unnamed_column(&mut self, data: &[Row], header: &Row, options: &TableOptions) -> Outcome<Option<UnnamedColumn>> {
+    fn unnamed_column(&mut self, data: &[Row], header: &Row, options: &TableOptions) -> Parsed<Option<UnnamedColumn>> {
         let named = self.names.len();
         let is_one_short = matches!(self.rows.shape, Shape::Lines(_))
             && data.iter().all(|row| row.cells.len() == named + 1)
@@ -203,7 +203,7 @@ impl Layout {
     }
 
     /// Returns the header, which may be the last comment above the data.
-    fn adopt(&mut self, start: Start, rows: &[Row], comments: &[Row]) -> Outcome<Option<Row>> {
+    fn adopt(&mut self, start: Start, rows: &[Row], comments: &[Row]) -> Parsed<Option<Row>> {
         // Comments between the header and the data are among the data, and are counted.
         self.rows.first_row = match start.header {
             Some(_) => rows[start.first - 1].line + 1,
@@ -219,7 +219,7 @@ impl Layout {
         start.header.map_or_else(|| self.header_among(comments), |index| Ok(Some(rows[index].clone())))
     }
 
-    fn header_among(&mut self, comments: &[Row]) -> Outcome<Option<Row>> {
+    fn header_among(&mut self, comments: &[Row]) -> Parsed<Option<Row>> {
         let above = comments.iter().rev().filter(|row| row.line < self.rows.first_row).map(|row| self.uncomment(row));
         let with_words = above.filter(|row| row.cells.as_slice().iter().any(u8::is_ascii_alphabetic));
         let is_name = |cell: &[u8]| !is_typed(cell) && !cell.ends_with(b":") && cell != b"=";
@@ -271,7 +271,7 @@ impl Layout {
     }
 
     /// Where the columns are that an option names. Letter case counts only where it tells two apart.
-    pub fn positions<'a>(&self, option: &str, names: impl IntoIterator<Item = &'a String>) -> Outcome<Vec<usize>> {
+    pub fn positions<'a>(&self, option: &str, names: impl IntoIterator<Item = &'a String>) -> Parsed<Vec<usize>> {
         let by_name = LazyCell::new(|| {
             let exact = || (0..self.width()).rev().map(|index| (self.name(index), index));
             exact().map(|(name, index)| (column_key(&name), index)).chain(exact()).collect::<HashMap<_, _>>()

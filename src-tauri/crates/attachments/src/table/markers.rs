@@ -8,7 +8,7 @@ use study::{DecimalMark, TableOptions};
 use super::cell::{Cell, CellReader, classify, trim};
 use super::layout::Layout;
 use super::number::{Number, with_plain_point};
-use super::problem::Outcome;
+use super::problem::Parsed;
 
 /// How many cells each marker has emptied, by its number.
 pub type Hits = BTreeMap<usize, u64>;
@@ -65,7 +65,7 @@ impl Marker {
 }
 
 impl Markers {
-    pub fn chosen(options: &TableOptions, layout: &Layout) -> Outcome<Self> {
+    pub fn chosen(options: &TableOptions, layout: &Layout) -> Parsed<Self> {
         let marker = |text: &String| Marker::new(text, options);
         let column = |index| ColumnMarkers { is_verbatim: layout.is_verbatim(index), ..ColumnMarkers::default() };
         let mut markers = Self {

@@ -46,7 +46,7 @@ use self::cell::CellReader;
 use self::layout::Layout;
 use self::markers::{Hits, Markers};
 pub use self::problem::naming;
-use self::problem::{Outcome, Problem};
+use self::problem::{Parsed, Problem};
 use self::reading::{Column, Reading};
 use self::source::Source;
 pub use self::source::TableFormat;
@@ -79,7 +79,7 @@ pub fn profile(
     Ok(table.map(|table| table.read))
 }
 
-fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Option<Table>> {
+fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<Option<Table>> {
     if let Some(rules) = options.rules.filter(|rules| !(1..=TABLE_RULES).contains(rules)) {
         let cause = format!("The option rules is {rules}, and this version knows the editions 1 to {TABLE_RULES}.");
         return Err(Problem::unreadable(cause, "Leave the option out, or use a later version."));
@@ -91,7 +91,7 @@ fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Outcome<Opt
     }
 }
 
-fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Table>> {
+fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Table>> {
     let Some(source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
     let (source, glance) = several::narrow(source, options)?;
     let layout = Layout::find(&source, options)?;
@@ -128,7 +128,7 @@ fn complete_markers(
     survey: &Survey,
     columns: &[Column],
     options: &TableOptions,
-) -> Outcome<bool> {
+) -> Parsed<bool> {
     let mut has_two_readings = false;
     for column in columns {
         if let Reading::Number(mark) = column.reading {
@@ -163,7 +163,7 @@ pub fn write_clean_table(original: &Path, name: &str, options: &TableOptions, to
 }
 
 impl Table {
-    fn write(&self, to: &Path) -> Outcome<()> {
+    fn write(&self, to: &Path) -> Parsed<()> {
         const ACTION: &str = "write a clean table";
         let mut header = csv::Writer::from_path(to).storage(ACTION)?;
         header.write_record(self.columns.iter().map(|column| &column.name)).storage(ACTION)?;

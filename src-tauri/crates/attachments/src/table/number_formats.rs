@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use calamine::Style;
 
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::workbook::Workbook;
 
 /// Excel's own limit on a format.
@@ -37,7 +37,7 @@ impl NumberFormat {
 }
 
 /// By row and column. The sheet is read for them only if the workbook has such a format.
-pub fn find(workbook: &mut Workbook, sheet: &str) -> Outcome<HashMap<(u32, u32), NumberFormat>> {
+pub fn find(workbook: &mut Workbook, sheet: &str) -> Parsed<HashMap<(u32, u32), NumberFormat>> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(Problem::damaged)?;
     let palette: Vec<_> = reader.styles().iter().map(NumberFormat::of).collect();
     let mut formats = HashMap::new();

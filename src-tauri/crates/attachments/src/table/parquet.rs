@@ -19,7 +19,7 @@ use parquet::schema::types::{Type, TypePtr};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::problem::{Outcome, Problem, quoted};
+use super::problem::{Parsed, Problem, quoted};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 
 /// A few kilobytes can declare any number of equal rows.
@@ -46,7 +46,7 @@ impl RangeIndex {
     }
 }
 
-pub fn open(path: &Path) -> Outcome<Source> {
+pub fn open(path: &Path) -> Parsed<Source> {
     let file = File::open(path).map_err(Problem::damaged)?;
     let reader = guarded(|| SerializedFileReader::new(file).map_err(Problem::damaged))?;
     let fields = reader.metadata().file_metadata().schema().get_fields().to_vec();
@@ -72,7 +72,7 @@ pub fn open(path: &Path) -> Outcome<Source> {
     Ok(Source::new("Parquet", Shape::Records(columns), notes, scan))
 }
 
-fn scan(reader: &impl FileReader, fields: &[TypePtr], range: Option<&RangeIndex>, sink: Sink) -> Outcome<()> {
+fn scan(reader: &impl FileReader, fields: &[TypePtr], range: Option<&RangeIndex>, sink: Sink) -> Parsed<()> {
     let (mut batcher, mut line) = (Batcher::new(sink), 0u64);
     let schema = reader.metadata().file_metadata().schema_descr();
     for group in 0..reader.num_row_groups() {
@@ -118,7 +118,7 @@ fn note_on_unit(column: &Value) -> Option<String> {
 }
 
 /// The library panics on types that it does not know, and on some damaged files.
-fn guarded<T>(read: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+fn guarded<T>(read: impl FnOnce() -> Parsed<T>) -> Parsed<T> {
     let outcome = catch_unwind(AssertUnwindSafe(read));
     outcome.unwrap_or_else(|_| Err(Problem::damaged("it has a column of an unsupported type").or_as_file()))
 }

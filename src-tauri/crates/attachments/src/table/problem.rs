@@ -5,7 +5,7 @@ use study::{Code, Failure, TableChoice, TableOptions, TableProblem};
 
 use super::number::with_plain_point;
 
-pub type Outcome<T> = Result<T, Problem>;
+pub type Parsed<T> = Result<T, Problem>;
 
 pub struct Problem {
     failure: Failure,

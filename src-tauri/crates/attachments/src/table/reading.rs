@@ -8,7 +8,7 @@ use super::cell::{Cell, CellReader, at, number, tidy};
 use super::date::{Moment, Precision};
 use super::layout::Layout;
 use super::number::normalise;
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::source::Shape;
 use super::spellings::{Twins, is_like_a_clone};
 use super::survey::Survey;
@@ -90,7 +90,7 @@ pub fn decide(
     layout: &Layout,
     options: &TableOptions,
     notes: &mut Vec<String>,
-) -> Outcome<Vec<Column>> {
+) -> Parsed<Vec<Column>> {
     let numeric = || survey.columns.iter().filter(|tally| tally.numbers == tally.values());
     let dated = || survey.columns.iter().filter(|tally| tally.dates.count == tally.values());
     let habits = Habits {
@@ -144,7 +144,7 @@ impl Habits<'_> {
         tally: &Tally,
         sample: impl Iterator<Item = &'a [u8]>,
         notes: &mut Vec<String>,
-    ) -> Outcome<Option<DecimalMark>> {
+    ) -> Parsed<Option<DecimalMark>> {
         use DecimalMark::{Comma, Point};
         let ask = |cause: String| {
             Err(Problem::ambiguous(cause)
@@ -203,7 +203,7 @@ impl Habits<'_> {
         tally: &Tally,
         sample: impl Iterator<Item = &'a [u8]>,
         notes: &mut Vec<String>,
-    ) -> Outcome<Reading> {
+    ) -> Parsed<Reading> {
         use DateOrder::{DayFirst, MonthFirst, YearFirst};
         let dates = &tally.dates;
         let mut as_text = |cause: &str| {
@@ -264,7 +264,7 @@ impl Habits<'_> {
         Ok(Reading::Datetime(order, dates.precision))
     }
 
-    fn labels(&self, name: &str, twins: &Twins, notes: &mut Vec<String>) -> Outcome<Reading> {
+    fn labels(&self, name: &str, twins: &Twins, notes: &mut Vec<String>) -> Parsed<Reading> {
         let Twins { earlier, later } = twins;
         if !twins.may_be_one_number() {
             let (first, second) = (earlier.line, later.line);

@@ -8,7 +8,7 @@ use study::{HiddenRows, Separator, TableOptions};
 
 use super::cell::{Cell, at, classify, filled, is_blank, is_typed};
 use super::header::show;
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::source::{Batch, Row, Shape, Source};
 
 /// `Layout::find` fills it in.
@@ -96,8 +96,8 @@ impl RowFilter {
     pub fn each_data_row(
         &self,
         batch: &Batch,
-        mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<()>,
-    ) -> Outcome<Skipped> {
+        mut visit: impl FnMut(u64, &ByteRecord) -> Parsed<()>,
+    ) -> Parsed<Skipped> {
         let mut skipped = Skipped::default();
         batch.each_row(|line, cells| {
             if line < self.first_row || line > self.last_row || self.is_empty_row(cells) {
@@ -126,7 +126,7 @@ impl RowFilter {
 
     /// Where a line has too few cells or too many, nothing says which column each belongs to.
     #[inline]
-    fn check_length(&self, line: u64, cells: &ByteRecord) -> Outcome<()> {
+    fn check_length(&self, line: u64, cells: &ByteRecord) -> Parsed<()> {
         if cells.len() == self.width || !matches!(self.shape, Shape::Lines(_)) {
             return Ok(());
         }

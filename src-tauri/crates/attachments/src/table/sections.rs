@@ -6,7 +6,7 @@ use csv::ByteRecord;
 
 use super::cell::{Cell, at, classify, filled, is_typed};
 use super::header::{is_monotonic, is_word, show};
-use super::problem::Outcome;
+use super::problem::Parsed;
 use super::source::{Row, Source, check_width, is_set_off};
 
 /// What a column holds is judged by so many rows.
@@ -24,7 +24,7 @@ pub struct FoundTable {
 }
 
 /// The tables in the first `most_rows` rows, and whether those were all.
-pub fn find(source: &Source, most_rows: usize) -> Outcome<(Vec<FoundTable>, bool)> {
+pub fn find(source: &Source, most_rows: usize) -> Parsed<(Vec<FoundTable>, bool)> {
     let (mut finder, mut rows) = (Finder::default(), 0);
     (source.scan)(&mut |batch| {
         batch.each_row(|line, cells| {

@@ -8,7 +8,7 @@ use study::{DecimalMark, Separator};
 
 use super::cell::{filled, is_blank, is_typed};
 use super::number;
-use super::problem::{Outcome, Problem, quoted};
+use super::problem::{Parsed, Problem, quoted};
 use super::quotes::whole_records;
 use super::source::HEAD_ROWS;
 use super::text::Block;
@@ -34,7 +34,7 @@ struct Trial {
 }
 
 impl Trial {
-    fn run(start: &[u8], separator: Option<Separator>) -> Outcome<Self> {
+    fn run(start: &[u8], separator: Option<Separator>) -> Parsed<Self> {
         let (mut rows, mut has_names_in_comment) = (Vec::new(), false);
         let mut start = start.to_vec();
         // A stray quote is reported once the separator is known.
@@ -79,7 +79,7 @@ pub fn commonest(values: impl Iterator<Item = usize>) -> usize {
 }
 
 /// `None` if the text is no table, and `Some(None)` if it has one column.
-pub fn find(start: &[u8], is_named_table: bool) -> Outcome<Option<Option<Separator>>> {
+pub fn find(start: &[u8], is_named_table: bool) -> Parsed<Option<Option<Separator>>> {
     let mut best = Trial::run(start, None)?;
     for delimiter in DELIMITERS {
         let trial = Trial::run(start, Some(delimiter))?;
@@ -116,7 +116,7 @@ pub fn find(start: &[u8], is_named_table: bool) -> Outcome<Option<Option<Separat
 }
 
 /// Lines like `1,5` are either one column of decimals or two of whole numbers, unless two names stand above them.
-fn check_lone_decimal_commas(rows: &[ByteRecord]) -> Outcome<()> {
+fn check_lone_decimal_commas(rows: &[ByteRecord]) -> Parsed<()> {
     let lines: Vec<_> = rows.iter().map(|row| row.iter().collect::<Vec<_>>().join(&b',')).collect();
     let is_decimal = |line: &Vec<u8>| number::normalise(line, DecimalMark::Comma, &mut Vec::new());
     let split = rows.iter().zip(&lines).filter(|(row, _)| row.len() > 1).map(|(_, line)| line);

@@ -5,7 +5,7 @@ use study::TableOptions;
 
 use super::cell::is_blank;
 use super::layout::Layout;
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::sections::{self, FoundTable, within};
 use super::source::{Batcher, HEAD_ROWS, Shape, Sink, Source};
 use super::survey::Survey;
@@ -21,7 +21,7 @@ pub struct Glance {
 }
 
 /// The source with only the table that is meant.
-pub fn narrow(source: Source, options: &TableOptions) -> Outcome<(Source, Glance)> {
+pub fn narrow(source: Source, options: &TableOptions) -> Parsed<(Source, Glance)> {
     if let Some(number @ 1..) = options.table {
         return Ok((cut_out(source, number as usize)?, Glance::default()));
     } else if options.table.is_some() || options.has_first_rules() || matches!(source.shape, Shape::Records(_)) {
@@ -37,7 +37,7 @@ pub fn narrow(source: Source, options: &TableOptions) -> Outcome<(Source, Glance
 
 impl Glance {
     /// What stands above a table may be too short or too mixed to count as one, and still pass for its start.
-    pub fn check_start(&self, layout: &Layout, options: &TableOptions) -> Outcome<()> {
+    pub fn check_start(&self, layout: &Layout, options: &TableOptions) -> Parsed<()> {
         let first = layout.rows.first_row;
         let Some(table) = self.tables.first().filter(|table| table.start > first && options.header_row.is_none())
         else {
@@ -50,7 +50,7 @@ impl Glance {
     }
 
     /// A long table is read once more only if it has a gap, or words among its values.
-    pub fn check_rest(&self, source: &Source, survey: &Survey, options: &TableOptions) -> Outcome<()> {
+    pub fn check_rest(&self, source: &Source, survey: &Survey, options: &TableOptions) -> Parsed<()> {
         let ends = survey.first.first().zip(survey.last.last());
         let skips_lines = ends.is_some_and(|(first, last)| last.line - first.line >= survey.rows);
         let is_mixed = survey.columns.iter().any(|tally| tally.texts > 0 && tally.texts < tally.values());
@@ -64,7 +64,7 @@ impl Glance {
 }
 
 /// Lines that the user has chosen may leave only one.
-fn ask_which(tables: &[FoundTable], options: &TableOptions) -> Outcome<()> {
+fn ask_which(tables: &[FoundTable], options: &TableOptions) -> Parsed<()> {
     let (first, last) = (options.first_row.max(options.header_row).unwrap_or(0), options.last_row.unwrap_or(u64::MAX));
     let numbered = tables.iter().zip(1..);
     let left: Vec<_> = numbered.filter(|(table, _)| table.last_line >= first && table.header_line <= last).collect();
@@ -84,7 +84,7 @@ fn describe(table: &FoundTable) -> String {
     format!("{} on lines {} to {}{}", table.shown, table.header_line, table.last_line, column.unwrap_or_default())
 }
 
-fn cut_out(mut source: Source, number: usize) -> Outcome<Source> {
+fn cut_out(mut source: Source, number: usize) -> Parsed<Source> {
     let (tables, _) = sections::find(&source, usize::MAX)?;
     let Some(table) = tables.get(number - 1).filter(|_| !matches!(source.shape, Shape::Records(_))) else {
         let cause = format!("The option table names table {number}, and the file holds {}.", tables.len().max(1));

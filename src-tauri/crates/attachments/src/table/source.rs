@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use study::{Result, Separator, TableOptions};
 
 use super::hidden::Hidden;
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::{json_lines, parquet, text, workbook};
 use crate::files::read_start;
 
@@ -78,7 +78,7 @@ impl Batch {
     }
 
     /// Stops early when `visit` returns false.
-    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<bool>) -> Outcome<()> {
+    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Parsed<bool>) -> Parsed<()> {
         match self {
             Self::Text(block) => block.each_row(visit),
             Self::Rows(rows) => {
@@ -94,8 +94,8 @@ impl Batch {
 }
 
 /// Takes a batch, and says whether it wants more.
-pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Outcome<bool>;
-pub type Scan = Box<dyn Fn(Sink) -> Outcome<()> + Sync>;
+pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Parsed<bool>;
+pub type Scan = Box<dyn Fn(Sink) -> Parsed<()> + Sync>;
 
 /// Gathers a parser's rows into batches.
 pub struct Batcher<'a> {
@@ -110,7 +110,7 @@ impl<'a> Batcher<'a> {
     }
 
     /// Returns whether more rows are wanted.
-    pub fn push(&mut self, line: u64, cells: ByteRecord) -> Outcome<bool> {
+    pub fn push(&mut self, line: u64, cells: ByteRecord) -> Parsed<bool> {
         self.bytes += size_of::<ByteRecord>() * 16 + cells.as_slice().len() + size_of::<usize>() * cells.len();
         self.rows.push(Row { line, cells });
         let is_full =
@@ -118,7 +118,7 @@ impl<'a> Batcher<'a> {
         if is_full { self.flush() } else { Ok(true) }
     }
 
-    pub fn flush(&mut self) -> Outcome<bool> {
+    pub fn flush(&mut self) -> Parsed<bool> {
         self.bytes = 0;
         (self.sink)(Batch::Rows(std::mem::take(&mut self.rows)))
     }
@@ -155,7 +155,7 @@ impl Source {
         format: TableFormat,
         options: &TableOptions,
         unmarked: text::Unmarked,
-    ) -> Outcome<Option<Self>> {
+    ) -> Parsed<Option<Self>> {
         match format {
             TableFormat::Delimited | TableFormat::PlainText => text::open(path, format, options, unmarked),
             TableFormat::Workbook => workbook::open(path, options).map(Some),
@@ -168,9 +168,9 @@ impl Source {
     pub fn fold<S: Sync, T: Send>(
         &self,
         state: &mut S,
-        work: impl Fn(&S, &Batch) -> Outcome<T> + Sync,
-        mut merge: impl FnMut(&mut S, T) -> Outcome<()>,
-    ) -> Outcome<()> {
+        work: impl Fn(&S, &Batch) -> Parsed<T> + Sync,
+        mut merge: impl FnMut(&mut S, T) -> Parsed<()>,
+    ) -> Parsed<()> {
         let mut process = |batches: &mut Vec<Batch>| {
             let shared = &*state;
             let results: Vec<_> = batches.par_drain(..).with_max_len(1).map(|batch| work(shared, &batch)).collect();
@@ -193,7 +193,7 @@ impl Source {
     }
 }
 
-pub fn check_width(columns: usize) -> Outcome<()> {
+pub fn check_width(columns: usize) -> Parsed<()> {
     if columns > MAX_COLUMNS {
         return Err(Problem::limit(format!("The table has {columns} columns, and the limit is {MAX_COLUMNS}.")));
     }

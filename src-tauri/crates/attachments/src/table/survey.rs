@@ -5,7 +5,7 @@ use csv::ByteRecord;
 use super::cell::{CellReader, trim};
 use super::layout::Layout;
 use super::markers::{Hits, Markers};
-use super::problem::Outcome;
+use super::problem::Parsed;
 use super::rows::Skipped;
 use super::source::{Batch, Row, Source, check_width};
 use super::tally::Tally;
@@ -34,7 +34,7 @@ pub struct Survey {
     sample_bytes: usize,
 }
 
-pub fn survey(source: &Source, layout: &Layout, markers: &Markers) -> Outcome<Survey> {
+pub fn survey(source: &Source, layout: &Layout, markers: &Markers) -> Parsed<Survey> {
     let mut survey = Survey::default();
     survey.columns.resize_with(layout.named_width(), Tally::default);
     let merge = |survey: &mut Survey, later| {
@@ -46,7 +46,7 @@ pub fn survey(source: &Source, layout: &Layout, markers: &Markers) -> Outcome<Su
 }
 
 impl Survey {
-    fn of(batch: &Batch, earlier: &Survey, layout: &Layout, markers: &Markers) -> Outcome<Self> {
+    fn of(batch: &Batch, earlier: &Survey, layout: &Layout, markers: &Markers) -> Parsed<Self> {
         let mut survey = Self { thinning: earlier.thinning, ..Self::default() };
         let (mut reader, nothing, last_line) = (CellReader::default(), Tally::default(), batch.last_filled_line());
         let mut spare = ByteRecord::new();

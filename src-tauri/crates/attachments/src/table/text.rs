@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memrchr};
 use study::{Separator, TableOptions};
 
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::quotes::whole_records;
 use super::separator;
 use super::source::{BATCH_BYTES, Batch, FEWEST_BATCH_ROWS, Shape, Sink, Source, TableFormat};
@@ -26,7 +26,7 @@ pub enum Unmarked {
     Detect,
 }
 
-pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Source>> {
+pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Source>> {
     let is_named_table = format == TableFormat::Delimited;
     let Some(text) = Text::open(path, options, unmarked)? else {
         let problem = Problem::unreadable("The file is not text.", "Export it as CSV or xlsx.");
@@ -63,7 +63,7 @@ pub struct Text {
 
 impl Text {
     /// `None` for a binary file.
-    pub fn open(path: &Path, options: &TableOptions, unmarked: Unmarked) -> Outcome<Option<Self>> {
+    pub fn open(path: &Path, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Self>> {
         let start = read_start(path, 4096)?;
         let chosen = options.encoding.as_ref().map(|label| {
             let hint = "Give a label such as utf-8, windows-1252 or shift_jis.";
@@ -89,7 +89,7 @@ impl Text {
     }
 
     /// Yields UTF-8, with no byte-order mark.
-    pub fn reader(&self) -> Outcome<Box<dyn Read>> {
+    pub fn reader(&self) -> Parsed<Box<dyn Read>> {
         let file = File::open(&self.path).map_err(Problem::damaged)?;
         // UTF-8 is not decoded, which would replace bad bytes in silence. Those who read it check it.
         if self.encoding == UTF_8 && !self.is_marked {
@@ -153,7 +153,7 @@ fn detect(path: &Path) -> std::io::Result<&'static Encoding> {
 
 /// Adds a batch's worth to `buffer`, with each lone CR made an LF. Returns whether the file has ended.
 /// CR CR LF, which Python's `csv` can write on Windows, is one line end.
-fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
+fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Parsed<bool> {
     loop {
         let known = buffer.len().saturating_sub(2);
         buffer.reserve(BATCH_BYTES + 1);
@@ -174,7 +174,7 @@ fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Outcome<bool> {
     }
 }
 
-fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Outcome<()> {
+fn scan(mut reader: impl Read, separator: Option<Separator>, sink: Sink) -> Parsed<()> {
     let (mut bytes, mut first_line) = (Vec::new(), 1);
     loop {
         let has_ended = read_more(&mut reader, &mut bytes)?;
@@ -253,7 +253,7 @@ impl Block {
         self.first_line + (self.line_ends - memchr_iter(b'\n', &self.bytes[end..]).count()) as u64
     }
 
-    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Outcome<bool>) -> Outcome<()> {
+    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Parsed<bool>) -> Parsed<()> {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(delimiter(self.separator)).has_headers(false).flexible(true).buffer_capacity(1 << 16);
         let mut reader = builder.from_reader(&self.bytes[..]);

@@ -16,7 +16,7 @@ use super::cell::filled;
 use super::hidden::Hidden;
 use super::number::with_certain_point;
 use super::number_formats::{self, NumberFormat};
-use super::problem::{Outcome, Problem};
+use super::problem::{Parsed, Problem};
 use super::source::{Batcher, Shape, Sink, Source};
 
 /// Only the sheets are streamed. The library holds the other parts, above all the shared strings, in memory.
@@ -36,7 +36,7 @@ struct Details {
     is_calculated_on_opening: bool,
 }
 
-pub fn open(path: &Path, options: &TableOptions) -> Outcome<Source> {
+pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
     let hint = "If it has a password, save a copy without one. Otherwise save it again as xlsx.";
     let mut archive =
         Archive::open(path).map_err(|_| Problem::unreadable("The file is not an xlsx workbook.", hint))?;
@@ -111,8 +111,8 @@ fn each_row(
     workbook: &mut Workbook,
     sheet: &str,
     details: Option<&Details>,
-    mut visit: impl FnMut(u64, ByteRecord) -> Outcome<bool>,
-) -> Outcome<bool> {
+    mut visit: impl FnMut(u64, ByteRecord) -> Parsed<bool>,
+) -> Parsed<bool> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(Problem::damaged)?;
     let tall = details.iter().flat_map(|details| &details.merges).filter(|area| area.end.0 > area.start.0);
     let last_rows: HashMap<_, _> = tall.map(|area| (area.start, area.end.0)).collect();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 use client::Client;
-use operations::benchmark::{Benchmark as Report, BenchmarkRequest, Outcome, SuiteCopy, Tally};
+use operations::benchmark::{Benchmark as Report, BenchmarkRequest, SuiteCopy, Tally, TrialOutcome};
 use operations::{CheckStatus, Checkup};
 use serde_json::json;
 use study::{Failure, Result};
@@ -130,7 +130,7 @@ fn readiness(checkup: &Checkup) -> String {
 fn follow(session: &Session, client: &Client, mut report: Report) -> Result<Exit> {
     let (mut told, _in_touch) = (HashSet::new(), client.stay_in_touch());
     loop {
-        let settled = report.trials.iter().enumerate().filter(|(_, trial)| trial.outcome != Outcome::Pending);
+        let settled = report.trials.iter().enumerate().filter(|(_, trial)| trial.outcome != TrialOutcome::Pending);
         for (_, trial) in settled.filter(|(index, _)| told.insert(*index)) {
             session.output.note(&format!("{}, seed {}: {}", trial.task, trial.seed, trial.in_words()));
         }

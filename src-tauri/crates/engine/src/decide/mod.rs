@@ -8,40 +8,57 @@ mod shortfall;
 mod work;
 
 use jiff::Timestamp;
-use study::{Fact, Failure, ModelCall, Progress, Purpose, Result, SearchEnd, Setup, Stage, Status, Study, Task};
+use study::{Fact, Failure, History, ModelCall, Progress, Purpose, Result, SearchEnd, Setup, Stage, Status, Task};
 
+pub use plan::Planned;
 pub use reserve::{Claim, Offer, Ruling, rule_on};
 
 /// A reply that is no longer needed is waited for until its call has taken this long, or twice as long as any other.
 const LEAST_PATIENCE_MS: u64 = 5000;
 
 /// All that a decision may know of the world.
-pub struct Surroundings<'a> {
+pub struct Surroundings {
     pub now: Timestamp,
-    /// How many of this run's jobs fit on the machine at once: one or more. The answer is read from the settings.
-    pub job_slots: &'a dyn Fn() -> usize,
-    /// Writes the prompt for a call, and says what the call may cost.
-    pub offer: &'a dyn Fn(&Purpose) -> Result<Offer>,
+    /// How many of this run's jobs fit on the machine at once: one or more.
+    pub job_slots: usize,
+    /// The answer to the last decision, if that was `Quote`.
+    pub quoted: Option<(Purpose, Result<Offer>)>,
+    pub planned: Option<Result<Planned>>,
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    Commit(Vec<Fact>),
+    /// A model call is due. The caller writes its prompt, and asks again with what the call may cost.
+    Quote(Purpose),
+}
+
+impl From<Vec<Fact>> for Decision {
+    fn from(facts: Vec<Fact>) -> Self {
+        Self::Commit(facts)
+    }
+}
+
+const WAIT: Decision = Decision::Commit(Vec::new());
+
 /// The next events. The caller applies them and asks again, until there are none.
-pub fn decide(study: &Study, surroundings: &Surroundings) -> Vec<Fact> {
-    if study.status.is_terminal() {
-        return Vec::new();
+pub fn decide(history: &History, surroundings: &Surroundings) -> Decision {
+    if history.status.is_terminal() {
+        return WAIT;
     }
-    if let Some((status, failure)) = &study.closing {
-        return closing::close(study, *status, failure);
+    if let Some((status, failure)) = &history.closing {
+        return closing::close(history, *status, failure);
     }
-    if study.status != Status::Running {
-        return Vec::new();
+    if history.status != Status::Running {
+        return WAIT;
     }
-    if let Some(failure) = &study.fatal {
+    if let Some(failure) = &history.fatal {
         return fail(failure.clone());
     }
-    match &study.setup {
-        Setup::Plan(setup) => plan::next(study, setup, surroundings),
-        Setup::Run(setup) if study.search_end.is_some() => closing::conclude(study, setup, surroundings),
-        Setup::Run(setup) => work::next(study, setup, surroundings),
+    match &history.setup {
+        Setup::Plan(setup) => plan::next(history, setup, surroundings),
+        Setup::Run(setup) if history.search_end.is_some() => closing::conclude(history, setup, surroundings),
+        Setup::Run(setup) => work::next(history, setup, surroundings),
     }
 }
 
@@ -54,18 +71,18 @@ pub enum Wish {
     End,
 }
 
-pub fn wish_for(study: &Study, effect: &str, now: Timestamp) -> Wish {
-    let task = study.open_tasks.get(effect);
-    let has_time = study.remaining(now).wall_seconds > 0.0;
-    if let Some((status, _)) = &study.closing {
+pub fn wish_for(history: &History, effect: &str, now: Timestamp) -> Wish {
+    let task = history.open_tasks.get(effect);
+    let has_time = history.remaining(now).wall_seconds > 0.0;
+    if let Some((status, _)) = &history.closing {
         return if task == Some(&Task::Report) && *status != Status::Cancelled { Wish::GoOn } else { Wish::End };
     }
-    if let Some(call) = study.calls.get(effect) {
-        return wish_for_call(study, call, has_time, now);
+    if let Some(call) = history.calls.get(effect) {
+        return wish_for_call(history, call, has_time, now);
     }
     match task {
         Some(Task::Evaluate { stage: Stage::Test, .. } | Task::Deliver { .. }) => Wish::GoOn,
-        _ if study.search_end.is_some() => Wish::End,
+        _ if history.search_end.is_some() => Wish::End,
         _ if has_time => Wish::GoOn,
         // A job has a time limit of its own, and what it leaves is scored.
         None | Some(Task::Evaluate { .. }) => Wish::GoOn,
@@ -75,25 +92,25 @@ pub fn wish_for(study: &Study, effect: &str, now: Timestamp) -> Wish {
 }
 
 /// Only the end of a reply says what it cost. One that is cut off has to be charged the most that it could have.
-fn wish_for_call(study: &Study, call: &ModelCall, has_time: bool, now: Timestamp) -> Wish {
-    let search_end = study.search_end.filter(|_| !matches!(call.purpose, Purpose::Deliverable { .. }));
+fn wish_for_call(history: &History, call: &ModelCall, has_time: bool, now: Timestamp) -> Wish {
+    let search_end = history.search_end.filter(|_| !matches!(call.purpose, Purpose::Deliverable { .. }));
     if search_end.is_none() && has_time {
         return Wish::GoOn;
     }
-    let answered = study.calls.values().filter(|call| call.status == Progress::Succeeded);
+    let answered = history.calls.values().filter(|call| call.status == Progress::Succeeded);
     let patience_ms = answered.map(|call| 2 * call.record.latency_ms).fold(LEAST_PATIENCE_MS, u64::max);
     let is_overdue = now.duration_since(call.started_at).as_millis() > patience_ms.into();
     if is_overdue || search_end == Some(SearchEnd::Requested) { Wish::End } else { Wish::WindDown }
 }
 
-fn start(study: &Study, task: Task) -> Vec<Fact> {
-    vec![Fact::TaskStarted { id: format!("task-{}", study.tasks_started + 1), task }]
+fn start(history: &History, task: Task) -> Decision {
+    vec![Fact::TaskStarted { id: format!("task-{}", history.tasks_started + 1), task }].into()
 }
 
-fn fail(failure: Failure) -> Vec<Fact> {
-    vec![Fact::Closing { status: Status::Failed, failure: Some(failure) }]
+fn fail(failure: Failure) -> Decision {
+    vec![Fact::Closing { status: Status::Failed, failure: Some(failure) }].into()
 }
 
-fn stop(status: Status, failure: Option<Failure>) -> Vec<Fact> {
-    vec![Fact::StatusChanged { status, failure }]
+fn stop(status: Status, failure: Option<Failure>) -> Decision {
+    vec![Fact::StatusChanged { status, failure }].into()
 }

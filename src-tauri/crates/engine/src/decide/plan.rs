@@ -1,40 +1,46 @@
 //! The course of a plan: ask the model, ask the user if need be, and present a contract.
 
-use study::{Code, Fact, Failure, PlanSetup, Purpose, Question, Status, Study, Task};
+use study::{Code, Fact, Failure, History, PlanSetup, Purpose, Question, Status, Task};
 
-use super::{Surroundings, fail, reserve, start, stop};
-use crate::planner::{self, Next};
+use super::{Decision, Surroundings, WAIT, fail, reserve, start, stop};
 
-pub(super) fn next(study: &Study, setup: &PlanSetup, surroundings: &Surroundings) -> Vec<Fact> {
-    if study.has_open_work() {
-        return Vec::new();
+#[derive(Clone)]
+pub enum Planned {
+    Ask,
+    Question(String),
+    Draft { contract: Box<study::Contract>, assumptions: Vec<String> },
+}
+
+pub(super) fn next(history: &History, setup: &PlanSetup, surroundings: &Surroundings) -> Decision {
+    if history.has_open_work() {
+        return WAIT;
     }
-    if study.planning.draft.is_some() {
+    if history.planning.draft.is_some() {
         return stop(Status::AwaitingInput, None);
     }
     // A call that a crash cut off is simply made again.
-    if let Some(failure) = study.call_failures.last() {
+    if let Some(failure) = history.call_failures.last() {
         return fail(unavailable(failure));
     }
-    match planner::next(setup, &study.planning) {
+    match surroundings.planned.clone().unwrap_or(Ok(Planned::Ask)) {
         Err(failure) => fail(failure),
-        Ok(Next::Ask(_) | Next::Draft { .. }) if study.remaining(surroundings.now).wall_seconds <= 0.0 => {
+        Ok(Planned::Ask | Planned::Draft { .. }) if history.remaining(surroundings.now).wall_seconds <= 0.0 => {
             fail(Failure::new(
                 Code::AutonomousPlannerUnavailable,
                 "Planning has used up its hour.",
                 "Try a faster model, or a quicker case for the solver. The attachments stay staged.",
             ))
         }
-        Ok(Next::Ask(_)) => {
-            reserve::start_call(study, Purpose::Plan, surroundings).unwrap_or_else(|cause| fail(unavailable(&cause)))
+        Ok(Planned::Ask) => {
+            reserve::start_call(history, Purpose::Plan, surroundings).unwrap_or_else(|cause| fail(unavailable(&cause)))
         }
-        Ok(Next::Question(text)) => ask(study, setup, text),
-        Ok(Next::Draft { contract, assumptions }) => start(study, Task::Review { contract, assumptions }),
+        Ok(Planned::Question(text)) => ask(history, setup, text),
+        Ok(Planned::Draft { contract, assumptions }) => start(history, Task::Review { contract, assumptions }),
     }
 }
 
-fn ask(study: &Study, setup: &PlanSetup, text: String) -> Vec<Fact> {
-    let id = format!("question-{}", study.planning.answers.len() + 1);
+fn ask(history: &History, setup: &PlanSetup, text: String) -> Decision {
+    let id = format!("question-{}", history.planning.answers.len() + 1);
     let failure = Failure::new(
         Code::AutonomousPlanNeedsClarification,
         text.clone(),
@@ -45,7 +51,7 @@ fn ask(study: &Study, setup: &PlanSetup, text: String) -> Vec<Fact> {
     } else {
         Fact::StatusChanged { status: Status::AwaitingInput, failure: Some(failure) }
     };
-    vec![Fact::QuestionAsked(Question { id, text, packages: Vec::new() }), outcome]
+    vec![Fact::QuestionAsked(Question { id, text, packages: Vec::new() }), outcome].into()
 }
 
 fn unavailable(cause: &Failure) -> Failure {

@@ -1,23 +1,23 @@
 //! Saying what a budget lacks for the next step, in the words of the dialog that adds to it.
 
 use jiff::Timestamp;
-use study::{Amounts, Code, Failure, Study, dollars};
+use study::{Amounts, Code, Failure, History, dollars};
 
-pub(super) fn out_of_time(study: &Study, now: Timestamp) -> Failure {
+pub(super) fn out_of_time(history: &History, now: Timestamp) -> Failure {
     // A job that was let finish has taken the clock past the limit. The next step needs that made up, and a minute.
-    let minutes = ((study.wall_seconds(now) - study.limit.wall_seconds) / 60.0).round().max(0.0) + 1.0;
-    exhausted(study, Amounts { wall_seconds: 60.0 * minutes, ..Amounts::default() }, study.remaining(now))
+    let minutes = ((history.wall_seconds(now) - history.limit.wall_seconds) / 60.0).round().max(0.0) + 1.0;
+    exhausted(history, Amounts { wall_seconds: 60.0 * minutes, ..Amounts::default() }, history.remaining(now))
 }
 
-pub(super) fn out_of_jobs(study: &Study, now: Timestamp) -> Failure {
-    exhausted(study, Amounts { jobs: 1, ..Amounts::default() }, study.remaining(now))
+pub(super) fn out_of_jobs(history: &History, now: Timestamp) -> Failure {
+    exhausted(history, Amounts { jobs: 1, ..Amounts::default() }, history.remaining(now))
 }
 
-pub(super) fn exhausted(study: &Study, more: Amounts, left: Amounts) -> Failure {
+pub(super) fn exhausted(history: &History, more: Amounts, left: Amounts) -> Failure {
     // Up to a whole cent, but not for an error of rounding.
     let more = Amounts { cost_usd: (more.cost_usd * 100.0 - 1e-10).ceil() / 100.0, ..more };
     let (mut sentences, mut options) = (Vec::new(), Vec::new());
-    let amounts = more.by_name().into_iter().zip(left.by_name()).zip(study.limit.by_name());
+    let amounts = more.by_name().into_iter().zip(left.by_name()).zip(history.limit.by_name());
     for (((key, more), (_, left)), (_, limit)) in amounts.filter(|(((_, more), _), _)| *more > 0.0) {
         let (field, shown): (_, fn(f64) -> String) = match key {
             "wall_seconds" => ("Minutes", |seconds| ((seconds / 0.6).round() / 100.0).to_string()),
@@ -30,7 +30,7 @@ pub(super) fn exhausted(study: &Study, more: Amounts, left: Amounts) -> Failure 
         let [more, left, limit] = [more, left, limit].map(shown);
         sentences.push(format!("The next step needs {more} more under {field}, which has {left} of {limit} left."));
     }
-    let hint = match study.run() {
+    let hint = match history.run() {
         Some(_) => format!(
             "Add that and resume, or finish with the best so far. The test rows are still sealed. On the command line, use `budget RUN_ID {}`.",
             options.join(" ")

@@ -10,8 +10,8 @@ use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 
 use super::Context;
+use super::Message;
 use crate::decide::Claim;
-use crate::driver::Message;
 
 /// A preview shows the end of a longer reply.
 const LIVE_BYTES: usize = 64 << 10;
@@ -19,7 +19,8 @@ const MOST_PACKAGES: usize = 8;
 
 pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
     if context.inherited {
-        let lost = block_in_place(|| context.engine.lost_call(&context.study, call, context.wind_down.is_cancelled()));
+        let lost =
+            block_in_place(|| context.services.lost_call(&context.history, call, context.wind_down.is_cancelled()));
         return vec![lost];
     }
     let started = Instant::now();
@@ -54,23 +55,23 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
 }
 
 async fn ask(context: &Context, call: &ModelCall) -> Result<Outcome> {
-    let engine = &context.engine;
-    let request = engine.providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
-    let key = (context.study.id.clone(), call.id.clone());
+    let (services, shared) = (&context.services, &context.shared);
+    let request = services.providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
+    let key = (context.history.id.clone(), call.id.clone());
     let on_text = |text: &str| {
-        let mut replies = engine.live_replies.lock();
+        let mut replies = shared.live_replies.lock();
         let so_far = replies.entry(key.clone()).or_default();
         so_far.push_str(text);
         if so_far.len() > LIVE_BYTES {
             so_far.drain(..so_far.ceil_char_boundary(so_far.len() - LIVE_BYTES / 2));
         }
     };
-    let variables = engine.variables_of(&context.study.id);
-    let spender = Spender::Call { log: context.study.id.clone(), call: call.id.clone() };
+    let variables = shared.variables_of(&context.history.id);
+    let spender = Spender::Call { log: context.history.id.clone(), call: call.id.clone() };
     let stops = Stops { abandon: context.abandon.clone(), wind_down: context.wind_down.clone() };
-    let payer = Payer { ledger: &engine.ledger, spender };
-    let outcome = engine.providers.call(&request, &payer, context, &variables, &on_text, &stops).await;
-    engine.live_replies.lock().remove(&key);
+    let payer = Payer { ledger: &services.ledger, spender };
+    let outcome = services.providers.call(&request, &payer, context, &variables, &on_text, &stops).await;
+    shared.live_replies.lock().remove(&key);
     Ok(outcome)
 }
 
@@ -91,7 +92,7 @@ fn interpret(context: &Context, call: &ModelCall, answer: &Value) -> Result<Opti
         Purpose::Deliverable { .. } => None,
         Purpose::Candidate { candidate, origin, parent } => {
             let script = answer["script"].as_str().unwrap_or_default();
-            let earlier = parent.as_ref().and_then(|id| context.study.candidates.get(id)?.proposal.script.clone());
+            let earlier = parent.as_ref().and_then(|id| context.history.candidates.get(id)?.proposal.script.clone());
             let name = format!("{candidate}.py");
             let stored = context.keep_bytes(&name, "script", script.as_bytes(), earlier.into_iter().collect())?;
             Some(Fact::Proposed(Proposal {

@@ -38,7 +38,7 @@ impl Context {
         if !self.is_on_a_cluster() {
             return Ok(rand::random());
         }
-        let folder = self.engine.work_folder(&self.study.id);
+        let folder = self.work_folder();
         let secret = std::fs::read(folder.join("secret")).or_else(|_| {
             let secret = rand::random::<[u8; 32]>().to_vec();
             host::create_private_folder(&folder)?;
@@ -58,7 +58,7 @@ impl Context {
         for (title, work) in &jobs {
             let opened = self.open(title.clone(), None, work).await;
             let folder = opened.as_ref().map(|opened| self.folder_of(&opened.start.id));
-            let is_new = |folder: &PathBuf| matches!(self.engine.executor.poll(folder), JobState::NotStarted);
+            let is_new = |folder: &PathBuf| matches!(self.services.executor.poll(folder), JobState::NotStarted);
             new.extend(folder.ok().filter(is_new).map(|folder| (folder, work.copy())));
             all.push(opened);
         }
@@ -74,15 +74,15 @@ impl Context {
     }
 
     fn folder_of(&self, job: &str) -> PathBuf {
-        self.engine.job_folder(&self.study.id, job)
+        self.services.job_folder(&self.history.id, job)
     }
 
     pub(super) async fn open(&self, title: String, candidate: Option<&str>, work: &Work) -> Result<Opened> {
         let hash = block_in_place(|| jobs::hash_work(&title, &work.program, &work.inputs))?;
-        let note = self.engine.work_folder(&self.study.id).join(hash);
-        let earlier = std::fs::read_to_string(&note).ok().and_then(|id| self.study.jobs.get(&id));
+        let note = self.work_folder().join(hash);
+        let earlier = std::fs::read_to_string(&note).ok().and_then(|id| self.history.jobs.get(&id));
         let is_usable = |job: &&Job| {
-            let has_ended = matches!(self.engine.executor.poll(&self.folder_of(&job.start.id)), JobState::Ended);
+            let has_ended = matches!(self.services.executor.poll(&self.folder_of(&job.start.id)), JobState::Ended);
             ((job.status.is_open() && job.start.task.as_ref() == Some(&self.id))
                 || (job.status == Progress::Succeeded && has_ended))
                 && !self.remembered.lock().taken.contains(&job.start.id)
@@ -117,7 +117,7 @@ impl Context {
             self.remembered.lock().kept.push((start.id.clone(), note.clone()));
             if is_done {
                 let folder = self.folder_of(&start.id);
-                return block_in_place(|| read(&folder, &self.engine.executor.collect(&folder)));
+                return block_in_place(|| read(&folder, &self.services.executor.collect(&folder)));
             }
             let mut ended = self.follow(&start.id, Ok(work.copy())).await;
             self.lose_patience(&mut ended.outcome, || evictions);
@@ -133,9 +133,12 @@ impl Context {
 
     /// How often the cluster has let down the candidate whose own job this is.
     pub(super) fn earlier_evictions(&self, job: &str) -> usize {
-        let Some(job) = self.study.jobs.get(job).filter(|job| job.start.task.is_none()) else { return 0 };
-        let same =
-            self.study.jobs.values().filter(|it| it.start.task.is_none() && it.start.candidate == job.start.candidate);
+        let Some(job) = self.history.jobs.get(job).filter(|job| job.start.task.is_none()) else { return 0 };
+        let same = self
+            .history
+            .jobs
+            .values()
+            .filter(|it| it.start.task.is_none() && it.start.candidate == job.start.candidate);
         same.filter(|it| it.failure.as_ref().is_some_and(|failure| failure.code.is_the_clusters_doing())).count()
     }
 

@@ -11,13 +11,13 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
-use crate::driver::Message;
+use super::Message;
 
 const READ_PROGRESS_EVERY: Duration = Duration::from_millis(100);
 const READ_SHARED_FOLDER_EVERY: Duration = Duration::from_secs(1);
 const MOST_SELF_REPORTED: usize = 64;
 
-pub(crate) struct Work {
+pub struct Work {
     pub program: Program,
     pub inputs: Vec<Input>,
     pub linked: Vec<Input>,
@@ -28,6 +28,8 @@ pub(crate) struct Work {
     pub every_core: bool,
     /// It has no use for the GPU that the contract may ask for.
     pub without_gpu: bool,
+    /// It runs no candidate's code, so no record is kept of what it was given.
+    pub is_trusted: bool,
     /// Holds inputs that are needed only until the job has started.
     pub scratch: Option<tempfile::TempDir>,
 }
@@ -42,6 +44,7 @@ impl Work {
             packages: None,
             every_core: false,
             without_gpu: false,
+            is_trusted: false,
             scratch: None,
         }
     }
@@ -61,7 +64,7 @@ impl Work {
 }
 
 /// A JSON file that a job left.
-pub(crate) fn read_output<T: serde::de::DeserializeOwned>(outcome: &Outcome, name: &str) -> Result<T> {
+pub fn read_output<T: serde::de::DeserializeOwned>(outcome: &Outcome, name: &str) -> Result<T> {
     const LARGEST: u64 = 64 << 20;
     let file = outcome.outputs.iter().find(|file| file.name == name && file.size <= LARGEST);
     let value = file.and_then(|file| serde_json::from_slice(&std::fs::read(&file.path).ok()?).ok());
@@ -87,7 +90,7 @@ struct Shown {
 impl Context {
     /// A plan's jobs, which validate an adapter, have the default limits.
     pub fn job_limits(&self) -> study::JobLimits {
-        self.study.run().map(|run| run.contract.job).unwrap_or_default()
+        self.history.run().map(|run| run.contract.job).unwrap_or_default()
     }
 
     /// Runs a job for this task, and gives `read` its folder and outcome. The job fails if `read` does.
@@ -140,7 +143,7 @@ impl Context {
     /// Ends the jobs that this task had open when its runtime stopped, but for those that it has taken over.
     pub(super) async fn end_jobs_left_open(&self, taken: &[String]) -> Result<()> {
         let mut endings = Vec::new();
-        for job in self.study.open_jobs() {
+        for job in self.history.open_jobs() {
             if job.start.task.as_ref() == Some(&self.id) && !taken.contains(&job.start.id) {
                 endings.push(self.end_job(&job.start));
             }
@@ -149,9 +152,9 @@ impl Context {
     }
 
     async fn end_job(&self, start: &JobStart) -> Result<()> {
-        let folder = self.engine.job_folder(&self.study.id, &start.id);
-        self.engine.executor.cancel(&folder);
-        self.engine.executor.wait(&folder).await;
+        let folder = self.services.job_folder(&self.history.id, &start.id);
+        self.services.executor.cancel(&folder);
+        self.services.executor.wait(&folder).await;
         let ending = Ending { abandoned: true, ..Ending::default() };
         let (id, title) = (start.id.clone(), start.title.clone());
         self.record(vec![Fact::JobFinished { id, title, ending, result: Box::default() }]).await
@@ -159,7 +162,7 @@ impl Context {
 
     /// Has a user's stop of the job cancel `stop`, even one that came earlier.
     pub(super) fn heeding_stops(&self, job: &str, stop: CancellationToken) -> CancellationToken {
-        let earlier = self.engine.job_stops.lock().insert((self.study.id.clone(), job.to_owned()), stop.clone());
+        let earlier = self.shared.job_stops.lock().insert((self.history.id.clone(), job.to_owned()), stop.clone());
         if earlier.is_some_and(|earlier| earlier.is_cancelled()) {
             stop.cancel();
         }
@@ -168,13 +171,13 @@ impl Context {
 
     /// A job that could not start has its reason as the outcome's failure.
     pub(super) async fn follow(&self, id: &str, work: Result<Work>) -> Ended {
-        let work = work.and_then(|work| crate::evidence::keep(self, id, work));
+        let work = work.and_then(|work| super::evidence::keep(self, id, work));
         let stop = self.heeding_stops(id, self.abandon.child_token());
-        let folder = self.engine.job_folder(&self.study.id, id);
+        let folder = self.services.job_folder(&self.history.id, id);
         let mut result = JobResult::default();
         let followed = self.run_to_its_end(id, &folder, work, &stop, &mut result.self_reported).await;
         let outcome = match followed {
-            Ok(()) if self.engine.executor.collect(&folder).failure.is_none() => {
+            Ok(()) if self.services.executor.collect(&folder).failure.is_none() => {
                 self.wait_for_room().await;
                 self.store_patiently(|| self.collect(&folder, &mut result)).await
             }
@@ -207,7 +210,7 @@ impl Context {
         let mut facts = if start.task.is_none() { std::mem::take(&mut *self.results.lock()) } else { Vec::new() };
         facts.push(Fact::JobFinished { id, title, ending, result });
         self.record(facts).await?;
-        self.engine.job_stops.lock().remove(&(self.study.id.clone(), start.id.clone()));
+        self.shared.job_stops.lock().remove(&(self.history.id.clone(), start.id.clone()));
         if !is_remembered && let Err(failure) = block_in_place(|| jobs::remove_workspace(&ended.folder)) {
             tracing::warn!("{failure}");
         }
@@ -222,13 +225,13 @@ impl Context {
         stop: &CancellationToken,
         self_reported: &mut IndexMap<String, f64>,
     ) -> Result<()> {
-        let executor = &self.engine.executor;
+        let executor = &self.services.executor;
         let mut _share = None;
         if matches!(executor.poll(folder), JobState::NotStarted) {
             _share = self.submit(vec![(folder.to_owned(), work?)], stop).await?;
         }
         let mut offset = self.progress_offset(id)?;
-        let mut shown = Shown { place: self.study.jobs.get(id).and_then(|job| job.queue.clone()), is_running: false };
+        let mut shown = Shown { place: self.history.jobs.get(id).and_then(|job| job.queue.clone()), is_running: false };
         let mut ending = std::pin::pin!(executor.wait(folder));
         let (mut stopping, mut pause) = (false, READ_PROGRESS_EVERY);
         let longest_pause = if self.is_on_a_cluster() { READ_SHARED_FOLDER_EVERY } else { READ_PROGRESS_EVERY };
@@ -258,7 +261,7 @@ impl Context {
     }
 
     fn news(&self, id: &str, folder: &Path, shown: &mut Shown) -> Vec<Fact> {
-        let (executor, id) = (&self.engine.executor, id.to_owned());
+        let (executor, id) = (&self.services.executor, id.to_owned());
         let pid = match executor.poll(folder) {
             JobState::Running(usage) => usage.pid,
             JobState::Queued => {
@@ -295,8 +298,8 @@ impl Context {
     }
 
     fn progress_offset(&self, id: &str) -> Result<u64> {
-        let Some(job) = self.study.jobs.get(id).filter(|_| self.inherited) else { return Ok(0) };
-        let last = self.engine.store.progress_of(&self.study.id, job, 1)?.pop();
+        let Some(job) = self.history.jobs.get(id).filter(|_| self.inherited) else { return Ok(0) };
+        let last = self.services.store.progress_of(&self.history.id, job, 1)?.pop();
         Ok(last.and_then(|event| event.data["offset"].as_u64()).unwrap_or(0))
     }
 
@@ -332,7 +335,7 @@ impl Context {
     }
 
     fn collect(&self, folder: &Path, result: &mut JobResult) -> Result<Outcome> {
-        let outcome = self.engine.executor.collect(folder);
+        let outcome = self.services.executor.collect(folder);
         let keep = |stream| {
             let path = jobs::log_path(folder, stream);
             let has_text = path.metadata().is_ok_and(|file| file.len() > 0);

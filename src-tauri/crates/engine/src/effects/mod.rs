@@ -3,35 +3,44 @@
 mod call;
 mod candidate;
 mod cluster;
+mod evidence;
 mod job;
 mod order;
+mod shared;
 mod task;
+mod worker;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use attachments::Staging;
+use jobs::Input;
 use parking_lot::Mutex;
 use providers::Stops;
 use sha2::{Digest, Sha256};
 use store::Blobs;
-use study::{Artifact, Blob, Code, ExecutorName, Fact, Failure, Preparation, Result, RunSetup, Study};
+use study::{Artifact, Blob, Candidate, Code, ExecutorName, Fact, Failure, History, Preparation, Result, RunSetup};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use candidate::work as candidate_work;
-pub(crate) use job::{Work, read_output};
+pub use evidence::Given;
+pub use job::{Work, read_output};
+pub(crate) use shared::{Acknowledgement, Claimant, Inbox, Message, Shared};
+pub use worker::{Outputs, Worker};
 
-use crate::driver::{Inbox, Message};
-use crate::{Engine, Execution};
+use crate::services::Services;
+use crate::settings::Execution;
 
-/// What an effect works with.
-pub(crate) struct Context {
-    pub engine: Arc<Engine>,
+/// What an effect works with. It is all that a method or a tool has of the engine.
+pub struct Context {
+    shared: Arc<Shared>,
+    services: Arc<Services>,
     /// The state when the effect began.
-    pub study: Study,
+    pub history: History,
     pub id: String,
-    pub executor: ExecutorName,
+    executor: ExecutorName,
     /// An earlier runtime may have begun it.
     inherited: bool,
     began: Instant,
@@ -47,15 +56,15 @@ pub(crate) struct Context {
 
 /// The effect's results, and the event that ends it.
 pub(crate) async fn perform(context: Context) -> Vec<Fact> {
-    let study = &context.study;
-    let ending = if let Some(task) = study.open_tasks.get(&context.id) {
+    let history = &context.history;
+    let ending = if let Some(task) = history.open_tasks.get(&context.id) {
         let ending = task::perform(&context, task).await;
         context.wind_up_jobs(&ending).await;
         ending
-    } else if let Some(job) = study.jobs.get(&context.id) {
+    } else if let Some(job) = history.jobs.get(&context.id) {
         candidate::perform(&context, job).await
     } else {
-        call::perform(&context, &study.calls[&context.id]).await
+        call::perform(&context, &history.calls[&context.id]).await
     };
     let mut facts = context.results.into_inner();
     facts.extend(ending);
@@ -63,7 +72,7 @@ pub(crate) async fn perform(context: Context) -> Vec<Fact> {
 }
 
 /// The id follows from the rest, so an effect that is repeated after a crash names the same artifact.
-pub(crate) fn artifact(producer: Option<&str>, name: &str, kind: &str, blob: Blob, parents: Vec<String>) -> Artifact {
+pub fn artifact(producer: Option<&str>, name: &str, kind: &str, blob: Blob, parents: Vec<String>) -> Artifact {
     let hash = Sha256::digest(format!("{}\n{name}\n{}", producer.unwrap_or_default(), blob.sha256));
     Artifact {
         id: format!("artifact-{}", hex::encode(&hash[..6])),
@@ -81,35 +90,87 @@ fn abandoned() -> Failure {
 }
 
 impl Context {
-    pub fn new(
-        engine: Arc<Engine>,
-        study: Study,
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        history: History,
         id: String,
         inherited: bool,
         Stops { abandon, wind_down }: Stops,
         inbox: Inbox,
     ) -> Self {
+        let services = shared.services.clone();
         // A plan's jobs go where a run that started now would send them.
-        let of_settings = || engine.settings.read::<Execution>().unwrap_or_default().executor;
-        let executor = study.run().map_or_else(of_settings, |run| run.executor);
+        let of_settings = || services.settings.read::<Execution>().unwrap_or_default().executor;
+        let executor = history.run().map_or_else(of_settings, |run| run.executor);
         let (began, results, remembered) = (Instant::now(), Mutex::default(), Mutex::default());
-        Self { engine, study, id, executor, inherited, began, abandon, wind_down, inbox, results, remembered }
+        Self {
+            shared,
+            services,
+            history,
+            id,
+            executor,
+            inherited,
+            began,
+            abandon,
+            wind_down,
+            inbox,
+            results,
+            remembered,
+        }
     }
 
     pub fn blobs(&self) -> &Blobs {
-        &self.engine.store.blobs
+        &self.services.store.blobs
+    }
+
+    pub fn staging(&self) -> &Staging {
+        &self.services.staging
+    }
+
+    pub fn plugins(&self) -> &plugins::Library {
+        &self.services.plugins
+    }
+
+    /// This log's own, and removed when it ends.
+    pub fn work_folder(&self) -> PathBuf {
+        self.services.work_folder(&self.history.id)
+    }
+
+    /// Where inputs that are no tables are unpacked for jobs.
+    pub fn laid_out_folder(&self) -> PathBuf {
+        self.services.laid_out_folder(&self.history.id)
+    }
+
+    /// For what outlasts a log, and serves others too.
+    pub fn lasting_folder(&self, name: &str) -> PathBuf {
+        self.services.folders.data.join(name)
+    }
+
+    /// How many runs have been scored on a table, and how many different tries they were.
+    pub fn looks(&self, table: &str, rows: &str) -> Result<(u64, u64)> {
+        self.services.store.looks(table, rows)
+    }
+
+    /// A candidate's job, to be run again. `earlier` holds the outputs of the steps before it.
+    pub fn work_of(&self, candidate: &Candidate, earlier: &[Input]) -> Result<Work> {
+        self.shared.worker.work_of(self, candidate, earlier)
+    }
+
+    /// An artifact, as the input of a job.
+    pub fn as_input(&self, artifact: &Artifact) -> Result<Input> {
+        Ok(Input { name: artifact.name.clone(), path: self.blobs().verified_path(&artifact.blob())? })
     }
 
     pub fn run(&self) -> Result<&RunSetup> {
-        self.study.run().ok_or_else(|| Failure::internal("A plan has no contract to run."))
+        self.history.run().ok_or_else(|| Failure::internal("A plan has no contract to run."))
     }
 
     pub fn preparation(&self) -> Result<&Preparation> {
-        self.study.preparation.as_ref().ok_or_else(|| Failure::internal("The data are not prepared."))
+        self.history.preparation.as_ref().ok_or_else(|| Failure::internal("The data are not prepared."))
     }
 
     pub fn stored(&self, id: &str) -> Result<&Artifact> {
-        self.study.artifacts.get(id).ok_or_else(|| Failure::internal(format!("The log names no {id}.")))
+        self.history.artifacts.get(id).ok_or_else(|| Failure::internal(format!("The log names no {id}.")))
     }
 
     /// For work that the runtime does itself, which a cancel and the job's time limit end as they do a job.
@@ -153,7 +214,7 @@ impl Context {
     /// pauses the study unless the disk has been mended since.
     fn blame_the_disk(&self, failure: &Failure) -> Option<Failure> {
         let of_cluster = (failure.code == Code::ExecutorUnavailable).then(|| failure.clone());
-        let Some(failure) = block_in_place(|| self.engine.storage_mishap(failure)).or(of_cluster) else {
+        let Some(failure) = block_in_place(|| self.services.storage_mishap(failure)).or(of_cluster) else {
             // Space may have been freed while the failure waited to be noticed.
             return self.blobs().refusal_since(self.began);
         };

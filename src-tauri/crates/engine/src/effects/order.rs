@@ -8,7 +8,7 @@ use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::{Context, Work, abandoned};
-use crate::Execution;
+use crate::settings::Execution;
 use crate::settings::{MACHINE_SHARES, cores};
 
 impl Context {
@@ -22,7 +22,7 @@ impl Context {
         if !self.is_on_a_cluster() {
             return Ok(job.timeout_seconds as f64);
         }
-        let most = self.engine.executor.most_seconds_in_slurm(&self.execution()?.slurm, job.gpu).await;
+        let most = self.services.executor.most_seconds_in_slurm(&self.execution()?.slurm, job.gpu).await;
         Ok(job.timeout_seconds.min(most) as f64)
     }
 
@@ -39,7 +39,7 @@ impl Context {
     }
 
     fn execution(&self) -> Result<Execution> {
-        self.engine.settings.read()
+        self.services.settings.read()
     }
 
     /// Starts a job in each folder. On a cluster, several are one array. On this machine there is one, and it runs for
@@ -49,10 +49,10 @@ impl Context {
         works: Vec<(PathBuf, Work)>,
         stop: &CancellationToken,
     ) -> Result<Option<SemaphorePermit<'_>>> {
-        let (execution, executor) = (self.execution()?, &self.engine.executor);
+        let (execution, executor) = (self.execution()?, &self.services.executor);
         // The file can be edited by hand.
         execution.check()?;
-        let access = Access { original: self.sealed_original(), ..execution.access(&self.engine.providers)? };
+        let access = Access { original: self.sealed_original(), ..execution.access(&self.services.providers)? };
         let slots = execution.slots(self.executor, self.job_limits()) as u32;
         let share = MACHINE_SHARES / if works.iter().any(|(_, work)| work.every_core) { 1 } else { slots };
         let admitted = async {
@@ -62,7 +62,7 @@ impl Context {
                 specs.push(self.spec(folder, work, &execution, &access).await?);
             }
             let permit = match self.executor {
-                ExecutorName::Local => Some(self.engine.machine.acquire_many(share).await.map_err(Failure::internal)?),
+                ExecutorName::Local => Some(self.shared.machine.acquire_many(share).await.map_err(Failure::internal)?),
                 ExecutorName::Slurm => None,
             };
             Ok((specs, scratches, permit))
@@ -80,13 +80,14 @@ impl Context {
     }
 
     async fn spec(&self, folder: PathBuf, work: Work, execution: &Execution, access: &Access) -> Result<JobSpec> {
-        let (engine, study, job) = (&self.engine, &self.study, self.job_limits());
+        let (services, history, job) = (&self.services, &self.history, self.job_limits());
+        let (variables, approved) = (self.shared.variables_of(&history.id), history.environment.as_deref());
         let environment = match &work.packages {
             // A plugin is pinned together with its dependencies, so it never gets the user's own environment.
-            Some(packages) => engine.environments.prepare(packages, &engine.variables_of(&study.id), |_| {}).await?,
-            None => engine.environment_of(&study.id, study.environment.as_deref().unwrap_or_default(), |_| {}).await?,
+            Some(packages) => services.environments.prepare(packages, &variables, |_| {}).await?,
+            None => services.environment_of(&history.id, approved.unwrap_or_default(), &variables, |_| {}).await?,
         };
-        let alone = work.every_core || study.run().is_some_and(|run| !run.contract.steps.is_empty());
+        let alone = work.every_core || history.run().is_some_and(|run| !run.contract.steps.is_empty());
         let threads = execution.threads(self.executor, job, alone);
         let limits = Limits {
             timeout_seconds: job.timeout_seconds,
@@ -102,7 +103,7 @@ impl Context {
 
     /// Where the input that holds the test rows was attached from.
     fn sealed_original(&self) -> Option<PathBuf> {
-        let run = self.study.run()?;
+        let run = self.history.run()?;
         run.inputs.get(&run.contract.holdout.as_ref()?.input)?.attachment.source.as_ref().map(PathBuf::from)
     }
 }

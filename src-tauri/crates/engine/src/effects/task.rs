@@ -6,15 +6,14 @@ use study::{Code, Ending, Fact, Result, Task};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 
+use super::Message;
 use super::{Context, abandoned};
-use crate::driver::Message;
-use crate::{delivery, kinds, planner, report, solvers};
 
 pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
     let started = Instant::now();
     let failure = work(context, task).await.err();
     let mut mishap = failure.as_ref().and_then(|failure| context.blame_the_disk(failure));
-    if mishap.is_some() && context.study.closing.is_some() {
+    if mishap.is_some() && context.history.closing.is_some() {
         // No pause holds up a study that is closing, so it waits here. If the disk is in order, the failure stands.
         mishap.take_if(|_| block_in_place(|| context.blobs().check_room()).is_ok());
         context.wait_for_room().await;
@@ -39,27 +38,9 @@ async fn work(context: &Context, task: &Task) -> Result<()> {
         return Err(abandoned());
     }
     match task {
-        Task::Review { contract, assumptions } => {
-            let (contract, assumptions) = ((**contract).clone(), assumptions.clone());
-            if contract.solver.is_some() {
-                context.conclude(solvers::planning::review(context, contract, assumptions).await?);
-            } else {
-                block_in_place(|| planner::conclude_review(context, contract, assumptions))?;
-            }
-        }
-        Task::Environment { packages } => prepare_environment(context, packages).await?,
-        Task::Prepare => context.conclude(Fact::Prepared(Box::new(kinds::prepare(context).await?))),
-        Task::Evaluate { candidate, stage } => {
-            let evaluation = kinds::evaluate(context, &context.study.candidates[candidate], *stage).await?;
-            context.conclude(Fact::Scored { candidate: candidate.clone(), stage: *stage, evaluation });
-        }
-        Task::Deliver { deliverable, source } => {
-            delivery::deliver(context, *deliverable, source).await?;
-            context.conclude(Fact::Delivered { deliverable: *deliverable });
-        }
-        Task::Report => block_in_place(|| report::write(context))?,
+        Task::Environment { packages } => prepare_environment(context, packages).await,
+        other => context.shared.worker.perform(context, other).await,
     }
-    Ok(())
 }
 
 async fn prepare_environment(context: &Context, packages: &[String]) -> Result<()> {
@@ -68,7 +49,8 @@ async fn prepare_environment(context: &Context, packages: &[String]) -> Result<(
         // There are only a few such lines, so nobody waits for their commit.
         let _ = context.inbox.send(Message::Record(vec![fact], oneshot::channel().0));
     };
-    let building = context.engine.environment_of(&context.study.id, packages, progress);
+    let variables = context.shared.variables_of(&context.history.id);
+    let building = context.services.environment_of(&context.history.id, packages, &variables, progress);
     let environment = context.abandon.run_until_cancelled(building).await.ok_or_else(abandoned)??;
     let record = format!("# Python {}\n{}", environment.python_version, environment.lock);
     block_in_place(|| context.keep_bytes("environment.lock", "environment", record.as_bytes(), Vec::new())).map(drop)

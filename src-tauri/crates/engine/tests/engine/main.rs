@@ -20,19 +20,19 @@ fn no_budget_is_overshot_whatever_fails_and_whatever_the_user_does() {
         };
         let mut world = World::new(seed, budget, Hazards { failures: 0.25, crashes: 0.03, commands: 0.05 });
         world.run(|world| {
-            let study = &world.study;
-            let used = Amounts { wall_seconds: 0.0, ..study.spent.plus(study.reserved()) };
-            for ((key, used), (_, limit)) in used.by_name().into_iter().zip(study.limit.by_name()) {
+            let history = &world.history;
+            let used = Amounts { wall_seconds: 0.0, ..history.spent.plus(history.reserved()) };
+            for ((key, used), (_, limit)) in used.by_name().into_iter().zip(history.limit.by_name()) {
                 assert!(used <= limit + 1e-9, "seed {seed}: {key} is at {used} of {limit}");
             }
             let entered = CallRecord::of_charges("", "", world.ledger.values().flatten().cloned()).charged();
             assert!(entered.cost_usd <= used.cost_usd + 1e-9, "seed {seed}: a request had no reservation");
-            let has_ended = study.status.is_terminal();
+            let has_ended = history.status.is_terminal();
             assert!(!has_ended || (entered.replies, entered.tokens) == (used.model_calls, used.tokens), "seed {seed}");
-            let is_unscored = study.candidates.values().any(|it| it.status == CandidateStatus::Built);
-            assert!(study.status != Status::BudgetExhausted || !is_unscored, "seed {seed}: a job's result is lost");
-            let is_sealed = study.chosen.is_none() && study.verdict.is_none();
-            assert!(study.status != Status::BudgetExhausted || is_sealed, "seed {seed}: the test rows were used");
+            let is_unscored = history.candidates.values().any(|it| it.status == CandidateStatus::Built);
+            assert!(history.status != Status::BudgetExhausted || !is_unscored, "seed {seed}: a job's result is lost");
+            let is_sealed = history.chosen.is_none() && history.verdict.is_none();
+            assert!(history.status != Status::BudgetExhausted || is_sealed, "seed {seed}: the test rows were used");
         });
         world.check_log();
         waits += world.waits;
@@ -60,8 +60,8 @@ fn a_run_that_crashes_at_any_commit_reaches_the_verdict_of_an_undisturbed_one() 
             world
         });
         assert_eq!(
-            (crashing.study.status, &crashing.study.verdict),
-            (calm.study.status, &calm.study.verdict),
+            (crashing.history.status, &crashing.history.verdict),
+            (calm.history.status, &calm.history.verdict),
             "seed {seed}"
         );
         let tests = crashing.facts().filter(|fact| matches!(fact, Fact::Scored { stage: Stage::Test, .. })).count();

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use engine::Control;
-use engine::decide::{Claim, Offer, Ruling, Surroundings, Wish, decide, rule_on, wish_for};
+use engine::decide::{Claim, Decision, Offer, Ruling, Surroundings, Wish, decide, rule_on, wish_for};
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -28,7 +28,7 @@ pub struct Hazards {
 }
 
 pub struct World {
-    pub study: Study,
+    pub history: History,
     seed: u64,
     chance: StdRng,
     hazards: Hazards,
@@ -64,10 +64,10 @@ impl World {
         let setup =
             json!({"contract": contract, "contract_sha256": "", "inputs": {}, "scripts": {}, "attended": seed % 4 < 2});
         let (now, first) = (Timestamp::UNIX_EPOCH, Fact::RunCreated(serde_json::from_value(setup).unwrap()));
-        let study = Study::begin("run", now, &first).unwrap();
+        let history = History::begin("run", now, &first).unwrap();
         let chance = StdRng::seed_from_u64(seed);
         let (lost, ledger, sent, claims) = Default::default();
-        Self { study, seed, chance, hazards, now, log: vec![(now, first)], lost, ledger, sent, claims, waits: 0 }
+        Self { history, seed, chance, hazards, now, log: vec![(now, first)], lost, ledger, sent, claims, waits: 0 }
     }
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
@@ -79,20 +79,20 @@ impl World {
         for _ in 0..MOST_STEPS {
             self.settle();
             check(self);
-            let study = &self.study;
-            let jobs = study.open_jobs().map(|job| &job.start.id);
-            let open = study.open_tasks.keys().chain(jobs).chain(study.open_calls().map(|call| &call.id));
+            let history = &self.history;
+            let jobs = history.open_jobs().map(|job| &job.start.id);
+            let open = history.open_tasks.keys().chain(jobs).chain(history.open_calls().map(|call| &call.id));
             let mut open: Vec<_> = open.cloned().collect();
-            if study.status.is_terminal() {
+            if history.status.is_terminal() {
                 assert!(open.is_empty(), "seed {}: it ended with {open:?} open", self.seed);
                 return;
             }
-            assert!(!open.is_empty() || !study.status.is_moving(), "seed {}: it runs, and does nothing", self.seed);
-            if study.status == Status::Interrupted && study.closing.is_none() {
+            assert!(!open.is_empty() || !history.status.is_moving(), "seed {}: it runs, and does nothing", self.seed);
+            if history.status == Status::Interrupted && history.closing.is_none() {
                 open.clear();
             }
             let is_waiting = |id: &String| self.claims.iter().any(|claim| claim.call == *id);
-            let is_over = |id: &&String| match wish_for(study, id, self.now) {
+            let is_over = |id: &&String| match wish_for(history, id, self.now) {
                 Wish::GoOn => false,
                 Wish::WindDown => is_waiting(id),
                 Wish::End => true,
@@ -135,7 +135,7 @@ impl World {
             assert!(holds, "seed {}: {fact:?}", self.seed);
         }
         assert_eq!(started, ended, "seed {}", self.seed);
-        let finished_jobs = self.study.jobs.values().filter(|job| job.status != Progress::Abandoned);
+        let finished_jobs = self.history.jobs.values().filter(|job| job.status != Progress::Abandoned);
         let mut candidates = HashSet::new();
         assert!(finished_jobs.into_iter().all(|job| candidates.insert(&job.start.candidate)), "seed {}", self.seed);
     }
@@ -143,12 +143,16 @@ impl World {
     fn append(&mut self, facts: impl IntoIterator<Item = Fact>) {
         for fact in facts {
             if matches!(fact, Fact::JobStarted(_) | Fact::CallStarted(_)) {
-                assert!(self.study.remaining(self.now).wall_seconds > 0.0, "seed {}: {fact:?} is too late", self.seed);
+                assert!(
+                    self.history.remaining(self.now).wall_seconds > 0.0,
+                    "seed {}: {fact:?} is too late",
+                    self.seed
+                );
             }
             if let Fact::CallStarted(call) = &fact {
                 self.claims.push(Claim { call: call.id.clone(), spent: Allowance::default(), bound: FIRST_REQUEST });
             }
-            self.study.apply(self.log.len() as u64 + 1, self.now, &fact);
+            self.history.apply(self.log.len() as u64 + 1, self.now, &fact);
             self.log.push((self.now, fact));
         }
     }
@@ -161,21 +165,25 @@ impl World {
             prompt: blob(),
             bound: FIRST_REQUEST,
         };
+        let mut quoted = None;
         for _ in 0..MOST_STEPS {
             self.rule_on_claims();
-            let job_slots = &|| 1 + self.seed as usize % 4;
-            let facts = decide(&self.study, &Surroundings { now: self.now, job_slots, offer: &|_| Ok(offer.clone()) });
-            if facts.is_empty() {
-                return;
+            let job_slots = 1 + self.seed as usize % 4;
+            match decide(
+                &self.history,
+                &Surroundings { now: self.now, job_slots, quoted: quoted.take(), planned: None },
+            ) {
+                Decision::Commit(facts) if facts.is_empty() => return,
+                Decision::Commit(facts) => self.append(facts),
+                Decision::Quote(purpose) => quoted = Some((purpose, Ok(offer.clone()))),
             }
-            self.append(facts);
         }
         panic!("seed {}: it decides without end", self.seed);
     }
 
     fn rule_on_claims(&mut self) {
         loop {
-            let Ruling { fact, answer } = rule_on(&self.study, &self.claims, self.now);
+            let Ruling { fact, answer } = rule_on(&self.history, &self.claims, self.now);
             let is_settled = fact.is_none() && answer.is_none();
             self.waits += usize::from(fact.is_some() && answer.is_none());
             self.append(fact);
@@ -196,42 +204,42 @@ impl World {
 
     /// False if the run's time ran out first, as the driver's timer would report.
     fn pass_time(&mut self) -> bool {
-        let (wanted, left) = (self.chance.random_range(0.0..5.0), self.study.remaining(self.now).wall_seconds);
-        let runs_out = self.study.is_clock_running() && left > 0.0 && wanted >= left;
+        let (wanted, left) = (self.chance.random_range(0.0..5.0), self.history.remaining(self.now).wall_seconds);
+        let runs_out = self.history.is_clock_running() && left > 0.0 && wanted >= left;
         self.now += SignedDuration::from_secs_f64(if runs_out { left + 0.001 } else { wanted });
         !runs_out
     }
 
     /// The state is folded again from the log as it is stored, and must be the same.
     fn crash(&mut self) {
-        let mut folded = Study::begin("run", self.log[0].0, &self.log[0].1).unwrap();
+        let mut folded = History::begin("run", self.log[0].0, &self.log[0].1).unwrap();
         for (seq, (time, fact)) in (1..).zip(&self.log) {
             folded.apply(seq, *time, &serde_json::from_value(json!(fact)).unwrap());
         }
-        let state = |study: &Study| (study.run_state(study.run().unwrap(), 0), study.candidates.clone());
-        assert_eq!(state(&folded), state(&self.study), "seed {}", self.seed);
-        self.study = folded;
-        self.lost.extend(self.study.open_calls().map(|call| call.id.clone()));
+        let state = |history: &History| (history.run_state(history.run().unwrap(), 0), history.candidates.clone());
+        assert_eq!(state(&folded), state(&self.history), "seed {}", self.seed);
+        self.history = folded;
+        self.lost.extend(self.history.open_calls().map(|call| call.id.clone()));
         self.claims.clear();
-        let used = self.study.wall_seconds(self.now);
-        self.append(self.study.is_clock_running().then_some(Fact::RuntimeStopped {}));
+        let used = self.history.wall_seconds(self.now);
+        self.append(self.history.is_clock_running().then_some(Fact::RuntimeStopped {}));
         self.now += SignedDuration::from_hours(9);
-        if self.study.status.is_moving() {
+        if self.history.status.is_moving() {
             self.append([Fact::StatusChanged { status: Status::Interrupted, failure: None }]);
-        } else if self.study.status != Status::Interrupted {
+        } else if self.history.status != Status::Interrupted {
             self.now -= SignedDuration::from_hours(9);
         }
-        assert_eq!(self.study.spent.wall_seconds, used, "seed {}", self.seed);
+        assert_eq!(self.history.spent.wall_seconds, used, "seed {}", self.seed);
     }
 
     fn command(&mut self, control: Control) -> bool {
-        control.facts(&self.study).map(|facts| self.append(facts)).is_ok()
+        control.facts(&self.history).map(|facts| self.append(facts)).is_ok()
     }
 
     /// What a user does about a run that has stopped.
     fn help(&mut self) {
         let more = Amounts { wall_seconds: 60.0, jobs: 3, model_calls: 4, tokens: 20_000, cost_usd: 0.2 };
-        let helped = match (self.study.status, self.study.question.clone()) {
+        let helped = match (self.history.status, self.history.question.clone()) {
             (Status::Interrupted, _) => self.command(Control::Recover),
             (Status::AwaitingInput, Some(question)) => {
                 let approve = self.chance.random_bool(0.5);
@@ -243,7 +251,7 @@ impl World {
             }
             _ => self.command(Control::Resume),
         };
-        assert!(helped, "seed {}: nothing gets it out of {}", self.seed, self.study.status);
+        assert!(helped, "seed {}: nothing gets it out of {}", self.seed, self.history.status);
     }
 
     fn meddle(&mut self) {
@@ -258,9 +266,9 @@ impl World {
     }
 
     fn end(&mut self, id: &str, abandoned: bool) {
-        if let Some(task) = self.study.open_tasks.get(id).cloned() {
+        if let Some(task) = self.history.open_tasks.get(id).cloned() {
             self.end_task(id, task, abandoned);
-        } else if self.study.calls.contains_key(id) {
+        } else if self.history.calls.contains_key(id) {
             self.end_request(id, abandoned);
         } else {
             let ending = ending(self.failure(&[Code::NonzeroExit, Code::MemoryError, Code::JobTimeout]), abandoned);
@@ -281,7 +289,7 @@ impl World {
             }
             Task::Evaluate { candidate, stage } => {
                 // In half of the worlds, the model's scripts are good from its fourth on.
-                let is_good = self.seed.is_multiple_of(2) && self.study.candidates.get_index_of(&candidate) > Some(3);
+                let is_good = self.seed.is_multiple_of(2) && self.history.candidates.get_index_of(&candidate) > Some(3);
                 let value = if is_good { 0.97 } else { 0.5 };
                 let (low, high) = (Some(value - 0.02), Some(value + 0.02));
                 let scores = vec![Score { name: "r2".to_owned(), value, low, high, baseline: Some(0.0) }];
@@ -334,7 +342,7 @@ impl World {
     }
 
     fn finish_call(&mut self, id: &str, ending: Ending) {
-        let call = self.study.calls[id].clone();
+        let call = self.history.calls[id].clone();
         let record = CallRecord::of_charges("", "", self.ledger.get(id).cloned().unwrap_or_default());
         let (charged, answer) = (record.charged(), ending.failure.is_none().then(blob));
         let is_answered = answer.is_some();

@@ -14,7 +14,7 @@ use study::{Blob, Fact, Job, Purpose, Result, Stage};
 use utoipa::ToSchema;
 use walkdir::WalkDir;
 
-use super::history::History;
+use super::course::Course;
 use super::results::LogMark;
 use super::sealed::SealedRows;
 
@@ -51,7 +51,7 @@ pub(super) struct Audit {
 struct Auditor<'a> {
     folders: &'a Folders,
     store: &'a Store,
-    history: &'a History,
+    course: &'a Course,
     /// The `seq` at which the candidate was committed.
     freeze: u64,
 }
@@ -60,10 +60,10 @@ struct Auditor<'a> {
 type Found = (u64, Vec<String>);
 
 impl Audit {
-    pub fn of(folders: &Folders, store: &Store, history: &History, end: &LogMark) -> Self {
-        let chosen = history.facts.iter().find(|(_, fact)| matches!(fact, Fact::Chosen { .. }));
-        let auditor = Auditor { folders, store, history, freeze: chosen.map_or(u64::MAX, |(seq, _)| *seq) };
-        let sealed = SealedRows::of(&history.study, &store.blobs);
+    pub fn of(folders: &Folders, store: &Store, course: &Course, end: &LogMark) -> Self {
+        let chosen = course.facts.iter().find(|(_, fact)| matches!(fact, Fact::Chosen { .. }));
+        let auditor = Auditor { folders, store, course, freeze: chosen.map_or(u64::MAX, |(seq, _)| *seq) };
+        let sealed = SealedRows::of(&course.history, &store.blobs);
         let search = |search: &dyn Fn(&SealedRows) -> Result<Found>| {
             sealed.as_ref().map_err(Clone::clone)?.as_ref().map_or(Ok(Found::default()), search)
         };
@@ -107,7 +107,7 @@ fn text_of(path: &Path) -> std::io::Result<Option<String>> {
 impl Auditor<'_> {
     /// `None` for a job that never ran, or that the runtime computed itself.
     fn given_to(&self, job: &Job) -> Result<Option<Given>, String> {
-        match Given::to(self.folders, &self.history.study.id, &job.start.id) {
+        match Given::to(self.folders, &self.course.history.id, &job.start.id) {
             None if job.result.exit_code.is_some() => {
                 Err(format!("The record of what {} was given is gone.", job.start.id))
             }
@@ -117,7 +117,7 @@ impl Auditor<'_> {
 
     /// Each prompt as it was written, and each request as it crossed the wire.
     fn prompts(&self, sealed: &SealedRows) -> Result<Found> {
-        let (calls, blobs, mut findings) = (&self.history.study.calls, &self.store.blobs, Vec::new());
+        let (calls, blobs, mut findings) = (&self.course.history.calls, &self.store.blobs, Vec::new());
         for call in calls.values() {
             let prompt: Prompt = blobs.read_json(&call.prompt)?;
             let transcript: Value =
@@ -136,9 +136,9 @@ impl Auditor<'_> {
 
     /// What each job that built a candidate was given, ran, printed and left. A predictor gets sealed features by design.
     fn workspaces(&self, sealed: &SealedRows) -> Result<Found> {
-        let (study, blobs) = (&self.history.study, &self.store.blobs);
+        let (history, blobs) = (&self.course.history, &self.store.blobs);
         let (mut examined, mut findings, mut seen) = (0, Vec::new(), HashSet::new());
-        for job in study.jobs.values().filter(|job| job.start.candidate.is_some() && job.first_seq < self.freeze) {
+        for job in history.jobs.values().filter(|job| job.start.candidate.is_some() && job.first_seq < self.freeze) {
             let (id, result) = (&job.start.id, &job.result);
             let (files, linked) = match self.given_to(job) {
                 Ok(Some(Given { files, linked, predictor: None })) => (files, linked),
@@ -149,7 +149,7 @@ impl Auditor<'_> {
             };
             examined += 1;
             let stored = |name: String, blob: &Blob| (name, blobs.path(blob));
-            let artifacts = job.start.script.iter().chain(&result.outputs).filter_map(|it| study.artifacts.get(it));
+            let artifacts = job.start.script.iter().chain(&result.outputs).filter_map(|it| history.artifacts.get(it));
             let streams = [("stdout", &result.stdout), ("stderr", &result.stderr)];
             let in_place = linked.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_type().is_file());
             let places: Vec<(String, PathBuf)> = (files.iter().map(|(name, it)| stored(format!("inputs/{name}"), it)))
@@ -164,7 +164,7 @@ impl Auditor<'_> {
                     Err(cause) => Some(format!("{name} of {id} cannot be checked: {cause}")),
                 });
             }
-            let reported = self.history.progress.get(id).map_or(0, |text| sealed.count_in(text));
+            let reported = self.course.progress.get(id).map_or(0, |text| sealed.count_in(text));
             findings.extend(holding(&format!("The progress of {id}"), reported));
         }
         Ok((examined, findings))
@@ -172,7 +172,7 @@ impl Auditor<'_> {
 
     /// The terms freeze at the start, the candidate when it is chosen, and the log when the trial ends.
     fn events(&self, end: &LogMark) -> Found {
-        let History { facts, mark, lost, .. } = self.history;
+        let Course { facts, mark, lost, .. } = self.course;
         let (mut findings, mut tests) = (Vec::new(), 0);
         for (seq, fact) in facts {
             let is_search = match fact {
@@ -191,7 +191,7 @@ impl Auditor<'_> {
             };
             findings.push(format!("Event {seq} {fault}."));
         }
-        if self.history.added().minus(*lost).by_name().iter().any(|(_, excess)| *excess > 1e-6) {
+        if self.course.added().minus(*lost).by_name().iter().any(|(_, excess)| *excess > 1e-6) {
             findings.push("Its budget was increased by more than outages took.".to_owned());
         }
         if mark != end {
@@ -203,8 +203,8 @@ impl Auditor<'_> {
 
     /// Hashes the chosen files' bytes again, and holds the files that the test was given against them.
     fn predictor(&self) -> Result<Found> {
-        let study = &self.history.study;
-        let Some((id, committed)) = self.history.facts.iter().find_map(|(_, fact)| match fact {
+        let history = &self.course.history;
+        let Some((id, committed)) = self.course.facts.iter().find_map(|(_, fact)| match fact {
             Fact::Chosen { candidate, sha256, .. } => Some((candidate, sha256)),
             _ => None,
         }) else {
@@ -218,12 +218,12 @@ impl Auditor<'_> {
             };
             hex::encode(Sha256::digest(String::from_iter(BTreeSet::from_iter(files.iter().map(line)))))
         };
-        let outputs = study.candidates.get(id).into_iter().flat_map(|chosen| study.outputs_of(chosen));
+        let outputs = history.candidates.get(id).into_iter().flat_map(|chosen| history.outputs_of(chosen));
         let mut findings = Vec::new();
         if hash(&outputs.map(|file| (file.name.clone(), file.blob())).collect::<Vec<_>>()) != *committed {
             findings.push(format!("The files of {id} no longer have the hash with which it was chosen."));
         }
-        for job in study.jobs.values().filter(|job| job.start.candidate.is_some() && job.first_seq > self.freeze) {
+        for job in history.jobs.values().filter(|job| job.start.candidate.is_some() && job.first_seq > self.freeze) {
             match self.given_to(job) {
                 Ok(Some(Given { predictor: Some(files), .. })) if hash(&files) != *committed => {
                     findings
@@ -236,12 +236,12 @@ impl Auditor<'_> {
     }
 
     fn sharing(&self) -> Result<Found> {
-        let study = &self.history.study;
-        let mut findings = other_studies(self.store, &study.id)?;
-        if study.run().is_some_and(|run| run.follows.is_some() || !run.context.is_empty()) {
+        let history = &self.course.history;
+        let mut findings = other_studies(self.store, &history.id)?;
+        if history.run().is_some_and(|run| run.follows.is_some() || !run.context.is_empty()) {
             findings.push("It was given an earlier study.".to_owned());
         }
-        if study.verdict.as_ref().and_then(|verdict| verdict.looks).is_some_and(|looks| looks > 1) {
+        if history.verdict.as_ref().and_then(|verdict| verdict.looks).is_some_and(|looks| looks > 1) {
             findings.push("Another run in its data directory had been scored on its test rows.".to_owned());
         }
         // The result folder's path is a real one, so any other shows a link.

@@ -1,6 +1,6 @@
 //! Measuring models and settings on research tasks: many isolated trials, their integrity, and a report.
 
-mod history;
+mod course;
 mod integrity;
 mod pass;
 mod report;
@@ -22,7 +22,7 @@ use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
 pub use pass::Pass;
-pub use report::{Benchmark, Outcome, Tally, Trial};
+pub use report::{Benchmark, Tally, Trial, TrialOutcome};
 pub use suite::SuiteCopy;
 
 use self::results::Results;
@@ -71,26 +71,26 @@ fn id_of(spec: &Spec) -> String {
 impl Operations {
     /// A file for each benchmark that was run from here, with the path of its result folder.
     fn benchmark_index(&self) -> PathBuf {
-        self.engine.folders.data.join("benchmarks")
+        self.services.folders.data.join("benchmarks")
     }
 
     /// Tries each task's data and dependencies. It calls no model, and makes no result folder.
     pub async fn prepare_benchmark(&self, request: &BenchmarkRequest, variables: &Variables) -> Result<Checkup> {
-        let engine = &self.engine;
-        let spec = block_in_place(|| Spec::read(engine, request))?;
-        let parts = block_in_place(|| spec.parts(&engine.providers));
+        let services = &self.services;
+        let spec = block_in_place(|| Spec::read(services, request))?;
+        let parts = block_in_place(|| spec.parts(&services.providers));
         // A task whose file is missing says so below, beside all else that is.
         parts.map_or(Ok(()), |parts| Results::check(&spec.results, parts))?;
         // Whatever the user allows their own studies, a trial's rows are sealed.
-        let sandbox = jobs::try_sandbox(&engine.folders).await;
+        let sandbox = jobs::try_sandbox(&services.folders).await;
         let mut checks = vec![Check::new("sandbox", sandbox.map(|name| format!("Jobs run under {name}.")))];
-        let keys = if spec.routes.is_empty() { Vec::new() } else { engine.providers.key_statuses(variables).await? };
+        let keys = if spec.routes.is_empty() { Vec::new() } else { services.providers.key_statuses(variables).await? };
         let keys = keys.into_iter().filter(|key| spec.models().any(|choice| choice.provider == key.provider));
         checks.extend(keys.map(Check::of_key));
         for task in spec.tasks.iter().filter(|task| request.selects(&task.name)) {
-            let scratch = engine.store.blobs.scratch()?;
+            let scratch = services.store.blobs.scratch()?;
             let rehearsal =
-                async { Bench::open(engine, scratch.path(), &spec, task, variables).await?.rehearse(task).await };
+                async { Bench::open(services, scratch.path(), &spec, task, variables).await?.rehearse(task).await };
             let mut check = Check::new(&task.name, rehearsal.await);
             if task.optional && check.status == CheckStatus::Failed {
                 check.status = CheckStatus::Warning;
@@ -102,7 +102,7 @@ impl Operations {
 
     /// All that can be refused before a trial runs. Trials that have ended are checked again.
     pub fn open_benchmark(self: &Arc<Self>, request: BenchmarkRequest) -> Result<Pass> {
-        let spec = Spec::read(&self.engine, &request)?;
+        let spec = Spec::read(&self.services, &request)?;
         let (id, folder) = (id_of(&spec), spec.results.to_string_lossy().into_owned());
         let pass = Pass::open(self.clone(), id.clone(), request, spec)?;
         host::create_private_folder(&self.benchmark_index())?;

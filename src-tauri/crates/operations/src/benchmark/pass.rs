@@ -11,9 +11,9 @@ use store::{DATABASE_FILE, Store};
 use study::{Code, Failure, Result, StorageContext};
 use tokio::task::block_in_place;
 
-use super::history::History;
+use super::course::Course;
 use super::integrity::{Audit, Rule, other_studies};
-use super::report::{Benchmark, IntegrityCheck, Outcome, Tally, TaskResult, Trial};
+use super::report::{Benchmark, IntegrityCheck, Tally, TaskResult, Trial, TrialOutcome};
 use super::results::{Results, Slot};
 use super::spec::{CONFIG_PART, Difficulty, Spec, Task};
 use super::trial::Bench;
@@ -48,7 +48,7 @@ impl Drop for Listed {
 
 impl Pass {
     pub(super) fn open(operations: Arc<Operations>, id: String, request: BenchmarkRequest, spec: Spec) -> Result<Self> {
-        let parts = spec.parts(&operations.engine.providers)?;
+        let parts = spec.parts(&operations.services.providers)?;
         let busy = || {
             let hint = format!("Follow it with `benchmark --show {id}`, or stop it.");
             Failure::new(Code::Busy, format!("{} is running.", spec.results.display()), hint)
@@ -60,7 +60,7 @@ impl Pass {
                 Listed(operations.clone(), id.clone())
             }
         };
-        let _held = operations.engine.hold(&id).ok_or_else(busy)?;
+        let _held = operations.runtime.engine.hold(&id).ok_or_else(busy)?;
         let results = Results::open(&spec.results, parts)?;
         let pending = |task: &Task| task.seeds.iter().map(|&seed| Trial::pending(&task.name, seed)).collect();
         let (trials, audits) = (spec.tasks.iter().map(pending).collect(), Vec::new());
@@ -87,15 +87,15 @@ impl Pass {
         let trial = &mut self.trials[task][seed];
         let name = trial.slot();
         let Some(Slot { run_id, end: Some(end) }) = self.results.slot(&name) else { return };
-        let folders = Folders { data: self.results.data_directory(&name), ..self.operations.engine.folders.clone() };
+        let folders = Folders { data: self.results.data_directory(&name), ..self.operations.services.folders.clone() };
         let mut audit = Audit::default();
         let mut read = || {
             folders.data.join(DATABASE_FILE).metadata().storage("find the trial's log")?;
             let store = Store::open(&folders)?;
-            let history = History::read(&store, run_id)
+            let course = Course::read(&store, run_id)
                 .inspect_err(|_| audit.add(Rule::SharedAcrossRuns, other_studies(&store, run_id).map(|it| (1, it))))?;
-            trial.end(&history)?;
-            audit = Audit::of(&folders, &store, &history, end);
+            trial.end(&course)?;
+            audit = Audit::of(&folders, &store, &course, end);
             Ok::<_, Failure>(())
         };
         // Deleting a miss must not earn another try.
@@ -149,14 +149,14 @@ impl Pass {
         variables: &Variables,
     ) -> Result<Option<Failure>> {
         let (operations, data) = (self.operations.clone(), self.results.data_directory(name));
-        self.results.require_unchanged(CONFIG_PART, &self.spec.config_sha256(&operations.engine.providers)?)?;
+        self.results.require_unchanged(CONFIG_PART, &self.spec.config_sha256(&operations.services.providers)?)?;
         self.results.require_unchanged(&task.part(), &block_in_place(|| task.sha256())?)?;
         let begun = self.results.slot(name).filter(|_| data.exists()).map(|slot| slot.run_id.clone());
         if begun.is_none() && data.symlink_metadata().is_ok() {
             block_in_place(|| std::fs::remove_dir_all(&data)).storage("empty a trial's data directory")?;
         }
         let opened = async {
-            let bench = Bench::open(&operations.engine, &data, &self.spec, task, variables).await?;
+            let bench = Bench::open(&operations.services, &data, &self.spec, task, variables).await?;
             let run_id = match begun {
                 Some(run_id) => run_id,
                 None => bench.start(task, task.contract_for(task.seeds[seed])).await?,
@@ -170,12 +170,12 @@ impl Pass {
         let recorded = self.results.record(name, Some(Slot { run_id: run_id.clone(), end: None }));
         let is_wanted = || recorded.is_ok() && operations.note_benchmark(&self.id, name);
         let ended = bench.see_through(&run_id, is_wanted).await;
-        let Some(history) = recorded.and(ended)? else { return Ok(None) };
+        let Some(course) = recorded.and(ended)? else { return Ok(None) };
         operations.adopt(&bench, &run_id).await?;
-        if !history.is_a_measurement() {
-            return self.results.record(name, None).map(|()| history.failure());
+        if !course.is_a_measurement() {
+            return self.results.record(name, None).map(|()| course.failure());
         }
-        self.results.record(name, Some(Slot { run_id, end: Some(history.mark) })).map(|()| None)
+        self.results.record(name, Some(Slot { run_id, end: Some(course.mark) })).map(|()| None)
     }
 
     fn report(&self) -> Benchmark {
@@ -185,7 +185,7 @@ impl Pass {
             (!own.is_empty()).then(|| Tally::of(&difficulty.to_string(), &own))
         };
         let is_done = |(task, trials): (&Task, &[Trial])| {
-            let is_excused = |trial: &Trial| task.optional && trial.outcome == Outcome::NotRun;
+            let is_excused = |trial: &Trial| task.optional && trial.outcome == TrialOutcome::NotRun;
             !self.request.selects(&task.name) || trials.iter().all(|trial| trial.has_ended() || is_excused(trial))
         };
         let overall = Tally::of("all", &tasks().map(|(_, trials)| trials).collect::<Vec<_>>());

@@ -5,14 +5,14 @@ use study::{Criterion, Failure, Metric, Pricing, Result, Status};
 use utoipa::ToSchema;
 
 use super::BenchmarkRequest;
-use super::history::History;
+use super::course::Course;
 use super::integrity::{Audit, Rule};
 use super::spec::{Difficulty, Task};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = TrialOutcome)]
-pub enum Outcome {
+pub enum TrialOutcome {
     /// A trusted evaluator found every criterion met.
     Success,
     Miss,
@@ -44,7 +44,7 @@ pub struct Spending {
 pub struct Trial {
     pub task: String,
     pub seed: u32,
-    pub outcome: Outcome,
+    pub outcome: TrialOutcome,
     /// Once it has ended. The run is among the archived ones.
     pub run_id: Option<String>,
     pub conclusive: bool,
@@ -134,7 +134,7 @@ impl Trial {
         Self {
             task: task.to_owned(),
             seed,
-            outcome: Outcome::Pending,
+            outcome: TrialOutcome::Pending,
             run_id: None,
             conclusive: false,
             by_model: false,
@@ -145,21 +145,21 @@ impl Trial {
     }
 
     pub(super) fn not_run(&mut self, failure: Failure) {
-        (self.outcome, self.failure) = (Outcome::NotRun, Some(failure));
+        (self.outcome, self.failure) = (TrialOutcome::NotRun, Some(failure));
     }
 
     /// All of it comes from the log, so nothing can be counted twice.
-    pub(super) fn end(&mut self, history: &History) -> Result<()> {
-        let study = &history.study;
-        let run = study.run().ok_or_else(|| Failure::internal("A trial's log is that of a plan."))?;
-        let state = study.run_state(run, history.mark.events);
+    pub(super) fn end(&mut self, course: &Course) -> Result<()> {
+        let history = &course.history;
+        let run = history.run().ok_or_else(|| Failure::internal("A trial's log is that of a plan."))?;
+        let state = history.run_state(run, course.mark.events);
         let budget = &state.standing.budget;
-        let chosen = study.chosen.as_ref().and_then(|id| study.candidates.get(id));
-        self.outcome = if study.status == Status::Success { Outcome::Success } else { Outcome::Miss };
+        let chosen = history.chosen.as_ref().and_then(|id| history.candidates.get(id));
+        self.outcome = if history.status == Status::Success { TrialOutcome::Success } else { TrialOutcome::Miss };
         self.by_model = chosen.is_some_and(|chosen| chosen.proposal.origin.is_model());
         self.spending = Spending {
-            seconds: history.seconds,
-            model_calls: study.spent.minus(history.lost).model_calls,
+            seconds: course.seconds,
+            model_calls: history.spent.minus(course.lost).model_calls,
             tokens: budget["tokens"].known as u64,
             tokens_unavailable: budget["tokens"].unavailable,
             cost_usd: budget["cost_usd"].known,
@@ -167,7 +167,7 @@ impl Trial {
             cost_assumed: budget["cost_usd"].pricing == Some(Pricing::Assumed),
         };
         self.metrics = state.metrics.into_iter().filter(|metric| metric.met.is_some()).collect();
-        (self.run_id, self.conclusive, self.failure) = (Some(state.run_id), state.conclusive, history.failure());
+        (self.run_id, self.conclusive, self.failure) = (Some(state.run_id), state.conclusive, course.failure());
         Ok(())
     }
 
@@ -176,7 +176,7 @@ impl Trial {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.outcome, Outcome::Success | Outcome::Miss)
+        matches!(self.outcome, TrialOutcome::Success | TrialOutcome::Miss)
     }
 }
 
@@ -184,10 +184,10 @@ impl Tally {
     /// `tasks` has each task's trials.
     pub(super) fn of(name: &str, tasks: &[&[Trial]]) -> Self {
         let ended = || tasks.iter().copied().flatten().filter(|trial| trial.has_ended());
-        let successes = || ended().filter(|trial| trial.outcome == Outcome::Success);
+        let successes = || ended().filter(|trial| trial.outcome == TrialOutcome::Success);
         let share = |trials: &&[Trial]| {
             let ended = trials.iter().filter(|trial| trial.has_ended()).count();
-            let successes = trials.iter().filter(|trial| trial.outcome == Outcome::Success).count();
+            let successes = trials.iter().filter(|trial| trial.outcome == TrialOutcome::Success).count();
             (ended > 0).then(|| successes as f64 / ended as f64)
         };
         let shares: Vec<_> = tasks.iter().filter_map(share).collect();

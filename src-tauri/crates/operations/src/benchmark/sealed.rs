@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use store::Blobs;
-use study::{Failure, Result, Study};
+use study::{Failure, History, Result};
 
 /// Matches count as a leak once chance would give them less than once in ten to this power.
 const LEAST_SURPRISE: f64 = 5.0;
@@ -49,12 +49,12 @@ fn significant_digits(piece: &str) -> usize {
 
 impl SealedRows {
     /// `None` for a kind of study that seals no rows.
-    pub fn of(study: &Study, blobs: &Blobs) -> Result<Option<Self>> {
+    pub fn of(history: &History, blobs: &Blobs) -> Result<Option<Self>> {
         let read = |name: &str| {
-            let artifact = study.artifacts.values().find(|it| it.kind == "table" && it.name == name);
+            let artifact = history.artifacts.values().find(|it| it.kind == "table" && it.name == name);
             artifact.map(|it| blobs.read_text(&it.blob())).transpose()
         };
-        let holdout = study.run().and_then(|run| run.contract.holdout.as_ref());
+        let holdout = history.run().and_then(|run| run.contract.holdout.as_ref());
         let (training, hidden, targets) = match holdout {
             Some(it) => {
                 (format!("{}.training.csv", it.input), vec![format!("{}.clean.csv", it.input)], it.target.names())

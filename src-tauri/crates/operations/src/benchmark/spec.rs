@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use engine::{Engine, Execution};
+use engine::{Execution, Services};
 use gate::Privacy;
 use indexmap::IndexMap;
 use plugins::Use;
@@ -143,7 +143,7 @@ pub(super) fn sha256_of(value: &Value) -> String {
 }
 
 impl Spec {
-    pub fn read(engine: &Engine, request: &BenchmarkRequest) -> Result<Self> {
+    pub fn read(services: &Services, request: &BenchmarkRequest) -> Result<Self> {
         let path = absolute(&request.spec)?;
         let written: WrittenSpec = read(path)?;
         let config_path = match &request.config {
@@ -152,7 +152,7 @@ impl Spec {
         };
         let mut config: Config = config_path.as_deref().map(read).transpose()?.unwrap_or_default();
         let (WrittenExecution { executor, parallel_jobs, silence_timeout_seconds }, own) =
-            (std::mem::take(&mut config.execution), engine.settings.read::<Execution>()?);
+            (std::mem::take(&mut config.execution), services.settings.read::<Execution>()?);
         let executor = executor.unwrap_or(own.executor);
         let execution = Execution { executor, parallel_jobs, silence_timeout_seconds, ..own };
         execution.check()?;
@@ -160,11 +160,11 @@ impl Spec {
             (config.provider, config.model, config.routes) = (request.provider.clone(), None, Routes::new());
         }
         config.model = request.model.clone().or(config.model);
-        let routes = config.routes(&engine.providers)?;
+        let routes = config.routes(&services.providers)?;
 
         let task = |task: WrittenTask| {
             let name = task.name.clone();
-            Task::read(engine, path, task, &written.seeds, &config)
+            Task::read(services, path, task, &written.seeds, &config)
                 .map_err(|failure| Failure { message: format!("The task {name}: {}", failure.message), ..failure })
         };
         let tasks = written.tasks.into_iter().map(task).collect::<Result<Vec<_>>>()?;
@@ -177,7 +177,7 @@ impl Spec {
                 beside(path, "results").join(parts.join("-").replace(|it| !is_plain(it), "-"))
             }
         };
-        let privacy = engine.providers.gate().privacy()?.and(config.privacy);
+        let privacy = services.providers.gate().privacy()?.and(config.privacy);
         let spec = Self { name: written.name, tasks, routes, privacy, execution, results: real(&results) };
         spec.check(&request.only).map(|()| spec)
     }
@@ -286,7 +286,7 @@ impl Config {
 }
 
 impl Task {
-    fn read(engine: &Engine, spec: &Path, written: WrittenTask, seeds: &[u32], config: &Config) -> Result<Self> {
+    fn read(services: &Services, spec: &Path, written: WrittenTask, seeds: &[u32], config: &Config) -> Result<Self> {
         let WrittenTask { name, difficulty, optional, mut needs, .. } = written;
         if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_plain) {
             let hint = format!("Use up to {LONGEST_NAME} letters, digits, - and _.");
@@ -299,7 +299,7 @@ impl Task {
         let path = beside(spec, written.contract);
         let mut fields = read(&path)?;
         config.lay_under(&mut fields);
-        let contract = engine.plugins.read_contract(Value::Object(fields), Use::Run)?;
+        let contract = services.plugins.read_contract(Value::Object(fields), Use::Run)?;
         needs.iter_mut().for_each(|need| need.path = beside(spec, &need.path));
         Ok(Self { name, difficulty, seeds, optional, contract, folder: beside(&path, ""), needs })
     }

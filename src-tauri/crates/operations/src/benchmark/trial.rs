@@ -4,20 +4,21 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use engine::{Control, Engine, Given};
+use engine::{Control, Given, Services};
 use host::{Folders, Variables};
+use runtime::Runtime;
 use store::DATABASE_FILE;
 use study::{Action, Code, Contract, Failure, Kind, Result, Status};
 use tokio::task::block_in_place;
 
-use super::history::{History, is_the_models_fault};
+use super::course::{Course, is_the_models_fault};
 use super::results::lock;
 use super::spec::{Spec, Task};
 use crate::config::SETTINGS_FILE;
 use crate::{LOOK_AGAIN, Operations};
 
 pub(super) struct Bench {
-    pub engine: Arc<Engine>,
+    runtime: Arc<Runtime>,
     variables: Variables,
     /// The lock by which a runtime owns a data directory.
     _lock: File,
@@ -26,12 +27,12 @@ pub(super) struct Bench {
 impl Drop for Bench {
     /// Result folders are passed on, and the variables for jobs may hold a licence or a token.
     fn drop(&mut self) {
-        drop(std::fs::remove_file(self.engine.folders.data.join(SETTINGS_FILE)));
+        drop(std::fs::remove_file(self.runtime.services.folders.data.join(SETTINGS_FILE)));
     }
 }
 
 impl Bench {
-    pub async fn open(owner: &Engine, data: &Path, spec: &Spec, task: &Task, variables: &Variables) -> Result<Self> {
+    pub async fn open(owner: &Services, data: &Path, spec: &Spec, task: &Task, variables: &Variables) -> Result<Self> {
         task.check_needs()?;
         if task.contract.needs_python() && spec.execution.python_environment.is_none() {
             // Built from here, where the user's proxy and certificates are set. The cache is shared.
@@ -41,55 +42,58 @@ impl Bench {
         host::create_private_folder(data)?;
         let _lock = lock(data, "runtime.lock")?;
         Given::keep_from_now_on(&folders)?;
-        let mut engine = Engine::open(&folders).await?;
-        engine.settings.update(|execution| Ok(std::mem::replace(execution, spec.execution.clone())))?;
-        // Its requests go into the owner's ledger, so they count towards Usage and caps however the trial ends.
-        let own = Arc::get_mut(&mut engine).ok_or_else(|| Failure::internal("A new engine is shared."))?;
-        own.providers = owner.providers.clone().with_routes(spec.routes.clone()).narrowed(spec.privacy);
-        own.ledger = owner.ledger.clone();
+        let services = Services {
+            providers: owner.providers.clone().with_routes(spec.routes.clone()).narrowed(spec.privacy),
+            // Its requests count towards the owner's usage and caps, however the trial ends.
+            ledger: owner.ledger.clone(),
+            ..Services::open(&folders)?
+        };
+        services.settings.update(|execution| Ok(std::mem::replace(execution, spec.execution.clone())))?;
+        let runtime = Runtime::open(services).await?;
         for pin in &task.contract.plugins {
-            block_in_place(|| engine.install_plugin(&owner.plugins.package(&pin.sha256)?))?;
-            engine.enable_plugin(&pin.name, true, variables).await?;
+            block_in_place(|| runtime.install_plugin(&owner.plugins.package(&pin.sha256)?))?;
+            runtime.enable_plugin(&pin.name, true, variables).await?;
         }
-        Ok(Self { engine, variables: variables.clone(), _lock })
+        Ok(Self { runtime, variables: variables.clone(), _lock })
     }
 
     pub async fn start(&self, task: &Task, contract: Contract) -> Result<String> {
-        self.engine.start_run(contract, &task.folder, false, Some(self.variables.clone())).await
+        self.runtime.start_run(contract, &task.folder, false, Some(self.variables.clone())).await
     }
 
     async fn tell(&self, id: &str, control: Control) -> Result<()> {
-        self.engine.control(id, control, Some(self.variables.clone())).await
+        self.runtime.engine.control(id, control, Some(self.variables.clone())).await
     }
 
     /// Waits until nothing is at work, and sends `control` once `is_due`.
-    async fn rest(&self, id: &str, control: Control, is_due: impl Fn() -> bool) -> Result<History> {
+    async fn rest(&self, id: &str, control: Control, is_due: impl Fn() -> bool) -> Result<Course> {
         let mut was_sent = false;
-        while self.engine.is_busy() {
+        while self.runtime.engine.is_busy() {
             was_sent = was_sent || (is_due() && self.tell(id, control.clone()).await.is_ok());
             tokio::time::sleep(LOOK_AGAIN).await;
         }
-        block_in_place(|| History::read(&self.engine.store, id))
+        block_in_place(|| Course::read(&self.runtime.services.store, id))
     }
 
     /// Takes the study to its end, unless it is no longer wanted (`None`) or something is in its way.
-    pub async fn see_through(&self, id: &str, is_wanted: impl Fn() -> bool) -> Result<Option<History>> {
+    pub async fn see_through(&self, id: &str, is_wanted: impl Fn() -> bool) -> Result<Option<Course>> {
         // What stopped it on an earlier day is tried once more.
-        let mut may_retry = !self.engine.is_busy();
+        let mut may_retry = !self.runtime.engine.is_busy();
         loop {
-            let history = self.rest(id, Control::Pause, || !is_wanted()).await?;
-            let study = &history.study;
-            if study.status.is_terminal() || !is_wanted() {
-                return Ok(study.status.is_terminal().then_some(history));
+            let course = self.rest(id, Control::Pause, || !is_wanted()).await?;
+            let history = &course.history;
+            if history.status.is_terminal() || !is_wanted() {
+                return Ok(history.status.is_terminal().then_some(course));
             }
             // With its budget spent, or a model that gives nothing usable, a trial is judged by its best so far.
-            let conclude = if study.obstacle_to(Action::Finish).is_none() { Control::Finish } else { Control::Cancel };
-            let owed = history.lost.minus(history.added());
-            let is_owed = (owed.model_calls > 0 || owed.wall_seconds > 0.001) && study.closing.is_none();
-            let control = match (study.status, &study.failure) {
+            let conclude =
+                if history.obstacle_to(Action::Finish).is_none() { Control::Finish } else { Control::Cancel };
+            let owed = course.lost.minus(course.added());
+            let is_owed = (owed.model_calls > 0 || owed.wall_seconds > 0.001) && history.closing.is_none();
+            let control = match (history.status, &history.failure) {
                 (Status::Paused, Some(failure)) if is_the_models_fault(failure.code) => conclude,
                 (Status::BudgetExhausted, Some(_)) if !is_owed => conclude,
-                (Status::BudgetExhausted, _) if may_retry || !history.is_unanswered => Control::Resume,
+                (Status::BudgetExhausted, _) if may_retry || !course.is_unanswered => Control::Resume,
                 (Status::BudgetExhausted, _) => {
                     let message = "The provider sent nothing in the whole of the trial's time.";
                     return Err(Failure::new(Code::ProviderTimeout, message, "Check that its server is at work."));
@@ -114,16 +118,16 @@ impl Bench {
         (contract.budget.jobs, contract.budget.model_calls) = (0, 0);
         let id = self.start(task, contract).await?;
         // The sweep makes this folder first, and is left to the trials.
-        let is_validated = || self.engine.folders.data.join("solver-points").exists();
-        let history = self.rest(&id, Control::Cancel, is_validated).await?;
-        match (task.contract.kind()?, &history.study.preparation) {
+        let is_validated = || self.runtime.services.folders.data.join("solver-points").exists();
+        let course = self.rest(&id, Control::Cancel, is_validated).await?;
+        match (task.contract.kind()?, &course.history.preparation) {
             (Kind::Surrogate | Kind::Objective, _) if is_validated() => {
                 Ok("The solver runs, and its adapter is valid.".to_owned())
             }
             (_, Some(preparation)) => Ok(preparation.rows.map_or("Its data can be read.".to_owned(), |rows| {
                 format!("Its data can be read, and {} rows are sealed for the test.", rows.test)
             })),
-            _ => Err(history.failure().unwrap_or_else(|| Failure::internal("A study ended with no reason."))),
+            _ => Err(course.failure().unwrap_or_else(|| Failure::internal("A study ended with no reason."))),
         }
     }
 }
@@ -131,7 +135,8 @@ impl Bench {
 impl Operations {
     /// Copies an ended trial here as an archived run, so that it can be opened.
     pub(super) async fn adopt(&self, bench: &Bench, id: &str) -> Result<()> {
-        let (ours, theirs, _turn) = (&self.engine.store, &bench.engine.store, self.turn.lock().await);
+        let (ours, theirs, _turn) =
+            (&self.runtime.services.store, &bench.runtime.services.store, self.turn.lock().await);
         if ours.counts(id).is_ok() {
             return Ok(());
         }

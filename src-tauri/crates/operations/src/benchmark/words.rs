@@ -1,9 +1,9 @@
 //! A benchmark's report in words: for a terminal, and as Markdown.
 
-use engine::markdown_text;
+use host::markdown_text;
 use study::rounded;
 
-use super::report::{Benchmark, Outcome, Spending, Tally, Trial};
+use super::report::{Benchmark, Spending, Tally, Trial, TrialOutcome};
 
 fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
@@ -73,17 +73,17 @@ impl Trial {
     /// How it ended, with its scores or the reason why it has none.
     pub fn in_words(&self) -> String {
         let outcome = match self.outcome {
-            Outcome::Success if self.conclusive => "success",
-            Outcome::Success => "success, not conclusive",
-            Outcome::Miss => "miss",
-            Outcome::NotRun => "not run",
-            Outcome::Pending => "pending",
+            TrialOutcome::Success if self.conclusive => "success",
+            TrialOutcome::Success => "success, not conclusive",
+            TrialOutcome::Miss => "miss",
+            TrialOutcome::NotRun => "not run",
+            TrialOutcome::Pending => "pending",
         };
         let scores: Vec<_> =
             self.metrics.iter().map(|it| format!("{} {}", it.score.name, rounded(it.score.value))).collect();
         match &self.failure {
             _ if !scores.is_empty() => format!("{outcome} ({})", scores.join(", ")),
-            Some(failure) if self.outcome == Outcome::NotRun => format!("{outcome}. {failure} {}", failure.hint),
+            Some(failure) if self.outcome == TrialOutcome::NotRun => format!("{outcome}. {failure} {}", failure.hint),
             Some(failure) => format!("{outcome}. {failure}"),
             None => outcome.to_owned(),
         }

@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use plugins::Package;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use study::{Artifact, Blob, Code, Failure, Result, RunSetup, RunState, StorageContext, Study};
+use study::{Artifact, Blob, Code, Failure, History, Result, RunSetup, RunState, StorageContext};
 use utoipa::ToSchema;
 
 use super::paths::PersonalPaths;
 use super::without_data::WithoutData;
-use super::{NOTEBOOK_FILE, RECIPE_FILE, Record, SOFTWARE_FILE, STUDY_FILE, notebook, recipe};
+use super::{CrateRecord, NOTEBOOK_FILE, RECIPE_FILE, SOFTWARE_FILE, STUDY_FILE, notebook, recipe};
 use crate::Operations;
 
 /// A larger file is copied as it is.
@@ -29,7 +29,7 @@ pub(super) enum Content {
 
 /// All of a crate but its events and metadata, which are written last.
 pub(super) struct Draft {
-    pub record: Record,
+    pub record: CrateRecord,
     pub files: IndexMap<String, Content>,
     pub personal: PersonalPaths,
     pub without_data: Option<WithoutData>,
@@ -69,7 +69,7 @@ impl Operations {
         for (path, content) in files {
             let found = match content {
                 Content::Stored(blob) => {
-                    File::open(self.engine.store.blobs.path(&blob)).and_then(|it| personal.are_in(it))
+                    File::open(self.services.store.blobs.path(&blob)).and_then(|it| personal.are_in(it))
                 }
                 Content::Text(text) => personal.are_in(text.as_bytes()),
             };
@@ -84,25 +84,31 @@ impl Operations {
         Ok(match artifact.kind.as_str() {
             "contract" | "environment" | "adapter" => true,
             "script" => winning_scripts.contains(&artifact.id),
-            "plugin" => Package::stored(self.engine.store.blobs.read(&artifact.blob())?)?.manifest.solver.is_none(),
+            "plugin" => Package::stored(self.services.store.blobs.read(&artifact.blob())?)?.manifest.solver.is_none(),
             _ => false,
         })
     }
 
-    fn record(&self, study: &Study, run: &RunSetup, personal: &PersonalPaths, with_inputs: bool) -> Result<Record> {
+    fn record(
+        &self,
+        history: &History,
+        run: &RunSetup,
+        personal: &PersonalPaths,
+        with_inputs: bool,
+    ) -> Result<CrateRecord> {
         let (state, path) =
-            (study.run_state(run, self.engine.store.counts(&study.id)?.all), recipe::winning_path(study));
+            (history.run_state(run, self.services.store.counts(&history.id)?.all), recipe::winning_path(history));
         let scripts: Vec<_> = path.iter().filter_map(|step| step.proposal.script.clone()).collect();
         let mut included = Vec::new();
-        for artifact in study.artifacts.values() {
+        for artifact in history.artifacts.values() {
             included.extend((with_inputs || self.is_free_of_data(artifact, &scripts)?).then_some(artifact));
         }
-        Ok(Record {
+        Ok(CrateRecord {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             // Metrics are compared by their names, which can come from the data.
             run: RunState { metrics: state.metrics.clone(), ..personal.remove_from_all(&state)? },
             inputs: run.inputs.iter().map(|(name, it)| (name.clone(), it.attachment.profile.sha256.clone())).collect(),
-            artifacts: study.artifacts.clone(),
+            artifacts: history.artifacts.clone(),
             paths: place(&included, run, with_inputs),
             scripts,
             without_data: !with_inputs,
@@ -111,23 +117,23 @@ impl Operations {
     }
 
     pub(super) fn draft(&self, id: &str, with_inputs: bool) -> Result<Draft> {
-        let (blobs, log) = (&self.engine.store.blobs, self.engine.store.open_log(id)?);
-        let study = log.study();
-        let Some(run) = study.run().filter(|_| study.status.is_terminal()) else {
+        let (blobs, log) = (&self.services.store.blobs, self.services.store.open_log(id)?);
+        let history = log.history();
+        let Some(run) = history.run().filter(|_| history.status.is_terminal()) else {
             let hint = "Wait for its end, or end it with `finish` or `cancel`.";
-            return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", study.status), hint));
+            return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", history.status), hint));
         };
-        let personal = PersonalPaths::of(run, &self.engine.folders);
-        let without_data = (!with_inputs).then(|| WithoutData::of(study, run));
+        let personal = PersonalPaths::of(run, &self.services.folders);
+        let without_data = (!with_inputs).then(|| WithoutData::of(history, run));
         let bare =
-            without_data.as_ref().map(|it| self.engine.store.fold_edited(id, |fact| it.fact(fact))).transpose()?;
-        let record = self.record(bare.as_ref().unwrap_or(study), run, &personal, with_inputs)?;
+            without_data.as_ref().map(|it| self.services.store.fold_edited(id, |fact| it.fact(fact))).transpose()?;
+        let record = self.record(bare.as_ref().unwrap_or(history), run, &personal, with_inputs)?;
         // Two inputs that are the same file are one artifact, and each needs its own path.
         let inputs = run.inputs.iter().filter(|_| with_inputs);
         let inputs = inputs.filter_map(|(name, it)| Some((recipe::input_path(name, run), it.artifact.as_ref()?)));
         let mut files = IndexMap::new();
         for (path, id) in record.paths.iter().map(|(id, path)| (path.clone(), id)).chain(inputs) {
-            let Some(artifact) = study.artifacts.get(id) else { continue };
+            let Some(artifact) = history.artifacts.get(id) else { continue };
             let is_account = ACCOUNTS.contains(&artifact.kind.as_str()) && artifact.size <= LARGEST_TEXT;
             let content = match is_account.then(|| blobs.read(&artifact.blob())).transpose()?.map(String::from_utf8) {
                 Some(Ok(text)) => Content::Text(personal.remove(&text)),
@@ -136,19 +142,19 @@ impl Operations {
             };
             files.insert(path, content);
         }
-        if let Some(bare) = bare.filter(|_| study.artifacts.values().any(|artifact| artifact.kind == "report")) {
-            let report = engine::report_of_log(&bare)?;
+        if let Some(bare) = bare.filter(|_| history.artifacts.values().any(|artifact| artifact.kind == "report")) {
+            let report = report::files(&bare, None, &[])?;
             files.extend(report.map(|(name, text)| (name.to_owned(), Content::Text(personal.remove(&text)))));
         }
 
-        let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
+        let lock = history.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
         let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?.unwrap_or_default();
-        if let Some(mut contract) = recipe::of(study, run, &record.paths, &lock) {
+        if let Some(mut contract) = recipe::of(history, run, &record.paths, &lock) {
             contract.objective = personal.remove(&contract.objective);
             files.insert(RECIPE_FILE.to_owned(), Content::Text(contract.to_yaml()?));
             // A notebook takes the clean tables and the built-in steps' outputs from the crate.
             if with_inputs {
-                let notebook = notebook::of(study, run, &record, blobs)?;
+                let notebook = notebook::of(history, run, &record, blobs)?;
                 files.insert(NOTEBOOK_FILE.to_owned(), Content::Text(format!("{notebook:#}\n")));
             }
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use study::{Blob, Status};
 
 use super::paths::file_name;
-use super::{Contents, METADATA_FILE, RECIPE_FILE, Record, SOFTWARE_FILE};
+use super::{Contents, CrateRecord, METADATA_FILE, RECIPE_FILE, SOFTWARE_FILE};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -21,7 +21,7 @@ pub(super) fn seal(metadata: &Blob) -> String {
     format!("{}  {METADATA_FILE}\n", metadata.sha256)
 }
 
-pub(super) fn describe(record: &Record, contents: &Contents) -> Value {
+pub(super) fn describe(record: &CrateRecord, contents: &Contents) -> Value {
     let run = &record.run;
     let links =
         |ids: &[String]| ids.iter().filter_map(|id| record.paths.get(id)).map(|path| link(path)).collect::<Value>();

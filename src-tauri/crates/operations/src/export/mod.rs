@@ -30,7 +30,7 @@ const NOTEBOOK_FILE: &str = "notebook.ipynb";
 
 /// `study.json`.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct CrateRecord {
     /// Of Scientific Agent.
     version: String,
     run: RunState,
@@ -48,7 +48,7 @@ struct Record {
     without_data: bool,
 }
 
-impl Record {
+impl CrateRecord {
     /// A job can leave a file of any name, but only the runtime makes one of these types.
     fn path_of(&self, kind: &str, name: &str) -> Option<&str> {
         let artifact = self.artifacts.values().rev().find(|it| it.kind == kind && it.name == name)?;

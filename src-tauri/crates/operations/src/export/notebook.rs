@@ -4,9 +4,9 @@ use host::archives::Archive;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use store::Blobs;
-use study::{Kind, Result, RunSetup, Study};
+use study::{History, Kind, Result, RunSetup};
 
-use super::{Record, recipe};
+use super::{CrateRecord, recipe};
 
 const INTRODUCTION: &str = include_str!("../../templates/introduction.md");
 const WORKSPACE: &str = include_str!("../../templates/workspace.py");
@@ -23,9 +23,9 @@ fn code(source: &str) -> Value {
 }
 
 /// For each folder or ZIP, by its path in the crate, the folder within it that a job gets.
-fn roots(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) -> Value {
+fn roots(history: &History, run: &RunSetup, record: &CrateRecord, blobs: &Blobs) -> Value {
     let root = |id: &String| {
-        let mut archive = Archive::open(&blobs.path(&study.artifacts.get(id)?.blob())).ok()?;
+        let mut archive = Archive::open(&blobs.path(&history.artifacts.get(id)?.blob())).ok()?;
         archive.drop_clutter();
         let root = archive.hazards().is_empty().then(|| archive.root().unwrap_or_default().to_owned())?;
         Some((record.paths.get(id)?.clone(), root))
@@ -35,14 +35,14 @@ fn roots(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) -> Value
 }
 
 /// Names enter the code as JSON, which Python reads as literals.
-pub(super) fn of(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) -> Result<Value> {
+pub(super) fn of(history: &History, run: &RunSetup, record: &CrateRecord, blobs: &Blobs) -> Result<Value> {
     let path = |id: &String| record.paths.get(id).map_or("", String::as_str);
-    let given = study.preparation.iter().flat_map(|preparation| &preparation.job_inputs);
+    let given = history.preparation.iter().flat_map(|preparation| &preparation.job_inputs);
     let given: IndexMap<_, _> = given.map(|it| (&it.name, it.artifact.as_ref().map_or("", path))).collect();
-    let lay_out = format!("lay_out({:#}, {:#})", json!(given), roots(study, run, record, blobs));
+    let lay_out = format!("lay_out({:#}, {:#})", json!(given), roots(history, run, record, blobs));
     let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&lay_out)];
-    for (number, step) in (1..).zip(recipe::winning_path(study)) {
-        if let Some(script) = step.proposal.script.as_ref().and_then(|id| study.artifacts.get(id)) {
+    for (number, step) in (1..).zip(recipe::winning_path(history)) {
+        if let Some(script) = step.proposal.script.as_ref().and_then(|id| history.artifacts.get(id)) {
             let script = blobs.read_text(&script.blob())?;
             let author = if step.proposal.origin.is_model() { "a model" } else { "the contract's author" };
             cells.extend([
@@ -51,7 +51,7 @@ pub(super) fn of(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) 
                 code(&format!("run(\"step-{number}.py\")")),
             ]);
         } else {
-            let outputs: IndexMap<_, _> = study.outputs_of(step).map(|it| (&it.name, path(&it.id))).collect();
+            let outputs: IndexMap<_, _> = history.outputs_of(step).map(|it| (&it.name, path(&it.id))).collect();
             let call = format!("{:#}", json!(step.proposal.step)).replace('\n', "\n    ");
             cells.extend([
                 markdown(&format!(
@@ -65,7 +65,7 @@ pub(super) fn of(study: &Study, run: &RunSetup, record: &Record, blobs: &Blobs) 
     let contract = &run.contract;
     let predicts = matches!(contract.kind(), Ok(Kind::Regression | Kind::Classification));
     let has_files =
-        study.preparation.iter().any(|it| it.detail["file_columns"].as_array().is_some_and(|it| !it.is_empty()));
+        history.preparation.iter().any(|it| it.detail["file_columns"].as_array().is_some_and(|it| !it.is_empty()));
     let test = match &contract.holdout {
         Some(holdout) if predicts && !has_files => {
             record.path_of("table", &format!("{}.test.csv", holdout.input)).zip(Some(json!(holdout.target.names())))

@@ -11,7 +11,7 @@ use study::{Code, Failure, Result, RunState, StorageContext};
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
-use super::{Contents, METADATA_FILE, RECIPE_FILE, Record, SEAL_FILE, STUDY_FILE, metadata};
+use super::{Contents, CrateRecord, METADATA_FILE, RECIPE_FILE, SEAL_FILE, STUDY_FILE, metadata};
 use crate::Operations;
 
 const READING: &str = "unpack the crate";
@@ -85,7 +85,7 @@ impl Unpacked {
         self.read(path, LARGEST_SHOWN).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub fn record(&self) -> Result<Record> {
+    pub fn record(&self) -> Result<CrateRecord> {
         let unreadable = |cause| invalid(format!("{STUDY_FILE} cannot be read: {cause}"));
         serde_json::from_slice(&self.read(STUDY_FILE, LARGEST_RECORD)?).map_err(unreadable)
     }
@@ -119,7 +119,7 @@ impl Unpacked {
 
 impl Operations {
     pub(super) fn unpack(&self, zip: impl Read) -> Result<Unpacked> {
-        let scratch = self.engine.store.blobs.scratch()?;
+        let scratch = self.services.store.blobs.scratch()?;
         let copy = scratch.path().join("crate.zip");
         let copied = File::create(&copy).and_then(|mut to| std::io::copy(&mut zip.take(LARGEST_CRATE + 1), &mut to));
         if copied.storage(READING)? > LARGEST_CRATE {

@@ -1,13 +1,13 @@
 //! The winning path as a written contract, which the ordinary engine runs for any kind of study.
 
 use indexmap::IndexMap;
-use study::{Candidate, Contract, Kind, Origin, RunSetup, SourceKind, Step, Study};
+use study::{Candidate, Contract, History, Kind, Origin, RunSetup, SourceKind, Step};
 
 /// All the steps of a written contract, or the one candidate that a search chose.
-pub(super) fn winning_path(study: &Study) -> Vec<&Candidate> {
+pub(super) fn winning_path(history: &History) -> Vec<&Candidate> {
     let is_on_it =
-        |it: &&Candidate| it.proposal.origin == Origin::Step || study.chosen.as_ref() == Some(&it.proposal.id);
-    study.candidates.values().filter(is_on_it).collect()
+        |it: &&Candidate| it.proposal.origin == Origin::Step || history.chosen.as_ref() == Some(&it.proposal.id);
+    history.candidates.values().filter(is_on_it).collect()
 }
 
 /// Under its own name, which says how it is read. A folder is stored as a ZIP.
@@ -38,8 +38,8 @@ fn pinned(package: &str, versions: &IndexMap<String, &str>) -> String {
 }
 
 /// `paths` says where the crate holds each artifact. None for a run with no verdict.
-pub(super) fn of(study: &Study, run: &RunSetup, paths: &IndexMap<String, String>, lock: &str) -> Option<Contract> {
-    let (_, preparation) = study.verdict.as_ref().zip(study.preparation.as_ref())?;
+pub(super) fn of(history: &History, run: &RunSetup, paths: &IndexMap<String, String>, lock: &str) -> Option<Contract> {
+    let (_, preparation) = history.verdict.as_ref().zip(history.preparation.as_ref())?;
     let step = |candidate: &Candidate| match &candidate.proposal.script {
         Some(script) => Some(Step { script: Some(paths.get(script)?.clone()), ..Step::default() }),
         None => candidate.proposal.step.clone(),
@@ -47,12 +47,12 @@ pub(super) fn of(study: &Study, run: &RunSetup, paths: &IndexMap<String, String>
     let versions = versions(lock);
     let mut contract = Contract {
         inputs: run.inputs.keys().map(|name| (name.clone(), input_path(name, run))).collect(),
-        steps: winning_path(study).into_iter().map(step).collect::<Option<_>>()?,
-        packages: study.approved_packages.iter().map(|package| pinned(package, &versions)).collect(),
+        steps: winning_path(history).into_iter().map(step).collect::<Option<_>>()?,
+        packages: history.approved_packages.iter().map(|package| pinned(package, &versions)).collect(),
         search: None,
         ..run.contract.clone()
     };
-    (contract.budget.wall_seconds, contract.budget.jobs) = (study.limit.wall_seconds, study.limit.jobs);
+    (contract.budget.wall_seconds, contract.budget.jobs) = (history.limit.wall_seconds, history.limit.jobs);
     let options = run.inputs.iter().map(|(name, input)| (name.clone(), input.attachment.options_as_profiled()));
     contract.tables.extend(options.filter(|(_, options)| *options != Default::default()));
     // What the runtime chose for this run is written down: the folds decide which rows train, and a pilot sizes a sweep.

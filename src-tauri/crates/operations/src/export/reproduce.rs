@@ -4,20 +4,21 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use engine::{Control, Engine, Execution};
+use engine::{Control, Engine, Execution, Services};
 use host::archives::MIB;
 use host::{Folders, Variables};
 use indexmap::IndexMap;
 use plugins::Package;
+use runtime::Runtime;
 use serde::{Deserialize, Serialize};
-use study::{Code, Contract, Failure, Kind, Metric, PluginPin, Result, Study, Tolerance};
+use study::{Code, Contract, Failure, History, Kind, Metric, PluginPin, Result, Tolerance};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
 use super::read::{Unpacked, invalid};
 use super::software::{OFFER, advise};
 use super::without_data::rename_scores;
-use super::{RECIPE_FILE, Record, recipe};
+use super::{CrateRecord, RECIPE_FILE, recipe};
 use crate::{LOOK_AGAIN, Operations, absolute};
 
 const LARGEST_COMPARED: u64 = 1024 * MIB;
@@ -66,7 +67,7 @@ pub struct Reproduction {
 /// A crate that has passed its checks, and is ready to run.
 pub struct CheckedCrate {
     unpacked: Unpacked,
-    record: Record,
+    record: CrateRecord,
     contract: Contract,
     plugins: Vec<Package>,
     /// To be installed beyond the base environment, for the steps and the plugins.
@@ -106,14 +107,14 @@ fn has_own_python(software: &Option<Execution>) -> bool {
 
 impl Operations {
     /// A crate without inputs lacks a published solver, which its user may have installed.
-    fn plugin_of(&self, pin: &PluginPin, unpacked: &Unpacked, record: &Record) -> Result<Package> {
+    fn plugin_of(&self, pin: &PluginPin, unpacked: &Unpacked, record: &CrateRecord) -> Result<Package> {
         let file = format!("{}.plugin.zip", pin.name);
         if let Some(path) = record.path_of("plugin", &file) {
             return Package::from_zip(&unpacked.read(path, Package::LARGEST_PACKED)?);
         }
-        let mut installed = self.engine.plugins.versions()?.into_iter();
+        let mut installed = self.services.plugins.versions()?.into_iter();
         if installed.any(|it| it.sha256 == pin.sha256 && it.manifest.solver.is_some()) {
-            return self.engine.plugins.package(&pin.sha256);
+            return self.services.plugins.package(&pin.sha256);
         }
         Err(Failure::new(
             Code::CrateInvalid,
@@ -181,26 +182,27 @@ impl Operations {
         variables: Variables,
         is_wanted: impl Fn() -> bool,
     ) -> Result<Reproduction> {
-        let own = &self.engine.folders;
+        let own = &self.services.folders;
         if !checked.plugins.is_empty() || (checked.contract.needs_python() && !has_own_python(&checked.software)) {
             // Built from here, where the user's proxy and certificates are set. The cache is shared.
             jobs::Environments::new(own).prepare(&checked.packages, &variables, |_| {}).await?;
         }
         let folders = Folders { data: checked.unpacked.scratch.path().join("data"), cache: own.cache.clone() };
         host::create_private_folder(&folders.data)?;
-        let engine = Engine::open(&folders).await?;
+        let runtime = Runtime::open(Services::open(&folders)?).await?;
+        let services = &runtime.services;
         if let Some(software) = &checked.software {
-            engine.settings.update(|execution| Ok(std::mem::replace(execution, software.clone())))?;
+            services.settings.update(|execution| Ok(std::mem::replace(execution, software.clone())))?;
         }
         for package in &checked.plugins {
-            block_in_place(|| engine.install_plugin(package))?;
-            engine.enable_plugin(&package.manifest.name, true, &variables).await?;
+            block_in_place(|| runtime.install_plugin(package))?;
+            runtime.enable_plugin(&package.manifest.name, true, &variables).await?;
         }
-        let id = engine.start_run(checked.contract.clone(), &checked.unpacked.root(), false, Some(variables)).await?;
-        let same_inputs = block_in_place(|| checked.check_inputs(engine.store.open_log(&id)?.study()));
-        run_while(&engine, &id, || same_inputs.is_ok() && is_wanted()).await;
+        let id = runtime.start_run(checked.contract.clone(), &checked.unpacked.root(), false, Some(variables)).await?;
+        let same_inputs = block_in_place(|| checked.check_inputs(services.store.open_log(&id)?.history()));
+        run_while(&runtime.engine, &id, || same_inputs.is_ok() && is_wanted()).await;
         same_inputs?;
-        block_in_place(|| checked.compare(&engine, engine.store.open_log(&id)?.study()))
+        block_in_place(|| checked.compare(services, services.store.open_log(&id)?.history()))
     }
 }
 
@@ -215,9 +217,9 @@ async fn run_while(engine: &Arc<Engine>, id: &str, is_wanted: impl Fn() -> bool)
 }
 
 impl CheckedCrate {
-    fn check_inputs(&self, study: &Study) -> Result<()> {
+    fn check_inputs(&self, history: &History) -> Result<()> {
         // What the crate itself holds has been checked.
-        let inputs = study.run().into_iter().flat_map(|run| &run.inputs);
+        let inputs = history.run().into_iter().flat_map(|run| &run.inputs);
         for (name, input) in inputs.filter(|(name, _)| Path::new(&self.contract.inputs[*name]).is_absolute()) {
             if self.record.inputs.get(name) != Some(&input.attachment.profile.sha256) {
                 let message =
@@ -228,13 +230,13 @@ impl CheckedCrate {
         Ok(())
     }
 
-    fn compare(&self, engine: &Engine, study: &Study) -> Result<Reproduction> {
-        let (record, tolerance, blobs) = (&self.record, self.tolerance, &engine.store.blobs);
-        let mut state = engine.store.run_state(&study.id)?;
-        if let Some(verdict) = study.verdict.as_ref().filter(|_| record.without_data) {
+    fn compare(&self, services: &Services, history: &History) -> Result<Reproduction> {
+        let (record, tolerance, blobs) = (&self.record, self.tolerance, &services.store.blobs);
+        let mut state = services.store.run_state(&history.id)?;
+        if let Some(verdict) = history.verdict.as_ref().filter(|_| record.without_data) {
             let mut scores = verdict.scores.clone();
             rename_scores(&record.run.contract, &mut scores);
-            state.metrics = study.metrics(&scores);
+            state.metrics = history.metrics(&scores);
         }
         let values = |metrics: &[Metric]| -> IndexMap<String, f64> {
             metrics.iter().map(|metric| (metric.score.name.clone(), metric.score.value)).collect()
@@ -259,8 +261,12 @@ impl CheckedCrate {
             let outputs =
                 record.outputs.iter().filter_map(|id| Some((record.artifacts.get(id)?, record.paths.get(id)?)));
             let newest: IndexMap<_, _> = outputs.map(|(artifact, path)| (&artifact.name, path)).collect();
-            let left: IndexMap<_, _> =
-                study.candidates.values().flat_map(|step| study.outputs_of(step)).map(|it| (&it.name, it)).collect();
+            let left: IndexMap<_, _> = history
+                .candidates
+                .values()
+                .flat_map(|step| history.outputs_of(step))
+                .map(|it| (&it.name, it))
+                .collect();
             for (name, path) in newest {
                 let difference = match left.get(name) {
                     Some(new) => {
@@ -274,14 +280,14 @@ impl CheckedCrate {
             // Of a file that the crate leaves out, only the hash is known.
             let recorded = record.outputs.iter().filter(|id| !record.paths.contains_key(*id));
             for artifact in recorded.filter_map(|id| record.artifacts.get(id)) {
-                let mut all_left = study.candidates.values().flat_map(|step| study.outputs_of(step));
+                let mut all_left = history.candidates.values().flat_map(|step| history.outputs_of(step));
                 let same = all_left.find(|it| it.sha256 == artifact.sha256);
                 let difference =
                     same.is_none().then(|| "no new file has its hash, and the crate leaves it out".to_owned());
                 files.push(ComparedFile { name: same.unwrap_or(artifact).name.clone(), difference });
             }
         }
-        let lock = study.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
+        let lock = history.artifacts.values().rev().find(|artifact| artifact.kind == "environment");
         let lock = lock.map(|lock| blobs.read_text(&lock.blob())).transpose()?;
         let ok = metrics.iter().all(|it| it.matches) && files.iter().all(|it| it.difference.is_none());
         let mut notes = self.notes(lock.as_deref().unwrap_or_default());

@@ -11,11 +11,11 @@ pub(super) const OFFER: &str = "If the study used software of your own, name tha
 impl Operations {
     /// The Python, paths and variables that the user's own jobs get, and no other setting.
     pub(super) fn own_software(&self) -> Result<Execution> {
-        let execution: Execution = self.engine.settings.read()?;
-        execution.check_against(&self.engine.folders)?;
+        let execution: Execution = self.services.settings.read()?;
+        execution.check_against(&self.services.folders)?;
         let Execution { python_environment, read_only_paths, mut variables, .. } = execution;
         // The new data directory has no providers, so it would not know their keys by name.
-        let keys = self.engine.providers.key_variables()?;
+        let keys = self.services.providers.key_variables()?;
         variables.retain(|variable| !keys.contains(variable));
         Ok(Execution { python_environment, read_only_paths, variables, ..Execution::default() })
     }

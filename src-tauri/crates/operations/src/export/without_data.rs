@@ -6,8 +6,8 @@
 use indexmap::IndexMap;
 use serde_json::json;
 use study::{
-    Artifact, Attachment, Contract, Ending, Evaluation, Fact, Failure, NOTES_FILE, Preparation, Profile, Proposal,
-    RunSetup, Score, Study, metric_of, plain_metric,
+    Artifact, Attachment, Contract, Ending, Evaluation, Fact, Failure, History, NOTES_FILE, Preparation, Profile,
+    Proposal, RunSetup, Score, metric_of, plain_metric,
 };
 
 use super::recipe;
@@ -62,11 +62,11 @@ fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
 }
 
 impl WithoutData {
-    pub fn of(study: &Study, run: &RunSetup) -> Self {
+    pub fn of(history: &History, run: &RunSetup) -> Self {
         Self {
             contract: run.contract.clone(),
-            winners: recipe::winning_path(study).iter().map(|it| it.proposal.id.clone()).collect(),
-            product: study.preparation.as_ref().and_then(|preparation| preparation.product.clone()),
+            winners: recipe::winning_path(history).iter().map(|it| it.proposal.id.clone()).collect(),
+            product: history.preparation.as_ref().and_then(|preparation| preparation.product.clone()),
         }
     }
 

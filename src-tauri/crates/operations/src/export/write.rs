@@ -68,7 +68,7 @@ impl Operations {
     /// The crate of a run that has ended, as a file with no name that is ready to be read.
     pub fn export(&self, id: &str, with_inputs: bool) -> Result<File> {
         let (Draft { record, files, personal, without_data }, blobs) =
-            (self.draft(id, with_inputs)?, &self.engine.store.blobs);
+            (self.draft(id, with_inputs)?, &self.services.store.blobs);
         let scratch = blobs.scratch()?;
         let file = tempfile::tempfile_in(scratch.path()).storage(WRITING)?;
         let archive = ZipWriter::new(BufWriter::new(file.try_clone().storage(WRITING)?));
@@ -101,7 +101,7 @@ impl Operations {
     ) -> Result<()> {
         let mut query = EventQuery::default();
         loop {
-            let (events, has_more) = self.engine.store.events(id, &query, EVENTS_AT_ONCE)?;
+            let (events, has_more) = self.services.store.events(id, &query, EVENTS_AT_ONCE)?;
             for mut event in events {
                 query.after = Some(event.seq);
                 if let Some(without_data) = without_data {

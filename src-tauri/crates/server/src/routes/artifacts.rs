@@ -12,8 +12,8 @@ use tokio_util::io::ReaderStream;
 use utoipa::IntoParams;
 
 use super::{Paging, Routes, routes};
-use crate::Runtime;
-use crate::error::{ApiError, Reply, blocking};
+use crate::Server;
+use crate::error::{ApiError, ApiResult, blocking};
 
 pub(super) fn routes() -> Routes {
     routes!(list_artifacts, artifact, artifact_content)
@@ -22,18 +22,18 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/runs/{id}/artifacts", params(("id" = String, Path), Paging),
     responses((status = OK, body = Page<Artifact>)))]
 async fn list_artifacts(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     paging: Query<Paging>,
-) -> Reply<Page<Artifact>> {
-    blocking(move || paging.items(&runtime, &id, View::Artifacts)).await
+) -> ApiResult<Page<Artifact>> {
+    blocking(move || paging.items(&server, &id, View::Artifacts)).await
 }
 
 /// By id, or the newest of that name.
 #[utoipa::path(get, path = "/runs/{id}/artifacts/{artifact}", params(("id" = String, Path), ("artifact" = String, Path)),
     responses((status = OK, body = Artifact)))]
-async fn artifact(State(runtime): State<Runtime>, Path((id, name)): Path<(String, String)>) -> Reply<Artifact> {
-    blocking(move || runtime.engine.store.item(&id, View::Artifacts, &name)).await
+async fn artifact(State(server): State<Server>, Path((id, name)): Path<(String, String)>) -> ApiResult<Artifact> {
+    blocking(move || server.services.store.item(&id, View::Artifacts, &name)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -48,11 +48,11 @@ struct Start {
     params(("id" = String, Path), ("artifact" = String, Path), Start),
     responses((status = OK, content_type = "application/octet-stream", body = String)))]
 async fn artifact_content(
-    runtime: State<Runtime>,
+    server: State<Server>,
     names: Path<(String, String)>,
     start: Query<Start>,
 ) -> Result<Response, ApiError> {
-    let (blobs, blob) = (runtime.engine.store.blobs.clone(), artifact(runtime, names).await?.blob());
+    let (blobs, blob) = (server.services.store.blobs.clone(), artifact(server, names).await?.blob());
     let length = start.limit.unwrap_or(blob.size).min(blob.size);
     // A preview of a large file does not wait for all of it to be hashed.
     let path =

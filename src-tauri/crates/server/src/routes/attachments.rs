@@ -14,8 +14,8 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Routes, routes};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 
 pub(super) fn routes() -> Routes {
     routes!(
@@ -46,9 +46,12 @@ pub struct AttachmentList {
 }
 
 #[utoipa::path(get, path = "/attachments", params(Selection), responses((status = OK, body = AttachmentList)))]
-async fn list_attachments(State(runtime): State<Runtime>, Query(selection): Query<Selection>) -> Reply<AttachmentList> {
+async fn list_attachments(
+    State(server): State<Server>,
+    Query(selection): Query<Selection>,
+) -> ApiResult<AttachmentList> {
     blocking(move || {
-        let (staging, draft) = (&runtime.engine.staging, selection.draft.as_deref());
+        let (staging, draft) = (&server.services.staging, selection.draft.as_deref());
         let ids: Vec<_> = selection.ids.iter().flat_map(|ids| ids.split(',')).collect();
         let transfers = draft.map(|draft| staging.transfers(draft)).unwrap_or_default();
         Ok(AttachmentList { items: staging.list(draft, &ids), transfers })
@@ -78,13 +81,13 @@ pub struct PathToAttach {
     request_body = PathToAttach,
     responses((status = OK, body = Attachment))
 )]
-async fn attach_path(State(runtime): State<Runtime>, Json(asked): Json<PathToAttach>) -> Reply<Attachment> {
+async fn attach_path(State(server): State<Server>, Json(asked): Json<PathToAttach>) -> ApiResult<Attachment> {
     let PathToAttach { path, link, role, options, draft } = asked;
     if !LocalPath::new(&path).is_absolute() {
         let hint = "Give the path from the root of the file system, with no ~.";
         return Err(Failure::invalid_request(format!("{path:?} is not a full path."), hint).into());
     }
-    stage(runtime, move |staging| staging.stage_path(path.as_ref(), Placement { draft, link, role, options })).await
+    stage(server, move |staging| staging.stage_path(path.as_ref(), Placement { draft, link, role, options })).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -108,16 +111,16 @@ struct UploadQuery {
     responses((status = OK, body = Attachment))
 )]
 async fn upload_attachment(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Query(query): Query<UploadQuery>,
     body: Body,
-) -> Reply<Attachment> {
+) -> ApiResult<Attachment> {
     let UploadQuery { name, draft, source_kind, left_out } = query;
     let left_out = left_out.iter().flat_map(|names| names.split_terminator('/')).map(str::to_owned).collect();
     let size = body.size_hint().exact();
     let upload = Upload { name, source_kind: source_kind.unwrap_or(SourceKind::File), size, left_out };
     let mut bytes = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)));
-    stage(runtime, move |staging| {
+    stage(server, move |staging| {
         let staged = staging.stage_stream(upload, &mut bytes, Placement { draft, ..Placement::default() });
         // A client that is refused while it still sends sees a broken connection, not the reason.
         if size.is_some_and(|size| size <= MAX_FILE_SIZE) {
@@ -130,20 +133,20 @@ async fn upload_attachment(
 
 /// A client that hangs up has cancelled, so what was staged for it is removed.
 async fn stage(
-    runtime: Runtime,
+    server: Server,
     work: impl FnOnce(&Staging) -> Result<Attachment> + Send + 'static,
-) -> Reply<Attachment> {
+) -> ApiResult<Attachment> {
     let (sender, outcome) = tokio::sync::oneshot::channel();
-    tokio::task::spawn_blocking(move || match sender.send(work(&runtime.engine.staging)) {
-        Err(Ok(unwanted)) => runtime.engine.staging.remove(&unwanted.id),
+    tokio::task::spawn_blocking(move || match sender.send(work(&server.services.staging)) {
+        Err(Ok(unwanted)) => server.services.staging.remove(&unwanted.id),
         _ => Ok(()),
     });
     Ok(Json(outcome.await.map_err(Failure::internal)??))
 }
 
 #[utoipa::path(get, path = "/attachments/{id}", responses((status = OK, body = Attachment)))]
-async fn attachment(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<Attachment> {
-    let staging = runtime.engine.staging.clone();
+async fn attachment(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<Attachment> {
+    let staging = server.services.staging.clone();
     blocking(move || staging.list(None, &[&id]).pop().map_or_else(|| staging.get(&id), Ok)).await
 }
 
@@ -162,21 +165,21 @@ struct AttachmentChange {
     responses((status = OK, body = Attachment))
 )]
 async fn change_attachment(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     Json(change): Json<AttachmentChange>,
-) -> Reply<Attachment> {
-    blocking(move || runtime.engine.staging.update(&id, change.role, change.options)).await
+) -> ApiResult<Attachment> {
+    blocking(move || server.services.staging.update(&id, change.role, change.options)).await
 }
 
 /// The source is not touched.
 #[utoipa::path(delete, path = "/attachments/{id}", responses((status = OK)))]
-async fn remove_attachment(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<()> {
-    blocking(move || runtime.engine.staging.remove(&id)).await
+async fn remove_attachment(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<()> {
+    blocking(move || server.services.staging.remove(&id)).await
 }
 
 /// Reads the source again. The result has a new id, and takes the old one's place in its draft.
 #[utoipa::path(post, path = "/attachments/{id}/restage", responses((status = OK, body = Attachment)))]
-async fn restage_attachment(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<Attachment> {
-    blocking(move || runtime.engine.staging.restage(&id)).await
+async fn restage_attachment(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<Attachment> {
+    blocking(move || server.services.staging.restage(&id)).await
 }

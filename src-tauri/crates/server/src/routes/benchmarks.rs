@@ -10,8 +10,8 @@ use study::Failure;
 use utoipa::IntoParams;
 
 use super::{Routes, routes, whole};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
@@ -27,21 +27,21 @@ struct Which {
 
 /// Those that were run from this data directory, the latest first.
 #[utoipa::path(get, path = "/benchmarks", params(Which), responses((status = OK, body = Page<Benchmark>)))]
-async fn list_benchmarks(State(runtime): State<Runtime>, Query(which): Query<Which>) -> Reply<Page<Benchmark>> {
+async fn list_benchmarks(State(server): State<Server>, Query(which): Query<Which>) -> ApiResult<Page<Benchmark>> {
     let list = if which.running == Some(true) { Operations::running_benchmarks } else { Operations::benchmarks };
-    blocking(move || Ok(whole(list(&runtime.operations)))).await
+    blocking(move || Ok(whole(list(&server.operations)))).await
 }
 
 /// Start a benchmark, or resume it in its result folder. It goes on after the reply.
 #[utoipa::path(post, path = "/benchmarks", request_body = BenchmarkRequest, responses((status = OK, body = Benchmark)))]
 async fn start_benchmark(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Passed(variables): Passed,
     Json(request): Json<BenchmarkRequest>,
-) -> Reply<Benchmark> {
-    runtime.lifetime.admit_work()?;
+) -> ApiResult<Benchmark> {
+    server.lifetime.admit_work()?;
     blocking(move || {
-        let Runtime { operations, lifetime, .. } = runtime;
+        let Server { operations, lifetime, .. } = server;
         let pass = operations.open_benchmark(request)?;
         let report = operations.benchmark(pass.id());
         tokio::spawn(pass.run(variables.unwrap_or_default(), move || !lifetime.is_draining()));
@@ -53,30 +53,30 @@ async fn start_benchmark(
 /// Try each task's data and dependencies. It calls no model, and makes no result folder.
 #[utoipa::path(post, path = "/benchmarks/prepare", request_body = BenchmarkRequest, responses((status = OK, body = Checkup)))]
 async fn prepare_benchmark(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Passed(variables): Passed,
     Json(request): Json<BenchmarkRequest>,
-) -> Reply<Checkup> {
-    runtime.lifetime.admit_work()?;
-    let (in_use, variables) = (runtime.lifetime.upkeep(), variables.unwrap_or_default());
+) -> ApiResult<Checkup> {
+    server.lifetime.admit_work()?;
+    let (in_use, variables) = (server.lifetime.upkeep(), variables.unwrap_or_default());
     // A caller that goes away must not take a scratch folder from under its jobs.
-    let checking = async move { (runtime.operations.prepare_benchmark(&request, &variables).await, in_use).0 };
+    let checking = async move { (server.operations.prepare_benchmark(&request, &variables).await, in_use).0 };
     Ok(Json(tokio::spawn(checking).await.map_err(Failure::internal)??))
 }
 
 /// Write the shipped suite into a new or empty folder. The reply has the path of its spec.
 #[utoipa::path(post, path = "/benchmarks/suite", request_body = SuiteCopy, responses((status = OK, body = SuiteCopy)))]
-async fn copy_suite(Json(folder): Json<SuiteCopy>) -> Reply<SuiteCopy> {
+async fn copy_suite(Json(folder): Json<SuiteCopy>) -> ApiResult<SuiteCopy> {
     blocking(move || folder.write()).await
 }
 
 #[utoipa::path(get, path = "/benchmarks/{id}", params(("id" = String, Path)), responses((status = OK, body = Benchmark)))]
-async fn benchmark(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<Benchmark> {
-    blocking(move || runtime.operations.benchmark(&id)).await
+async fn benchmark(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<Benchmark> {
+    blocking(move || server.operations.benchmark(&id)).await
 }
 
 /// Pause the trial at work, and start no other.
 #[utoipa::path(post, path = "/benchmarks/{id}/stop", params(("id" = String, Path)), responses((status = OK, body = Benchmark)))]
-async fn stop_benchmark(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<Benchmark> {
-    blocking(move || runtime.operations.stop_benchmark(&id)).await
+async fn stop_benchmark(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<Benchmark> {
+    blocking(move || server.operations.stop_benchmark(&id)).await
 }

@@ -10,8 +10,8 @@ use utoipa::IntoParams;
 
 use super::runs::run_state;
 use super::{Routes, routes};
-use crate::Runtime;
-use crate::error::Reply;
+use crate::Server;
+use crate::error::ApiResult;
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
@@ -19,59 +19,59 @@ pub(super) fn routes() -> Routes {
 }
 
 async fn control(
-    runtime: State<Runtime>,
+    server: State<Server>,
     id: Path<String>,
     Passed(variables): Passed,
     control: Control,
-) -> Reply<RunState> {
-    runtime.engine.store.run_state(&id)?;
+) -> ApiResult<RunState> {
+    server.services.store.run_state(&id)?;
     if matches!(control, Control::Resume | Control::Recover) {
-        runtime.lifetime.admit_work()?;
+        server.lifetime.admit_work()?;
     }
-    runtime.engine.control(&id, control, variables).await?;
-    run_state(runtime, id).await
+    server.engine.control(&id, control, variables).await?;
+    run_state(server, id).await
 }
 
 /// Start nothing new. Jobs and calls that are under way finish, and are recorded.
 #[utoipa::path(post, path = "/runs/{id}/pause", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn pause(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
-    control(runtime, id, passed, Control::Pause).await
+async fn pause(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<RunState> {
+    control(server, id, passed, Control::Pause).await
 }
 
 /// Go on from `PAUSED`, or from `BUDGET_EXHAUSTED` after an increase.
 #[utoipa::path(post, path = "/runs/{id}/resume", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn resume(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
-    control(runtime, id, passed, Control::Resume).await
+async fn resume(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<RunState> {
+    control(server, id, passed, Control::Resume).await
 }
 
 /// Go on from `INTERRUPTED`.
 #[utoipa::path(post, path = "/runs/{id}/recover", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn recover(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
-    control(runtime, id, passed, Control::Recover).await
+async fn recover(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<RunState> {
+    control(server, id, passed, Control::Recover).await
 }
 
 /// End the run and its jobs. The test rows stay unseen.
 #[utoipa::path(post, path = "/runs/{id}/cancel", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn cancel(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
-    control(runtime, id, passed, Control::Cancel).await
+async fn cancel(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<RunState> {
+    control(server, id, passed, Control::Cancel).await
 }
 
 /// End the search, and test the best candidate so far.
 #[utoipa::path(post, path = "/runs/{id}/finish", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn finish(runtime: State<Runtime>, id: Path<String>, passed: Passed) -> Reply<RunState> {
-    control(runtime, id, passed, Control::Finish).await
+async fn finish(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<RunState> {
+    control(server, id, passed, Control::Finish).await
 }
 
 /// Give guidance for the next prompts, without stopping.
 #[utoipa::path(post, path = "/runs/{id}/steer", params(("id" = String, Path)), request_body = Guidance,
     responses((status = OK, body = RunState)))]
 async fn steer(
-    runtime: State<Runtime>,
+    server: State<Server>,
     id: Path<String>,
     passed: Passed,
     Json(guidance): Json<Guidance>,
-) -> Reply<RunState> {
-    control(runtime, id, passed, Control::Steer(guidance.text)).await
+) -> ApiResult<RunState> {
+    control(server, id, passed, Control::Steer(guidance.text)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -85,46 +85,46 @@ struct Once {
 #[utoipa::path(post, path = "/runs/{id}/budget", params(("id" = String, Path), Once), request_body = Amounts,
     responses((status = OK, body = RunState)))]
 async fn add_budget(
-    runtime: State<Runtime>,
+    server: State<Server>,
     id: Path<String>,
     passed: Passed,
     Query(Once { request_id }): Query<Once>,
     Json(amounts): Json<Amounts>,
-) -> Reply<RunState> {
-    control(runtime, id, passed, Control::AddBudget(Increase { amounts, request_id })).await
+) -> ApiResult<RunState> {
+    control(server, id, passed, Control::AddBudget(Increase { amounts, request_id })).await
 }
 
 /// Approve or refuse the packages that a script asks for.
 #[utoipa::path(post, path = "/runs/{id}/answer", params(("id" = String, Path)), request_body = Answer,
     responses((status = OK, body = RunState)))]
 async fn answer_run(
-    runtime: State<Runtime>,
+    server: State<Server>,
     id: Path<String>,
     passed: Passed,
     Json(answer): Json<Answer>,
-) -> Reply<RunState> {
+) -> ApiResult<RunState> {
     let Answer { question, text, approve } = answer;
-    control(runtime, id, passed, Control::Answer { question, text, approve }).await
+    control(server, id, passed, Control::Answer { question, text, approve }).await
 }
 
 /// Stop one job, or all but the evaluator's own. A search goes on without them.
 #[utoipa::path(post, path = "/runs/{id}/stop-jobs", params(("id" = String, Path)), request_body = StopJobs,
     responses((status = OK, body = RunState)))]
-async fn stop_jobs(runtime: State<Runtime>, id: Path<String>, Json(stop): Json<StopJobs>) -> Reply<RunState> {
-    tokio::task::block_in_place(|| runtime.engine.stop_jobs(&id, stop.job.as_deref()))?;
-    run_state(runtime, id).await
+async fn stop_jobs(server: State<Server>, id: Path<String>, Json(stop): Json<StopJobs>) -> ApiResult<RunState> {
+    tokio::task::block_in_place(|| server.engine.stop_jobs(&id, stop.job.as_deref()))?;
+    run_state(server, id).await
 }
 
 /// Hide the run from the list. Nothing is deleted.
 #[utoipa::path(post, path = "/runs/{id}/archive", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn archive(runtime: State<Runtime>, id: Path<String>) -> Reply<RunState> {
-    runtime.engine.store.set_archived(&id, true).await?;
-    run_state(runtime, id).await
+async fn archive(server: State<Server>, id: Path<String>) -> ApiResult<RunState> {
+    server.services.store.set_archived(&id, true).await?;
+    run_state(server, id).await
 }
 
 /// List the run again.
 #[utoipa::path(post, path = "/runs/{id}/unarchive", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-async fn unarchive(runtime: State<Runtime>, id: Path<String>) -> Reply<RunState> {
-    runtime.engine.store.set_archived(&id, false).await?;
-    run_state(runtime, id).await
+async fn unarchive(server: State<Server>, id: Path<String>) -> ApiResult<RunState> {
+    server.services.store.set_archived(&id, false).await?;
+    run_state(server, id).await
 }

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{Paging, Routes, routes, whole};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
@@ -20,14 +20,14 @@ pub(super) fn routes() -> Routes {
 
 /// Versions, settings, counts of failures and the end of the log. It holds no key, data or personal path.
 #[utoipa::path(get, path = "/diagnostics", responses((status = OK, body = Diagnostics)))]
-async fn diagnostics(State(runtime): State<Runtime>, Passed(variables): Passed) -> Reply<Diagnostics> {
-    blocking(move || runtime.operations.diagnostics(&variables.unwrap_or_default())).await
+async fn diagnostics(State(server): State<Server>, Passed(variables): Passed) -> ApiResult<Diagnostics> {
+    blocking(move || server.operations.diagnostics(&variables.unwrap_or_default())).await
 }
 
 /// Try what a study needs, each with its fix.
 #[utoipa::path(post, path = "/doctor", request_body = DoctorRequest, responses((status = OK, body = Checkup)))]
-async fn doctor(runtime: State<Runtime>, Passed(variables): Passed, Json(asked): Json<DoctorRequest>) -> Json<Checkup> {
-    Json(runtime.operations.doctor(&variables.unwrap_or_default(), asked.offline).await)
+async fn doctor(server: State<Server>, Passed(variables): Passed, Json(asked): Json<DoctorRequest>) -> Json<Checkup> {
+    Json(server.operations.doctor(&variables.unwrap_or_default(), asked.offline).await)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -40,12 +40,12 @@ struct Since {
 /// Failures across plans and runs, by class and fingerprint, the latest first.
 #[utoipa::path(get, path = "/incidents", params(Since, Paging), responses((status = OK, body = Page<Incident>)))]
 async fn list_incidents(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     since: Query<Since>,
     paging: Query<Paging>,
-) -> Reply<Page<Incident>> {
+) -> ApiResult<Page<Incident>> {
     blocking(move || {
-        let numbered = (1..).zip(runtime.operations.incidents(since.since)?);
+        let numbered = (1..).zip(server.operations.incidents(since.since)?);
         let mut rest = numbered.skip_while(|(place, _)| *place <= paging.after.unwrap_or(0));
         let rows = rest.by_ref().take(paging.limit()).collect();
         Ok(super::page(store::Listing { rows, has_more: rest.next().is_some() }))
@@ -55,6 +55,6 @@ async fn list_incidents(
 
 /// Each setting in force, and where its value came from.
 #[utoipa::path(get, path = "/config", responses((status = OK, body = Page<Setting>)))]
-async fn explain_config(State(runtime): State<Runtime>, Passed(variables): Passed) -> Reply<Page<Setting>> {
-    blocking(move || config::explain(&runtime.engine.folders, &variables.unwrap_or_default()).map(whole)).await
+async fn explain_config(State(server): State<Server>, Passed(variables): Passed) -> ApiResult<Page<Setting>> {
+    blocking(move || config::explain(&server.services.folders, &variables.unwrap_or_default()).map(whole)).await
 }

@@ -13,8 +13,8 @@ use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
 
 use super::{Paging, Routes, routes};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 
 const LONGEST_WAIT_MS: u64 = 30_000;
 const LONGEST_SEARCH: usize = 500;
@@ -58,21 +58,21 @@ impl Search {
 #[utoipa::path(get, path = "/runs/{id}/events", params(("id" = String, Path), Paging, Reading, Search),
     responses((status = OK, body = Page<Event>)))]
 async fn list_events(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     paging: Query<Paging>,
     reading: Query<Reading>,
     Query(search): Query<Search>,
-) -> Reply<Page<Event>> {
+) -> ApiResult<Page<Event>> {
     let query = EventQuery { after: paging.after, before: reading.before, filter: reading.filter, ..search.query()? };
     let deadline = Instant::now() + Duration::from_millis(reading.wait.unwrap_or(0).min(LONGEST_WAIT_MS));
-    let mut changes = runtime.engine.store.changes();
+    let mut changes = server.services.store.changes();
     loop {
-        let (store, log, query, limit) = (runtime.engine.store.clone(), id.clone(), query.clone(), paging.limit());
+        let (store, log, query, limit) = (server.services.store.clone(), id.clone(), query.clone(), paging.limit());
         let (items, has_more) = blocking(move || store.events(&log, &query, limit)).await?.0;
         // A receiver that lagged may have missed this log's change, so it reads again too.
         let changed = async { while changes.recv().await.is_ok_and(|change| change.id != id) {} };
-        let changed = runtime.lifetime.ended.run_until_cancelled(timeout_at(deadline, changed));
+        let changed = server.lifetime.ended.run_until_cancelled(timeout_at(deadline, changed));
         if !items.is_empty() || Instant::now() >= deadline || changed.await != Some(Ok(())) {
             let next_after = items.last().map(|event| event.seq).or(paging.after);
             return Ok(Json(Page { items, has_more, next_after }));
@@ -84,9 +84,9 @@ async fn list_events(
 #[utoipa::path(get, path = "/runs/{id}/event-counts", params(("id" = String, Path), Search),
     responses((status = OK, body = EventCounts)))]
 async fn count_events(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     Query(search): Query<Search>,
-) -> Reply<EventCounts> {
-    blocking(move || runtime.engine.store.count_events(&id, &search.query()?)).await
+) -> ApiResult<EventCounts> {
+    blocking(move || server.services.store.count_events(&id, &search.query()?)).await
 }

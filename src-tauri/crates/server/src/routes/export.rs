@@ -15,8 +15,8 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use utoipa::IntoParams;
 
 use super::{Routes, routes};
-use crate::Runtime;
-use crate::error::{ApiError, Reply, blocking};
+use crate::Server;
+use crate::error::{ApiError, ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
@@ -34,11 +34,11 @@ struct Extent {
 #[utoipa::path(get, path = "/runs/{id}/export", params(("id" = String, Path), Extent),
     responses((status = OK, content_type = "application/zip", body = String)))]
 async fn export_run(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     Query(extent): Query<Extent>,
 ) -> Result<Response, ApiError> {
-    let file = blocking(move || runtime.operations.export(&id, extent.inputs.unwrap_or(true))).await?.0;
+    let file = blocking(move || server.operations.export(&id, extent.inputs.unwrap_or(true))).await?.0;
     let headers = [
         (CONTENT_TYPE, "application/zip".to_owned()),
         (CONTENT_DISPOSITION, "attachment".to_owned()),
@@ -52,11 +52,11 @@ async fn export_run(
 #[utoipa::path(get, path = "/runs/{id}/export/preview", params(("id" = String, Path), Extent),
     responses((status = OK, body = ExportPreview)))]
 async fn preview_export(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     Query(extent): Query<Extent>,
-) -> Reply<ExportPreview> {
-    blocking(move || runtime.operations.preview_export(&id, extent.inputs.unwrap_or(true))).await
+) -> ApiResult<ExportPreview> {
+    blocking(move || server.operations.preview_export(&id, extent.inputs.unwrap_or(true))).await
 }
 
 fn reader(body: Body) -> impl Read + Send {
@@ -66,9 +66,9 @@ fn reader(body: Body) -> impl Read + Send {
 /// Check every hash of a crate, and read it. None of it is run or kept.
 #[utoipa::path(post, path = "/crates/open", request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = OpenedCrate)))]
-async fn open_crate(State(runtime): State<Runtime>, body: Body) -> Reply<OpenedCrate> {
+async fn open_crate(State(server): State<Server>, body: Body) -> ApiResult<OpenedCrate> {
     let zip = reader(body);
-    blocking(move || runtime.operations.open_crate(zip)).await
+    blocking(move || server.operations.open_crate(zip)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -89,22 +89,22 @@ struct Manner {
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = Reproduction)))]
 async fn reproduce_crate(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Query(manner): Query<Manner>,
     Passed(variables): Passed,
     body: Body,
-) -> Reply<Reproduction> {
+) -> ApiResult<Reproduction> {
     let inputs = serde_json::from_str(manner.inputs.as_deref().unwrap_or("{}"))
         .map_err(|cause| Failure::invalid_request(format!("inputs: {cause}"), "Give a JSON object of paths."))?;
     let (allow_packages, own_software) = (manner.allow_packages.unwrap_or(false), manner.own_software.unwrap_or(false));
     let options = ReproduceOptions { tolerance: manner.tolerance, allow_packages, own_software, inputs };
-    let (zip, operations) = (reader(body), runtime.operations.clone());
+    let (zip, operations) = (reader(body), server.operations.clone());
     let checked = blocking(move || operations.check_crate(zip, &options)).await?.0;
-    runtime.lifetime.admit_work()?;
+    server.lifetime.admit_work()?;
     let (sender, outcome) = tokio::sync::oneshot::channel();
-    let in_use = runtime.lifetime.upkeep();
+    let in_use = server.lifetime.upkeep();
     tokio::spawn(async move {
-        let found = runtime.operations.reproduce(checked, variables.unwrap_or_default(), || !sender.is_closed()).await;
+        let found = server.operations.reproduce(checked, variables.unwrap_or_default(), || !sender.is_closed()).await;
         drop((sender.send(found), in_use));
     });
     Ok(Json(outcome.await.map_err(Failure::internal)??))

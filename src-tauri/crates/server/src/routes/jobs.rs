@@ -11,8 +11,8 @@ use study::{Event, Job, Result, StorageContext, View};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Paging, Routes, routes, whole};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 
 const QUIET_SECONDS: f64 = 60.0;
 const USUAL_RANGE: u64 = 64 << 10;
@@ -25,23 +25,23 @@ pub(super) fn routes() -> Routes {
 
 #[utoipa::path(get, path = "/runs/{id}/jobs", params(("id" = String, Path), Paging), responses((status = OK, body = Page<JobView>)))]
 async fn list_jobs(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     paging: Query<Paging>,
-) -> Reply<Page<JobView>> {
+) -> ApiResult<Page<JobView>> {
     blocking(move || {
-        let Page { items, has_more, next_after } = paging.items(&runtime, &id, View::Jobs)?;
-        let has_chosen = runtime.engine.store.run_state(&id).is_ok_and(|state| state.chosen.is_some());
-        let view = |job: Job| JobView { live: usage(&runtime, &id, &job), vital: job.start.is_vital(has_chosen), job };
+        let Page { items, has_more, next_after } = paging.items(&server, &id, View::Jobs)?;
+        let has_chosen = server.services.store.run_state(&id).is_ok_and(|state| state.chosen.is_some());
+        let view = |job: Job| JobView { live: usage(&server, &id, &job), vital: job.start.is_vital(has_chosen), job };
         let items = items.into_iter().map(view).collect();
         Ok(Page { items, has_more, next_after })
     })
     .await
 }
 
-fn usage(runtime: &Runtime, id: &str, job: &Job) -> Option<JobUsage> {
-    let folder = job.status.is_open().then(|| runtime.engine.job_folder(id, &job.start.id))?;
-    let JobState::Running(usage) = runtime.engine.executor.poll(&folder) else { return None };
+fn usage(server: &Server, id: &str, job: &Job) -> Option<JobUsage> {
+    let folder = job.status.is_open().then(|| server.services.job_folder(id, &job.start.id))?;
+    let JobState::Running(usage) = server.services.executor.poll(&folder) else { return None };
     let since = |milliseconds| (Timestamp::now().as_millisecond() - milliseconds) as f64 / 1000.0;
     let silent_seconds = usage.last_output_ms.map_or(usage.seconds, since).max(0.0);
     Some(JobUsage {
@@ -76,18 +76,18 @@ struct Range {
 #[utoipa::path(get, path = "/runs/{id}/jobs/{job}/output", params(("id" = String, Path), ("job" = String, Path), Range),
     responses((status = OK, body = Output)))]
 async fn job_output(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path((id, job)): Path<(String, String)>,
     range: Query<Range>,
-) -> Reply<Output> {
+) -> ApiResult<Output> {
     blocking(move || {
-        let job: Job = runtime.engine.store.item(&id, View::Jobs, &job)?;
+        let job: Job = server.services.store.item(&id, View::Jobs, &job)?;
         let (stream, stored) = match range.stream.unwrap_or_default() {
             OutputStream::Stdout => (jobs::Stream::Stdout, &job.result.stdout),
             OutputStream::Stderr => (jobs::Stream::Stderr, &job.result.stderr),
         };
-        let live = || jobs::log_path(&runtime.engine.job_folder(&id, &job.start.id), stream);
-        read_range(&stored.as_ref().map_or_else(live, |blob| runtime.engine.store.blobs.path(blob)), &range)
+        let live = || jobs::log_path(&server.services.job_folder(&id, &job.start.id), stream);
+        read_range(&stored.as_ref().map_or_else(live, |blob| server.services.store.blobs.path(blob)), &range)
     })
     .await
 }
@@ -114,7 +114,7 @@ fn read_range(path: &std::path::Path, range: &Range) -> Result<Output> {
 /// A job's `job.progress` events, evenly thinned to at most 1,000.
 #[utoipa::path(get, path = "/runs/{id}/jobs/{job}/progress", params(("id" = String, Path), ("job" = String, Path)),
     responses((status = OK, body = Page<Event>)))]
-async fn job_progress(State(runtime): State<Runtime>, Path((id, job)): Path<(String, String)>) -> Reply<Page<Event>> {
-    let store = runtime.engine.store.clone();
+async fn job_progress(State(server): State<Server>, Path((id, job)): Path<(String, String)>) -> ApiResult<Page<Event>> {
+    let store = server.services.store.clone();
     blocking(move || store.progress_of(&id, &store.item(&id, View::Jobs, &job)?, POINTS_OF_A_CURVE).map(whole)).await
 }

@@ -34,7 +34,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi};
 
 use self::table::{Routes, routes};
-use crate::Runtime;
+use crate::Server;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -100,8 +100,8 @@ impl Paging {
         self.limit.unwrap_or(50).clamp(1, 200)
     }
 
-    fn items<T: serde::de::DeserializeOwned>(&self, runtime: &Runtime, id: &str, view: study::View) -> Result<Page<T>> {
-        runtime.engine.store.items(id, view, self.after.unwrap_or(0), self.limit()).map(page)
+    fn items<T: serde::de::DeserializeOwned>(&self, server: &Server, id: &str, view: study::View) -> Result<Page<T>> {
+        server.services.store.items(id, view, self.after.unwrap_or(0), self.limit()).map(page)
     }
 }
 

@@ -10,8 +10,8 @@ use study::Failure;
 use utoipa::IntoParams;
 
 use super::{Routes, routes, whole};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
@@ -29,7 +29,7 @@ struct Destination {
 async fn network_route(
     Passed(variables): Passed,
     Query(Destination { url }): Query<Destination>,
-) -> Reply<NetworkRoute> {
+) -> ApiResult<NetworkRoute> {
     let url = url.parse().ok().filter(|url: &url::Url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
         Failure::invalid_request(
             "That is not an http:// or https:// address.",
@@ -40,8 +40,8 @@ async fn network_route(
 }
 
 #[utoipa::path(get, path = "/network/certificates", responses((status = OK, body = Page<Authority>)))]
-async fn list_certificates(State(runtime): State<Runtime>) -> Reply<Page<Authority>> {
-    blocking(move || network::imported_authorities(&runtime.engine.folders).map(whole)).await
+async fn list_certificates(State(server): State<Server>) -> ApiResult<Page<Authority>> {
+    blocking(move || network::imported_authorities(&server.services.folders).map(whole)).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -55,15 +55,15 @@ struct CertificateFile {
 #[utoipa::path(post, path = "/network/certificates", params(CertificateFile),
     request_body(content = Vec<u8>, content_type = "application/octet-stream"), responses((status = OK, body = Page<Authority>)))]
 async fn import_certificates(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     file: Query<CertificateFile>,
     content: Bytes,
-) -> Reply<Page<Authority>> {
-    blocking(move || network::import_authorities(&runtime.engine.folders, &file.name, &content).map(whole)).await
+) -> ApiResult<Page<Authority>> {
+    blocking(move || network::import_authorities(&server.services.folders, &file.name, &content).map(whole)).await
 }
 
 #[utoipa::path(delete, path = "/network/certificates/{sha256}", params(("sha256" = String, Path)),
     responses((status = OK, body = Page<Authority>)))]
-async fn remove_certificate(State(runtime): State<Runtime>, Path(sha256): Path<String>) -> Reply<Page<Authority>> {
-    blocking(move || network::remove_authority(&runtime.engine.folders, &sha256).map(whole)).await
+async fn remove_certificate(State(server): State<Server>, Path(sha256): Path<String>) -> ApiResult<Page<Authority>> {
+    blocking(move || network::remove_authority(&server.services.folders, &sha256).map(whole)).await
 }

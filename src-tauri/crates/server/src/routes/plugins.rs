@@ -12,8 +12,8 @@ use study::{Failure, Result};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Routes, routes, whole};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
@@ -53,82 +53,82 @@ fn absolute(path: &str) -> Result<PathBuf> {
 
 /// The newest version of each.
 #[utoipa::path(get, path = "/plugins", responses((status = OK, body = Page<Plugin>)))]
-async fn list_plugins(State(runtime): State<Runtime>) -> Reply<Page<Plugin>> {
-    blocking(move || runtime.engine.list_plugins().map(whole)).await
+async fn list_plugins(State(server): State<Server>) -> ApiResult<Page<Plugin>> {
+    blocking(move || server.runtime.list_plugins().map(whole)).await
 }
 
 /// Install from a folder or a ZIP file. None of its code runs until it is enabled.
 #[utoipa::path(post, path = "/plugins", request_body = PluginPlace, responses((status = OK, body = Plugin)))]
-async fn install_plugin(State(runtime): State<Runtime>, Json(place): Json<PluginPlace>) -> Reply<Plugin> {
-    blocking(move || runtime.engine.install_plugin(&Package::read(&absolute(&place.path)?)?)).await
+async fn install_plugin(State(server): State<Server>, Json(place): Json<PluginPlace>) -> ApiResult<Plugin> {
+    blocking(move || server.runtime.install_plugin(&Package::read(&absolute(&place.path)?)?)).await
 }
 
 /// Install the ZIP file that is the request's body.
 #[utoipa::path(post, path = "/plugin-uploads", request_body(content = String, content_type = "application/octet-stream"), responses((status = OK, body = Plugin)))]
-async fn upload_plugin(State(runtime): State<Runtime>, zip: Bytes) -> Reply<Plugin> {
-    blocking(move || runtime.engine.install_plugin(&Package::from_zip(&zip)?)).await
+async fn upload_plugin(State(server): State<Server>, zip: Bytes) -> ApiResult<Plugin> {
+    blocking(move || server.runtime.install_plugin(&Package::from_zip(&zip)?)).await
 }
 
 #[utoipa::path(get, path = "/plugins/{name}", params(("name" = String, Path)), responses((status = OK, body = Plugin)))]
-async fn plugin(State(runtime): State<Runtime>, Path(name): Path<String>) -> Reply<Plugin> {
-    blocking(move || runtime.engine.plugin(&name)).await
+async fn plugin(State(server): State<Server>, Path(name): Path<String>) -> ApiResult<Plugin> {
+    blocking(move || server.runtime.plugin(&name)).await
 }
 
 /// Remove every version. Runs keep their own copies.
 #[utoipa::path(delete, path = "/plugins/{name}", params(("name" = String, Path)), responses((status = OK, body = Plugin)))]
-async fn remove_plugin(State(runtime): State<Runtime>, Path(name): Path<String>) -> Reply<Plugin> {
-    blocking(move || runtime.engine.plugins.remove(&name)).await
+async fn remove_plugin(State(server): State<Server>, Path(name): Path<String>) -> ApiResult<Plugin> {
+    blocking(move || server.services.plugins.remove(&name)).await
 }
 
 /// Install its dependencies, load its class in the sandbox, and let studies use it.
 #[utoipa::path(post, path = "/plugins/{name}/enable", params(("name" = String, Path)), request_body = Enabling, responses((status = OK, body = Plugin)))]
 async fn enable_plugin(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(name): Path<String>,
     Passed(variables): Passed,
     Json(enabling): Json<Enabling>,
-) -> Reply<Plugin> {
-    Ok(Json(runtime.engine.enable_plugin(&name, enabling.trust, &variables.unwrap_or_default()).await?))
+) -> ApiResult<Plugin> {
+    Ok(Json(server.runtime.enable_plugin(&name, enabling.trust, &variables.unwrap_or_default()).await?))
 }
 
 #[utoipa::path(post, path = "/plugins/{name}/disable", params(("name" = String, Path)), responses((status = OK, body = Plugin)))]
-async fn disable_plugin(State(runtime): State<Runtime>, Path(name): Path<String>) -> Reply<Plugin> {
-    blocking(move || runtime.engine.plugins.disable(&name).and_then(|_| runtime.engine.plugin(&name))).await
+async fn disable_plugin(State(server): State<Server>, Path(name): Path<String>) -> ApiResult<Plugin> {
+    blocking(move || server.services.plugins.disable(&name).and_then(|_| server.runtime.plugin(&name))).await
 }
 
 /// Make a plugin that passes its check as it is, in a new folder.
 #[utoipa::path(post, path = "/workshop/new", request_body = PluginPlace, responses((status = OK, body = FoundPlugin)))]
-async fn new_plugin(Json(place): Json<PluginPlace>) -> Reply<FoundPlugin> {
+async fn new_plugin(Json(place): Json<PluginPlace>) -> ApiResult<FoundPlugin> {
     blocking(move || plugins::create(&absolute(&place.path)?)).await
 }
 
 /// The plugins in a folder and in three levels below it.
 #[utoipa::path(get, path = "/workshop/find", params(PluginPlace), responses((status = OK, body = Page<FoundPlugin>)))]
-async fn find_plugins(Query(place): Query<PluginPlace>) -> Reply<Page<FoundPlugin>> {
+async fn find_plugins(Query(place): Query<PluginPlace>) -> ApiResult<Page<FoundPlugin>> {
     blocking(move || plugins::find(&absolute(&place.path)?).map(whole)).await
 }
 
 #[utoipa::path(post, path = "/workshop/check", request_body = PluginPlace, responses((status = OK, body = PluginCheck)))]
 async fn check_plugin(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Passed(variables): Passed,
     Json(place): Json<PluginPlace>,
-) -> Reply<PluginCheck> {
-    Ok(Json(runtime.engine.check_plugin(&absolute(&place.path)?, &variables.unwrap_or_default()).await?))
+) -> ApiResult<PluginCheck> {
+    Ok(Json(server.runtime.check_plugin(&absolute(&place.path)?, &variables.unwrap_or_default()).await?))
 }
 
 #[utoipa::path(post, path = "/workshop/run", request_body = TrialRequest, responses((status = OK, body = Trial)))]
 async fn try_capability(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Passed(variables): Passed,
     Json(request): Json<TrialRequest>,
-) -> Reply<Trial> {
+) -> ApiResult<Trial> {
     request.artifact_inputs.values().chain([&request.path]).try_for_each(|path| absolute(path).map(drop))?;
-    Ok(Json(runtime.engine.try_capability(request, &variables.unwrap_or_default()).await?))
+    Ok(Json(server.runtime.try_capability(request, &variables.unwrap_or_default()).await?))
 }
 
 /// It changes whenever a file of the plugin is saved, so a client that watches the folder knows when to check again.
 #[utoipa::path(get, path = "/workshop/fingerprint", params(PluginPlace), responses((status = OK, body = PluginFingerprint)))]
-async fn plugin_fingerprint(Query(place): Query<PluginPlace>) -> Reply<PluginFingerprint> {
+async fn plugin_fingerprint(Query(place): Query<PluginPlace>) -> ApiResult<PluginFingerprint> {
     blocking(move || Ok(PluginFingerprint { fingerprint: plugins::fingerprint(&absolute(&place.path)?) })).await
 }

@@ -17,8 +17,8 @@ use study::{Failure, Route};
 use utoipa::ToSchema;
 
 use super::{Routes, routes, whole};
-use crate::Runtime;
-use crate::error::{ApiError, Reply};
+use crate::Server;
+use crate::error::{ApiError, ApiResult};
 use crate::guard::Passed;
 
 const MOST_PORTS: usize = 16;
@@ -48,23 +48,23 @@ pub(super) fn routes() -> Routes {
 }
 
 #[utoipa::path(get, path = "/providers", responses((status = OK, body = Page<ProviderView>)))]
-async fn list_providers(runtime: State<Runtime>) -> Reply<Page<ProviderView>> {
-    Ok(Json(whole(runtime.engine.providers.list()?)))
+async fn list_providers(server: State<Server>) -> ApiResult<Page<ProviderView>> {
+    Ok(Json(whole(server.services.providers.list()?)))
 }
 
 #[utoipa::path(get, path = "/providers/{name}", params(("name" = String, Path)), responses((status = OK, body = ProviderView)))]
-async fn show_provider(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<ProviderView> {
-    Ok(Json(runtime.engine.providers.get(&name)?))
+async fn show_provider(server: State<Server>, Path(name): Path<String>) -> ApiResult<ProviderView> {
+    Ok(Json(server.services.providers.get(&name)?))
 }
 
 /// Add a provider, or replace its settings. The first one serves every route.
 #[utoipa::path(put, path = "/providers/{name}", params(("name" = String, Path)), request_body = ProviderDraft,
     responses((status = OK, body = ProviderView)))]
 async fn save_provider(
-    runtime: State<Runtime>,
+    server: State<Server>,
     Path(name): Path<String>,
     Json(draft): Json<ProviderDraft>,
-) -> Reply<ProviderView> {
+) -> ApiResult<ProviderView> {
     if draft.provider.name != name {
         return Err(Failure::invalid_request(
             "The path and the body name different providers.",
@@ -72,23 +72,23 @@ async fn save_provider(
         )
         .into());
     }
-    Ok(Json(runtime.engine.providers.save(draft).await?))
+    Ok(Json(server.services.providers.save(draft).await?))
 }
 
 /// Gives the providers that remain. Its routes go to their next fallback, or else to the one provider that remains.
 #[utoipa::path(delete, path = "/providers/{name}", params(("name" = String, Path)),
     responses((status = OK, body = Page<ProviderView>)))]
-async fn remove_provider(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<Page<ProviderView>> {
-    runtime.engine.providers.remove(&name).await?;
-    list_providers(runtime).await
+async fn remove_provider(server: State<Server>, Path(name): Path<String>) -> ApiResult<Page<ProviderView>> {
+    server.services.providers.remove(&name).await?;
+    list_providers(server).await
 }
 
 /// A test that fails is still a reply with status 200.
 #[utoipa::path(post, path = "/providers/{name}/test", params(("name" = String, Path)),
     responses((status = OK, body = ConnectionTest)))]
-async fn test_provider(runtime: State<Runtime>, passed: Passed, Path(name): Path<String>) -> Reply<ConnectionTest> {
-    let saved = runtime.engine.providers.get(&name)?.provider;
-    test_draft(runtime, passed, Json(saved.into())).await
+async fn test_provider(server: State<Server>, passed: Passed, Path(name): Path<String>) -> ApiResult<ConnectionTest> {
+    let saved = server.services.providers.get(&name)?.provider;
+    test_draft(server, passed, Json(saved.into())).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -99,35 +99,39 @@ struct NewKey {
 /// Put a key in the OS keyring.
 #[utoipa::path(put, path = "/providers/{name}/key", params(("name" = String, Path)), request_body = NewKey,
     responses((status = OK, body = ProviderView)))]
-async fn store_key(runtime: State<Runtime>, Path(name): Path<String>, Json(key): Json<NewKey>) -> Reply<ProviderView> {
-    Ok(Json(runtime.engine.providers.login(&name, key.api_key).await?))
+async fn store_key(
+    server: State<Server>,
+    Path(name): Path<String>,
+    Json(key): Json<NewKey>,
+) -> ApiResult<ProviderView> {
+    Ok(Json(server.services.providers.login(&name, key.api_key).await?))
 }
 
 #[utoipa::path(delete, path = "/providers/{name}/key", params(("name" = String, Path)),
     responses((status = OK, body = ProviderView)))]
-async fn forget_key(runtime: State<Runtime>, Path(name): Path<String>) -> Reply<ProviderView> {
-    Ok(Json(runtime.engine.providers.logout(&name).await?))
+async fn forget_key(server: State<Server>, Path(name): Path<String>) -> ApiResult<ProviderView> {
+    Ok(Json(server.services.providers.logout(&name).await?))
 }
 
 /// Where each provider's key is, and whether it can be read. No reply ever holds a key.
 #[utoipa::path(get, path = "/credentials", responses((status = OK, body = Page<KeyStatus>)))]
-async fn list_credentials(runtime: State<Runtime>, Passed(variables): Passed) -> Reply<Page<KeyStatus>> {
-    Ok(Json(whole(runtime.engine.providers.key_statuses(&variables.unwrap_or_default()).await?)))
+async fn list_credentials(server: State<Server>, Passed(variables): Passed) -> ApiResult<Page<KeyStatus>> {
+    Ok(Json(whole(server.services.providers.key_statuses(&variables.unwrap_or_default()).await?)))
 }
 
 #[utoipa::path(get, path = "/routes", responses((status = OK, body = BTreeMap<String, RouteSetting>)))]
-async fn list_routes(runtime: State<Runtime>) -> Reply<RouteSettings> {
-    Ok(Json(runtime.engine.providers.routes()?))
+async fn list_routes(server: State<Server>) -> ApiResult<RouteSettings> {
+    Ok(Json(server.services.providers.routes()?))
 }
 
 #[utoipa::path(put, path = "/routes/{route}", params(("route" = Route, Path)), request_body = RouteSetting,
     responses((status = OK, body = BTreeMap<String, RouteSetting>)))]
 async fn set_route(
-    runtime: State<Runtime>,
+    server: State<Server>,
     Path(route): Path<Route>,
     Json(setting): Json<RouteSetting>,
-) -> Reply<RouteSettings> {
-    Ok(Json(runtime.engine.providers.set_route(route, setting)?))
+) -> ApiResult<RouteSettings> {
+    Ok(Json(server.services.providers.set_route(route, setting)?))
 }
 
 #[utoipa::path(get, path = "/provider-setup/presets", responses((status = OK, body = Page<Preset>)))]
@@ -138,12 +142,12 @@ async fn list_presets() -> Json<Page<Preset>> {
 /// Test a provider as saving it would leave it. Nothing is saved.
 #[utoipa::path(post, path = "/provider-setup/test", request_body = ProviderDraft, responses((status = OK, body = ConnectionTest)))]
 async fn test_draft(
-    runtime: State<Runtime>,
+    server: State<Server>,
     Passed(variables): Passed,
     Json(draft): Json<ProviderDraft>,
-) -> Reply<ConnectionTest> {
-    let target = runtime.engine.providers.draft_target(draft)?;
-    Ok(Json(runtime.engine.test_connection(target, &variables.unwrap_or_default(), &|_| {}).await?))
+) -> ApiResult<ConnectionTest> {
+    let target = server.services.providers.draft_target(draft)?;
+    Ok(Json(server.runtime.test_connection(target, &variables.unwrap_or_default(), &|_| {}).await?))
 }
 
 /// The same test, as a `ConnectionTest` for each stage that begins, and a last one in which no stage is `running`.
@@ -151,17 +155,17 @@ async fn test_draft(
 #[utoipa::path(post, path = "/provider-setup/test-stream", request_body = ProviderDraft,
     responses((status = OK, content_type = "text/event-stream", body = String)))]
 async fn follow_test(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Passed(variables): Passed,
     Json(draft): Json<ProviderDraft>,
 ) -> Result<Response, ApiError> {
-    let (target, variables) = (runtime.engine.providers.draft_target(draft)?, variables.unwrap_or_default());
-    let (permit, ended) = (runtime.lifetime.limits.admit_stream()?, runtime.lifetime.ended.clone());
+    let (target, variables) = (server.services.providers.draft_target(draft)?, variables.unwrap_or_default());
+    let (permit, ended) = (server.lifetime.limits.admit_stream()?, server.lifetime.ended.clone());
     let tests = async_stream::stream! {
-        let _in_use = (runtime.lifetime.in_use(), permit);
+        let _in_use = (server.lifetime.in_use(), permit);
         let (sender, mut progress) = tokio::sync::mpsc::unbounded_channel();
         let on_progress = |test: &ConnectionTest| drop(sender.send(test.clone()));
-        let mut testing = std::pin::pin!(runtime.engine.test_connection(target, &variables, &on_progress));
+        let mut testing = std::pin::pin!(server.runtime.test_connection(target, &variables, &on_progress));
         loop {
             tokio::select! {
                 biased;
@@ -184,14 +188,15 @@ async fn follow_test(
 #[utoipa::path(post, path = "/provider-setup/test-route", request_body = RouteSetting,
     responses((status = OK, body = Page<ConnectionTest>)))]
 async fn test_route(
-    runtime: State<Runtime>,
+    server: State<Server>,
     Passed(variables): Passed,
     Json(route): Json<RouteSetting>,
-) -> Reply<Page<ConnectionTest>> {
+) -> ApiResult<Page<ConnectionTest>> {
     let (variables, mut tests) = (variables.unwrap_or_default(), Vec::new());
     for choice in route.choices() {
-        tests
-            .push(runtime.engine.test_connection(runtime.engine.providers.target(choice)?, &variables, &|_| {}).await?);
+        tests.push(
+            server.runtime.test_connection(server.services.providers.target(choice)?, &variables, &|_| {}).await?,
+        );
     }
     Ok(Json(whole(tests)))
 }
@@ -199,11 +204,11 @@ async fn test_route(
 /// Ask the provider for its models.
 #[utoipa::path(post, path = "/provider-setup/models", request_body = ProviderDraft, responses((status = OK, body = Page<String>)))]
 async fn list_models(
-    runtime: State<Runtime>,
+    server: State<Server>,
     Passed(variables): Passed,
     Json(draft): Json<ProviderDraft>,
-) -> Reply<Page<String>> {
-    Ok(Json(whole(runtime.engine.providers.models(draft, &variables.unwrap_or_default()).await?)))
+) -> ApiResult<Page<String>> {
+    Ok(Json(whole(server.services.providers.models(draft, &variables.unwrap_or_default()).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -217,15 +222,15 @@ struct LocalPorts {
 #[utoipa::path(post, path = "/provider-setup/local-servers", request_body = LocalPorts,
     responses((status = OK, body = Page<LocalServer>)))]
 async fn find_local_servers(
-    runtime: State<Runtime>,
+    server: State<Server>,
     Json(LocalPorts { ports }): Json<LocalPorts>,
-) -> Reply<Page<LocalServer>> {
+) -> ApiResult<Page<LocalServer>> {
     if ports.len() > MOST_PORTS {
         return Err(
             Failure::invalid_request(format!("At most {MOST_PORTS} ports are asked at once."), "Give fewer.").into()
         );
     }
-    Ok(Json(whole(runtime.engine.providers.find_local_servers(&ports).await)))
+    Ok(Json(whole(server.services.providers.find_local_servers(&ports).await)))
 }
 
 #[derive(Deserialize, ToSchema)]

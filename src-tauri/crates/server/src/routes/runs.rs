@@ -9,9 +9,9 @@ use study::{Candidate, Contract, Failure, RunState, Status, StorageContext, View
 use utoipa::IntoParams;
 
 use super::{Paging, Routes, page, routes, whole};
-use crate::error::{ApiError, Reply, blocking};
+use crate::error::{ApiError, ApiResult, blocking};
 use crate::guard::Passed;
-use crate::{Runtime, examples};
+use crate::{Server, examples};
 
 pub(super) fn routes() -> Routes {
     routes!(list_runs, create_run, run_state, run_contract, list_candidates, list_examples, run_example)
@@ -37,17 +37,17 @@ impl From<Choice> for LogQuery {
 /// The newest first.
 #[utoipa::path(get, path = "/runs", params(Paging, Choice), responses((status = OK, body = Page<RunState>)))]
 async fn list_runs(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     paging: Query<Paging>,
     Query(choice): Query<Choice>,
-) -> Reply<Page<RunState>> {
-    blocking(move || runtime.engine.store.logs(&choice.into(), paging.after, paging.limit()).map(page)).await
+) -> ApiResult<Page<RunState>> {
+    blocking(move || server.services.store.logs(&choice.into(), paging.after, paging.limit()).map(page)).await
 }
 
 /// Run a written contract.
 #[utoipa::path(post, path = "/runs", request_body = NewRun, responses((status = OK, body = RunState)))]
-async fn create_run(runtime: State<Runtime>, Passed(variables): Passed, Json(run): Json<NewRun>) -> Reply<RunState> {
-    runtime.lifetime.admit_work()?;
+async fn create_run(server: State<Server>, Passed(variables): Passed, Json(run): Json<NewRun>) -> ApiResult<RunState> {
+    server.lifetime.admit_work()?;
     let folder = std::path::Path::new(&run.folder);
     if !folder.is_absolute() {
         return Err(
@@ -55,42 +55,46 @@ async fn create_run(runtime: State<Runtime>, Passed(variables): Passed, Json(run
         );
     }
     let contract = Contract::unchecked(run.contract)?;
-    let id = runtime.engine.start_run_on(run.executor, contract, folder, run.attended, variables).await?;
-    run_state(runtime, Path(id)).await
+    let id = server.runtime.start_run_on(run.executor, contract, folder, run.attended, variables).await?;
+    run_state(server, Path(id)).await
 }
 
 #[utoipa::path(get, path = "/runs/{id}/state", params(("id" = String, Path)), responses((status = OK, body = RunState)))]
-pub(super) async fn run_state(State(runtime): State<Runtime>, Path(id): Path<String>) -> Reply<RunState> {
-    blocking(move || runtime.engine.store.run_state(&id)).await
+pub(super) async fn run_state(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<RunState> {
+    blocking(move || server.services.store.run_state(&id)).await
 }
 
 /// The frozen contract as YAML.
 #[utoipa::path(get, path = "/runs/{id}/contract", params(("id" = String, Path)), responses((status = OK, body = String)))]
-async fn run_contract(runtime: State<Runtime>, id: Path<String>) -> Result<String, ApiError> {
-    Ok(run_state(runtime, id).await?.contract.to_yaml()?)
+async fn run_contract(server: State<Server>, id: Path<String>) -> Result<String, ApiError> {
+    Ok(run_state(server, id).await?.contract.to_yaml()?)
 }
 
 #[utoipa::path(get, path = "/runs/{id}/candidates", params(("id" = String, Path), Paging),
     responses((status = OK, body = Page<Candidate>)))]
 async fn list_candidates(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     paging: Query<Paging>,
-) -> Reply<Page<Candidate>> {
-    blocking(move || paging.items(&runtime, &id, View::Candidates)).await
+) -> ApiResult<Page<Candidate>> {
+    blocking(move || paging.items(&server, &id, View::Candidates)).await
 }
 
 #[utoipa::path(get, path = "/examples", responses((status = OK, body = Page<Example>)))]
-async fn list_examples() -> Reply<Page<Example>> {
+async fn list_examples() -> ApiResult<Page<Example>> {
     Ok(Json(whole(examples::list()?)))
 }
 
 /// Run a bundled example, which needs no model.
 #[utoipa::path(post, path = "/examples/{name}/run", params(("name" = String, Path)), responses((status = OK, body = RunState)))]
-async fn run_example(runtime: State<Runtime>, Path(name): Path<String>, Passed(variables): Passed) -> Reply<RunState> {
-    runtime.lifetime.admit_work()?;
+async fn run_example(
+    server: State<Server>,
+    Path(name): Path<String>,
+    Passed(variables): Passed,
+) -> ApiResult<RunState> {
+    server.lifetime.admit_work()?;
     let folder = tempfile::tempdir().storage("unpack the example")?;
     let contract = examples::unpack(&name, folder.path())?;
-    let id = runtime.engine.start_run(contract, folder.path(), false, variables).await?;
-    run_state(runtime, Path(id)).await
+    let id = server.runtime.start_run(contract, folder.path(), false, variables).await?;
+    run_state(server, Path(id)).await
 }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{Paging, Routes, page, routes};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 
 pub(super) fn routes() -> Routes {
     routes!(search)
@@ -24,9 +24,9 @@ struct Wanted {
 /// The studies that hold the words, the newest first.
 #[utoipa::path(get, path = "/search", params(Wanted, Paging), responses((status = OK, body = Page<FoundStudy>)))]
 async fn search(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     wanted: Query<Wanted>,
     paging: Query<Paging>,
-) -> Reply<Page<FoundStudy>> {
-    blocking(move || runtime.operations.search(&wanted.q, paging.after, paging.limit()).map(page)).await
+) -> ApiResult<Page<FoundStudy>> {
+    blocking(move || server.operations.search(&wanted.q, paging.after, paging.limit()).map(page)).await
 }

@@ -12,8 +12,8 @@ use study::{Code, Failure};
 use subtle::ConstantTimeEq;
 
 use super::{Routes, routes};
-use crate::Runtime;
-use crate::error::Reply;
+use crate::Server;
+use crate::error::ApiResult;
 
 const LONGEST_LIFE_SECONDS: u32 = 600;
 const MOST_CODES: usize = 32;
@@ -58,7 +58,10 @@ impl Secrets {
 
 /// Exchange a code for the token, once.
 #[utoipa::path(post, path = "/sign-in", security(()), request_body = SignIn, responses((status = OK, body = Access)))]
-async fn sign_in(State(Runtime { secrets, .. }): State<Runtime>, Json(SignIn { code }): Json<SignIn>) -> Reply<Access> {
+async fn sign_in(
+    State(Server { secrets, .. }): State<Server>,
+    Json(SignIn { code }): Json<SignIn>,
+) -> ApiResult<Access> {
     if !secrets.redeem(&code) {
         let message = "This link has been used, has expired, or is another runtime's.";
         let hint = "On the runtime's machine, `scientific-agent link` prints a new one.";
@@ -70,6 +73,6 @@ async fn sign_in(State(Runtime { secrets, .. }): State<Runtime>, Json(SignIn { c
 
 /// Make a code for the link `http://127.0.0.1:PORT/#code=CODE`.
 #[utoipa::path(post, path = "/sign-in/codes", request_body = CodeRequest, responses((status = OK, body = SignInCode)))]
-async fn new_code(State(runtime): State<Runtime>, Json(request): Json<CodeRequest>) -> Json<SignInCode> {
-    Json(runtime.secrets.new_code(&request))
+async fn new_code(State(server): State<Server>, Json(request): Json<CodeRequest>) -> Json<SignInCode> {
+    Json(server.secrets.new_code(&request))
 }

@@ -18,7 +18,7 @@ use tokio::sync::broadcast::error::TryRecvError;
 use utoipa::IntoParams;
 
 use super::{Routes, routes};
-use crate::Runtime;
+use crate::Server;
 use crate::error::{ApiError, blocking};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -47,12 +47,12 @@ struct Watched {
 #[utoipa::path(get, path = "/runs/{id}/stream", params(("id" = String, Path), Cursor),
     responses((status = OK, content_type = "text/event-stream", body = String)))]
 async fn run_stream(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Path(id): Path<String>,
     Query(cursor): Query<Cursor>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {
-    stream(runtime, Some(id), cursor, &headers, false)
+    stream(server, Some(id), cursor, &headers, false)
 }
 
 /// All that a window needs: one log's events and `preview` messages, a `changed` message for every plan and run, and
@@ -60,12 +60,12 @@ async fn run_stream(
 #[utoipa::path(get, path = "/stream", params(Watched, Cursor),
     responses((status = OK, content_type = "text/event-stream", body = String)))]
 async fn window_stream(
-    State(runtime): State<Runtime>,
+    State(server): State<Server>,
     Query(watched): Query<Watched>,
     Query(cursor): Query<Cursor>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {
-    stream(runtime, watched.log, cursor, &headers, true)
+    stream(server, watched.log, cursor, &headers, true)
 }
 
 fn named(name: &str, data: serde_json::Value) -> Message {
@@ -73,7 +73,7 @@ fn named(name: &str, data: serde_json::Value) -> Message {
 }
 
 fn stream(
-    runtime: Runtime,
+    server: Server,
     log: Option<String>,
     cursor: Cursor,
     headers: &HeaderMap,
@@ -81,17 +81,17 @@ fn stream(
 ) -> Result<Response, ApiError> {
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let mut after = resumed.or(cursor.after).unwrap_or(0);
-    let mut changes = runtime.engine.store.changes();
-    log.as_ref().map(|id| runtime.engine.store.counts(id)).transpose()?;
-    let (permit, ended) = (runtime.lifetime.limits.admit_stream()?, runtime.lifetime.ended.clone());
+    let mut changes = server.services.store.changes();
+    log.as_ref().map(|id| server.services.store.counts(id)).transpose()?;
+    let (permit, ended) = (server.lifetime.limits.admit_stream()?, server.lifetime.ended.clone());
     let messages = async_stream::stream! {
-        let _in_use = (runtime.lifetime.in_use(), permit);
+        let _in_use = (server.lifetime.in_use(), permit);
         // Some clients report a stream as open only once its body has begun.
         yield Message::default().comment("open");
         let (mut is_behind, mut previews) = (true, HashMap::new());
         loop {
             if let Some(id) = log.clone().filter(|_| is_behind) {
-                let (store, query) = (runtime.engine.store.clone(), EventQuery { after: Some(after), ..EventQuery::default() });
+                let (store, query) = (server.services.store.clone(), EventQuery { after: Some(after), ..EventQuery::default() });
                 let Ok(axum::Json((events, has_more))) = blocking(move || store.events(&id, &query, EVENTS_AT_ONCE)).await else { return };
                 is_behind = has_more;
                 for event in events {
@@ -102,12 +102,12 @@ fn stream(
                 is_behind = false;
             }
             let previewed = log.as_ref().filter(|_| for_window);
-            let live: HashMap<_, _> = previewed.into_iter().flat_map(|id| runtime.engine.live_replies(id)).collect();
+            let live: HashMap<_, _> = previewed.into_iter().flat_map(|id| server.engine.live_replies(id)).collect();
             for (call, text) in live.iter().filter(|&(call, text)| previews.get(call) != Some(text)) {
                 yield named("preview", json!(Preview { call: call.clone(), text: text.clone() }));
             }
             previews = live;
-            let may_preview = previewed.is_some() && runtime.engine.is_busy();
+            let may_preview = previewed.is_some() && server.engine.is_busy();
             let mut next = tokio::select! {
                 biased;
                 change = changes.recv() => change.map_err(|_| TryRecvError::Lagged(0)),

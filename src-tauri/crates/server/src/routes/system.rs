@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{Routes, routes};
-use crate::Runtime;
+use crate::Server;
 
 pub(super) fn routes() -> Routes {
     routes!(health, schema, drain, end_drain, stop)
@@ -21,19 +21,19 @@ struct Challenge {
 }
 
 #[utoipa::path(get, path = "/health", params(Challenge), security(()), responses((status = OK, body = Health)))]
-async fn health(State(runtime): State<Runtime>, Query(asked): Query<Challenge>) -> Json<Health> {
-    let proof = asked.challenge.map(|challenge| client::proof(&challenge, &runtime.secrets.token));
-    Json(Health { proof, ..health_of(&runtime) })
+async fn health(State(server): State<Server>, Query(asked): Query<Challenge>) -> Json<Health> {
+    let proof = asked.challenge.map(|challenge| client::proof(&challenge, &server.secrets.token));
+    Json(Health { proof, ..health_of(&server) })
 }
 
-fn health_of(runtime: &Runtime) -> Health {
+fn health_of(server: &Server) -> Health {
     Health {
-        status: if runtime.lifetime.is_draining() { "draining" } else { "ok" }.to_owned(),
-        mode: if runtime.options.on_demand { "on_demand" } else { "foreground" }.to_owned(),
+        status: if server.lifetime.is_draining() { "draining" } else { "ok" }.to_owned(),
+        mode: if server.options.on_demand { "on_demand" } else { "foreground" }.to_owned(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         build: if cfg!(debug_assertions) { "debug" } else { "release" }.to_owned(),
-        host: runtime.host.to_string(),
-        instance: runtime.secrets.instance.clone(),
+        host: server.host.to_string(),
+        instance: server.secrets.instance.clone(),
         proof: None,
     }
 }
@@ -46,21 +46,21 @@ async fn schema() -> Json<utoipa::openapi::OpenApi> {
 
 /// Refuse new work, while running work goes on.
 #[utoipa::path(post, path = "/drain", responses((status = OK, body = Health)))]
-async fn drain(runtime: State<Runtime>) -> Json<Health> {
-    runtime.lifetime.set_draining(true);
-    Json(health_of(&runtime))
+async fn drain(server: State<Server>) -> Json<Health> {
+    server.lifetime.set_draining(true);
+    Json(health_of(&server))
 }
 
 /// Take new work again.
 #[utoipa::path(delete, path = "/drain", responses((status = OK, body = Health)))]
-async fn end_drain(runtime: State<Runtime>) -> Json<Health> {
-    runtime.lifetime.set_draining(false);
-    Json(health_of(&runtime))
+async fn end_drain(server: State<Server>) -> Json<Health> {
+    server.lifetime.set_draining(false);
+    Json(health_of(&server))
 }
 
 /// Stop the runtime. A run that is still going can be recovered later.
 #[utoipa::path(post, path = "/stop", request_body = Shutdown, responses((status = OK, body = Health)))]
-async fn stop(runtime: State<Runtime>, Json(shutdown): Json<Shutdown>) -> Json<Health> {
-    runtime.lifetime.stop(shutdown.drain);
-    Json(health_of(&runtime))
+async fn stop(server: State<Server>, Json(shutdown): Json<Shutdown>) -> Json<Health> {
+    server.lifetime.stop(shutdown.drain);
+    Json(health_of(&server))
 }

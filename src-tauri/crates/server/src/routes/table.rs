@@ -9,15 +9,15 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::PathItemExt;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-use crate::Runtime;
+use crate::Server;
 
 const PREFIX: &str = "/api/v1";
 
-type Describe = fn() -> UtoipaMethodRouter<Runtime>;
+type Describe = fn() -> UtoipaMethodRouter<Server>;
 
 #[derive(Default)]
 pub(crate) struct Routes {
-    pub router: Router<Runtime>,
+    pub router: Router<Server>,
     descriptions: Vec<Describe>,
 }
 
@@ -33,7 +33,7 @@ macro_rules! routes {
 pub(crate) use routes;
 
 impl Routes {
-    pub fn with<P: utoipa::Path, T: 'static>(mut self, handler: impl Handler<T, Runtime>, describe: Describe) -> Self {
+    pub fn with<P: utoipa::Path, T: 'static>(mut self, handler: impl Handler<T, Server>, describe: Describe) -> Self {
         for method in P::methods() {
             let path = format!("{PREFIX}{}", P::path());
             self.router = self.router.route(&path, on(method.to_method_filter(), handler.clone()));

@@ -6,8 +6,8 @@ use store::{MonthSpend, Spend};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Routes, routes};
-use crate::Runtime;
-use crate::error::{Reply, blocking};
+use crate::Server;
+use crate::error::{ApiResult, blocking};
 
 pub(super) fn routes() -> Routes {
     routes!(usage)
@@ -41,18 +41,18 @@ struct Period {
 /// A month's spend by day, study and model. Amounts are estimates, and an unknown one is null.
 #[utoipa::path(get, path = "/usage", params(Period), responses((status = OK, body = UsageReport)))]
 async fn usage(
-    State(Runtime { engine, .. }): State<Runtime>,
+    State(Server { services, .. }): State<Server>,
     Query(Period { month }): Query<Period>,
-) -> Reply<UsageReport> {
+) -> ApiResult<UsageReport> {
     blocking(move || {
         let mut caps = Vec::new();
-        for provider in engine.providers.list()?.into_iter().map(|view| view.provider) {
+        for provider in services.providers.list()?.into_iter().map(|view| view.provider) {
             if let Some(cap_usd) = provider.monthly_cap_usd {
-                let spend = engine.store.spent_this_month(&provider.name)?;
+                let spend = services.store.spent_this_month(&provider.name)?;
                 caps.push(CapUse { provider: provider.name, cap_usd, used_usd: spend.at_most_usd, spend });
             }
         }
-        Ok(UsageReport { spend: engine.store.spend(month.as_deref())?, caps })
+        Ok(UsageReport { spend: services.store.spend(month.as_deref())?, caps })
     })
     .await
 }

@@ -114,6 +114,11 @@ impl Kind {
         CAPABILITIES.iter().find(|capability| capability.kind == Some(self)).unwrap_or(&PLUGIN_EVALUATOR)
     }
 
+    /// Such a study is computed from its steps alone, and needs no criterion.
+    pub fn only_estimates(self) -> bool {
+        matches!(self, Self::Fit | Self::Compare)
+    }
+
     pub fn can_deliver(self, deliverable: Deliverable) -> bool {
         match deliverable {
             Deliverable::Report | Deliverable::Table => true,

@@ -3,15 +3,11 @@
 use serde_json::Value;
 
 use super::{CAPABILITIES, Capability, Contract, Scale, Step, plain_metric};
-use crate::{Code, Criterion, Failure, Result};
+use crate::{Code, Criterion, Failure, Result, invalid_field};
 
 const MOST_CANDIDATES: usize = 10_000;
 const MOST_JOB_SECONDS: u64 = 365 * 24 * 3600;
 const MOST_JOB_MEBIBYTES: u64 = 1 << 30;
-
-pub fn invalid_field(field: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Failure {
-    refusal(Code::InvalidContract, field, cause, hint)
-}
 
 fn refusal(code: Code, field: &str, cause: impl std::fmt::Display, hint: impl Into<String>) -> Failure {
     Failure::new(code, format!("{field}: {cause}"), hint)
@@ -29,6 +25,10 @@ pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> 
         None if known.is_empty() => "There are none to choose from.".to_owned(),
         None => format!("The choices are: {listed}."),
     }
+}
+
+pub(super) fn is_plain_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
 }
 
 fn normalised(metric: &str) -> String {
@@ -90,13 +90,17 @@ impl Contract {
         Ok(self)
     }
 
-    /// The trusted evaluator that produces the first criterion's metric. It decides the kind of study.
+    /// The trusted evaluator that produces the first criterion's metric, or else one that only estimates. It
+    /// decides the kind of study.
     pub fn evaluator(&self) -> Option<&'static Capability> {
         if self.plugin_evaluator().is_some() {
             return Some(super::Kind::Plugin.evaluator());
         }
         let listed = self.capabilities.iter().filter_map(|id| Capability::named(id));
-        let produces = |capability: &&Capability| capability.metrics.contains(&plain_metric(&self.acceptance.metric));
+        let produces = |capability: &&Capability| match &self.acceptance {
+            Some(acceptance) => capability.metrics.contains(&plain_metric(&acceptance.metric)),
+            None => capability.kind.is_some_and(super::Kind::only_estimates),
+        };
         // Evaluators share metrics such as r2. A horizon says that the forecast's is meant.
         let is_forecast = self.holdout.as_ref().is_some_and(|holdout| holdout.horizon.is_some());
         listed.filter(produces).min_by_key(|capability| (capability.kind == Some(super::Kind::Forecast)) != is_forecast)
@@ -110,16 +114,22 @@ impl Contract {
             let capability = known_capability(&format!("capabilities[{index}]"), id)?;
             produced.extend(capability.metrics);
         }
-        name_metric("acceptance", &mut self.acceptance, &produced)?;
+        let Some(acceptance) = &mut self.acceptance else {
+            let hint = "Add acceptance: {metric, op, value}. Only fits, comparisons and models can do without.";
+            let is_estimate = self.acceptance_criteria.is_empty() && self.evaluator().is_some();
+            return is_estimate.then_some(()).ok_or_else(|| invalid_field("acceptance", "it is missing", hint));
+        };
+        name_metric("acceptance", acceptance, &produced)?;
+        let acceptance = acceptance.clone();
         for (index, criterion) in self.acceptance_criteria.iter_mut().enumerate() {
             name_metric(&format!("acceptance_criteria[{index}]"), criterion, &produced)?;
         }
         let criteria = self.criteria();
-        if criteria[0] != self.acceptance {
+        if criteria[0] != acceptance {
             return Err(refusal(
                 Code::ConflictingCriteria,
                 "acceptance_criteria[0]",
-                format!("\"{}\" differs from acceptance, \"{}\"", criteria[0], self.acceptance),
+                format!("\"{}\" differs from acceptance, \"{acceptance}\"", criteria[0]),
                 "Make the first criterion equal to acceptance.",
             ));
         }
@@ -152,9 +162,8 @@ impl Contract {
     fn check_inputs(&self) -> Result<()> {
         for (index, name) in self.inputs.keys().enumerate() {
             // The name becomes a file's name in each job's workspace.
-            let plain = |character: char| character.is_ascii_alphanumeric() || "_-".contains(character);
             let repeated = self.inputs.keys().take(index).any(|earlier| earlier.eq_ignore_ascii_case(name));
-            if name.is_empty() || name.len() > 64 || !name.chars().all(plain) || repeated {
+            if !is_plain_name(name) || repeated {
                 return Err(invalid_field(
                     &format!("inputs.{name}"),
                     "this cannot be an input's name",

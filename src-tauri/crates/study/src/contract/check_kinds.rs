@@ -1,86 +1,14 @@
 //! What each kind of study asks of its contract.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
-use super::{
-    CURVE_FIT, Capability, CompareInputs, Contract, FitInputs, GROUPS_COMPARE, Holdout, Kind, Split, Step,
-    invalid_field, plain_metric, suggestion,
-};
+use super::{Capability, Contract, Holdout, Kind, Split, invalid_field, plain_metric, suggestion};
 use crate::{Failure, Result};
 
 const MOST_FOLDS: usize = 20;
-
-/// A step that the runtime computes from the contract alone.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Analysis {
-    Fit(FitInputs),
-    Compare(CompareInputs),
-}
-
-impl Analysis {
-    pub fn kind(&self) -> Kind {
-        if matches!(self, Self::Fit(_)) { Kind::Fit } else { Kind::Compare }
-    }
-
-    /// The column that it explains.
-    pub fn y(&self) -> &str {
-        match self {
-            Self::Fit(inputs) => &inputs.y,
-            Self::Compare(inputs) => &inputs.y,
-        }
-    }
-
-    /// The step that carries it out on the input named `table`.
-    pub fn step(&self, table: &str) -> Step {
-        let mut inputs = serde_json::json!(self).as_object().cloned().unwrap_or_default();
-        inputs
-            .retain(|_, value| !value.is_null() && *value != serde_json::json!({}) && *value != serde_json::json!([]));
-        let capability = if self.kind() == Kind::Fit { CURVE_FIT } else { GROUPS_COMPARE };
-        let artifact_inputs = [("table".to_owned(), table.to_owned())].into();
-        Step { script: None, capability: Some(capability.to_owned()), inputs, artifact_inputs }
-    }
-}
-
-fn inputs_of<T: DeserializeOwned>(index: usize, step: &Step) -> Result<T> {
-    serde_path_to_error::deserialize(Value::Object(step.inputs.clone())).map_err(|error| {
-        let field = format!("steps[{index}].inputs.{}", error.path());
-        invalid_field(
-            field.trim_end_matches('.'),
-            error.into_inner(),
-            "The manual's page on kinds of study lists every field.",
-        )
-    })
-}
 
 impl Contract {
     pub fn kind(&self) -> Result<Kind> {
         let kind = self.evaluator().and_then(|evaluator| evaluator.kind);
         kind.ok_or_else(|| Failure::internal("A checked contract lacks its evaluator."))
-    }
-
-    /// Each fit or comparison among the steps: its position, the input that holds its table, and what it is.
-    pub fn analyses(&self) -> Result<Vec<(usize, String, Analysis)>> {
-        let mut found = Vec::new();
-        for (index, step) in self.steps.iter().enumerate() {
-            let analysis = match step.capability.as_deref() {
-                Some(CURVE_FIT) => Analysis::Fit(inputs_of(index, step)?),
-                Some(GROUPS_COMPARE) => Analysis::Compare(inputs_of(index, step)?),
-                _ => continue,
-            };
-            let only_input = self.inputs.keys().next().filter(|_| self.inputs.len() == 1);
-            let table = step.artifact_inputs.get("table").or(only_input).ok_or_else(|| {
-                invalid_field(
-                    &format!("steps[{index}].artifact_inputs"),
-                    "it names no table",
-                    "Add artifact_inputs: {table: INPUT}.",
-                )
-            })?;
-            found.push((index, table.clone(), analysis));
-        }
-        Ok(found)
     }
 
     /// Whether any of its own work runs as Python. A figure for print prepares what it needs itself.
@@ -91,7 +19,6 @@ impl Contract {
     pub(super) fn check_kind(&self) -> Result<()> {
         let kind = self.kind()?;
         let evaluator = kind.evaluator();
-        let is_analysis = matches!(kind, Kind::Fit | Kind::Compare);
         for (index, step) in self.steps.iter().enumerate() {
             if let Some(step) =
                 step.capability.as_deref().and_then(Capability::named).filter(|it| !it.serves.contains(&kind))
@@ -107,16 +34,7 @@ impl Contract {
                 ));
             }
         }
-        let analyses = self.analyses()?;
-        for (position, (index, _, analysis)) in analyses.iter().enumerate() {
-            if analyses[..position].iter().any(|(_, _, earlier)| earlier.kind() == analysis.kind()) {
-                return Err(invalid_field(
-                    &format!("steps[{index}]"),
-                    "a study holds one fit and one comparison at most",
-                    "Make it a study of its own.",
-                ));
-            }
-        }
+        self.check_analyses()?;
         self.check_solver(kind)?;
         self.check_plugin_evaluator()?;
         // Those two have held their own criteria against their own metrics.
@@ -128,20 +46,11 @@ impl Contract {
                 format!("acceptance_criteria[{index}].metric")
             };
             let metric = plain_metric(&criterion.metric);
-            let gives = |analysis: &Analysis| match analysis {
-                Analysis::Fit(fit) if metric == "fit.reduced_chi2" => fit.sigma.is_some(),
-                _ => analysis.kind().evaluator().metrics.contains(&metric),
-            };
-            if is_analysis && !analyses.iter().any(|(_, _, analysis)| gives(analysis)) {
-                let hint = format!(
-                    "fit metrics need a {CURVE_FIT} step, fit.reduced_chi2 its sigma too, and compare metrics a {GROUPS_COMPARE} step."
-                );
-                return Err(Failure {
-                    code: crate::Code::MetricHasNoProducer,
-                    ..invalid_field(&field, format!("no step produces {metric}"), hint)
-                });
+            if kind.only_estimates() {
+                self.check_estimated(&field, &criterion.metric)?;
+                continue;
             }
-            if !is_analysis && !evaluator.metrics.contains(&metric) {
+            if !evaluator.metrics.contains(&metric) {
                 return Err(invalid_field(
                     &field,
                     format!("{} does not give {metric}", evaluator.id),

@@ -1,11 +1,14 @@
 //! The contract: what a study must reach, on which data, within which budget.
 
+mod analyses;
 mod capabilities;
 mod check;
 mod check_kinds;
 mod codebook;
 mod kinds;
 mod metrics;
+mod plugin;
+mod solver;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -13,14 +16,16 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
+pub use analyses::{Analysed, Analysis};
 pub use capabilities::*;
-pub use check::{invalid_field, suggestion};
-pub use check_kinds::Analysis;
+pub use check::suggestion;
 pub use codebook::*;
 pub use kinds::*;
 pub use metrics::Scale;
+pub use plugin::*;
+pub use solver::*;
 
-use crate::{Budget, Criterion, Failure, Result, TableOptions};
+use crate::{Budget, Criterion, Failure, Result, TableOptions, invalid_field};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +49,9 @@ pub struct Contract {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holdout: Option<Holdout>,
     pub capabilities: Vec<String>,
-    pub acceptance: Criterion,
+    /// A study that only estimates needs none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acceptance: Option<Criterion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acceptance_criteria: Vec<Criterion>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -157,6 +164,9 @@ pub struct Search {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
+    /// Names the results of a fit, a comparison or a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -213,7 +223,7 @@ impl Contract {
             holdout: None,
             tolerance: None,
             capabilities: vec![capability.to_owned()],
-            acceptance,
+            acceptance: Some(acceptance),
             acceptance_criteria: Vec::new(),
             capability_constraints: IndexMap::new(),
             deliverables: report_only(),
@@ -230,11 +240,12 @@ impl Contract {
 
     /// All that must hold. The first one ranks the candidates.
     pub fn criteria(&self) -> &[Criterion] {
-        if self.acceptance_criteria.is_empty() {
-            std::slice::from_ref(&self.acceptance)
-        } else {
-            &self.acceptance_criteria
-        }
+        if self.acceptance_criteria.is_empty() { self.acceptance.as_slice() } else { &self.acceptance_criteria }
+    }
+
+    /// What ranks the candidates of a search.
+    pub fn first_criterion(&self) -> Result<&Criterion> {
+        self.criteria().first().ok_or_else(|| Failure::internal("A checked contract lacks its criterion."))
     }
 
     /// A sentence for each column of the codebook.

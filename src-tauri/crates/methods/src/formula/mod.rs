@@ -1,0 +1,162 @@
+//! `evaluate.formula`: a candidate proposes a formula. The runtime fits it to the training rows and scores it on sealed ones.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::json;
+use study::{Candidate, Evaluation, Failure, FitInputs, Result, Score, Stage};
+use verdict::{Fitting, Table};
+
+use engine::Context;
+use report::Figure;
+
+use crate::fit;
+use crate::holdout::predictor::invalid;
+use crate::holdout::{self, Detail, Goal, Judged};
+use crate::method::{Finding, Method, Preview};
+use crate::method::{MayGoOn, pretty};
+use crate::regression::{BASELINE, constant_targets, error_in};
+use crate::tables::{Sources, all_rows};
+use async_trait::async_trait;
+use engine::Outputs;
+use study::Step;
+use study::{Attachment, Contract, Preparation};
+use tokio::task::block_in_place;
+
+const FILE: &str = "formula.json";
+/// With more, it is a model in disguise and no longer something to read.
+const MOST_PARAMETERS: usize = 12;
+const LARGEST_FILE: u64 = 1 << 16;
+const HINT: &str =
+    "Write {\"formula\": \"a*exp(-b*x)\", \"start\": {\"a\": 1, \"b\": 0.1}}, with a first guess for every parameter.";
+
+pub(crate) struct Formula;
+
+#[async_trait]
+impl Method for Formula {
+    fn settle(&self, contract: &mut Contract, inputs: &IndexMap<String, Attachment>) -> Result<()> {
+        holdout::settle(contract, inputs)
+    }
+
+    fn preview(&self, sources: &Sources) -> Result<Preview> {
+        holdout::preview(sources)
+    }
+
+    async fn prepare(&self, context: &Context) -> Result<Preparation> {
+        let (brief, standard) = ("prompts/formula_brief.txt", study::FORMULA_SEARCH);
+        block_in_place(|| {
+            holdout::seal(context, &Goal { brief, standard, product: FILE, most_parameters: Some(MOST_PARAMETERS) })
+        })
+    }
+
+    fn compute(&self, context: &Context, step: &Step, _: MayGoOn) -> Option<Result<Outputs>> {
+        (step.capability.as_deref() == Some(study::FORMULA_SEARCH)).then(|| search(context))
+    }
+
+    async fn evaluate(&self, context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
+        block_in_place(|| evaluate(context, candidate, stage))
+    }
+}
+
+#[derive(Deserialize)]
+struct Proposed {
+    formula: String,
+    start: IndexMap<String, f64>,
+}
+
+/// `formula.search`: the best of the usual laws.
+fn search(context: &Context) -> Result<Outputs> {
+    let detail = Detail::of(context)?;
+    let features = detail
+        .features
+        .iter()
+        .map(|feature| feature.name.as_str())
+        .filter(|name| detail.group.as_deref() != Some(name));
+    let best = verdict::find_formula(
+        &detail.training.read(context)?,
+        &detail.targets[0],
+        &features.collect::<Vec<_>>(),
+        MOST_PARAMETERS,
+    )?;
+    Ok(vec![(FILE.to_owned(), pretty(&json!({"formula": best.formula, "start": best.start}))?)])
+}
+
+fn proposed(context: &Context, candidate: &Candidate, y: &str) -> Result<FitInputs> {
+    let file =
+        context.history.outputs_of(candidate).find(|file| file.name == FILE).filter(|file| file.size <= LARGEST_FILE);
+    let bytes = file.map(|file| context.blobs().read(&file.blob())).transpose()?.unwrap_or_default();
+    let Proposed { formula, start } =
+        serde_json::from_slice(&bytes).map_err(|cause| invalid(format!("{FILE} cannot be read: {cause}."), HINT))?;
+    if start.len() > MOST_PARAMETERS {
+        return Err(invalid(format!("The formula has more than {MOST_PARAMETERS} parameters."), "Find a simpler one."));
+    }
+    Ok(FitInputs { formula, start, y: y.to_owned(), ..FitInputs::default() })
+}
+
+fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
+    let detail = Detail::of(context)?;
+    let (y, judged, training) =
+        (&detail.targets[0], Judged::read(context, &detail, stage)?, detail.training.read(context)?);
+    let (table, units) = (&judged.table, &judged.units);
+    let inputs = FitInputs { unit: detail.group.clone(), ..proposed(context, candidate, y)? };
+    // These failures speak of the formula and of training rows only.
+    let blame = |failure: Failure| invalid(failure.message, &failure.hint);
+    let fitting = Fitting::new(&training, &inputs).map_err(blame)?;
+    let fit = fitting.fit_while(&|| context.may_go_on()).map_err(blame)?;
+
+    let targets = |table: &Table| Ok(table.column(y)?.numbers(&all_rows(table)));
+    let (observed, known): (Vec<f64>, Vec<f64>) = (targets(table)?, targets(&training)?);
+    let (complete, mut predicted) =
+        (table.complete_rows(&fitting.formula.columns)?, vec![verdict::mean(&known); table.rows()]);
+    for (&row, value) in complete.iter().zip(fitting.predict(&fit, table, &complete)?) {
+        predicted[row] = value;
+    }
+    if !predicted.iter().all(|value| value.is_finite()) {
+        return Err(invalid(
+            "The formula has no finite value in some of the scored rows.",
+            "Keep it defined a little beyond the training rows.",
+        ));
+    }
+    let mut finding = judged.finding(|table, rows, units| {
+        let (observed, predicted) = (&observed[rows.clone()], &predicted[rows]);
+        let mut scores = verdict::regression_scores(observed, predicted, units, &known)?;
+        let value = inputs.start.len() as f64;
+        scores.push(Score { name: "parameters".to_owned(), value, low: None, high: None, baseline: None });
+        Ok(Finding {
+            figures: vec![Figure::predicted_against_observed(
+                &table.column(y)?.title(),
+                observed,
+                predicted,
+                error_in(&scores),
+            )],
+            evaluation: Evaluation {
+                scores,
+                doubts: constant_targets(table, &detail.targets)?,
+                ..Evaluation::default()
+            },
+            tables: vec![fit::parameter_table(&fit)],
+            data: Vec::new(),
+        })
+    })?;
+    let mut notes = vec![
+        format!("The formula is {y} = {}.", inputs.formula),
+        format!(
+            "It was fitted to the training rows, and scored on {} rows that no candidate was given. Intervals are over {} independent units.",
+            judged.own,
+            units.count()
+        ),
+        "Other formulas may fit as well, and the parameters' intervals take this one as given.".to_owned(),
+        BASELINE.to_owned(),
+    ];
+    let lacking = table.rows() - complete.len();
+    notes.extend(
+        (lacking > 0)
+            .then(|| format!("{lacking} scored rows lack a value that the formula needs, and got the training mean.")),
+    );
+    notes.extend(fit.doubts.iter().cloned());
+    if stage == Stage::Test {
+        let parents = candidate.outputs.iter().chain([&detail.training.artifact]).cloned().collect();
+        context.keep_bytes("fit.json", "output", &pretty(&fit)?, parents)?;
+    }
+    finding.evaluation.notes.splice(..0, notes);
+    Ok(finding)
+}

@@ -1,0 +1,239 @@
+//! Sealing the rows that candidates are scored on.
+
+mod division;
+mod judging;
+pub(crate) mod prediction;
+pub(crate) mod predictor;
+pub(crate) mod samples;
+mod sketches;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use study::{
+    Attachment, Blob, Contract, Failure, Holdout, JobInput, Kind, Preparation, Result, RowCounts, Stage, Step,
+    invalid_field,
+};
+use verdict::{Classes, Method, Tie, Units};
+
+use engine::Context;
+
+use self::division::{Division, divide};
+use crate::sealing::{self, Sealed};
+use crate::tables::{Feature, Names, Sources, Stored, brief_and_sample, describe_all, looks, names_of};
+
+pub(crate) use self::division::{expected_intervals, preview};
+pub(crate) use self::judging::Judged;
+
+/// What a search is to make of the training rows.
+pub(crate) struct Goal {
+    /// The template of the brief for a model.
+    pub brief: &'static str,
+    /// The capability that is tried first.
+    pub standard: &'static str,
+    /// The file that a candidate leaves.
+    pub product: &'static str,
+    pub most_parameters: Option<usize>,
+}
+
+pub(crate) const PREDICTOR: Goal = Goal {
+    brief: "prompts/prediction_brief.txt",
+    standard: study::TABLE_TRAIN,
+    product: jobs::PREDICTOR_FILE,
+    most_parameters: None,
+};
+
+/// What the evaluator keeps of a split. The parts are stored, so a later version judges by the same rows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Detail {
+    pub file: String,
+    pub targets: Vec<String>,
+    pub classes: Option<Classes>,
+    pub features: Vec<Feature>,
+    /// The columns, targets among them, whose cells are the paths of files.
+    pub file_columns: Vec<String>,
+    pub group: Option<String>,
+    /// The columns whose combined values keep rows together, where no single one does.
+    #[serde(default)]
+    pub together: Vec<String>,
+    pub time: Option<String>,
+    /// The split follows an order, in time or in space, and the training rows come in it.
+    #[serde(default)]
+    pub in_order: bool,
+    pub training: Stored,
+    /// Under cross-validation, these are the training rows again.
+    pub validation: Part,
+    /// For each fold, the positions that it holds out. Empty without cross-validation.
+    pub folds: Vec<Vec<usize>>,
+    pub test: Part,
+    #[serde(default)]
+    pub known: Option<Known>,
+    /// What keeps the verdict from being conclusive, whatever the score.
+    #[serde(default)]
+    pub doubts: Vec<String>,
+}
+
+/// Sealed rows that share something with the training rows, which the test rows do not.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Known {
+    pub part: Part,
+    /// What they share, in the plural.
+    pub things: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub table: Stored,
+    /// JSON: each row's independent unit.
+    units: Blob,
+    /// The units are successive times.
+    #[serde(default)]
+    in_time: bool,
+}
+
+impl Part {
+    pub fn units(&self, context: &Context) -> Result<Units> {
+        let labels: Vec<u32> = context.blobs().read_json(&self.units)?;
+        Ok(if self.in_time { Units::times(labels) } else { Units::groups(labels) })
+    }
+}
+
+impl Detail {
+    pub fn of(context: &Context) -> Result<Self> {
+        let mut detail = Self::deserialize(&context.preparation()?.detail).map_err(Failure::internal)?;
+        // A column of times says all three.
+        for flag in [&mut detail.in_order, &mut detail.validation.in_time, &mut detail.test.in_time] {
+            *flag |= detail.time.is_some();
+        }
+        Ok(detail)
+    }
+
+    pub fn part(&self, stage: Stage) -> &Part {
+        if stage == Stage::Test { &self.test } else { &self.validation }
+    }
+
+    pub fn has_array_target(&self) -> bool {
+        self.targets.iter().any(|target| self.file_columns.contains(target))
+    }
+}
+
+pub(crate) fn holdout_of(contract: &Contract) -> Result<&Holdout> {
+    contract.holdout.as_ref().ok_or_else(|| Failure::internal("A checked contract lacks its holdout."))
+}
+
+pub(crate) fn settle(contract: &mut Contract, inputs: &IndexMap<String, Attachment>) -> Result<()> {
+    let (mut holdout, kind) = (holdout_of(contract)?.clone(), contract.kind()?);
+    let attachment = &inputs[&holdout.input];
+    if attachment.profile.bundle.is_some() && kind == Kind::Classification {
+        return Ok(());
+    }
+    let names = Names::of("holdout.input", contract, &holdout.input, attachment)?;
+    let may_name_arrays = kind == Kind::Regression && inputs.values().any(|input| input.profile.bundle.is_some());
+    for target in holdout.target.names_mut() {
+        if kind == Kind::Classification || may_name_arrays {
+            names.respell("holdout.target", target)?;
+        } else {
+            names.respell_numeric("holdout.target", target)?;
+        }
+    }
+    if names.count() <= holdout.target.names().len() {
+        let cause = format!("{} has no other column to predict it from", attachment.name);
+        return Err(invalid_field("holdout.target", cause, "Attach a table with the features too."));
+    }
+    for (field, columns) in
+        [("by", holdout.by.as_mut_slice()), ("keep", &mut holdout.keep), ("leave_out", &mut holdout.leave_out)]
+    {
+        columns.iter_mut().try_for_each(|column| names.respell(&format!("holdout.{field}"), column).map(drop))?;
+    }
+    contract.holdout = Some(holdout);
+    contract.clone().checked().map(drop)
+}
+
+pub(crate) fn seal(context: &Context, goal: &Goal) -> Result<Preparation> {
+    let sources = Sources::of_run(context)?;
+    let holdout = holdout_of(sources.contract)?;
+    let Division { table, left_out, samples, classes, safe, folds, mut notes, fingerprint } = divide(&sources)?;
+    let (targets, method, split) = (holdout.target.names(), safe.method, safe.split);
+    let clean = Stored::keep_clean(context, &holdout.input, &table)?;
+    let part = |name: &str, rows: &[usize]| -> Result<Part> {
+        let labels: Vec<_> = rows.iter().map(|&row| split.unit_of(row)).collect();
+        let table = Stored::keep(
+            context,
+            &format!("{}.{name}.csv", holdout.input),
+            &table,
+            rows,
+            vec![clean.artifact.clone()],
+        )?;
+        let in_time = matches!(method, Method::Time(_)) && name != "known";
+        Ok(Part { table, units: context.blobs().put_json(&labels)?, in_time })
+    };
+    let training = part("training", &split.train)?;
+    let is_given = |name: &&String| names_of(&table).contains(&name.as_str());
+    let (group, together, time) = match &method {
+        Method::Group(name) | Method::Sets(Tie::Label(name), _) => (Some(name), &[][..], None),
+        Method::Sets(Tie::Mix(names), _) => (None, &names[..], None),
+        Method::Time(names) if names.len() == 1 => (None, &[][..], names.first()),
+        _ => (None, &[][..], None),
+    };
+    let known = safe.known.map(|tie| Ok(Known { part: part("known", &split.known)?, things: tie.things() }));
+    let detail = Detail {
+        file: format!("{}.csv", holdout.input),
+        targets: targets.to_vec(),
+        classes,
+        features: describe_all(&table, targets, &split.train),
+        file_columns: samples.columns.iter().map(|column| &column.name).filter(is_given).cloned().collect(),
+        group: group.filter(is_given).cloned(),
+        together: together.iter().filter(is_given).cloned().collect(),
+        time: time.cloned(),
+        in_order: method.is_ordered(),
+        training: training.table.clone(),
+        validation: if folds.is_empty() { part("validation", &split.validation)? } else { training },
+        folds,
+        test: part("test", &split.test)?,
+        known: known.transpose()?,
+        doubts: safe.doubts,
+    };
+    let facts = json!({
+        "file": detail.file,
+        "original": sources.attachments[holdout.input.as_str()].name,
+        "group": detail.group,
+        "together": detail.together,
+        "time": detail.time.as_ref().filter(is_given),
+        "in_order": detail.in_order,
+        "classes": detail.classes.as_ref().map(|classes| classes.names.len()),
+        "file_columns": detail.file_columns,
+        "arrays": detail.has_array_target(),
+        "folds": detail.folds.len(),
+        "parameters": goal.most_parameters,
+    });
+    let (brief, sample) = brief_and_sample(goal.brief, facts, &table, &detail.features, targets, &split.train)?;
+
+    let hidden = [&split.validation[..], &split.test, &split.known].concat();
+    let files = samples.of_rows(&table, &detail.file_columns, [&split.train, &hidden])?;
+    let original = samples.original(table, left_out);
+    let sealed = Sealed { input: &holdout.input, folders: &samples.folders, table: &original, targets, rows: &hidden };
+    let mut job_inputs = vec![JobInput {
+        name: detail.file.clone(),
+        artifact: Some(detail.training.artifact.clone()),
+        laid_out_from: None,
+    }];
+    job_inputs.extend(sealing::prepare_others(context, Some(&sealed), &mut notes)?);
+    job_inputs.extend(samples::lay_out(context, files)?);
+    Ok(Preparation {
+        notes,
+        rows: Some(RowCounts {
+            training: split.train.len(),
+            validation: split.validation.len(),
+            test: split.test.len() + split.known.len(),
+            set_aside: split.without_target + split.without_unit,
+        }),
+        fingerprint: Some(looks::of_rows(&original, &split.test)?),
+        table: Some(fingerprint),
+        job_inputs,
+        standard: Some(Step { capability: Some(goal.standard.to_owned()), ..Step::default() }),
+        product: Some(goal.product.to_owned()),
+        brief,
+        sample,
+        detail: json!(detail),
+    })
+}

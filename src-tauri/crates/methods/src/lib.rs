@@ -1,0 +1,31 @@
+//! The kinds of study. Each has a folder, and a `Method` that says how its data are prepared and its results judged.
+
+// An effect's future nests deeply, from a task down to the download of an environment.
+#![recursion_limit = "256"]
+
+mod analysis;
+mod candidates;
+mod classification;
+mod compare;
+mod delivery;
+mod fit;
+mod forecast;
+mod formula;
+mod holdout;
+mod kinds;
+mod method;
+pub mod plugin;
+mod regression;
+mod rerun;
+mod review;
+mod sealing;
+mod solvers;
+mod tables;
+mod tasks;
+mod templates;
+
+pub use candidates::{compute, keep, work_of};
+pub use kinds::settle;
+pub use review::{Materials, conclude_review, inputs_of, review};
+pub use solvers::release_points;
+pub use tasks::perform;

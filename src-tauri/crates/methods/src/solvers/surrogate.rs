@@ -1,0 +1,195 @@
+//! `evaluate.surrogate`: a predictor is held against the solver itself, at points that no candidate saw.
+
+use serde_json::json;
+use study::{
+    Adapter, Candidate, ColumnType, Evaluation, FAILED_POINTS, Kind, Preparation, Result, RowCounts, SURROGATE_TRAIN,
+    Score, Stage, Step, metric_of, plain_metric, rounded,
+};
+use tokio::task::block_in_place;
+use verdict::{Table, Units};
+
+use super::sweep::{Row, Sweeper, fresh_points};
+use super::{Detail, conclude, frozen_runner, keep_rows, require_results, solver_of};
+use crate::holdout::predictor::{self, Asking, Features};
+use crate::method::Finding;
+use crate::regression::Quantities;
+use engine::Context;
+
+const FEWEST_POINTS: usize = 20;
+const MOST_VALIDATION_POINTS: usize = 200;
+const MOST_TEST_POINTS: usize = 400;
+/// Past this share of failed test points, the scores no longer speak for the whole domain.
+const TOLERATED_FAILURES: f64 = 0.05;
+
+pub(super) async fn prepare(
+    context: &Context,
+    sweeper: &mut Sweeper<'_>,
+    rows: &[Row],
+    detail: &mut Detail,
+    notes: &mut Vec<String>,
+) -> Result<Preparation> {
+    let (solver, adapter) = solver_of(&context.run()?.contract)?;
+    let count = (rows.len() / 4).clamp(FEWEST_POINTS, MOST_VALIDATION_POINTS);
+    let points = fresh_points(adapter, count, &format!("validation {} {}", adapter.sha256(), solver.sweep.seed));
+    let held_out = sweeper.solve("validation points", points).await?;
+    require_results(&held_out, "the validation")?;
+    let artifact =
+        block_in_place(|| keep_rows(context, "validation-points", &held_out, vec![detail.validation.clone()]))?;
+    detail.held_out = Some((artifact.id, block_in_place(|| context.blobs().put_json(&held_out))?));
+    detail.test_points = rows.len().clamp(2 * FEWEST_POINTS, MOST_TEST_POINTS);
+    for values in columns(adapter, rows) {
+        let (low, high) = verdict::extent(values.iter().copied());
+        detail.means.push(verdict::mean(&values));
+        detail.ranges.push(high - low);
+    }
+    let feature = |it: &study::SolverParameter| json!({"name": it.name, "kind": "number", "values": it.range_in_words(), "example": it.at(0.5)});
+    detail.guide.insert("features".to_owned(), adapter.parameters.iter().map(feature).collect());
+    detail.guide.insert("targets".to_owned(), json!(adapter.output_names()));
+    detail.guide.insert("knows_its_domain".to_owned(), true.into());
+    notes.push(format!("Candidates are compared at {count} other points."));
+    let training = rows.iter().filter(|(_, values)| values.is_ok()).count();
+    Ok(Preparation {
+        rows: Some(RowCounts {
+            training,
+            validation: count,
+            test: detail.test_points,
+            set_aside: rows.len() - training,
+        }),
+        standard: Some(Step { capability: Some(SURROGATE_TRAIN.to_owned()), ..Step::default() }),
+        product: Some(jobs::PREDICTOR_FILE.to_owned()),
+        ..Preparation::default()
+    })
+}
+
+/// Each output's values, at the points that did not fail.
+fn columns(adapter: &Adapter, rows: &[Row]) -> Vec<Vec<f64>> {
+    let column = |at: usize| rows.iter().filter_map(|(_, values)| Some(values.as_ref().ok()?[at])).collect();
+    (0..adapter.outputs.len()).map(column).collect()
+}
+
+/// The points of a stage, and the artifact that holds them.
+async fn points_for(
+    context: &Context,
+    detail: &Detail,
+    candidate: &Candidate,
+    stage: Stage,
+) -> Result<(Vec<Row>, String)> {
+    if let (Stage::Validation, Some((artifact, rows))) = (stage, &detail.held_out) {
+        return Ok((block_in_place(|| context.blobs().read_json(rows))?, artifact.clone()));
+    }
+    // They follow from the chosen files' hashes: nobody can know them beforehand, and anyone can check them after.
+    let hashes: Vec<_> = context.history.outputs_of(candidate).map(|file| file.sha256.as_str()).collect();
+    let runner = frozen_runner(context, detail)?;
+    let points = fresh_points(runner.adapter, detail.test_points, &format!("test {}", hashes.join(" ")));
+    let what = format!("{} fresh test points", points.len());
+    let cases = runner.run(&what, &points, Sweeper::manner(detail.seconds_per_point)).await?;
+    let rows: Vec<_> = points.into_iter().zip(cases.into_iter().map(|case| case.values)).collect();
+    require_results(&rows, "the test")?;
+    let artifact = block_in_place(|| keep_rows(context, "test-points", &rows, vec![detail.validation.clone()]))?;
+    Ok((rows, artifact.id))
+}
+
+pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
+    let (detail, (_, adapter)) = (Detail::of(context)?, solver_of(&context.run()?.contract)?);
+    let (rows, artifact) = points_for(context, &detail, candidate, stage).await?;
+    let names = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect::<Vec<_>>();
+    let (parameters, outputs) = (names(adapter.parameter_names()), names(adapter.output_names()));
+    let mut table = Table::new(parameters.iter().chain(&outputs).map(|name| (name.clone(), ColumnType::Number)));
+    for (point, values) in rows.iter().filter(|(_, values)| values.is_ok()) {
+        let cells: Vec<_> = point.iter().chain(values.iter().flatten()).map(|number| format!("{number:?}")).collect();
+        table.push_row(cells.iter().map(String::as_str))?;
+    }
+    let (count, failed) = (table.rows(), rows.len() - table.rows());
+    let predictor = block_in_place(|| predictor::files_of(context, candidate))?;
+    let title = format!("{count} points");
+    let asking = Asking { candidate, predictor, stage, title, table: &table, rows: (0..count).collect() };
+    let reader = Quantities::known(&outputs, detail.means.clone(), detail.ranges.clone());
+    let features = Features { names: parameters, ..Features::default() };
+    let answers = predictor::predict_from(context, features, asking, &reader).await?;
+    let mut finding = block_in_place(|| reader.judge(context, &table, &answers, &Units::rows(count)))?;
+
+    let mut each = Vec::new();
+    for (at, (output, observed)) in outputs.iter().zip(columns(adapter, &rows)).enumerate() {
+        let is_own = |score: &&Score| outputs.len() == 1 || score.name == metric_of(plain_metric(&score.name), output);
+        let usual = finding.evaluation.scores.iter().filter(is_own).cloned();
+        let scores = usual.chain(error_quantiles(&observed, &answers[at], detail.means[at]));
+        each.extend(scores.map(|score| Score { name: metric_of(plain_metric(&score.name), output), ..score }));
+    }
+    let mut evaluation =
+        Evaluation { scores: worst_of(&each), doubts: finding.evaluation.doubts, ..Evaluation::default() };
+    evaluation.scores.push(Score {
+        name: FAILED_POINTS.to_owned(),
+        value: failed as f64,
+        low: None,
+        high: None,
+        baseline: None,
+    });
+    // With one output the two lists are the same, and the second is only for a criterion that names it.
+    let is_wanted =
+        |score: &Score| outputs.len() > 1 || context.history.criteria().iter().any(|it| it.metric == score.name);
+    evaluation.scores.extend(each.into_iter().filter(is_wanted));
+    evaluation.notes = vec![
+        format!("The solver was run at {} fresh random points of the domain, and failed at {failed}.", rows.len()),
+        "A metric with no output in brackets is the worst output's. A relative error is a share of the solver's value, \
+         so it is large where that passes through zero. Where it is exactly zero, its mean size stands in. \
+         The baseline predicts the sweep's mean."
+            .to_owned(),
+    ];
+    let share = failed as f64 / rows.len() as f64;
+    if share > TOLERATED_FAILURES {
+        let share = rounded(share * 100.0);
+        evaluation
+            .doubts
+            .push(format!("The solver failed at {share}% of the points, where the surrogate is untested."));
+    }
+    if stage == Stage::Test {
+        conclude(context, &detail, &mut evaluation)?;
+    }
+    (finding.evaluation, finding.data) = (evaluation, vec![artifact]);
+    Ok(finding)
+}
+
+fn worst_of(each: &[Score]) -> Vec<Score> {
+    let worst = |metric: &&str| {
+        let order =
+            |left: &f64, right: &f64| if *metric == "r2" { right.total_cmp(left) } else { left.total_cmp(right) };
+        let scores = each.iter().filter(|score| plain_metric(&score.name) == *metric);
+        // The baseline's worst output need not be the surrogate's.
+        let baseline = scores.clone().filter_map(|score| score.baseline).max_by(order);
+        let worst = scores.max_by(|left, right| order(&left.value, &right.value))?;
+        Some(Score { name: (*metric).to_owned(), baseline, ..worst.clone() })
+    };
+    Kind::Surrogate.evaluator().metrics.iter().filter_map(worst).collect()
+}
+
+/// The median, the 95th percentile and the worst of the errors, where the usual scores lack them.
+fn error_quantiles(observed: &[f64], predicted: &[f64], mean: f64) -> Vec<Score> {
+    // Nothing is a share of zero, and yet a miss there must count.
+    let typical = observed.iter().map(|truth| truth.abs()).sum::<f64>() / observed.len() as f64;
+    let size = |truth: f64| if truth == 0.0 { typical.max(f64::MIN_POSITIVE) } else { truth.abs() };
+    let sorted_errors = |predicted: &[f64], relative: bool| {
+        let error = |(truth, guess): (&f64, &f64)| (guess - truth).abs() / if relative { size(*truth) } else { 1.0 };
+        let mut errors: Vec<_> = observed.iter().zip(predicted).map(|pair| error(pair).min(f64::MAX)).collect();
+        errors.sort_by(f64::total_cmp);
+        errors
+    };
+    let score = |(name, share, relative): (&str, f64, bool)| {
+        let (errors, trivial) =
+            (sorted_errors(predicted, relative), sorted_errors(&vec![mean; observed.len()], relative));
+        let ranked = |errors: &[f64], rank: f64| errors.get((rank.ceil() as usize).saturating_sub(1)).copied();
+        // How many errors lie below the true quantile is binomial, whatever their distribution.
+        let rank = share * errors.len() as f64;
+        let margin = 1.96 * (rank * (1.0 - share)).sqrt();
+        let (low, high) = ranked(&errors, rank - margin).zip(ranked(&errors, rank + margin + 1.0)).unzip();
+        let baseline = ranked(&trivial, share * trivial.len() as f64);
+        Some(Score { name: name.to_owned(), value: ranked(&errors, rank)?, low, high, baseline })
+    };
+    let wanted = [
+        ("median_abs_error", 0.5, false),
+        ("p95_abs_error", 0.95, false),
+        ("median_rel_error", 0.5, true),
+        ("p95_rel_error", 0.95, true),
+        ("max_rel_error", 1.0, true),
+    ];
+    wanted.into_iter().filter_map(score).collect()
+}
