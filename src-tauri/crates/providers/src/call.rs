@@ -12,9 +12,10 @@ use crate::errors::{Fault, invalid_output, shortened};
 use crate::ledger::Payer;
 use crate::pace::Slot;
 use crate::prices::Tariff;
-use crate::session::{Attempt, Exchange, Session, bound};
+use crate::session::{Attempt, Session, bound};
 use crate::settings::{Choice, Provider};
 use crate::stops::Stops;
+use crate::transcript::Exchange;
 use crate::wire::{Dialect, Outgoing};
 
 const MOST_ATTEMPTS: u32 = 3;

@@ -42,6 +42,7 @@ mod session;
 mod settings;
 mod stops;
 mod structured;
+mod transcript;
 mod turn;
 mod window;
 mod wire;
@@ -56,10 +57,10 @@ pub use check::{ConnectionTest, Stage, StageName, StageStatus, Suggestion, Targe
 pub use codex::{CodexStatus, codex_status};
 pub use ledger::{Book, Ledger, Payer};
 pub use manage::{KeyStatus, ProviderDraft, ProviderView};
-pub use session::Exchange;
 pub use settings::{Choice, Effort, Format, KeySource, Price, Provider, RouteSetting, Routes, Structured, ToolMode};
 pub use stops::Stops;
 pub use structured::Request;
+pub use transcript::Exchange;
 pub use turn::TurnRequest;
 
 use credentials::Keyring;

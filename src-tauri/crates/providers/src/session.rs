@@ -2,52 +2,28 @@
 
 use std::time::Instant;
 
-use gate::ToolCall;
 use host::network::{self, Connection};
 use host::{Folders, Variables};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use study::{Bound, Charge, Code, Failure, Pricing, Result, Tokens};
+use study::{Bound, Charge, Code, Failure, Pricing, Result};
 use tokio::time::timeout;
-use utoipa::ToSchema;
 
 use crate::Providers;
 use crate::codex::Codex;
 use crate::credentials::Key;
 use crate::errors::{self, Fault};
 use crate::http::Endpoint;
-use crate::ledger::{Payer, over_cap};
+use crate::ledger::{Entry, Payer, over_cap};
 use crate::preview::preview;
 use crate::prices::Tariff;
 use crate::settings::{Format, Provider, Stored, Structured};
 use crate::stops::Stops;
+use crate::transcript::{Exchange, Redactor};
 use crate::window::{self, KnownServers, ServerFacts};
 use crate::wire::{self, Cutoff, Dialect, Incoming, Outgoing, Received, Speech, Spoken, Wants};
 
 /// With room for fewer tokens than this, a request would be paid for and bring nothing.
 const LEAST_USEFUL_OUTPUT: u64 = 512;
-
-/// One request and its reply, as they crossed the wire, less the key.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct Exchange {
-    pub provider: String,
-    pub model: String,
-    /// `answer`, `retry`, `repair` or `fallback`.
-    pub purpose: String,
-    pub url: String,
-    /// That of a conversation's turn has a picture's hash in place of its bytes, and lacks `earlier_messages`.
-    pub request: Value,
-    /// How many messages of a conversation were sent before those in `request`. Earlier transcripts hold them.
-    #[serde(default)]
-    pub earlier_messages: usize,
-    pub status: Option<u16>,
-    pub reply: String,
-    /// What the model wrote, put together from the reply.
-    pub text: String,
-    pub ms: u64,
-    pub tokens: Option<Tokens>,
-    pub failure: Option<Failure>,
-}
 
 pub(crate) struct Attempt {
     pub exchange: Exchange,
@@ -137,85 +113,34 @@ impl Session {
         on_text: &(dyn Fn(&str) + Send + Sync),
         stops: &Stops,
     ) -> Result<Attempt> {
-        let (provider, key, stop) = (&self.provider, self.key.as_ref(), &stops.abandon);
+        let (provider, redactor) = (&self.provider, Redactor(self.key.as_ref()));
         let wanted = bound(provider, &self.tariff, outgoing, dialect);
         let entry = payer.enter(provider, wanted, &stops.wind_down).await?;
         let dialect = &dialect.limited_to(entry.output_limit());
         let folded = (self.may_drop_messages && !outgoing.is_turn())
             .then(|| Outgoing { messages: vec![Speech::user(outgoing.in_one_text())], ..outgoing.clone() });
         let outgoing = folded.as_ref().unwrap_or(outgoing);
-        let started = Instant::now();
-        let secret = key.filter(|key| !key.is_placeholder());
-        let redact = |key: Option<&Key>, text: &str| key.map_or_else(|| text.to_owned(), |key| key.redact(text));
-        let mut on_progress = preview(outgoing, |text| on_text(&redact(secret, text)));
-        let mut received = Received::default();
-        received.reply.keeps_comments = outgoing.schema().is_none();
-        let wire = wire::of(provider.format);
-        let write = |outgoing: &Outgoing| match self.transport {
-            Transport::Http(_) => (wire.request)(provider, outgoing, dialect),
-            Transport::Codex(_) => Codex::request(provider, outgoing, dialect),
-        };
-        let request = write(outgoing);
-        let (url, sent) = match &self.transport {
-            Transport::Http(connection) => {
-                let endpoint = Endpoint { provider, key, connection };
-                let run = endpoint.generate(&entry, &request, &mut received, &mut on_progress);
-                let sent = timeout(provider.timeout(), stop.run_until_cancelled(run)).await;
-                (provider.url(wire.path).map(String::from).unwrap_or_default(), sent)
-            }
-            Transport::Codex(codex) => {
-                let given = (&request, &outgoing.pictures);
-                let run = codex.generate(&entry, provider, key, given, &mut received, &mut on_progress);
-                let sent = timeout(provider.timeout(), stop.run_until_cancelled(run)).await;
-                (codex.path.display().to_string(), sent)
-            }
-        };
-        drop(on_progress);
-        let sent = match sent {
+        let (started, mut received) = (Instant::now(), Received::default());
+        let on_text = |text: &str| on_text(&redactor.text(text));
+        let sent = self.transmit(&entry, outgoing, dialect, &mut received, &on_text);
+        let sent = match timeout(provider.timeout(), stops.abandon.run_until_cancelled(sent)).await {
             Ok(sent) => sent.unwrap_or_else(|| Err(errors::stopped().into())),
             Err(_) => Err(self.too_slow(&mut received).await),
         };
-        let Received { status, raw, reply, may_be_billed, is_from_llama_cpp } = received;
-        let is_reply = sent.is_ok() && !matches!(reply.cutoff, Some(Cutoff::Failed(_)));
-        let mut fault = sent.err().or_else(|| self.judge(&reply, dialect));
         // Some servers fill in zeros when they do not count, and no prompt is empty.
-        let counted = reply.counted.filter(|counted| counted.tokens.input > 0);
-        // Some services answer 200 at once, and turn the request down as the first thing in their stream.
-        let never_ran = reply.answer().is_empty() && fault.as_ref().is_some_and(Fault::is_at_the_door);
-        let charge = match counted {
-            Some(counted) => {
-                let (tokens, cost) = (counted.tokens, Some(self.tariff.cost(counted)));
-                Some(Charge {
-                    tokens: Some(tokens),
-                    cost_usd: cost,
-                    at_most_usd: cost,
-                    at_most_tokens: tokens.total(),
-                    ..entry.charge()
-                })
-            }
-            None => (may_be_billed && !never_ran).then(|| entry.charge()),
-        };
+        received.reply.counted.take_if(|counted| counted.tokens.input == 0);
+        let reply = &received.reply;
+        let is_reply = sent.is_ok() && !matches!(reply.cutoff, Some(Cutoff::Failed(_)));
+        let fault = sent.err().or_else(|| self.judge(reply, dialect));
+        let charge = self.charge(&entry, &received, fault.as_ref());
         entry.settle(charge.clone()).await;
 
-        let told = self.learn(&reply, is_from_llama_cpp, fault.as_ref().and_then(|fault| fault.window));
-        let ServerFacts { window, ignores_tools } = stop.run_until_cancelled(told).await.flatten().unwrap_or_default();
-        let may_drop_messages = (self.may_drop_messages || reply.is_from_ollama) && !is_from_llama_cpp;
-        if let Some(tokens) = counted.map(|counted| counted.tokens) {
-            let is_cut_off = fault.as_ref().is_some_and(|fault| fault.failure.code == Code::OutputTruncated);
-            let known = window.or(provider.context_tokens);
-            let is_full =
-                reply.cutoff == Some(Cutoff::WindowFull) || known.is_some_and(|it| window::is_filled(tokens, it));
-            if outgoing.is_turn() && is_cut_off && is_full {
-                fault = Some(window::filled(provider).into());
-            }
-            if may_drop_messages {
-                fault = window::silent_cut(provider, outgoing, tokens, window).map(Fault::from).or(fault);
-            }
-        }
-        let missed_tools = is_reply && ignores_tools && !outgoing.tools().is_empty() && reply.calls.is_empty();
-        if missed_tools {
-            fault = Some(errors::no_tools(provider).into());
-        }
+        let told = self.learn(&received, fault.as_ref().and_then(|fault| fault.window));
+        let told = stops.abandon.run_until_cancelled(told).await.flatten().unwrap_or_default();
+        self.may_drop_messages = (self.may_drop_messages || reply.is_from_ollama) && !received.is_from_llama_cpp;
+        let missed_tools = is_reply && told.ignores_tools && !outgoing.tools().is_empty() && reply.calls.is_empty();
+        let unseen = missed_tools.then(|| errors::no_tools(provider));
+        let mut fault = unseen.or_else(|| self.judge_size(outgoing, reply, told.window)).map(Fault::from).or(fault);
         if let Some(fault) = &mut fault {
             // A request that may be billed is not worth a minute of attempts.
             fault.busy &= charge.is_none();
@@ -225,68 +150,102 @@ impl Session {
                     "The reply of \"{name}\" was cut off at the {limit} tokens that its monthly cap had room for."
                 ));
             }
-            fault.failure.message = redact(secret, &fault.failure.message);
+            fault.failure.message = redactor.text(&fault.failure.message);
         }
-        let reasoning = (wire.reasoning)(&reply);
-        let repeats_key = |text: &str| secret.is_some_and(|key| text.contains(key.expose()));
-        let is_in_reasoning = reasoning.as_ref().is_some_and(|reasoning| repeats_key(&reasoning.to_string()));
-        let mut written = reply.calls.iter().map(|call| &call.arguments).chain([&reply.text, &reply.refusal]);
-        let raw = if is_in_reasoning || written.any(|text| repeats_key(text)) {
-            "[redacted] The reply repeats the key, which its events may hold in pieces.".to_owned()
-        } else {
-            redact(if is_reply { secret } else { key }, &String::from_utf8_lossy(&raw))
-        };
-        let without_key = |call: &ToolCall| {
-            let [id, name, arguments] = [&call.id, &call.name, &call.arguments].map(|text| redact(secret, text));
-            ToolCall { id, name, arguments }
-        };
-        let spoken = Spoken {
-            text: redact(secret, &reply.text),
-            calls: reply.calls.iter().map(without_key).collect(),
-            reasoning: reasoning.filter(|_| !is_in_reasoning),
-        };
-        let text = match outgoing.wants {
-            _ if reply.cutoff == Some(Cutoff::Discarded) => String::new(),
-            Wants::Calls(_) => spoken.in_words(),
-            _ => redact(secret, reply.answer()),
-        };
-        let request = if outgoing.is_turn() { write(&outgoing.abridged()) } else { request };
+
+        let (raw, spoken) = redactor.reply(&received, (wire::of(provider.format).reasoning)(reply), is_reply);
+        let (url, request) = self.written(&outgoing.abridged(), dialect);
         let exchange = Exchange {
             provider: provider.name.clone(),
             model: provider.model.clone(),
             purpose: String::new(),
             url,
-            request: serde_json::from_str(&redact(secret, &request.to_string())).unwrap_or_default(),
+            request: redactor.json(&request),
             earlier_messages: outgoing.recorded,
-            status,
+            status: received.status,
             reply: raw,
-            text,
+            text: match outgoing.wants {
+                _ if reply.cutoff == Some(Cutoff::Discarded) => String::new(),
+                Wants::Calls(_) => spoken.in_words(),
+                _ => redactor.text(reply.answer()),
+            },
             ms: started.elapsed().as_millis() as u64,
-            tokens: counted.map(|counted| counted.tokens),
+            tokens: reply.counted.map(|counted| counted.tokens),
             failure: fault.as_ref().map(|fault| fault.failure.clone()),
         };
-        self.may_drop_messages = may_drop_messages;
-        Ok(Attempt {
-            exchange,
-            spoken,
-            fault,
-            charge,
-            output_limit: dialect.output_limit,
-            window,
-            is_reply,
-            missed_tools,
+        let (output_limit, window) = (dialect.output_limit, told.window);
+        Ok(Attempt { exchange, spoken, fault, charge, output_limit, window, is_reply, missed_tools })
+    }
+
+    /// Where the request goes, and its body.
+    fn written(&self, outgoing: &Outgoing, dialect: &Dialect) -> (String, Value) {
+        let (provider, wire) = (&self.provider, wire::of(self.provider.format));
+        match &self.transport {
+            Transport::Http(_) => (
+                provider.url(wire.path).map(String::from).unwrap_or_default(),
+                (wire.request)(provider, outgoing, dialect),
+            ),
+            Transport::Codex(codex) => (codex.path.display().to_string(), Codex::request(provider, outgoing, dialect)),
+        }
+    }
+
+    async fn transmit(
+        &self,
+        entry: &Entry,
+        outgoing: &Outgoing,
+        dialect: &Dialect,
+        received: &mut Received,
+        on_text: &(dyn Fn(&str) + Send + Sync),
+    ) -> Result<(), Fault> {
+        let (provider, key, (_, request)) = (&self.provider, self.key.as_ref(), self.written(outgoing, dialect));
+        let on_progress = &mut preview(outgoing, on_text);
+        received.reply.keeps_comments = outgoing.schema().is_none();
+        match &self.transport {
+            Transport::Http(connection) => {
+                Endpoint { provider, key, connection }.generate(entry, &request, received, on_progress).await
+            }
+            Transport::Codex(codex) => {
+                codex.generate(entry, provider, key, (&request, &outgoing.pictures), received, on_progress).await
+            }
+        }
+    }
+
+    /// `None` for a request that cannot have been billed.
+    fn charge(&self, entry: &Entry, received: &Received, fault: Option<&Fault>) -> Option<Charge> {
+        let Some(counted) = received.reply.counted else {
+            // Some services answer 200 at once, and turn the request down as the first thing in their stream.
+            let never_ran = received.reply.answer().is_empty() && fault.is_some_and(Fault::is_at_the_door);
+            return (received.may_be_billed && !never_ran).then(|| entry.charge());
+        };
+        let (tokens, cost) = (counted.tokens, Some(self.tariff.cost(counted)));
+        Some(Charge {
+            tokens: Some(tokens),
+            cost_usd: cost,
+            at_most_usd: cost,
+            at_most_tokens: tokens.total(),
+            ..entry.charge()
         })
+    }
+
+    /// A context that was too small, where the server did not refuse the request for that.
+    fn judge_size(&self, sent: &Outgoing, reply: &Incoming, window: Option<u64>) -> Option<Failure> {
+        let (provider, tokens) = (&self.provider, reply.counted?.tokens);
+        let is_at_end = window.or(provider.context_tokens).is_some_and(|window| window::is_filled(tokens, window));
+        let ran_out = reply.cutoff == Some(Cutoff::WindowFull) || reply.cutoff == Some(Cutoff::Truncated) && is_at_end;
+        let cut = self.may_drop_messages.then(|| window::silent_cut(provider, sent, tokens, window)).flatten();
+        cut.or_else(|| (sent.is_turn() && ran_out).then(|| window::filled(provider)))
     }
 
     /// What the server tells now. Only one that has named itself is asked for more, which Ollama does in Chat
     /// Completions alone. `refused_at` is the context that a refusal named.
-    async fn learn(&self, reply: &Incoming, is_from_llama_cpp: bool, refused_at: Option<u64>) -> Option<ServerFacts> {
+    async fn learn(&self, received: &Received, refused_at: Option<u64>) -> Option<ServerFacts> {
+        let reply = &received.reply;
         let may_be_ollama =
             reply.is_from_ollama || self.may_drop_messages && self.provider.format != Format::ChatCompletions;
         let told = match refused_at {
             Some(_) => ServerFacts { window: refused_at, ..self.servers.of(&self.provider) },
             None if reply.counted.is_none() => return None,
-            None if is_from_llama_cpp => self.endpoint()?.ask_llama_cpp().await?,
+            None if received.is_from_llama_cpp => self.endpoint()?.ask_llama_cpp().await?,
             None if may_be_ollama => self.endpoint()?.ask_ollama().await?,
             None => return None,
         };
@@ -310,7 +269,7 @@ impl Session {
 
     fn judge(&self, reply: &Incoming, dialect: &Dialect) -> Option<Fault> {
         let provider = &self.provider;
-        let redact = |text: &str| self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.redact(text));
+        let redact = |text: &str| Redactor(self.key.as_ref()).error(text);
         let tokens = reply.counted.map(|counted| counted.tokens).unwrap_or_default();
         // llama.cpp calls a cut Responses reply "completed". Only its count gives it away.
         let hit_limit = provider.format == Format::Responses

@@ -78,7 +78,7 @@ fn user_messages(outgoing: &Outgoing, heard: &Heard) -> Vec<Value> {
 }
 
 fn assistant_message(spoken: &Spoken, dialect: &Dialect) -> Value {
-    let mut message = json!({"role": "assistant", "content": spoken.text});
+    let mut message = json!({"role": "assistant", "content": Some(&spoken.text).filter(|text| !text.is_empty())});
     let extras = spoken.reasoning.as_ref().unwrap_or(&Value::Null);
     for field in ["reasoning_content", "reasoning_details", "extra_content"] {
         if let Some(extra) = extras.get(field) {
