@@ -72,7 +72,7 @@ async fn run_example(context: &Context, chosen: &Candidate, text: &str) -> Resul
     work.inputs.splice(..0, block_in_place(|| kinds::files_of(context, chosen))?);
     let hint = "It must run beside predictor.py, with no other file, and call predict on a frame that it builds.";
     let title = "Trial of the minimal example".to_owned();
-    let judge = |_: &_, outcome: &jobs::Outcome| match &outcome.failure {
+    let judge = |_: &_, outcome: &jobs::JobOutcome| match &outcome.failure {
         Some(failure) if failure.code.ends_a_run() || failure.code == Code::JobStopped => Err(failure.clone()),
         Some(failure) => Err(invalid(deliverable, &format!("failed with {} when it was run.", failure.code), hint)),
         None if outcome.outputs.iter().any(|output| output.name == "predicted") => Ok(()),
@@ -135,7 +135,7 @@ async fn draw_figures(context: &Context) -> Result<()> {
     let scratch = context.blobs().scratch()?;
     let figures = json!(record.figures).to_string();
     let work = script_work("delivery/draw_figures.py", "figures.json", figures.as_bytes(), scratch.path())?;
-    let keep = |_: &_, outcome: &jobs::Outcome| {
+    let keep = |_: &_, outcome: &jobs::JobOutcome| {
         outcome.failure.clone().map_or(Ok(()), Err)?;
         outcome.outputs.iter().try_for_each(|file| {
             context.keep(&file.name, "figure", context.blobs().put_file(&file.path)?, vec![id.clone()]);

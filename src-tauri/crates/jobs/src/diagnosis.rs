@@ -2,7 +2,7 @@
 
 use study::{Code, Failure};
 
-use crate::Limits;
+use crate::limits::ResourceLimits;
 
 const QUOTED_CHARACTERS: usize = 300;
 /// The exit code of a job that SIGKILL ended.
@@ -28,7 +28,7 @@ pub(crate) enum Breach {
 const SAVE_MEMORY: &str = "Work through the data in chunks, or raise job.memory_mib in the contract.";
 
 impl Breach {
-    pub fn failure(self, limits: &Limits) -> Failure {
+    pub fn failure(self, limits: &ResourceLimits) -> Failure {
         let limit = |message: String, hint| Failure::new(Code::JobLimit, message, hint);
         match self {
             Self::Stopped => Failure::new(Code::JobStopped, "The job was stopped on request.", "Nothing needs fixing."),

@@ -6,26 +6,17 @@ use std::sync::Arc;
 use host::Folders;
 use study::{Failure, QueuePlace, Result, StorageContext};
 
-use crate::folder::{JobFolder, read_json};
-use crate::slurm::{self, Queues, SlurmJob, Submission};
-use crate::system::control;
-use crate::{JobSpec, Outcome, SlurmSettings, Usage, staging};
+use crate::files::read_json;
+use crate::folder::JobFolder;
+use crate::outcome::{JobOutcome, JobState};
+use crate::slurm::{self, Queues, SlurmJob, SlurmSettings, Submission};
+use crate::spec::JobSpec;
+use crate::{control, staging};
 
 #[derive(Debug, Clone)]
 pub struct Executor {
     folders: Folders,
     queues: Arc<Queues>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub enum JobState {
-    /// Nothing has run in this folder, so it is safe to submit.
-    NotStarted,
-    /// Slurm has not started it yet, or has suspended it.
-    Queued,
-    Running(Usage),
-    /// Ready to collect.
-    Ended,
 }
 
 impl Executor {
@@ -97,8 +88,8 @@ impl Executor {
     }
 
     /// The outcome of a job that has ended.
-    pub fn collect(&self, folder: &Path) -> Outcome {
-        Outcome::read(folder)
+    pub fn collect(&self, folder: &Path) -> JobOutcome {
+        JobOutcome::read(folder)
     }
 
     fn in_slurm<'a>(&'a self, folder: &'a Path) -> Option<SlurmJob<'a>> {

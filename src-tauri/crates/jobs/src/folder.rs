@@ -1,11 +1,10 @@
 //! The layout of a job's folder. The job writes only under `writable/`, and sees none of the files beside it.
 
-use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use study::{Result, StorageContext};
+
+use crate::files::remove_tree;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct JobFolder<'a>(pub &'a Path);
@@ -77,10 +76,6 @@ impl JobFolder<'_> {
     }
 }
 
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
 /// Removes all that an ended job read and wrote, its outputs included. Its logs and outcome stay.
 pub fn remove_workspace(folder: &Path) -> Result<()> {
     let folder = JobFolder(folder);
@@ -88,25 +83,4 @@ pub fn remove_workspace(folder: &Path) -> Result<()> {
         .iter()
         .try_for_each(|path| remove_tree(path))
         .storage("remove a job's workspace")
-}
-
-/// Removes a folder that may be absent, or may hold folders from which a job took the owner's permissions.
-pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(root) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let mut pending = vec![root.to_owned()];
-            while let Some(folder) = pending.pop() {
-                crate::system::open_up(&folder)?;
-                for entry in fs::read_dir(folder)? {
-                    let entry = entry?;
-                    if entry.file_type()?.is_dir() {
-                        pending.push(entry.path());
-                    }
-                }
-            }
-            fs::remove_dir_all(root)
-        }
-        removed => removed,
-    }
 }

@@ -125,3 +125,11 @@ fn parse(line: &[u8]) -> ProgressLine {
         },
     }
 }
+
+pub(crate) fn log_folder(folder: JobFolder) -> PathBuf {
+    if folder.sealed().exists() { folder.sealed() } else { folder.0.to_owned() }
+}
+
+pub(crate) fn stderr_tail(folder: JobFolder) -> String {
+    log_tail(&log_folder(folder), Stream::Stderr, 16 << 10).replace("\r\n", "\n")
+}

@@ -3,13 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use host::{Folders, Settings};
+use host::{Folders, Section, Settings};
 use serde::{Deserialize, Serialize};
 use study::{Failure, Result, StorageContext};
+use utoipa::ToSchema;
 
 use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
 use crate::policy::Policy;
-use crate::{JobSpec, Limits, SandboxSettings};
+use crate::spec::JobSpec;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Orders {
@@ -18,7 +20,7 @@ pub(crate) struct Orders {
     pub bubblewrap: Option<PathBuf>,
     /// For Python.
     pub arguments: Vec<String>,
-    pub limits: Limits,
+    pub limits: ResourceLimits,
     pub required_outputs: Vec<String>,
     pub allow_unsandboxed: bool,
 }
@@ -37,4 +39,16 @@ impl Orders {
         let json = serde_json::to_vec(&orders).map_err(Failure::internal)?;
         fs::write(JobFolder(&spec.folder).orders(), json).storage("write a job's orders")
     }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    /// Where no sandbox can be set up, jobs run without one. They can then read and change all the user's files and
+    /// use the network, and the verdict says that the holdout was not sealed. A sandbox that works is always used.
+    pub allow_unsandboxed: bool,
+}
+
+impl Section for SandboxSettings {
+    const NAME: &'static str = "sandbox";
 }

@@ -5,7 +5,31 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure};
 
-use crate::folder::{JobFolder, read_json};
+use crate::diagnosis::Breach;
+use crate::files::read_json;
+use crate::folder::JobFolder;
+
+/// Stands in an outcome for the name of a sandbox.
+pub(crate) const NO_SANDBOX: &str = "none";
+
+#[derive(Debug, Clone, Copy)]
+pub enum JobState {
+    /// Nothing has run in this folder, so it is safe to submit.
+    NotStarted,
+    /// Slurm has not started it yet, or has suspended it.
+    Queued,
+    Running(Usage),
+    /// Ready to collect.
+    Ended,
+}
+
+pub(crate) type Ended = (Ending, Usage);
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Ending {
+    Exited(i32),
+    Breached(Breach),
+}
 
 /// Summed over the job's whole tree of processes.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -22,7 +46,7 @@ pub struct Usage {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct JobOutcome {
     pub failure: Option<Failure>,
     /// Absent where the supervisor ended the job. A signal counts as 128 plus its number.
     pub exit_code: Option<i32>,
@@ -43,9 +67,9 @@ pub struct OutputFile {
     pub size: u64,
 }
 
-impl Outcome {
+impl JobOutcome {
     pub fn was_unsandboxed(&self) -> bool {
-        self.sandbox == crate::unsandboxed::NO_SANDBOX
+        self.sandbox == NO_SANDBOX
     }
 
     pub(crate) fn read(folder: &Path) -> Self {

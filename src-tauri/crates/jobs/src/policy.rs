@@ -9,10 +9,9 @@ use host::Folders;
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result};
 
-use crate::environment::sample_data;
 use crate::folder::JobFolder;
-use crate::spec::MIB;
-use crate::{Limits, system};
+use crate::limits::{MIB, ResourceLimits};
+use crate::{sample_data, system};
 
 const THREAD_VARIABLES: [&str; 6] = [
     "OMP_NUM_THREADS",
@@ -181,7 +180,7 @@ impl Policy {
 
     /// The most memory that the kernel lets one process reserve. A GPU's driver reserves far more than it uses, so
     /// such a job is held to its limit by the supervisor alone.
-    pub fn most_reserved_bytes(&self, limits: &Limits) -> Option<u64> {
+    pub fn most_reserved_bytes(&self, limits: &ResourceLimits) -> Option<u64> {
         // Thread stacks and the numerical libraries' buffers are reserved but mostly never used.
         let reserved_mib = 1024 + 128 * self.threads as u64;
         (!self.uses_gpu()).then(|| limits.memory_mib.saturating_add(reserved_mib).saturating_mul(MIB))

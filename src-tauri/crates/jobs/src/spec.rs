@@ -4,15 +4,17 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use study::{Result, StorageContext};
 use walkdir::WalkDir;
 
-use crate::{Access, Environment, Predict};
-
-pub(crate) const MIB: u64 = 1 << 20;
+use crate::access::Access;
+use crate::builtins::predict::Predict;
+use crate::builtins::train::Train;
+use crate::environment::Environment;
+use crate::inputs::Input;
+use crate::limits::ResourceLimits;
 
 #[derive(Debug, Clone)]
 pub struct JobSpec {
@@ -26,7 +28,7 @@ pub struct JobSpec {
     pub linked: Vec<Input>,
     /// Names under `outputs/` without which the job has failed.
     pub required_outputs: Vec<String>,
-    pub limits: Limits,
+    pub limits: ResourceLimits,
     /// How many threads and workers the numerical libraries start.
     pub threads: usize,
     pub access: Access,
@@ -42,37 +44,9 @@ pub enum Program {
     Predict(Predict),
 }
 
-/// A file or a folder, and the relative path at which the job finds it.
-#[derive(Debug, Clone)]
-pub struct Input {
-    pub name: String,
-    pub path: PathBuf,
-}
-
-/// Each limit holds for the job's whole tree of processes.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Limits {
-    pub timeout_seconds: u64,
-    pub memory_mib: u64,
-    /// The longest that a job may go with no output and no progress line.
-    pub silence_seconds: Option<u64>,
-    pub processes: usize,
-    /// Standard output and standard error together.
-    pub output_mib: u64,
-    /// Everything that the job writes, temporary files included.
-    pub workspace_mib: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            timeout_seconds: 600,
-            memory_mib: 8192,
-            silence_seconds: None,
-            processes: 256,
-            output_mib: 256,
-            workspace_mib: 10 * 1024,
-        }
+impl Train {
+    pub fn program(&self) -> Program {
+        Program::Builtin { name: "table.train".to_owned(), arguments: json!(self) }
     }
 }
 
@@ -85,7 +59,7 @@ impl JobSpec {
             inputs: Vec::new(),
             linked: Vec::new(),
             required_outputs: Vec::new(),
-            limits: Limits::default(),
+            limits: ResourceLimits::default(),
             threads: 1,
             access: Access::default(),
         }

@@ -1,16 +1,18 @@
 //! Lays out a job's folder from its spec, and writes the supervisor's orders.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use host::Folders;
-use study::{Code, Failure, Result, StorageContext};
-use walkdir::WalkDir;
+use study::{Result, StorageContext};
 
-use crate::folder::{JobFolder, remove_tree};
+use crate::builtins;
+use crate::files::{copy_tree, remove_tree};
+use crate::folder::JobFolder;
+use crate::inputs::{checked_name, copy_inputs, linked_path};
 use crate::orders::Orders;
 use crate::policy::Policy;
-use crate::{Input, JobSpec, Program, builtins};
+use crate::spec::{JobSpec, Program};
 
 const ACTION: &str = "prepare a job's workspace";
 const AT_START: &str = include_str!("../../../../python/environment/sitecustomize.py");
@@ -55,53 +57,4 @@ pub fn remove_jobs(study: &Path) -> std::io::Result<()> {
     let shared = jobs.filter_map(|job| Some(fs::read_link(job.path()).ok()?.parent()?.to_owned()));
     shared.filter(|folder| folder.file_name() == study.file_name()).try_for_each(|folder| remove_tree(&folder))?;
     remove_tree(study)
-}
-
-pub(crate) fn copy_inputs(inputs: &[Input], destination: &Path) -> Result<()> {
-    inputs.iter().try_for_each(|input| copy_tree(&input.path, &destination.join(checked_name(&input.name)?)))
-}
-
-/// Copies a file, or a folder's regular files. Links within a folder are left out.
-pub(crate) fn copy_tree(source: &Path, destination: &Path) -> Result<()> {
-    let action = format!("copy {} for a job", source.display());
-    if !source.is_dir() {
-        fs::create_dir_all(destination.parent().unwrap_or(destination)).storage(&action)?;
-        return fs::copy(source, destination).map(drop).storage(&action);
-    }
-    for entry in WalkDir::new(source) {
-        let entry = entry.storage(&action)?;
-        let copy = destination.join(entry.path().strip_prefix(source).map_err(Failure::internal)?);
-        if entry.file_type().is_dir() {
-            fs::create_dir_all(copy).storage(&action)?;
-        } else if entry.file_type().is_file() {
-            fs::copy(entry.path(), copy).storage(&action)?;
-        }
-    }
-    Ok(())
-}
-
-/// Whether a name stays below the folder that it is joined to, and is safe to show.
-pub(crate) fn is_plain_name(name: &str) -> bool {
-    name.split('/').all(|part| !matches!(part, "" | "." | "..") && !host::is_reserved_name(part))
-        && !name.contains(|character: char| character.is_control() || character == '\\')
-}
-
-fn checked_name(name: &str) -> Result<PathBuf> {
-    is_plain_name(name).then(|| name.into()).ok_or_else(|| {
-        Failure::new(
-            Code::PathRejected,
-            format!("{name:?} cannot be the name of a job's input."),
-            "Use a relative name with no \"..\", backslash or control character.",
-        )
-    })
-}
-
-fn linked_path(input: &Input) -> Result<PathBuf> {
-    host::real_path(&input.path).map_err(|cause| {
-        Failure::new(
-            Code::PathRejected,
-            format!("The linked input {} cannot be opened: {cause}", input.path.display()),
-            "Put it back where it was when it was attached.",
-        )
-    })
 }

@@ -5,7 +5,11 @@ use std::fs;
 use host::Folders;
 use study::{Code, Failure, Result, StorageContext};
 
-use crate::{Environment, Executor, Input, JobSpec, Program, system};
+use crate::environment::Environment;
+use crate::executor::Executor;
+use crate::inputs::Input;
+use crate::sandbox;
+use crate::spec::{JobSpec, Program};
 
 const ACTION: &str = "prepare a trial of the sandbox";
 
@@ -18,7 +22,7 @@ pub async fn try_sandbox(folders: &Folders) -> Result<String> {
     let (root, bait) = (scratch.path().join("environment"), scratch.path().join("path"));
     let environment =
         Environment { python_version: String::new(), lock: String::new(), root, interpreter_paths: Vec::new() };
-    system::shell_as_python(&environment.root)?;
+    sandbox::shell_as_python(&environment.root)?;
     fs::create_dir_all(environment.font_cache())
         .and_then(|()| fs::write(&bait, bait.as_os_str().as_encoded_bytes()))
         .storage(ACTION)?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use jobs::{Input, Outcome, OutputFile, Program};
+use jobs::{Input, JobOutcome, OutputFile, Program};
 use study::{Candidate, Code, Fact, Failure, Job, JobResult, NOTES_FILE, Origin, Result, Step, StorageContext};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -21,10 +21,10 @@ pub(super) async fn perform(context: &Context, job: &Job) -> Vec<Fact> {
     let mut ended = match candidate.proposal.step.as_ref().and_then(|step| compute(context, &job.start.id, step)) {
         Some(outputs) => {
             let outputs = outputs.and_then(|outputs| write(outputs, scratch.as_ref().map_err(Failure::clone)?.path()));
-            let mut outcome = Outcome {
+            let mut outcome = JobOutcome {
                 failure: outputs.as_ref().err().cloned(),
                 outputs: outputs.unwrap_or_default(),
-                ..Outcome::default()
+                ..JobOutcome::default()
             };
             outcome.usage.seconds = started.elapsed().as_secs_f64();
             Ended {

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
-use jobs::{JobState, Outcome};
+use jobs::{JobOutcome, JobState};
 use sha2::{Digest, Sha256};
 use study::{Code, Fact, Failure, Job, JobStart, Progress, Result, StorageContext};
 use tokio::task::block_in_place;
@@ -52,7 +52,7 @@ impl Context {
     pub async fn run_array<T>(
         &self,
         jobs: Vec<(String, Work)>,
-        read: impl Fn(usize, &Outcome) -> Result<T>,
+        read: impl Fn(usize, &JobOutcome) -> Result<T>,
     ) -> Result<Vec<T>> {
         let (mut all, mut new) = (Vec::new(), Vec::new());
         for (title, work) in &jobs {
@@ -109,7 +109,7 @@ impl Context {
         &self,
         mut opened: Opened,
         work: &Work,
-        read: impl FnOnce(&Path, &Outcome) -> Result<T>,
+        read: impl FnOnce(&Path, &JobOutcome) -> Result<T>,
     ) -> Result<T> {
         let mut evictions = 0;
         loop {
@@ -140,7 +140,7 @@ impl Context {
     }
 
     /// Turns a node with no sandbox, or an eviction that follows too many others, into a reason to pause.
-    pub(super) fn lose_patience(&self, outcome: &mut Outcome, earlier: impl FnOnce() -> usize) {
+    pub(super) fn lose_patience(&self, outcome: &mut JobOutcome, earlier: impl FnOnce() -> usize) {
         if let Some(failure) = outcome.failure.as_mut().filter(|failure| failure.code == Code::SandboxUnavailable)
             && self.is_on_a_cluster()
         {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use jobs::{Input, JobState, Outcome, Program, Stream};
+use jobs::{Input, JobOutcome, JobState, Program, Stream};
 use study::{Code, Ending, Fact, Failure, JobResult, JobStart, Level, QueuePlace, Result, excerpt};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
@@ -61,7 +61,7 @@ impl Work {
 }
 
 /// A JSON file that a job left.
-pub(crate) fn read_output<T: serde::de::DeserializeOwned>(outcome: &Outcome, name: &str) -> Result<T> {
+pub(crate) fn read_output<T: serde::de::DeserializeOwned>(outcome: &JobOutcome, name: &str) -> Result<T> {
     const LARGEST: u64 = 64 << 20;
     let file = outcome.outputs.iter().find(|file| file.name == name && file.size <= LARGEST);
     let value = file.and_then(|file| serde_json::from_slice(&std::fs::read(&file.path).ok()?).ok());
@@ -74,7 +74,7 @@ pub(crate) fn read_output<T: serde::de::DeserializeOwned>(outcome: &Outcome, nam
 /// A job that has ended, with its workspace still there.
 pub(super) struct Ended {
     pub folder: PathBuf,
-    pub outcome: Outcome,
+    pub outcome: JobOutcome,
     pub result: JobResult,
 }
 
@@ -96,7 +96,7 @@ impl Context {
         title: String,
         candidate: Option<&str>,
         work: Work,
-        read: impl FnOnce(&Path, &Outcome) -> Result<T>,
+        read: impl FnOnce(&Path, &JobOutcome) -> Result<T>,
     ) -> Result<T> {
         if self.is_on_a_cluster() {
             let opened = self.open(title, candidate, &work).await?;
@@ -119,7 +119,7 @@ impl Context {
         &self,
         start: &JobStart,
         ended: Ended,
-        read: impl FnOnce(&Path, &Outcome) -> Result<T>,
+        read: impl FnOnce(&Path, &JobOutcome) -> Result<T>,
     ) -> Result<T> {
         let value = match &ended.outcome.failure {
             Some(failure) if failure.code.is_the_clusters_doing() => Err(failure.clone()),
@@ -180,7 +180,8 @@ impl Context {
             }
             _ => followed.and_then(|()| block_in_place(|| self.collect(&folder, &mut result))),
         };
-        let mut outcome = outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
+        let mut outcome =
+            outcome.unwrap_or_else(|failure| JobOutcome { failure: Some(failure), ..JobOutcome::default() });
         self.lose_patience(&mut outcome, || self.earlier_evictions(id));
         Ended { folder, outcome, result }
     }
@@ -331,7 +332,7 @@ impl Context {
         Ok(moved)
     }
 
-    fn collect(&self, folder: &Path, result: &mut JobResult) -> Result<Outcome> {
+    fn collect(&self, folder: &Path, result: &mut JobResult) -> Result<JobOutcome> {
         let outcome = self.engine.executor.collect(folder);
         let keep = |stream| {
             let path = jobs::log_path(folder, stream);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use jobs::{Access, JobSpec, Limits};
+use jobs::{Access, JobSpec, ResourceLimits};
 use study::{ExecutorName, Failure, Result};
 use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
@@ -88,12 +88,16 @@ impl Context {
         };
         let alone = work.every_core || study.run().is_some_and(|run| !run.contract.steps.is_empty());
         let threads = execution.threads(self.executor, job, alone);
-        let limits = Limits {
+        let limits = ResourceLimits {
             timeout_seconds: job.timeout_seconds,
             memory_mib: job.memory_mib,
             silence_seconds: execution.silence_timeout_seconds,
-            processes: Limits::default().processes.max(if work.every_core { 4 * threads.max(cores()) } else { 0 }),
-            ..Limits::default()
+            processes: ResourceLimits::default().processes.max(if work.every_core {
+                4 * threads.max(cores())
+            } else {
+                0
+            }),
+            ..ResourceLimits::default()
         };
         let access = Access { gpu: job.gpu && !work.without_gpu, ..access.clone() };
         let Work { program, inputs, linked, required_outputs, .. } = work;

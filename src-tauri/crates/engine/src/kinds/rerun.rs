@@ -64,7 +64,7 @@ pub(super) async fn build_again(
     work: Work,
     folder: &Path,
 ) -> Result<Vec<Input>> {
-    let collect = |_: &_, outcome: &jobs::Outcome| {
+    let collect = |_: &_, outcome: &jobs::JobOutcome| {
         outcome.failure.clone().map_or(Ok(()), Err)?;
         std::fs::create_dir_all(folder).storage(ACTION)?;
         let keep = |(index, output): (usize, &jobs::OutputFile)| {

@@ -69,7 +69,7 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
         step::call(context, &declared.id, &call.inputs, step::resolve(context, &call.artifact_inputs, &all, &outputs)?)
     })?;
     let id = &candidate.proposal.id;
-    let read = |_: &_, outcome: &jobs::Outcome| match Record::of(outcome) {
+    let read = |_: &_, outcome: &jobs::JobOutcome| match Record::of(outcome) {
         (_, Some(failure)) if failure.code.ends_a_run() || failure.code == Code::JobStopped => Err(failure),
         (_, Some(failure)) if stage == Stage::Test => Err(refused(&declared.id, &failure.message)),
         // The model reads this, and the evaluator's own words may quote its sealed input.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use jobs::{Input, Outcome, Program};
+use jobs::{Input, JobOutcome, Program};
 use plugins::{Layer, Manifest, Package, TraceLine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -37,7 +37,7 @@ pub(super) struct NamedOutput {
 
 impl Record {
     /// The record, and why the job failed if it did: in the plugin's own terms, unless the job broke a limit.
-    pub fn of(outcome: &Outcome) -> (Self, Option<Failure>) {
+    pub fn of(outcome: &JobOutcome) -> (Self, Option<Failure>) {
         let (record, unread) = match read_output::<Self>(outcome, RECORD_FILE) {
             Ok(record) => (record, None),
             Err(failure) => (Self::default(), Some(failure)),

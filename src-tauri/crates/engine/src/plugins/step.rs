@@ -1,7 +1,7 @@
 //! A plugin's capability within a run: what its job is given, and the lineage of what it leaves.
 
 use indexmap::{IndexMap, IndexSet};
-use jobs::{Input, Outcome};
+use jobs::{Input, JobOutcome};
 use serde_json::{Map, Value, json};
 use study::{Artifact, Candidate, Code, Failure, JobInput, Result, Step, suggestion};
 
@@ -78,7 +78,7 @@ impl Lineage {
     /// `None` unless the candidate is the step of a plugin.
     ///
     /// Takes the record out of the outputs, and puts those in the order in which the plugin named them.
-    pub fn of(context: &Context, candidate: &Candidate, outcome: &mut Outcome) -> Result<Option<Self>> {
+    pub fn of(context: &Context, candidate: &Candidate, outcome: &mut JobOutcome) -> Result<Option<Self>> {
         let Some((step, id)) = of(context, candidate) else { return Ok(None) };
         let (record, failure) = Record::of(outcome);
         failure.map_or(Ok(()), Err)?;

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use jobs::{Input, Outcome, Program};
+use jobs::{Input, JobOutcome, Program};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use study::{Adapter, Code, Failure, Result, StorageContext, excerpt};
@@ -154,7 +154,7 @@ impl Runner<'_> {
 
     /// Runs a stage, and moves the cases that it leaves to `cases`.
     async fn job(&self, title: String, work: Work, cases: &Path) -> Result<Report> {
-        let read = |_: &Path, outcome: &Outcome| take_cases(outcome, cases);
+        let read = |_: &Path, outcome: &JobOutcome| take_cases(outcome, cases);
         self.context.run_job(title, None, work, read).await.map_err(blame_adapter)
     }
 
@@ -172,7 +172,7 @@ impl Runner<'_> {
         let parts: Vec<_> = (0..tasks).map(|task| cases.with_extension(format!("{task}.zip"))).collect();
         block_in_place(|| deal(&[cases.to_owned()], &parts))?;
         let job = |(task, part): (usize, &PathBuf)| (format!("{title}, part {} of {tasks}", task + 1), work(part));
-        let read = |task: usize, outcome: &Outcome| take_cases(outcome, &parts[task]);
+        let read = |task: usize, outcome: &JobOutcome| take_cases(outcome, &parts[task]);
         let jobs = parts.iter().enumerate().map(job).collect();
         let reports = self.context.run_array(jobs, read).await.map_err(blame_adapter)?;
         block_in_place(|| deal(&parts, &[cases.to_owned()]))?;
@@ -181,7 +181,7 @@ impl Runner<'_> {
 }
 
 /// The job keeps its own copy, which a task on a cluster may come back to after a crash.
-fn take_cases(outcome: &Outcome, cases: &Path) -> Result<Report> {
+fn take_cases(outcome: &JobOutcome, cases: &Path) -> Result<Report> {
     outcome.failure.clone().map_or(Ok(()), Err)?;
     if let Some(file) = outcome.outputs.iter().find(|file| file.name == CASES_FILE) {
         drop(std::fs::remove_file(cases));

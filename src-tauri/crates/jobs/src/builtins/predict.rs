@@ -15,7 +15,8 @@ use study::{Code, Failure, Result, StorageContext};
 
 use super::PREDICTOR_FILE;
 use crate::folder::JobFolder;
-use crate::{Input, Outcome, staging};
+use crate::inputs::{Input, copy_inputs};
+use crate::outcome::JobOutcome;
 
 const ACTION: &str = "prepare the rows for a predictor";
 
@@ -53,7 +54,7 @@ pub struct Probabilities {
 
 impl Predict {
     pub(crate) fn stage(&self, folder: JobFolder) -> Result<Vec<String>> {
-        staging::copy_inputs(&self.predictor, &folder.code().join("predictor"))?;
+        copy_inputs(&self.predictor, &folder.code().join("predictor"))?;
         let mut reader = csv::Reader::from_path(&self.features).storage(ACTION)?;
         let names = reader.headers().storage(ACTION)?.clone();
         let rows: Vec<ByteRecord> = reader.byte_records().collect::<Result<_, _>>().storage(ACTION)?;
@@ -206,7 +207,7 @@ pub fn read_predictions(folder: &Path) -> Result<Vec<Prediction>> {
             "Return from predict(frame); do not exit the process or close its files.",
         )
     };
-    match Outcome::read(folder).failure {
+    match JobOutcome::read(folder).failure {
         Some(Failure { code: Code::NonzeroExit | Code::CommandNotFound | Code::PathRejected, .. }) => {
             return Err(broken_off());
         }

@@ -3,8 +3,6 @@
 use serde::Serialize;
 use study::ColumnType;
 
-use crate::Program;
-
 #[derive(Debug, Clone, Serialize)]
 pub struct Train {
     /// The name under `inputs/` of the training rows.
@@ -28,10 +26,4 @@ pub struct Train {
 pub enum Task {
     Regression,
     Classification,
-}
-
-impl Train {
-    pub fn program(&self) -> Program {
-        Program::Builtin { name: "table.train".to_owned(), arguments: serde_json::json!(self) }
-    }
 }

@@ -7,8 +7,8 @@ use study::{Failure, Result};
 
 use super::tools::{CHECK_NETWORK, Tools};
 use super::{BASE_LOCK, BASE_PACKAGES, Environment, RECORD_FILE, cache_failure};
-use crate::folder::remove_tree;
-use crate::{staging, system};
+use crate::files::{copy_tree, remove_tree};
+use crate::{sample_data, system};
 
 /// The versions for which every locked package has a wheel.
 const SUITABLE_PYTHON: &str = "cpython>=3.11,<3.15";
@@ -61,7 +61,7 @@ pub(super) async fn extended(
 
     let environment = Environment { lock, root, ..base.clone() };
     install(tools, &environment, &python, progress).await?;
-    staging::copy_tree(&base.font_cache(), &environment.font_cache())?;
+    copy_tree(&base.font_cache(), &environment.font_cache())?;
     record(environment)
 }
 
@@ -94,7 +94,7 @@ async fn install(tools: &Tools, environment: &Environment, python: &Path, progre
     sync.args(["--quiet", "--require-hashes", "--only-binary", ":all:", "--no-compile-bytecode"]);
     sync.arg("--python").arg(environment.python()).arg(lock);
     tools.run(&mut sync, "install Python packages", CHECK_NETWORK).await?;
-    super::sample_data::remove(root).map_err(cache_failure)?;
+    sample_data::remove(root).map_err(cache_failure)?;
 
     // A job cannot write bytecode, and without it imports take four times as long. uv would compile with the new
     // environment's Python, which runs the packages' start-up hooks.

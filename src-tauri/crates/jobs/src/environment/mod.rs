@@ -3,7 +3,6 @@
 mod build;
 mod mirror;
 mod own;
-pub(crate) mod sample_data;
 mod tools;
 
 use std::fs::File;
@@ -15,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use study::{Code, Failure, Result};
 
-use crate::folder::read_json;
+use crate::files::read_json;
+use crate::sample_data;
 pub use own::OwnEnvironment;
 use tools::Tools;
 pub use tools::check_installer;

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result, excerpt};
 
 use super::Environment;
-use crate::{Access, system};
+use crate::access::Access;
+use crate::system;
 
 const DESCRIBE: &str = concat!(
     include_str!("../../../../../python/environment/describe_packages.py"),

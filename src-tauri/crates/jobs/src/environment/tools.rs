@@ -150,7 +150,7 @@ impl Tools {
         progress("Fetching uv, which installs Python packages");
         let (folder, draft) = (uv_folder(&self.cache), self.cache.join("tools/draft"));
         for path in [&folder, &draft] {
-            crate::folder::remove_tree(path).map_err(cache_failure)?;
+            crate::files::remove_tree(path).map_err(cache_failure)?;
         }
         fs::create_dir_all(&draft).and_then(|()| fs::write(draft.join("uv.lock"), UV_LOCK)).map_err(cache_failure)?;
 

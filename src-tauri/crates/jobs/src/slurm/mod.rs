@@ -29,8 +29,10 @@ use self::queue::{News, Queue};
 pub use self::settings::SlurmSettings;
 pub(crate) use self::submission::Submission;
 use crate::diagnosis::Breach;
-use crate::folder::{JobFolder, read_json};
-use crate::{JobState, Limits, Outcome};
+use crate::files::read_json;
+use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
+use crate::outcome::{JobOutcome, JobState};
 
 const TICKET: &str = "slurm.json";
 /// The runtime wants the job ended.
@@ -114,7 +116,7 @@ impl<'a> SlurmJob<'a> {
     /// A supervisor that Slurm told to stop does not know why, so that outcome is not the last word.
     fn has_ended(&self) -> bool {
         let path = JobFolder(self.folder).outcome();
-        let is_final = |it: Outcome| self.has(STOP) || it.failure.is_none_or(|it| it.code != Code::JobStopped);
+        let is_final = |it: JobOutcome| self.has(STOP) || it.failure.is_none_or(|it| it.code != Code::JobStopped);
         self.has(SETTLED) || (self.has(&path) && read_json(&path).is_some_and(is_final))
     }
 
@@ -158,7 +160,7 @@ impl<'a> SlurmJob<'a> {
 
     /// If the disk refuses this, the job reads as one of unknown outcome.
     fn settle(&self, failure: Failure) {
-        let outcome = Outcome { failure: Some(failure), outputs: Vec::new(), ..Outcome::read(self.folder) };
+        let outcome = JobOutcome { failure: Some(failure), outputs: Vec::new(), ..JobOutcome::read(self.folder) };
         let json = serde_json::to_vec(&outcome).unwrap_or_default();
         drop(host::write_private_file(&JobFolder(self.folder).outcome(), &json));
         drop(File::create(self.folder.join(SETTLED)));
@@ -199,7 +201,10 @@ pub(crate) async fn wait(folder: &Path, queues: &Queues) {
             }
             let failure = if job.has(STOP) {
                 let stopping = stopping.get_or_insert_with(|| Stopping::begin(&job));
-                stopping.is_done(&job, news, interval).await.then(|| Breach::Stopped.failure(&Limits::default()))
+                stopping
+                    .is_done(&job, news, interval)
+                    .await
+                    .then(|| Breach::Stopped.failure(&ResourceLimits::default()))
             } else {
                 match news {
                     News::Listed(entries) if entries.iter().all(Entry::has_ended) => {

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::control;
 use crate::folder::JobFolder;
 use crate::orders::Orders;
 use crate::supervisor::supervise;
-use crate::system::control;
 
 /// As `batch.sh` gives it.
 const COMMAND: &str = "supervise-batch-job";

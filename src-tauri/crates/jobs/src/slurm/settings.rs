@@ -7,7 +7,7 @@ use study::{Failure, Result};
 use utoipa::ToSchema;
 
 use super::commands::Partition;
-use crate::JobSpec;
+use crate::spec::JobSpec;
 
 /// For the prologue and the supervisor, so that a job meets its own limits before it meets Slurm's.
 const SPARE_MINUTES: u64 = 5;

@@ -13,8 +13,10 @@ use tokio::task::block_in_place;
 use super::commands::{self, Trouble};
 use super::settings::Needs;
 use super::{Queue, Queues, SlurmJob, SlurmSettings, Ticket, unavailable};
-use crate::folder::{JobFolder, remove_tree};
-use crate::{JobSpec, staging, system};
+use crate::files::remove_tree;
+use crate::folder::JobFolder;
+use crate::spec::JobSpec;
+use crate::{sandbox, staging};
 
 const ACTION: &str = "prepare a job for Slurm";
 const SCRIPT: &str = include_str!("batch.sh");
@@ -169,7 +171,7 @@ fn lay_out(mut spec: JobSpec, settings: &SlurmSettings, places: &Folders) -> Res
         host::create_private_folder(&root).map_err(unusable)?;
         host::create_private_folder(study)?;
         let real = root.join(spec.folder.strip_prefix(study.parent().unwrap_or(study)).map_err(Failure::internal)?);
-        remove_tree(&spec.folder).and_then(|()| system::link(&real, &spec.folder)).storage(ACTION)?;
+        remove_tree(&spec.folder).and_then(|()| sandbox::link(&real, &spec.folder)).storage(ACTION)?;
         spec.folder = real;
     }
     spec.access.is_on_a_node = true;

@@ -8,11 +8,12 @@ use study::{Code, Failure, Result};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::diagnosis::Breach;
+use crate::files::is_plain_name;
 use crate::folder::JobFolder;
+use crate::limits::{MIB, ResourceLimits};
 use crate::logs::open_progress;
-use crate::spec::MIB;
-use crate::staging::is_plain_name;
-use crate::{Limits, OutputFile, system};
+use crate::outcome::OutputFile;
+use crate::system;
 
 const MOST_FILES: usize = 200_000;
 const MOST_OUTPUTS: usize = 10_000;
@@ -52,7 +53,7 @@ pub(super) fn cut_progress(folder: JobFolder) -> Option<Breach> {
     Some(breach)
 }
 
-pub(super) fn workspace_breach(folder: JobFolder, limits: &Limits, unnamed_bytes: u64) -> Option<Breach> {
+pub(super) fn workspace_breach(folder: JobFolder, limits: &ResourceLimits, unnamed_bytes: u64) -> Option<Breach> {
     let mut bytes = unnamed_bytes;
     for (count, entry) in WalkDir::new(folder.writable()).into_iter().enumerate() {
         match entry.and_then(|entry| entry.metadata()) {

@@ -7,47 +7,24 @@ mod watch;
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use study::{Failure, Result, StorageContext};
 
 use crate::diagnosis::{Breach, exit_failure};
-use crate::folder::{JobFolder, read_json};
+use crate::files::read_json;
+use crate::folder::JobFolder;
+use crate::logs::stderr_tail;
 use crate::orders::Orders;
-use crate::system::{self, Tree, control};
-use crate::{Outcome, Stream, Usage, log_tail, unsandboxed};
+use crate::outcome::{Ended, Ending, JobOutcome, NO_SANDBOX};
+use crate::sandbox::{self, Tree, unsandboxed};
 use streams::Streams;
 use watch::Watch;
 
-pub(crate) const COMMAND: &str = "supervise-job";
-
 /// The exit code of a job that SIGTERM ended.
 const TERMINATED: i32 = 128 + 15;
-
-pub(crate) type Ended = (Ending, Usage);
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Ending {
-    Exited(i32),
-    Breached(Breach),
-}
-
-/// Supervises a job if this process was started to. Call it first in `main`, before any thread or file exists.
-pub fn run_if_supervisor() -> Option<ExitCode> {
-    #[cfg(target_os = "linux")]
-    if let Some(code) = crate::slurm::node::run_if_batch_job() {
-        return Some(code);
-    }
-    let mut arguments = std::env::args_os().skip(1);
-    let folder = PathBuf::from(arguments.next().filter(|command| command == COMMAND).and(arguments.next())?);
-    let listener = control::listen(JobFolder(&folder));
-    let supervised =
-        listener.is_ok_and(|wait_for_stop| supervise(JobFolder(&folder), |_| Ok(()), wait_for_stop).is_ok());
-    Some(if supervised { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
 
 /// `adjust` fits the orders to this machine. `wait_for_stop` gets a thread, and stops the job by returning true.
 pub(crate) fn supervise(
@@ -59,24 +36,24 @@ pub(crate) fn supervise(
     File::create_new(folder.claim()).storage("claim a job")?;
     let outcome = adjust(&mut orders)
         .and_then(|()| run(folder, &orders, wait_for_stop))
-        .unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() });
+        .unwrap_or_else(|failure| JobOutcome { failure: Some(failure), ..JobOutcome::default() });
     host::write_private_file(&folder.outcome(), &serde_json::to_vec(&outcome).map_err(Failure::internal)?)
 }
 
-pub(crate) fn stderr_tail(folder: JobFolder) -> String {
-    log_tail(&streams::log_folder(folder), Stream::Stderr, 16 << 10).replace("\r\n", "\n")
-}
-
-fn run(folder: JobFolder, orders: &Orders, wait_for_stop: impl FnOnce() -> bool + Send + 'static) -> Result<Outcome> {
+fn run(
+    folder: JobFolder,
+    orders: &Orders,
+    wait_for_stop: impl FnOnce() -> bool + Send + 'static,
+) -> Result<JobOutcome> {
     let sealed = folder.sealed().exists();
     let (sender, endings) = mpsc::channel();
     let stopper = sender.clone();
     std::thread::spawn(move || wait_for_stop().then(|| stopper.send(Ending::Breached(Breach::Stopped))));
 
     let attend = |command| attend(command, folder, orders, &sender, &endings);
-    let (sandbox, (mut ending, usage)) = match system::in_sandbox(orders, folder, attend) {
+    let (sandbox, (mut ending, usage)) = match sandbox::in_sandbox(orders, folder, attend) {
         Err(_) if orders.allow_unsandboxed => {
-            (unsandboxed::NO_SANDBOX, unsandboxed::command(orders, folder).and_then(attend).storage("start a job")?)
+            (NO_SANDBOX, unsandboxed::command(orders, folder).and_then(attend).storage("start a job")?)
         }
         sandboxed => sandboxed?,
     };
@@ -91,7 +68,7 @@ fn run(folder: JobFolder, orders: &Orders, wait_for_stop: impl FnOnce() -> bool 
     };
     // The names of files are a way out for sealed values, too.
     let (outputs, refusal) = if sealed { Default::default() } else { files::outputs(folder, &orders.required_outputs) };
-    Ok(Outcome { failure: failure.or(refusal), exit_code, usage, outputs, sandbox: sandbox.to_owned() })
+    Ok(JobOutcome { failure: failure.or(refusal), exit_code, usage, outputs, sandbox: sandbox.to_owned() })
 }
 
 /// Runs the command until it exits or breaks a limit. No process of the job is left when this returns.

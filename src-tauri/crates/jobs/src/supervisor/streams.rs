@@ -2,22 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
 use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
 use std::thread::JoinHandle;
 
-use super::Ending;
 use crate::diagnosis::Breach;
 use crate::folder::JobFolder;
-use crate::spec::MIB;
-use crate::{Limits, Stream, log_path};
-
-pub(super) fn log_folder(folder: JobFolder) -> PathBuf {
-    if folder.sealed().exists() { folder.sealed() } else { folder.0.to_owned() }
-}
+use crate::limits::{MIB, ResourceLimits};
+use crate::logs::{Stream, log_folder, log_path};
+use crate::outcome::Ending;
 
 /// The files, before there is a job to connect them to.
 pub(super) struct Streams {
@@ -41,7 +36,7 @@ struct Log {
 }
 
 impl Streams {
-    pub fn create(folder: JobFolder, limits: &Limits) -> io::Result<Self> {
+    pub fn create(folder: JobFolder, limits: &ResourceLimits) -> io::Result<Self> {
         let (printed, limit) = (Arc::new(AtomicU64::new(0)), limits.output_mib.saturating_mul(MIB));
         let log =
             |path| io::Result::Ok(Log { file: File::create(path)?, printed: printed.clone(), limit, breach: None });

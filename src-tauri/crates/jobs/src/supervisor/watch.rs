@@ -4,13 +4,13 @@ use std::fs;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::files;
 use super::streams::Pumps;
-use super::{Ending, files};
 use crate::diagnosis::Breach;
 use crate::folder::JobFolder;
-use crate::spec::MIB;
-use crate::system::Tree;
-use crate::{Limits, Usage};
+use crate::limits::{MIB, ResourceLimits};
+use crate::outcome::{Ending, Usage};
+use crate::sandbox::Tree;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
@@ -19,7 +19,7 @@ const MOST_THREADS: usize = 4096;
 
 pub(super) struct Watch<'a> {
     folder: JobFolder<'a>,
-    limits: &'a Limits,
+    limits: &'a ResourceLimits,
     pumps: &'a Pumps,
     tree: Tree,
     progress: files::ProgressCount,
@@ -34,7 +34,7 @@ pub(super) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(folder: JobFolder<'a>, limits: &'a Limits, tree: Tree, pid: u32, pumps: &'a Pumps) -> Self {
+    pub fn new(folder: JobFolder<'a>, limits: &'a ResourceLimits, tree: Tree, pid: u32, pumps: &'a Pumps) -> Self {
         let now = Instant::now();
         Self {
             folder,

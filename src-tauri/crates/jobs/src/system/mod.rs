@@ -1,12 +1,11 @@
-//! All that differs between operating systems. Each supplies the same names, and the rest of the crate is portable.
+//! Where operating systems keep things, and how they treat files. Each supplies the same names.
 
-mod in_place;
 #[cfg(unix)]
 mod unix;
 
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
-#[cfg_attr(windows, path = "windows/mod.rs")]
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 mod native;
 
 #[cfg(windows)]
@@ -15,17 +14,9 @@ use native as family;
 use unix as family;
 
 pub use family::program_folders;
-pub(crate) use family::{
-    PYTHON, allocated_bytes, command, control, link, open_plainly, open_up, shell_as_python, sync_file, variables,
-};
-pub(crate) use in_place::view_in_place;
-pub(crate) use native::{SHARED_PATHS, Tree, in_sandbox, sync_folder};
-
-/// A job's processes at one moment, summed.
-#[derive(Debug, Default)]
-pub(crate) struct Reading {
-    pub processes: usize,
-    pub threads: usize,
-    pub memory_bytes: u64,
-    pub cpu_seconds: f64,
-}
+pub(crate) use family::{PYTHON, allocated_bytes, open_plainly, open_up, sync_file, variables};
+#[cfg(unix)]
+pub(crate) use native::own_program;
+pub(crate) use native::{SHARED_PATHS, sync_folder};
+#[cfg(windows)]
+pub(crate) use native::{passed_on, system_root};

@@ -3,55 +3,21 @@
 mod tree;
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use study::Result;
 
+use super::unsandboxed;
 use crate::folder::JobFolder;
 use crate::orders::Orders;
-use crate::supervisor::Ended;
-use crate::{system, unsandboxed};
+use crate::outcome::Ended;
+use crate::{sandbox, system};
 pub(crate) use tree::Tree;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 const PROFILE: &str = include_str!("profile.sb");
-
-/// Programs and libraries. The rest of `/System` is left out because it leads to the user's disk, and the rest of
-/// Homebrew's folders because they hold its services' settings and data.
-pub(crate) const SHARED_PATHS: [&str; 23] = [
-    "/bin",
-    "/usr/bin",
-    "/usr/lib",
-    "/usr/libexec",
-    "/usr/share",
-    "/usr/local/bin",
-    "/usr/local/lib",
-    "/usr/local/opt",
-    "/usr/local/Cellar",
-    "/opt/homebrew/bin",
-    "/opt/homebrew/lib",
-    "/opt/homebrew/opt",
-    "/opt/homebrew/Cellar",
-    "/System/Library",
-    "/System/Cryptexes/OS",
-    "/System/Volumes/Preboot/Cryptexes/OS",
-    "/Library/Apple",
-    "/Library/Fonts",
-    "/private/etc/apache2/mime.types",
-    "/private/etc/localtime",
-    "/private/var/db/dyld",
-    "/private/var/db/timezone",
-    "/private/var/select",
-];
-
-pub(super) const PROGRAM_FOLDERS: [&str; 4] = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin"];
-
-pub(super) fn own_program() -> io::Result<PathBuf> {
-    std::env::current_exe()
-}
 
 /// Has `attend` run the job in the sandbox, and returns the sandbox's name too.
 pub(crate) fn in_sandbox(
@@ -68,7 +34,7 @@ pub(crate) fn in_sandbox(
 
 /// The command runs the environment's Python, and lacks only its arguments.
 fn command(orders: &Orders, folder: JobFolder) -> io::Result<Command> {
-    let view = system::view_in_place(&orders.policy, folder)?;
+    let view = sandbox::view_in_place(&orders.policy, folder)?;
     let (mut profile, mut arguments) = (PROFILE.to_owned(), Vec::<OsString>::new());
     // Paths are parameters and never part of the profile's text, so no name can be read as a rule.
     let mut parameter = |path: &Path| -> io::Result<String> {
@@ -102,14 +68,7 @@ fn command(orders: &Orders, folder: JobFolder) -> io::Result<Command> {
         let said = String::from_utf8_lossy(&trial.stderr);
         return Err(io::Error::other(format!("sandbox-exec ended with {}: {}", trial.status, said.trim())));
     }
-    let mut command = system::command(Path::new(SANDBOX_EXEC), &orders.policy, &view, &orders.limits);
+    let mut command = sandbox::command(Path::new(SANDBOX_EXEC), &orders.policy, &view, &orders.limits);
     command.args(arguments).arg(view.environment.join(system::PYTHON)).current_dir(&view.workspace);
     Ok(command)
-}
-
-/// Returns once all that was written under a folder is on the disk.
-pub(crate) fn sync_folder(root: &Path) -> io::Result<()> {
-    // The first hands everything to the drive, and the second empties the drive's own cache.
-    rustix::fs::sync();
-    File::open(root)?.sync_all()
 }

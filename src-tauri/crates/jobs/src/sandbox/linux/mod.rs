@@ -5,51 +5,18 @@ mod landlock;
 mod syscalls;
 mod tree;
 
-use std::fs::File;
 use std::io;
-use std::path::Path;
 use std::process::Command;
 
 use study::Result;
 
+use super::unsandboxed;
 use crate::folder::JobFolder;
+use crate::logs::stderr_tail;
 use crate::orders::Orders;
-use crate::supervisor::{Ended, Ending, stderr_tail};
-use crate::unsandboxed;
+use crate::outcome::{Ended, Ending};
 use bubblewrap::Bubblewrap;
 pub(crate) use tree::Tree;
-
-/// Programs and libraries. The rest of `/usr` is left out because people keep their work in `/usr/src` and
-/// `/usr/local`, and the rest of `/etc` because it holds credentials.
-pub(crate) const SHARED_PATHS: [&str; 20] = [
-    "/bin",
-    "/lib",
-    "/lib64",
-    "/usr/bin",
-    "/usr/include",
-    "/usr/lib",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/share",
-    "/usr/local/bin",
-    "/usr/local/lib",
-    "/usr/local/lib64",
-    "/usr/local/share/fonts",
-    "/etc/alternatives",
-    "/etc/fonts",
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-    "/etc/mime.types",
-    "/sys/devices/system/cpu",
-    "/sys/devices/system/node",
-];
-
-pub(super) const PROGRAM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
-
-/// This name reaches the running program even after an update has replaced its file.
-pub(super) fn own_program() -> io::Result<&'static str> {
-    Ok("/proc/self/exe")
-}
 
 /// Has `attend` run the job in the best sandbox that can be set up, and returns that sandbox's name too.
 pub(crate) fn in_sandbox(
@@ -74,9 +41,4 @@ pub(crate) fn in_sandbox(
             )
         })
     })
-}
-
-/// Returns once all that was written under a folder is on the disk.
-pub(crate) fn sync_folder(root: &Path) -> io::Result<()> {
-    Ok(rustix::fs::syncfs(File::open(root)?)?)
 }

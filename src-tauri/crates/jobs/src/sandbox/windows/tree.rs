@@ -14,10 +14,10 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_VM_READ};
 
-use crate::Limits;
 use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
 use crate::orders::Orders;
-use crate::system::Reading;
+use crate::sandbox::Reading;
 
 const MOST_LISTED: usize = 4096;
 /// A process that waits on a device ends only when the device answers.
@@ -49,7 +49,7 @@ impl Tree {
         std::thread::spawn(move || first.wait().ok().and_then(|status| status.code()).map(report));
     }
 
-    pub fn read(&mut self, _limits: &Limits) -> Reading {
+    pub fn read(&mut self, _limits: &ResourceLimits) -> Reading {
         let mut members = Members { assigned: 0, listed: 0, ids: [0; MOST_LISTED] };
         // SAFETY: the structure is the one that this class fills in.
         unsafe { self.query(JobObjectBasicProcessIdList, &mut members) };

@@ -9,9 +9,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::process::Stdio;
 
+use super::COMMAND;
 use crate::folder::JobFolder;
-use crate::supervisor::COMMAND;
-use crate::system::native::own_program;
+use crate::system::own_program;
 
 /// Fails unless a supervisor is reading.
 fn open(folder: JobFolder) -> io::Result<File> {

@@ -12,8 +12,9 @@ use std::time::Duration;
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_DELETE, FILE_SHARE_READ};
 
+use super::COMMAND;
 use crate::folder::JobFolder;
-use crate::supervisor::COMMAND;
+use crate::system;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 
@@ -26,8 +27,8 @@ pub(crate) fn start_supervisor(folder: JobFolder) -> io::Result<()> {
     let control = File::options().read(true).write(true).create_new(true).share_mode(sharing).open(folder.control())?;
     let mut command = Command::new(std::env::current_exe()?);
     // A working directory cannot be moved or deleted, so it is none of ours.
-    command.arg(COMMAND).arg(folder.0).current_dir(super::system_root());
-    command.env_clear().envs(super::passed_on()).env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command.arg(COMMAND).arg(folder.0).current_dir(system::system_root());
+    command.env_clear().envs(system::passed_on()).env("PATH", std::env::var_os("PATH").unwrap_or_default());
     host::process::spawn_detached(command.stdin(control).stdout(Stdio::null()).stderr(Stdio::null())).map(drop)
 }
 

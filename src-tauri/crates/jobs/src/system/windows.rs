@@ -1,26 +1,13 @@
-//! Windows holds a job to its limits with a Job Object. It has no sandbox for files here, so a job runs only once the
-//! user has allowed that.
-
-pub(crate) mod control;
-mod tree;
+//! What is particular to Windows.
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use study::{Failure, Result};
 use walkdir::WalkDir;
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OPEN_REPARSE_POINT;
-
-use crate::folder::JobFolder;
-use crate::orders::Orders;
-use crate::policy::{Policy, View};
-use crate::supervisor::Ended;
-use crate::{Limits, staging, unsandboxed};
-pub(crate) use tree::Tree;
 
 pub(crate) const PYTHON: &str = r"Scripts\python.exe";
 pub(crate) const SHARED_PATHS: [&str; 0] = [];
@@ -29,11 +16,11 @@ pub(crate) const SHARED_PATHS: [&str; 0] = [];
 const PASSED_ON: [&str; 7] =
     ["SystemRoot", "SystemDrive", "windir", "ComSpec", "PATHEXT", "PROCESSOR_ARCHITECTURE", "NUMBER_OF_PROCESSORS"];
 
-fn passed_on() -> impl Iterator<Item = (&'static str, OsString)> {
+pub(crate) fn passed_on() -> impl Iterator<Item = (&'static str, OsString)> {
     PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
 }
 
-fn system_root() -> PathBuf {
+pub(crate) fn system_root() -> PathBuf {
     std::env::var_os("SystemRoot").map_or_else(|| r"C:\Windows".into(), PathBuf::from)
 }
 
@@ -55,45 +42,6 @@ pub(crate) fn variables(environment: &Path, temporary: &Path) -> Vec<(&'static s
     variables.extend(["USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"].map(|name| (name, temporary.into())));
     variables.extend(passed_on());
     variables
-}
-
-/// The limits are set on the Job Object.
-pub(crate) fn command(program: &Path, policy: &Policy, view: &View, _limits: &Limits) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear().envs(policy.variables(view));
-    command
-}
-
-fn no_sandbox() -> Failure {
-    unsandboxed::refusal(
-        "Windows has none that keeps a job from your files",
-        "Run the runtime in WSL, where jobs are sandboxed, and connect to it",
-    )
-}
-
-pub(crate) fn in_sandbox(
-    _orders: &Orders,
-    _folder: JobFolder,
-    _attend: impl Fn(Command) -> io::Result<Ended>,
-) -> Result<(&'static str, Ended)> {
-    Err(no_sandbox())
-}
-
-/// There is no sandbox to try.
-pub(crate) fn shell_as_python(_environment: &Path) -> Result<()> {
-    Err(no_sandbox())
-}
-
-/// Makes a file or folder appear at `place` too. A symbolic link needs a privilege, which these do not. Where they
-/// cannot reach, as on a network or another kind of disk, a copy is made.
-pub(crate) fn link(target: &Path, place: &Path) -> io::Result<()> {
-    let linked = if target.is_dir() { junction::create(target, place) } else { fs::hard_link(target, place) };
-    if linked.is_ok() && place.exists() {
-        return Ok(());
-    }
-    // A junction starts as an empty folder.
-    fs::remove_dir(place).ok();
-    staging::copy_tree(target, place).map_err(|failure| io::Error::other(failure.message))
 }
 
 /// Opens what is at the path itself: a link could lead anywhere.

@@ -1,47 +1,21 @@
-//! What Linux and macOS do alike.
+//! How Linux and macOS alike start a job's process, and learn of its end.
 
-pub(crate) mod control;
-
-use std::ffi::OsString;
-use std::fs::{self, File, Metadata, OpenOptions};
-use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
+use std::{fs, io};
 
 use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions};
 use study::{Result, StorageContext};
 
-use crate::Limits;
+use crate::limits::{MIB, ResourceLimits};
 use crate::policy::{Policy, View};
-use crate::spec::MIB;
-
-/// Where a Python environment keeps its programs.
-const PROGRAMS: &str = "bin";
-pub(crate) const PYTHON: &str = "bin/python";
-
-/// Where a job's `PATH` finds a program that is installed.
-pub fn program_folders() -> Vec<PathBuf> {
-    super::native::PROGRAM_FOLDERS.map(PathBuf::from).into()
-}
-
-/// What any program expects to be told of its surroundings.
-pub(crate) fn variables(environment: &Path, temporary: &Path) -> Vec<(&'static str, OsString)> {
-    let mut path = environment.join(PROGRAMS).into_os_string();
-    path.push(format!(":{}", super::native::PROGRAM_FOLDERS.join(":")));
-    vec![
-        ("PATH", path),
-        ("HOME", temporary.into()),
-        ("TMPDIR", temporary.into()),
-        ("USER", "job".into()),
-        ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }.into()),
-    ]
-}
+use crate::system::PYTHON;
 
 /// A command in a process group of its own, with the job's variables and with limits that the kernel holds for each
 /// process, against what can happen faster than the supervisor looks.
-pub(crate) fn command(program: &Path, policy: &Policy, view: &View, limits: &Limits) -> Command {
+pub(crate) fn command(program: &Path, policy: &Policy, view: &View, limits: &ResourceLimits) -> Command {
     let within_ours = |resource, most: u64| most.min(rustix::process::getrlimit(resource).maximum.unwrap_or(most));
     // On macOS every process starts with more address space than any such limit.
     let data =
@@ -96,28 +70,10 @@ pub(crate) fn link(target: &Path, place: &Path) -> io::Result<()> {
     symlink(target, place)
 }
 
-/// Opens what is at the path itself, and never waits: a link could lead anywhere, and a pipe would block.
-pub(crate) fn open_plainly(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
-    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
-}
-
-/// Gives the owner back the right to empty a folder.
-pub(crate) fn open_up(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
-}
-
-/// A sparse file costs its length when it is stored, and blocks can be reserved beyond a file's length.
-pub(crate) fn allocated_bytes(file: &Metadata) -> u64 {
-    file.len().max(file.blocks() * 512)
-}
-
-pub(crate) fn sync_file(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
-}
-
 /// Puts the shell in the place of an environment's Python, for a trial of the sandbox.
 pub(crate) fn shell_as_python(environment: &Path) -> Result<()> {
-    fs::create_dir_all(environment.join(PROGRAMS))
-        .and_then(|()| symlink("/bin/sh", environment.join(PYTHON)))
+    let python = environment.join(PYTHON);
+    fs::create_dir_all(python.parent().unwrap_or(environment))
+        .and_then(|()| symlink("/bin/sh", &python))
         .storage("prepare a trial of the sandbox")
 }

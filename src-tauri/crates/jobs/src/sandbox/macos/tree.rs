@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use crate::Limits;
 use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
 use crate::orders::Orders;
-use crate::system::{Reading, unix};
+use crate::sandbox::{Reading, unix};
 
 const SANDBOX_FILTER_PATH: c_int = 1;
 /// A process that waits on a device ends only when the device answers.
@@ -57,7 +57,7 @@ impl Tree {
         unix::on_exit(self.first, report);
     }
 
-    pub fn read(&mut self, _limits: &Limits) -> Reading {
+    pub fn read(&mut self, _limits: &ResourceLimits) -> Reading {
         let mut timebase = [1, 1];
         mach_timebase_info(&mut timebase);
         let seconds_a_tick = f64::from(timebase[0]) / f64::from(timebase[1]) / 1e9;

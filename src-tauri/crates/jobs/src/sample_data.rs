@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 /// Part of an environment's name, so that one which was built by other rules is not used.
-pub(super) const RULES: &str = "without sample data 1\n";
+pub(crate) const RULES: &str = "without sample data 1\n";
 
 const FOLDERS: [&str; 3] = ["datasets", "sample_data", "tests"];
 const ENDINGS: [&str; 16] = [
@@ -23,7 +23,7 @@ fn is_sample(inside: &Path) -> bool {
     is_data && lies_in(&FOLDERS) || lies_in(&["tests"]) && lies_in(&WITHOUT_TESTS)
 }
 
-pub(super) fn remove(root: &Path) -> std::io::Result<()> {
+pub(crate) fn remove(root: &Path) -> std::io::Result<()> {
     for entry in WalkDir::new(root) {
         let entry = entry?;
         if entry.file_type().is_file() && is_sample(entry.path().strip_prefix(root).unwrap_or(entry.path())) {

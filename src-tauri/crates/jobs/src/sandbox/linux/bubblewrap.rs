@@ -10,8 +10,9 @@ use rustix::io::FdFlags;
 
 use super::syscalls;
 use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
 use crate::policy::{Policy, View};
-use crate::{Limits, system};
+use crate::{sandbox, system};
 
 pub(crate) struct Bubblewrap {
     /// Bubblewrap's own report, which the job cannot reach.
@@ -22,7 +23,12 @@ pub(crate) struct Bubblewrap {
 
 impl Bubblewrap {
     /// The command runs the environment's Python, and lacks only its arguments.
-    pub fn command(program: &Path, policy: &Policy, limits: &Limits, folder: JobFolder) -> io::Result<(Self, Command)> {
+    pub fn command(
+        program: &Path,
+        policy: &Policy,
+        limits: &ResourceLimits,
+        folder: JobFolder,
+    ) -> io::Result<(Self, Command)> {
         // Fixed paths keep the user's name out of tracebacks, which the model reads.
         let view = View {
             environment: "/environment".into(),
@@ -49,7 +55,7 @@ impl Bubblewrap {
         filter.write_all(&bytes.collect::<Vec<_>>())?;
         filter.rewind()?;
 
-        let mut command = system::command(program, policy, &view, limits);
+        let mut command = sandbox::command(program, policy, &view, limits);
         command.args(["--unshare-all", "--hostname", "job", "--die-with-parent", "--new-session"]);
         // Started by root, it would otherwise keep root's capabilities.
         command.args(["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]);

@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use crate::Limits;
 use crate::folder::JobFolder;
+use crate::limits::{MIB, ResourceLimits};
 use crate::orders::Orders;
-use crate::spec::MIB;
-use crate::system::{Reading, unix};
+use crate::sandbox::{Reading, unix};
 
 /// A job's first process, and all that descend from it.
 pub(crate) struct Tree {
@@ -35,7 +34,7 @@ impl Tree {
         unix::on_exit(self.first, report);
     }
 
-    pub fn read(&mut self, limits: &Limits) -> Reading {
+    pub fn read(&mut self, limits: &ResourceLimits) -> Reading {
         self.processes = self.finder.descendants();
         let processes = &self.processes;
         let mut memory_bytes = processes.iter().map(|process| process.resident_bytes).sum();

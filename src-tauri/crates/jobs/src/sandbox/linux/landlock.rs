@@ -15,8 +15,9 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::syscalls;
 use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
 use crate::policy::{Policy, View};
-use crate::{Limits, system};
+use crate::{sandbox, system};
 
 /// The first that governs truncation, from Linux 6.2. Under an older one a job could empty any of the user's files.
 const REQUIRED: ABI = ABI::V3;
@@ -38,8 +39,8 @@ const GPU_FACTS: [&str; 4] =
     ["/proc/driver/nvidia", "/proc/driver/nvidia-uvm", "/proc/devices", "/proc/sys/vm/mmap_min_addr"];
 
 /// The command runs the environment's Python, and lacks only its arguments.
-pub(crate) fn command(policy: &Policy, limits: &Limits, folder: JobFolder) -> io::Result<Command> {
-    let view = system::view_in_place(policy, folder)?;
+pub(crate) fn command(policy: &Policy, limits: &ResourceLimits, folder: JobFolder) -> io::Result<Command> {
+    let view = sandbox::view_in_place(policy, folder)?;
     let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let signals_confined = required().scope(Scope::Signal).is_ok();
     let ruleset = required()
@@ -48,7 +49,7 @@ pub(crate) fn command(policy: &Policy, limits: &Limits, folder: JobFolder) -> io
     let mut ruleset = Some(add_grants(ruleset, policy, folder, &view).map_err(io::Error::other)?);
     let filters = syscalls::for_landlock(signals_confined, policy.uses_gpu())?;
 
-    let mut command = system::command(&view.environment.join(system::PYTHON), policy, &view, limits);
+    let mut command = sandbox::command(&view.environment.join(system::PYTHON), policy, &view, limits);
     // Process pools keep their locks in /dev/shm, which all of the machine's programs share.
     command.current_dir(&view.workspace).env("JOBLIB_MULTIPROCESSING", "0");
     // CUDA reads its own memory map and names its threads there. The path is this process's only after the fork.

@@ -1,0 +1,48 @@
+//! What Linux and macOS do alike.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Where a Python environment keeps its programs.
+const PROGRAMS: &str = "bin";
+pub(crate) const PYTHON: &str = "bin/python";
+
+/// Where a job's `PATH` finds a program that is installed.
+pub fn program_folders() -> Vec<PathBuf> {
+    super::native::PROGRAM_FOLDERS.map(PathBuf::from).into()
+}
+
+/// What any program expects to be told of its surroundings.
+pub(crate) fn variables(environment: &Path, temporary: &Path) -> Vec<(&'static str, OsString)> {
+    let mut path = environment.join(PROGRAMS).into_os_string();
+    path.push(format!(":{}", super::native::PROGRAM_FOLDERS.join(":")));
+    vec![
+        ("PATH", path),
+        ("HOME", temporary.into()),
+        ("TMPDIR", temporary.into()),
+        ("USER", "job".into()),
+        ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }.into()),
+    ]
+}
+
+/// Opens what is at the path itself, and never waits: a link could lead anywhere, and a pipe would block.
+pub(crate) fn open_plainly(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+/// Gives the owner back the right to empty a folder.
+pub(crate) fn open_up(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
+}
+
+/// A sparse file costs its length when it is stored, and blocks can be reserved beyond a file's length.
+pub(crate) fn allocated_bytes(file: &Metadata) -> u64 {
+    file.len().max(file.blocks() * 512)
+}
+
+pub(crate) fn sync_file(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
