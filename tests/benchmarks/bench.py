@@ -8,11 +8,12 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from against_aide import prompts, study
 from against_empty_app import window
+from against_jupyter import cells
 from against_trace_stores import events, start, status
 from every_command import commands
 from growth import growth
 
-PARTS = {part.__name__: part for part in (study, prompts, events, start, status, window, growth, commands)}
+PARTS = {part.__name__: part for part in (study, prompts, cells, events, start, status, window, growth, commands)}
 
 
 def main():

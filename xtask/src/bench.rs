@@ -7,14 +7,15 @@ use anyhow::Result;
 use crate::project::{CLI, Project, Run, SHELL};
 use crate::setup;
 
-const PEERS: [&str; 3] = ["aide", "mlflow", "phoenix"];
+const PEERS: [&str; 4] = ["aide", "jupyter", "mlflow", "phoenix"];
 
 pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
     setup::system_packages(&[setup::FOR_RUNTIME, setup::FOR_SHELL, setup::FOR_WINDOW_TESTS, "iproute2"])?;
     let (tools, peers) = (setup::python_tools(project)?, install_peers(project)?);
     setup::node_packages(project)?;
     project.npm(&["run", "build"]).run()?;
-    project.cargo("build").args(["--release", "--bin", CLI, "--bin", SHELL, "--example", "empty_app"]).run()?;
+    let examples = ["--example", "empty_app", "--example", "time_cells"];
+    project.cargo("build").args(["--release", "--bin", CLI, "--bin", SHELL]).args(examples).run()?;
 
     let binary = project.target.join("release").join(CLI);
     // The jobs' environment is downloaded here, since the benchmark has no network.

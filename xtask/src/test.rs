@@ -51,8 +51,8 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
     }
     if parts != ["lint"] && report.check("build", project.cargo("build").args(["--bins", "--tests"])) {
         if wanted("rust") {
-            report
-                .suite("Rust", project.cargo("test").arg("--no-fail-fast"), |line| line.starts_with("test result:"))?;
+            let mut cargo = project.for_tests(project.cargo("test"), &tools)?;
+            report.suite("Rust", cargo.arg("--no-fail-fast"), |line| line.starts_with("test result:"))?;
         }
         if wanted("python") {
             let mut pytest = project.for_tests(tool("pytest"), &tools)?;

@@ -68,7 +68,7 @@ fn native(project: &Project, options: &[String]) -> Result<()> {
     let tools = setup::python_tools(project)?;
     project.build(&[CLI])?;
     lint(project.cargo("clippy"))?;
-    project.cargo("test").run()?;
+    project.for_tests(project.cargo("test"), &tools)?.run()?;
     let mut pytest = project.for_tests(project.command(tools.join("pytest")), &tools)?;
     pytest.env("PYTHONUTF8", "1").args([TESTS, "--verbose"]).args(options).run()
 }

@@ -23,6 +23,10 @@ pub(crate) enum Breach {
     WorkspaceFiles(usize),
     WorkspaceHidden,
     LogUnwritable,
+    /// A kernel did not start, or did not take a cell, in these seconds.
+    Deaf(u64),
+    /// A cell went on for these seconds after it was interrupted.
+    Unstoppable(u64),
 }
 
 const SAVE_MEMORY: &str = "Work through the data in chunks, or raise job.memory_mib in the contract.";
@@ -78,8 +82,27 @@ impl Breach {
                 "The job's output could not be stored.",
                 "Check that the disk has free space.",
             ),
+            Self::Deaf(seconds) => Failure::new(
+                Code::JobTimeout,
+                format!("The kernel did not answer for {seconds} s, and was ended."),
+                "Leave no thread at work when a cell ends.",
+            ),
+            Self::Unstoppable(seconds) => Failure::new(
+                Code::JobTimeout,
+                format!("The cell had not stopped {seconds} s after it was interrupted, so the kernel was ended."),
+                "Do less work in one call, and do not catch KeyboardInterrupt.",
+            ),
         }
     }
+}
+
+/// A kernel has no contract in which to raise its limit.
+pub(crate) fn for_a_kernel(mut failure: Failure) -> Failure {
+    if failure.code == Code::MemoryError {
+        "Work through the data in chunks, and delete variables that are no longer needed."
+            .clone_into(&mut failure.hint);
+    }
+    failure
 }
 
 /// The job controls `stderr`, so it can choose among these failures, but cannot turn one into a success. `sealed`

@@ -12,6 +12,12 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
+/// Replaces a file in one step, and does not wait for the disk. Only one writer may do so at a time.
+pub(crate) fn replace_file(path: &Path, content: &str) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    fs::write(&draft, content).and_then(|()| fs::rename(&draft, path))
+}
+
 /// Removes a folder that may be absent, or may hold folders from which a job took the owner's permissions.
 pub(crate) fn remove_tree(root: &Path) -> io::Result<()> {
     match fs::remove_dir_all(root) {

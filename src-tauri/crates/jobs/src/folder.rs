@@ -76,6 +76,50 @@ impl JobFolder<'_> {
     }
 }
 
+/// What only a kernel's folder has.
+impl JobFolder<'_> {
+    pub fn kernel_orders(self) -> PathBuf {
+        self.0.join("kernel.json")
+    }
+
+    /// Created once the kernel takes cells.
+    pub fn ready(self) -> PathBuf {
+        self.0.join("ready")
+    }
+
+    /// Created when the kernel ends for want of cells.
+    pub fn asleep(self) -> PathBuf {
+        self.0.join("asleep")
+    }
+
+    /// The cell to run. The runtime creates it, and the supervisor removes it once the cell has a result.
+    pub fn cell(self) -> PathBuf {
+        self.0.join("cell.json")
+    }
+
+    /// The id of the cell that is to stop.
+    pub fn interrupt(self) -> PathBuf {
+        self.0.join("interrupt")
+    }
+
+    pub fn preview(self) -> PathBuf {
+        self.0.join("preview.json")
+    }
+
+    pub fn cells(self) -> PathBuf {
+        self.0.join("cells")
+    }
+
+    pub fn result(self, cell: &str) -> PathBuf {
+        self.cells().join(format!("result-{cell}.json"))
+    }
+
+    /// By its place among the cell's outputs.
+    pub fn copy_of_output(self, cell: &str, index: usize) -> PathBuf {
+        self.cells().join(format!("output-{cell}.{index}"))
+    }
+}
+
 /// Removes all that an ended job read and wrote, its outputs included. Its logs and outcome stay.
 pub fn remove_workspace(folder: &Path) -> Result<()> {
     let folder = JobFolder(folder);

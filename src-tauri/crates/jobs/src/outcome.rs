@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure};
 
-use crate::diagnosis::Breach;
+use crate::diagnosis::{Breach, exit_failure};
 use crate::files::read_json;
 use crate::folder::JobFolder;
+use crate::limits::ResourceLimits;
 
 /// Stands in an outcome for the name of a sandbox.
 pub(crate) const NO_SANDBOX: &str = "none";
@@ -29,6 +30,16 @@ pub(crate) type Ended = (Ending, Usage);
 pub(crate) enum Ending {
     Exited(i32),
     Breached(Breach),
+}
+
+impl Ending {
+    /// `sealed` keeps the job's own text out of the message.
+    pub fn failure(self, limits: &ResourceLimits, stderr: &str, sealed: bool) -> Failure {
+        match self {
+            Self::Exited(code) => exit_failure(code, stderr, sealed),
+            Self::Breached(breach) => breach.failure(limits),
+        }
+    }
 }
 
 /// Summed over the job's whole tree of processes.

@@ -7,23 +7,29 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use super::COMMAND;
 use crate::folder::JobFolder;
 use crate::system::own_program;
 
+const STOP: u8 = b'\n';
+const NUDGE: u8 = b'?';
+
 /// Fails unless a supervisor is reading.
 fn open(folder: JobFolder) -> io::Result<File> {
     OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(folder.control())
 }
 
-pub(crate) fn start_supervisor(folder: JobFolder) -> io::Result<()> {
-    let path = CString::new(folder.control().into_os_string().into_vec())?;
+pub(super) fn create_pipe(path: PathBuf) -> io::Result<()> {
+    let path = CString::new(path.into_os_string().into_vec())?;
     // SAFETY: the path ends in a zero.
-    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+pub(crate) fn start_supervisor(folder: JobFolder) -> io::Result<()> {
+    create_pipe(folder.control())?;
     let mut command = tokio::process::Command::new(own_program()?);
     command.arg0("scientific-agent").arg(COMMAND).arg(folder.0).env_clear().current_dir("/");
     // Opened for writing too, so that the supervisor never reads an end of file.
@@ -63,13 +69,20 @@ pub(crate) async fn wait(folder: JobFolder<'_>) {
 
 pub(crate) fn ask_to_stop(folder: JobFolder) {
     // This fails only where the job has ended or has been asked already.
-    drop(open(folder).and_then(|mut control| control.write_all(b"\n")));
+    drop(open(folder).and_then(|mut control| control.write_all(&[STOP])));
 }
 
-/// The supervisor's first step. What it returns waits until the runtime asks to stop the job.
-pub(crate) fn listen(_folder: JobFolder) -> io::Result<impl FnOnce() -> bool + Send + use<>> {
+/// Has the supervisor look at its folder now.
+pub(crate) fn nudge(folder: JobFolder) {
+    drop(open(folder).and_then(|mut control| control.write_all(&[NUDGE])));
+}
+
+/// The supervisor's first step. What it returns waits until the runtime asks to stop the job, and passes on nudges.
+pub(crate) fn listen(_folder: JobFolder) -> io::Result<impl FnOnce(&dyn Fn()) -> bool + Send + use<>> {
     close_inherited_files()?;
-    Ok(|| io::stdin().read_exact(&mut [0]).is_ok())
+    Ok(|nudge: &dyn Fn()| {
+        io::stdin().lock().bytes().map_while(Result::ok).inspect(|_| nudge()).any(|byte| byte == STOP)
+    })
 }
 
 /// Whoever started this process may have inherited descriptors that stay open across `exec`.

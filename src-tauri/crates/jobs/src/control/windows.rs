@@ -49,12 +49,16 @@ pub(crate) fn ask_to_stop(folder: JobFolder) {
     drop(File::create(stop_file(folder)));
 }
 
+/// The supervisor looks at its folder often enough by itself.
+pub(crate) fn nudge(_folder: JobFolder) {}
+
 /// The supervisor's first step. What it returns waits until the runtime asks to stop the job.
-pub(crate) fn listen(folder: JobFolder) -> io::Result<impl FnOnce() -> bool + Send + use<>> {
+pub(crate) fn listen(folder: JobFolder) -> io::Result<impl FnOnce(&dyn Fn()) -> bool + Send + use<>> {
     host::process::keep_standard_handles();
     let stop = stop_file(folder);
-    Ok(move || {
+    Ok(move |nudge: &dyn Fn()| {
         while !stop.exists() {
+            nudge();
             std::thread::sleep(LOOK_AGAIN);
         }
         true

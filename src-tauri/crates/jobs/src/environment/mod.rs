@@ -21,8 +21,18 @@ use tools::Tools;
 pub use tools::check_installer;
 
 /// What every job can import, by their names on the package index.
-pub const BASE_PACKAGES: [&str; 8] =
-    ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "matplotlib", "h5py", "pillow"];
+pub const BASE_PACKAGES: [&str; 10] = [
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "statsmodels",
+    "matplotlib",
+    "h5py",
+    "pillow",
+    "pypdfium2",
+    "python-docx",
+];
 
 const BASE_LOCK: &str = include_str!("../../../../../python/environment/base.lock");
 

@@ -25,7 +25,7 @@ pub(crate) fn run_if_batch_job() -> Option<ExitCode> {
     // SAFETY: the handler only sets a flag. Unlike a blocked signal, it does not pass to the job.
     unsafe { libc::signal(libc::SIGTERM, note_termination as extern "C" fn(libc::c_int) as libc::sighandler_t) };
     let watched = folder.clone();
-    let wait_for_stop = move || loop {
+    let wait_for_stop = move |_nudge: &dyn Fn()| loop {
         // The file works while the controller is away. NFS shows it soonest in a listing.
         if std::fs::read_dir(&watched).into_iter().flatten().flatten().any(|file| file.file_name() == super::STOP) {
             return true;

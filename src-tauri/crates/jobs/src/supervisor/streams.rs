@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
 use std::thread::JoinHandle;
 
+use super::Pipes;
 use crate::diagnosis::Breach;
 use crate::folder::JobFolder;
 use crate::limits::{MIB, ResourceLimits};
@@ -45,10 +45,7 @@ impl Streams {
         Ok(Self { questions, stdout, stderr: log(log_path(&log_folder(folder), Stream::Stderr))? })
     }
 
-    /// The child's three streams must be pipes.
-    pub fn connect(self, child: &mut Child, sender: &Sender<Ending>) -> Pumps {
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(stdin), Some(stdout), Some(mut stderr)) = pipes else { unreachable!("the streams are piped") };
+    pub fn connect(self, (stdin, stdout, mut stderr): Pipes, sender: &Sender<Ending>) -> Pumps {
         let printed = self.stdout.printed.clone();
         let out = self.stdout.pump(sender.clone(), move |log| {
             let mut stdout = BufReader::new(stdout);
@@ -118,8 +115,8 @@ impl Write for Log {
 }
 
 impl Pumps {
-    pub fn bytes_printed(&self) -> u64 {
-        self.printed.load(Ordering::Relaxed)
+    pub fn bytes_printed(&self) -> Arc<AtomicU64> {
+        self.printed.clone()
     }
 
     /// Waits for the last output of a job whose processes have all ended.

@@ -1,26 +1,28 @@
 //! Looks at a running job several times a second, and holds it to its limits.
 
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::files;
-use super::streams::Pumps;
 use crate::diagnosis::Breach;
+use crate::files::replace_file;
 use crate::folder::JobFolder;
 use crate::limits::{MIB, ResourceLimits};
 use crate::outcome::{Ending, Usage};
 use crate::sandbox::Tree;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
-const LONGEST_GAP: Duration = Duration::from_secs(5);
+pub(super) const LONGEST_GAP: Duration = Duration::from_secs(5);
 const MOST_THREADS: usize = 4096;
 
 pub(super) struct Watch<'a> {
     folder: JobFolder<'a>,
     limits: &'a ResourceLimits,
-    pumps: &'a Pumps,
+    bytes_printed: Arc<AtomicU64>,
     tree: Tree,
     progress: files::ProgressCount,
     usage: Usage,
@@ -34,12 +36,18 @@ pub(super) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(folder: JobFolder<'a>, limits: &'a ResourceLimits, tree: Tree, pid: u32, pumps: &'a Pumps) -> Self {
+    pub fn new(
+        folder: JobFolder<'a>,
+        limits: &'a ResourceLimits,
+        tree: Tree,
+        pid: u32,
+        bytes_printed: Arc<AtomicU64>,
+    ) -> Self {
         let now = Instant::now();
         Self {
             folder,
             limits,
-            pumps,
+            bytes_printed,
             tree,
             progress: files::ProgressCount::default(),
             usage: Usage { pid: Some(pid), ..Usage::default() },
@@ -95,7 +103,7 @@ impl<'a> Watch<'a> {
             self.last_heard += gap - LONGEST_GAP;
         }
         let progress = fs::symlink_metadata(self.folder.progress()).map_or(0, |file| file.len());
-        let bytes = self.pumps.bytes_printed().saturating_add(progress);
+        let bytes = self.bytes_printed.load(Ordering::Relaxed).saturating_add(progress);
         if bytes != self.bytes_heard {
             (self.bytes_heard, self.last_heard) = (bytes, Instant::now());
             self.usage.last_output_ms = SystemTime::UNIX_EPOCH.elapsed().ok().map(|time| time.as_millis() as i64);
@@ -107,9 +115,7 @@ impl<'a> Watch<'a> {
     fn report(&mut self) {
         if Instant::now() >= self.next_report {
             self.next_report = Instant::now() + REPORT_INTERVAL;
-            let draft = self.folder.usage().with_extension("draft");
-            let json = serde_json::to_vec(&self.usage).unwrap_or_default();
-            drop(fs::write(&draft, json).and_then(|()| fs::rename(&draft, self.folder.usage())));
+            drop(replace_file(&self.folder.usage(), &serde_json::to_string(&self.usage).unwrap_or_default()));
         }
     }
 

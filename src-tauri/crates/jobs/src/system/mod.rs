@@ -14,7 +14,7 @@ use native as family;
 use unix as family;
 
 pub use family::program_folders;
-pub(crate) use family::{PYTHON, allocated_bytes, open_plainly, open_up, sync_file, variables};
+pub(crate) use family::{PYTHON, allocated_bytes, open_beneath, open_plainly, open_up, sync_file, variables};
 #[cfg(unix)]
 pub(crate) use native::own_program;
 pub(crate) use native::{SHARED_PATHS, sync_folder};

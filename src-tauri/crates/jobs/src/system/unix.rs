@@ -3,8 +3,11 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Mode, OFlags, openat, statat};
 
 /// Where a Python environment keeps its programs.
 const PROGRAMS: &str = "bin";
@@ -31,6 +34,20 @@ pub(crate) fn variables(environment: &Path, temporary: &Path) -> Vec<(&'static s
 /// Opens what is at the path itself, and never waits: a link could lead anywhere, and a pipe would block.
 pub(crate) fn open_plainly(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+/// Opens a file by a relative path with no `..`, and follows no link on the way, although a job changes the folders
+/// meanwhile. `None` is something that is there, and is not a regular file that can be read.
+pub(crate) fn open_beneath(root: &Path, relative: &str) -> io::Result<Option<File>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let (mut parts, mut folder) = (relative.split('/'), OwnedFd::from(File::open(root)?));
+    let name = parts.next_back().unwrap_or_default();
+    for part in parts {
+        folder = openat(&folder, part, flags | OFlags::DIRECTORY, Mode::empty())?;
+    }
+    statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    let file = openat(&folder, name, flags, Mode::empty()).ok().map(File::from);
+    Ok(file.filter(|file| file.metadata().is_ok_and(|file| file.is_file())))
 }
 
 /// Gives the owner back the right to empty a folder.

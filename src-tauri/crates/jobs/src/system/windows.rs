@@ -49,6 +49,13 @@ pub(crate) fn open_plainly(options: &mut OpenOptions, path: &Path) -> io::Result
     options.custom_flags(FILE_FLAG_OPEN_REPARSE_POINT).open(path)
 }
 
+/// `None` is something that is there, and is not a regular file that can be read. A job here has the user's rights, so
+/// it gains nothing by a link on the way.
+pub(crate) fn open_beneath(root: &Path, relative: &str) -> io::Result<Option<File>> {
+    let path = root.join(relative);
+    Ok(path.symlink_metadata()?.is_file().then(|| File::open(path).ok()).flatten())
+}
+
 /// Takes away the mark "read-only", which alone a script sets in passing.
 #[allow(clippy::permissions_set_readonly_false, reason = "on Windows this lets nobody else in")]
 pub(crate) fn open_up(path: &Path) -> io::Result<()> {

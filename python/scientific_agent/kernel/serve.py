@@ -1,0 +1,101 @@
+"""Talks with the supervisor: requests come on standard input, and marks in the output say where a cell begins and ends.
+
+What a cell prints goes straight to the supervisor, so it arrives even from a library in C or from a dying process.
+"""
+
+import _thread
+import contextlib
+import importlib
+import json
+import os
+import queue
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from scientific_agent import read_arguments
+from scientific_agent.kernel.cells import Cells
+
+IMPORTED_WHILE_WAITING = ["numpy", "pandas", "matplotlib.pyplot"]
+
+
+class Interrupts:
+    """Raises `KeyboardInterrupt` in the cell that is to stop, and never in the kernel's own work or in a later cell."""
+
+    def __init__(self) -> None:
+        self.running: str | None = None
+        self.wanted: str | None = None
+        self.is_allowed = False
+
+    def ask(self, cell: str) -> None:
+        self.wanted = cell
+        # Only a real signal ends a wait. Landlock allows none before Linux 6.12.
+        try:
+            if sys.platform == "win32":
+                signal.raise_signal(signal.SIGINT)
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+        except OSError:
+            _thread.interrupt_main()
+
+    def heed(self, *_signal: object) -> None:
+        if self.is_allowed and self.wanted == self.running:
+            self.is_allowed = False
+            raise KeyboardInterrupt
+
+    @contextlib.contextmanager
+    def allowed(self) -> Iterator[None]:
+        self.is_allowed = True
+        try:
+            self.heed()
+            yield
+        finally:
+            self.is_allowed = False
+
+
+def listen(requests: IO[bytes], waiting: queue.SimpleQueue[dict[str, Any]], interrupts: Interrupts) -> None:
+    for line in requests:
+        request = json.loads(line)
+        if "interrupt" in request:
+            interrupts.ask(request["interrupt"])
+        else:
+            waiting.put(request)
+    os._exit(0)
+
+
+def serve() -> None:
+    # A cell may read its input, or close and replace its streams, and that must not disturb the conversation.
+    requests, stdout, stderr = os.fdopen(os.dup(0), "rb"), os.dup(1), os.dup(2)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    arguments, process = read_arguments(), os.getpid()
+    begin, end = (f"\0{arguments['mark']}{kind}".encode() for kind in "BE")
+    report_file = Path(tempfile.gettempdir(), arguments["report"])
+    # pandas hides the columns that do not fit in this width.
+    os.environ |= {"COLUMNS": "200", "MPLBACKEND": "module://scientific_agent.kernel.backend"}
+
+    waiting: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    interrupts = Interrupts()
+    signal.signal(signal.SIGINT, interrupts.heed)
+    threading.Thread(target=listen, args=(requests, waiting, interrupts), daemon=True).start()
+    os.write(stdout, begin)
+    for module in IMPORTED_WHILE_WAITING:
+        if waiting.empty():
+            importlib.import_module(module)
+
+    cells = Cells(interrupts.allowed)
+    while True:
+        cell = waiting.get()
+        interrupts.running = cell["id"]
+        os.write(stdout, begin)
+        report = cells.run(cell["id"], cell["code"])
+        if os.getpid() != process:
+            # The cell forked, and this is its child.
+            os._exit(0)
+        signal.signal(signal.SIGINT, interrupts.heed)
+        report_file.write_bytes(json.dumps(report, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
+        os.write(stderr, end)
+        os.write(stdout, end)
