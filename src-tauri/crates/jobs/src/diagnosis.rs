@@ -2,7 +2,7 @@
 
 use study::{Code, Failure};
 
-use crate::Limits;
+use crate::limits::ResourceLimits;
 
 const QUOTED_CHARACTERS: usize = 300;
 /// The exit code of a job that SIGKILL ended.
@@ -23,12 +23,16 @@ pub(crate) enum Breach {
     WorkspaceFiles(usize),
     WorkspaceHidden,
     LogUnwritable,
+    /// A kernel did not start, or did not take a cell, in these seconds.
+    Deaf(u64),
+    /// A cell went on for these seconds after it was interrupted.
+    Unstoppable(u64),
 }
 
 const SAVE_MEMORY: &str = "Work through the data in chunks, or raise job.memory_mib in the contract.";
 
 impl Breach {
-    pub fn failure(self, limits: &Limits) -> Failure {
+    pub fn failure(self, limits: &ResourceLimits) -> Failure {
         let limit = |message: String, hint| Failure::new(Code::JobLimit, message, hint);
         match self {
             Self::Stopped => Failure::new(Code::JobStopped, "The job was stopped on request.", "Nothing needs fixing."),
@@ -78,8 +82,27 @@ impl Breach {
                 "The job's output could not be stored.",
                 "Check that the disk has free space.",
             ),
+            Self::Deaf(seconds) => Failure::new(
+                Code::JobTimeout,
+                format!("The kernel did not answer for {seconds} s, and was ended."),
+                "Leave no thread at work when a cell ends.",
+            ),
+            Self::Unstoppable(seconds) => Failure::new(
+                Code::JobTimeout,
+                format!("The cell had not stopped {seconds} s after it was interrupted, so the kernel was ended."),
+                "Do less work in one call, and do not catch KeyboardInterrupt.",
+            ),
         }
     }
+}
+
+/// A kernel has no contract in which to raise its limit.
+pub(crate) fn for_a_kernel(mut failure: Failure) -> Failure {
+    if failure.code == Code::MemoryError {
+        "Work through the data in chunks, and delete variables that are no longer needed."
+            .clone_into(&mut failure.hint);
+    }
+    failure
 }
 
 /// The job controls `stderr`, so it can choose among these failures, but cannot turn one into a success. `sealed`

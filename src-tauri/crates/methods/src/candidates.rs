@@ -1,7 +1,7 @@
 //! What a candidate's job is given, and what is kept of it.
 
 use engine::{Context, Outputs, Work};
-use jobs::{Input, Outcome, Program};
+use jobs::{Input, JobOutcome, Program};
 use study::{Candidate, Code, Failure, JobResult, NOTES_FILE, Origin, Result, Step};
 
 use crate::kinds::method_of;
@@ -31,7 +31,7 @@ pub fn work_of(context: &Context, candidate: &Candidate, earlier: &[Input]) -> R
 }
 
 /// Stores what a job left, and lists it in `result`.
-pub fn keep(context: &Context, candidate: &Candidate, outcome: &mut Outcome, result: &mut JobResult) -> Result<()> {
+pub fn keep(context: &Context, candidate: &Candidate, outcome: &mut JobOutcome, result: &mut JobResult) -> Result<()> {
     let lineage = Lineage::of(context, candidate, outcome)?;
     let (preparation, outputs) = (context.preparation()?, &outcome.outputs);
     let has = |name: &str| outputs.iter().any(|output| output.name == name);

@@ -4,7 +4,7 @@ use engine::decide::Planned;
 use engine::{Context, Outputs, Work, Worker};
 use futures_util::future::BoxFuture;
 use gate::Outline;
-use jobs::{Input, Outcome};
+use jobs::{Input, JobOutcome};
 use study::{Candidate, Failure, History, JobResult, Result, Step, Task};
 
 use crate::planner::{self, Next};
@@ -32,7 +32,7 @@ impl Worker for Methods {
         &self,
         context: &Context,
         candidate: &Candidate,
-        outcome: &mut Outcome,
+        outcome: &mut JobOutcome,
         result: &mut JobResult,
     ) -> Result<()> {
         methods::keep(context, candidate, outcome, result)

@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use gate::Outline;
-use jobs::{Input, Outcome};
+use jobs::{Input, JobOutcome};
 use study::{Candidate, History, JobResult, Result, Step, Task};
 
 use super::{Context, Work};
@@ -26,7 +26,7 @@ pub trait Worker: Send + Sync {
         &self,
         context: &Context,
         candidate: &Candidate,
-        outcome: &mut Outcome,
+        outcome: &mut JobOutcome,
         result: &mut JobResult,
     ) -> Result<()>;
 

@@ -3,7 +3,6 @@
 mod build;
 mod mirror;
 mod own;
-pub(crate) mod sample_data;
 mod tools;
 
 use std::fs::File;
@@ -15,14 +14,25 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use study::{Code, Failure, Result};
 
-use crate::folder::read_json;
+use crate::files::read_json;
+use crate::sample_data;
 pub use own::OwnEnvironment;
 use tools::Tools;
 pub use tools::check_installer;
 
 /// What every job can import, by their names on the package index.
-pub const BASE_PACKAGES: [&str; 8] =
-    ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "matplotlib", "h5py", "pillow"];
+pub const BASE_PACKAGES: [&str; 10] = [
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "statsmodels",
+    "matplotlib",
+    "h5py",
+    "pillow",
+    "pypdfium2",
+    "python-docx",
+];
 
 const BASE_LOCK: &str = include_str!("../../../../../python/environment/base.lock");
 

@@ -134,7 +134,7 @@ pub(crate) async fn build_again(
     folder: &Path,
 ) -> Result<Vec<Input>> {
     const KEEPING: &str = "keep what a second run left";
-    let collect = |_: &_, outcome: &jobs::Outcome| {
+    let collect = |_: &_, outcome: &jobs::JobOutcome| {
         outcome.failure.clone().map_or(Ok(()), Err)?;
         std::fs::create_dir_all(folder).storage(KEEPING)?;
         let keep = |(index, output): (usize, &jobs::OutputFile)| {

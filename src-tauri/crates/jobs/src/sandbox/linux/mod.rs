@@ -1,0 +1,44 @@
+//! Linux confines a job with bubblewrap, or else with Landlock and seccomp.
+
+mod bubblewrap;
+mod landlock;
+mod syscalls;
+mod tree;
+
+use std::io;
+use std::process::Command;
+
+use study::Result;
+
+use super::unsandboxed;
+use crate::folder::JobFolder;
+use crate::logs::stderr_tail;
+use crate::orders::Orders;
+use crate::outcome::{Ended, Ending};
+use bubblewrap::Bubblewrap;
+pub(crate) use tree::Tree;
+
+/// Has `attend` run the job in the best sandbox that can be set up, and returns that sandbox's name too.
+pub(crate) fn in_sandbox(
+    orders: &Orders,
+    folder: JobFolder,
+    attend: impl Fn(Command) -> io::Result<Ended>,
+) -> Result<(&'static str, Ended)> {
+    let in_bubblewrap = || {
+        let program = orders.bubblewrap.as_deref().ok_or_else(|| io::Error::other("bubblewrap is not installed"))?;
+        let (sandbox, command) = Bubblewrap::command(program, &orders.policy, &orders.limits, folder)?;
+        match attend(command)? {
+            (Ending::Exited(1), _) if !sandbox.started_the_job() => Err(io::Error::other(stderr_tail(folder).trim())),
+            ended => Ok(ended),
+        }
+    };
+    in_bubblewrap().map(|ended| ("bubblewrap", ended)).or_else(|first| {
+        let ended = landlock::command(&orders.policy, &orders.limits, folder).and_then(&attend);
+        ended.map(|ended| ("Landlock and seccomp", ended)).map_err(|second| {
+            unsandboxed::refusal(
+                &format!("{first}; {second}"),
+                "Install bubblewrap and allow it to create user namespaces, or use Linux 6.2 or later with Landlock",
+            )
+        })
+    })
+}
