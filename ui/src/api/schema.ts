@@ -486,7 +486,7 @@ export interface paths {
         /** The newest first. */
         get: operations["list_plans"];
         put?: never;
-        /** Ask the model to draft a contract. No run exists until it is approved. */
+        /** Begin a conversation. No run exists until its contract is approved. */
         post: operations["create_plan"];
         delete?: never;
         options?: never;
@@ -527,6 +527,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/{id}/archive": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Hide the conversation from the list. Nothing is deleted. */
+        post: operations["archive_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/autonomy": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Say what the conversation may do without asking. */
+        post: operations["set_autonomy"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/budget": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add finite amounts to the budget of the present request. */
+        post: operations["add_plan_budget"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/cancel": {
         parameters: {
             query?: never;
@@ -561,6 +612,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/{id}/entries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What was said and done, in order. An entry's cursor is its position, counted from 1. */
+        get: operations["list_entries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/interrupt": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Interrupt the cell that is running. The model is told, and goes on. */
+        post: operations["interrupt_kernel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The model reads it at its next turn. It stands for an answer to an open question, and turns down a draft. */
+        post: operations["send_message"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/recover": {
         parameters: {
             query?: never;
@@ -577,6 +679,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/{id}/restart-kernel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End the kernel. The next cell gets a new one, which is rebuilt from the earlier cells. */
+        post: operations["restart_kernel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Go on from `BUDGET_EXHAUSTED` after an increase. */
+        post: operations["resume_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Go on with a request that failed or was stopped. Nothing that was said or done is lost. */
+        post: operations["retry_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/state": {
         parameters: {
             query?: never;
@@ -587,6 +740,23 @@ export interface paths {
         get: operations["plan_state"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/unarchive": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** List the conversation again. */
+        post: operations["unarchive_plan"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1803,7 +1973,18 @@ export interface components {
             /** @description For a question about packages. */
             approve?: boolean;
         };
+        AnswerFile: {
+            /** @description The conversation or the run that holds it. */
+            log: string;
+            artifact: string;
+            name: string;
+            caption: string;
+            /** @description The text shows it as a picture. */
+            is_shown: boolean;
+        };
         Approval: {
+            /** @description Of the draft that was seen. Left out, only the first draft of a request can be approved. */
+            sha256?: string | null;
             /** @description Whether someone is there to approve packages. */
             attended?: boolean;
         };
@@ -1878,6 +2059,19 @@ export interface components {
             expires?: string | null;
             /** @description It is then no longer trusted. */
             expired: boolean;
+        };
+        /** @description What a conversation may do without asking. */
+        Autonomy: {
+            /**
+             * @description Pass every question with reasonable defaults, and refuse every package.
+             * @default false
+             */
+            assume_defaults?: boolean;
+            /**
+             * @description Approve each contract, within the conversation's budget.
+             * @default false
+             */
+            approves_itself?: boolean;
         };
         Availability: {
             enabled: boolean;
@@ -2123,6 +2317,29 @@ export interface components {
             /** @description The provider's part of the month's total. `used_usd` is its `at_most_usd`. */
             spend: components["schemas"]["Spend"];
         };
+        CellRecord: {
+            job: string;
+            /** @description The artifact that holds its code, and how many bytes of that a replay runs. */
+            script: string;
+            replayed_bytes: number;
+            /** @description It began in an empty kernel, and no earlier cell counts for it. */
+            restarted: boolean;
+            /** @description The attachments that are no tables and that its kernel had. */
+            files_given: string[];
+            /** @description How many attachments the conversation had. */
+            attachments: number;
+            /** @description The start and the end of what it printed. Its job has all of it. */
+            output: string;
+            error?: string | null;
+            /** @description Its last expression, if that is a table: `{columns: [{name, kind}], rows, row_count, column_count}`. */
+            table?: Record<string, never> | null;
+            /** @description Artifacts: its figures as PNG, and the other files that it left. */
+            figures: string[];
+            files: string[];
+            kept: Record<string, never>[];
+            /** @description The names and files that it read and changed. */
+            uses: Record<string, never>;
+        };
         /** @description The `changed` message of a window's stream: the state of some plan or run has changed. */
         Changed: {
             id: string;
@@ -2159,7 +2376,7 @@ export interface components {
          * @description A stable name for a kind of failure. Scripts may branch on it.
          * @enum {string}
          */
-        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "JOB_EVICTED" | "EXECUTOR_UNAVAILABLE" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_BENCHMARK" | "BENCHMARK_CHANGED" | "DEPENDENCY_MISSING" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "UPDATE_CHECK_FAILED" | "STORAGE_ERROR" | "INTERNAL";
+        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_STUCK" | "DRAFT_CHANGED" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "JOB_EVICTED" | "EXECUTOR_UNAVAILABLE" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_BENCHMARK" | "BENCHMARK_CHANGED" | "DEPENDENCY_MISSING" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "UPDATE_CHECK_FAILED" | "STORAGE_ERROR" | "INTERNAL";
         CodeRequest: {
             /**
              * Format: int32
@@ -2266,6 +2483,10 @@ export interface components {
             prepare?: {
                 [key: string]: components["schemas"]["TableChanges"];
             };
+            /** @description For each input whose training units were explored: how they were chosen. No test is made on them. */
+            explored?: {
+                [key: string]: components["schemas"]["Exploration"];
+            };
             holdout?: components["schemas"]["Holdout"] | null;
             capabilities: string[];
             acceptance?: components["schemas"]["Criterion"] | null;
@@ -2289,6 +2510,26 @@ export interface components {
         /** @description A contract as an object, or as YAML or JSON text. */
         ContractBody: {
             contract: unknown;
+            /** @description Of the draft that was edited. If another has taken its place, the edit is refused. */
+            sha256?: string | null;
+        };
+        ConversationAnswer: {
+            /** @description Markdown, with the numbers filled in. */
+            text: string;
+            /** @description The same, with each finding as a link to `#finding-N`, counted from 0, and each file as one to `#file-N`. */
+            linked_text: string;
+            findings: components["schemas"]["Finding"][];
+            parts: components["schemas"]["RequestPart"][];
+            /** @description The figures and other files that the text shows or offers. */
+            files: components["schemas"]["AnswerFile"][];
+            /** @description What the runtime has to add: the doubts of its studies, and why a number is not verified. */
+            caveats: string[];
+            /** @description The studies that it rests on or ran on its way. */
+            studies: string[];
+        };
+        ConversationEntry: components["schemas"]["Said"] & {
+            id: string;
+            time: string;
         };
         CrateFile: {
             path: string;
@@ -2362,11 +2603,17 @@ export interface components {
         /** @description A contract that waits for approval. */
         Draft: {
             contract: components["schemas"]["Contract"];
+            /** @description Of the contract. An approval names it. */
+            sha256?: string;
+            /** @description The user has changed what the model wrote. */
+            is_edited?: boolean;
             /** @description The contract in plain sentences. */
             plain_words: string[];
             /** @description Its codebook, with a sentence for each column. */
             codebook?: string[];
             assumptions: string[];
+            /** @description Each restriction and limit of the contract. */
+            grounds?: components["schemas"]["Ground"][];
             /** @description For a solver: its adapter, and a sample exchange with it. */
             exhibits?: components["schemas"]["Exhibit"][];
         };
@@ -2544,6 +2791,12 @@ export interface components {
             title: string;
             text: string;
         };
+        /** @description The rows that a prediction of `target` would train on, in the table as it was attached. */
+        Exploration: {
+            target: string;
+            /** @description The column of independent units. Left out, the safe split for the data finds them. */
+            unit?: string | null;
+        };
         ExportPreview: {
             /** @description Files of the crate that name a path of this machine, and are copied unchanged because they are run or compared. */
             files_with_personal_paths: string[];
@@ -2553,14 +2806,58 @@ export interface components {
             /** @enum {string} */
             type: "plan.created";
         } | {
-            /** @description The planning model's reply. */
+            data: components["schemas"]["UserMessage"];
+            /** @enum {string} */
+            type: "message.sent";
+        } | {
+            /** @description A conversation at rest goes on: `anew` with another request, or else with another try at the last. */
+            data: {
+                anew: boolean;
+            };
+            /** @enum {string} */
+            type: "conversation.reopened";
+        } | {
+            data: components["schemas"]["Autonomy"];
+            /** @enum {string} */
+            type: "autonomy.set";
+        } | {
+            data: {
+                text: string;
+                stored?: components["schemas"]["Blob"] | null;
+                tools: components["schemas"]["ToolRequest"][];
+            };
+            /** @enum {string} */
+            type: "turn.taken";
+        } | {
+            data: {
+                text: string;
+                stored?: components["schemas"]["Blob"] | null;
+            };
+            /** @enum {string} */
+            type: "conversation.summarised";
+        } | {
+            /** @description Of the first tool that was still to be done. */
+            data: {
+                title: string;
+                result: components["schemas"]["ToolResult"];
+            };
+            /** @enum {string} */
+            type: "tool.finished";
+        } | {
+            /** @description What a model could see of a table, by hashes of its content. It counts for every conversation. */
+            data: {
+                sightings: string[];
+            };
+            /** @enum {string} */
+            type: "table.seen";
+        } | {
+            /** @description Only stored plans of format 1 have this event and the next. */
             data: {
                 answer: unknown;
             };
             /** @enum {string} */
             type: "plan.reasoned";
         } | {
-            /** @description The adapter in the model's last reply failed its validation. `shown` is the case that shows it. */
             data: {
                 failure: components["schemas"]["Failure"];
                 shown: string;
@@ -2574,6 +2871,7 @@ export interface components {
         } | {
             data: {
                 run_id: string;
+                by_itself?: boolean;
             };
             /** @enum {string} */
             type: "plan.approved";
@@ -2795,6 +3093,45 @@ export interface components {
             message: string;
             hint: string;
         };
+        /** @description One test of a study. */
+        FamilyTest: {
+            /** @description Where it stands in the study's record. */
+            path: string[];
+            /** Format: double */
+            p: number;
+            /** Format: double */
+            adjusted_p: number;
+            /** @description How many tests that allows for. */
+            among: number;
+            /** @description It is one of those that the study was declared for. */
+            is_primary: boolean;
+            /** @description It looks significant only for as long as the other tries are forgotten. */
+            is_a_fluke: boolean;
+        };
+        /** @description A number of the answer. */
+        Finding: {
+            /** @description Its reference, or the number itself if the model typed it. */
+            name: string;
+            /** Format: double */
+            value: number;
+            grade: components["schemas"]["Grade"];
+            /** Format: double */
+            low?: number | null;
+            /** Format: double */
+            high?: number | null;
+            /** @description As the text has it. */
+            shown: string;
+            /** @description Why it has its grade. */
+            reason: string;
+            /**
+             * Format: double
+             * @description The p of its test, adjusted for the other tests of its family and for earlier studies of the table.
+             */
+            adjusted_p?: number | null;
+            /** @description The entries that it comes from: its study, or the cells and views that it needs, with its own last. */
+            entries?: string[];
+            run_id?: string | null;
+        };
         /** @enum {string} */
         Format: "responses" | "chat_completions" | "anthropic_messages" | "codex_cli";
         FoundPlugin: {
@@ -2809,6 +3146,18 @@ export interface components {
             title: string;
             status: components["schemas"]["Status"];
             hits: components["schemas"]["Hit"][];
+        };
+        /**
+         * @description How far a number can be trusted.
+         * @enum {string}
+         */
+        Grade: "verified" | "exploratory" | "reproduced" | "cited" | "unchecked";
+        /** @description A restriction or a limit, and what it rests on. */
+        Ground: {
+            field: string;
+            in_words: string;
+            /** @description The user's own words. With none, it is the model's choice. */
+            quote?: string | null;
         };
         Guidance: {
             text: string;
@@ -3130,12 +3479,21 @@ export interface components {
             /** @description The absolute path of an empty or a new folder, on the runtime's machine. */
             data: string;
         };
+        NewMessage: {
+            text: string;
+            /** @description The ids of staged attachments. */
+            attachments?: string[];
+        };
         NewPlan: {
             request: string;
             /** @description The ids of staged attachments. */
             attachments?: string[];
             /** @description Pass every question with reasonable defaults. */
             assume_defaults?: boolean;
+            /** @description Approve each contract without asking, within the budget. */
+            approves_itself?: boolean;
+            /** @description What each request may spend. What is left out or zero is as usual. */
+            budget?: components["schemas"]["Amounts"];
             /** @description Install a solver as a plugin once its adapter is validated. */
             allow_publishing?: boolean;
             /** @description A finished run to follow up. Its inputs are attached again. */
@@ -3298,6 +3656,18 @@ export interface components {
                 calls_tools?: boolean | null;
                 suggestion?: components["schemas"]["ModeSuggestion"] | null;
             }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_ConversationEntry: {
+            items: (components["schemas"]["Said"] & {
+                id: string;
+                time: string;
+            })[];
             has_more: boolean;
             /**
              * Format: int64
@@ -3472,13 +3842,21 @@ export interface components {
             next_after?: number | null;
         };
         Page_PlanState: {
-            items: (components["schemas"]["Standing"] & {
+            items: (components["schemas"]["Standing"] & components["schemas"]["Autonomy"] & {
                 plan_id: string;
                 request: string;
                 attachments: components["schemas"]["Attachment"][];
                 draft?: components["schemas"]["Draft"] | null;
-                /** @description Set once the contract is approved. */
+                /** @description The run of the latest contract that was approved. */
                 run_id?: string | null;
+                /** @description All of its runs, and how many of the last belong to the latest request. */
+                runs?: string[];
+                runs_of_request?: number;
+                /** @description The run whose end it waits for. */
+                waits_for?: string | null;
+                answer?: components["schemas"]["ConversationAnswer"] | null;
+                /** @description How many entries it has. */
+                entries?: number;
                 follows?: string | null;
                 /** @description The earlier runs that were picked as context. */
                 context?: string[];
@@ -3627,30 +4005,38 @@ export interface components {
         };
         /** @enum {string} */
         Place: "request" | "report" | "code" | "failure";
-        PlanSetup: {
+        PlanSetup: components["schemas"]["Autonomy"] & {
             request: string;
             attachments: components["schemas"]["Attachment"][];
-            /** @description Pass every question with reasonable defaults. */
-            assume_defaults: boolean;
+            /** @description The stored copy of each attachment that is not linked, by its id. */
+            originals?: {
+                [key: string]: components["schemas"]["Blob"];
+            };
+            /** @description What each request may spend. */
+            budget?: components["schemas"]["Budget"];
             /** @description A validated solver may be installed as a plugin. */
             allow_publishing?: boolean;
-            /** @description The installed plugins that the planner may pick from. */
+            /** @description The installed plugins that the model may use. */
             plugins?: components["schemas"]["PluginOffer"][];
-            /** @description For each attachment that may be a solver's, its small text files. */
-            decks?: {
-                [key: string]: components["schemas"]["Exhibit"][];
-            };
             follows?: components["schemas"]["Predecessor"] | null;
             /** @description The earlier studies that the user picked as context. */
             context?: components["schemas"]["Predecessor"][];
         };
-        PlanState: components["schemas"]["Standing"] & {
+        PlanState: components["schemas"]["Standing"] & components["schemas"]["Autonomy"] & {
             plan_id: string;
             request: string;
             attachments: components["schemas"]["Attachment"][];
             draft?: components["schemas"]["Draft"] | null;
-            /** @description Set once the contract is approved. */
+            /** @description The run of the latest contract that was approved. */
             run_id?: string | null;
+            /** @description All of its runs, and how many of the last belong to the latest request. */
+            runs?: string[];
+            runs_of_request?: number;
+            /** @description The run whose end it waits for. */
+            waits_for?: string | null;
+            answer?: components["schemas"]["ConversationAnswer"] | null;
+            /** @description How many entries it has. */
+            entries?: number;
             follows?: string | null;
             /** @description The earlier runs that were picked as context. */
             context?: string[];
@@ -3921,11 +4307,13 @@ export interface components {
         Purge: {
             /** @description False in a preview. */
             purged: boolean;
-            /** @description Or the id of a plan that never became a run. */
+            /** @description Or the id of a conversation. */
             run_id: string;
             objective: string;
-            /** @description The plan that the run came of goes with it. */
+            /** @description The conversation that the run came of goes with it. Its other runs stay. */
             plan_id?: string | null;
+            /** @description A conversation's runs go with it. */
+            runs?: string[];
             /** Format: int64 */
             events: number;
             /** @description The stored files that no other study uses, and their size. */
@@ -3940,6 +4328,12 @@ export interface components {
         Purpose: {
             /** @enum {string} */
             kind: "plan";
+        } | {
+            /** @enum {string} */
+            kind: "turn";
+        } | {
+            /** @enum {string} */
+            kind: "summary";
         } | {
             candidate: string;
             origin: components["schemas"]["Origin"];
@@ -4026,6 +4420,11 @@ export interface components {
             /** @description What differs between the two set-ups, and what the result rests on. */
             notes: string[];
         };
+        /** @description A part of the request. */
+        RequestPart: {
+            asked: string;
+            answered: boolean;
+        };
         /** @description Turns a grid, such as a plate or a table with a column for each group, into one row for each cell. */
         Reshape: {
             /** @description The columns that label the rows. All others hold values. */
@@ -4107,6 +4506,8 @@ export interface components {
             follows?: components["schemas"]["Predecessor"] | null;
             /** @description The earlier studies that the user picked as context. */
             context?: components["schemas"]["Predecessor"][];
+            /** @description The latest messages of its conversation, in the user's own words. */
+            user_words?: string[];
             /** @description What its plan took for granted. */
             assumptions?: string[];
             /** @description Whether someone is there to approve packages. With nobody to ask, the answer is no. */
@@ -4142,6 +4543,24 @@ export interface components {
             plan_id?: string | null;
             follows?: string | null;
         };
+        Said: {
+            text: string;
+            /** @description By name. */
+            attachments: string[];
+            /** @description The model has read it. One that it has not, in a conversation at rest, came too late. */
+            heard: boolean;
+            /** @enum {string} */
+            role: "user";
+        } | (components["schemas"]["Turn"] & {
+            /** @enum {string} */
+            role: "assistant";
+        }) | (components["schemas"]["ToolUse"] & {
+            /** @enum {string} */
+            role: "tool";
+        }) | (components["schemas"]["Turn"] & {
+            /** @enum {string} */
+            role: "summary";
+        });
         SandboxSettings: {
             /**
              * @description Where no sandbox can be set up, jobs run without one. They can then read and change all the user's files and
@@ -4183,6 +4602,29 @@ export interface components {
             /** @description `default`, `settings.json`, `--data-dir`, or the name of a variable. */
             source: string;
         };
+        /** @description What a tool has done, for the user and for later tools. */
+        Shown: {
+            text: string;
+            /** @enum {string} */
+            kind: "note";
+        } | (components["schemas"]["TableView"] & {
+            /** @enum {string} */
+            kind: "view";
+        }) | (components["schemas"]["CellRecord"] & {
+            /** @enum {string} */
+            kind: "cell";
+        }) | {
+            file: string;
+            text: string;
+            /** @enum {string} */
+            kind: "reading";
+        } | (components["schemas"]["StudyRecord"] & {
+            /** @enum {string} */
+            kind: "study";
+        }) | (components["schemas"]["ConversationAnswer"] & {
+            /** @enum {string} */
+            kind: "answer";
+        });
         Shutdown: {
             /** @description Refuse new work, and stop once the running work has ended. */
             drain?: boolean;
@@ -4431,6 +4873,24 @@ export interface components {
                 [key: string]: number;
             };
         };
+        StudyRecord: {
+            name: string;
+            run_id: string;
+            /** @description JSON: all that an answer can refer to. */
+            record: components["schemas"]["Blob"];
+            /** @description Of its numbers, but for those of a test that is a fluke. */
+            grade: components["schemas"]["Grade"];
+            reason: string;
+            doubts: string[];
+            analyses: number;
+            /** @description How many studies conversations had run on its tables before. */
+            earlier_studies: number;
+            tests: components["schemas"]["FamilyTest"][];
+            /** @description What the kernel and an answer can have of the run. */
+            files: components["schemas"]["Artifact"][];
+            /** @description What it took from the conversation's budget, if the conversation approved it. */
+            charged: components["schemas"]["Amounts"];
+        };
         SuiteCopy: {
             path: string;
         };
@@ -4581,14 +5041,27 @@ export interface components {
              */
             rules?: number | null;
         };
+        TableView: {
+            table: string;
+            view: components["schemas"]["ViewKind"];
+            design: string[];
+            exploration?: components["schemas"]["Exploration"] | null;
+            rows: number;
+            /** @description The values of the columns that have few, which an answer may name. */
+            labels: string[];
+            /** @description The artifact that holds it. An attachment that is no table is given as it is. */
+            artifact?: string | null;
+        };
         /** @description The column to predict, or a list of them. */
         Targets: string | string[];
         /** @description Work that the runtime does itself. Repeating one after a crash is harmless. */
         Task: {
-            contract: components["schemas"]["Contract"];
-            assumptions: string[];
             /** @enum {string} */
             kind: "review";
+        } | {
+            title: string;
+            /** @enum {string} */
+            kind: "tool";
         } | {
             packages: string[];
             /** @enum {string} */
@@ -4661,6 +5134,30 @@ export interface components {
          * @enum {string}
          */
         ToolMode: "native" | "json_action";
+        /** @description A tool that the model calls. */
+        ToolRequest: {
+            call: string;
+            tool: string;
+            /** @description As the model wrote them, which is usually JSON. */
+            arguments: string;
+            /** @description What it does, for the timeline. */
+            title: string;
+        };
+        ToolResult: components["schemas"]["Shown"] & {
+            /** @description What the model is told. */
+            told: components["schemas"]["Blob"];
+            is_error: boolean;
+        };
+        ToolUse: components["schemas"]["ToolRequest"] & {
+            response?: components["schemas"]["UserResponse"] | null;
+            draft?: components["schemas"]["Draft"] | null;
+            run_id?: string | null;
+            /** @description Its run was approved by the conversation itself, and draws on its budget. */
+            approved_itself: boolean;
+            result?: components["schemas"]["ToolResult"] | null;
+            /** @description The conversation was stopped before this was done, and went on to another request. */
+            dropped: boolean;
+        };
         TraceLine: {
             /** Format: int64 */
             ms: number;
@@ -4737,6 +5234,12 @@ export interface components {
             /** @description Some of the cost is at an assumed price. */
             cost_assumed?: boolean;
         };
+        Turn: {
+            text: string;
+            stored?: components["schemas"]["Blob"] | null;
+            /** @description How many entries there were when the model began it. */
+            read: number;
+        };
         /** @enum {string} */
         UnnamedColumn: "first" | "last";
         UpdateCheck: {
@@ -4751,6 +5254,25 @@ export interface components {
             /** @description Always for the present month. */
             caps: components["schemas"]["CapUse"][];
         };
+        /** @description A message of the user's after the first. */
+        UserMessage: {
+            text: string;
+            attachments: components["schemas"]["Attachment"][];
+            /** @description The stored copy of each attachment that is not linked, by its id. */
+            originals: {
+                [key: string]: components["schemas"]["Blob"];
+            };
+            /** @description The installed plugins that the model may use. */
+            plugins: components["schemas"]["PluginOffer"][];
+        };
+        UserResponse: {
+            text?: string | null;
+            /** @enum {string} */
+            kind: "answered";
+        } | {
+            /** @enum {string} */
+            kind: "wrote";
+        };
         ValueCount: {
             value: string;
             /** Format: int64 */
@@ -4761,6 +5283,8 @@ export interface components {
             /** @description That of the jobs' environment, once the first study has built it. */
             python?: string | null;
         };
+        /** @enum {string} */
+        ViewKind: "blind" | "explore" | "all";
     };
     responses: never;
     parameters: never;
@@ -4773,6 +5297,7 @@ export type Adapter = components['schemas']['Adapter'];
 export type Allowance = components['schemas']['Allowance'];
 export type Amounts = components['schemas']['Amounts'];
 export type Answer = components['schemas']['Answer'];
+export type AnswerFile = components['schemas']['AnswerFile'];
 export type Approval = components['schemas']['Approval'];
 export type Artifact = components['schemas']['Artifact'];
 export type ArtifactInput = components['schemas']['ArtifactInput'];
@@ -4782,6 +5307,7 @@ export type AttachmentList = components['schemas']['AttachmentList'];
 export type AttachmentRole = components['schemas']['AttachmentRole'];
 export type AttachmentType = components['schemas']['AttachmentType'];
 export type Authority = components['schemas']['Authority'];
+export type Autonomy = components['schemas']['Autonomy'];
 export type Availability = components['schemas']['Availability'];
 export type Backup = components['schemas']['Backup'];
 export type BackupFile = components['schemas']['BackupFile'];
@@ -4801,6 +5327,7 @@ export type CallStart = components['schemas']['CallStart'];
 export type Candidate = components['schemas']['Candidate'];
 export type CandidateStatus = components['schemas']['CandidateStatus'];
 export type CapUse = components['schemas']['CapUse'];
+export type CellRecord = components['schemas']['CellRecord'];
 export type Changed = components['schemas']['Changed'];
 export type Charge = components['schemas']['Charge'];
 export type CheckStatus = components['schemas']['CheckStatus'];
@@ -4819,6 +5346,8 @@ export type Constraint = components['schemas']['Constraint'];
 export type ContentClass = components['schemas']['ContentClass'];
 export type Contract = components['schemas']['Contract'];
 export type ContractBody = components['schemas']['ContractBody'];
+export type ConversationAnswer = components['schemas']['ConversationAnswer'];
+export type ConversationEntry = components['schemas']['ConversationEntry'];
 export type CrateFile = components['schemas']['CrateFile'];
 export type CrateProblem = components['schemas']['CrateProblem'];
 export type CrateText = components['schemas']['CrateText'];
@@ -4846,12 +5375,17 @@ export type ExecutorName = components['schemas']['ExecutorName'];
 export type ExecutorTest = components['schemas']['ExecutorTest'];
 export type ExecutorTrial = components['schemas']['ExecutorTrial'];
 export type Exhibit = components['schemas']['Exhibit'];
+export type Exploration = components['schemas']['Exploration'];
 export type ExportPreview = components['schemas']['ExportPreview'];
 export type Fact = components['schemas']['Fact'];
 export type Failure = components['schemas']['Failure'];
+export type FamilyTest = components['schemas']['FamilyTest'];
+export type Finding = components['schemas']['Finding'];
 export type Format = components['schemas']['Format'];
 export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type FoundStudy = components['schemas']['FoundStudy'];
+export type Grade = components['schemas']['Grade'];
+export type Ground = components['schemas']['Ground'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
 export type HiddenRows = components['schemas']['HiddenRows'];
@@ -4889,6 +5423,7 @@ export type MonthSpend = components['schemas']['MonthSpend'];
 export type NetworkRoute = components['schemas']['NetworkRoute'];
 export type NewKey = components['schemas']['NewKey'];
 export type NewLocation = components['schemas']['NewLocation'];
+export type NewMessage = components['schemas']['NewMessage'];
 export type NewPlan = components['schemas']['NewPlan'];
 export type NewRun = components['schemas']['NewRun'];
 export type OpenedCrate = components['schemas']['OpenedCrate'];
@@ -4899,6 +5434,7 @@ export type PageAuthority = components['schemas']['Page_Authority'];
 export type PageBenchmark = components['schemas']['Page_Benchmark'];
 export type PageCandidate = components['schemas']['Page_Candidate'];
 export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
+export type PageConversationEntry = components['schemas']['Page_ConversationEntry'];
 export type PageDisclosure = components['schemas']['Page_Disclosure'];
 export type PageEvent = components['schemas']['Page_Event'];
 export type PageExample = components['schemas']['Page_Example'];
@@ -4957,6 +5493,7 @@ export type RepairFinding = components['schemas']['RepairFinding'];
 export type RepairRequest = components['schemas']['RepairRequest'];
 export type Replacement = components['schemas']['Replacement'];
 export type Reproduction = components['schemas']['Reproduction'];
+export type RequestPart = components['schemas']['RequestPart'];
 export type Reshape = components['schemas']['Reshape'];
 export type RestoreRequest = components['schemas']['RestoreRequest'];
 export type Restored = components['schemas']['Restored'];
@@ -4970,6 +5507,7 @@ export type RowCounts = components['schemas']['RowCounts'];
 export type RunInput = components['schemas']['RunInput'];
 export type RunSetup = components['schemas']['RunSetup'];
 export type RunState = components['schemas']['RunState'];
+export type Said = components['schemas']['Said'];
 export type SandboxSettings = components['schemas']['SandboxSettings'];
 export type SandboxStatus = components['schemas']['SandboxStatus'];
 export type Score = components['schemas']['Score'];
@@ -4977,6 +5515,7 @@ export type Search = components['schemas']['Search'];
 export type SearchEnd = components['schemas']['SearchEnd'];
 export type Separator = components['schemas']['Separator'];
 export type Setting = components['schemas']['Setting'];
+export type Shown = components['schemas']['Shown'];
 export type Shutdown = components['schemas']['Shutdown'];
 export type SignIn = components['schemas']['SignIn'];
 export type SignInCode = components['schemas']['SignInCode'];
@@ -4997,6 +5536,7 @@ export type StopJobs = components['schemas']['StopJobs'];
 export type StorageLocation = components['schemas']['StorageLocation'];
 export type Structured = components['schemas']['Structured'];
 export type Stub = components['schemas']['Stub'];
+export type StudyRecord = components['schemas']['StudyRecord'];
 export type SuiteCopy = components['schemas']['SuiteCopy'];
 export type Sweep = components['schemas']['Sweep'];
 export type SweepMethod = components['schemas']['SweepMethod'];
@@ -5005,6 +5545,7 @@ export type TableChoice = components['schemas']['TableChoice'];
 export type TableOptions = components['schemas']['TableOptions'];
 export type TableProblem = components['schemas']['TableProblem'];
 export type TableProfile = components['schemas']['TableProfile'];
+export type TableView = components['schemas']['TableView'];
 export type Targets = components['schemas']['Targets'];
 export type Task = components['schemas']['Task'];
 export type TestRows = components['schemas']['TestRows'];
@@ -5014,6 +5555,9 @@ export type TestStageStatus = components['schemas']['TestStageStatus'];
 export type Tokens = components['schemas']['Tokens'];
 export type Tolerance = components['schemas']['Tolerance'];
 export type ToolMode = components['schemas']['ToolMode'];
+export type ToolRequest = components['schemas']['ToolRequest'];
+export type ToolResult = components['schemas']['ToolResult'];
+export type ToolUse = components['schemas']['ToolUse'];
 export type TraceLine = components['schemas']['TraceLine'];
 export type Transfer = components['schemas']['Transfer'];
 export type Trial = components['schemas']['Trial'];
@@ -5021,12 +5565,16 @@ export type TrialFile = components['schemas']['TrialFile'];
 export type TrialOutcome = components['schemas']['TrialOutcome'];
 export type TrialRequest = components['schemas']['TrialRequest'];
 export type TrialSpending = components['schemas']['TrialSpending'];
+export type Turn = components['schemas']['Turn'];
 export type UnnamedColumn = components['schemas']['UnnamedColumn'];
 export type UpdateCheck = components['schemas']['UpdateCheck'];
 export type UpdateStatus = components['schemas']['UpdateStatus'];
 export type UsageReport = components['schemas']['UsageReport'];
+export type UserMessage = components['schemas']['UserMessage'];
+export type UserResponse = components['schemas']['UserResponse'];
 export type ValueCount = components['schemas']['ValueCount'];
 export type Versions = components['schemas']['Versions'];
+export type ViewKind = components['schemas']['ViewKind'];
 export type $defs = Record<string, never>;
 export interface operations {
     versions: {
@@ -6188,6 +6736,107 @@ export interface operations {
             };
         };
     };
+    archive_plan: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    set_autonomy: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Autonomy"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    add_plan_budget: {
+        parameters: {
+            query?: {
+                /** @description Any text that is new for each increase. A request that is sent again with it adds nothing more. */
+                request_id?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Amounts"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     cancel_plan: {
         parameters: {
             query?: never;
@@ -6282,6 +6931,105 @@ export interface operations {
             };
         };
     };
+    list_entries: {
+        parameters: {
+            query?: {
+                /** @description The `next_after` of the page before. */
+                after?: number;
+                /** @description 50 by default, and 200 at most. */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_ConversationEntry"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    interrupt_kernel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    send_message: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewMessage"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     recover_plan: {
         parameters: {
             query?: never;
@@ -6312,7 +7060,127 @@ export interface operations {
             };
         };
     };
+    restart_kernel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    resume_plan: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    retry_plan: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     plan_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    unarchive_plan: {
         parameters: {
             query?: never;
             header?: never;

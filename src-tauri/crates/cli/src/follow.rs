@@ -1,13 +1,15 @@
 //! Following a plan or a run until it stops moving, with live progress.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use client::{Answer, Client, Page};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use study::{Event, Level, Result, RunState, Standing, Status, excerpt};
 
-use crate::commands::control::parse_increase;
+use crate::increase::parse_increase;
 use crate::session::{Output, Session, has_terminal, printable, prompt};
 use crate::{Exit, show};
 
@@ -43,20 +45,60 @@ pub struct Follower {
     collection: &'static str,
     id: String,
     seen: u64,
+    pub shows_drafts: bool,
+    /// A tool that waits takes several tasks, and is named once.
+    is_within_a_tool: Cell<bool>,
 }
 
 impl Follower {
     pub fn new(output: Output, collection: &'static str, id: &str, seen: u64) -> Self {
-        Self { output, collection, id: Client::encode(id), seen }
+        Self {
+            output,
+            collection,
+            id: Client::encode(id),
+            seen,
+            shows_drafts: false,
+            is_within_a_tool: Cell::new(false),
+        }
     }
 
-    pub fn until_it_stops<T: DeserializeOwned>(&mut self, client: &Client, standing: fn(&T) -> &Standing) -> Result<T> {
+    fn lines_of(&self, event: &Event) -> Vec<String> {
+        let texts = |value: &serde_json::Value| Vec::<String>::deserialize(value).unwrap_or_default();
+        match event.kind.as_str() {
+            "turn.taken" if event.data["text"] != "" => vec![event.summary.clone()],
+            "task.started" if event.data["task"]["kind"] == "tool" && !self.is_within_a_tool.replace(true) => {
+                vec![event.summary.clone()]
+            }
+            "tool.finished" => {
+                self.is_within_a_tool.set(false);
+                Vec::new()
+            }
+            // Nobody is asked, but the user can still read what was approved.
+            "plan.drafted" if self.shows_drafts => {
+                let assumed = texts(&event.data["assumptions"]).into_iter().map(|text| format!("Assumed: {text}"));
+                texts(&event.data["plain_words"]).into_iter().chain(assumed).collect()
+            }
+            "model.started" if event.data["purpose"]["kind"] == "turn" => Vec::new(),
+            "status.changed" | "question.asked" => Vec::new(),
+            kind => {
+                Vec::from_iter((NOTABLE.contains(&kind) || event.level != Level::Info).then(|| event.summary.clone()))
+            }
+        }
+    }
+
+    /// Its state once it stops moving, or `is_due`.
+    pub fn until<T: DeserializeOwned>(
+        &mut self,
+        client: &Client,
+        standing: fn(&T) -> &Standing,
+        is_due: impl Fn(&T) -> bool,
+    ) -> Result<T> {
         let spinner = spinner();
         let _in_touch = client.stay_in_touch();
         loop {
             let state: T = client.get(&format!("/{}/{}/state", self.collection, self.id))?;
             let Standing { status, last_seq, activity, .. } = standing(&state);
-            if !status.is_moving() && self.seen >= *last_seq {
+            if (!status.is_moving() || is_due(&state)) && self.seen >= *last_seq {
                 return Ok(state);
             }
             let is_flooded = last_seq.saturating_sub(self.seen) > MOST_BEHIND;
@@ -69,10 +111,7 @@ impl Follower {
                 client.get(&format!("/runs/{}/events?after={}&limit={PAGE}&wait=20000", self.id, self.seen))?;
             for event in &page.items {
                 self.seen = event.seq;
-                let is_status = ["status.changed", "question.asked"].contains(&event.kind.as_str());
-                if NOTABLE.contains(&event.kind.as_str()) || (event.level != Level::Info && !is_status) {
-                    spinner.suspend(|| self.output.note(&excerpt(&event.summary, 400)));
-                }
+                self.lines_of(event).iter().for_each(|line| spinner.suspend(|| self.output.note(&excerpt(line, 400))));
             }
             if let Some(event) = page.items.last().filter(|event| event.kind == "job.progress") {
                 message = format!("{message}: {}", excerpt(&event.summary, 200));
@@ -84,15 +123,21 @@ impl Follower {
     }
 }
 
-/// Waits for a run and prints how it stands. With `asks`, the user at the terminal settles what it stops for.
-pub fn run_to_its_end(session: &Session, mut client: Client, id: &str, seen: u64, asks: bool) -> Result<Exit> {
+/// Waits for a run and prints how it stands.
+pub fn run_to_its_end(session: &Session, client: Client, id: &str, seen: u64, asks: bool) -> Result<Exit> {
+    let state = until_it_rests(session, client, id, seen, asks)?;
+    session.output.result(&state, || show::run(&state));
+    Ok(if state.standing.status == Status::Success { Exit::Done } else { Exit::Otherwise })
+}
+
+/// With `asks`, the user at the terminal settles what the run stops for.
+pub fn until_it_rests(session: &Session, mut client: Client, id: &str, seen: u64, asks: bool) -> Result<RunState> {
     let mut follower = Follower::new(session.output, "runs", id, seen);
     loop {
-        let state: RunState = follower.until_it_stops(&client, |state: &RunState| &state.standing)?;
+        let state: RunState = follower.until(&client, |state: &RunState| &state.standing, |_| false)?;
         let requests = if asks && has_terminal() { settle(session.output, &state) } else { Vec::new() };
         if requests.is_empty() {
-            session.output.result(&state, || show::run(&state));
-            return Ok(if state.standing.status == Status::Success { Exit::Done } else { Exit::Otherwise });
+            return Ok(state);
         }
         // An idle runtime may have stopped while the user thought.
         client = session.connect()?;

@@ -1,7 +1,9 @@
 //! `scientific-agent`: the runtime, and the command line that is its client.
 
 mod commands;
+mod conversation;
 mod follow;
+mod increase;
 mod session;
 mod show;
 

@@ -1,7 +1,7 @@
-//! Runs and lists as text for people.
+//! Runs, conversations and lists as text for people.
 
 use console::{Alignment, measure_text_width, pad_str};
-use study::{Action, Metric, RunState, Status, rounded};
+use study::{Action, Draft, Metric, PlanState, RunState, Status, rounded};
 
 /// Columns that line up, under their headings.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -69,4 +69,58 @@ pub fn run(state: &RunState) -> String {
     };
     parts.push(format!("Next: scientific-agent {next}"));
     parts.iter().map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn draft(draft: &Draft) -> String {
+    let grounds =
+        draft.grounds.iter().filter_map(|it| Some(format!("{} You wrote: \"{}\"", it.in_words, it.quote.as_ref()?)));
+    let codebook = draft.codebook.iter().map(|entry| format!("Codebook: {entry}"));
+    let assumed = draft.assumptions.iter().map(|assumption| format!("Assumed: {assumption}"));
+    let lines = draft.plain_words.iter().cloned().chain(grounds).chain(codebook).chain(assumed);
+    let exhibits: String = draft.exhibits.iter().map(|it| format!("\n{}:\n{}\n", it.title, it.text)).collect();
+    format!("{exhibits}\nThe contract:\n{}", lines.map(|line| format!("  {line}\n")).collect::<String>())
+}
+
+pub fn conversation(state: &PlanState) -> String {
+    let (id, standing, mut parts) = (&state.plan_id, &state.standing, Vec::new());
+    if let Some(answer) = &state.answer {
+        parts.push(answer.text.clone());
+        let open =
+            answer.parts.iter().filter(|part| !part.answered).map(|part| format!("Not answered: {}", part.asked));
+        parts.push(open.chain(answer.caveats.iter().cloned()).map(|line| format!("- {line}\n")).collect());
+        let rows = answer
+            .findings
+            .iter()
+            .map(|it| [study::excerpt(&it.shown, 40), it.grade.to_string(), study::excerpt(&it.name, 60)]);
+        parts.extend((!answer.findings.is_empty()).then(|| table(["Number", "Grade", "From"], rows)));
+        parts.push(
+            answer
+                .files
+                .iter()
+                .map(|it| {
+                    format!(
+                        "File: scientific-agent artifact get {} {} --out PATH  ({})\n",
+                        it.log, it.artifact, it.name
+                    )
+                })
+                .collect(),
+        );
+    } else {
+        parts.push(format!("{id}  {}\n{}", standing.status, state.request));
+        parts.extend(standing.activity.iter().map(|activity| format!("Now: {activity}")));
+        parts.extend(standing.current_terminal_failure.iter().map(|failure| format!("{failure}\n{}", failure.hint)));
+        parts.extend(state.draft.iter().filter(|_| standing.status == Status::AwaitingInput).map(draft));
+    }
+    let next = match standing.status {
+        Status::Interrupted => format!("recover {id}"),
+        Status::Failed => format!("resume {id}"),
+        Status::BudgetExhausted if standing.current_terminal_failure.is_some() => {
+            format!("budget {id} --add KEY=AMOUNT")
+        }
+        Status::BudgetExhausted => format!("resume {id}"),
+        Status::Success | Status::Cancelled => format!("reply {id} \"TEXT\""),
+        _ => format!("wait {id}"),
+    };
+    parts.push(format!("Next: scientific-agent {next}"));
+    parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use study::{Failure, Job, Status};
+use study::{Amounts, Failure, Job, Status};
 use utoipa::ToSchema;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -72,6 +72,12 @@ pub struct NewPlan {
     /// Pass every question with reasonable defaults.
     #[serde(default)]
     pub assume_defaults: bool,
+    /// Approve each contract without asking, within the budget.
+    #[serde(default)]
+    pub approves_itself: bool,
+    /// What each request may spend. What is left out or zero is as usual.
+    #[serde(default)]
+    pub budget: Amounts,
     /// Install a solver as a plugin once its adapter is validated.
     #[serde(default)]
     pub allow_publishing: bool,
@@ -82,11 +88,23 @@ pub struct NewPlan {
     pub context: Vec<String>,
 }
 
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMessage {
+    pub text: String,
+    /// The ids of staged attachments.
+    #[serde(default)]
+    pub attachments: Vec<String>,
+}
+
 /// A contract as an object, or as YAML or JSON text.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ContractBody {
     pub contract: Value,
+    /// Of the draft that was edited. If another has taken its place, the edit is refused.
+    #[serde(default)]
+    pub sha256: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -107,6 +125,9 @@ pub struct NewRun {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approval {
+    /// Of the draft that was seen. Left out, only the first draft of a request can be approved.
+    #[serde(default)]
+    pub sha256: Option<String>,
     /// Whether someone is there to approve packages.
     #[serde(default)]
     pub attended: bool,

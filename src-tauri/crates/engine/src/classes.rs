@@ -2,7 +2,7 @@
 
 use gate::{Class, Content};
 use serde_json::{Value, json};
-use study::{Attachment, Contract, Exhibit, Failure, Predecessor, RunSetup};
+use study::{Attachment, Contract, Failure, Predecessor, RunSetup};
 
 /// The fields of a contract that hold nothing from a file. Any other is taken to hold cell values.
 const PLAIN_FIELDS: [&str; 18] = [
@@ -31,7 +31,7 @@ fn in_text_file(name: &str) -> &'static [Class] {
 }
 
 /// A folder or a binary file can hold data in any form.
-fn in_attachment(attachment: &Attachment) -> &'static [Class] {
+pub fn in_attachment(attachment: &Attachment) -> &'static [Class] {
     match (&attachment.profile.table, &attachment.profile.excerpt) {
         (Some(_), _) => &[Class::CellValues],
         (None, Some(_)) => in_text_file(&attachment.name),
@@ -48,13 +48,6 @@ pub fn in_output<'a>(readable: impl IntoIterator<Item = &'a Attachment>) -> Vec<
 pub fn in_output_of_candidates(run: &RunSetup) -> Vec<Class> {
     let solver = run.contract.solver.as_ref().and_then(|solver| solver.input.as_ref());
     in_output(run.inputs.iter().filter(|(name, _)| Some(*name) != solver).map(|(_, input)| &input.attachment))
-}
-
-/// The text of a file that is, or lies in, `attachment`.
-pub fn text_of(attachment: &Attachment, file: &Exhibit) -> Content {
-    let readme = attachment.profile.bundle.as_ref().and_then(|bundle| bundle.readme.as_ref());
-    let is_readme = readme.is_some_and(|readme| readme.path == file.title);
-    Content::of_all(if is_readme { &[Class::Documents] } else { in_text_file(&file.title) }, &file.text)
 }
 
 /// The code and the hint are the runtime's own, and the message holds these classes.

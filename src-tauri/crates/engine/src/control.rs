@@ -1,6 +1,6 @@
 //! What a user can tell a plan or a run, and the events that it becomes.
 
-use study::{Action, Code, Draft, Fact, Failure, History, Increase, Result, SearchEnd, Status};
+use study::{Action, Autonomy, Code, Draft, Fact, Failure, History, Increase, Result, SearchEnd, Status, UserMessage};
 
 /// Longer text would crowd the task out of every prompt.
 const LONGEST_TEXT: usize = 8000;
@@ -14,9 +14,21 @@ pub enum Control {
     Finish,
     Steer(String),
     AddBudget(Increase),
-    Answer { question: String, text: Option<String>, approve: bool },
+    Answer {
+        question: String,
+        text: Option<String>,
+        approve: bool,
+    },
     Redraft(Box<Draft>),
-    Approved { run_id: String },
+    /// Of the draft with this hash.
+    Approved {
+        sha256: String,
+        run_id: String,
+    },
+    Say(Box<UserMessage>),
+    /// Another try at a request that failed or was stopped.
+    Retry,
+    Allow(Autonomy),
 }
 
 pub fn checked_text(what: &str, text: &str) -> Result<String> {
@@ -29,10 +41,18 @@ pub fn checked_text(what: &str, text: &str) -> Result<String> {
 }
 
 impl Control {
+    pub(crate) fn sets_work_going(&self) -> bool {
+        use Control::*;
+        matches!(self, Resume | Recover | Finish | Answer { .. } | Approved { .. } | Say(_) | Retry | Allow(_))
+    }
+
     pub fn facts(self, history: &History) -> Result<Vec<Fact>> {
         let status = |status| Fact::StatusChanged { status, failure: None };
         let allowed = |action| history.obstacle_to(action).map_or(Ok(()), |reason| Err(refusal(history, &reason)));
-        let awaits_approval = history.status == Status::AwaitingInput && history.planning.draft.is_some();
+        let awaits_approval = history.status == Status::AwaitingInput && history.conversation.awaits_approval;
+        let is_drafted = |sha256: &str| history.conversation.draft.as_ref().is_some_and(|it| it.sha256 == sha256);
+        let is_being_cancelled =
+            matches!(history.closing, Some((Status::Cancelled, _))) && !history.status.is_terminal();
         match self {
             Self::Pause => allowed(Action::Pause).map(|()| vec![status(Status::Paused)]),
             Self::Resume => allowed(Action::Resume).map(|()| vec![status(Status::Running)]),
@@ -76,8 +96,29 @@ impl Control {
                 Ok(vec![answer, status(Status::Running)])
             }
             Self::Redraft(draft) if awaits_approval => Ok(vec![Fact::PlanDrafted(draft)]),
-            Self::Approved { run_id } if awaits_approval => {
-                Ok(vec![Fact::PlanApproved { run_id }, status(Status::Success)])
+            Self::Approved { sha256, run_id } if awaits_approval && is_drafted(&sha256) => {
+                Ok(vec![Fact::PlanApproved { run_id, by_itself: false }, status(Status::Running)])
+            }
+            Self::Say(_) | Self::Retry | Self::Allow(_) if history.run().is_some() => {
+                Err(refusal(history, "This is a run, not a conversation."))
+            }
+            Self::Say(_) | Self::Retry if is_being_cancelled => Err(refusal(history, "It is being stopped.")),
+            Self::Say(message) => {
+                let is_over = history.closing.is_some() || history.status.is_terminal();
+                let is_at_work = !is_over && matches!(history.status, Status::Running | Status::AwaitingInput);
+                let anew = is_over || history.status == Status::BudgetExhausted;
+                let reopened = (!is_at_work).then_some(Fact::Reopened { anew });
+                let running = (history.status != Status::Running).then(|| status(Status::Running));
+                Ok(reopened.into_iter().chain([Fact::MessageSent(message)]).chain(running).collect())
+            }
+            Self::Retry if matches!(history.status, Status::Failed | Status::Cancelled) => {
+                Ok(vec![Fact::Reopened { anew: false }, status(Status::Running)])
+            }
+            Self::Retry => Err(refusal(history, "It has neither failed nor been stopped.")),
+            Self::Allow(autonomy) if autonomy == history.conversation.autonomy => Ok(Vec::new()),
+            Self::Allow(autonomy) => {
+                let running = (awaits_approval && autonomy.approves_itself).then(|| status(Status::Running));
+                Ok([Fact::AutonomySet(autonomy)].into_iter().chain(running).collect())
             }
             Self::Redraft(_) | Self::Approved { .. } => Err(no_draft(&history.id)),
         }

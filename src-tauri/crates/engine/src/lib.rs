@@ -21,7 +21,6 @@ mod templates;
 
 pub use control::{Control, checked_text, no_draft};
 pub use driver::{Engine, Held};
-pub use effects::{Context, Given, Outputs, Work, Worker, artifact, read_output};
-pub use prompts::object;
+pub use effects::{Chat, Context, Given, Outputs, Work, Worker, artifact, read_output};
 pub use services::Services;
 pub use settings::Execution;

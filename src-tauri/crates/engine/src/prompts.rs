@@ -4,11 +4,11 @@ use gate::{Class, Content, Outline};
 use serde_json::{Value, json};
 use study::{
     Blob, Candidate, CandidateStatus, Code, ColumnType, Deliverable, Failure, History, NOTES_FILE, Origin, Purpose,
-    Result, Route, RunSetup, Setup, excerpt, rounded,
+    Result, Route, RunSetup, excerpt, rounded,
 };
 
 use crate::decide::Offer;
-use crate::effects::Worker;
+use crate::effects::{Worker, offer_of_a_turn};
 use crate::services::Services;
 use crate::{classes, quoting, templates};
 
@@ -22,12 +22,9 @@ const OWN_MESSAGES: [Code; 5] =
 
 /// Writes and stores the prompt for a call, and asks what the call may cost.
 pub(crate) fn offer(services: &Services, worker: &dyn Worker, history: &History, purpose: &Purpose) -> Result<Offer> {
-    let (route, outline) = match &history.setup {
-        Setup::Plan(_) => (Route::Reasoning, worker.outline_of_plan(history)?),
-        Setup::Run(run) => {
-            Writer { services, history, run, output: classes::in_output_of_candidates(run) }.write(purpose)?
-        }
-    };
+    let Some(run) = history.run() else { return offer_of_a_turn(services, worker, history, purpose) };
+    let (route, outline) =
+        Writer { services, history, run, output: classes::in_output_of_candidates(run) }.write(purpose)?;
     let prompt = services.providers.gate().write(outline)?;
     let quote = services.providers.quote(&services.providers.request(route, prompt.clone())?)?;
     Ok(Offer {
@@ -39,11 +36,9 @@ pub(crate) fn offer(services: &Services, worker: &dyn Worker, history: &History,
     })
 }
 
-/// The schema of an object with just these fields. One whose schema is null is left out.
-pub fn object(mut fields: Value, optional: &[&str]) -> Value {
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, schema| !schema.is_null()));
-    let names = fields.as_object().into_iter().flat_map(|fields| fields.keys());
-    let required: Vec<_> = names.filter(|name| !optional.contains(&name.as_str())).collect();
+/// The schema of an object with just these fields.
+fn object(fields: Value) -> Value {
+    let required: Vec<_> = fields.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
     json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false})
 }
 
@@ -72,13 +67,15 @@ impl Writer<'_> {
             Purpose::Deliverable { deliverable } => {
                 ("delivery_system", "minimal_example", self.delivery_facts(*deliverable)?, code)
             }
-            Purpose::Plan => return Err(Failure::internal("A run does not plan.")),
+            Purpose::Plan | Purpose::Turn | Purpose::Summary => {
+                return Err(Failure::internal("A run does not converse."));
+            }
         };
         let outline = Outline {
             system: templates::prompt(system, self.task_facts()),
             prompt: templates::prompt(template, facts),
             schema_name,
-            schema: Content::names(object(fields, &[])),
+            schema: Content::names(object(fields)),
         };
         Ok((route, outline))
     }
@@ -110,6 +107,7 @@ impl Writer<'_> {
         let other_inputs: Vec<_> = preparation.iter().flat_map(|it| &it.job_inputs).filter_map(describe).collect();
         Content::fields([
             ("objective", Content::of(Class::UserWords, &contract.objective)),
+            ("user_words", Content::of(Class::UserWords, &self.run.user_words)),
             ("evaluator", Content::names(contract.evaluator().map(|it| it.id))),
             ("criteria", Content::of(Class::UserWords, criteria)),
             ("brief", Content::names(preparation.map(|it| &it.brief))),

@@ -43,7 +43,7 @@ pub struct Access {
     /// Beyond the data directory: what no path that the job may read can hold, or lie in.
     pub hidden: Vec<PathBuf>,
     /// The file or folder that sealed rows were taken from. No path that the user names can hold it.
-    pub original: Option<PathBuf>,
+    pub originals: Vec<PathBuf>,
     /// It runs on a cluster's node, whose variables are not the runtime's.
     pub is_on_a_node: bool,
 }
@@ -105,7 +105,7 @@ impl Access {
             passed,
             devices: if self.gpu { gpu_devices() } else { Vec::new() },
             hidden: self.hidden.clone(),
-            original: self.original.clone(),
+            originals: self.originals.clone(),
             ..Policy::default()
         }
     }

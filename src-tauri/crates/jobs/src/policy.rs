@@ -42,7 +42,7 @@ pub(crate) struct Policy {
     /// The data directory, and wherever else jobs' folders lie.
     pub hidden: Vec<PathBuf>,
     /// What the sealed rows were taken from.
-    pub original: Option<PathBuf>,
+    pub originals: Vec<PathBuf>,
     /// The device files of GPUs, or folders of them. Those that the job's machine lacks are left out.
     pub devices: Vec<PathBuf>,
 }
@@ -96,9 +96,9 @@ impl Policy {
         if let Some(path) = self.shared().iter().find(|path| shows_secrets(&real(path))) {
             return refuse(path, secrets, "Keep the data directory and the work folder elsewhere.");
         }
-        let original = self.original.as_deref().map(real);
-        let holds_original = |path: &&PathBuf| original.as_ref().is_some_and(|it| it.starts_with(real(path)));
-        let is_part_of_it = |path: &&PathBuf| original.as_ref().is_some_and(|it| real(path).starts_with(it));
+        let originals: Vec<_> = self.originals.iter().map(|path| real(path)).collect();
+        let holds_original = |path: &&PathBuf| originals.iter().any(|it| it.starts_with(real(path)));
+        let is_part_of_it = |path: &&PathBuf| originals.iter().any(|it| real(path).starts_with(it));
         let holding = self.readable.iter().chain([&self.environment]).find(holds_original);
         if let Some(path) = holding.or(self.readable.iter().find(is_part_of_it)) {
             return refuse(

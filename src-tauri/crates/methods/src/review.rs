@@ -1,12 +1,11 @@
 //! Holding a drafted contract against the data, and putting it in plain words.
 
+use engine::Context;
 use indexmap::IndexMap;
 use study::{
-    Analysis, Attachment, BelowLimit, Code, Contract, Criterion, Draft, Fact, Failure, INDEPENDENT_ROWS, Label,
-    Question, Replacement, Result, Role, Status, invalid_field, suggestion,
+    Analysis, Attachment, BelowLimit, Contract, Criterion, Draft, Failure, INDEPENDENT_ROWS, Replacement, Result,
+    invalid_field, suggestion,
 };
-
-use engine::Context;
 
 use crate::kinds::{self, method_of};
 use crate::method::Preview;
@@ -15,8 +14,6 @@ use crate::tables::Sources;
 use attachments::Staging;
 use store::Blobs;
 use tokio::task::block_in_place;
-
-const UNIT_QUESTION: &str = "What is the independent unit?";
 
 /// What a contract is held against.
 pub struct Materials<'a> {
@@ -39,7 +36,7 @@ pub fn inputs_of(contract: &Contract, attachments: &[Attachment]) -> Result<Inde
             return Err(invalid_field(
                 &format!("tables.{name}"),
                 cause,
-                "Choose that on the attachment's card, and plan again.",
+                "Choose that on the attachment's card, and attach it again.",
             ));
         }
         Ok((name.clone(), attachment))
@@ -79,8 +76,7 @@ fn settle_limits(sources: &Sources, contract: &mut Contract, assumptions: &mut V
     Ok(())
 }
 
-/// Writes each comparison's unit into the contract, and gives its control the table's spelling, which no model saw.
-/// Returns the columns that could be the unit as well.
+/// Writes each comparison's unit into the contract. Returns the columns that could be the unit as well.
 fn settle_comparisons(
     sources: &Sources,
     contract: &mut Contract,
@@ -90,17 +86,6 @@ fn settle_comparisons(
     for mut own in contract.analyses()? {
         let Analysis::Compare(inputs) = &mut own.analysis else { continue };
         let (table, _) = sources.analysed(&own.input)?;
-        let groups = table.column(&inputs.group)?;
-        if let Some(control) = inputs.control.take() {
-            let cells = || (0..table.rows()).map(|row| groups.cell(row));
-            let found = cells()
-                .find(|cell| control.matches(cell) || control.matches(&groups.meaning.level(cell)))
-                .or_else(|| cells().find(|cell| cell.eq_ignore_ascii_case(&control.to_string())));
-            inputs.control = found.map(|cell| Label::Text(cell.to_owned()));
-            assumptions.extend(
-                found.is_none().then(|| format!("No group is named \"{control}\", so all pairs are compared.")),
-            );
-        }
         let design = verdict::settled_design(&table, inputs)?;
         open_units.extend(design.open);
         if design.paired && design.unit.is_none() {
@@ -116,90 +101,31 @@ fn settle_comparisons(
     Ok(open_units)
 }
 
+impl<'a> Materials<'a> {
+    pub fn of(context: &'a Context) -> Self {
+        Self { staging: context.staging(), blobs: context.blobs(), plugins: context.plugins() }
+    }
+}
+
+/// As `review`, and a solver's adapter is really run. One that fails gives the reason, and the case that shows it.
+pub async fn review_in_full(context: &Context, contract: Contract) -> Result<Result<Draft, (Failure, String)>> {
+    let attachments = &context.history.conversation.attachments;
+    let mut draft = block_in_place(|| review(&Materials::of(context), attachments, contract))?;
+    let inputs = inputs_of(&draft.contract, attachments)?;
+    Ok(try_adapter(context, &mut draft, &inputs).await?.map_or(Ok(draft), Err))
+}
+
 /// Checks a contract against the attachments, and puts it in plain words.
-pub fn review(
-    materials: &Materials,
-    attachments: &[Attachment],
-    contract: Contract,
-    assumptions: Vec<String>,
-) -> Result<Draft> {
-    examine(materials, attachments, contract, assumptions).map(|(draft, _)| draft)
-}
-
-/// Ends a plan's review with its draft, or with the question of the unit where the data leave that open.
-pub async fn conclude_review(context: &Context, contract: Contract, assumptions: Vec<String>) -> Result<()> {
-    let setup = context.history.plan().ok_or_else(|| Failure::internal("Only a plan has a draft."))?;
-    let materials = Materials { staging: context.staging(), blobs: context.blobs(), plugins: context.plugins() };
-    let (mut draft, open) = block_in_place(|| examine(&materials, &setup.attachments, contract, assumptions.clone()))?;
-    let inputs = inputs_of(&draft.contract, &setup.attachments)?;
-    if let Some((failure, shown)) = try_adapter(context, &mut draft, &inputs).await? {
-        context.conclude(Fact::AdapterRefused { failure, shown });
-        return Ok(());
-    }
-    let answers = &context.history.planning.answers;
-    match answers.iter().find(|(question, _)| question.starts_with(UNIT_QUESTION)) {
-        None if !open.is_empty() && !setup.assume_defaults => {
-            let text = format!(
-                "{UNIT_QUESTION} Rows that share a subject, sample or batch must count as one. Answer with its column ({}), or \
-                 with \"{INDEPENDENT_ROWS}\" if every row is independent.",
-                open.join(", ")
-            );
-            let failure = Failure::new(
-                Code::AutonomousPlanNeedsClarification,
-                &text,
-                "Answer it, or continue with reasonable defaults.",
-            );
-            context.conclude(Fact::QuestionAsked(Question {
-                id: format!("question-{}", answers.len() + 1),
-                text,
-                packages: Vec::new(),
-            }));
-            context.conclude(Fact::StatusChanged { status: Status::AwaitingInput, failure: Some(failure) });
-            return Ok(());
-        }
-        // The model has read the answer too, but a plain one does not depend on it.
-        Some((_, Some(answer))) => {
-            let mut choices = open.iter().map(String::as_str).chain([INDEPENDENT_ROWS]);
-            if let Some(unit) = choices.find(|choice| choice.eq_ignore_ascii_case(answer.trim_matches(['"', '.', ' '])))
-            {
-                draft = review(&materials, &setup.attachments, with_unit(draft.contract, unit, &open)?, assumptions)?;
-            }
-        }
-        _ => {}
-    }
-    context.conclude(Fact::PlanDrafted(Box::new(draft)));
-    Ok(())
-}
-
-/// Writes an answer into the codebook: `unit` is the unit, and the other `open` columns are categories.
-fn with_unit(mut contract: Contract, unit: &str, open: &[String]) -> Result<Contract> {
-    let analysed = contract.analyses()?.into_iter().map(|own| own.input);
-    for input in analysed.chain(contract.holdout.iter().map(|it| it.input.clone())).take(1).collect::<Vec<_>>() {
-        for column in open {
-            let role = if column == unit { Role::Unit } else { Role::Category };
-            contract.codebook.entry(input.clone()).or_default().entry(column.clone()).or_default().role = Some(role);
-        }
-    }
-    for mut own in contract.analyses()? {
-        if let Analysis::Compare(inputs) = &mut own.analysis {
-            inputs.unit = Some(unit.to_owned());
-            contract.rewrite(&own);
-        }
-    }
-    Ok(contract)
-}
-
-/// The draft, and the columns that may name the independent unit where the data leave that open.
-fn examine(
-    materials: &Materials,
-    attachments: &[Attachment],
-    contract: Contract,
-    mut assumptions: Vec<String>,
-) -> Result<(Draft, Vec<String>)> {
+pub fn review(materials: &Materials, attachments: &[Attachment], contract: Contract) -> Result<Draft> {
+    let mut assumptions = Vec::new();
     let mut contract = materials.plugins.pin(contract, plugins::Use::Draft)?;
     if let Some(index) = contract.steps.iter().position(|step| step.script.is_some()) {
         let hint = "Save the contract as YAML beside the script, and run that.";
-        return Err(invalid_field(&format!("steps[{index}].script"), "a plan has no folder to read it from", hint));
+        return Err(invalid_field(
+            &format!("steps[{index}].script"),
+            "a conversation has no folder to read it from",
+            hint,
+        ));
     }
     let inputs = inputs_of(&contract, attachments)?;
     settle_limits(
@@ -228,21 +154,33 @@ fn examine(
     let exhibits = adapter_exhibit(&contract).into_iter().collect();
     let files: Vec<_> =
         contract.deliverables.iter().map(|deliverable| format!("a {}", deliverable.in_words())).collect();
-    let budget = contract.budget;
     plain_words.extend(files.split_last().map(|(last, others)| match others {
         [] => format!("You get {last}."),
         _ => format!("You get {} and {last}.", others.join(", ")),
     }));
+    plain_words.extend(contract.needs_python().then(|| budget_in_words(contract.budget)));
+    let codebook = contract.codebook_in_words();
+    Ok(Draft {
+        sha256: contract.sha256(),
+        is_edited: false,
+        contract,
+        plain_words,
+        codebook,
+        assumptions,
+        grounds: Vec::new(),
+        exhibits,
+    })
+}
+
+fn budget_in_words(budget: study::Budget) -> String {
     let digits = budget.tokens.to_string();
     let thousands: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    plain_words.push(format!(
+    format!(
         "It may use up to {} minutes, {} jobs, {} model calls, {} tokens and ${}.",
         (budget.wall_seconds / 6.0).round() / 10.0,
         budget.jobs,
         budget.model_calls,
         thousands.join(","),
         budget.cost_usd
-    ));
-    let codebook = contract.codebook_in_words();
-    Ok((Draft { contract, plain_words, codebook, assumptions, exhibits }, open_units))
+    )
 }

@@ -8,15 +8,11 @@ use tokio::task::block_in_place;
 use crate::delivery::{self, read_record};
 use crate::kinds::method_of;
 use crate::method::Finding;
-use crate::review::conclude_review;
 use crate::tables::looks;
 
 pub async fn perform(context: &Context, task: &Task) -> Result<()> {
     let method = || method_of(&context.run()?.contract);
     match task {
-        Task::Review { contract, assumptions } => {
-            conclude_review(context, (**contract).clone(), assumptions.clone()).await?
-        }
         Task::Prepare => context.conclude(Fact::Prepared(Box::new(method()?.prepare(context).await?))),
         Task::Evaluate { candidate: id, stage } => {
             let candidate = &context.history.candidates[id];
@@ -29,7 +25,9 @@ pub async fn perform(context: &Context, task: &Task) -> Result<()> {
             context.conclude(Fact::Delivered { deliverable: *deliverable });
         }
         Task::Report => block_in_place(|| write_report(context))?,
-        Task::Environment { .. } => return Err(study::Failure::internal("No method does this task.")),
+        Task::Environment { .. } | Task::Review {} | Task::Tool { .. } => {
+            return Err(study::Failure::internal("No method does this task."));
+        }
     }
     Ok(())
 }

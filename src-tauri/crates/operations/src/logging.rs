@@ -14,10 +14,11 @@ use utoipa::ToSchema;
 
 const LARGEST_FILE: u64 = 5 << 20;
 /// Libraries may log what they send, so of them only warnings are kept.
-const OWN_CRATES: [&str; 11] = [
+const OWN_CRATES: [&str; 12] = [
     "server",
     "operations",
     "runtime",
+    "agent",
     "engine",
     "methods",
     "store",

@@ -118,6 +118,7 @@ impl Operations {
     /// The caller holds the lock of `to`, and lets nothing change the data. After a failure the old place is as it was.
     pub async fn move_to(&self, to: &Folders) -> Result<()> {
         let (services, _turn) = (&self.services, self.turn.lock().await);
+        services.stop_kernels(None).await;
         block_in_place(|| services.store.blobs.make_room());
         let switched = async {
             block_in_place(|| self.copy_to(&to.data))?;

@@ -1,7 +1,8 @@
-//! Removing a run for good, with its plan and the files that nothing else uses.
+//! Removing a run for good, with its conversation and the files that nothing else uses.
 
+use engine::Control;
 use serde::{Deserialize, Serialize};
-use study::{Code, Failure, PlanState, Result};
+use study::{Code, Failure, Result};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
@@ -11,11 +12,14 @@ use crate::{LOOK_AGAIN, Operations};
 pub struct Purge {
     /// False in a preview.
     pub purged: bool,
-    /// Or the id of a plan that never became a run.
+    /// Or the id of a conversation.
     pub run_id: String,
     pub objective: String,
-    /// The plan that the run came of goes with it.
+    /// The conversation that the run came of goes with it. Its other runs stay.
     pub plan_id: Option<String>,
+    /// A conversation's runs go with it.
+    #[serde(default)]
+    pub runs: Vec<String>,
     pub events: u64,
     /// The stored files that no other study uses, and their size.
     pub files: usize,
@@ -40,22 +44,19 @@ impl Operations {
 
     fn scope(&self, id: &str) -> Result<(Purge, Scope)> {
         let store = &self.services.store;
-        let (status, objective, plan_id) = match store.plan_state(id) {
-            Ok(PlanState { run_id: Some(run), .. }) if store.counts(&run).is_ok() => {
-                return Err(Failure::invalid_request(
-                    format!("{id} became a run."),
-                    format!("Purge {run}, and it goes too."),
-                ));
-            }
-            Ok(plan) => (plan.standing.status, plan.request, None),
-            Err(_) => store.run_state(id).map(|run| (run.standing.status, run.objective, run.plan_id))?,
+        let (status, objective, plan_id, mut runs) = match store.plan_state(id) {
+            Ok(plan) => (plan.standing.status, plan.request, None, plan.runs),
+            Err(_) => store.run_state(id).map(|run| (run.standing.status, run.objective, run.plan_id, Vec::new()))?,
         };
-        if !status.is_terminal() {
+        runs.retain(|run| store.counts(run).is_ok());
+        let of_runs = runs.iter().filter_map(|run| Some((run.as_str(), store.run_state(run).ok()?.standing.status)));
+        if let Some((id, status)) = [(id, status)].into_iter().chain(of_runs).find(|(_, status)| !status.is_terminal())
+        {
             let hint = format!("Wait for its end, or cancel it with `scientific-agent cancel {id}`.");
             return Err(Failure::new(Code::Busy, format!("{id} is {status}, and has not ended."), hint));
         }
         let plan_id = plan_id.filter(|plan| store.counts(plan).is_ok());
-        let logs: Vec<_> = plan_id.iter().cloned().chain([id.to_owned()]).collect();
+        let logs: Vec<_> = plan_id.iter().chain(&runs).cloned().chain([id.to_owned()]).collect();
         let names = store.files_only_of(&logs)?;
         let sizes: Vec<_> = names.iter().filter_map(|name| store.blobs.find(name)).map(|blob| blob.size).collect();
         let is_shared = |name: &&String| !names.contains(name) && store.blobs.find(name).is_some();
@@ -67,6 +68,7 @@ impl Operations {
             run_id: id.to_owned(),
             objective,
             plan_id,
+            runs,
             events: logs.iter().map(|id| store.counts(id).map(|counts| counts.all)).sum::<Result<_>>()?,
             files: sizes.len(),
             bytes: sizes.iter().sum(),
@@ -79,16 +81,23 @@ impl Operations {
     /// Waits for a backup that is under way, and for other runs' jobs that may be about to use one of its files.
     pub async fn purge(&self, id: &str) -> Result<Purge> {
         let (services, _turn) = (&self.services, self.turn.lock().await);
+        if let Some(plan) = block_in_place(|| self.scope(id))?.0.plan_id {
+            // It may still be writing its answer. One that has ended refuses this.
+            drop(self.runtime.engine.control(&plan, Control::Cancel, None).await);
+        }
         let (purge, scope) = block_in_place(|| self.scope(id))?;
         let mut holds = Vec::new();
         for id in &scope.logs {
             holds.push(self.hold(id).await);
+            services.remove_kernels(id).await?;
         }
         block_in_place(|| services.store.blobs.make_room());
         services.store.delete_logs(id, &scope.logs).await?;
         block_in_place(|| {
-            services.clear_work_folder(id);
-            methods::release_points(&services.folders, id)?;
+            for id in &scope.logs {
+                services.clear_work_folder(id);
+                methods::release_points(&services.folders, id)?;
+            }
             scope.attachments.iter().try_for_each(|attachment| services.staging.remove(attachment))
         })?;
         while !block_in_place(|| services.store.remove_unused_files(&scope.names))? {

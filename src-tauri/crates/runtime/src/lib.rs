@@ -1,14 +1,14 @@
-//! Joins the engine and the methods, and starts plans and runs.
+//! Joins the engine, the methods and the agent, and starts conversations and runs.
 
 // An effect's future nests deeply, from a task down to the download of an environment.
 #![recursion_limit = "256"]
 
 mod connection_test;
+mod conversations;
 mod enabling;
 mod intake;
-mod planner;
-mod templates;
 mod trial;
+mod waiting;
 mod worker;
 mod workshop;
 
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use engine::{Engine, Services};
 use study::Result;
 
-pub use intake::PlanRequest;
+pub use conversations::{Opening, Saying};
 pub use trial::{ExecutorTest, ExecutorTrial};
 
 /// A data directory at work.
@@ -33,7 +33,11 @@ impl Runtime {
     pub async fn open(services: Services) -> Result<Arc<Self>> {
         let services = Arc::new(services);
         services.take_stock().await?;
-        let engine = Engine::new(services.clone(), Box::new(worker::Methods));
-        Ok(Arc::new(Self { services, engine, approving: tokio::sync::Mutex::default() }))
+        let runtime = Arc::new_cyclic(|runtime| {
+            let engine = Engine::new(services.clone(), Box::new(worker::Hands(runtime.clone())));
+            Self { services, engine, approving: tokio::sync::Mutex::default() }
+        });
+        tokio::spawn(waiting::wake_conversations(Arc::downgrade(&runtime), runtime.services.store.changes()));
+        Ok(runtime)
     }
 }

@@ -1,23 +1,31 @@
-//! Hands the engine's work to the methods.
+//! Hands the engine's work to the methods and to the agent.
 
-use engine::decide::Planned;
-use engine::{Context, Outputs, Work, Worker};
+use std::sync::Weak;
+
+use engine::{Chat, Context, Outputs, Work, Worker};
 use futures_util::future::BoxFuture;
-use gate::Outline;
+use gate::AssistantTurn;
 use jobs::{Input, JobOutcome};
-use study::{Candidate, Failure, History, JobResult, Result, Step, Task};
+use store::Blobs;
+use study::{Candidate, Failure, History, JobResult, Purpose, Result, Step, Task, ToolRequest};
+use tokio::task::block_in_place;
 
-use crate::planner::{self, Next};
+use crate::Runtime;
 
-pub(crate) struct Methods;
+pub(crate) struct Hands(pub Weak<Runtime>);
 
-fn next(history: &History) -> Result<Next> {
-    planner::next(history.plan().ok_or_else(|| Failure::internal("A run does not plan."))?, &history.planning)
-}
-
-impl Worker for Methods {
+impl Worker for Hands {
     fn perform<'a>(&'a self, context: &'a Context, task: &'a Task) -> BoxFuture<'a, Result<()>> {
-        Box::pin(methods::perform(context, task))
+        Box::pin(async move {
+            match task {
+                Task::Tool { .. } => {
+                    let runtime = self.0.upgrade().ok_or_else(|| Failure::internal("The runtime has closed."))?;
+                    agent::use_tool(context, &*runtime).await
+                }
+                Task::Report if context.history.plan().is_some() => block_in_place(|| agent::write_report(context)),
+                _ => methods::perform(context, task).await,
+            }
+        })
     }
 
     fn compute(&self, context: &Context, step: &Step, may_go_on: &dyn Fn() -> Result<()>) -> Option<Result<Outputs>> {
@@ -38,18 +46,11 @@ impl Worker for Methods {
         methods::keep(context, candidate, outcome, result)
     }
 
-    fn plan(&self, history: &History) -> Result<Planned> {
-        Ok(match next(history)? {
-            Next::Ask(_) => Planned::Ask,
-            Next::Question(text) => Planned::Question(text),
-            Next::Draft { contract, assumptions } => Planned::Draft { contract, assumptions },
-        })
+    fn chat(&self, history: &History, blobs: &Blobs, purpose: &Purpose, window: Option<u64>) -> Result<Chat> {
+        agent::chat(history, blobs, purpose, window)
     }
 
-    fn outline_of_plan(&self, history: &History) -> Result<Outline> {
-        match next(history)? {
-            Next::Ask(outline) => Ok(*outline),
-            _ => Err(Failure::internal("The planner has nothing to ask the model.")),
-        }
+    fn read_turn(&self, turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {
+        agent::read_turn(turn)
     }
 }

@@ -25,7 +25,7 @@ impl IntoResponse for ApiError {
             Code::Unauthorized => StatusCode::UNAUTHORIZED,
             Code::Forbidden => StatusCode::FORBIDDEN,
             Code::NotFound | Code::RunNotFound | Code::PlanNotFound => StatusCode::NOT_FOUND,
-            Code::NotResumable | Code::Busy => StatusCode::CONFLICT,
+            Code::NotResumable | Code::Busy | Code::DraftChanged => StatusCode::CONFLICT,
             Code::TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
             Code::AttachmentLimit | Code::RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RuntimeUnavailable | Code::Draining => StatusCode::SERVICE_UNAVAILABLE,

@@ -92,6 +92,7 @@ pub async fn serve(
         let Some((folders, new_lock)) = server.lifetime.take_successor() else {
             server.lifetime.ended.cancel();
             drop(tokio::time::timeout(LAST_REPLIES, serving).await);
+            server.services.stop_kernels(None).await;
             tracing::info!("stopped");
             lock.withdraw();
             // Drivers write until the process ends, so the lock must last as long.

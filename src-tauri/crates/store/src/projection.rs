@@ -14,7 +14,7 @@ use crate::views::view_name;
 /// What events refer to, beyond their own log.
 #[derive(Clone, Default)]
 pub(crate) struct References {
-    /// The fingerprints of test rows.
+    /// The fingerprints of test rows, and what conversations have seen of tables.
     looks: BTreeSet<String>,
     /// Hashes, and the ids of attachments.
     files: BTreeSet<String>,
@@ -24,6 +24,8 @@ impl References {
     pub fn add(&mut self, fact: &Fact, data: &Value) {
         match fact {
             Fact::Chosen { fingerprint, .. } => self.looks.extend(fingerprint.clone()),
+            Fact::Seen { sightings } => self.looks.extend(sightings.iter().cloned()),
+            Fact::MessageSent(message) => self.files.extend(message.attachments.iter().map(|it| it.id.clone())),
             Fact::PlanCreated(plan) => self.files.extend(plan.attachments.iter().map(|it| it.id.clone())),
             Fact::RunCreated(run) => self.files.extend(run.inputs.values().map(|it| it.attachment.id.clone())),
             _ => {}
@@ -96,6 +98,7 @@ impl Projection {
                 View::Jobs => history.jobs.get_index(position).map(|(id, job)| (id, None, json(job))),
                 View::Calls => history.calls.get_index(position).map(|(id, call)| (id, None, json(call))),
                 View::Candidates => history.candidates.get_index(position).map(|(id, it)| (id, None, json(it))),
+                View::Entries => history.conversation.entries.get(position).map(|it| (&it.id, None, json(it))),
                 View::Artifacts => history.artifacts.get_index(position).map(|(id, it)| (id, Some(&it.name), json(it))),
             }?;
             let (view, position) = (view_name(view), position as i64 + 1);

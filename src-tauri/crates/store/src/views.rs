@@ -38,6 +38,7 @@ pub(crate) fn view_name(view: View) -> &'static str {
         View::Calls => "model call",
         View::Artifacts => "artifact",
         View::Candidates => "candidate",
+        View::Entries => "entry",
     }
 }
 
@@ -169,6 +170,13 @@ impl Store {
         }
         let kind = view_name(view);
         Err(Failure::new(Code::NotFound, format!("{id} has no {kind} {item}."), format!("List its {kind}s.")))
+    }
+
+    /// What conversations have seen of a table or a column with this key: each sighting, less the key.
+    pub fn sightings(&self, key: &str) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT substr(fingerprint, length(?1) + 2) FROM looks
+                   WHERE fingerprint > ?1 || '/' AND fingerprint < ?1 || '0'";
+        self.database.read(|it| it.prepare_cached(sql)?.query_map([key], |row| row.get(0))?.collect())
     }
 
     /// How many runs have chosen a candidate for a table, and how many of those tries differ. A stored look may name its

@@ -47,12 +47,31 @@ impl Default for Budget {
 }
 
 impl Budget {
+    /// What one request of a conversation may spend, unless the user says otherwise. A run's default fits within it.
+    pub fn of_a_request() -> Self {
+        Self { wall_seconds: 3600.0, jobs: 40, model_calls: 120, tokens: 4_000_000, cost_usd: 10.0 }
+    }
+
+    /// Each amount above zero takes the place of this budget's.
+    pub fn with(self, given: Amounts) -> Self {
+        fn either<T: PartialEq + Default>(given: T, usual: T) -> T {
+            if given == T::default() { usual } else { given }
+        }
+        Self {
+            wall_seconds: either(given.wall_seconds, self.wall_seconds),
+            jobs: either(given.jobs, self.jobs),
+            model_calls: either(given.model_calls, self.model_calls),
+            tokens: either(given.tokens, self.tokens),
+            cost_usd: either(given.cost_usd, self.cost_usd),
+        }
+    }
+
     pub fn amounts(self) -> Amounts {
         let Self { wall_seconds, jobs, model_calls, tokens, cost_usd } = self;
         Amounts { wall_seconds, jobs, model_calls, tokens, cost_usd }
     }
 
-    pub(crate) fn check(self) -> Result<()> {
+    pub fn check(self) -> Result<()> {
         let Some(key) = self.amounts().out_of_range() else { return Ok(()) };
         Err(invalid_field(&format!("budget.{key}"), "it is out of range", "Give a finite amount, zero or more."))
     }

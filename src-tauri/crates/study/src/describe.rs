@@ -1,7 +1,7 @@
 //! How events read in a timeline, and which filters they fall under.
 
 use crate::{
-    Ending, Fact, Filter, Level, Origin, Purpose, QueuePlace, SearchEnd, Stage, Status, Task, dollars, rounded,
+    Ending, Fact, Filter, Level, Origin, Purpose, QueuePlace, SearchEnd, Shown, Stage, Status, Task, dollars, rounded,
 };
 
 /// The start of a text, on one line, for places where its length must not matter.
@@ -15,6 +15,7 @@ pub fn excerpt(text: &str, characters: usize) -> String {
 impl Task {
     pub fn title(&self) -> String {
         match self {
+            Self::Tool { title } => title.clone(),
             Self::Review { .. } => "Checking the contract against the data".to_owned(),
             Self::Environment { .. } => "Preparing the Python environment".to_owned(),
             Self::Prepare => "Preparing the data".to_owned(),
@@ -29,6 +30,8 @@ impl Task {
 impl Purpose {
     pub fn title(&self) -> String {
         match self {
+            Self::Turn => "The model is working".to_owned(),
+            Self::Summary => "Asking the model to sum up the conversation so far".to_owned(),
             Self::Plan => "Asking the model to draft the contract".to_owned(),
             Self::Candidate { origin: Origin::Repair, parent: Some(parent), .. } => {
                 format!("Asking the model to repair {parent}")
@@ -79,10 +82,34 @@ impl Fact {
     pub fn summary(&self) -> String {
         match self {
             Self::PlanCreated(setup) => format!("Request: {}", excerpt(&setup.request, 200)),
+            Self::MessageSent(message) => format!("Message: {}", excerpt(&message.text, 200)),
+            Self::Reopened { anew: true } => "A new request begins".to_owned(),
+            Self::Reopened { anew: false } => "Trying again".to_owned(),
+            Self::AutonomySet(autonomy) if autonomy.approves_itself => "Contracts now need no approval".to_owned(),
+            Self::AutonomySet(_) => "Contracts need approval".to_owned(),
+            Self::TurnTaken { text, .. } if !text.is_empty() => format!("The model: {}", excerpt(text, 200)),
+            Self::TurnTaken { tools, .. } => {
+                format!(
+                    "The model calls {}",
+                    excerpt(&Vec::from_iter(tools.iter().map(|it| &*it.tool)).join(", "), 200)
+                )
+            }
+            Self::ConversationSummarised { .. } => "The model goes on from a summary of the conversation".to_owned(),
+            Self::ToolFinished { title, result } => match &result.shown {
+                Shown::Answer(answer) => format!("Answer: {}", excerpt(&answer.text, 200)),
+                Shown::Note { text } | Shown::Reading { text, .. } => format!("{title}: {}", excerpt(text, 200)),
+                Shown::View(view) => format!("{title}: {} rows", view.rows),
+                Shown::Cell(cell) => format!("{title}: {}", excerpt(cell.error.as_ref().unwrap_or(&cell.output), 200)),
+                Shown::Study(study) => format!("{title}: {} has ended, and is {}", study.run_id, study.grade),
+            },
+            Self::Seen { .. } => "What the model can see of a table is recorded".to_owned(),
             Self::PlanReasoned { .. } => "The model answered".to_owned(),
             Self::AdapterRefused { failure, .. } => failure.message.clone(),
             Self::PlanDrafted(_) => "The contract is ready for approval".to_owned(),
-            Self::PlanApproved { run_id } => format!("Approved, as {run_id}"),
+            Self::PlanApproved { run_id, by_itself: true } => {
+                format!("Approved by the conversation itself, as {run_id}")
+            }
+            Self::PlanApproved { run_id, .. } => format!("Approved, as {run_id}"),
             Self::RunCreated(setup) => format!("Contract frozen: {}", excerpt(&setup.contract.objective, 200)),
             Self::StatusChanged { status, failure: Some(failure) } => format!("{status}: {failure}"),
             Self::StatusChanged { status, failure: None } => status.to_string(),
@@ -161,6 +188,7 @@ impl Fact {
             Self::CallStarted(_)
             | Self::CallReserved { .. }
             | Self::CallFinished { .. }
+            | Self::TurnTaken { .. }
             | Self::PlanReasoned { .. } => Some(Filter::ModelCalls),
             Self::ArtifactStored(_) | Self::Delivered { .. } => Some(Filter::Artifacts),
             Self::TaskStarted { .. } | Self::TaskProgress { .. } | Self::TaskFinished { .. } => None,

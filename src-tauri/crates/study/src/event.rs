@@ -7,8 +7,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Allowance, Artifact, Attachment, Blob, CallRecord, CallStart, Contract, Deliverable, Draft, Ending, Evaluation,
-    ExecutorName, Failure, Increase, JobResult, JobStart, Preparation, Proposal, Question, QueuePlace, Stage, Task,
+    Allowance, Artifact, Attachment, Autonomy, Blob, Budget, CallRecord, CallStart, Contract, Deliverable, Draft,
+    Ending, Evaluation, ExecutorName, Failure, Increase, JobResult, JobStart, Preparation, Proposal, Question,
+    QueuePlace, Stage, Task, ToolRequest, ToolResult, UserMessage,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -102,17 +103,20 @@ pub struct TestRows {
 pub struct PlanSetup {
     pub request: String,
     pub attachments: Vec<Attachment>,
-    /// Pass every question with reasonable defaults.
-    pub assume_defaults: bool,
+    /// The stored copy of each attachment that is not linked, by its id.
+    #[serde(default)]
+    pub originals: IndexMap<String, Blob>,
+    #[serde(flatten)]
+    pub autonomy: Autonomy,
+    /// What each request may spend.
+    #[serde(default)]
+    pub budget: Budget,
     /// A validated solver may be installed as a plugin.
     #[serde(default)]
     pub allow_publishing: bool,
-    /// The installed plugins that the planner may pick from.
+    /// The installed plugins that the model may use.
     #[serde(default)]
     pub plugins: Vec<crate::PluginOffer>,
-    /// For each attachment that may be a solver's, its small text files.
-    #[serde(default)]
-    pub decks: IndexMap<String, Vec<crate::Exhibit>>,
     pub follows: Option<Predecessor>,
     /// The earlier studies that the user picked as context.
     #[serde(default)]
@@ -139,6 +143,9 @@ pub struct RunSetup {
     /// The earlier studies that the user picked as context.
     #[serde(default)]
     pub context: Vec<Predecessor>,
+    /// The latest messages of its conversation, in the user's own words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub user_words: Vec<String>,
     /// What its plan took for granted.
     #[serde(default)]
     pub assumptions: Vec<String>,
@@ -165,16 +172,36 @@ pub enum SearchEnd {
 pub enum Fact {
     #[serde(rename = "plan.created")]
     PlanCreated(Box<PlanSetup>),
-    /// The planning model's reply.
+    #[serde(rename = "message.sent")]
+    MessageSent(Box<UserMessage>),
+    /// A conversation at rest goes on: `anew` with another request, or else with another try at the last.
+    #[serde(rename = "conversation.reopened")]
+    Reopened { anew: bool },
+    #[serde(rename = "autonomy.set")]
+    AutonomySet(Autonomy),
+    #[serde(rename = "turn.taken")]
+    TurnTaken { text: String, stored: Option<Blob>, tools: Vec<ToolRequest> },
+    #[serde(rename = "conversation.summarised")]
+    ConversationSummarised { text: String, stored: Option<Blob> },
+    /// Of the first tool that was still to be done.
+    #[serde(rename = "tool.finished")]
+    ToolFinished { title: String, result: Box<ToolResult> },
+    /// What a model could see of a table, by hashes of its content. It counts for every conversation.
+    #[serde(rename = "table.seen")]
+    Seen { sightings: Vec<String> },
+    /// Only stored plans of format 1 have this event and the next.
     #[serde(rename = "plan.reasoned")]
     PlanReasoned { answer: Value },
-    /// The adapter in the model's last reply failed its validation. `shown` is the case that shows it.
     #[serde(rename = "plan.adapter_refused")]
     AdapterRefused { failure: Failure, shown: String },
     #[serde(rename = "plan.drafted")]
     PlanDrafted(Box<Draft>),
     #[serde(rename = "plan.approved")]
-    PlanApproved { run_id: String },
+    PlanApproved {
+        run_id: String,
+        #[serde(default)]
+        by_itself: bool,
+    },
     #[serde(rename = "run.created")]
     RunCreated(Box<RunSetup>),
     #[serde(rename = "status.changed")]

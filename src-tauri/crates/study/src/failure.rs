@@ -9,6 +9,8 @@ use utoipa::ToSchema;
 pub enum Code {
     // Planning
     AutonomousPlannerUnavailable,
+    AutonomousPlanStuck,
+    DraftChanged,
     AutonomousPlanNeedsClarification,
     PlanNotFound,
 

@@ -1,9 +1,11 @@
 //! Contracts, events, run state and codes. Pure: no I/O and no clock.
 
+mod answer;
 mod attachment;
 mod budget;
 mod call;
 mod contract;
+mod conversation;
 mod describe;
 mod event;
 mod failure;
@@ -13,10 +15,12 @@ mod records;
 mod score;
 mod state;
 
+pub use answer::*;
 pub use attachment::*;
 pub use budget::*;
 pub use call::*;
 pub use contract::*;
+pub use conversation::*;
 pub use describe::excerpt;
 pub use event::*;
 pub use failure::*;

@@ -13,6 +13,12 @@ impl Code {
         matches!(self, Self::StorageError | Self::OutcomeUnknown) || self.is_the_clusters_doing()
     }
 
+    /// Whether the next reply of the same model may well be usable.
+    pub fn is_of_one_reply(self) -> bool {
+        use Code::*;
+        matches!(self, StructuredOutputInvalid | OutputTruncated | OutputRefused | StreamIncomplete | BudgetExhausted)
+    }
+
     /// Such a job is not charged to the budget.
     pub fn is_the_clusters_doing(self) -> bool {
         matches!(self, Self::JobEvicted | Self::ExecutorUnavailable)
@@ -51,12 +57,13 @@ impl History {
         self.run().map_or(&[], |run| Contract::criteria(&run.contract))
     }
 
-    /// Waiting for the user, for packages to install or in a cluster's queue is not charged, nor is the runtime's own
+    /// Waiting for the user, for a run, for packages to install or in a cluster's queue is not charged, nor is the runtime's own
     /// work after the search.
     pub fn is_clock_running(&self) -> bool {
         self.status == Status::Running
             && ((self.search_end.is_none() && !self.only_waits_in_a_queue()) || self.open_calls().next().is_some())
             && self.closing.is_none()
+            && self.conversation.waits_for().is_none()
             && !self.open_tasks.values().any(|task| matches!(task, Task::Environment { .. }))
     }
 

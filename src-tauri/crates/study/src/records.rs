@@ -85,9 +85,14 @@ pub struct JobStart {
 }
 
 impl JobStart {
+    /// It runs in a conversation's kernel, and has no folder of its own.
+    pub fn is_a_cell(&self) -> bool {
+        self.task.is_some() && self.script.is_some()
+    }
+
     /// Whether the run would fail without it. Before a candidate is chosen, scoring one costs only that one.
     pub fn is_vital(&self, has_chosen: bool) -> bool {
-        self.task.is_some() && (self.candidate.is_none() || has_chosen)
+        self.task.is_some() && !self.is_a_cell() && (self.candidate.is_none() || has_chosen)
     }
 }
 
@@ -172,9 +177,18 @@ impl Origin {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Purpose {
+    /// Only stored plans of format 1 have such calls.
     Plan,
-    Candidate { candidate: String, origin: Origin, parent: Option<String> },
-    Deliverable { deliverable: Deliverable },
+    Turn,
+    Summary,
+    Candidate {
+        candidate: String,
+        origin: Origin,
+        parent: Option<String>,
+    },
+    Deliverable {
+        deliverable: Deliverable,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -279,10 +293,11 @@ pub enum Source {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Task {
-    /// Holds a drafted contract against the attachments.
-    Review {
-        contract: Box<Contract>,
-        assumptions: Vec<String>,
+    /// Only stored plans of format 1 have it, and nothing is left of it to do.
+    Review {},
+    /// The first tool of a conversation that is still to be done.
+    Tool {
+        title: String,
     },
     Environment {
         packages: Vec<String>,
@@ -367,15 +382,33 @@ pub struct Evaluation {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Draft {
     pub contract: Contract,
+    /// Of the contract. An approval names it.
+    #[serde(default)]
+    pub sha256: String,
+    /// The user has changed what the model wrote.
+    #[serde(default)]
+    pub is_edited: bool,
     /// The contract in plain sentences.
     pub plain_words: Vec<String>,
     /// Its codebook, with a sentence for each column.
     #[serde(default)]
     pub codebook: Vec<String>,
     pub assumptions: Vec<String>,
+    /// Each restriction and limit of the contract.
+    #[serde(default)]
+    pub grounds: Vec<Ground>,
     /// For a solver: its adapter, and a sample exchange with it.
     #[serde(default)]
     pub exhibits: Vec<Exhibit>,
+}
+
+/// A restriction or a limit, and what it rests on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Ground {
+    pub field: String,
+    pub in_words: String,
+    /// The user's own words. With none, it is the model's choice.
+    pub quote: Option<String>,
 }
 
 /// A text to be shown as it is.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Attachment, Charge, Contract, Criterion, Draft, Failure, Filter, History, PlanSetup, Pricing, Progress, Question,
-    RowCounts, RunSetup, Score, Status,
+    Answer, Attachment, Autonomy, Charge, Contract, Criterion, Draft, Failure, Filter, History, PlanSetup, Pricing,
+    Progress, Question, RowCounts, RunSetup, Score, Status,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -147,9 +147,26 @@ pub struct PlanState {
     #[serde(flatten)]
     pub standing: Standing,
     pub attachments: Vec<Attachment>,
+    /// The latest contract. It awaits approval if the status is `AWAITING_INPUT`.
     pub draft: Option<Draft>,
-    /// Set once the contract is approved.
+    /// The run of the latest contract that was approved.
     pub run_id: Option<String>,
+    /// All of its runs, and how many of the last belong to the latest request.
+    #[serde(default)]
+    pub runs: Vec<String>,
+    #[serde(default)]
+    pub runs_of_request: usize,
+    /// The run whose end it waits for.
+    #[serde(default)]
+    pub waits_for: Option<String>,
+    /// The answer to the latest request.
+    #[serde(default)]
+    pub answer: Option<Answer>,
+    /// How many entries it has.
+    #[serde(default)]
+    pub entries: usize,
+    #[serde(flatten)]
+    pub autonomy: Autonomy,
     pub follows: Option<String>,
     /// The earlier runs that were picked as context.
     #[serde(default)]
@@ -165,7 +182,10 @@ impl History {
         let unless = |possible: bool, reason: &str| (!possible).then(|| reason.to_owned());
         match action {
             Action::Cancel | Action::Recover | Action::Resume if !status.is_terminal() => {}
-            _ if self.run().is_none() && !status.is_terminal() => return Some("This is a plan, not a run.".to_owned()),
+            Action::AddBudget if !status.is_terminal() && self.closing.is_none() => {}
+            _ if self.run().is_none() && !status.is_terminal() => {
+                return Some("This is a conversation, not a run.".to_owned());
+            }
             Action::FollowUp => return unless(status.is_terminal() && self.run().is_some(), "No run has ended."),
             _ if status.is_terminal() => return Some(format!("It has ended as {status}, and cannot go on.")),
             _ if self.closing.is_some() => return Some("It is closing.".to_owned()),
@@ -286,13 +306,20 @@ impl History {
     }
 
     pub fn plan_state(&self, setup: &PlanSetup, last_seq: u64) -> PlanState {
+        let conversation = &self.conversation;
         PlanState {
             plan_id: self.id.clone(),
             request: setup.request.clone(),
             standing: self.standing(last_seq),
-            attachments: setup.attachments.clone(),
-            draft: self.planning.draft.clone(),
-            run_id: self.planning.run_id.clone(),
+            attachments: conversation.attachments.clone(),
+            draft: conversation.draft.clone().filter(|_| self.question.is_none()),
+            run_id: conversation.runs.last().cloned(),
+            runs: conversation.runs.clone(),
+            runs_of_request: conversation.runs_of_request,
+            waits_for: conversation.waits_for().cloned(),
+            answer: conversation.answer.clone(),
+            entries: conversation.entries.len(),
+            autonomy: conversation.autonomy,
             context: setup.context.iter().map(|earlier| earlier.run_id.clone()).collect(),
             allow_publishing: setup.allow_publishing,
             follows: setup.follows.as_ref().map(|earlier| earlier.run_id.clone()),

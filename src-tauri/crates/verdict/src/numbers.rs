@@ -127,3 +127,8 @@ pub fn ratio_chance(ratio: f64, above: usize, below: usize) -> f64 {
 pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
 }
+
+/// The chance of a standard normal deviate this far from zero.
+pub fn normal_chance(statistic: f64) -> f64 {
+    statrs::function::erf::erfc(statistic.abs() / std::f64::consts::SQRT_2)
+}

@@ -22,3 +22,13 @@ pub fn expected_interval(metric: &str, value: f64, units: usize) -> Option<(f64,
     };
     interval.filter(|(low, high)| (high - low).is_finite() && (0.0..).contains(&(high - low)))
 }
+
+/// The correlation, and the difference between two equal groups in standard deviations, that a test at the 5% level
+/// finds four times in five with this many independent units.
+pub fn detectable_effects(units: usize) -> (f64, f64) {
+    let (units, multiple) = (units as f64, crate::numbers::t_multiple);
+    (
+        (2.8016 / (units - 3.0).sqrt()).tanh(),
+        2.0 * (multiple(0.05, units - 2.0) + multiple(0.4, units - 2.0)) / units.sqrt(),
+    )
+}

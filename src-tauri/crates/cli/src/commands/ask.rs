@@ -1,26 +1,46 @@
-//! `ask`: from a request to a verdict.
-
-use std::io::Read;
+//! `ask`, `reply` and `conversations`.
 
 use clap::Args;
-use client::{Answer, Approval, Client, ContractBody, NewPlan};
-use study::{Code, Draft, Failure, PlanState, Result, RunState, Status};
+use client::{Client, NewMessage, NewPlan};
+use study::{Autonomy, Code, Failure, PlanState, Result, excerpt};
 
 use super::attach::Attachments;
-use super::start::Waiting;
-use crate::Exit;
-use crate::follow::Follower;
-use crate::session::{Session, has_terminal, prompt};
+use crate::conversation::Conversing;
+use crate::increase::parse_increase;
+use crate::session::{Session, has_terminal};
+use crate::{Exit, show};
+
+#[derive(Args)]
+struct Manner {
+    #[command(flatten)]
+    attachments: Attachments,
+    /// Accept each contract within the budget, and reasonable defaults, and ask nothing
+    #[arg(long, short)]
+    yes: bool,
+    /// Return as soon as a run has started
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Manner {
+    fn autonomy(&self) -> Autonomy {
+        Autonomy { assume_defaults: self.yes, approves_itself: self.yes }
+    }
+
+    fn follow(&self, session: &Session, id: &str, seen: u64) -> Result<Exit> {
+        Conversing::new(session, id, seen, has_terminal() && !self.yes, self.detach).follow_to_its_answer()
+    }
+}
 
 #[derive(Args)]
 pub struct Ask {
-    /// What to find out, and how good the result must be
+    /// What to find out
     request: String,
     #[command(flatten)]
-    attachments: Attachments,
-    /// Accept the contract and reasonable defaults, and ask nothing
-    #[arg(long, short)]
-    yes: bool,
+    manner: Manner,
+    /// What each request may spend, such as cost_usd=20; may be repeated
+    #[arg(long, value_name = "KEY=AMOUNT")]
+    budget: Vec<String>,
     /// Install an attached solver as a plugin once its adapter is validated
     #[arg(long)]
     allow_publishing: bool,
@@ -30,13 +50,11 @@ pub struct Ask {
     /// Give the model the goal and the chosen script of a finished run. Up to three times
     #[arg(long, value_name = "RUN_ID")]
     context: Vec<String>,
-    #[command(flatten)]
-    waiting: Waiting,
 }
 
 impl Ask {
     pub fn run(self, session: &Session) -> Result<Exit> {
-        if !self.yes && !has_terminal() {
+        if !self.manner.yes && !has_terminal() {
             let hint = "Pass --yes to accept the contract and reasonable defaults.";
             return Err(Failure::new(
                 Code::ConfirmationRequired,
@@ -44,91 +62,61 @@ impl Ask {
                 hint,
             ));
         }
-        let mut client = session.connect()?;
-        let attachments = self.attachments.stage(&client, session.output)?;
+        let (budget, client) = (parse_increase(self.budget.iter().map(String::as_str))?, session.connect()?);
         let new = NewPlan {
             request: self.request,
-            attachments,
-            assume_defaults: self.yes,
+            attachments: self.manner.attachments.stage(&client, session.output)?,
+            assume_defaults: self.manner.yes,
+            approves_itself: self.manner.yes,
+            budget,
             allow_publishing: self.allow_publishing,
             follows: self.follow_up,
             context: self.context,
         };
-        let id = client.post::<PlanState>("/plans", &new)?.plan_id;
-        let (mut follower, route) = (Follower::new(session.output, "plans", &id, 0), format!("/plans/{id}"));
-        loop {
-            let plan = follower.until_it_stops(&client, |plan: &PlanState| &plan.standing)?;
-            if let Some(question) = &plan.standing.question {
-                session.output.note(&question.text);
-                let text = prompt("Answer, or press Enter for reasonable defaults:").filter(|text| !text.is_empty());
-                // An idle runtime may have stopped while the user thought.
-                client = session.connect()?;
-                client.post::<PlanState>(
-                    &format!("{route}/answer"),
-                    &Answer { question: question.id.clone(), text, approve: false },
-                )?;
-                continue;
-            }
-            let Some(draft) = plan.draft.filter(|_| plan.standing.status != Status::Cancelled) else {
-                return Err(plan.standing.current_terminal_failure.unwrap_or_else(not_approved));
-            };
-            session.output.note(&in_words(&draft));
-            if self.yes || is_approved(session, &route)? {
-                let (client, attended) = (session.connect()?, self.waiting.is_attended() && !self.yes);
-                let run: RunState = client.post(&format!("{route}/approve"), &Approval { attended })?;
-                return self.waiting.after_start(session, client, &run, attended);
-            }
-        }
+        self.manner.follow(session, &client.post::<PlanState>("/plans", &new)?.plan_id, 0)
     }
 }
 
-fn not_approved() -> Failure {
-    Failure::new(Code::ConfirmationRequired, "The contract was not approved, so nothing was run.", "Ask again.")
+#[derive(Args)]
+pub struct Reply {
+    plan_id: String,
+    text: String,
+    #[command(flatten)]
+    manner: Manner,
 }
 
-fn in_words(draft: &Draft) -> String {
-    let assumed = draft.assumptions.iter().map(|assumption| format!("Assumed: {assumption}"));
-    let codebook = draft.codebook.iter().map(|entry| format!("Codebook: {entry}"));
-    let lines: String =
-        draft.plain_words.iter().cloned().chain(codebook).chain(assumed).map(|line| format!("  {line}\n")).collect();
-    let exhibits: String = draft.exhibits.iter().map(|it| format!("\n{}:\n{}\n", it.title, it.text)).collect();
-    format!("{exhibits}\nThe contract:\n{lines}")
+impl Reply {
+    pub fn run(self, session: &Session) -> Result<Exit> {
+        let (client, route) = (session.connect()?, format!("/plans/{}", Client::encode(&self.plan_id)));
+        let before: PlanState = client.get(&format!("{route}/state"))?;
+        let message =
+            NewMessage { text: self.text, attachments: self.manner.attachments.stage(&client, session.output)? };
+        let allow = || client.post::<PlanState>(&format!("{route}/autonomy"), &self.manner.autonomy());
+        // A draft that waits is turned down by the message, and must not be approved before that.
+        let has_a_draft = before.standing.status == study::Status::AwaitingInput;
+        (!has_a_draft).then(allow).transpose()?;
+        client.post::<PlanState>(&format!("{route}/messages"), &message)?;
+        has_a_draft.then(allow).transpose()?;
+        self.manner.follow(session, &self.plan_id, before.standing.last_seq)
+    }
 }
 
-/// False once the user has replaced the draft, which is then shown again.
-fn is_approved(session: &Session, route: &str) -> Result<bool> {
-    loop {
-        let reply =
-            prompt("Run it? Type yes, no, save FILE (as YAML) or load FILE (your edit):").unwrap_or("no".to_owned());
-        let client = session.connect()?;
-        let outcome = match reply.split_once(' ').map_or((reply.as_str(), ""), |(verb, file)| (verb, file.trim())) {
-            ("y" | "Y" | "yes", _) => return Ok(true),
-            ("n" | "N" | "no", _) => {
-                return client.post::<PlanState>(&format!("{route}/cancel"), &()).and(Err(not_approved()));
-            }
-            ("save", file) => save(&client, route, file),
-            ("load", file) => match load(&client, route, file) {
-                Ok(()) => return Ok(false),
-                refused => refused,
-            },
-            _ => Ok(()),
+#[derive(Args)]
+pub struct Conversations {
+    /// List the archived ones
+    #[arg(long)]
+    archived: bool,
+}
+
+impl Conversations {
+    pub fn run(self, session: &Session) -> Result<Exit> {
+        let items: Vec<PlanState> = session.connect()?.list(&format!("/plans?archived={}", self.archived))?;
+        let row = |plan: &PlanState| {
+            let updated = plan.standing.updated_at.strftime("%F %R").to_string();
+            [plan.plan_id.clone(), updated, plan.standing.status.to_string(), excerpt(&plan.request, 70)]
         };
-        if let Err(failure) = outcome {
-            session.output.note(&format!("{failure}\n{}", failure.hint));
-        }
+        let headings = ["Conversation", "Updated (UTC)", "Status", "Request"];
+        session.output.result(&serde_json::json!({"items": items}), || show::table(headings, items.iter().map(row)));
+        Ok(Exit::Done)
     }
-}
-
-fn save(client: &Client, route: &str, file: &str) -> Result<()> {
-    let mut yaml = Vec::new();
-    let saved = client
-        .download(&format!("{route}/contract"))?
-        .read_to_end(&mut yaml)
-        .and_then(|_| std::io::Write::write_all(&mut std::fs::File::create_new(file)?, &yaml));
-    saved.map_err(|cause| Failure::invalid_request(format!("{file} cannot be written: {cause}"), "Name a new file."))
-}
-
-fn load(client: &Client, route: &str, file: &str) -> Result<()> {
-    let contract = operations::read_contract(file.as_ref())?.into();
-    client.put::<PlanState>(&format!("{route}/contract"), &ContractBody { contract }).map(drop)
 }

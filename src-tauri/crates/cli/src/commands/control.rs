@@ -3,14 +3,16 @@
 use clap::Args;
 use client::{Client, Guidance};
 use serde::Serialize;
-use serde_json::{Map, Value};
-use study::{Amounts, Failure, Result, RunState};
+use study::{Code, Failure, PlanState, Result, RunState};
 
-use crate::session::Session;
+use crate::conversation::Conversing;
+use crate::increase::parse_increase;
+use crate::session::{Session, has_terminal};
 use crate::{Exit, follow, show};
 
 #[derive(Args)]
 pub struct Target {
+    /// Where it makes sense, that of a conversation
     run_id: String,
 }
 
@@ -19,7 +21,27 @@ impl Target {
         format!("/runs/{}/{rest}", Client::encode(&self.run_id))
     }
 
+    /// The conversation's state, if that is what it names.
+    pub fn conversation(&self, client: &Client) -> Result<Option<PlanState>> {
+        let state = || client.get(&format!("/plans/{}/state", Client::encode(&self.run_id)));
+        self.run_id.starts_with("plan-").then(state).transpose()
+    }
+
     pub fn send(&self, session: &Session, action: &str, body: &impl Serialize) -> Result<Exit> {
+        if let Some(plan) = self.conversation(&session.connect()?)? {
+            let action = match action {
+                "resume" if plan.standing.status.is_terminal() => "retry",
+                "stop-jobs" => "interrupt",
+                "pause" | "finish" | "steer" => {
+                    let hint = "Use `reply`, `cancel`, or the id of one of its runs.";
+                    return Err(Failure::new(Code::NotResumable, format!("A conversation has no {action}."), hint));
+                }
+                other => other,
+            };
+            let state: PlanState = session.connect()?.post(&format!("/plans/{}/{action}", plan.plan_id), body)?;
+            session.output.result(&state, || show::conversation(&state));
+            return Ok(Exit::Done);
+        }
         let state: RunState = session.connect()?.post(&self.route(action), body)?;
         session.output.result(&state, || show::run(&state));
         Ok(Exit::Done)
@@ -27,6 +49,10 @@ impl Target {
 
     pub fn wait(&self, session: &Session) -> Result<Exit> {
         let client = session.connect()?;
+        if let Some(plan) = self.conversation(&client)? {
+            let asks = has_terminal() && !session.output.json;
+            return Conversing::new(session, &plan.plan_id, plan.standing.last_seq, asks, false).follow_to_its_answer();
+        }
         let state: RunState = client.get(&self.route("state"))?;
         follow::run_to_its_end(session, client, &self.run_id, state.standing.last_seq, !session.output.json)
     }
@@ -62,19 +88,6 @@ impl Budget {
         let query = self.request_id.map(|id| format!("?request_id={}", Client::encode(&id))).unwrap_or_default();
         self.target.send(session, &format!("budget{query}"), &parse_increase(self.add.iter().map(String::as_str))?)
     }
-}
-
-pub fn parse_increase<'a>(pairs: impl IntoIterator<Item = &'a str>) -> Result<Amounts> {
-    let parse = |pair: &str| -> Option<Amounts> {
-        let (key, amount) = pair.split_once('=')?;
-        let amount: f64 = amount.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0)?;
-        let amount = if amount.fract() == 0.0 { Value::from(amount as u64) } else { Value::from(amount) };
-        serde_json::from_value(Map::from_iter([(key.trim().to_owned(), amount)]).into()).ok()
-    };
-    pairs.into_iter().try_fold(Amounts::default(), |sum, pair| {
-        let hint = "Give a finite amount above zero for wall_seconds, jobs, model_calls, tokens or cost_usd.";
-        Ok(sum.plus(parse(pair).ok_or_else(|| Failure::invalid_request(format!("{pair} is not an increase."), hint))?))
-    })
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ mod ask;
 mod attach;
 mod auth;
 mod benchmark;
-pub mod control;
+mod control;
 mod diagnosis;
 mod executor;
 mod export;
@@ -32,8 +32,12 @@ use crate::session::Session;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Plan a study from a request, and run it
+    /// Begin a conversation, and wait for its answer
     Ask(ask::Ask),
+    /// Go on with a conversation
+    Reply(ask::Reply),
+    /// List the conversations, the newest first
+    Conversations(ask::Conversations),
     /// Run a written contract
     Run(start::Run),
     /// Run a bundled example, with no model or key
@@ -42,7 +46,7 @@ pub enum Command {
     Runs(view::Runs),
     /// Find text in the requests, reports, code and failures of all studies
     Search(search::Search),
-    /// Show a run
+    /// Show a run or a conversation
     Status(view::Status),
     /// Follow a run until it stops running
     Wait(control::Target),
@@ -139,6 +143,8 @@ impl Command {
     pub fn run(self, session: &Session) -> Result<Exit> {
         match self {
             Self::Ask(command) => command.run(session),
+            Self::Reply(command) => command.run(session),
+            Self::Conversations(command) => command.run(session),
             Self::Run(command) => command.run(session),
             Self::Example(command) => command.run(session),
             Self::Runs(command) => command.run(session),

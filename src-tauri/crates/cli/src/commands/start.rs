@@ -12,18 +12,18 @@ use crate::session::{Session, has_terminal};
 use crate::{Exit, follow, show};
 
 #[derive(Args)]
-pub struct Waiting {
+struct Waiting {
     /// Return as soon as the run has started
     #[arg(long)]
     detach: bool,
 }
 
 impl Waiting {
-    pub fn is_attended(&self) -> bool {
+    fn is_attended(&self) -> bool {
         !self.detach && has_terminal()
     }
 
-    pub fn after_start(&self, session: &Session, client: Client, run: &RunState, asks: bool) -> Result<Exit> {
+    fn after_start(&self, session: &Session, client: Client, run: &RunState, asks: bool) -> Result<Exit> {
         if self.detach {
             session.output.result(run, || show::run(run));
             return Ok(Exit::Done);

@@ -45,6 +45,10 @@ pub struct Status {
 impl Status {
     pub fn run(self, session: &Session) -> Result<Exit> {
         let client = session.connect()?;
+        if let Some(plan) = self.target.conversation(&client)?.filter(|_| !self.events) {
+            session.output.result(&plan, || show::conversation(&plan));
+            return Ok(Exit::Done);
+        }
         if !self.events {
             let state: RunState = client.get(&self.target.route("state"))?;
             session.output.result(&state, || show::run(&state));

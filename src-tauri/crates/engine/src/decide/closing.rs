@@ -102,9 +102,10 @@ fn deliver(
 }
 
 pub(super) fn close(history: &History, status: Status, failure: &Option<Failure>) -> Decision {
+    let has_a_report = history.preparation.is_some() || history.conversation.answer.is_some();
     if history.has_open_work() {
         WAIT
-    } else if status != Status::Cancelled && history.preparation.is_some() && !history.report_tried {
+    } else if status != Status::Cancelled && has_a_report && !history.report_tried {
         start(history, Task::Report)
     } else if status == Status::Success && history.fatal.is_some() {
         stop(Status::Failed, history.fatal.clone())

@@ -1,7 +1,7 @@
 //! What to do next, from a study's state alone. Nothing here reads a clock, a file or the network.
 
 mod closing;
-mod plan;
+mod conversation;
 mod reserve;
 mod search;
 mod shortfall;
@@ -10,7 +10,6 @@ mod work;
 use jiff::Timestamp;
 use study::{Fact, Failure, History, ModelCall, Progress, Purpose, Result, SearchEnd, Setup, Stage, Status, Task};
 
-pub use plan::Planned;
 pub use reserve::{Claim, Offer, Ruling, rule_on};
 
 /// A reply that is no longer needed is waited for until its call has taken this long, or twice as long as any other.
@@ -23,7 +22,6 @@ pub struct Surroundings {
     pub job_slots: usize,
     /// The answer to the last decision, if that was `Quote`.
     pub quoted: Option<(Purpose, Result<Offer>)>,
-    pub planned: Option<Result<Planned>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -56,7 +54,7 @@ pub fn decide(history: &History, surroundings: &Surroundings) -> Decision {
         return fail(failure.clone());
     }
     match &history.setup {
-        Setup::Plan(setup) => plan::next(history, setup, surroundings),
+        Setup::Plan(_) => conversation::next(history, surroundings),
         Setup::Run(setup) if history.search_end.is_some() => closing::conclude(history, setup, surroundings),
         Setup::Run(setup) => work::next(history, setup, surroundings),
     }
@@ -86,7 +84,6 @@ pub fn wish_for(history: &History, effect: &str, now: Timestamp) -> Wish {
         _ if has_time => Wish::GoOn,
         // A job has a time limit of its own, and what it leaves is scored.
         None | Some(Task::Evaluate { .. }) => Wish::GoOn,
-        Some(Task::Review { .. }) => Wish::End,
         Some(_) => Wish::WindDown,
     }
 }

@@ -126,16 +126,8 @@ fn after_failed_calls(history: &History, open_calls: usize) -> Result<Option<Dec
             format!("The prompt does not fit the model's window, even at its shortest. {}", failure.message),
             "Choose a model with a larger window and resume, or finish with the best so far.",
         )),
-        // The next reply may well be usable. If the budget has no room for it, starting its call says what is needed.
-        Code::StructuredOutputInvalid
-        | Code::OutputTruncated
-        | Code::OutputRefused
-        | Code::StreamIncomplete
-        | Code::BudgetExhausted
-            if history.call_failures.len() < MOST_UNUSABLE_REPLIES =>
-        {
-            Ok(None)
-        }
+        // If the budget has no room for the next reply, starting its call says what is needed.
+        code if code.is_of_one_reply() && history.call_failures.len() < MOST_UNUSABLE_REPLIES => Ok(None),
         _ => Err(failure.clone()),
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn exhausted(history: &History, more: Amounts, left: Amounts) -> Fail
             "Add that and resume, or finish with the best so far. The test rows are still sealed. On the command line, use `budget RUN_ID {}`.",
             options.join(" ")
         ),
-        None => "Planning has a fixed budget. Ask again, perhaps with a cheaper model.".to_owned(),
+        None => format!("Add that and resume. On the command line, use `budget {} {}`.", history.id, options.join(" ")),
     };
     Failure::new(Code::BudgetExhausted, sentences.join(" "), hint)
 }

@@ -64,10 +64,15 @@ impl Engine {
     pub async fn control(self: &Arc<Self>, id: &str, control: Control, variables: Option<Variables>) -> Result<()> {
         self.services.store.counts(id)?;
         // Only a command that sets work going decides which keys and proxies that work uses.
-        if matches!(control, Control::Resume | Control::Recover | Control::Finish | Control::Answer { .. }) {
-            self.keep_variables(id, variables);
+        let variables = variables.filter(|_| control.sets_work_going());
+        let (reply, outcome) = oneshot::channel();
+        {
+            // A driver leaves under this lock, and only with an empty inbox.
+            let mut drivers = self.drivers.lock();
+            let inbox = drivers.entry(id.to_owned()).or_insert_with(|| self.spawn_driver(id, None));
+            inbox.send(Message::Control(control, variables, reply)).map_err(Failure::internal)?;
         }
-        self.send_control(id, control).await
+        outcome.await.map_err(Failure::internal)?
     }
 
     /// Ends one job, or all but the evaluator's own. The search goes on without them.
@@ -86,28 +91,20 @@ impl Engine {
                 .collect(),
         };
         let is_named = job.is_some();
-        let has_chosen = self.services.store.run_state(id)?.chosen.is_some();
+        let has_chosen = self.services.store.run_state(id).is_ok_and(|state| state.chosen.is_some());
         if let Some(vital) = jobs.iter().find(|job| is_named && job.start.is_vital(has_chosen)) {
             let message = format!("{} is the evaluator's own job, which the study cannot do without.", vital.start.id);
             return Err(Failure::new(Code::NotResumable, message, "Pause or cancel the run instead."));
         }
-        for job in jobs.into_iter().filter(|job| job.status.is_open() && (is_named || job.start.task.is_none())) {
+        for job in jobs
+            .into_iter()
+            .filter(|job| job.status.is_open() && (is_named || job.start.task.is_none() || job.start.is_a_cell()))
+        {
             // Nothing follows a job that has only just been listed, or one that outlived its runtime.
             self.services.executor.cancel(&self.services.job_folder(id, &job.start.id));
             stops.entry((id.to_owned(), job.start.id)).or_default().cancel();
         }
         Ok(())
-    }
-
-    async fn send_control(self: &Arc<Self>, id: &str, control: Control) -> Result<()> {
-        let (reply, outcome) = oneshot::channel();
-        {
-            // A driver leaves under this lock, and only with an empty inbox.
-            let mut drivers = self.drivers.lock();
-            let inbox = drivers.entry(id.to_owned()).or_insert_with(|| self.spawn_driver(id, None));
-            inbox.send(Message::Control(control, reply)).map_err(Failure::internal)?;
-        }
-        outcome.await.map_err(Failure::internal)?
     }
 
     /// Commits a new log and sets it going. Returns its id.
@@ -179,7 +176,7 @@ impl Drop for Held {
 
 fn refuse_all(messages: &mut mpsc::UnboundedReceiver<Message>, failure: &Failure) {
     while let Ok(message) = messages.try_recv() {
-        if let Message::Control(_, reply) = message {
+        if let Message::Control(_, _, reply) = message {
             answer([reply], &Err(failure.clone()));
         }
     }

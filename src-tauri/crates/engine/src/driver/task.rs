@@ -144,11 +144,12 @@ impl Driver {
 
     fn receive(&mut self, message: Message) {
         match message {
-            Message::Control(control, reply) => {
+            Message::Control(control, variables, reply) => {
                 let waits_for_the_end = matches!(control, Control::Cancel);
                 let room = block_in_place(|| self.engine.services.store.blobs.check_room());
                 match room.and_then(|()| control.facts(self.log.history())) {
                     Ok(facts) => {
+                        self.engine.keep_variables(&self.log.history().id, variables);
                         self.append(&facts);
                         if waits_for_the_end { &mut self.cancellations } else { &mut self.replies }.push(reply);
                     }
@@ -197,8 +198,7 @@ impl Driver {
             let history = self.log.history();
             let mut facts = engine.queue.take_turn(&services.settings, history);
             if facts.is_empty() {
-                let planned = history.plan().map(|_| worker.plan(history));
-                facts = match decide(history, &Surroundings { now, job_slots, quoted: quoted.take(), planned }) {
+                facts = match decide(history, &Surroundings { now, job_slots, quoted: quoted.take() }) {
                     Decision::Commit(facts) => facts,
                     Decision::Quote(purpose) => {
                         let offer = prompts::offer(services, &**worker, history, &purpose);
@@ -233,7 +233,7 @@ impl Driver {
             tokio::time::sleep(TICK).await;
             while let Ok(message) = messages.try_recv() {
                 match message {
-                    Message::Control(_, reply) => answer([reply], &Err(failure.clone())),
+                    Message::Control(_, _, reply) => answer([reply], &Err(failure.clone())),
                     message => self.receive(message),
                 }
             }

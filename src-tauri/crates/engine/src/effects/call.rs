@@ -3,14 +3,16 @@
 use std::time::Instant;
 
 use futures_util::future::BoxFuture;
+use gate::AssistantTurn;
 use providers::{CallResult, Payer, Purse, Stops};
+use serde::Deserialize;
 use serde_json::Value;
 use study::{Allowance, Bound, CallRecord, Ending, Fact, Failure, ModelCall, Proposal, Purpose, Result, Spender};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 
-use super::Context;
 use super::Message;
+use super::{Context, turn};
 use crate::decide::Claim;
 
 /// A preview shows the end of a longer reply.
@@ -32,8 +34,9 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
             let store = || {
                 transcript = Some(context.blobs().put_json(&outcome.transcript)?);
                 let answer = outcome.answer.as_ref().map_err(Failure::clone)?;
-                consequence = interpret(context, call, answer)?;
-                context.blobs().put_json(answer)
+                let stored = context.blobs().put_json(answer)?;
+                consequence = interpret(context, call, answer, &stored)?;
+                Ok(stored)
             };
             context.store_patiently(store).await
         }
@@ -56,7 +59,6 @@ pub(super) async fn perform(context: &Context, call: &ModelCall) -> Vec<Fact> {
 
 async fn ask(context: &Context, call: &ModelCall) -> Result<CallResult> {
     let (services, shared) = (&context.services, &context.shared);
-    let request = services.providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
     let key = (context.history.id.clone(), call.id.clone());
     let on_text = |text: &str| {
         let mut replies = shared.live_replies.lock();
@@ -70,7 +72,17 @@ async fn ask(context: &Context, call: &ModelCall) -> Result<CallResult> {
     let spender = Spender::Call { log: context.history.id.clone(), call: call.id.clone() };
     let stops = Stops { abandon: context.abandon.clone(), wind_down: context.wind_down.clone() };
     let payer = Payer { ledger: &services.ledger, spender };
-    let outcome = services.providers.call(&request, &payer, context, &variables, &on_text, &stops).await;
+    let providers = &services.providers;
+    let outcome = if context.history.run().is_some() {
+        let request = providers.request(call.route, context.blobs().read_json(&call.prompt)?)?;
+        providers.call(&request, &payer, context, &variables, &on_text, &stops).await
+    } else {
+        let (_, request) =
+            block_in_place(|| turn::request(services, &*shared.worker, &context.history, &call.purpose))?;
+        let CallResult { answer, record, transcript } =
+            providers.take_turn(&request, &payer, context, &variables, &on_text, &stops).await;
+        CallResult { answer: answer.map(|turn| serde_json::json!(turn)), record, transcript }
+    };
     shared.live_replies.lock().remove(&key);
     Ok(outcome)
 }
@@ -86,10 +98,17 @@ impl Purse for Context {
     }
 }
 
-fn interpret(context: &Context, call: &ModelCall, answer: &Value) -> Result<Option<Fact>> {
+fn interpret(context: &Context, call: &ModelCall, answer: &Value, stored: &study::Blob) -> Result<Option<Fact>> {
+    let turn = || AssistantTurn::deserialize(answer).map_err(Failure::internal);
     Ok(match &call.purpose {
-        Purpose::Plan => Some(Fact::PlanReasoned { answer: answer.clone() }),
-        Purpose::Deliverable { .. } => None,
+        Purpose::Turn => {
+            let (text, tools) = context.shared.worker.read_turn(&turn()?);
+            Some(Fact::TurnTaken { text, stored: Some(stored.clone()), tools })
+        }
+        Purpose::Summary => {
+            Some(Fact::ConversationSummarised { text: turn()?.text().to_owned(), stored: Some(stored.clone()) })
+        }
+        Purpose::Plan | Purpose::Deliverable { .. } => None,
         Purpose::Candidate { candidate, origin, parent } => {
             let script = answer["script"].as_str().unwrap_or_default();
             let earlier = parent.as_ref().and_then(|id| context.history.candidates.get(id)?.proposal.script.clone());

@@ -144,7 +144,7 @@ impl Context {
     pub(super) async fn end_jobs_left_open(&self, taken: &[String]) -> Result<()> {
         let mut endings = Vec::new();
         for job in self.history.open_jobs() {
-            if job.start.task.as_ref() == Some(&self.id) && !taken.contains(&job.start.id) {
+            if job.start.task.as_ref() == Some(&self.id) && !job.start.is_a_cell() && !taken.contains(&job.start.id) {
                 endings.push(self.end_job(&job.start));
             }
         }

@@ -8,6 +8,8 @@ mod job;
 mod order;
 mod shared;
 mod task;
+mod tools;
+mod turn;
 mod worker;
 
 use std::path::PathBuf;
@@ -28,7 +30,8 @@ use tokio_util::sync::CancellationToken;
 pub use evidence::Given;
 pub use job::{Work, read_output};
 pub(crate) use shared::{Acknowledgement, Claimant, Inbox, Message, Shared};
-pub use worker::{Outputs, Worker};
+pub(crate) use turn::offer_of_a_turn;
+pub use worker::{Chat, Outputs, Worker};
 
 use crate::services::Services;
 use crate::settings::Execution;
@@ -245,7 +248,7 @@ impl Context {
     }
 
     /// Commits events at once.
-    async fn record(&self, facts: Vec<Fact>) -> Result<()> {
+    pub async fn record(&self, facts: Vec<Fact>) -> Result<()> {
         let (reply, outcome) = oneshot::channel();
         self.inbox.send(Message::Record(facts, reply)).map_err(Failure::internal)?;
         outcome.await.map_err(Failure::internal)?

@@ -52,7 +52,10 @@ impl Context {
         let (execution, executor) = (self.execution()?, &self.services.executor);
         // The file can be edited by hand.
         execution.check()?;
-        let access = Access { original: self.sealed_original(), ..execution.access(&self.services.providers)? };
+        let access = Access {
+            originals: self.sealed_original().into_iter().collect(),
+            ..execution.access(&self.services.providers)?
+        };
         let slots = execution.slots(self.executor, self.job_limits()) as u32;
         let share = MACHINE_SHARES / if works.iter().any(|(_, work)| work.every_core) { 1 } else { slots };
         let admitted = async {

@@ -23,7 +23,7 @@ pub(crate) type Acknowledgement = oneshot::Sender<Result<()>>;
 pub(crate) type Claimant = oneshot::Sender<Result<Bound>>;
 
 pub(crate) enum Message {
-    Control(Control, Acknowledgement),
+    Control(Control, Option<Variables>, Acknowledgement),
     /// From an effect that goes on. It waits for the reply, which holds a flood of progress to the disk's pace.
     Record(Vec<Fact>, Acknowledgement),
     /// An effect found the disk full or read-only.

@@ -3,10 +3,8 @@
 use std::time::Instant;
 
 use study::{Code, Ending, Fact, Result, Task};
-use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 
-use super::Message;
 use super::{Context, abandoned};
 
 pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
@@ -34,24 +32,19 @@ pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
 
 async fn work(context: &Context, task: &Task) -> Result<()> {
     context.end_inherited_jobs().await?;
-    if context.abandon.is_cancelled() {
+    // A cell that is open has to be seen to its end.
+    if context.abandon.is_cancelled() && !context.history.open_jobs().any(|job| job.start.is_a_cell()) {
         return Err(abandoned());
     }
     match task {
         Task::Environment { packages } => prepare_environment(context, packages).await,
+        Task::Review {} => Ok(()),
         other => context.shared.worker.perform(context, other).await,
     }
 }
 
 async fn prepare_environment(context: &Context, packages: &[String]) -> Result<()> {
-    let progress = |message: &str| {
-        let fact = Fact::TaskProgress { id: context.id.clone(), message: message.to_owned() };
-        // There are only a few such lines, so nobody waits for their commit.
-        let _ = context.inbox.send(Message::Record(vec![fact], oneshot::channel().0));
-    };
-    let variables = context.shared.variables_of(&context.history.id);
-    let building = context.services.environment_of(&context.history.id, packages, &variables, progress);
-    let environment = context.abandon.run_until_cancelled(building).await.ok_or_else(abandoned)??;
+    let environment = context.environment(packages).await?;
     let record = format!("# Python {}\n{}", environment.python_version, environment.lock);
     block_in_place(|| context.keep_bytes("environment.lock", "environment", record.as_bytes(), Vec::new())).map(drop)
 }

@@ -1,12 +1,12 @@
-//! The part of a study that depends on its kind, which the engine leaves to whoever opens it.
+//! The part of the work that depends on a kind of study or on a tool, which the engine leaves to whoever opens it.
 
 use futures_util::future::BoxFuture;
-use gate::Outline;
+use gate::{AssistantTurn, Briefing, ChatMessage};
 use jobs::{Input, JobOutcome};
-use study::{Candidate, History, JobResult, Result, Step, Task};
+use store::Blobs;
+use study::{Candidate, History, JobResult, Purpose, Result, Step, Task, ToolRequest};
 
 use super::{Context, Work};
-use crate::decide::Planned;
 
 /// Files by name, as a job would leave them in `outputs/`.
 pub type Outputs = Vec<(String, Vec<u8>)>;
@@ -30,7 +30,14 @@ pub trait Worker: Send + Sync {
         result: &mut JobResult,
     ) -> Result<()>;
 
-    fn plan(&self, history: &History) -> Result<Planned>;
+    /// What the model reads for a turn or a summary. `window` is the size of its context, where that is known.
+    fn chat(&self, history: &History, blobs: &Blobs, purpose: &Purpose, window: Option<u64>) -> Result<Chat>;
 
-    fn outline_of_plan(&self, history: &History) -> Result<Outline>;
+    /// What a turn says to the user, and the tools that it calls.
+    fn read_turn(&self, turn: &AssistantTurn) -> (String, Vec<ToolRequest>);
+}
+
+pub struct Chat {
+    pub briefing: Briefing,
+    pub messages: Vec<ChatMessage>,
 }

@@ -10,7 +10,7 @@ use host::{Folders, Settings};
 use jobs::{Environments, Executor};
 use providers::{Ledger, Providers};
 use store::Store;
-use study::{Code, Failure, Result};
+use study::{Code, Failure, Result, StorageContext};
 
 pub struct Services {
     pub folders: Folders,
@@ -48,6 +48,30 @@ impl Services {
 
     pub fn job_folder(&self, id: &str, job: &str) -> PathBuf {
         self.work_folder(id).join(job)
+    }
+
+    pub(crate) fn kernel_folder(&self, id: &str) -> PathBuf {
+        self.work_folder("kernels").join(id)
+    }
+
+    /// Ends a conversation's kernels, or the idle ones of all. The next cell rebuilds what it needs.
+    pub async fn stop_kernels(&self, id: Option<&str>) {
+        let within = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        let folders =
+            id.map_or_else(|| within(self.work_folder("kernels")).collect(), |id| vec![self.kernel_folder(id)]);
+        let kernels = folders.into_iter().flat_map(within).map(|folder| jobs::Kernel::new(&self.folders, folder));
+        let is_to_stop = |kernel: &jobs::Kernel| match kernel.state() {
+            jobs::KernelState::Idle => true,
+            jobs::KernelState::Busy(_) => id.is_some(),
+            jobs::KernelState::Absent(_) => false,
+        };
+        futures_util::future::join_all(kernels.filter(is_to_stop).map(|kernel| async move { kernel.stop().await }))
+            .await;
+    }
+
+    pub async fn remove_kernels(&self, id: &str) -> Result<()> {
+        self.stop_kernels(Some(id)).await;
+        tokio::task::block_in_place(|| jobs::remove_jobs(&self.kernel_folder(id))).storage("remove a kernel")
     }
 
     /// Where inputs that are no tables are unpacked for a log's jobs.

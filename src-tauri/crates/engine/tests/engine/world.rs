@@ -169,10 +169,7 @@ impl World {
         for _ in 0..MOST_STEPS {
             self.rule_on_claims();
             let job_slots = 1 + self.seed as usize % 4;
-            match decide(
-                &self.history,
-                &Surroundings { now: self.now, job_slots, quoted: quoted.take(), planned: None },
-            ) {
+            match decide(&self.history, &Surroundings { now: self.now, job_slots, quoted: quoted.take() }) {
                 Decision::Commit(facts) if facts.is_empty() => return,
                 Decision::Commit(facts) => self.append(facts),
                 Decision::Quote(purpose) => quoted = Some((purpose, Ok(offer.clone()))),

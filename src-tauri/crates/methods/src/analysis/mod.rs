@@ -116,6 +116,22 @@ fn inputs_of(analyses: &[Analysed]) -> IndexSet<&String> {
     analyses.iter().map(|own| &own.input).collect()
 }
 
+pub(crate) fn involved(table: &Table, analysis: &Analysis) -> Result<Involved> {
+    let predictors = match analysis {
+        Analysis::Fit(inputs) => verdict::checked_formula(inputs, |name| table.column(name).is_ok())?.columns,
+        Analysis::Compare(inputs) => vec![inputs.group.clone()],
+    };
+    Ok(Involved { outcomes: vec![analysis.y().to_owned()], is_marginal: predictors.is_empty(), predictors })
+}
+
+/// The columns that one analysis is about.
+pub(crate) struct Involved {
+    pub outcomes: Vec<String>,
+    pub predictors: Vec<String>,
+    /// Its answer can be read from the columns one by one.
+    pub is_marginal: bool,
+}
+
 /// What will be done, in words.
 fn describe(table: &Table, analysis: &Analysis) -> Result<Vec<String>> {
     match analysis {

@@ -6,7 +6,7 @@ use verdict::{Classes, Method, SafeSplit, Table, Task, quoted};
 use super::holdout_of;
 use super::samples::{self, Samples};
 use crate::method::Preview;
-use crate::tables::Sources;
+use crate::tables::{Explored, Sources};
 
 /// With fewer units than this, a fifth of them ranks candidates poorly, so a search cross-validates.
 const SMALL_UNITS: usize = 150;
@@ -96,6 +96,11 @@ pub(crate) fn divide(sources: &Sources) -> Result<Division> {
     let files = samples.likenesses(&table)?;
     let task = Task { table: &table, targets, classes: classes.is_some(), ignored: &unwanted, files: &files };
     let mut safe = verdict::safe_split(task, named, holdout.seed)?;
+    let explored = sources.explored(&holdout.input)?.filter(|it| !it.spares(&table, &safe.split));
+    if let Some(explored) = explored.filter(|_| !safe.method.is_ordered()) {
+        explored.keep_apart(&table, &mut safe.split, holdout.seed);
+        safe.known.take_if(|_| safe.split.known.is_empty());
+    }
     for found in give_aways {
         // A target that grows with time is no copy of it.
         if matches!(&safe.method, Method::Time(columns) if columns.contains(&found.column)) {
@@ -142,6 +147,10 @@ pub(crate) fn divide(sources: &Sources) -> Result<Division> {
     let lacking = lacking.iter().filter(|(count, _)| *count > 0);
     notes.extend(lacking.map(|(count, name)| format!("Rows set aside for having no {name}: {count}.")));
     Ok(Division { table, left_out, samples, classes, safe, folds, notes, fingerprint })
+}
+
+pub(crate) fn spares_explored_rows(sources: &Sources, explored: &Explored) -> Result<bool> {
+    divide(sources).map(|division| explored.spares(&division.table, &division.safe.split))
 }
 
 /// How wide each criterion's interval will be, should the score land on its threshold.

@@ -22,7 +22,7 @@ use self::division::{Division, divide};
 use crate::sealing::{self, Sealed};
 use crate::tables::{Feature, Names, Sources, Stored, brief_and_sample, describe_all, looks, names_of};
 
-pub(crate) use self::division::{expected_intervals, preview};
+pub(crate) use self::division::{expected_intervals, preview, spares_explored_rows};
 pub(crate) use self::judging::Judged;
 
 /// What a search is to make of the training rows.

@@ -10,7 +10,7 @@ use study::{Attachment, Codebook, ColumnType, Contract, Result};
 use tempfile::TempDir;
 use verdict::Table;
 
-use super::files;
+use super::{Explored, files};
 use engine::Context;
 
 type Locate<'a> = Box<dyn Fn(&str) -> Result<PathBuf> + 'a>;
@@ -99,7 +99,20 @@ impl<'a> Sources<'a> {
 
     /// The table of a fit or a comparison.
     pub fn analysed(&self, name: &str) -> Result<(Table, Vec<String>)> {
-        self.cases(name, self.clean(name)?)
+        let (clean, explored) = (self.clean(name)?, self.contract.explored.get(name));
+        let explored = explored.map(|exploration| Explored::of(&clean, exploration)).transpose()?;
+        let (table, mut notes) = self.cases(name, clean)?;
+        let Some(sealed) = explored.map(|explored| explored.sealed_rows(&table)) else { return Ok((table, notes)) };
+        let others = table.rows() - sealed.len();
+        notes.push(format!(
+            "Only the {} rows that stayed sealed are analysed. The other {others} served to explore.",
+            sealed.len()
+        ));
+        Ok((table.select(&sealed)?, notes))
+    }
+
+    pub fn explored(&self, name: &str) -> Result<Option<Explored>> {
+        self.contract.explored.get(name).map(|exploration| Explored::of(&self.clean(name)?, exploration)).transpose()
     }
 
     /// Where the files of a folder or an archive can be read.

@@ -126,6 +126,13 @@ impl WithoutData {
             | Delivered { .. }) => kept,
             // No run's log has these.
             of_plan @ (PlanCreated(_)
+            | MessageSent(_)
+            | Reopened { .. }
+            | AutonomySet(_)
+            | TurnTaken { .. }
+            | ConversationSummarised { .. }
+            | ToolFinished { .. }
+            | Seen { .. }
             | PlanReasoned { .. }
             | AdapterRefused { .. }
             | PlanDrafted(_)

@@ -2,8 +2,8 @@
 
 use axum::extract::{Path, Query, State};
 use client::{CallDetail, Page};
-use gate::Prompt;
-use study::{ModelCall, View};
+use gate::{Briefing, Prompt};
+use study::{ModelCall, Purpose, View};
 
 use super::{Paging, Routes, routes};
 use crate::Server;
@@ -30,11 +30,18 @@ async fn call_detail(State(server): State<Server>, Path((id, call)): Path<(Strin
     blocking(move || {
         let blobs = &server.services.store.blobs;
         let call: ModelCall = server.services.store.item(&id, View::Calls, &call)?;
-        let prompt: Prompt = blobs.read_json(&call.prompt)?;
+        let (system, prompt, schema) = if matches!(call.purpose, Purpose::Turn | Purpose::Summary) {
+            // Its transcript has the messages that were new in this turn.
+            let Briefing { system, tools } = blobs.read_json(&call.prompt)?;
+            (system.iter().filter_map(|part| part.piece().text()).collect(), String::new(), serde_json::json!(tools))
+        } else {
+            let prompt: Prompt = blobs.read_json(&call.prompt)?;
+            (prompt.system().to_owned(), prompt.text().to_owned(), prompt.schema().clone())
+        };
         Ok(CallDetail {
-            system: prompt.system().to_owned(),
-            prompt: prompt.text().to_owned(),
-            schema: prompt.schema().clone(),
+            system,
+            prompt,
+            schema,
             transcript: call.transcript.map(|blob| blobs.read_json(&blob)).transpose()?,
             answer: call.answer.map(|blob| blobs.read_json(&blob)).transpose()?,
             live_text: server

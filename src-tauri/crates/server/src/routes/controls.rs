@@ -76,9 +76,9 @@ async fn steer(
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Once {
+pub(super) struct Once {
     /// Any text that is new for each increase. A request that is sent again with it adds nothing more.
-    request_id: Option<String>,
+    pub request_id: Option<String>,
 }
 
 /// Add finite amounts to the budget.

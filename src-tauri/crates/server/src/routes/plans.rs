@@ -1,13 +1,14 @@
-//! Plans: from a request to an approved contract.
+//! Conversations, which the routes call plans.
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use client::{Answer, Approval, ContractBody, NewPlan, Page};
+use client::{Answer, Approval, ContractBody, NewMessage, NewPlan, Page};
 use engine::Control;
-use runtime::PlanRequest;
+use runtime::{Opening, Saying};
 use store::LogQuery;
-use study::{Code, Contract, Failure, PlanState, RunState};
+use study::{Amounts, Autonomy, Code, Contract, Entry, Failure, Increase, PlanState, RunState, View};
 
+use super::controls::Once;
 use super::runs::{Choice, run_state};
 use super::{Paging, Routes, page, routes};
 use crate::Server;
@@ -24,7 +25,17 @@ pub(super) fn routes() -> Routes {
         edit_contract,
         approve_plan,
         cancel_plan,
-        recover_plan
+        recover_plan,
+        list_entries,
+        send_message,
+        set_autonomy,
+        retry_plan,
+        resume_plan,
+        add_plan_budget,
+        interrupt_kernel,
+        restart_kernel,
+        archive_plan,
+        unarchive_plan
     )
 }
 
@@ -39,7 +50,7 @@ async fn list_plans(
     blocking(move || server.services.store.logs(&query, paging.after, paging.limit()).map(page)).await
 }
 
-/// Ask the model to draft a contract. No run exists until it is approved.
+/// Begin a conversation. No run exists until its contract is approved.
 #[utoipa::path(post, path = "/plans", request_body = NewPlan, responses((status = OK, body = PlanState)))]
 async fn create_plan(
     server: State<Server>,
@@ -47,14 +58,11 @@ async fn create_plan(
     Json(plan): Json<NewPlan>,
 ) -> ApiResult<PlanState> {
     server.lifetime.admit_work()?;
-    let NewPlan { request, attachments, assume_defaults, allow_publishing, follows, context } = plan;
-    let id = server
-        .runtime
-        .start_plan(
-            PlanRequest { request, attachments, assume_defaults, allow_publishing, follows, context },
-            variables,
-        )
-        .await?;
+    let NewPlan { request, attachments, assume_defaults, approves_itself, budget, allow_publishing, follows, context } =
+        plan;
+    let opening =
+        Opening { autonomy: Autonomy { assume_defaults, approves_itself }, budget, allow_publishing, follows, context };
+    let id = server.runtime.begin_conversation(Saying { text: request, attachments }, opening, variables).await?;
     plan_state(server, Path(id)).await
 }
 
@@ -70,6 +78,9 @@ async fn control(
     control: Control,
 ) -> ApiResult<PlanState> {
     server.services.store.plan_state(&id)?;
+    if matches!(control, Control::Resume | Control::Recover | Control::Retry) {
+        server.lifetime.admit_work()?;
+    }
     server.engine.control(&id, control, variables).await?;
     plan_state(server, id).await
 }
@@ -113,7 +124,7 @@ async fn edit_contract(
     id: Path<String>,
     Json(body): Json<ContractBody>,
 ) -> ApiResult<PlanState> {
-    server.runtime.redraft(&id, Contract::unchecked(body.contract)?).await?;
+    server.runtime.redraft(&id, Contract::unchecked(body.contract)?, body.sha256.as_deref()).await?;
     plan_state(server, id).await
 }
 
@@ -127,6 +138,96 @@ async fn approve_plan(
     Json(approval): Json<Approval>,
 ) -> ApiResult<RunState> {
     server.lifetime.admit_work()?;
-    let run_id = server.runtime.approve(&id, approval.attended, variables).await?;
+    let run_id = server.runtime.approve(&id, approval.sha256.as_deref(), approval.attended, variables).await?;
     run_state(server, Path(run_id)).await
+}
+
+/// What was said and done, in order. An entry's cursor is its position, counted from 1.
+#[utoipa::path(get, path = "/plans/{id}/entries", params(("id" = String, Path), Paging), responses((status = OK, body = Page<Entry>)))]
+async fn list_entries(
+    State(server): State<Server>,
+    Path(id): Path<String>,
+    paging: Query<Paging>,
+) -> ApiResult<Page<Entry>> {
+    blocking(move || paging.items(&server, &id, View::Entries)).await
+}
+
+/// The model reads it at its next turn. It stands for an answer to an open question, and turns down a draft.
+#[utoipa::path(post, path = "/plans/{id}/messages", params(("id" = String, Path)), request_body = NewMessage,
+    responses((status = OK, body = PlanState)))]
+async fn send_message(
+    server: State<Server>,
+    id: Path<String>,
+    Passed(variables): Passed,
+    Json(message): Json<NewMessage>,
+) -> ApiResult<PlanState> {
+    server.lifetime.admit_work()?;
+    server.runtime.say(&id, Saying { text: message.text, attachments: message.attachments }, variables).await?;
+    plan_state(server, id).await
+}
+
+/// Say what the conversation may do without asking.
+#[utoipa::path(post, path = "/plans/{id}/autonomy", params(("id" = String, Path)), request_body = Autonomy,
+    responses((status = OK, body = PlanState)))]
+async fn set_autonomy(
+    server: State<Server>,
+    id: Path<String>,
+    passed: Passed,
+    Json(autonomy): Json<Autonomy>,
+) -> ApiResult<PlanState> {
+    control(server, id, passed, Control::Allow(autonomy)).await
+}
+
+/// Go on with a request that failed or was stopped. Nothing that was said or done is lost.
+#[utoipa::path(post, path = "/plans/{id}/retry", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
+async fn retry_plan(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<PlanState> {
+    control(server, id, passed, Control::Retry).await
+}
+
+/// Go on from `BUDGET_EXHAUSTED` after an increase.
+#[utoipa::path(post, path = "/plans/{id}/resume", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
+async fn resume_plan(server: State<Server>, id: Path<String>, passed: Passed) -> ApiResult<PlanState> {
+    control(server, id, passed, Control::Resume).await
+}
+
+/// Add finite amounts to the budget of the present request.
+#[utoipa::path(post, path = "/plans/{id}/budget", params(("id" = String, Path), Once), request_body = Amounts,
+    responses((status = OK, body = PlanState)))]
+async fn add_plan_budget(
+    server: State<Server>,
+    id: Path<String>,
+    passed: Passed,
+    Query(Once { request_id }): Query<Once>,
+    Json(amounts): Json<Amounts>,
+) -> ApiResult<PlanState> {
+    control(server, id, passed, Control::AddBudget(Increase { amounts, request_id })).await
+}
+
+/// Interrupt the cell that is running. The model is told, and goes on.
+#[utoipa::path(post, path = "/plans/{id}/interrupt", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
+async fn interrupt_kernel(server: State<Server>, id: Path<String>) -> ApiResult<PlanState> {
+    tokio::task::block_in_place(|| server.engine.stop_jobs(&id, None))?;
+    plan_state(server, id).await
+}
+
+/// End the kernel. The next cell gets a new one, which is rebuilt from the earlier cells.
+#[utoipa::path(post, path = "/plans/{id}/restart-kernel", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
+async fn restart_kernel(server: State<Server>, id: Path<String>) -> ApiResult<PlanState> {
+    server.services.store.plan_state(&id)?;
+    server.services.stop_kernels(Some(&id)).await;
+    plan_state(server, id).await
+}
+
+/// Hide the conversation from the list. Nothing is deleted.
+#[utoipa::path(post, path = "/plans/{id}/archive", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
+async fn archive_plan(server: State<Server>, id: Path<String>) -> ApiResult<PlanState> {
+    server.services.store.set_archived(&id, true).await?;
+    plan_state(server, id).await
+}
+
+/// List the conversation again.
+#[utoipa::path(post, path = "/plans/{id}/unarchive", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
+async fn unarchive_plan(server: State<Server>, id: Path<String>) -> ApiResult<PlanState> {
+    server.services.store.set_archived(&id, false).await?;
+    plan_state(server, id).await
 }

@@ -27,7 +27,7 @@ pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> 
     }
 }
 
-pub(super) fn is_plain_name(name: &str) -> bool {
+pub fn is_plain_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
 }
 
@@ -175,6 +175,7 @@ impl Contract {
         for name in self.tables.keys() {
             self.check_input_name(&format!("tables.{name}"), name)?;
         }
+        self.explored.keys().try_for_each(|name| self.check_input_name(&format!("explored.{name}"), name))?;
         for name in self.codebook.keys() {
             self.check_input_name(&format!("codebook.{name}"), name)?;
         }

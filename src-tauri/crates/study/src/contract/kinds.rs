@@ -34,16 +34,28 @@ impl Targets {
     }
 }
 
+/// The rows that a prediction of `target` would train on, in the table as it was attached.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exploration {
+    pub target: String,
+    /// The column of independent units. Left out, the safe split for the data finds them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+}
+
 /// The inputs of `curve.fit`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FitInputs {
+    /// Python arithmetic over columns and parameters, such as `a * exp(-k * t)`. A name with spaces goes in backticks.
     pub formula: String,
     pub y: String,
     /// Each parameter and its first guess.
     pub start: IndexMap<String, f64>,
     /// A parameter's lowest and highest value; null leaves a side open.
     #[serde(default)]
+    #[schema(value_type = HashMap<String, Vec<Option<f64>>>)]
     pub bounds: IndexMap<String, [Option<f64>; 2]>,
     /// The column of each point's standard uncertainty.
     pub sigma: Option<String>,
@@ -52,7 +64,7 @@ pub struct FitInputs {
 }
 
 /// The inputs of `groups.compare`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CompareInputs {
     pub y: String,
@@ -65,6 +77,7 @@ pub struct CompareInputs {
     pub control: Option<Label>,
     /// Each is the first group minus the second. With neither this nor `control`, all pairs are compared.
     #[serde(default)]
+    #[schema(value_type = Vec<Vec<Label>>)]
     pub contrasts: Vec<[Label; 2]>,
     #[serde(default)]
     pub correction: Correction,
@@ -82,7 +95,7 @@ pub enum Label {
     Boolean(bool),
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Correction {
     #[default]

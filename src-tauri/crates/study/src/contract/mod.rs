@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 
 pub use analyses::{Analysed, Analysis};
 pub use capabilities::*;
-pub use check::suggestion;
+pub use check::{is_plain_name, suggestion};
 pub use codebook::*;
 pub use kinds::*;
 pub use metrics::Scale;
@@ -46,6 +46,9 @@ pub struct Contract {
     /// Changes to an input's table before any analysis: reshaping, detection limits and exclusions.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub prepare: IndexMap<String, TableChanges>,
+    /// For each input whose training units were explored: how they were chosen. No test is made on them.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub explored: IndexMap<String, Exploration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holdout: Option<Holdout>,
     pub capabilities: Vec<String>,
@@ -220,6 +223,7 @@ impl Contract {
             tables: IndexMap::new(),
             codebook: IndexMap::new(),
             prepare: IndexMap::new(),
+            explored: IndexMap::new(),
             holdout: None,
             tolerance: None,
             capabilities: vec![capability.to_owned()],

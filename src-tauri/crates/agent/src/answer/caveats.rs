@@ -1,0 +1,48 @@
+//! What the runtime adds to an answer, whatever the model has chosen to say.
+
+use engine::Context;
+use indexmap::IndexSet;
+use study::{Answer, Grade};
+
+use super::numbers::chance;
+
+const LISTED_TESTS: usize = 24;
+
+pub(super) fn add(context: &Context, answer: &mut Answer) {
+    let conversation = &context.history.conversation;
+    let of_request: Vec<_> = conversation.entries[conversation.request_start..].iter().map(|entry| &entry.id).collect();
+    let is_used =
+        |id: &String| of_request.contains(&id) || answer.findings.iter().any(|finding| finding.entries.contains(id));
+    let studies: Vec<_> = conversation.studies().filter(|(entry, _)| is_used(&entry.id)).collect();
+    let tried: usize = conversation.studies().map(|(_, study)| study.analyses).sum();
+    let mut caveats = IndexSet::new();
+    for (entry, study) in &studies {
+        let about = |text: String| if studies.len() > 1 { format!("{}: {text}", study.name) } else { text };
+        caveats.extend(study.doubts.iter().cloned().map(about));
+        let own = || answer.findings.iter().filter(|finding| finding.entries.contains(&entry.id));
+        for finding in own().filter(|finding| finding.grade == Grade::Exploratory) {
+            caveats.insert(about(format!("Exploratory, among {tried} analyses that were tried. {}", finding.reason)));
+        }
+        // No test of a family can be left out.
+        let family: Vec<_> = study.tests.iter().filter(|test| test.is_primary).collect();
+        let is_corrected =
+            own().any(|finding| finding.adjusted_p.is_some()) && family.iter().any(|test| test.adjusted_p > test.p);
+        if is_corrected || (own().next().is_none() && !family.is_empty()) {
+            let show = |test: &&study::Test| {
+                let name = test.path[usize::from(study.analyses == 1 && test.path.len() > 1)..].join(" ");
+                format!("{name}, p = {} (adjusted {})", chance(test.p), chance(test.adjusted_p))
+            };
+            let listed: Vec<_> = family.iter().take(LISTED_TESTS).map(show).collect();
+            let more = if family.len() > LISTED_TESTS { "; the study's report has the others" } else { "" };
+            let reason = if study.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
+            caveats.insert(about(format!(
+                "Its tests, each also adjusted for their number{reason}: {}{more}.",
+                listed.join("; ")
+            )));
+        }
+    }
+    let unchecked = answer.findings.iter().filter(|finding| finding.grade == Grade::Unchecked);
+    caveats.extend(unchecked.map(|finding| format!("{} is unchecked. {}", finding.shown, finding.reason)));
+    answer.studies = studies.iter().map(|(_, study)| study.run_id.clone()).collect();
+    answer.caveats.extend(caveats);
+}

@@ -1,0 +1,148 @@
+//! What the model is told before any conversation. It never changes, so that providers can cache it.
+
+use std::sync::LazyLock;
+
+use gate::{Briefing, Tool};
+use serde_json::{Value, json};
+use study::{CompareInputs, Contract, FitInputs, Kind, Result, Solver};
+
+use crate::outcome::plain;
+use crate::signatures::Signatures;
+use crate::templates::render;
+
+/// With a smaller window than this, a model gets a short briefing and the simplest studies.
+const ROOMY_WINDOW: u64 = 16_000;
+/// The runtime fills in the other fields, or the pages on solvers and plugins tell of them.
+const FIELDS: [&str; 9] = [
+    "objective",
+    "codebook",
+    "prepare",
+    "holdout",
+    "acceptance",
+    "acceptance_criteria",
+    "deliverables",
+    "budget",
+    "job",
+];
+
+static FULL: LazyLock<Result<Briefing>> = LazyLock::new(|| {
+    let mut signatures = Signatures::default();
+    let facts = json!({
+        "packages": jobs::BASE_PACKAGES,
+        "contract": signatures.of::<Contract>(|field| FIELDS.contains(&field)),
+        "fit": signatures.of::<FitInputs>(|_| true),
+        "compare": signatures.of::<CompareInputs>(|_| true),
+        "metrics": metrics(),
+    });
+    Ok(Briefing { system: vec![plain(render("system.txt", &facts)?)], tools: tools(json!({"type": "object"})) })
+});
+
+fn metrics() -> Value {
+    let evaluators = study::CAPABILITIES.iter().filter(|capability| capability.is_evaluator());
+    evaluators.map(|it| (it.id.trim_start_matches("evaluate."), it.metrics.join(", "))).collect()
+}
+
+pub(crate) fn briefing(window: Option<u64>) -> Result<Briefing> {
+    if window.is_none_or(|window| window >= ROOMY_WINDOW) {
+        return FULL.clone();
+    }
+    let metrics = [Kind::Regression, Kind::Classification].map(|kind| kind.evaluator().metrics).concat();
+    let criterion = json!({"metric": {"enum": metrics}, "op": {"enum": [">=", "<="]}, "value": {"type": "number"}});
+    let fields = json!({"holdout": object(json!({"target": text("")}), 1), "acceptance": object(criterion, 3)});
+    let tools = tools(object(fields, 2)).into_iter().map(|mut tool| {
+        let required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
+        let fields = tool.parameters["properties"].as_object_mut().into_iter();
+        fields.for_each(|fields| fields.retain(|name, _| name == "design" || required.contains(&json!(name))));
+        tool
+    });
+    Ok(Briefing { system: vec![plain(render("system_short.txt", &Value::Null)?)], tools: tools.collect() })
+}
+
+pub(crate) fn page_on_solvers() -> Result<String> {
+    render(
+        "solvers.txt",
+        &json!({"solver": Signatures::default().of::<Solver>(|field| field != "publish"), "metrics": metrics()}),
+    )
+}
+
+/// The first `required` of its fields are so.
+fn object(fields: Value, required: usize) -> Value {
+    let names: Vec<_> = fields.as_object().into_iter().flat_map(|fields| fields.keys()).take(required).collect();
+    json!({"type": "object", "properties": fields, "required": names})
+}
+
+fn text(about: &str) -> Value {
+    if about.is_empty() { json!({"type": "string"}) } else { json!({"type": "string", "description": about}) }
+}
+
+fn texts(about: &str) -> Value {
+    json!({"type": "array", "items": text(""), "description": about})
+}
+
+fn tools(contract: Value) -> Vec<Tool> {
+    let tool = |name: &str, description: &str, required, fields| Tool {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        parameters: object(fields, required),
+    };
+    let (number, flag) = (json!({"type": "integer"}), |about: &str| json!({"type": "boolean", "description": about}));
+    let ground = object(json!({"field": text("Such as prepare.data.exclude"), "quote": text("")}), 2);
+    let part = object(json!({"asked": text(""), "answered": {"type": "boolean"}}), 2);
+    vec![
+        tool(
+            "open_table",
+            "Puts a view of a table at inputs/TABLE.csv, and describes its columns.",
+            2,
+            json!({
+                "table": text(""),
+                "view": {"type": "string", "enum": ["blind", "explore", "all"]},
+                "design": texts("For blind: the columns that stay together. Never an outcome."),
+                "target": text("For explore: the column that is most likely to be predicted or tested."),
+                "unit": text("For explore: the column of subjects, if rows share them."),
+            }),
+        ),
+        tool(
+            "run_code",
+            "Runs Python in the kernel, and gives its output and figures.",
+            1,
+            json!({
+                "code": text(""),
+                "packages": texts("Further packages from PyPI, which the scientist has to approve."),
+                "timeout_seconds": number,
+                "restart": flag("Begin with an empty kernel."),
+            }),
+        ),
+        tool(
+            "read",
+            "Gives the text of a document, or a page or an image as a picture.",
+            1,
+            json!({
+                "file": text("An attachment, a path within an attached folder, or a file that a cell left."),
+                "page": number,
+                "picture": flag("Show that page of a PDF as a picture."),
+            }),
+        ),
+        tool(
+            "start_study",
+            "Checks a contract, has it approved, runs it, and gives its record.",
+            2,
+            json!({
+                "name": text("Short, of letters, digits and underscores. References begin with it."),
+                "contract": contract,
+                "tests": texts("The paths in its record of the tests that answer the question."),
+                "grounds": {"type": "array", "items": ground, "description": "The scientist's exact words for each restriction, threshold and limit."},
+                "all_rows": flag("Use the explored rows too, which makes the result exploratory."),
+            }),
+        ),
+        tool("ask_user", "Asks the scientist one question.", 1, json!({"question": text("")})),
+        tool(
+            "answer",
+            "Gives the answer, and ends the turn.",
+            1,
+            json!({
+                "text": text("Markdown, with a reference in place of each number."),
+                "parts": {"type": "array", "items": part, "description": "Each part of the request."},
+            }),
+        ),
+    ]
+}

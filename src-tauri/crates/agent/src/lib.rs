@@ -1,0 +1,23 @@
+//! The conversation: what the model is told, the tools that it has, and the grades of the numbers in its answer.
+
+// An effect's future nests deeply, from a tool down to the download of an environment.
+#![recursion_limit = "256"]
+
+mod answer;
+mod briefing;
+mod chat;
+mod files;
+mod kernel;
+mod names;
+mod outcome;
+mod report;
+mod signatures;
+mod studies;
+mod templates;
+mod tools;
+
+pub use chat::chat;
+pub use names::with_unique_names;
+pub use report::write_report;
+pub use studies::{Runs, grounds_of};
+pub use tools::{read_turn, stage_again, use_tool};

@@ -1,0 +1,150 @@
+//! `start_study`: from the model's contract to a draft, to a run, and to its record.
+
+mod contract;
+mod family;
+mod grounds;
+mod record;
+
+use engine::{Context, classes};
+use futures_util::future::BoxFuture;
+use gate::{Class, MessagePart};
+use methods::Materials;
+use serde::Deserialize;
+use serde_json::Value;
+use study::{
+    Budget, Code, Contract, Draft, Fact, Failure, History, Result, Status, ToolUse, invalid_field, is_plain_name,
+};
+use tokio::task::block_in_place;
+
+pub use self::grounds::grounds_of;
+pub(crate) use self::record::conclude;
+use crate::names;
+use crate::outcome::{Done, Step, arguments, plain};
+
+/// The runs of a data directory, as far as a conversation has a say in them.
+pub trait Runs: Sync {
+    /// Starts the run of a conversation's draft, unless it has been started. Returns its id.
+    fn start<'a>(&'a self, conversation: &'a History) -> BoxFuture<'a, Result<String>>;
+
+    /// Its status once it no longer moves. With `recover`, one that a crash cut off goes on first.
+    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, recover: bool) -> BoxFuture<'a, Result<Status>>;
+
+    fn history(&self, run: &str) -> Result<History>;
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    name: String,
+    contract: Value,
+    tests: Option<Vec<String>>,
+    grounds: Option<Vec<Quoted>>,
+    all_rows: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Quoted {
+    field: String,
+    quote: String,
+}
+
+/// `None` once its run has ended.
+pub(crate) async fn advance(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Result<Option<Step>> {
+    let (history, conversation) = (&context.history, &context.history.conversation);
+    let asked: Arguments = arguments(&used.request.arguments)?;
+    if let Some(run) = &used.run_id {
+        let waiting = runs.rest(&history.id, run, context.is_inherited());
+        let stopped = || Failure::new(Code::JobStopped, "The conversation was stopped.", "Its run goes on.");
+        let status = context.abandon().run_until_cancelled(waiting).await.ok_or_else(stopped)??;
+        return Ok((!status.is_terminal())
+            .then(|| Step::Again(vec![Fact::StatusChanged { status: Status::Paused, failure: None }])));
+    }
+    if used.response.is_some() {
+        return Ok(Some(
+            Done::note("The contract was not approved. The scientist's reply is the next message.").into(),
+        ));
+    }
+    let (mut contract, mut assumptions) = match conversation.draft.as_ref().filter(|_| conversation.awaits_approval) {
+        Some(draft) if within_its_means(history, &draft.contract)? == draft.contract.budget => {
+            let run_id = runs.start(history).await?;
+            return Ok(Some(Step::Again(vec![Fact::PlanApproved { run_id, by_itself: true }])));
+        }
+        Some(draft) => (draft.contract.clone(), Vec::new()),
+        None => {
+            check_name(context, &asked.name)?;
+            let completed =
+                block_in_place(|| contract::complete(context, asked.contract.clone(), asked.all_rows == Some(true)));
+            match completed {
+                Ok(completed) => completed,
+                // It can quote nothing but the model's own words, and names.
+                Err(failure) => return Ok(Some(Done::refusal(&failure, &[Class::NamesAndCounts]).into())),
+            }
+        }
+    };
+    if conversation.autonomy.approves_itself {
+        let budget = within_its_means(history, &contract)?;
+        let was_asked_for = contract.budget != Budget::default() && contract.budget != budget;
+        assumptions
+            .extend(was_asked_for.then(|| "The budget is lowered to what this conversation may spend.".to_owned()));
+        contract.budget = budget;
+    }
+    let mut draft = match methods::review_in_full(context, contract).await? {
+        Ok(draft) => draft,
+        Err((failure, shown)) => {
+            let output = classes::in_output(&conversation.attachments);
+            let mut done = Done::refusal(&failure, &output);
+            done.parts.extend(
+                (!shown.is_empty()).then(|| MessagePart::text(&output, shown).or(plain("The case is withheld."))),
+            );
+            return Ok(Some(done.into()));
+        }
+    };
+    draft.assumptions.extend(assumptions);
+    block_in_place(|| describe(context, &asked, &mut draft))?;
+    Ok(Some(Step::Again(vec![Fact::PlanDrafted(Box::new(draft))])))
+}
+
+fn check_name(context: &Context, name: &str) -> Result<()> {
+    let is_a_folder = |named: &names::Named| !named.is_table() && named.name.eq_ignore_ascii_case(name);
+    if !is_plain_name(name) || names::of(&context.history.conversation.attachments).iter().any(is_a_folder) {
+        let hint = "Use letters, digits and underscores, and no attachment's name.";
+        return Err(Failure::invalid_request("This cannot be the name of a study.", hint));
+    }
+    Ok(())
+}
+
+/// The budget that a conversation can grant a contract by itself. It can approve no package.
+fn within_its_means(history: &History, contract: &Contract) -> Result<Budget> {
+    if let Some(package) = contract.packages.iter().find(|package| !history.approved_packages.contains(package)) {
+        return Err(invalid_field("packages", format!("nobody has approved {package}"), "Do without it."));
+    }
+    let (asked, left) = (contract.budget, history.limit.minus(history.spent));
+    let whole = history.plan().map_or(asked, |plan| plan.budget);
+    // A tenth is kept for the answer.
+    let most = |left: f64| 0.9 * left;
+    Ok(Budget {
+        wall_seconds: asked.wall_seconds.min(whole.wall_seconds),
+        jobs: asked.jobs.min(whole.jobs),
+        model_calls: asked.model_calls.min(most(left.model_calls as f64) as u64),
+        tokens: asked.tokens.min(most(left.tokens as f64) as u64),
+        cost_usd: asked.cost_usd.min((most(left.cost_usd) * 100.0).floor() / 100.0),
+    })
+}
+
+/// Adds to the card what the scientist needs to judge the model's part in it.
+fn describe(context: &Context, asked: &Arguments, draft: &mut Draft) -> Result<()> {
+    let conversation = &context.history.conversation;
+    let quotes = asked.grounds.iter().flatten().map(|it| (it.field.as_str(), it.quote.as_str()));
+    draft.grounds = grounds_of(conversation, &draft.contract, &Vec::from_iter(quotes));
+    let own = draft.grounds.iter().filter(|ground| ground.quote.is_none());
+    draft
+        .assumptions
+        .extend(own.map(|ground| format!("{} No words of the request are quoted for this.", ground.in_words)));
+    if let Some(tests) = asked.tests.as_ref().filter(|tests| !tests.is_empty()) {
+        draft.plain_words.push(format!("It is declared for these tests: {}.", study::excerpt(&tests.join(", "), 600)));
+    }
+    let sightings = |key: &str| context.sightings(key);
+    let known =
+        methods::foreknowledge(&Materials::of(context), &conversation.attachments, &draft.contract, "", &sightings)?;
+    draft.plain_words.extend(known.seen.map(|how| format!("Its findings will be exploratory. {how}")));
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! `read`: a document by page, or a picture.
+
+use engine::Context;
+use gate::{Class, MessagePart, Picture};
+use jobs::{DocumentContent, DocumentKind, DocumentPage, DocumentRequest, DocumentView, Input};
+use methods::{Materials, views};
+use serde::Deserialize;
+use study::{Fact, Result, Shown, ToolUse};
+use tokio::task::block_in_place;
+
+use crate::briefing::page_on_solvers;
+use crate::outcome::{Done, Step, arguments, plain};
+use crate::{files, names};
+
+const MOST_PAGES: usize = 30;
+const MOST_CHARACTERS: usize = 40_000;
+
+#[derive(Deserialize)]
+struct Arguments {
+    file: String,
+    page: Option<usize>,
+    picture: Option<bool>,
+}
+
+pub(super) async fn read(context: &Context, used: &ToolUse) -> Result<Step> {
+    let Arguments { file, page, picture } = arguments(&used.request.arguments)?;
+    if file == "manual/solvers" {
+        let shown = Shown::Reading { file, text: "The manual's page on solvers".to_owned() };
+        return Ok(Done::new(vec![plain(page_on_solvers()?)], shown).into());
+    }
+    let scratch = context.blobs().scratch()?;
+    let (path, is_attached) = block_in_place(|| files::locate(context, &file, scratch.path()))?;
+    let (input, page) = (Input { name: file.clone(), path }, page.unwrap_or(1).max(1));
+    let request = |view| DocumentRequest { file: input.clone(), page, view };
+    let as_picture = picture == Some(true);
+    let document = context
+        .read_document(request(DocumentView::Text { most_pages: if as_picture { 1 } else { MOST_PAGES } }))
+        .await?;
+
+    let all = names::of(&context.history.conversation.attachments);
+    let table = names::find(&all, &file).ok().filter(|named| named.is_table());
+    let (count, mut pages) = (document.page_count, Vec::new());
+    let picture = match document.content {
+        DocumentContent::Picture(picture) => Some(picture),
+        DocumentContent::Pages(read) => {
+            let mut length = 0;
+            let fits = |page: &DocumentPage| {
+                length += page.text.len();
+                length == page.text.len() || length <= MOST_CHARACTERS
+            };
+            pages = read.into_iter().take_while(fits).collect();
+            let is_a_scan = pages.first().is_some_and(|first: &DocumentPage| first.is_scan);
+            if (as_picture || is_a_scan)
+                && let DocumentContent::Picture(picture) =
+                    context.read_document(request(DocumentView::Picture)).await?.content
+            {
+                Some(picture)
+            } else {
+                None
+            }
+        }
+    };
+    let text: String = pages.iter().map(in_words).collect();
+    let (materials, tables) = (Materials::of(context), files::tables(context));
+    let mut held = views::Held::default();
+    if is_attached {
+        held = block_in_place(|| views::held_in_text(&materials, &tables, &text))?;
+        held.sightings.extend(
+            table
+                .map(|it| block_in_place(|| views::seen_whole(&materials, it.attachment)))
+                .transpose()?
+                .into_iter()
+                .flatten(),
+        );
+    }
+    let may_hold_cells = document.kind == DocumentKind::Image || attachments::may_be_a_table(&file) || table.is_some();
+    let classes = match is_attached {
+        false => vec![Class::JobOutput, Class::CellValues, Class::Documents],
+        true if may_hold_cells || !held.tables.is_empty() => vec![Class::Documents, Class::CellValues],
+        true => vec![Class::Documents],
+    };
+    let last = pages.last().map_or(page, |last| last.number);
+    let range =
+        if last > page { format!("Pages {page} to {last} of {count}") } else { format!("Page {page} of {count}") };
+    let mut parts = vec![plain(format!("{range}."))];
+    parts.extend((!text.is_empty() && !as_picture).then(|| MessagePart::text(&classes, text)));
+    if let Some(picture) = picture {
+        let stored =
+            block_in_place(|| context.keep_bytes(&format!("page-{page}.png"), "page", &picture.png, Vec::new()))?;
+        parts.push(MessagePart::picture(&classes, Picture { blob: stored.blob(), media_type: "image/png".to_owned() }));
+    }
+    parts.extend(held.tables.iter().map(|name| plain(format!("It holds data of {name}, which you have now seen."))));
+    let facts = Vec::from_iter((!held.sightings.is_empty()).then_some(Fact::Seen { sightings: held.sightings }));
+    Ok(Done { facts, ..Done::new(parts, Shown::Reading { file, text: range }) }.into())
+}
+
+fn in_words(page: &DocumentPage) -> String {
+    let remarks = [
+        (page.is_scan, ", a scan that can only be read as a picture"),
+        (page.has_images && !page.is_scan, ", with images that only its picture shows"),
+        (page.is_cut, ", cut short"),
+    ];
+    let remarks: String = remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark)).collect();
+    format!("[Page {}{remarks}]\n{}\n", page.number, page.text)
+}

@@ -1,0 +1,297 @@
+//! The views of a table that a model can open, and the sightings that record them.
+//!
+//! A sighting is `KEY/HOW`, where the key comes from the content of a table or a column. Sightings count for every
+//! conversation of the data directory.
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::Path;
+
+use study::{
+    Attachment, Blob, ColumnType, Exploration, Failure, Result, StorageContext, ViewKind, column_key, excerpt,
+};
+use verdict::{Column, Table};
+
+use crate::review::Materials;
+use crate::tables::{Explored, all_rows, clean_table, names_of, write_csv};
+
+/// All of it was seen.
+pub(crate) const WHOLE: &str = "whole";
+/// The column was seen beside others.
+pub(crate) const BESIDE: &str = "beside";
+/// Each of the table's columns was seen alone.
+pub(crate) const ALONE: &str = "alone";
+/// The rows with the key that follows were seen.
+pub(crate) const EXPLORED: &str = "explored";
+/// A wide table is known by this many of its columns.
+const MOST_KEYED: usize = 300;
+const MOST_DESCRIBED: usize = 80;
+const LISTED_LABELS: usize = 12;
+const HEAD_ROWS: usize = 5;
+const LARGEST_SEARCHED: u64 = 256 << 20;
+
+pub struct ViewRequest {
+    pub view: ViewKind,
+    pub design: Vec<String>,
+    pub target: Option<String>,
+    pub unit: Option<String>,
+    /// The table's earlier exploration, which settles any later one.
+    pub earlier: Option<Exploration>,
+}
+
+pub struct Opened {
+    /// As CSV.
+    pub content: Blob,
+    pub rows: usize,
+    pub design: Vec<String>,
+    pub exploration: Option<Exploration>,
+    /// How it was made, and what that leaves to test on. It holds names and counts.
+    pub account: Vec<String>,
+    /// Each column's values, and the first rows.
+    pub description: String,
+    /// The values of the columns that have few.
+    pub labels: Vec<String>,
+    pub sightings: Vec<String>,
+}
+
+/// The attached tables that have columns in some other file, and the sightings that reading that file comes to.
+#[derive(Default)]
+pub struct Held {
+    pub tables: Vec<String>,
+    pub sightings: Vec<String>,
+}
+
+/// A table as it was attached, with its keys.
+pub(crate) struct Known {
+    pub table: Table,
+    key: u64,
+}
+
+pub(crate) fn named(key: u64) -> String {
+    format!("seen:{key:016x}")
+}
+
+impl Known {
+    pub fn new(table: Table) -> Self {
+        Self { key: verdict::key_of_rows(&table, 0..table.rows()), table }
+    }
+
+    fn read(materials: &Materials, attachment: &Attachment) -> Result<Self> {
+        let (scratch, original) = (materials.blobs.scratch()?, materials.staging.content(attachment));
+        let options = attachment.options_as_profiled();
+        clean_table(&original, &attachment.name, &options, &scratch.path().join("clean.csv")).map(Self::new)
+    }
+
+    pub fn key(&self) -> String {
+        named(self.key)
+    }
+
+    pub fn keys_of(&self, column: &Column) -> Vec<String> {
+        let rows = self.table.rows();
+        let within = verdict::key_within(self.key, column, rows);
+        verdict::keys_of_column(column, rows).into_iter().chain([within]).map(named).collect()
+    }
+
+    /// Its own key, and those by which it is known when columns or rows come and go. Numbers of subjects are no mark.
+    pub fn marks(&self) -> Vec<String> {
+        let rows = all_rows(&self.table);
+        let measured = self.table.columns().iter().take(MOST_KEYED).filter(|it| !it.is_serial(&it.filled(&rows)));
+        measured.flat_map(|column| verdict::keys_of_column(column, rows.len())).chain([self.key]).map(named).collect()
+    }
+
+    fn column(&self, name: &str) -> Result<&Column> {
+        let alike = self.table.columns().iter().find(|column| column_key(&column.name) == column_key(name));
+        self.table.column(name).or_else(|failure| alike.ok_or(failure))
+    }
+
+    /// With no target named: the last column that has no gap, and a quantity if there is one.
+    fn likely_target(&self) -> Result<&Column> {
+        let rows = all_rows(&self.table);
+        let merit =
+            |it: &&Column| (it.filled(&rows).len() == rows.len(), it.kind == ColumnType::Number, !it.is_serial(&rows));
+        self.table.columns().iter().max_by_key(merit).ok_or_else(|| Failure::internal("A table has no column."))
+    }
+
+    fn numbers(&self, rows: &[usize]) -> HashSet<u64> {
+        let cells = self.table.columns().iter().flat_map(|column| rows.iter().map(|&row| column.number(row)));
+        cells.filter(|number| number.is_finite()).map(f64::to_bits).collect()
+    }
+}
+
+pub(crate) fn seen(keys: Vec<String>, how: &str) -> impl Iterator<Item = String> {
+    keys.into_iter().map(move |key| format!("{key}/{how}"))
+}
+
+/// `others` are the conversation's other attachments, whose data this one may hold too.
+pub fn open(
+    materials: &Materials,
+    attachment: &Attachment,
+    others: &[&Attachment],
+    asked: ViewRequest,
+) -> Result<Opened> {
+    let known = Known::read(materials, attachment)?;
+    let (table, name_of) = (&known.table, |name: &String| known.column(name).map(|column| column.name.clone()));
+    let (mut design, mut exploration, mut account) = (Vec::new(), None, Vec::new());
+    let (mut sightings, mut whole_rows, changed): (Vec<String>, _, _);
+    match asked.view {
+        ViewKind::All => {
+            (sightings, whole_rows, changed) = (seen(known.marks(), WHOLE).collect(), all_rows(table), None);
+        }
+        ViewKind::Blind => {
+            design = asked.design.iter().map(name_of).collect::<Result<_>>()?;
+            (sightings, whole_rows) = (seen(known.marks(), ALONE).collect(), Vec::new());
+            for name in design.iter().filter(|_| design.len() > 1) {
+                sightings.extend(seen(known.keys_of(table.column(name)?), BESIDE));
+            }
+            changed = Some(verdict::blinded(table, &design, rand::random())?);
+            account.extend(layout(table, &design)?);
+        }
+        ViewKind::Explore => {
+            let target =
+                asked.target.as_ref().map_or_else(|| known.likely_target().map(|it| it.name.clone()), name_of)?;
+            let chosen =
+                asked.earlier.unwrap_or(Exploration { target, unit: asked.unit.as_ref().map(name_of).transpose()? });
+            let explored = Explored::of(table, &chosen)?;
+            sightings = seen(known.marks(), &format!("{EXPLORED}/{}", explored.key)).collect();
+            account.extend([explored.reason.clone(), explored.power()?]);
+            (exploration, changed, whole_rows) = (Some(chosen), Some(table.select(&explored.rows)?), explored.rows);
+        }
+    }
+    whole_rows.truncate(1_000_000);
+    if !whole_rows.is_empty() && others.iter().any(|other| other.profile.table.is_some()) {
+        sightings.extend(held_among(materials, others, &known.numbers(&whole_rows))?.sightings);
+    }
+    let shown = changed.as_ref().unwrap_or(table);
+    let content = materials.blobs.put_written(|file| write_csv(shown, &names_of(shown), &all_rows(shown), file))?;
+    Ok(Opened {
+        content,
+        rows: shown.rows(),
+        design,
+        exploration,
+        account,
+        description: describe(shown)?,
+        labels: labels(shown),
+        sightings,
+    })
+}
+
+pub fn seen_whole(materials: &Materials, attachment: &Attachment) -> Result<Vec<String>> {
+    Ok(seen(Known::read(materials, attachment)?.marks(), WHOLE).collect())
+}
+
+fn held_among(materials: &Materials, tables: &[&Attachment], numbers: &HashSet<u64>) -> Result<Held> {
+    let (mut names, mut sightings) = (Vec::new(), Vec::new());
+    for attachment in tables.iter().filter(|it| it.profile.table.is_some() && !numbers.is_empty()) {
+        let known = Known::read(materials, attachment)?;
+        let rows = all_rows(&known.table);
+        let mut held = verdict::columns_among(&known.table, numbers);
+        held.retain(|column| !column.is_serial(&column.filled(&rows)));
+        sightings.extend(held.iter().take(MOST_KEYED).flat_map(|column| seen(known.keys_of(column), BESIDE)));
+        sightings.extend((held.len() > 1).then(|| format!("{}/{WHOLE}", known.key())));
+        names.extend((!held.is_empty()).then(|| attachment.name.clone()));
+    }
+    Ok(Held { tables: names, sightings })
+}
+
+/// As bits.
+pub fn numbers_in(text: &str) -> impl Iterator<Item = u64> {
+    let pieces = text.split(|it: char| !(it.is_ascii_digit() || ".,-+eE".contains(it)));
+    // A comma may part two numbers, or be the decimal mark of one.
+    let readings = pieces.flat_map(|piece| piece.split(',').map(str::to_owned).chain([piece.replace(',', ".")]));
+    readings.filter_map(|piece| piece.trim_end_matches('.').parse::<f64>().ok()).map(f64::to_bits)
+}
+
+pub fn held_in_text(materials: &Materials, tables: &[&Attachment], text: &str) -> Result<Held> {
+    held_among(materials, tables, &numbers_in(text).collect())
+}
+
+pub fn held_in_files(materials: &Materials, tables: &[&Attachment], root: &Path) -> Result<Held> {
+    let mut wanted = HashSet::new();
+    for attachment in tables.iter().filter(|it| it.profile.table.is_some()) {
+        let known = Known::read(materials, attachment)?;
+        wanted.extend(known.numbers(&all_rows(&known.table)));
+    }
+    held_among(materials, tables, &numbers_in_files(root, &wanted)?)
+}
+
+/// The numbers of a file or a folder in any format, archives included. Of a binary file, only those that are `wanted`.
+pub fn numbers_in_files(root: &Path, wanted: &HashSet<u64>) -> Result<HashSet<u64>> {
+    let (mut numbers, mut room) = (HashSet::new(), LARGEST_SEARCHED);
+    for entry in
+        walkdir::WalkDir::new(root).into_iter().flatten().filter(|it| it.file_type().is_file() && !wanted.is_empty())
+    {
+        let mut content = Vec::new();
+        let read = std::fs::File::open(entry.path()).and_then(|file| file.take(room).read_to_end(&mut content));
+        room -= read.storage("look through an attachment")? as u64;
+        search(&content, 2, wanted, &mut numbers);
+    }
+    Ok(numbers)
+}
+
+fn search(content: &[u8], depth: u32, wanted: &HashSet<u64>, numbers: &mut HashSet<u64>) {
+    let mut within = |reader: &mut dyn Read| {
+        let mut inner = Vec::new();
+        drop(reader.take(LARGEST_SEARCHED / 4).read_to_end(&mut inner));
+        search(&inner, depth - 1, wanted, numbers);
+    };
+    if let Some(mut archive) = zip::ZipArchive::new(std::io::Cursor::new(content)).ok().filter(|_| depth > 0) {
+        (0..archive.len().min(200)).for_each(|index| drop(archive.by_index(index).map(|mut it| within(&mut it))));
+    } else if content.starts_with(&[0x1f, 0x8b]) && depth > 0 {
+        within(&mut flate2::read::MultiGzDecoder::new(content));
+    } else if let Ok(text) = std::str::from_utf8(content) {
+        numbers.extend(numbers_in(text));
+    } else {
+        numbers.extend(numbers_in(&String::from_utf8_lossy(content)).filter(|bits| wanted.contains(bits)));
+        let binary =
+            content.array_windows::<8>().flat_map(|bytes| [u64::from_le_bytes(*bytes), u64::from_be_bytes(*bytes)]);
+        numbers.extend(binary.filter(|bits| *bits != 0 && wanted.contains(bits)));
+    }
+}
+
+fn layout(table: &Table, design: &[String]) -> Result<Option<String>> {
+    let columns = design.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+    let sizes = verdict::Levels::across(columns, &all_rows(table)).sizes();
+    let Some((fewest, most)) = sizes.iter().min().zip(sizes.iter().max()).filter(|_| !design.is_empty()) else {
+        return Ok(None);
+    };
+    let each = if fewest == most { most.to_string() } else { format!("{fewest} to {most}") };
+    Ok(Some(format!("The design columns have {} combinations, with {each} rows each.", sizes.len())))
+}
+
+fn labels(table: &Table) -> Vec<String> {
+    let (rows, mut labels) = (all_rows(table), indexmap::IndexSet::new());
+    for column in table.columns().iter().take(MOST_DESCRIBED) {
+        let firsts = column.levels(&rows).firsts();
+        let is_few = firsts.len() <= 2 * LISTED_LABELS && 2 * firsts.len() <= rows.len();
+        labels.extend(firsts.into_iter().filter(|_| is_few).map(|row| excerpt(column.cell(row), 40)));
+    }
+    labels.into_iter().collect()
+}
+
+fn describe(table: &Table) -> Result<String> {
+    let (rows, shown) = (all_rows(table), &table.columns()[..table.columns().len().min(MOST_DESCRIBED)]);
+    let line = |column: &Column| {
+        let filled = column.filled(&rows);
+        let (sorted, mut gaps) = (column.sorted(&filled), String::new());
+        let levels = column.levels(&sorted);
+        let cell = |position: usize| excerpt(column.cell(sorted[position]), 40);
+        if filled.len() < rows.len() {
+            gaps = format!("; {} missing", rows.len() - filled.len());
+        }
+        let values = if levels.count > LISTED_LABELS && matches!(column.kind, ColumnType::Number | ColumnType::Datetime)
+        {
+            let [least, lower, median, upper, most] =
+                [0, 1, 2, 3, 4].map(|quarter| cell((sorted.len() - 1) * quarter / 4));
+            format!("min {least}, quartiles {lower}, {median}, {upper}, max {most}")
+        } else {
+            let counted = levels.firsts().into_iter().zip(levels.sizes()).take(LISTED_LABELS);
+            let listed: Vec<_> = counted.map(|(first, size)| format!("{} ({size})", cell(first))).collect();
+            listed.join(", ") + if levels.count > LISTED_LABELS { ", …" } else { "" }
+        };
+        format!("- {}: {} values{gaps}: {values}\n", excerpt(&column.name, 80), levels.count)
+    };
+    let (mut head, names) = (Vec::new(), Vec::from_iter(shown.iter().map(|column| &column.name)));
+    write_csv(table, &names, &rows[..rows.len().min(HEAD_ROWS)], &mut head)?;
+    let head: String = String::from_utf8_lossy(&head).lines().map(|line| excerpt(line, 500) + "\n").collect();
+    Ok(format!("{}The first rows:\n{head}", shown.iter().map(line).collect::<String>()))
+}
