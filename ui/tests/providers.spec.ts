@@ -46,7 +46,6 @@ test("a model that calls no tool is offered JSON actions", async ({ page, provid
   await provider.queue({ turn: { text: "I have no scales." } });
   await dialog.getByRole("button", { name: "Test connection" }).click();
   await expect(dialog.getByText("The connection works, but the model calls no tools.")).toBeVisible();
-  await page.screenshot({ path: "/tmp/money-sdk/one.png" });
   await button(page, "Use JSON actions").click();
   await expect(dialog.getByText("The connection works.")).toBeVisible();
 
@@ -54,7 +53,6 @@ test("a model that calls no tool is offered JSON actions", async ({ page, provid
   await expect(dialog.getByLabel("Tools", { exact: true })).toHaveValue("json_action");
   await dialog.getByLabel("Pictures", { exact: true }).selectOption("Never send");
   await dialog.getByLabel("Context in tokens").fill("8192");
-  await page.screenshot({ path: "/tmp/money-sdk/two.png" });
   await expectAccessible(page);
   await button(page, "Save").click();
   await expect(dialog).toBeHidden();

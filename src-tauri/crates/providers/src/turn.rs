@@ -226,7 +226,7 @@ impl Providers {
     }
 
     /// About how many tokens the route's first choice would read: the server's own count of the last turn, and an
-    /// estimate on the high side of what has come since.
+    /// estimate of what has come since.
     pub fn estimate_tokens(&self, request: &TurnRequest) -> Result<u64> {
         let provider = self.first_choice(request.route)?.provider;
         Ok(request.outgoing(&provider, &self.first_dialect(request, &provider)).likely_tokens())

@@ -235,15 +235,8 @@ impl Outgoing {
         self.size(|text| text.len() as u64, MOST_PICTURE_TOKENS, frame) + reasoning + self.schema().map_or(0, length)
     }
 
-    /// It errs on the high side, most of all for figures, which some models read digit by digit.
     pub fn likely_tokens(&self) -> u64 {
-        let twelfths = |byte: u8| match byte {
-            b'0'..=b'9' | b'\n' => 12,
-            b'a'..=b'z' | b' ' => 3,
-            b'A'..=b'Z' | 0x80.. => 5,
-            _ => 9,
-        };
-        self.size(|text| text.bytes().map(twelfths).sum::<u64>().div_ceil(12), USUAL_PICTURE_TOKENS, USUAL_FRAME_TOKENS)
+        self.size(likely_tokens, USUAL_PICTURE_TOKENS, USUAL_FRAME_TOKENS)
     }
 
     fn size(&self, of_text: impl Fn(&str) -> u64, picture: u64, frame: u64) -> u64 {
@@ -262,6 +255,18 @@ impl Outgoing {
         };
         start + self.messages[counted..].iter().map(of_message).sum::<u64>()
     }
+}
+
+/// It mostly errs on the high side. Some models read a figure digit by digit, and the mark before it on its own.
+fn likely_tokens(text: &str) -> u64 {
+    let following = text.bytes().skip(1).chain([b' ']);
+    let twelfths = text.bytes().zip(following).map(|pair| match pair {
+        (b'0'..=b'9' | b'\n', _) | (_, b'0'..=b'9') => 12,
+        (b'a'..=b'z' | b' ', _) => 3,
+        (b'A'..=b'Z' | 0x80.., _) => 5,
+        _ => 10,
+    });
+    twelfths.sum::<u64>().div_ceil(12)
 }
 
 /// One text where there is no picture, which is all that some servers read, and else a list of parts.
