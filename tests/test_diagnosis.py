@@ -6,7 +6,7 @@ import socket
 from datetime import UTC, datetime
 
 from harness import PENGUINS, ROOT
-from scripted_provider import Reply, example
+from scripted_provider import Reply
 
 KEY = "sk-planted-0123456789abcdef"
 # No proxy of this machine's is to be tried.
@@ -50,7 +50,7 @@ def test_the_doctor_tries_each_route(agent, provider):
 
     agent.use(provider)
     absent = Reply(status=404, body={"error": {"message": "The model does not exist", "code": "model_not_found"}})
-    provider.respond = lambda request: absent if request.body["model"] == "typo" else Reply(example(request.schema))
+    provider.respond = lambda request: absent if request.body["model"] == "typo" else None
     agent("provider", "route", "coding", "scripted", "--model", "typo")
     [(code, message)] = failures()
     assert code == "MODEL_NOT_FOUND" and "typo" in message
