@@ -35,7 +35,7 @@ WAITS = "import os, time\nprint('waiting', flush=True)\nwhile not os.path.exists
 
 
 def let_the_cell_end(agent):
-    [inputs] = matches(agent.data, "work/kernels/*/main/*/inputs")
+    [inputs] = matches(agent.data, "work/kernels/*/main/inputs")
     (agent.data / inputs / "go").touch()
 
 

@@ -104,11 +104,14 @@ impl Known {
         self.table.column(name).or_else(|failure| alike.ok_or(failure))
     }
 
-    /// With no target named: the last column that has no gap, and a quantity if there is one.
+    /// With no target named: the last measured quantity that has few gaps, if there is one.
     fn likely_target(&self) -> Result<&Column> {
         let rows = all_rows(&self.table);
-        let merit =
-            |it: &&Column| (it.filled(&rows).len() == rows.len(), it.kind == ColumnType::Number, !it.is_serial(&rows));
+        let merit = |column: &&Column| {
+            let filled = column.filled(&rows);
+            let is_number = column.kind == ColumnType::Number;
+            (10 * filled.len() >= 9 * rows.len(), is_number && !column.is_serial(&filled), is_number)
+        };
         self.table.columns().iter().max_by_key(merit).ok_or_else(|| Failure::internal("A table has no column."))
     }
 
