@@ -11,9 +11,8 @@ from measuring import Row, duration
 from workloads import run_peer
 
 REPEATS, ROUNDS = 200, 5
-FIRST = (
-    "import numpy as np, pandas as pd\nframe = pd.DataFrame(np.arange(5000.0).reshape(-1, 5), columns=list('abcde'))"
-)
+FIRST = """import matplotlib.pyplot as plt, numpy as np, pandas as pd
+frame = pd.DataFrame(np.arange(5000.0).reshape(-1, 5), columns=list("abcde"))"""
 CELLS = {
     "A cell that does nothing": "pass",
     "A cell that computes and prints": "mean = frame['a'].mean()\nprint(mean)\nmean * 2",
@@ -46,4 +45,4 @@ def cells(_options):
 
     for index, work in enumerate(CELLS):
         yield row(work, lambda result, index=index: result["cells"][index], 1)
-    yield row("A kernel's start, and a cell with pandas", lambda result: [result["start"]])
+    yield row("A kernel's start, and the first imports", lambda result: [result["start"]])

@@ -20,7 +20,7 @@ class Files:
         # Without mounts, `inputs` is a link, which a cell may have resolved.
         self.roots = {os.path.realpath("inputs"): "inputs", os.getcwd(): "", tempfile.gettempdir(): "../tmp"}
         self.begin()
-        sys.addaudithook(lambda event, arguments: event in EVENTS and self.hear(event, arguments))
+        sys.addaudithook(self.hear)
 
     def begin(self) -> None:
         self.read, self.written, self.named = set[str](), set[str](), set[str]()
@@ -56,6 +56,8 @@ class Files:
                 names.add(name)
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in EVENTS:
+            return
         if event == "open":
             path, _, flags = arguments
             if flags & WRITING_FLAGS:
@@ -64,7 +66,7 @@ class Files:
                 self.add(path, self.read)
         elif event in LISTING:
             # Each import lists the working folder.
-            if not sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
+            if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
                 self.add(arguments[0] or ".", self.read)
         elif event in CHANGING:
             for path in arguments[: CHANGING[event]]:

@@ -31,16 +31,19 @@ class Interrupts:
         self.wanted: str | None = None
         self.is_allowed = False
 
+    def install(self) -> None:
+        signal.signal(signal.SIGINT, self.heed)
+        if sys.platform != "win32":
+            signal.signal(signal.SIGALRM, self.heed)
+
     def ask(self, cell: str) -> None:
         self.wanted = cell
-        # Only a real signal ends a wait. Landlock allows none before Linux 6.12.
-        try:
-            if sys.platform == "win32":
-                signal.raise_signal(signal.SIGINT)
-            else:
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-        except OSError:
+        if sys.platform == "win32":
+            signal.raise_signal(signal.SIGINT)
+        else:
             _thread.interrupt_main()
+            # Only a real signal ends a wait. Before Linux 6.12, Landlock lets a process send none, but a timer can.
+            signal.setitimer(signal.ITIMER_REAL, 1e-6)
 
     def heed(self, *_signal: object) -> None:
         if self.is_allowed and self.wanted == self.running:
@@ -79,7 +82,6 @@ def serve() -> None:
 
     waiting: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     interrupts = Interrupts()
-    signal.signal(signal.SIGINT, interrupts.heed)
     threading.Thread(target=listen, args=(requests, waiting, interrupts), daemon=True).start()
     os.write(stdout, begin)
     for module in IMPORTED_WHILE_WAITING:
@@ -89,13 +91,14 @@ def serve() -> None:
     cells = Cells(interrupts.allowed)
     while True:
         cell = waiting.get()
+        # An earlier cell may have replaced the handlers.
+        interrupts.install()
         interrupts.running = cell["id"]
         os.write(stdout, begin)
         report = cells.run(cell["id"], cell["code"])
         if os.getpid() != process:
             # The cell forked, and this is its child.
             os._exit(0)
-        signal.signal(signal.SIGINT, interrupts.heed)
         report_file.write_bytes(json.dumps(report, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
         os.write(stderr, end)
         os.write(stdout, end)

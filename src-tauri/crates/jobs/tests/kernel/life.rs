@@ -34,9 +34,7 @@ fn absence(lab: &Lab) -> KernelAbsence {
 
 async fn an_interrupt_keeps_the_variables() {
     let lab = Lab::new().await;
-    // Before Linux 6.12, Landlock lets no signal cut a wait short.
-    let code = FOREVER.replace("time.sleep(300)", "[time.sleep(0.01) for _ in range(30_000)]");
-    let running = lab.begin(cell("slow", &code)).await;
+    let running = lab.begin(cell("slow", FOREVER)).await;
     assert_eq!(
         (lab.kernel.state(), &*lab.kernel.preview("slow").stdout),
         (KernelState::Busy("slow".into()), "begun\n")
@@ -45,7 +43,7 @@ async fn an_interrupt_keeps_the_variables() {
     lab.kernel.interrupt("slow");
     let result = running.await.unwrap();
     assert_eq!((result.ending, &result.state_lost, &*result.stdout), (CellEnding::Interrupted, &None, "begun\n"));
-    assert_eq!(result.code_to_replay(&code), "import time\nx = 1; print('begun')");
+    assert_eq!(result.code_to_replay(FOREVER), "import time\nx = 1; print('begun')");
     assert!(result.error.unwrap().traceback.contains("line 2"));
 
     // It is for that cell alone, whether it comes late or early.
@@ -62,8 +60,8 @@ async fn an_interrupt_keeps_the_variables() {
 
 async fn a_cell_that_will_not_stop_ends_with_the_kernel() {
     let lab = Lab::with(|lab| lab.spec.grace_seconds = 1).await;
-    let code = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n\
-                open('outputs/a', 'w').close()\nprint('deaf')\ntime.sleep(300)";
+    let code = "import time\nopen('outputs/a', 'w').close()\n\
+                try: print('deaf'); time.sleep(300)\nexcept BaseException: time.sleep(300)";
     let running = lab.begin(cell("deaf", code)).await;
     lab.kernel.interrupt("deaf");
     let result = running.await.unwrap();
@@ -102,9 +100,7 @@ async fn an_idle_kernel_falls_asleep() {
 
 async fn a_stop_ends_the_cell_and_a_restart_empties_the_kernel() {
     let lab = Lab::new().await;
-    let running = lab.begin(cell("asleep", FOREVER)).await;
-    lab.kernel.interrupt("asleep");
-    assert_eq!(running.await.unwrap().state_lost, None);
+    lab.complete("x = 1").await;
     lab.put("data.csv", "a").await.unwrap();
     lab.kernel.restart(&lab.spec).await.unwrap();
     assert_eq!(lab.value("'x' in globals(), __import__('os').listdir('inputs')").await, "(False, [])");

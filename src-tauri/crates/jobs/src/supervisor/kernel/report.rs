@@ -115,6 +115,9 @@ impl Attendant<'_> {
 
     /// Only bubblewrap hides where the kernel's folders lie, and their real paths can hold the user's name.
     pub(super) fn without_real_paths(self, text: &str) -> String {
+        if !text.contains(MAIN_SEPARATOR) {
+            return text.to_owned();
+        }
         let folder = self.folder;
         let places = [
             (folder.workspace(), "."),
