@@ -244,7 +244,8 @@ impl Kernel {
                 replace_file(&layout.cell(), &json!(cell).to_string()).storage("hand a cell to its kernel")?;
             }
             control::nudge(layout);
-            control::wait_until(layout, || !layout.cell().exists()).await.storage("wait for a cell")?;
+            let has_news = || !layout.cell().exists() || layout.result(&cell.id).exists();
+            control::wait_until(layout, has_news).await.storage("wait for a cell")?;
         }
     }
 
