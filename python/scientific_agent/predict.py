@@ -4,6 +4,7 @@ The predictor shares this process and could change anything in it. So no rule is
 decides when a row is shown, and the runtime checks every answer.
 """
 
+import csv
 import gc
 import importlib
 import io
@@ -24,6 +25,8 @@ from scientific_agent import CODE_FOLDER, read_arguments
 from scientific_agent.no_programs import forbid_programs
 
 PREDICTOR = CODE_FOLDER / "predictor" / "predictor.py"
+# pandas spends tens of microseconds on each column in each call, so more numeric ones than this are read as one block.
+MOST_SEPARATE_COLUMNS = 100
 
 
 class UnusableError(Exception):
@@ -41,21 +44,40 @@ class Rows:
         if question["new_rows"] or self.shown is None:
             new = self.parse(question["new_rows"], [name for name in self.dtypes if name in text_columns])
             self.shown = new if self.shown is None else pd.concat([self.shown, new], ignore_index=True)
-        numbers = [number for start, end in question["ranges"] for number in range(start, end)]
+        numbers = np.concatenate([np.arange(start, end) for start, end in question["ranges"]])
         return self.shown.take(numbers).reset_index(drop=True)
 
     def parse(self, text: str, as_written: list[str]) -> pd.DataFrame:
+        blocks = {dtype: [name for name in self.dtypes if self.dtypes[name] == dtype] for dtype in ("int64", "float64")}
+        blocks = {dtype: names for dtype, names in blocks.items() if len(names) > MOST_SEPARATE_COLUMNS}
+        separate = {name: dtype for name, dtype in self.dtypes.items() if dtype not in blocks}
+        read: Any = partial(pd.read_csv, names=list(self.dtypes), skip_blank_lines=False)
         # Left alone, pandas reads true and false with gaps as objects, but asked for objects it keeps the text.
-        gapped = [name for name, dtype in self.dtypes.items() if dtype == "object"]
-        dtypes: dict[Any, Any] = self.dtypes | dict.fromkeys(gapped, "boolean")
-        read: Any = partial(pd.read_csv, names=list(dtypes), skip_blank_lines=False)
-        frame: pd.DataFrame = read(io.StringIO(text), dtype=dtypes)
+        gapped = [name for name, dtype in separate.items() if dtype == "object"]
+        dtypes = separate | dict.fromkeys(gapped, "boolean")
+        frame: pd.DataFrame = read(io.StringIO(text), usecols=list(dtypes), dtype=dtypes) if dtypes else pd.DataFrame()
         for name in gapped:
             frame[name] = frame[name].to_numpy(dtype=object, na_value=np.nan)
+        if blocks:
+            cells = pd.DataFrame(cells_in(text), columns=list(self.dtypes), dtype=object)
+            frames = [frame, *(as_numbers(cells[names], dtype) for dtype, names in blocks.items())]
+            frame = pd.concat(frames, axis=1)[list(self.dtypes)]
         if as_written:
             written = read(io.StringIO(text), usecols=as_written, dtype=str, keep_default_na=False, na_values=[""])
             frame[as_written] = written[as_written]
         return frame
+
+
+def cells_in(text: str) -> np.ndarray:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    return np.array(list(csv.reader(io.StringIO(text, newline=""))), dtype=object)
+
+
+def as_numbers(cells: pd.DataFrame, dtype: Any) -> pd.DataFrame:
+    """By pandas' own parser, whose last digit can differ from Python's."""
+    lines = '"' + '"\n"'.join(cells.to_numpy().ravel()) + '"\n'
+    values = pd.read_csv(io.StringIO(lines), header=None, dtype=dtype, skip_blank_lines=False).to_numpy()
+    return pd.DataFrame(values.reshape(cells.shape), columns=cells.columns)
 
 
 def plain(value: object) -> object:

@@ -11,8 +11,10 @@ from against_empty_app import window
 from against_trace_stores import events, start, status
 from every_command import commands
 from growth import growth
+from tables import long, longest, stopping, wide
 
-PARTS = {part.__name__: part for part in (study, prompts, events, start, status, window, growth, commands)}
+MEASURES = (study, prompts, events, start, status, window, growth, commands, long, longest, wide, stopping)
+PARTS = {part.__name__: part for part in MEASURES}
 
 
 def main():

@@ -26,6 +26,7 @@ from scientific_agent.standard_models import standard_models
 # Models are compared on a sample of a larger table, and the best is fitted on a larger one. Both count cells too.
 MOST_COMPARED_ROWS, MOST_COMPARED_CELLS = 20_000, 1_000_000
 MOST_FITTED_ROWS, MOST_FITTED_CELLS = 1_000_000, 30_000_000
+CELLS_AT_ONCE = 5_000_000
 MOST_CLASSES = 1_000
 # On a smaller table, threads cost more than they save.
 LEAST_THREADED_CELLS = 200_000
@@ -53,11 +54,25 @@ def predict_proba(frame: pd.DataFrame) -> pd.DataFrame:
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
+def sampled_rows(rows: int, columns: int, most_rows: int, most_cells: int) -> np.ndarray:
+    """The positions of a seeded sample, in order."""
+    size = min(most_rows, max(1000, most_cells // columns))
+    return np.sort(np.random.RandomState(0).choice(rows, size, replace=False)) if rows > size else np.arange(rows)
+
+
 def read_table(arguments: dict[str, Any]) -> pd.DataFrame:
-    """By the profile's types, so text keeps its spelling: "None" is not a gap, and "01" is not 1."""
-    path = Path("inputs") / arguments["table"]
-    read: Any = partial(pd.read_csv, path, keep_default_na=False, na_values=[""])
-    table: pd.DataFrame = read(dtype=dict.fromkeys(arguments["text_columns"], str), low_memory=False)
+    """As many rows as are fitted. Text keeps its spelling: "None" is not a gap, and "01" is not 1."""
+    path, width = Path("inputs") / arguments["table"], len(arguments["columns"]) + len(arguments["targets"])
+    options = {"keep_default_na": False, "na_values": [""], "chunksize": max(1000, CELLS_AT_ONCE // width)}
+    chunks: Any = partial(pd.read_csv, path, low_memory=False, **options)
+    rows = sum(len(chunk) for chunk in chunks(usecols=[0]))
+    wanted = np.zeros(rows, dtype=bool)
+    wanted[sampled_rows(rows, width, MOST_FITTED_ROWS, MOST_FITTED_CELLS)] = True
+
+    def read(**options: Any) -> Any:
+        return pd.concat([chunk[wanted[chunk.index]] for chunk in chunks(**options)])
+
+    table: pd.DataFrame = read(dtype=dict.fromkeys(arguments["text_columns"], str))
     for target in arguments["targets"] if arguments["task"] == "classification" else []:
         # A class is named as it is first written, so among numbers 1 and 1.0 are one.
         table[target] = read(usecols=[target], dtype=str)[target].groupby(table[target]).transform("first")
@@ -91,11 +106,6 @@ def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[
         if name not in arguments["targets"]:
             columns.append([name, kind_of_text(table[name]) if kind == "text" else kind])
     return columns
-
-
-def sample(table: pd.DataFrame, most_rows: int, most_cells: int) -> pd.DataFrame:
-    rows = min(most_rows, max(1000, most_cells // table.shape[1]))
-    return table.sample(rows, random_state=0).sort_index() if len(table) > rows else table
 
 
 def make_folds(table: pd.DataFrame, observed: pd.Series, arguments: dict[str, Any]) -> Folds:
@@ -139,14 +149,16 @@ def cross_validate(model: Any, features: pd.DataFrame, observed: pd.Series, fold
 def train(table: pd.DataFrame, target: str, columns: list[list[str]], arguments: dict[str, Any]) -> tuple[Any, Any]:
     """Returns the best model for one target, and a record of the comparison."""
     classify, metric = arguments["task"] == "classification", arguments["metric"]
-    table = sample(table[table[target].notna()], MOST_FITTED_ROWS, MOST_FITTED_CELLS)
+    table = table[table[target].notna()]
+    # Features that were drawn from files may have widened it since it was read.
+    table = table.iloc[sampled_rows(*table.shape, MOST_FITTED_ROWS, MOST_FITTED_CELLS)]
     if table.empty:
         sys.exit(f"No training row has a value of {target}.")
     classes = table[target].nunique() if classify else 0
     if classes > MOST_CLASSES:
         sys.exit(f"{target} has more than {MOST_CLASSES} classes. Predict it as a number, or merge classes.")
     features = table_predictor.prepare(table, columns)
-    compared = sample(table, MOST_COMPARED_ROWS, MOST_COMPARED_CELLS)
+    compared = table.iloc[sampled_rows(*table.shape, MOST_COMPARED_ROWS, MOST_COMPARED_CELLS)]
     folds = make_folds(compared, compared[target], arguments)
 
     models = dict(standard_models(features, classes=classes, balanced=metric in ("balanced_accuracy", "f1_macro")))

@@ -12,9 +12,9 @@ pub use bundle::lay_out;
 pub use files::{MAX_FILE_SIZE, read_unchanged};
 pub use folder::{MAX_FOLDER_FILES, MAX_FOLDER_PAYLOAD, MAX_FOLDER_SIZE, pack_folder};
 pub use linked::check_linked;
-pub use profile::{profile, profile_linked, resolve};
+pub use profile::{enlist, profile, profile_linked, resolve};
 pub use staging::{Kept, Placement, Staging, Transfer, Upload};
-pub use table::write_clean_table;
+pub use table::CleanTable;
 
 /// Whether a file's ending is one that tables are saved under.
 pub fn may_be_a_table(path: impl AsRef<std::path::Path>) -> bool {

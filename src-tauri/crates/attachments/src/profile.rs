@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use host::archives::{Archive, MIB, is_zip};
-use study::{AttachmentType, Blob, Failure, Profile, Result, SourceKind, TableOptions, TableProblem};
+use study::{AttachmentType, Blob, Code, Failure, JobLimits, Profile, Result, SourceKind, TableOptions, TableProblem};
 
 use crate::bundle::profile_archive;
 use crate::files::{copy_hashing, name_of, read_start, read_unchanged, unreadable};
@@ -15,10 +15,11 @@ use crate::table::{self, TableFormat};
 
 const START_BYTES: u64 = 8192;
 const EXCERPT_CHARACTERS: usize = 1000;
-/// With more, the hash is what one waits for.
-const MOST_THREADS: usize = 8;
 /// An archive with a dangerous expansion is described and kept shut up to this size, and refused beyond it.
 const BOMB_SIZE: u64 = 256 * MIB;
+
+/// A table that the user can still settle comes with its problem.
+type Described = (Profile, Option<TableProblem>);
 
 /// Profiles a file or a folder as if it were attached.
 pub fn profile(path: &Path, options: &TableOptions) -> Result<Profile> {
@@ -28,24 +29,49 @@ pub fn profile(path: &Path, options: &TableOptions) -> Result<Profile> {
     }
     let metadata = resolved.metadata().map_err(|cause| unreadable(path, cause))?;
     let (profile, problem) = read_unchanged(path, &metadata, |file| {
-        describe_while_hashing(path, &name_of(path), options, || copy_hashing(path, file, std::io::sink(), &|_| ()))
+        let describe = || describe_file(path, &name_of(path), options);
+        describe_while_hashing(describe, || copy_hashing(path, file, std::io::sink(), &|_| ()))
     })?;
     problem.map_or(Ok(profile), |problem| Err(problem.failure))
 }
 
-/// Hashing cannot be spread, so it gets a core to itself, which joins the others when it is done. The threads are
-/// this call's own, since a large file would keep shared ones from other work for minutes.
+/// Hashing cannot be spread over the cores, so it goes on beside the rest.
 pub fn describe_while_hashing(
-    path: &Path,
-    name: &str,
-    options: &TableOptions,
+    describe: impl FnOnce() -> Result<Described>,
     hash: impl FnOnce() -> Result<Blob> + Send,
-) -> Result<(Profile, Option<TableProblem>)> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_THREADS);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| unreadable(path, cause))?;
-    let (hashed, described) = pool.join(hash, || describe_file(path, name, options));
+) -> Result<Described> {
+    let (hashed, described) = std::thread::scope(|scope| {
+        let (hashing, described) = (scope.spawn(hash), describe());
+        (hashing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), described)
+    });
     let (hashed, (profile, problem)) = (hashed?, described?);
     Ok((with_hash(profile, hashed), problem))
+}
+
+/// Adds this crate's errands to a worker's.
+pub fn enlist(roster: &mut errands::Roster) {
+    roster.add(describe_asked);
+}
+
+fn describe_asked((path, name, options): (PathBuf, String, TableOptions)) -> Result<Described> {
+    describe_file(&path, &name, &options)
+}
+
+/// As `describe_file`, in a worker: a workbook or a compressed column can take any amount of memory.
+pub fn describe_apart(path: &Path, name: &str, options: &TableOptions) -> Result<Described> {
+    if path.to_str().is_none() {
+        return Err(unreadable(path, "its path is not valid Unicode"));
+    }
+    let asked = (path.to_owned(), name.to_owned(), options.clone());
+    errands::run(describe_asked, asked, JobLimits::default().memory_mib, &|| Ok(())).map_err(|failure| {
+        match failure.code {
+            Code::MemoryError => {
+                let hint = "Save it as CSV, which is read in little memory, or attach it with the option as_file.";
+                table::naming(name, Failure::new(failure.code, failure.message, hint))
+            }
+            _ => failure,
+        }
+    })
 }
 
 /// Profiles a file or a folder as if it were linked.
@@ -68,8 +94,8 @@ pub fn with_hash(profile: Profile, Blob { sha256, size }: Blob) -> Profile {
     Profile { sha256, size, ..profile }
 }
 
-/// A file's profile but for its hash and size. A table that the user can still settle comes with its problem.
-pub fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<(Profile, Option<TableProblem>)> {
+/// A file's profile but for its hash and size.
+fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<Described> {
     let start = read_start(path, START_BYTES)?;
     let mut profile = Profile {
         kind: AttachmentType::File,

@@ -37,7 +37,11 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
-    if let Some(code) = jobs::run_if_supervisor() {
+    let enlist = |roster: &mut _| {
+        attachments::enlist(roster);
+        methods::enlist(roster);
+    };
+    if let Some(code) = jobs::run_if_supervisor().or_else(|| errands::serve_if_asked(enlist)) {
         return code;
     }
     let (output, outcome) = match Arguments::try_parse() {

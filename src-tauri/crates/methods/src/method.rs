@@ -53,7 +53,7 @@ pub(crate) struct Finding {
 }
 
 /// How a contract would be judged.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Preview {
     /// Sentences for the user to approve. They hold no result.
     pub words: Vec<String>,
@@ -61,6 +61,6 @@ pub(crate) struct Preview {
     pub open_units: Vec<String>,
 }
 
-pub(crate) fn pretty(value: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec_pretty(value).map_err(Failure::internal)
+pub(crate) fn pretty(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string_pretty(value).map_err(Failure::internal)
 }

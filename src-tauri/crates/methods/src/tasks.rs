@@ -9,13 +9,13 @@ use crate::delivery::{self, read_record};
 use crate::kinds::method_of;
 use crate::method::Finding;
 use crate::review::conclude_review;
-use crate::tables::looks;
+use crate::tables::{heeding, looks};
 
 pub async fn perform(context: &Context, task: &Task) -> Result<()> {
     let method = || method_of(&context.run()?.contract);
     match task {
         Task::Review { contract, assumptions } => {
-            conclude_review(context, (**contract).clone(), assumptions.clone()).await?
+            heeding(context, conclude_review(context, (**contract).clone(), assumptions.clone())).await?
         }
         Task::Prepare => context.conclude(Fact::Prepared(Box::new(method()?.prepare(context).await?))),
         Task::Evaluate { candidate: id, stage } => {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use study::{Blob, Code, Failure, Result, StorageContext};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 const STORING: &str = "store a file";
 /// With less room than this, hardly a commit would fit.
@@ -131,12 +131,10 @@ impl Blobs {
         self.keep(file, &blob).map(|()| blob)
     }
 
-    /// For content that is made piece by piece, and need not be held in memory.
-    pub fn put_written(&self, write: impl FnOnce(&File) -> Result<()>) -> Result<Blob> {
-        let file = NamedTempFile::new_in(&self.incoming).storage(STORING)?;
-        write(file.as_file())?;
-        let blob = file.reopen().and_then(|written| copy_and_hash(written, std::io::sink())).storage(STORING)?;
-        self.keep(file, &blob).map(|()| blob)
+    /// Takes a file that was written and hashed in a scratch folder, with no copy.
+    pub fn adopt(&self, path: PathBuf, blob: &Blob) -> Result<()> {
+        let file = File::options().write(true).open(&path).storage(STORING)?;
+        self.keep(NamedTempFile::from_parts(file, TempPath::try_from_path(path).storage(STORING)?), blob)
     }
 
     fn receive(&self, content: impl Read) -> Result<(NamedTempFile, Blob)> {
@@ -208,19 +206,24 @@ impl Blobs {
         Some(Blob { sha256: sha256.to_owned(), size: self.root.join(sha256).metadata().ok()?.len() })
     }
 
+    /// Each file in it is named by its hash.
+    pub fn folder(&self) -> &Path {
+        &self.root
+    }
+
     /// Not checked against its hash: for showing a part of it, never for computing with.
     pub fn path(&self, blob: &Blob) -> PathBuf {
         self.root.join(&blob.sha256)
     }
 
     pub fn verified_path(&self, blob: &Blob) -> Result<PathBuf> {
-        self.copy_verified(blob, std::io::sink())?;
+        copy_verified(&self.path(blob), blob, std::io::sink())?;
         Ok(self.path(blob))
     }
 
     pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
         let mut content = Vec::new();
-        self.copy_verified(blob, &mut content)?;
+        copy_verified(&self.path(blob), blob, &mut content)?;
         Ok(content)
     }
 
@@ -231,17 +234,18 @@ impl Blobs {
     pub fn read_json<T: DeserializeOwned>(&self, blob: &Blob) -> Result<T> {
         serde_json::from_slice(&self.read(blob)?).map_err(Failure::internal)
     }
+}
 
-    fn copy_verified(&self, blob: &Blob, to: impl Write) -> Result<()> {
-        let cause = match File::open(self.path(blob)).and_then(|file| copy_and_hash(file, to)) {
-            Ok(found) if found == *blob => return Ok(()),
-            Ok(_) => "no longer matches its hash".to_owned(),
-            Err(cause) => format!("cannot be read: {cause}"),
-        };
-        Err(Failure::new(
-            Code::ArtifactCorrupt,
-            format!("The stored file artifacts/{} {cause}.", blob.sha256),
-            "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
-        ))
-    }
+/// Copies a stored file, and fails unless it matches its hash.
+pub fn copy_verified(path: &Path, blob: &Blob, to: impl Write) -> Result<()> {
+    let cause = match File::open(path).and_then(|file| copy_and_hash(file, to)) {
+        Ok(found) if found == *blob => return Ok(()),
+        Ok(_) => "no longer matches its hash".to_owned(),
+        Err(cause) => format!("cannot be read: {cause}"),
+    };
+    Err(Failure::new(
+        Code::ArtifactCorrupt,
+        format!("The stored file artifacts/{} {cause}.", blob.sha256),
+        "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
+    ))
 }

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use study::{Failure, Result, Status, StorageContext};
 use tokio::sync::broadcast;
 
-pub use blobs::{Blobs, Storing};
+pub use blobs::{Blobs, Storing, copy_verified};
 pub use database::{DATABASE_FILE, FORMAT, MIGRATIONS, upgrade};
 pub use events::EventQuery;
 pub use log::Log;

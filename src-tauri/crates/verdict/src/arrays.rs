@@ -1,5 +1,6 @@
 //! NumPy arrays as data, and the scores of predictions whose targets are arrays.
 
+use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar};
 use study::{Result, Score};
 
 use crate::interval::{maximum_interval, ratio_interval, sums};
@@ -16,39 +17,54 @@ pub struct Array {
 impl Array {
     /// Reads an `.npy` file of real numbers. Anything else, a pickle included, is None.
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        let (header, data) = match *bytes.strip_prefix(b"\x93NUMPY")? {
-            [1, _, a, b, ref rest @ ..] => rest.split_at_checked(usize::from(u16::from_le_bytes([a, b])))?,
-            [2 | 3, _, a, b, c, d, ref rest @ ..] => rest.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)?,
-            _ => return None,
+        check_header(bytes)?;
+        let mut data = bytes;
+        let header = NpyHeader::from_reader(&mut data).ok()?;
+        let DType::Plain(kind) = header.dtype() else { return None };
+        let shape: Vec<usize> = header.shape().iter().map(|&length| length.try_into().ok()).collect::<Option<_>>()?;
+        let size = shape.iter().try_fold(kind.num_bytes()?, |size, &length| size.checked_mul(length));
+        size.filter(|&size| size == data.len())?;
+        let (order, file) = (header.order(), NpyFile::with_header(header, data));
+        let stored = match (kind.type_char(), kind.size_field()) {
+            (TypeChar::Float, 8) => file.into_vec().ok(),
+            (TypeChar::Float, 4) => widened::<f32>(file, f64::from),
+            (TypeChar::Int, 8) => widened::<i64>(file, |value| value as f64),
+            (TypeChar::Int, 4) => widened::<i32>(file, f64::from),
+            (TypeChar::Int, 2) => widened::<i16>(file, f64::from),
+            (TypeChar::Int, 1) => widened::<i8>(file, f64::from),
+            (TypeChar::Uint, 8) => widened::<u64>(file, |value| value as f64),
+            (TypeChar::Uint, 4) => widened::<u32>(file, f64::from),
+            (TypeChar::Uint, 2) => widened::<u16>(file, f64::from),
+            (TypeChar::Uint, 1) => widened::<u8>(file, f64::from),
+            (TypeChar::Bool, 1) => widened::<bool>(file, f64::from),
+            _ => None,
+        }?;
+        let reverse =
+            |(rest, reversed): (usize, usize), length: &usize| (rest / length, reversed * length + rest % length);
+        let values = match order {
+            Order::C => stored,
+            Order::Fortran => (0..stored.len()).map(|at| stored[shape.iter().rev().fold((at, 0), reverse).1]).collect(),
         };
-        let header = std::str::from_utf8(header).ok()?.replace(' ', "");
-        let field = |start: &str, end: char| header.split_once(start)?.1.split(end).next();
-        let lengths = field("'shape':(", ')')?.split(',').filter(|length| !length.is_empty());
-        let shape: Vec<usize> = lengths.map(|length| length.parse().ok()).collect::<Option<_>>()?;
-        let (byte_order, kind) = field("'descr':'", '\'')?.split_at_checked(1)?;
-        let widen: fn(u64) -> f64 = match kind {
-            "f8" => f64::from_bits,
-            "f4" => |bits| f32::from_bits(bits as u32).into(),
-            "i8" => |bits| bits as i64 as f64,
-            "i4" => |bits| (bits as i32).into(),
-            "i2" => |bits| (bits as i16).into(),
-            "i1" => |bits| (bits as i8).into(),
-            "u8" | "u4" | "u2" | "u1" | "b1" => |bits| bits as f64,
-            _ => return None,
-        };
-        let width: usize = kind[1..].parse().ok()?;
-        shape.iter().try_fold(width, |size, &length| size.checked_mul(length)).filter(|&size| size == data.len())?;
-        let in_fortran_order = header.contains("'fortran_order':True");
-        let value = |index: usize| {
-            let reverse =
-                |(rest, reversed): (usize, usize), length: &usize| (rest / length, reversed * length + rest % length);
-            let index = if in_fortran_order { shape.iter().rev().fold((index, 0), reverse).1 } else { index };
-            let (bytes, push) = (data[index * width..][..width].iter(), |bits: u64, &byte| bits << 8 | u64::from(byte));
-            widen(if byte_order == ">" { bytes.fold(0, push) } else { bytes.rfold(0, push) })
-        };
-        let values = (0..data.len() / width).map(value).collect();
         Some(Self { shape, values })
     }
+}
+
+/// The library's time doubles with each level of brackets in a header, and it multiplies the lengths unchecked. A plain
+/// array's header has two opening brackets, and lengths whose product is far from the limit.
+fn check_header(bytes: &[u8]) -> Option<()> {
+    let header = match *bytes.strip_prefix(b"\x93NUMPY")? {
+        [1, _, low, high, ref rest @ ..] | [2 | 3, _, low, high, 0, 0, ref rest @ ..] => {
+            std::str::from_utf8(rest.get(..u16::from_le_bytes([low, high]).into())?).ok()?
+        }
+        _ => return None,
+    };
+    let numbers = header.split(|letter: char| !letter.is_ascii_digit()).flat_map(str::parse::<f64>);
+    let size: f64 = numbers.map(|number| number.max(1.0)).product();
+    (header.matches(['(', '[', '{']).count() == 2 && size < 1e15).then_some(())
+}
+
+fn widened<T: npyz::Deserialize>(file: NpyFile<&[u8]>, widen: fn(T) -> f64) -> Option<Vec<f64>> {
+    file.data().ok()?.map(|value| value.ok().map(widen)).collect()
 }
 
 /// The element-wise mean of equally long arrays.

@@ -30,7 +30,7 @@ impl Classes {
                 format!("Classification takes up to {MOST_CLASSES} classes. For a quantity, use evaluate.regression."),
             ));
         }
-        let names = target.sorted(&firsts).into_iter().map(|row| target.cell(row).to_owned()).collect();
+        let names = target.sorted(&firsts).into_iter().map(|row| target.written(row).into_owned()).collect();
         Ok(Self { names })
     }
 
@@ -45,6 +45,14 @@ impl Classes {
             let wanted = number(label)?;
             self.names.iter().position(|name| number(name) == Some(wanted))
         })
+    }
+
+    /// The class of each of a target's rows.
+    pub fn codes_in(&self, target: &Column) -> Result<Vec<usize>> {
+        let levels = target.levels(&Vec::from_iter(0..target.rows()));
+        let labels: Vec<_> = levels.firsts().into_iter().map(|row| target.written(row)).collect();
+        let classes = self.codes(labels.iter().map(AsRef::as_ref))?;
+        Ok(levels.codes.into_iter().map(|level| classes[level as usize]).collect())
     }
 
     pub fn codes<'a>(&self, labels: impl IntoIterator<Item = &'a str>) -> Result<Vec<usize>> {

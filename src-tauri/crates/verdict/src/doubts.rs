@@ -3,7 +3,7 @@
 use statrs::distribution::{ContinuousCDF, Normal};
 use study::{Criterion, Score, metric_of, rounded};
 
-use crate::split::FEWEST_TO_JUDGE;
+use crate::units::FEWEST_TO_JUDGE;
 
 /// Marks a score on rows whose label or neighbourhood the training rows share, as in `rmse[known]`.
 pub const KNOWN: &str = "known";

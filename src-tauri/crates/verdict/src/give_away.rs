@@ -43,7 +43,8 @@ pub fn give_aways(table: &Table, targets: &[String], classes: bool) -> Result<Ve
 fn describes_nothing(column: &Column, rows: &[usize]) -> bool {
     let count = column.levels(rows).count;
     // A path stands for what its file holds, and a sentence for what it says.
-    let has_content = rows.iter().any(|&row| column.cell(row).contains('/') || column.cell(row).split(' ').count() > 2);
+    let has_content =
+        rows.iter().map(|&row| column.written(row)).any(|it| it.contains('/') || it.split(' ').count() > 2);
     let is_name = column.role().is_none() && column.kind != ColumnType::Datetime && !has_content;
     count == 1 || column.role() == Some(Role::Identifier) || (is_name && column.labels_rows(rows))
 }

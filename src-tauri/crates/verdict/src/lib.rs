@@ -1,7 +1,9 @@
 //! Splits, metrics, intervals and baselines. Pure: no I/O, no clock, and every random choice has a seed.
 
 mod arrays;
+mod cells;
 mod classification;
+mod column;
 mod compare;
 mod dependence;
 mod doubts;
@@ -11,6 +13,7 @@ mod formula;
 mod give_away;
 mod identity;
 mod interval;
+mod levels;
 mod numbers;
 mod precision;
 mod prepare;
@@ -24,9 +27,11 @@ mod timeline;
 mod units;
 
 pub use arrays::{Array, array_scores, mean_array};
+pub use cells::Spelling;
 pub use classification::{Classes, Classified};
+pub use column::Column;
 pub use compare::{Comparison, Contrast, Design, Group, compare, settled_design};
-pub use dependence::{Task, Tie, nearly_equal_files};
+pub use dependence::{INSPECTED_ROWS, Task, Tie, nearly_equal_files};
 pub use doubts::{KNOWN, known_against_new, looks_doubt, too_few_units, too_many_substituted};
 pub use fit::{Fit, Fitting, Parameter, checked_formula, find_formula};
 pub use forecast::Series;
@@ -34,6 +39,7 @@ pub use formula::Formula;
 pub use give_away::{GiveAway, give_aways};
 pub use identity::computed_from;
 pub use interval::share_interval;
+pub use levels::Levels;
 pub use numbers::{extent, mean};
 pub use precision::expected_interval;
 pub use prepare::{check_uncensored, detection_limit, prepare, repeated_by_count, without_missing_codes};
@@ -42,7 +48,7 @@ pub use regression::{best_constants, point_values, regression_scores, scores_aga
 pub use rerun::difference;
 pub use safe_split::{SafeSplit, safe_split};
 pub use split::{Method, Split, SplitPlan};
-pub use table::{Column, Levels, Table};
+pub use table::Table;
 pub use timeline::{Timeline, with_absent_times};
 pub use units::Units;
 

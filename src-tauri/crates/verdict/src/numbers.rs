@@ -10,7 +10,7 @@ pub fn mean(values: &[f64]) -> f64 {
 
 pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
+    sorted.sort_unstable_by(f64::total_cmp);
     sorted.get(sorted.len() / 2).map_or(f64::NAN, |upper| upper.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
@@ -36,12 +36,19 @@ pub fn explained_by(levels: &Levels, values: &[f64]) -> f64 {
     1.0 - scatter(&levels.centred(values)) / scatter(values)
 }
 
-/// With a mean of 0 and a variance of 1. Missing values go to the centre, and so does all of a constant.
+/// What gives the values a mean of 0 and a variance of 1. Missing values go to the centre, and so does all of a constant.
+pub fn standard_of(values: &[f64]) -> impl Fn(f64) -> f64 + use<> {
+    let present = || values.iter().filter(|value| !value.is_nan());
+    let count = present().count() as f64;
+    let centre = present().sum::<f64>() / count;
+    let spread = (present().map(|value| (value - centre).powi(2)).sum::<f64>() / count).sqrt();
+    move |value| {
+        Some((value - centre) / spread).filter(|it| it.is_finite() && spread > 1e-13 * centre.abs()).unwrap_or(0.0)
+    }
+}
+
 pub fn standardised(values: &[f64]) -> Vec<f64> {
-    let present: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-    let (centre, spread) = (mean(&present), (scatter(&present) / present.len() as f64).sqrt());
-    let scaled = values.iter().map(|value| (value - centre) / spread);
-    scaled.map(|value| if value.is_finite() && spread > 1e-13 * centre.abs() { value } else { 0.0 }).collect()
+    values.iter().copied().map(standard_of(values)).collect()
 }
 
 /// The values at some positions.
@@ -82,8 +89,15 @@ impl Components {
 
 /// Positions in ascending order of value; ties keep their order.
 pub fn order(values: &[f64]) -> Vec<usize> {
-    let mut positions: Vec<usize> = (0..values.len()).collect();
-    positions.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    order_by(values.len(), |position| values[position])
+}
+
+/// The values move with their positions, since looking each up would miss the cache in a long list.
+pub fn order_by(positions: usize, value: impl Fn(usize) -> f64) -> Vec<usize> {
+    let mut pairs: Vec<(f64, usize)> = (0..positions).map(|position| (value(position), position)).collect();
+    pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let mut positions: Vec<usize> = pairs.into_iter().map(|(_, position)| position).collect();
+    positions.shrink_to_fit();
     positions
 }
 

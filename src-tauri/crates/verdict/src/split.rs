@@ -3,16 +3,12 @@
 use study::{ColumnType, Result};
 
 use crate::dependence::{self, Task, Tie, places_in};
-use crate::numbers::{extent, picked, standardised};
+use crate::numbers::{extent, order, picked, standardised};
+use crate::units::{FEWEST_ROWS, FEWEST_TO_JUDGE, FEWEST_UNITS};
 use crate::{Levels, Random, Table, Units, invalid_contract};
 
 /// The share of the units that goes to the test, and as much again to validation.
 const HELD_OUT: f64 = 0.2;
-pub const FEWEST_ROWS: usize = 10;
-/// Two for each part: one unit has no interval.
-pub const FEWEST_UNITS: usize = 6;
-/// An interval over fewer units than this says nothing.
-pub const FEWEST_TO_JUDGE: usize = 4;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Method {
@@ -97,9 +93,12 @@ impl SplitPlan<'_> {
             Method::Place(_) => vec![nearness_to_a_corner(&self.axes(rows)?, self.seed)],
             _ => Vec::new(),
         };
-        let mut positions: Vec<usize> = (0..rows.len()).collect();
-        keys.iter().rev().for_each(|key| positions.sort_by(|&a, &b| key[a].total_cmp(&key[b])));
-        *rows = positions.into_iter().map(|position| rows[position]).collect();
+        if let Some((last, earlier)) = keys.split_last() {
+            let mut positions = order(last);
+            earlier.iter().rev().for_each(|key| positions.sort_by(|&a, &b| key[a].total_cmp(&key[b])));
+            *rows = positions.into_iter().map(|position| rows[position]).collect();
+        }
+        drop(keys);
         let columns = self.method.columns().iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
         Ok(match &self.method {
             Method::Random => {
@@ -107,7 +106,7 @@ impl SplitPlan<'_> {
             }
             Method::Replicates => dependence::replicates(table, &self.task.not_features(), rows),
             Method::Sets(_, sets) => sets.clone(),
-            Method::Time(names) if names.is_empty() => Levels::of(rows.iter()),
+            Method::Time(names) if names.is_empty() => Levels::distinct(rows.len()),
             Method::Group(_) | Method::Time(_) | Method::Place(_) => Levels::across(columns, rows),
         })
     }
@@ -125,7 +124,7 @@ impl SplitPlan<'_> {
             strata = by_rarest_class(&units, &table.column(target)?.levels(&rows));
         }
         let mut random = Random::new(self.seed);
-        let mut part_of_unit = vec![0; units.count];
+        let mut part_of_unit = vec![0u8; units.count];
         let fewest = if strata.len() == 1 { 2 } else { 1 };
         for mut stratum in strata {
             if !is_ordered {
@@ -147,7 +146,7 @@ impl SplitPlan<'_> {
         let mut parts = [Vec::new(), Vec::new(), Vec::new()];
         let mut unit_of_row = vec![0; table.rows()];
         for (&row, &unit) in rows.iter().zip(&units.codes) {
-            parts[part_of_unit[unit as usize]].push(row);
+            parts[usize::from(part_of_unit[unit as usize])].push(row);
             unit_of_row[row] = unit;
         }
         if matches!(self.method, Method::Place(_)) {
@@ -229,12 +228,12 @@ pub fn time_column<'a>(table: &'a Table, name: &str) -> Result<&'a crate::Column
 /// Files each unit under the rarest class among its rows, so that rare classes reach every part.
 fn by_rarest_class(units: &Levels, classes: &Levels) -> Vec<Vec<usize>> {
     let sizes = classes.sizes();
-    let mut rarest = vec![(usize::MAX, 0); units.count];
+    let mut rarest = vec![(u32::MAX, 0); units.count];
     for (&unit, &class) in units.codes.iter().zip(&classes.codes) {
-        rarest[unit as usize] = rarest[unit as usize].min((sizes[class as usize], class as usize));
+        rarest[unit as usize] = rarest[unit as usize].min((sizes[class as usize] as u32, class));
     }
     let mut strata = vec![Vec::new(); classes.count];
-    rarest.iter().enumerate().for_each(|(unit, &(_, class))| strata[class].push(unit));
+    rarest.iter().enumerate().for_each(|(unit, &(_, class))| strata[class as usize].push(unit));
     strata.retain(|stratum| !stratum.is_empty());
     strata
 }

@@ -2,6 +2,12 @@
 
 use crate::Levels;
 
+/// A holdout needs so many.
+pub const FEWEST_ROWS: usize = 10;
+/// Two for each part: one unit has no interval.
+pub const FEWEST_UNITS: usize = 6;
+/// An interval over fewer units than this says nothing.
+pub const FEWEST_TO_JUDGE: usize = 4;
 /// Resampling more units than this adds time but no accuracy, so beyond it units are pooled.
 const MOST_BATCHES: usize = 400;
 
@@ -15,7 +21,7 @@ pub struct Units {
 impl Units {
     /// Every row is independent.
     pub fn rows(count: usize) -> Self {
-        Self { levels: Levels { codes: (0..count as u32).collect(), count }, shortest_block: None }
+        Self { levels: Levels::distinct(count), shortest_block: None }
     }
 
     /// Rows with the same label are one unit.
@@ -44,7 +50,7 @@ impl Units {
     /// For each class, how many units or points in time have a row of it.
     pub(crate) fn per_class(&self, classes: &[usize], count: usize) -> Vec<usize> {
         let mut sizes = vec![0; count];
-        let cells = Levels::of(self.levels.codes.iter().zip(classes));
+        let cells = Levels::by(classes.len(), |row| (self.levels.codes[row], classes[row]));
         cells.firsts().into_iter().for_each(|row| sizes[classes[row]] += 1);
         sizes
     }

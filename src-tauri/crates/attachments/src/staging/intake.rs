@@ -20,7 +20,7 @@ use super::{CONTENT, Placement, Staged, Staging, check_count, check_role};
 use crate::files::{MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
-use crate::profile::{describe_file, describe_while_hashing, profile_packed, resolve, with_hash};
+use crate::profile::{describe_apart, describe_while_hashing, profile_packed, resolve, with_hash};
 
 const STAGE: &str = "stage an attachment";
 /// A client need not compress a folder, so its ZIP may hold the files in full and their names twice.
@@ -105,7 +105,7 @@ impl Staging {
             packed.left_out.extend(left_out);
             (save_folder(&packed, &content)?, None)
         } else {
-            let (profile, problem) = describe_file(&content, &name, &placement.options)?;
+            let (profile, problem) = describe_apart(&content, &name, &placement.options)?;
             (with_hash(profile, hashed), problem)
         };
         let prepared = Prepared { folder, profile, problem, fingerprint: None };
@@ -167,7 +167,8 @@ impl Staging {
                 check_file_size(name, metadata.len())?;
             }
             read_unchanged(source, &metadata, |file| {
-                describe_while_hashing(source, name, &placement.options, || match placement.link {
+                let describe = || describe_apart(source, name, &placement.options);
+                describe_while_hashing(describe, || match placement.link {
                     true => copy_hashing(source, file, std::io::sink(), &progress),
                     false => save(name, file.take(metadata.len()), &content, &progress),
                 })

@@ -24,7 +24,7 @@ pub use self::keeping::Kept;
 use self::watch::Watch;
 use crate::files::name_of;
 use crate::linked::check_linked;
-use crate::profile::{describe_file, with_hash};
+use crate::profile::{describe_apart, with_hash};
 
 const RECORD: &str = "attachment.json";
 const CONTENT: &str = "content";
@@ -111,7 +111,7 @@ impl Staging {
         let mut attachment = self.get(id)?;
         if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
             let hashed = Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
-            let (profile, problem) = describe_file(&self.content(&attachment), &attachment.name, &options)?;
+            let (profile, problem) = describe_apart(&self.content(&attachment), &attachment.name, &options)?;
             // Staging takes private files out of an archive, and none out of a file.
             if profile.bundle.is_some() != attachment.profile.bundle.is_some() {
                 let message = format!("{:?} cannot change between an archive and a plain file.", attachment.name);
@@ -181,6 +181,11 @@ impl Staging {
             self.rewrite(&old.id, |record| record.attachment = attachment.clone())?;
         }
         Ok(attachment)
+    }
+
+    /// For what is worked out from an attachment, and is to go when it goes. `None` once it has gone.
+    pub fn folder(&self, attachment: &Attachment) -> Option<PathBuf> {
+        self.records.lock().contains_key(&attachment.id).then(|| self.root.join(&attachment.id))
     }
 
     /// Where the original's bytes are: a folder's ZIP, or the source of a linked attachment.

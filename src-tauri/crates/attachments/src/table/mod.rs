@@ -35,12 +35,10 @@ mod text;
 mod units;
 mod workbook;
 
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 
-use csv::ByteRecord;
-use study::{Code, Failure, Result, StorageContext, TABLE_RULES, TableOptions, TableProblem, TableProfile};
+use csv::{ByteRecord, StringRecord};
+use study::{Code, ColumnType, Failure, Result, TABLE_RULES, TableOptions, TableProblem, TableProfile};
 
 use self::cell::CellReader;
 use self::layout::Layout;
@@ -140,45 +138,54 @@ fn complete_markers(
     Ok(codes::find(survey, columns, options, markers)? || (has_two_readings && markers.has_numbers()))
 }
 
-/// Writes a table as one CSV: UTF-8, a header row, commas, decimal points with every digit kept, ISO dates, `True`
-/// and `False`, and nothing for a missing value. `name` is the original's file name, which tells its format.
-///
-/// Staging settles a table's questions. One that still has some was staged under the first rules, or is only searched
-/// for sealed rows. Nobody is there to answer, so it is read by those rules.
-pub fn write_clean_table(original: &Path, name: &str, options: &TableOptions, to: &Path) -> Result<TableProfile> {
-    let explain = |problem: Problem| problem.explain(name, options).failure;
-    let read = |format| match read(original, format, options) {
-        Err(problem) if problem.is_question() && options.rules.is_none() => {
-            read(original, format, &options.with_first_rules()).map_err(|_| problem)
-        }
-        outcome => outcome,
-    };
-    let table = TableFormat::of(original, name)?.map(read);
-    let Some(table) = table.transpose().map_err(explain)?.flatten() else {
-        let hint = "Attach CSV, TSV, columns of text, xlsx, JSON Lines or Parquet.";
-        return Err(Failure::new(Code::AttachmentUnreadable, format!("{name:?} is not a table."), hint));
-    };
-    table.write(to).map_err(explain)?;
-    Ok(table.read.table)
+/// A table that has been surveyed, and whose cells can now be read in their clean form: UTF-8, decimal points with every
+/// digit kept, ISO dates, `True` and `False`, and nothing for a missing value.
+pub struct CleanTable<'a> {
+    table: Table,
+    name: &'a str,
+    options: &'a TableOptions,
 }
 
-impl Table {
-    fn write(&self, to: &Path) -> Parsed<()> {
-        const ACTION: &str = "write a clean table";
-        let mut header = csv::Writer::from_path(to).storage(ACTION)?;
-        header.write_record(self.columns.iter().map(|column| &column.name)).storage(ACTION)?;
-        let mut file: File = header.into_inner().storage(ACTION)?;
-        let convert = |_: &File, batch: &source::Batch| {
-            let mut writer = csv::Writer::from_writer(Vec::new());
+impl<'a> CleanTable<'a> {
+    /// `name` is the original's file name, which tells its format.
+    ///
+    /// Staging settles a table's questions. One that still has some was staged under the first rules, or is only searched
+    /// for sealed rows. Nobody is there to answer, so it is read by those rules.
+    pub fn open(original: &Path, name: &'a str, options: &'a TableOptions) -> Result<Self> {
+        let read = |format| match read(original, format, options) {
+            Err(problem) if problem.is_question() && options.rules.is_none() => {
+                read(original, format, &options.with_first_rules()).map_err(|_| problem)
+            }
+            outcome => outcome,
+        };
+        let table = TableFormat::of(original, name)?.map(read);
+        let Some(table) = table.transpose().map_err(|problem| problem.explain(name, options).failure)?.flatten() else {
+            let hint = "Attach CSV, TSV, columns of text, xlsx, JSON Lines or Parquet.";
+            return Err(Failure::new(Code::AttachmentUnreadable, format!("{name:?} is not a table."), hint));
+        };
+        Ok(Self { table, name, options })
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = (&str, ColumnType)> {
+        self.table.columns.iter().map(|column| (column.name.as_str(), column.kind()))
+    }
+
+    /// Gives `visit` each cell, row after row, with its column's position.
+    pub fn each_cell(&self, mut visit: impl FnMut(usize, &str) -> Result<()>) -> Result<()> {
+        let Table { source, layout, markers, columns, .. } = &self.table;
+        let convert = |_: &(), batch: &source::Batch| {
             let (mut reader, mut clean) = (CellReader::default(), ByteRecord::new());
             let (mut spare, mut hits) = (ByteRecord::new(), Hits::new());
-            self.layout.rows.each_data_row(batch, |_, cells| {
-                let cells = self.markers.apply(cells, &mut spare, &mut hits);
-                reading::clean_row(&self.columns, cells, &mut reader, &mut clean);
-                Ok(writer.write_byte_record(&clean).storage(ACTION)?)
+            layout.rows.each_data_row(batch, |_, cells| {
+                let cells = markers.apply(cells, &mut spare, &mut hits);
+                columns.iter().for_each(|column| column.clean(cells, &mut reader, &mut clean));
+                Ok(())
             })?;
-            Ok(writer.into_inner().storage(ACTION)?)
+            StringRecord::from_byte_record(clean).map_err(Problem::damaged)
         };
-        self.source.fold(&mut file, convert, |file, bytes| Ok(file.write_all(&bytes).storage(ACTION)?))
+        let pass_on = |_: &mut (), cells: StringRecord| {
+            Ok((0..columns.len()).cycle().zip(&cells).try_for_each(|(column, cell)| visit(column, cell))?)
+        };
+        source.fold(&mut (), convert, pass_on).map_err(|problem| problem.explain(self.name, self.options).failure)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use attachments::{profile, write_clean_table};
+use attachments::{CleanTable, profile};
 use proptest::prelude::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 /// The profile and the clean cells of a column `v`, which stands beside the row numbers.
 fn read(values: &[f64], has_decimal_commas: bool, options: &TableOptions) -> Result<(Profile, Vec<Option<f64>>)> {
     let scratch = TempDir::new().unwrap();
-    let (path, clean) = (scratch.path().join("table.csv"), scratch.path().join("clean.csv"));
+    let path = scratch.path().join("table.csv");
     let rows: String = values.iter().zip(1..).map(|(value, row)| format!("{row},{value:?}\n")).collect();
     fs::write(
         &path,
@@ -24,9 +24,12 @@ fn read(values: &[f64], has_decimal_commas: bool, options: &TableOptions) -> Res
     )
     .unwrap();
     let profile = profile(&path, options)?;
-    write_clean_table(&path, "table.csv", options, &clean)?;
-    let cells = csv::Reader::from_path(clean).unwrap().into_records().map(|row| row.unwrap()[1].parse().ok());
-    Ok((profile, cells.collect()))
+    let mut cells = Vec::new();
+    CleanTable::open(&path, "table.csv", options)?.each_cell(|column, cell| {
+        cells.extend((column == 1).then(|| cell.parse().ok()));
+        Ok(())
+    })?;
+    Ok((profile, cells))
 }
 
 fn normal(random: &mut StdRng) -> f64 {

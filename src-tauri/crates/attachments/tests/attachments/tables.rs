@@ -2,17 +2,24 @@
 
 use std::fs;
 
-use attachments::write_clean_table;
+use attachments::CleanTable;
 use proptest::prelude::*;
 use study::{Code, Result, TableOptions};
 use tempfile::TempDir;
 
 fn clean(name: &str, content: impl AsRef<[u8]>) -> Result<String> {
     let scratch = TempDir::new().unwrap();
-    let (original, to) = (scratch.path().join("original"), scratch.path().join("clean.csv"));
+    let (original, options) = (scratch.path().join("original"), TableOptions::default());
     fs::write(&original, content).unwrap();
-    write_clean_table(&original, name, &TableOptions::default(), &to)?;
-    Ok(fs::read_to_string(to).unwrap())
+    let table = CleanTable::open(&original, name, &options)?;
+    let mut cells: Vec<String> = table.columns().map(|(name, _)| name.to_owned()).collect();
+    table.each_cell(|_, cell| {
+        cells.push(cell.to_owned());
+        Ok(())
+    })?;
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    cells.chunks(table.columns().count()).for_each(|row| writer.write_record(row).unwrap());
+    Ok(String::from_utf8(writer.into_inner().unwrap()).unwrap())
 }
 
 fn save(rows: &[[String; 3]], separator: u8, terminator: csv::Terminator) -> Vec<u8> {

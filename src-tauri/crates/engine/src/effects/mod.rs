@@ -192,7 +192,13 @@ impl Context {
 
     /// For long work that comes in parts. When the time is up, the part under way is kept, and no other begins.
     pub fn may_begin_more(&self) -> Result<()> {
-        if self.wind_down.is_cancelled() { Err(abandoned()) } else { Ok(()) }
+        self.while_wanted()()
+    }
+
+    /// As `may_begin_more`, for work that is out of this context's reach.
+    pub fn while_wanted(&self) -> impl Fn() -> Result<()> + Send + Sync + use<> {
+        let wind_down = self.wind_down.clone();
+        move || if wind_down.is_cancelled() { Err(abandoned()) } else { Ok(()) }
     }
 
     /// Adds an event to the effect's results.

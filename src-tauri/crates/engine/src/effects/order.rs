@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use jobs::{Access, JobSpec, Limits};
+use jobs::{Access, JobSpec, Limits, Program};
 use study::{ExecutorName, Failure, Result};
-use tokio::sync::SemaphorePermit;
+use tokio::sync::{Mutex, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use super::{Context, Work, abandoned};
@@ -69,12 +69,19 @@ impl Context {
         };
         let (specs, _scratches, permit) =
             stop.run_until_cancelled(admitted).await.unwrap_or_else(|| Err(abandoned()))?;
+        // Laying out a predictor's job holds its rows in memory, so only one is laid out at a time.
+        static LAYING_OUT: Mutex<()> = Mutex::const_new(());
+        let has_rows = specs.iter().any(|spec| matches!(spec.program, Program::Predict(_)));
+        let turn = if has_rows { Some(LAYING_OUT.lock().await) } else { None };
         if self.is_on_a_cluster() {
             executor.submit_to_slurm(specs, execution.slurm).await?;
         } else {
             for spec in specs {
                 executor.submit(spec).await?;
             }
+        }
+        if turn.is_some() {
+            host::return_free_memory();
         }
         Ok(permit)
     }

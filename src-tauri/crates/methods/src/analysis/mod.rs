@@ -12,7 +12,7 @@ use tokio::task::block_in_place;
 use verdict::Table;
 
 use crate::method::{Finding, MayGoOn, Method, Preview};
-use crate::tables::{Names, Sources, Stored};
+use crate::tables::{Desk, Names, Sources, Stored, apart, apart_while};
 use crate::{compare, fit, sealing};
 
 /// The type of the artifact in which a step leaves its finding for the evaluator. No job's output has this type.
@@ -54,28 +54,11 @@ impl Method for Estimation {
     }
 
     fn preview(&self, sources: &Sources) -> Result<Preview> {
-        let (mut preview, analyses) = (Preview::default(), sources.contract.analyses()?);
-        for input in inputs_of(&analyses) {
-            let (table, changes) = sources.analysed(input)?;
-            for own in analyses.iter().filter(|own| own.input == *input) {
-                preview.words.extend(describe(&table, &own.analysis)?.iter().map(|sentence| own.says(sentence)));
-            }
-            preview.words.extend(changes);
-        }
-        Ok(preview)
+        sources.apart(preview, ())
     }
 
     async fn prepare(&self, context: &Context) -> Result<Preparation> {
-        block_in_place(|| {
-            let (sources, mut notes, mut tables) = (Sources::of_run(context)?, Vec::new(), IndexMap::new());
-            let job_inputs = sealing::prepare_others(context, None, &mut notes)?;
-            for input in inputs_of(&sources.contract.analyses()?) {
-                let (table, changes) = sources.analysed(input)?;
-                notes.extend(changes.into_iter().filter(|change| !notes.contains(change)).collect::<Vec<_>>());
-                tables.insert(input.clone(), Stored::keep_clean(context, input, &table)?);
-            }
-            Ok(Preparation { notes, job_inputs, detail: json!(tables), ..Preparation::default() })
-        })
+        apart(context, prepare, ())
     }
 
     fn compute(&self, context: &Context, step: &Step, may_go_on: MayGoOn) -> Option<Result<Outputs>> {
@@ -83,10 +66,10 @@ impl Method for Estimation {
         let analyses = context.run().and_then(|run| run.contract.analyses()).ok()?;
         let own = analyses.into_iter().find(|own| own.index + 1 == context.history.candidates.len());
         let own = own.filter(|_| step.capability.is_some())?;
-        Some(solve(context, &own, may_go_on).and_then(|(result, finding)| {
+        Some(apart_while(context, solve, own.index, may_go_on).and_then(|(result, finding)| {
             let (blob, name) = (context.blobs().put_json(&finding)?, format!("{}.finding.json", own.id));
             context.keep(&name, FINDING, blob, finding.data);
-            Ok(vec![(own.result_file(), result)])
+            Ok(vec![(own.result_file(), result.into_bytes())])
         }))
     }
 
@@ -99,7 +82,7 @@ impl Method for Estimation {
             let found: Finding = block_in_place(|| match kept {
                 Some(kept) => context.blobs().read_json(&kept.blob()),
                 // The user had the run finish before it came to this step.
-                None => solve(context, &own, &|| context.may_go_on()).map(|(_, finding)| finding),
+                None => apart_while(context, solve, own.index, &|| context.may_go_on()).map(|(_, finding)| finding),
             })?;
             all.evaluation.scores.extend(found.evaluation.scores);
             all.evaluation.notes.extend(found.evaluation.notes);
@@ -116,6 +99,29 @@ fn inputs_of(analyses: &[Analysed]) -> IndexSet<&String> {
     analyses.iter().map(|own| &own.input).collect()
 }
 
+pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
+    let (mut preview, analyses) = (Preview::default(), desk.contract.analyses()?);
+    for input in inputs_of(&analyses) {
+        let (table, changes) = desk.sources().analysed(input)?;
+        for own in analyses.iter().filter(|own| own.input == *input) {
+            preview.words.extend(describe(&table, &own.analysis)?.iter().map(|sentence| own.says(sentence)));
+        }
+        preview.words.extend(changes);
+    }
+    Ok(preview)
+}
+
+pub(crate) fn prepare(desk: &Desk, (): ()) -> Result<Preparation> {
+    let (mut notes, mut tables) = (Vec::new(), IndexMap::new());
+    let job_inputs = sealing::prepare_others(desk, None, &mut notes)?;
+    for input in inputs_of(&desk.contract.analyses()?) {
+        let (table, changes) = desk.sources().analysed(input)?;
+        notes.extend(changes.into_iter().filter(|change| !notes.contains(change)).collect::<Vec<_>>());
+        tables.insert(input.clone(), Stored::keep_clean(desk, input, &table)?);
+    }
+    Ok(Preparation { notes, job_inputs, detail: json!(tables), ..Preparation::default() })
+}
+
 /// What will be done, in words.
 fn describe(table: &Table, analysis: &Analysis) -> Result<Vec<String>> {
     match analysis {
@@ -124,16 +130,18 @@ fn describe(table: &Table, analysis: &Analysis) -> Result<Vec<String>> {
     }
 }
 
-/// The content of its result's file, and its finding.
-fn solve(context: &Context, own: &Analysed, may_go_on: MayGoOn) -> Result<(Vec<u8>, Finding)> {
-    let stored = Stored::deserialize(&context.preparation()?.detail[&own.input]).map_err(Failure::internal)?;
+/// Of the analysis in the step with this index: the content of its result's file, and its finding.
+pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
+    let own = desk.contract.analyses()?.into_iter().find(|own| own.index == index);
+    let own = own.ok_or_else(|| Failure::internal("The step holds no analysis."))?;
+    let stored = Stored::deserialize(&desk.run()?.detail[&own.input]).map_err(Failure::internal)?;
     // Only a table that is prepared anew knows the numbers that its rows have in the user's file, which a failure names.
-    let table = match context.run()?.contract.prepare.contains_key(&own.input) {
-        true => Sources::of_run(context)?.analysed(&own.input)?.0,
-        false => stored.read(context)?,
+    let table = match desk.contract.prepare.contains_key(&own.input) {
+        true => desk.sources().analysed(&own.input)?.0,
+        false => stored.read(desk)?,
     };
     let (result, mut finding) = match &own.analysis {
-        Analysis::Fit(inputs) => fit::solve(&table, inputs, may_go_on)?,
+        Analysis::Fit(inputs) => fit::solve(&table, inputs)?,
         Analysis::Compare(inputs) => compare::solve(&table, inputs)?,
     };
     let evaluation = &mut finding.evaluation;

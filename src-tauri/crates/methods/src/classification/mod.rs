@@ -10,7 +10,7 @@ use report::Figure;
 use crate::holdout::predictor::{Answers, Reader, check_length, invalid};
 use crate::holdout::{self, Detail, prediction};
 use crate::method::{Finding, Method, Preview};
-use crate::tables::Sources;
+use crate::tables::{Desk, Sources, apart};
 use async_trait::async_trait;
 use engine::Context;
 use indexmap::IndexMap;
@@ -19,7 +19,6 @@ use report::Grid;
 use study::Failure;
 use study::{Attachment, Contract, Preparation};
 use study::{Candidate, Stage};
-use tokio::task::block_in_place;
 
 /// The report's table and figure show up to this many classes.
 const MOST_SHOWN: usize = 12;
@@ -33,11 +32,11 @@ impl Method for Classification {
     }
 
     fn preview(&self, sources: &Sources) -> Result<Preview> {
-        holdout::preview(sources)
+        sources.apart(holdout::preview, ())
     }
 
     async fn prepare(&self, context: &Context) -> Result<Preparation> {
-        block_in_place(|| holdout::seal(context, &holdout::PREDICTOR))
+        apart(context, prediction::seal, ())
     }
 
     fn standard_program(&self, context: &Context) -> Result<Program> {
@@ -45,14 +44,18 @@ impl Method for Classification {
     }
 
     async fn evaluate(&self, context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
-        let detail = Detail::of(context)?;
-        let classes =
-            detail.classes.as_ref().ok_or_else(|| Failure::internal("A classification lacks its classes."))?;
-        let labels = Labels::new(classes, &detail.targets[0], context.history.criteria());
-        let training = block_in_place(|| detail.training.read(context))?;
-        let judge = |table: &_, answers: &_, units: &_| labels.judge(table, answers, units, &training);
-        prediction::evaluate(context, (candidate, stage), &detail, &labels, judge).await
+        prediction::evaluate(context, candidate, stage, score).await
     }
+}
+
+pub(crate) fn score(desk: &Desk, asked: prediction::Asked) -> Result<Finding> {
+    let detail = Detail::at(desk)?;
+    let classes = detail.classes.as_ref().ok_or_else(|| Failure::internal("A classification lacks its classes."))?;
+    let labels = Labels::new(classes, &detail.targets[0], desk.contract.criteria());
+    let training = labels.codes_in(&detail.training.read_where(desk, &|name| detail.is_target(name))?)?;
+    prediction::judge(desk, &detail, asked, &labels, |table, answers, units| {
+        labels.judge(table, answers, units, &training)
+    })
 }
 
 /// Reads a column of class numbers, followed by a column of probabilities for each class if there are any.
@@ -74,17 +77,16 @@ impl<'a> Labels<'a> {
     }
 
     fn codes_in(&self, table: &Table) -> Result<Vec<usize>> {
-        let column = table.column(self.target)?;
-        self.classes.codes((0..table.rows()).map(|row| column.cell(row)))
+        self.classes.codes_in(table.column(self.target)?)
     }
 
-    pub fn judge(&self, table: &Table, answers: &Answers, units: &Units, training: &Table) -> Result<Finding> {
+    pub fn judge(&self, table: &Table, answers: &Answers, units: &Units, training: &[usize]) -> Result<Finding> {
         let (target, observed) = (table.column(self.target)?, self.codes_in(table)?);
         let names: Vec<String> = self.classes.names.iter().map(|name| target.meaning.level(name)).collect();
         let predicted: Vec<usize> = answers[0].iter().map(|&code| code as usize).collect();
         let probabilities = Some(&answers[1..]).filter(|columns| !columns.is_empty());
         let classified = Classified { classes: names.len(), observed: &observed, predicted: &predicted, probabilities };
-        let scores = classified.scores(units, &self.codes_in(training)?)?;
+        let scores = classified.scores(units, training)?;
         let notes = vec![
             "The baseline names the commonest training class or guesses by the classes' frequencies, whichever scores better."
                 .to_owned(),

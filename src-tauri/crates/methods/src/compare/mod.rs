@@ -54,7 +54,7 @@ fn name_of(contrast: &Contrast) -> String {
     format!("{} - {}", contrast.first, contrast.second)
 }
 
-pub(crate) fn solve(table: &Table, inputs: &CompareInputs) -> Result<(Vec<u8>, Finding)> {
+pub(crate) fn solve(table: &Table, inputs: &CompareInputs) -> Result<(String, Finding)> {
     let found = verdict::compare(table, inputs)?;
     let mut finding = judge(table, &found)?;
     finding.evaluation.notes.splice(..0, describe(&found, inputs));

@@ -5,7 +5,7 @@ use verdict::{Fit, Fitting, Table, extent};
 
 use report::{Bar, Figure};
 
-use crate::method::{Finding, MayGoOn, pretty};
+use crate::method::{Finding, pretty};
 use report::Grid;
 
 const CURVE_POINTS: u32 = 300;
@@ -48,9 +48,9 @@ pub(crate) fn parameter_table(fit: &Fit) -> Grid {
     Grid::new(caption, &["Parameter", "Value", "Standard error", "95% interval"], fit.parameters.iter().map(row))
 }
 
-pub(crate) fn solve(table: &Table, inputs: &FitInputs, may_go_on: MayGoOn) -> Result<(Vec<u8>, Finding)> {
+pub(crate) fn solve(table: &Table, inputs: &FitInputs) -> Result<(String, Finding)> {
     let fitting = Fitting::new(table, inputs)?;
-    let fit = fitting.fit_while(may_go_on)?;
+    let fit = fitting.fit()?;
     let estimate = |(name, found): (&String, &verdict::Parameter)| Score {
         name: metric_of("fit.parameter", name),
         value: found.value,

@@ -1,23 +1,24 @@
 //! `evaluate.forecast`: a predictor that is called at successive origins, with only the history known then.
 
-use jobs::{Predict, Prediction, Program};
+use std::path::PathBuf;
+
+use jobs::{Prediction, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use study::{
-    Candidate, Code, Evaluation, Failure, JobInput, Preparation, Result, RowCounts, Stage, Step, rounded, with_digits,
-};
+use study::{Candidate, Code, Evaluation, Failure, Preparation, Result, RowCounts, Stage, Step, rounded, with_digits};
 use tokio::task::block_in_place;
 use verdict::{Series, Table, Timeline};
 
 use engine::Context;
 use report::Figure;
 
-use crate::holdout::predictor::{call, files_of, invalid, numbers, write_rows};
+use crate::holdout::asking::{Batch, Features, numbered};
+use crate::holdout::predictor::{ask, files_of, invalid, numbers};
 use crate::holdout::{self, expected_intervals, holdout_of};
 use crate::method::{Finding, Method, Preview};
 use crate::regression::constant_target;
 use crate::sealing::{self, Sealed};
-use crate::tables::{Feature, Sources, Stored, brief_and_sample, describe_all, looks, names_of};
+use crate::tables::{Desk, Feature, Sources, Stored, apart, brief_and_sample, describe_all, looks};
 use async_trait::async_trait;
 use indexmap::IndexMap;
 use report::Grid;
@@ -60,11 +61,11 @@ impl Method for Forecast {
     }
 
     fn preview(&self, sources: &Sources) -> Result<Preview> {
-        preview(sources)
+        sources.apart(preview, ())
     }
 
     async fn prepare(&self, context: &Context) -> Result<Preparation> {
-        block_in_place(|| seal(context))
+        apart(context, seal, ())
     }
 
     fn standard_program(&self, context: &Context) -> Result<Program> {
@@ -115,7 +116,8 @@ fn positions(series: &Series, stage: Stage) -> Vec<usize> {
     scored
 }
 
-fn preview(sources: &Sources) -> Result<Preview> {
+pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
+    let sources = &desk.sources();
     let (holdout, Prepared { series, notes: mut words, .. }) = (holdout_of(sources.contract)?, series_of(sources)?);
     let (target, file) = (&holdout.target.names()[0], &sources.attachments[holdout.input.as_str()].name);
     words.insert(
@@ -131,8 +133,8 @@ fn preview(sources: &Sources) -> Result<Preview> {
     Ok(Preview { words, ..Preview::default() })
 }
 
-fn seal(context: &Context) -> Result<Preparation> {
-    let sources = Sources::of_run(context)?;
+pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
+    let sources = desk.sources();
     let (holdout, Prepared { table, series, mut notes, is_uneven, fingerprint }) =
         (holdout_of(sources.contract)?, series_of(&sources)?);
     let (targets, (training, hidden)) = (holdout.target.names(), series.rows.split_at(series.train.end));
@@ -143,20 +145,19 @@ fn seal(context: &Context) -> Result<Preparation> {
         horizon: series.horizon,
         season: series.season,
         features: describe_all(&table, &[], training),
-        series: Stored::keep_clean(context, &holdout.input, &table)?,
+        series: Stored::keep_clean(desk, &holdout.input, &table)?,
         is_uneven,
     };
     let given = Stored::keep(
-        context,
+        desk,
         &format!("{}.training.csv", holdout.input),
         &table,
         training,
         vec![detail.series.artifact.clone()],
     )?;
-    let mut job_inputs =
-        vec![JobInput { name: detail.file.clone(), artifact: Some(given.artifact), laid_out_from: None }];
+    let mut job_inputs = Vec::from(given.give(desk, [&holdout.input, "training"], &table, training)?);
     let sealed = Sealed { input: &holdout.input, folders: &[], table: &table, targets, rows: hidden };
-    job_inputs.extend(sealing::prepare_others(context, Some(&sealed), &mut notes)?);
+    job_inputs.extend(sealing::prepare_others(desk, Some(&sealed), &mut notes)?);
     let facts = json!({
         "file": detail.file,
         "original": sources.attachments[holdout.input.as_str()].name,
@@ -193,69 +194,87 @@ fn seal(context: &Context) -> Result<Preparation> {
     })
 }
 
-fn detail_of(context: &Context) -> Result<Detail> {
-    Detail::deserialize(&context.preparation()?.detail).map_err(Failure::internal)
+impl Detail {
+    fn of(detail: &serde_json::Value) -> Result<Self> {
+        Self::deserialize(detail).map_err(Failure::internal)
+    }
+
+    fn series_in(&self, table: &Table) -> Result<Series> {
+        Series::new(table, &self.targets[0], &self.time, self.horizon, self.season)
+    }
 }
 
 fn standard_models(context: &Context) -> Result<Program> {
-    let Detail { file, targets: [target], time, horizon, season, .. } = detail_of(context)?;
+    let Detail { file, targets: [target], time, horizon, season, .. } = Detail::of(&context.preparation()?.detail)?;
     let arguments = json!({"table": file, "target": target, "time": time, "horizon": horizon, "season": season});
     Ok(Program::Builtin { name: "forecast.train".to_owned(), arguments })
 }
 
 async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
-    let (detail, scratch) = (detail_of(context)?, context.blobs().scratch()?);
-    let table = block_in_place(|| detail.series.read(context))?;
-    let series = Series::new(&table, &detail.targets[0], &detail.time, detail.horizon, detail.season)?;
+    let (scratch, predictor) = (context.blobs().scratch()?, block_in_place(|| files_of(context, candidate))?);
+    let [scored, beyond]: [Vec<Batch>; 2] = apart(context, pose, (stage, scratch.path().to_owned()))?;
+    // The forecast beyond the last row has jobs of its own, which are shown every row and so can have no part in a score.
+    let ask = |batches| ask(context, candidate, &predictor, batches, false);
+    let (asked, asked_beyond) = tokio::join!(ask(&scored), ask(&beyond));
+    asked?;
+    apart(context, score, (stage, scored, asked_beyond.map(|()| beyond)))
+}
+
+/// Writes the questions from the scored origins, and in a final test those beyond the last row.
+pub(crate) fn pose(desk: &Desk, (stage, folder): (Stage, PathBuf)) -> Result<[Vec<Batch>; 2]> {
+    let detail = Detail::of(&desk.run()?.detail)?;
+    let table = detail.series.read(desk)?;
+    let series = detail.series_in(&table)?;
+    let names: Vec<String> = table.columns().iter().map(|column| column.name.clone()).collect();
+    let longest = LONGEST_HISTORY.max(2 * series.season.unwrap_or(0));
+    let batches = |title: &str, positions: &[usize]| -> Result<Vec<Batch>> {
+        let known = positions.iter().map(|position| position + 1 - series.horizon);
+        let histories: Vec<_> = known.map(|known| known.saturating_sub(longest)..known).collect();
+        // The columns' types are taken from these rows too, so they end at the last origin.
+        let rows = &series.rows[..histories[histories.len() - 1].end];
+        let features = Features::new(&table, &names).typed_by(&table, rows.iter().copied())?;
+        // Histories overlap, and a batch holds all the rows from the start of its first to the end of its last.
+        let stride = features.batch_rows(rows, 0)?.max(longest);
+        let first = histories[0].start;
+        let parts: Vec<_> =
+            histories.chunk_by(|a, b| (a.start - first) / stride == (b.start - first) / stride).collect();
+        let batch = |(index, part): (usize, &&[std::ops::Range<usize>])| {
+            let (start, end) = (part[0].start, part[part.len() - 1].end);
+            let calls = part.iter().map(|history| history.start - start..history.end - start).collect();
+            features.batch(numbered(title, index, parts.len()), &rows[start..end], calls, &folder)
+        };
+        parts.iter().enumerate().map(batch).collect()
+    };
     let positions = positions(&series, stage);
-    // `lengths` has, for each origin, how many rows are known there.
-    let ask = async |what: &str, file: &str, lengths: Vec<usize>| {
-        let longest = LONGEST_HISTORY.max(2 * series.season.unwrap_or(0));
-        let predict = block_in_place(|| {
-            // The columns' types are taken from these rows too, so they end at the last origin.
-            let rows = &series.rows[..lengths[lengths.len() - 1]];
-            Ok(Predict {
-                predictor: files_of(context, candidate)?,
-                features: write_rows(scratch.path().join(file), &table, &names_of(&table), rows)?,
-                training: None,
-                calls: lengths.iter().map(|&length| (length.saturating_sub(longest)..length).collect()).collect(),
-                probabilities: false,
-                no_programs: false,
-            })
-        })?;
-        let answers = call(context, candidate, what, predict, Vec::new()).await?;
-        answers.iter().map(|answer| steps_in(answer, series.horizon)).collect::<Result<Vec<_>>>()
+    let beyond = (stage == Stage::Test).then(|| batches("beyond the last row", &positions_beyond(&series)));
+    Ok([batches(&format!("from {} origins", positions.len()), &positions)?, beyond.transpose()?.unwrap_or_default()])
+}
+
+pub(crate) fn score(desk: &Desk, (stage, scored, beyond): (Stage, Vec<Batch>, Result<Vec<Batch>>)) -> Result<Finding> {
+    let detail = Detail::of(&desk.run()?.detail)?;
+    let table = detail.series.read_where(desk, &|name| name == detail.time || name == detail.targets[0])?;
+    let series = detail.series_in(&table)?;
+    let steps = |batches: Vec<Batch>| {
+        let answers = batches.iter().map(Batch::answers).collect::<Result<Vec<_>>>()?;
+        answers.iter().flatten().map(|answer| steps_in(answer, series.horizon)).collect::<Result<Vec<_>>>()
     };
-    let lengths = |positions: &[usize]| positions.iter().map(|position| position + 1 - series.horizon).collect();
-    let (origins, beyond) = (format!("from {} origins", positions.len()), positions_beyond(&series));
-    // In a job of its own, which is shown every row and so can have no part in a score.
-    let ahead = async {
-        match stage {
-            Stage::Test => ask("beyond the last row", "whole.csv", lengths(&beyond)).await.map(Some),
-            Stage::Validation => Ok(None),
+    let predicted: Vec<_> = steps(scored)?.iter().map(|steps| steps[steps.len() - 1]).collect();
+    let (positions, timeline) = (positions(&series, stage), Timeline::new(table.column(&detail.time)?, &series.rows));
+    let mut finding = judge(&detail, &series, &timeline, &positions, &predicted)?;
+    let (figure, evaluation) = (&mut finding.figures[0], &mut finding.evaluation);
+    (figure.x_label, figure.y_label) = (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+    if stage == Stage::Validation {
+        return Ok(finding);
+    }
+    evaluation.doubts.extend(verdict::too_few_units(&mut evaluation.scores, series.units(&positions).count()));
+    match beyond.and_then(steps) {
+        Ok(answers) => look_ahead(&detail, &series, &timeline, &answers, &mut finding),
+        Err(failure) if failure.code == Code::PredictorInvalid => {
+            evaluation.notes.push(format!("There is no forecast beyond the last row. {}", failure.message));
         }
-    };
-    let (scored, ahead) = tokio::join!(ask(&origins, "series.csv", lengths(&positions)), ahead);
-    let predicted: Vec<_> = scored?.iter().map(|steps| steps[steps.len() - 1]).collect();
-    block_in_place(|| {
-        let timeline = Timeline::new(table.column(&detail.time)?, &series.rows);
-        let mut finding = judge(&detail, &series, &timeline, &positions, &predicted)?;
-        let (figure, evaluation) = (&mut finding.figures[0], &mut finding.evaluation);
-        (figure.x_label, figure.y_label) =
-            (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
-        if stage == Stage::Test {
-            evaluation.doubts.extend(verdict::too_few_units(&mut evaluation.scores, series.units(&positions).count()));
-        }
-        match ahead {
-            Ok(None) => {}
-            Ok(Some(answers)) => look_ahead(&detail, &series, &timeline, &answers, &mut finding),
-            Err(failure) if failure.code == Code::PredictorInvalid => {
-                finding.evaluation.notes.push(format!("There is no forecast beyond the last row. {}", failure.message));
-            }
-            Err(failure) => return Err(failure),
-        }
-        Ok(finding)
-    })
+        Err(failure) => return Err(failure),
+    }
+    Ok(finding)
 }
 
 /// Each step up to the horizon after the last row, or as many as a report lists, evenly spread.

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::json;
-use study::{Candidate, Evaluation, Failure, FitInputs, Result, Score, Stage};
+use study::{Candidate, Code, Evaluation, Failure, FitInputs, Result, Score, Stage, StorageContext};
 use verdict::{Fitting, Table};
 
 use engine::Context;
@@ -15,7 +15,7 @@ use crate::holdout::{self, Detail, Goal, Judged};
 use crate::method::{Finding, Method, Preview};
 use crate::method::{MayGoOn, pretty};
 use crate::regression::{BASELINE, constant_targets, error_in};
-use crate::tables::{Sources, all_rows};
+use crate::tables::{Desk, Sources, all_rows, apart, apart_while};
 use async_trait::async_trait;
 use engine::Outputs;
 use study::Step;
@@ -38,23 +38,32 @@ impl Method for Formula {
     }
 
     fn preview(&self, sources: &Sources) -> Result<Preview> {
-        holdout::preview(sources)
+        sources.apart(holdout::preview, ())
     }
 
     async fn prepare(&self, context: &Context) -> Result<Preparation> {
-        let (brief, standard) = ("prompts/formula_brief.txt", study::FORMULA_SEARCH);
-        block_in_place(|| {
-            holdout::seal(context, &Goal { brief, standard, product: FILE, most_parameters: Some(MOST_PARAMETERS) })
-        })
+        apart(context, seal, ())
     }
 
-    fn compute(&self, context: &Context, step: &Step, _: MayGoOn) -> Option<Result<Outputs>> {
-        (step.capability.as_deref() == Some(study::FORMULA_SEARCH)).then(|| search(context))
+    fn compute(&self, context: &Context, step: &Step, may_go_on: MayGoOn) -> Option<Result<Outputs>> {
+        (step.capability.as_deref() == Some(study::FORMULA_SEARCH)).then(|| apart_while(context, search, (), may_go_on))
     }
 
     async fn evaluate(&self, context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
-        block_in_place(|| evaluate(context, candidate, stage))
+        let asked = (block_in_place(|| proposed(context, candidate))?, candidate.outputs.clone(), stage);
+        apart_while(context, score, asked, &|| context.may_go_on())
+            .map_err(|failure| if failure.code == Code::JobTimeout { blame(failure) } else { failure })
     }
+}
+
+pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
+    let (brief, standard) = ("prompts/formula_brief.txt", study::FORMULA_SEARCH);
+    holdout::seal(desk, &Goal { brief, standard, product: FILE, most_parameters: Some(MOST_PARAMETERS) })
+}
+
+/// For a failure that speaks of the formula and of training rows only.
+fn blame(failure: Failure) -> Failure {
+    invalid(failure.message, &failure.hint)
 }
 
 #[derive(Deserialize)]
@@ -64,23 +73,23 @@ struct Proposed {
 }
 
 /// `formula.search`: the best of the usual laws.
-fn search(context: &Context) -> Result<Outputs> {
-    let detail = Detail::of(context)?;
+pub(crate) fn search(desk: &Desk, (): ()) -> Result<Outputs> {
+    let detail = Detail::at(desk)?;
     let features = detail
         .features
         .iter()
         .map(|feature| feature.name.as_str())
         .filter(|name| detail.group.as_deref() != Some(name));
     let best = verdict::find_formula(
-        &detail.training.read(context)?,
+        &detail.training.read(desk)?,
         &detail.targets[0],
         &features.collect::<Vec<_>>(),
         MOST_PARAMETERS,
     )?;
-    Ok(vec![(FILE.to_owned(), pretty(&json!({"formula": best.formula, "start": best.start}))?)])
+    Ok(vec![(FILE.to_owned(), pretty(&json!({"formula": best.formula, "start": best.start}))?.into_bytes())])
 }
 
-fn proposed(context: &Context, candidate: &Candidate, y: &str) -> Result<FitInputs> {
+fn proposed(context: &Context, candidate: &Candidate) -> Result<FitInputs> {
     let file =
         context.history.outputs_of(candidate).find(|file| file.name == FILE).filter(|file| file.size <= LARGEST_FILE);
     let bytes = file.map(|file| context.blobs().read(&file.blob())).transpose()?.unwrap_or_default();
@@ -89,19 +98,19 @@ fn proposed(context: &Context, candidate: &Candidate, y: &str) -> Result<FitInpu
     if start.len() > MOST_PARAMETERS {
         return Err(invalid(format!("The formula has more than {MOST_PARAMETERS} parameters."), "Find a simpler one."));
     }
-    Ok(FitInputs { formula, start, y: y.to_owned(), ..FitInputs::default() })
+    Ok(FitInputs { formula, start, ..FitInputs::default() })
 }
 
-fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
-    let detail = Detail::of(context)?;
-    let (y, judged, training) =
-        (&detail.targets[0], Judged::read(context, &detail, stage)?, detail.training.read(context)?);
-    let (table, units) = (&judged.table, &judged.units);
-    let inputs = FitInputs { unit: detail.group.clone(), ..proposed(context, candidate, y)? };
-    // These failures speak of the formula and of training rows only.
-    let blame = |failure: Failure| invalid(failure.message, &failure.hint);
+/// `outputs` are the candidate's artifacts.
+pub(crate) fn score(desk: &Desk, (proposed, outputs, stage): (FitInputs, Vec<String>, Stage)) -> Result<Finding> {
+    let detail = Detail::at(desk)?;
+    let (y, training) = (&detail.targets[0], detail.training.read(desk)?);
+    let inputs = FitInputs { unit: detail.group.clone(), y: y.clone(), ..proposed };
     let fitting = Fitting::new(&training, &inputs).map_err(blame)?;
-    let fit = fitting.fit_while(&|| context.may_go_on()).map_err(blame)?;
+    let fit = fitting.fit().map_err(blame)?;
+    let is_needed = |name: &str| name == y || fitting.formula.columns.iter().any(|column| column == name);
+    let judged = Judged::read(desk, &detail, stage, &is_needed)?;
+    let (table, units) = (&judged.table, &judged.units);
 
     let targets = |table: &Table| Ok(table.column(y)?.numbers(&all_rows(table)));
     let (observed, known): (Vec<f64>, Vec<f64>) = (targets(table)?, targets(&training)?);
@@ -154,8 +163,10 @@ fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Fi
     );
     notes.extend(fit.doubts.iter().cloned());
     if stage == Stage::Test {
-        let parents = candidate.outputs.iter().chain([&detail.training.artifact]).cloned().collect();
-        context.keep_bytes("fit.json", "output", &pretty(&fit)?, parents)?;
+        let parents = outputs.into_iter().chain([detail.training.artifact.clone()]).collect();
+        desk.keep("fit.json", "output", parents, |file| {
+            serde_json::to_writer_pretty(file, &fit).storage("keep a fit")
+        })?;
     }
     finding.evaluation.notes.splice(..0, notes);
     Ok(finding)

@@ -1,12 +1,12 @@
 //! How a study will divide its table, and what the scientist is told of that before approving it.
 
 use study::{Contract, Holdout, Kind, Result, Role, Split, invalid_field, rounded};
-use verdict::{Classes, Method, SafeSplit, Table, Task, quoted};
+use verdict::{Classes, INSPECTED_ROWS, Method, SafeSplit, Table, Task, quoted};
 
 use super::holdout_of;
 use super::samples::{self, Samples};
 use crate::method::Preview;
-use crate::tables::Sources;
+use crate::tables::{Desk, Sources};
 
 /// With fewer units than this, a fifth of them ranks candidates poorly, so a search cross-validates.
 const SMALL_UNITS: usize = 150;
@@ -40,7 +40,7 @@ fn unwanted(
         |name: &String| ![targets, &holdout.leave_out, &holdout.keep].iter().any(|named| named.contains(name));
     // A file's path stands for the file.
     let names =
-        table.with_role(Role::Identifier).filter(|it| !it.cell(0).starts_with("inputs/")).map(|it| it.name.clone());
+        table.with_role(Role::Identifier).filter(|it| !it.written(0).starts_with("inputs/")).map(|it| it.name.clone());
     let names: Vec<String> = names.filter(is_free).collect();
     notes.extend(
         (!names.is_empty()).then(|| format!("No candidate gets {}, which only names the rows.", quoted(&names))),
@@ -118,8 +118,9 @@ pub(crate) fn divide(sources: &Sources) -> Result<Division> {
     }
 
     let split = &mut safe.split;
-    let (rows, test) = ([split.train.as_slice(), &split.validation, &split.test].concat(), split.test.len());
-    let is_small = rows.len() <= SMALL_ROWS && split.units(&rows).count() < SMALL_UNITS;
+    let parts = [split.train.as_slice(), &split.validation, &split.test];
+    let (rows, test) = (parts.iter().map(|part| part.len()).sum::<usize>(), split.test.len());
+    let is_small = rows <= SMALL_ROWS && split.units(&parts.concat()).count() < SMALL_UNITS;
     // Written steps keep a single split, unless they repeat a search and so need its training rows.
     let can_fold = (sources.contract.steps.is_empty() || holdout.folds.is_some())
         && kind != Kind::Formula
@@ -141,6 +142,12 @@ pub(crate) fn divide(sources: &Sources) -> Result<Division> {
     let lacking = [(split.without_target, quoted(targets)), (split.without_unit, quoted(safe.method.columns()))];
     let lacking = lacking.iter().filter(|(count, _)| *count > 0);
     notes.extend(lacking.map(|(count, name)| format!("Rows set aside for having no {name}: {count}.")));
+    if rows > INSPECTED_ROWS {
+        notes.push(format!(
+            "The checks for dependence by label, order and place looked at {INSPECTED_ROWS} rows, in stretches from all \
+             over the table. The search for replicates and the split cover every row."
+        ));
+    }
     Ok(Division { table, left_out, samples, classes, safe, folds, notes, fingerprint })
 }
 
@@ -160,7 +167,8 @@ pub(crate) fn expected_intervals(contract: &Contract, units: impl Fn(&str) -> us
     contract.criteria().iter().filter_map(sentence).collect()
 }
 
-pub(crate) fn preview(sources: &Sources) -> Result<Preview> {
+pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
+    let sources = &desk.sources();
     let (holdout, Division { table, safe, classes, notes, .. }) = (holdout_of(sources.contract)?, divide(sources)?);
     let (split, mut preview) = (safe.split, Preview { words: notes, open_units: safe.open_units });
     let (targets, file) = (quoted(holdout.target.names()), &sources.attachments[holdout.input.as_str()].name);

@@ -5,14 +5,13 @@ use std::ops::Range;
 use study::{Result, Score, Stage, metric_of};
 use verdict::{KNOWN, Table, Units};
 
-use engine::Context;
-
 use super::Detail;
 use crate::method::Finding;
+use crate::tables::Desk;
 
 /// A part's rows and, in a final test that has them, the known rows below those.
 pub(crate) struct Judged<'a> {
-    context: &'a Context,
+    desk: &'a Desk,
     detail: &'a Detail,
     stage: Stage,
     pub table: Table,
@@ -22,13 +21,9 @@ pub(crate) struct Judged<'a> {
 }
 
 impl<'a> Judged<'a> {
-    pub fn read(context: &'a Context, detail: &'a Detail, stage: Stage) -> Result<Self> {
-        let (mut table, units) = (detail.part(stage).table.read(context)?, detail.part(stage).units(context)?);
-        let own = table.rows();
-        if let Some(known) = detail.known.as_ref().filter(|_| stage == Stage::Test) {
-            table.append(&known.part.table.read(context)?)?;
-        }
-        Ok(Self { context, detail, stage, table, own, units })
+    pub fn read(desk: &'a Desk, detail: &'a Detail, stage: Stage, is_wanted: &dyn Fn(&str) -> bool) -> Result<Self> {
+        let ((table, own), units) = (detail.scored_rows(desk, stage, is_wanted)?, detail.part(stage).units(desk)?);
+        Ok(Self { desk, detail, stage, table, own, units })
     }
 
     /// `judge` scores some of the table's rows, which it gets as a table too.
@@ -47,7 +42,7 @@ impl<'a> Judged<'a> {
         evaluation.doubts.extend(verdict::too_few_units(&mut evaluation.scores, self.units.count()));
         evaluation.doubts.extend(self.detail.doubts.iter().cloned());
         if let Some(known) = &self.detail.known {
-            let units = known.part.units(self.context)?;
+            let units = known.part.units(self.desk)?;
             let mut scores = of(self.own..rows, &units)?.evaluation.scores;
             verdict::too_few_units(&mut scores, units.count());
             evaluation.scores.extend(scores.into_iter().map(|it| Score { name: metric_of(&it.name, KNOWN), ..it }));
@@ -58,7 +53,7 @@ impl<'a> Judged<'a> {
                 rows - self.own
             ));
             evaluation.doubts.extend(verdict::known_against_new(
-                self.context.history.criteria(),
+                self.desk.contract.criteria(),
                 &evaluation.scores,
                 things,
             ));

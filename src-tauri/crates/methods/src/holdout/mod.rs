@@ -1,5 +1,6 @@
 //! Sealing the rows that candidates are scored on.
 
+pub(crate) mod asking;
 mod division;
 mod judging;
 pub(crate) mod prediction;
@@ -11,16 +12,15 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use study::{
-    Attachment, Blob, Contract, Failure, Holdout, JobInput, Kind, Preparation, Result, RowCounts, Stage, Step,
-    invalid_field,
+    Attachment, Blob, Contract, Failure, Holdout, Kind, Preparation, Result, RowCounts, Stage, Step, invalid_field,
 };
-use verdict::{Classes, Method, Tie, Units};
+use verdict::{Classes, Method, Table, Tie, Units};
 
 use engine::Context;
 
 use self::division::{Division, divide};
 use crate::sealing::{self, Sealed};
-use crate::tables::{Feature, Names, Sources, Stored, brief_and_sample, describe_all, looks, names_of};
+use crate::tables::{Desk, Feature, Names, Stored, brief_and_sample, describe_all, looks, names_of};
 
 pub(crate) use self::division::{expected_intervals, preview};
 pub(crate) use self::judging::Judged;
@@ -36,12 +36,8 @@ pub(crate) struct Goal {
     pub most_parameters: Option<usize>,
 }
 
-pub(crate) const PREDICTOR: Goal = Goal {
-    brief: "prompts/prediction_brief.txt",
-    standard: study::TABLE_TRAIN,
-    product: jobs::PREDICTOR_FILE,
-    most_parameters: None,
-};
+/// More positions than this are kept out of the log.
+const MOST_LISTED_POSITIONS: usize = 2000;
 
 /// What the evaluator keeps of a split. The parts are stored, so a later version judges by the same rows.
 #[derive(Serialize, Deserialize)]
@@ -63,14 +59,39 @@ pub(crate) struct Detail {
     pub training: Stored,
     /// Under cross-validation, these are the training rows again.
     pub validation: Part,
-    /// For each fold, the positions that it holds out. Empty without cross-validation.
-    pub folds: Vec<Vec<usize>>,
+    /// Empty without cross-validation.
+    pub folds: Vec<Fold>,
     pub test: Part,
     #[serde(default)]
     pub known: Option<Known>,
     /// What keeps the verdict from being conclusive, whatever the score.
     #[serde(default)]
     pub doubts: Vec<String>,
+}
+
+/// The positions among the training rows that a fold holds out.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Fold {
+    Listed(Vec<usize>),
+    Stored(Blob),
+}
+
+impl Fold {
+    fn keep(desk: &Desk, positions: Vec<usize>) -> Result<Self> {
+        Ok(if positions.len() > MOST_LISTED_POSITIONS {
+            Self::Stored(desk.put_json(&positions)?)
+        } else {
+            Self::Listed(positions)
+        })
+    }
+
+    pub fn positions(&self, desk: &Desk) -> Result<Vec<usize>> {
+        match self {
+            Self::Listed(positions) => Ok(positions.clone()),
+            Self::Stored(blob) => desk.read_json(blob),
+        }
+    }
 }
 
 /// Sealed rows that share something with the training rows, which the test rows do not.
@@ -92,15 +113,23 @@ pub(crate) struct Part {
 }
 
 impl Part {
-    pub fn units(&self, context: &Context) -> Result<Units> {
-        let labels: Vec<u32> = context.blobs().read_json(&self.units)?;
+    pub fn units(&self, desk: &Desk) -> Result<Units> {
+        let labels: Vec<u32> = desk.read_json(&self.units)?;
         Ok(if self.in_time { Units::times(labels) } else { Units::groups(labels) })
     }
 }
 
 impl Detail {
     pub fn of(context: &Context) -> Result<Self> {
-        let mut detail = Self::deserialize(&context.preparation()?.detail).map_err(Failure::internal)?;
+        Self::read(&context.preparation()?.detail)
+    }
+
+    pub fn at(desk: &Desk) -> Result<Self> {
+        Self::read(&desk.run()?.detail)
+    }
+
+    fn read(detail: &serde_json::Value) -> Result<Self> {
+        let mut detail = Self::deserialize(detail).map_err(Failure::internal)?;
         // A column of times says all three.
         for flag in [&mut detail.in_order, &mut detail.validation.in_time, &mut detail.test.in_time] {
             *flag |= detail.time.is_some();
@@ -110,6 +139,20 @@ impl Detail {
 
     pub fn part(&self, stage: Stage) -> &Part {
         if stage == Stage::Test { &self.test } else { &self.validation }
+    }
+
+    /// A part's rows and, in a final test that has them, the known rows below those. With them comes how many are its own.
+    pub fn scored_rows(&self, desk: &Desk, stage: Stage, is_wanted: &dyn Fn(&str) -> bool) -> Result<(Table, usize)> {
+        let mut table = self.part(stage).table.read_where(desk, is_wanted)?;
+        let own = table.rows();
+        if let Some(known) = self.known.as_ref().filter(|_| stage == Stage::Test) {
+            table.append(&known.part.table.read_where(desk, is_wanted)?)?;
+        }
+        Ok((table, own))
+    }
+
+    pub fn is_target(&self, name: &str) -> bool {
+        self.targets.iter().any(|target| target == name)
     }
 
     pub fn has_array_target(&self) -> bool {
@@ -149,25 +192,22 @@ pub(crate) fn settle(contract: &mut Contract, inputs: &IndexMap<String, Attachme
     contract.clone().checked().map(drop)
 }
 
-pub(crate) fn seal(context: &Context, goal: &Goal) -> Result<Preparation> {
-    let sources = Sources::of_run(context)?;
+pub(crate) fn seal(desk: &Desk, goal: &Goal) -> Result<Preparation> {
+    let sources = desk.sources();
     let holdout = holdout_of(sources.contract)?;
     let Division { table, left_out, samples, classes, safe, folds, mut notes, fingerprint } = divide(&sources)?;
     let (targets, method, split) = (holdout.target.names(), safe.method, safe.split);
-    let clean = Stored::keep_clean(context, &holdout.input, &table)?;
-    let part = |name: &str, rows: &[usize]| -> Result<Part> {
-        let labels: Vec<_> = rows.iter().map(|&row| split.unit_of(row)).collect();
-        let table = Stored::keep(
-            context,
-            &format!("{}.{name}.csv", holdout.input),
-            &table,
-            rows,
-            vec![clean.artifact.clone()],
-        )?;
-        let in_time = matches!(method, Method::Time(_)) && name != "known";
-        Ok(Part { table, units: context.blobs().put_json(&labels)?, in_time })
+    let clean = Stored::keep_clean(desk, &holdout.input, &table)?;
+    let keep = |name: &str, rows: &[usize]| {
+        Stored::keep(desk, &format!("{}.{name}.csv", holdout.input), &table, rows, vec![clean.artifact.clone()])
     };
-    let training = part("training", &split.train)?;
+    let with_units = |table: Stored, rows: &[usize], may_be_in_time: bool| -> Result<Part> {
+        let labels: Vec<_> = rows.iter().map(|&row| split.unit_of(row)).collect();
+        Ok(Part { table, units: desk.put_json(&labels)?, in_time: may_be_in_time && matches!(method, Method::Time(_)) })
+    };
+    let part = |name: &str, rows: &[usize]| with_units(keep(name, rows)?, rows, name != "known");
+    let training = keep("training", &split.train)?;
+    let mut job_inputs = Vec::from(training.give(desk, [&holdout.input, "training"], &table, &split.train)?);
     let is_given = |name: &&String| names_of(&table).contains(&name.as_str());
     let (group, together, time) = match &method {
         Method::Group(name) | Method::Sets(Tie::Label(name), _) => (Some(name), &[][..], None),
@@ -186,9 +226,13 @@ pub(crate) fn seal(context: &Context, goal: &Goal) -> Result<Preparation> {
         together: together.iter().filter(is_given).cloned().collect(),
         time: time.cloned(),
         in_order: method.is_ordered(),
-        training: training.table.clone(),
-        validation: if folds.is_empty() { part("validation", &split.validation)? } else { training },
-        folds,
+        training: training.clone(),
+        validation: if folds.is_empty() {
+            part("validation", &split.validation)?
+        } else {
+            with_units(training, &split.train, true)?
+        },
+        folds: folds.into_iter().map(|fold| Fold::keep(desk, fold)).collect::<Result<_>>()?,
         test: part("test", &split.test)?,
         known: known.transpose()?,
         doubts: safe.doubts,
@@ -212,13 +256,8 @@ pub(crate) fn seal(context: &Context, goal: &Goal) -> Result<Preparation> {
     let files = samples.of_rows(&table, &detail.file_columns, [&split.train, &hidden])?;
     let original = samples.original(table, left_out);
     let sealed = Sealed { input: &holdout.input, folders: &samples.folders, table: &original, targets, rows: &hidden };
-    let mut job_inputs = vec![JobInput {
-        name: detail.file.clone(),
-        artifact: Some(detail.training.artifact.clone()),
-        laid_out_from: None,
-    }];
-    job_inputs.extend(sealing::prepare_others(context, Some(&sealed), &mut notes)?);
-    job_inputs.extend(samples::lay_out(context, files)?);
+    job_inputs.extend(sealing::prepare_others(desk, Some(&sealed), &mut notes)?);
+    job_inputs.extend(samples::lay_out(desk, files)?);
     Ok(Preparation {
         notes,
         rows: Some(RowCounts {

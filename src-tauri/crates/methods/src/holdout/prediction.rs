@@ -1,23 +1,50 @@
 //! What regression and classification share: the standard models, and getting a candidate's answers on held-out rows.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use jobs::{Input, Program, Train};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
-use study::{Candidate, Result, Stage};
+use study::{Candidate, Preparation, Result, Stage, StorageContext};
 use tokio::task::block_in_place;
-use verdict::Table;
+use verdict::{Table, Units};
 
-use engine::Context;
+use engine::{Context, Work};
 
-use super::predictor::{Answers, Asking, Reader, files_of, place, predict, write_rows};
-use super::{Detail, Judged, samples};
+use super::asking::{Features, Occasion, Questions};
+use super::predictor::{Answers, Reader, ask, files_of, occasion, place};
+use super::{Detail, Goal, Judged, samples};
 use crate::method::Finding;
-use crate::tables::{all_rows, names_of};
-use engine::Work;
-use std::path::Path;
-use study::StorageContext;
-use verdict::Units;
+use crate::tables::{Desk, all_rows, apart, typed_name, write_for_job};
+
+/// With more training rows, `table.train` compares its models on a sample.
+const MOST_COMPARED_ROWS: usize = 20_000;
+
+/// One predictor and its questions: the candidate's own or, under cross-validation, one that is built for a fold.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Round {
+    /// For a fold, the inputs that take the place of the training rows.
+    other_folds: Option<Vec<(String, PathBuf)>>,
+    questions: Questions,
+}
+
+/// A stage's rounds, once their jobs have ended.
+pub(crate) type Asked = (Stage, Vec<Round>);
+
+pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
+    let (brief, standard, product) = ("prompts/prediction_brief.txt", study::TABLE_TRAIN, jobs::PREDICTOR_FILE);
+    let mut preparation = super::seal(desk, &Goal { brief, standard, product, most_parameters: None })?;
+    let steps = &desk.contract.steps;
+    let has_models = steps.is_empty() || steps.iter().any(|step| step.capability.as_deref() == Some(standard));
+    if has_models && preparation.rows.as_ref().is_some_and(|rows| rows.training > MOST_COMPARED_ROWS) {
+        preparation.notes.push(format!(
+            "The standard models are compared on a seeded sample of at most {MOST_COMPARED_ROWS} training rows, and the best is \
+             fitted on one of at most a million. Scripts get all the training rows, and every sealed row is scored."
+        ));
+    }
+    Ok(preparation)
+}
 
 pub(crate) fn standard_models(context: &Context) -> Result<Program> {
     let detail = Detail::of(context)?;
@@ -42,18 +69,101 @@ pub(crate) fn standard_models(context: &Context) -> Result<Program> {
     Ok(Program::Builtin { name: "files.train".to_owned(), arguments })
 }
 
-/// `judge` scores the answers for some rows, which it gets as a table.
+/// Asks a candidate about a stage's rows. `score` is the errand that then calls `judge`.
 pub(crate) async fn evaluate(
     context: &Context,
-    (candidate, stage): (&Candidate, Stage),
-    detail: &Detail,
-    reader: &dyn Reader,
-    judge: impl Fn(&Table, &Answers, &Units) -> Result<Finding>,
+    candidate: &Candidate,
+    stage: Stage,
+    score: impl Fn(&Desk, Asked) -> Result<Finding>,
 ) -> Result<Finding> {
-    let judged = block_in_place(|| Judged::read(context, detail, stage))?;
-    let answers = answers(context, candidate, stage, detail, &judged.table, reader).await?;
+    let (detail, scratch) = (Detail::of(context)?, context.blobs().scratch()?);
+    let titles = match (stage, detail.folds.len()) {
+        (Stage::Test, _) => vec!["the test rows".to_owned()],
+        (Stage::Validation, 0) => vec!["the validation rows".to_owned()],
+        (Stage::Validation, folds) => (1..=folds).map(|fold| format!("fold {fold}")).collect(),
+    };
+    let occasions = titles.into_iter().map(|title| occasion(context, candidate, stage, title));
+    let occasions = occasions.collect::<Result<Vec<_>>>()?;
+    let rounds: Vec<Round> = apart(context, pose, (occasions.clone(), scratch.path().to_owned()))?;
+    let play = async |(round, occasion): (&Round, &Occasion)| {
+        let outputs = context.blobs().scratch()?;
+        let predictor = match &round.other_folds {
+            None => block_in_place(|| files_of(context, candidate))?,
+            Some(inputs) => {
+                let work = block_in_place(|| work_on_folds(context, candidate, &detail, inputs))?;
+                let title = format!("Building {} without {}", candidate.proposal.id, occasion.title);
+                build_again(context, candidate, title, work, outputs.path()).await?
+            }
+        };
+        ask(context, candidate, &predictor, &round.questions.batches, detail.classes.is_some()).await
+    };
+    // Every fold is seen to its end, so that no job outlives the task.
+    let played = futures_util::future::join_all(rounds.iter().zip(&occasions).map(play)).await;
+    played.into_iter().collect::<Result<()>>()?;
+    apart(context, score, (stage, rounds))
+}
+
+/// A candidate's job, with nothing of the training rows but `inputs`.
+fn work_on_folds(
+    context: &Context,
+    candidate: &Candidate,
+    detail: &Detail,
+    inputs: &[(String, PathBuf)],
+) -> Result<Work> {
+    let mut work = context.work_of(candidate, &[])?;
+    let whole = [&detail.file, &typed_name(&detail.file), samples::FOLDER];
+    work.inputs.retain(|input| !whole.contains(&input.name.as_str()));
+    work.inputs.extend(inputs.iter().cloned().map(|(name, path)| Input { name, path }));
+    work.required_outputs.push(jobs::PREDICTOR_FILE.to_owned());
+    Ok(work)
+}
+
+/// Writes a round for each occasion into `folder`.
+pub(crate) fn pose(desk: &Desk, (occasions, folder): (Vec<Occasion>, PathBuf)) -> Result<Vec<Round>> {
+    let (detail, stage) = (Detail::at(desk)?, occasions[0].stage);
+    let has_folds = stage == Stage::Validation && !detail.folds.is_empty();
+    let is_feature = |name: &str| !detail.is_target(name);
+    let (table, _) = detail.scored_rows(desk, stage, &|name| has_folds || is_feature(name))?;
+    let training = detail.training.read_where(desk, &is_feature)?;
+    let names: Vec<String> = detail.features.iter().map(|feature| feature.name.clone()).collect();
+    let features = Features::new(&table, &names).with_files(desk, &detail.file_columns);
+    let features = features.typed_by(&table, 0..table.rows())?.typed_by(&training, 0..training.rows())?;
+    let answer_width = detail.targets.len() + detail.classes.as_ref().map_or(0, |classes| classes.names.len());
+    let round = |(index, occasion): (usize, &Occasion)| {
+        let rows = if has_folds { detail.folds[index].positions(desk)? } else { all_rows(&table) };
+        let questions = Questions::write(&features, &rows, answer_width, occasion, &folder)?;
+        if !has_folds {
+            return Ok(Round { other_folds: None, questions });
+        }
+        let known: Vec<usize> = (0..table.rows()).filter(|row| rows.binary_search(row).is_err()).collect();
+        let folder = folder.join(index.to_string());
+        std::fs::create_dir(&folder).storage("write the rows for a job")?;
+        let inputs = write_for_job(&table, &known, &folder, &detail.file)?;
+        let inputs = inputs.into_iter().chain(samples::inputs_for(desk, &table, &detail.file_columns, &known)?);
+        Ok(Round { other_folds: Some(inputs.map(|input| (input.name, input.path)).collect()), questions })
+    };
+    occasions.iter().enumerate().map(round).collect()
+}
+
+/// `score` scores the answers for some rows, whose targets it gets as a table.
+pub(crate) fn judge(
+    desk: &Desk,
+    detail: &Detail,
+    (stage, rounds): Asked,
+    reader: &dyn Reader,
+    score: impl Fn(&Table, &Answers, &Units) -> Result<Finding>,
+) -> Result<Finding> {
+    let judged = Judged::read(desk, detail, stage, &|name| detail.is_target(name))?;
+    let mut answers = Answers::new();
+    for (index, round) in rounds.iter().enumerate() {
+        let found = round.questions.answers(reader)?;
+        match round.other_folds {
+            Some(_) => place(&mut answers, found, &detail.folds[index].positions(desk)?, judged.table.rows()),
+            None => answers = found,
+        }
+    }
     let some = |rows: Range<usize>| answers.iter().map(|column| column[rows.clone()].to_vec()).collect();
-    let mut finding = block_in_place(|| judged.finding(|table, rows, units| judge(table, &some(rows), units)))?;
+    let mut finding = judged.finding(|table, rows, units| score(table, &some(rows), units))?;
     let (rows, units) = (judged.own, judged.units.count());
     let scored = match (stage, detail.folds.len()) {
         (Stage::Validation, folds @ 1..) => {
@@ -63,66 +173,6 @@ pub(crate) async fn evaluate(
     };
     finding.evaluation.notes.insert(0, format!("{scored} Intervals are over {units} independent units."));
     Ok(finding)
-}
-
-async fn answers(
-    context: &Context,
-    candidate: &Candidate,
-    stage: Stage,
-    detail: &Detail,
-    table: &Table,
-    reader: &dyn Reader,
-) -> Result<Answers> {
-    if stage == Stage::Test || detail.folds.is_empty() {
-        let title = if stage == Stage::Test { "the test rows" } else { "the validation rows" }.to_owned();
-        let predictor = block_in_place(|| files_of(context, candidate))?;
-        return predict(
-            context,
-            detail,
-            Asking { candidate, predictor, stage, title, table, rows: all_rows(table) },
-            reader,
-        )
-        .await;
-    }
-    let folds = (0..detail.folds.len()).map(|fold| held_out_answers(context, candidate, detail, table, fold, reader));
-    // Every fold is seen to its end, so that no job outlives the task.
-    let mut answers = Answers::new();
-    for (held_out, found) in detail.folds.iter().zip(futures_util::future::join_all(folds).await) {
-        place(&mut answers, found?, held_out, table.rows());
-    }
-    Ok(answers)
-}
-
-/// Builds the candidate again without one fold's rows, and asks that predictor about them.
-async fn held_out_answers(
-    context: &Context,
-    candidate: &Candidate,
-    detail: &Detail,
-    table: &Table,
-    fold: usize,
-    reader: &dyn Reader,
-) -> Result<Answers> {
-    let (held_out, scratch) = (&detail.folds[fold], context.blobs().scratch()?);
-    let known: Vec<usize> = all_rows(table).into_iter().filter(|row| held_out.binary_search(row).is_err()).collect();
-    let work = block_in_place(|| {
-        let mut work = context.work_of(candidate, &[])?;
-        work.inputs.retain(|input| input.name != detail.file && input.name != samples::FOLDER);
-        let path = write_rows(scratch.path().join("training.csv"), table, &names_of(table), &known)?;
-        work.inputs.push(Input { name: detail.file.clone(), path });
-        work.inputs.extend(samples::inputs_for(context, table, &detail.file_columns, &known)?);
-        work.required_outputs.push(jobs::PREDICTOR_FILE.to_owned());
-        Ok(work)
-    })?;
-    let title = format!("fold {}", fold + 1);
-    let building = format!("Building {} without {title}", candidate.proposal.id);
-    let predictor = build_again(context, candidate, building, work, &scratch.path().join("outputs")).await?;
-    predict(
-        context,
-        detail,
-        Asking { candidate, predictor, stage: Stage::Validation, title, table, rows: held_out.clone() },
-        reader,
-    )
-    .await
 }
 
 /// Runs a candidate's program once more, and moves what it leaves into `folder`.

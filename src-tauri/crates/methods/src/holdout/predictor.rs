@@ -1,22 +1,15 @@
-//! Calling a candidate's predictor on sealed rows, and making sure that each answer comes from its own row.
-
-use std::path::PathBuf;
+//! Calling a candidate's predictor on sealed rows, and reading what it returns.
 
 use jobs::{Input, Predict, Prediction, Program};
 use serde_json::Value;
-use study::{Candidate, Code, Failure, Result, Stage, StorageContext};
-use tokio::task::block_in_place;
-use verdict::{Random, Table};
+use study::{Candidate, Code, Failure, Result, Stage};
 
 use engine::{Context, Work};
 
-use super::{Detail, samples};
-use crate::tables::write_csv;
+use super::asking::{self, Batch, Occasion};
 
-/// Arithmetic on one row and on many can round differently, most of all in single precision. These are the
-/// differences that pass, as shares of the values' range and of the value.
-const ROUNDING_OF_RANGE: f64 = 1e-5;
-const ROUNDING_OF_VALUE: f64 = 1e-6;
+/// How many of a predictor's jobs are open at once. Each waits for its share of the machine.
+const OPEN_BATCHES: usize = 4;
 
 /// Columns of numbers, with a value in each for every row.
 pub(crate) type Answers = Vec<Vec<f64>>;
@@ -28,28 +21,6 @@ pub(crate) trait Reader: Sync {
     fn range(&self, column: usize) -> f64;
 }
 
-/// Some rows of a table, and the predictor to ask about them.
-pub(crate) struct Asking<'a> {
-    pub candidate: &'a Candidate,
-    pub predictor: Vec<Input>,
-    pub stage: Stage,
-    /// What the rows are, for a job's title.
-    pub title: String,
-    pub table: &'a Table,
-    pub rows: Vec<usize>,
-}
-
-/// What a predictor is shown of each row.
-#[derive(Default)]
-pub(crate) struct Features {
-    pub names: Vec<String>,
-    /// Those of them that name files.
-    pub with_files: Vec<String>,
-    /// The rows that it learned from, which settle the columns' types.
-    pub training: Option<PathBuf>,
-    pub probabilities: bool,
-}
-
 /// A candidate's outputs, as the inputs of a job.
 pub(crate) fn files_of(context: &Context, candidate: &Candidate) -> Result<Vec<Input>> {
     context.history.outputs_of(candidate).map(|output| context.as_input(output)).collect()
@@ -59,94 +30,41 @@ pub(crate) fn invalid(message: impl Into<String>, hint: &str) -> Failure {
     Failure::new(Code::PredictorInvalid, message, hint)
 }
 
-pub(crate) fn write_rows(path: PathBuf, table: &Table, columns: &[impl AsRef<str>], rows: &[usize]) -> Result<PathBuf> {
-    let file = std::fs::File::create(&path).storage("write the rows for a job")?;
-    write_csv(table, columns, rows, file).map(|()| path)
+pub(crate) fn occasion(context: &Context, candidate: &Candidate, stage: Stage, title: String) -> Result<Occasion> {
+    Ok(Occasion { secret: context.secret_seed(&format!("{} {title}", candidate.proposal.id))?, stage, title })
 }
 
-pub(crate) async fn call(
+/// Runs a job for each batch, after which its answers can be read. `predictor` is the candidate's files.
+pub(crate) async fn ask(
     context: &Context,
     candidate: &Candidate,
-    what: &str,
-    predict: Predict,
-    files: Vec<Input>,
-) -> Result<Vec<Prediction>> {
-    let (id, work) = (&candidate.proposal.id, Work { inputs: files, ..Work::new(Program::Predict(predict)) });
-    let read = |folder: &_, _: &_| jobs::read_predictions(folder).map_err(blame_predictor);
-    context.run_job(format!("Predicting {what} with {id}"), Some(id), work, read).await
-}
-
-/// The answers, in the order of `asking.rows`.
-pub(crate) async fn predict(
-    context: &Context,
-    detail: &Detail,
-    asking: Asking<'_>,
-    reader: &dyn Reader,
-) -> Result<Answers> {
-    let names: Vec<_> = detail.features.iter().map(|feature| feature.name.clone()).collect();
-    let with_files = detail.file_columns.iter().filter(|name| names.contains(name)).cloned().collect();
-    let training = Some(block_in_place(|| detail.training.path(context))?);
-    let features = Features { names, with_files, training, probabilities: detail.classes.is_some() };
-    predict_from(context, features, asking, reader).await
-}
-
-pub(crate) async fn predict_from(
-    context: &Context,
-    features: Features,
-    asking: Asking<'_>,
-    reader: &dyn Reader,
-) -> Result<Answers> {
-    let Features { names, with_files, training, probabilities } = features;
-    let no_programs = context.run()?.contract.solver.is_some();
-    let Asking { candidate, predictor, stage, title, table, rows } = asking;
-    // Shuffled, a row's place says nothing of its time or its group.
-    let mut order: Vec<_> = (0..rows.len()).collect();
-    Random::new(0).shuffle(&mut order);
-    let shuffled: Vec<usize> = order.iter().map(|&position| rows[position]).collect();
-    let whole: Vec<_> = (0..rows.len()).collect();
-    let mut checked = whole.clone();
-    // A predictor must not be able to work out which rows are checked.
-    Random::new(context.secret_seed(&format!("{} {title}", candidate.proposal.id))?).shuffle(&mut checked);
-    checked.truncate(if stage == Stage::Test { 32 } else { 8 });
-
-    let scratch = context.blobs().scratch()?;
-
-    let features = block_in_place(|| write_rows(scratch.path().join("features.csv"), table, &names, &shuffled))?;
-
-    let ask = async |what: &str, calls: Vec<Vec<usize>>| {
-        let shown: Vec<usize> = calls.iter().flatten().map(|&position| shuffled[position]).collect();
-        let files = block_in_place(|| samples::inputs_for(context, table, &with_files, &shown))?;
-        let (predictor, features, training) = (predictor.clone(), features.clone(), training.clone());
-        let predict = Predict { predictor, features, training, calls, probabilities, no_programs };
-        call(context, candidate, what, predict, files).await
-    };
-    let singles: Vec<_> = checked.iter().map(|&position| vec![position]).collect();
-    let mut answers = if stage == Stage::Test {
-        // In one process, a predictor could remember its single answers and repeat them in the batch.
-        let (alone, batch) = tokio::join!(ask("test rows one at a time", singles), ask(&title, vec![whole]));
-        alone?.into_iter().chain(batch?).collect()
-    } else {
-        ask(&title, [singles, vec![whole]].concat()).await?
-    };
-
-    let batch = answers.pop().ok_or_else(|| Failure::internal("A predictor's job gave no answer."))?;
-    let batch = reader.read(&batch, rows.len())?;
-    for (position, answer) in checked.into_iter().zip(answers) {
-        let agrees = |(index, (alone, together)): (usize, (&Vec<f64>, &Vec<f64>))| {
-            (alone[0] - together[position]).abs()
-                <= ROUNDING_OF_RANGE * reader.range(index) + ROUNDING_OF_VALUE * together[position].abs()
+    predictor: &[Input],
+    batches: &[Batch],
+    probabilities: bool,
+) -> Result<()> {
+    let (id, contract) = (&candidate.proposal.id, &context.run()?.contract);
+    let ask = async |batch: &Batch| {
+        let predict = Predict {
+            predictor: predictor.to_vec(),
+            features: batch.rows.clone(),
+            training: None,
+            calls: batch.calls.iter().map(|call| call.clone().collect()).collect(),
+            probabilities,
+            no_programs: contract.solver.is_some(),
         };
-        if !reader
-            .read(&answer, 1)
-            .is_ok_and(|alone| alone.len() == batch.len() && alone.iter().zip(&batch).enumerate().all(agrees))
-        {
-            let hint = "Predict each row from its own features alone: no shifts, ranks or means over the frame.";
-            return Err(invalid("The predictor answers differently for a row alone and for it among others.", hint));
-        }
+        let inputs = batch.files.iter().cloned().map(|(name, path)| Input { name, path }).collect();
+        let work = Work { inputs, ..Work::new(Program::Predict(predict)) };
+        let collect = |job: &std::path::Path, _: &_| {
+            let (paths, may_go_on) = ((job.to_owned(), batch.answers_path()), context.while_wanted());
+            errands::run(asking::collect, paths, contract.job.memory_mib, &may_go_on).map_err(blame_predictor)
+        };
+        context.run_job(format!("Predicting {} with {id}", batch.title), Some(id), work, collect).await
+    };
+    for batches in batches.chunks(OPEN_BATCHES) {
+        // Each is seen to its end, so that no job outlives the task.
+        futures_util::future::join_all(batches.iter().map(ask)).await.into_iter().collect::<Result<()>>()?;
     }
-    let mut answers = Answers::new();
-    place(&mut answers, batch, &order, rows.len());
-    Ok(answers)
+    Ok(())
 }
 
 /// Puts the answers for some positions among those for all `rows`.

@@ -9,11 +9,8 @@ use sha2::{Digest, Sha256};
 use study::{ColumnType, Holdout, JobInput, Result, StorageContext, invalid_field};
 use verdict::{Array, Column, Levels, Table};
 
-use engine::Context;
-
 use super::sketches::sketch;
-use crate::sealing;
-use crate::tables::{Sources, all_rows, looks};
+use crate::tables::{Desk, Sources, looks};
 
 /// The folder under `inputs/` in which a job finds its rows' files.
 pub(crate) const FOLDER: &str = "sample.files";
@@ -132,13 +129,14 @@ impl Samples {
         let index = Index::of(&bundles.iter().map(|name| sources.folder(name)).collect::<Result<Vec<_>>>()?)?;
         let targets = super::holdout_of(sources.contract)?.target.names();
         let names_files = |column: &&Column| {
+            if column.kind != ColumnType::Text {
+                return false;
+            }
             let cells: Vec<&str> =
                 (0..table.rows()).map(|row| column.cell(row)).filter(|cell| !cell.is_empty()).take(100).collect();
             // A target's bare label may match a file's stem by chance.
             let could = cells.iter().any(|cell| cell.contains('.')) || !targets.contains(&column.name);
-            column.kind == ColumnType::Text
-                && could
-                && cells.iter().filter(|cell| index.find(cell).is_some()).count() * 2 > cells.len()
+            could && cells.iter().filter(|cell| index.find(cell).is_some()).count() * 2 > cells.len()
         };
         let mut samples =
             Self { columns: table.columns().iter().filter(names_files).cloned().collect(), ..Self::default() };
@@ -257,16 +255,17 @@ fn name_of(cell: &str) -> &str {
     cell.rsplit('/').next().unwrap_or(cell)
 }
 
-fn sealed_folder(context: &Context) -> PathBuf {
-    context.work_folder().join("sealed-files")
+/// For the training rows' files, and for the others.
+fn folders(desk: &Desk) -> Result<[PathBuf; 2]> {
+    desk.run().map(|run| [run.laid_out_folder.join(FOLDER), run.work_folder.join("sealed-files")])
 }
 
 /// Copies the training files to where jobs get them from, and the others to where they do not.
-pub(crate) fn lay_out(context: &Context, files: [BTreeMap<String, PathBuf>; 2]) -> Result<Option<JobInput>> {
+pub(crate) fn lay_out(desk: &Desk, files: [BTreeMap<String, PathBuf>; 2]) -> Result<Option<JobInput>> {
     if files[0].is_empty() {
         return Ok(None);
     }
-    for (folder, files) in [sealing::laid_out_path(context, FOLDER), sealed_folder(context)].iter().zip(files) {
+    for (folder, files) in folders(desk)?.iter().zip(files) {
         std::fs::create_dir_all(folder).storage(ACTION)?;
         files
             .iter()
@@ -276,25 +275,25 @@ pub(crate) fn lay_out(context: &Context, files: [BTreeMap<String, PathBuf>; 2]) 
     Ok(Some(JobInput { name: FOLDER.to_owned(), artifact: None, laid_out_from: None }))
 }
 
-fn path_of(context: &Context, cell: &str) -> PathBuf {
-    let sealed = sealed_folder(context).join(name_of(cell));
-    if sealed.exists() { sealed } else { sealing::laid_out_path(context, FOLDER).join(name_of(cell)) }
+fn path_of(desk: &Desk, cell: &str) -> Result<PathBuf> {
+    let [given, sealed] = folders(desk)?.map(|folder| folder.join(name_of(cell)));
+    Ok(if sealed.exists() { sealed } else { given })
 }
 
 /// The files that some rows name in some columns, as a job's inputs.
-pub(crate) fn inputs_for(context: &Context, table: &Table, columns: &[String], rows: &[usize]) -> Result<Vec<Input>> {
-    let input = |cell: &str| Input { name: format!("{FOLDER}/{}", name_of(cell)), path: path_of(context, cell) };
-    Ok(cells_of(table, columns, rows)?.into_iter().map(input).collect())
+pub(crate) fn inputs_for(desk: &Desk, table: &Table, columns: &[String], rows: &[usize]) -> Result<Vec<Input>> {
+    let input = |cell: &str| Ok(Input { name: format!("{FOLDER}/{}", name_of(cell)), path: path_of(desk, cell)? });
+    cells_of(table, columns, rows)?.into_iter().map(input).collect()
 }
 
-pub(crate) fn array(context: &Context, cell: &str) -> Result<Vec<f64>> {
-    let array = Array::read(&std::fs::read(path_of(context, cell)).storage(ACTION)?);
+pub(crate) fn array(desk: &Desk, cell: &str) -> Result<Vec<f64>> {
+    let array = Array::read(&std::fs::read(path_of(desk, cell)?).storage(ACTION)?);
     array
         .map(|array| array.values)
         .ok_or_else(|| study::Failure::internal("A target's array changed after it was checked."))
 }
 
-pub(crate) fn mean_array(context: &Context, table: &Table, target: &str) -> Result<Vec<f64>> {
+pub(crate) fn mean_array(desk: &Desk, table: &Table, target: &str) -> Result<Vec<f64>> {
     let column = table.column(target)?;
-    verdict::mean_array(all_rows(table).len(), |row| array(context, column.cell(row)))
+    verdict::mean_array(table.rows(), |row| array(desk, column.cell(row)))
 }

@@ -58,7 +58,7 @@ fn preview(contract: &Contract) -> Vec<String> {
 
 fn prepare(context: &Context) -> Result<Preparation> {
     let (run, (declared, call), mut notes) = (context.run()?, declaration(context)?, Vec::new());
-    let all = sealing::prepare_others(context, None, &mut notes)?;
+    let all = sealing::prepare_inputs(context, &mut notes)?;
     let sealed = call.artifact_inputs.iter().filter(|(role, _)| declared.artifact_inputs[*role].sealed);
     let sealed: Vec<_> = sealed.map(|(_, name)| &run.inputs[name].attachment.profile.sha256).collect();
     let mut job_inputs = all.clone();

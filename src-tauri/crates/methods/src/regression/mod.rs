@@ -11,14 +11,12 @@ use crate::holdout::predictor::{Answers, Reader, check_length, invalid, numbers}
 use crate::holdout::samples;
 use crate::holdout::{self, Detail, prediction};
 use crate::method::{Finding, Method, Preview};
-use crate::tables::Sources;
-use crate::tables::all_rows;
+use crate::tables::{Desk, Sources, all_rows, apart};
 use async_trait::async_trait;
 use indexmap::IndexMap;
 use jobs::Program;
 use study::{Attachment, Contract, Preparation};
 use study::{Candidate, Stage};
-use tokio::task::block_in_place;
 
 /// With more targets than this, only the first get a figure.
 const MOST_FIGURES: usize = 6;
@@ -36,11 +34,11 @@ impl Method for Regression {
     }
 
     fn preview(&self, sources: &Sources) -> Result<Preview> {
-        holdout::preview(sources)
+        sources.apart(holdout::preview, ())
     }
 
     async fn prepare(&self, context: &Context) -> Result<Preparation> {
-        block_in_place(|| holdout::seal(context, &holdout::PREDICTOR))
+        apart(context, prediction::seal, ())
     }
 
     fn standard_program(&self, context: &Context) -> Result<Program> {
@@ -48,11 +46,17 @@ impl Method for Regression {
     }
 
     async fn evaluate(&self, context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
-        let detail = Detail::of(context)?;
-        let quantities = block_in_place(|| Quantities::new(context, &detail, &detail.training.read(context)?))?;
-        let judge = |table: &_, answers: &_, units: &_| quantities.judge(context, table, answers, units);
-        prediction::evaluate(context, (candidate, stage), &detail, &quantities, judge).await
+        prediction::evaluate(context, candidate, stage, score).await
     }
+}
+
+pub(crate) fn score(desk: &Desk, asked: prediction::Asked) -> Result<Finding> {
+    let detail = Detail::at(desk)?;
+    let quantities =
+        Quantities::new(desk, &detail, &detail.training.read_where(desk, &|name| detail.is_target(name))?)?;
+    prediction::judge(desk, &detail, asked, &quantities, |table, answers, units| {
+        quantities.judge(table, answers, units)
+    })
 }
 
 pub(crate) struct Quantities<'a> {
@@ -60,26 +64,26 @@ pub(crate) struct Quantities<'a> {
     /// The baselines of each target, or of each element of the array.
     constants: Vec<[f64; 3]>,
     ranges: Vec<f64>,
-    is_array: bool,
+    /// Where the target's arrays are, if it has any.
+    arrays: Option<&'a Desk>,
 }
 
 impl<'a> Quantities<'a> {
     pub fn known(targets: &'a [String], means: Vec<f64>, ranges: Vec<f64>) -> Self {
-        Self { targets, constants: means.into_iter().map(|mean| [mean; 3]).collect(), ranges, is_array: false }
+        Self { targets, constants: means.into_iter().map(|mean| [mean; 3]).collect(), ranges, arrays: None }
     }
 
-    pub(crate) fn new(context: &Context, detail: &'a Detail, training: &Table) -> Result<Self> {
+    fn new(desk: &'a Desk, detail: &'a Detail, training: &Table) -> Result<Self> {
         let (targets, is_array) = (detail.targets.as_slice(), detail.has_array_target());
         let range = |values: &[f64]| {
             let (low, high) = extent(values.iter().copied());
             high - low
         };
         if is_array {
-            let means = samples::mean_array(context, training, &targets[0])?;
+            let means = samples::mean_array(desk, training, &targets[0])?;
             let (column, step) =
                 (training.column(&targets[0])?, (training.rows() * means.len()).div_ceil(MOST_SAMPLED_NUMBERS));
-            let sampled =
-                (0..training.rows()).step_by(step.max(1)).map(|row| samples::array(context, column.cell(row)));
+            let sampled = (0..training.rows()).step_by(step.max(1)).map(|row| samples::array(desk, column.cell(row)));
             let sampled = sampled.collect::<Result<Vec<_>>>()?;
             let constants = |(element, &mean): (usize, &f64)| {
                 let [_, median, midrange] =
@@ -90,17 +94,17 @@ impl<'a> Quantities<'a> {
                 targets,
                 constants: means.iter().enumerate().map(constants).collect(),
                 ranges: vec![range(&[sampled[0].as_slice(), &means].concat()); means.len()],
-                is_array,
+                arrays: Some(desk),
             });
         }
         let columns = columns_of(training, targets)?;
         let (constants, ranges) = columns.iter().map(|values| (verdict::best_constants(values), range(values))).unzip();
-        Ok(Self { targets, constants, ranges, is_array })
+        Ok(Self { targets, constants, ranges, arrays: None })
     }
 
-    pub fn judge(&self, context: &Context, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
-        if self.is_array {
-            return self.judge_arrays(context, table, answers, units);
+    pub fn judge(&self, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
+        if let Some(desk) = self.arrays {
+            return self.judge_arrays(desk, table, answers, units);
         }
         let observed = columns_of(table, self.targets)?;
         let scores_of = |chosen: std::ops::Range<usize>| {
@@ -138,9 +142,9 @@ impl<'a> Quantities<'a> {
         Ok(Finding { evaluation, figures, ..Finding::default() })
     }
 
-    fn judge_arrays(&self, context: &Context, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
+    fn judge_arrays(&self, desk: &Desk, table: &Table, answers: &Answers, units: &Units) -> Result<Finding> {
         let column = table.column(&self.targets[0])?;
-        let observed = |row: usize| samples::array(context, column.cell(row));
+        let observed = |row: usize| samples::array(desk, column.cell(row));
         let predicted = |row: usize| Ok(answers.iter().map(|element| element[row]).collect());
         let scores = verdict::array_scores(table.rows(), observed, predicted, units, &self.constants)?;
         let mut random = verdict::Random::new(0);
@@ -170,7 +174,7 @@ impl Reader for Quantities<'_> {
     fn read(&self, prediction: &Prediction, rows: usize) -> Result<Answers> {
         if prediction.columns.len() != self.constants.len() {
             return Err(match self.targets {
-                _ if self.is_array => invalid(
+                _ if self.arrays.is_some() => invalid(
                     "The predictor's arrays are not the size of the target's.",
                     "Return a matrix with one flattened array for each row.",
                 ),
@@ -188,7 +192,7 @@ impl Reader for Quantities<'_> {
         let by_name = |target| {
             prediction.names.as_ref()?.iter().position(|name| name == target).filter(|&at| at < self.constants.len())
         };
-        let order = self.targets.iter().map(by_name).collect::<Option<Vec<_>>>().filter(|_| !self.is_array);
+        let order = self.targets.iter().map(by_name).collect::<Option<Vec<_>>>().filter(|_| self.arrays.is_none());
         let columns =
             order.unwrap_or_else(|| (0..self.constants.len()).collect()).into_iter().map(|at| &prediction.columns[at]);
         columns.map(|values| check_length(values, rows).and_then(|()| numbers(values))).collect()

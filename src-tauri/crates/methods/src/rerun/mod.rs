@@ -1,10 +1,12 @@
 //! `evaluate.rerun`: an open analysis is run again in a clean workspace, and must leave the same files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use study::{Candidate, Code, Evaluation, Failure, Origin, Preparation, Result, Score, Stage, StorageContext, excerpt};
+use study::{
+    Candidate, Code, Evaluation, Failure, Origin, Preparation, Result, Score, Stage, StorageContext, Tolerance, excerpt,
+};
 use tokio::task::block_in_place;
 
 use engine::Context;
@@ -13,7 +15,7 @@ use crate::holdout::prediction::build_again;
 use crate::holdout::predictor::files_of;
 use crate::method::{Finding, Method, Preview};
 use crate::sealing;
-use crate::tables::{Sources, all_rows, brief_and_sample, describe_all};
+use crate::tables::{Desk, Sources, all_rows, apart, brief_and_sample, describe_all};
 use async_trait::async_trait;
 use report::Grid;
 
@@ -27,11 +29,11 @@ pub(crate) struct Rerun;
 #[async_trait]
 impl Method for Rerun {
     fn preview(&self, sources: &Sources) -> Result<Preview> {
-        preview(sources)
+        sources.apart(preview, ())
     }
 
     async fn prepare(&self, context: &Context) -> Result<Preparation> {
-        block_in_place(|| prepare(context))
+        apart(context, prepare, ())
     }
 
     async fn evaluate(&self, context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
@@ -39,7 +41,8 @@ impl Method for Rerun {
     }
 }
 
-fn preview(sources: &Sources) -> Result<Preview> {
+pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
+    let sources = desk.sources();
     let tolerance = sources.contract.tolerance.unwrap_or_default();
     let mut words = vec![
         "Carry out the request with a script, and run that script again in a clean workspace.".to_owned(),
@@ -55,9 +58,9 @@ fn preview(sources: &Sources) -> Result<Preview> {
     Ok(Preview { words, ..Preview::default() })
 }
 
-fn prepare(context: &Context) -> Result<Preparation> {
-    let (sources, mut notes) = (Sources::of_run(context)?, Vec::new());
-    let job_inputs = sealing::prepare_others(context, None, &mut notes)?;
+pub(crate) fn prepare(desk: &Desk, (): ()) -> Result<Preparation> {
+    let (sources, mut notes) = (desk.sources(), Vec::new());
+    let job_inputs = sealing::prepare_others(desk, None, &mut notes)?;
     let first =
         sources.attachments.iter().find(|(_, attachment)| attachment.profile.table.is_some()).map(|(name, _)| *name);
     let table = first.map(|name| sources.table(name)).transpose()?.unwrap_or_default().0;
@@ -103,10 +106,10 @@ async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Res
 
     let mut differences = IndexMap::new();
     for name in first.keys().chain(second.keys().filter(|name| !first.contains_key(*name))) {
-        let read = |path| block_in_place(|| std::fs::read(path)).storage(ACTION);
         let difference = match (first.get(name), second.get(name)) {
             (Some(first), Some(second)) => {
-                verdict::difference(name, &read(first)?, &read(second)?, contract.tolerance.unwrap_or_default())
+                let files = (name.clone(), [first.clone(), second.clone()], contract.tolerance.unwrap_or_default());
+                block_in_place(|| errands::run(difference, files, contract.job.memory_mib, &context.while_wanted()))?
             }
             _ => Some("only one run left it".to_owned()),
         };
@@ -151,6 +154,11 @@ async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Res
         data: runs.iter().flat_map(|run| run.outputs.clone()).collect(),
         ..Finding::default()
     })
+}
+
+pub(crate) fn difference((name, paths, tolerance): (String, [PathBuf; 2], Tolerance)) -> Result<Option<String>> {
+    let [first, second] = paths.map(|path| std::fs::read(path).storage(ACTION));
+    Ok(verdict::difference(&name, &first?, &second?, tolerance))
 }
 
 fn results(path: &Path) -> Option<Grid> {

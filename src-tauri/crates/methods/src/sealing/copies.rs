@@ -1,11 +1,13 @@
 //! Recognising sealed rows in another table, by its columns' names or by their values.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::cmp::Reverse;
+use std::hash::{BuildHasher, Hash};
 
-use study::column_key;
-use verdict::{Column, Random, Table};
+use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use study::{ColumnType, column_key};
+use verdict::{Column, Random, Spelling, Table};
 
 use super::Sealed;
 use super::disguises::Paired;
@@ -21,6 +23,10 @@ pub(super) const LEAST_SURPRISE: f64 = 14.0;
 pub(super) const MISSING: u64 = 0;
 /// A target in another form is looked for among so many pairs of rows.
 const SAMPLED_PAIRS: usize = 2000;
+/// Each pairing of rows is held against every column. So of a wide table only the likeliest are tried: as many as make
+/// this many columns in all, and no fewer than these.
+const MOST_PAIRED_COLUMNS: usize = 100_000;
+const FEWEST_PAIRINGS: usize = 8;
 
 /// The row of each value that only one row has.
 type Key = HashMap<u64, usize>;
@@ -42,13 +48,13 @@ pub(super) struct Known {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    FixedState::default().hash_one(value)
 }
 
 /// Fractions are compared in single precision, since programs write them with more or fewer digits.
 pub(super) fn value(column: &Column, row: usize) -> u64 {
     match column.number(row) {
-        _ if column.cell(row).is_empty() => MISSING,
+        _ if column.spelling(row) == Spelling::Text("") => MISSING,
         number if number.fract() == 0.0 => hash((number + 0.0).to_bits()),
         number if number.is_finite() => hash((number as f32).to_bits()),
         _ => hash(column.cell(row).to_lowercase()),
@@ -78,6 +84,14 @@ fn key_of(values: Vec<u64>) -> Key {
     values.into_iter().zip(0..).filter(|(value, _)| counts.get(value) == Some(&1)).collect()
 }
 
+/// The holdout's row and the other table's, for each value that both have.
+fn paired(key: &Key, theirs: &[u64]) -> Vec<(usize, usize)> {
+    // Each row is evidence once, however often the other table names it.
+    let mut seen = HashSet::new();
+    let pairs = theirs.iter().zip(0..).filter_map(|(it, row)| Some((*key.get(it)?, row)));
+    pairs.filter(|(own, _)| seen.insert(*own)).collect()
+}
+
 impl<'a> Copies<'a> {
     pub fn of(sealed: &'a Sealed<'a>) -> Self {
         Self { sealed, known: OnceCell::new(), traces: OnceCell::new() }
@@ -105,7 +119,7 @@ impl<'a> Copies<'a> {
                 known.rare_values.extend(RareValues::of(column, table.rows(), rows));
             } else {
                 known.keys.push(key_of(values));
-                known.keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+                known.keys.sort_by_key(|key| Reverse(key.len()));
                 known.keys.truncate(MOST_KEYS);
             }
         }
@@ -145,11 +159,7 @@ impl<'a> Copies<'a> {
                 }
             }
         }
-        let gives_away = |key: &Key, theirs: &[u64]| {
-            // Each row is evidence once, however often the other table names it.
-            let mut seen = HashSet::new();
-            let pairs = theirs.iter().zip(0..).filter_map(|(it, row)| Some((*key.get(it)?, row)));
-            let pairs: Vec<_> = pairs.filter(|(own, _)| seen.insert(*own)).collect();
+        let gives_away = |pairs: Vec<(usize, usize)>| {
             let is_repeated = |&(target, column): &(usize, &Column)| {
                 known
                     .repetition(target, column, pairs.iter().copied())
@@ -158,10 +168,23 @@ impl<'a> Copies<'a> {
             suspects.iter().any(is_repeated) || self.is_disguised(known, other, pairs)
         };
         let joined = |columns, rows| (0..rows).map(|row| joint(columns, row)).collect::<Vec<_>>();
-        let mut singles =
-            other.columns().iter().map(|column| values(column, other.rows())).chain([row_numbers(other.rows())]);
-        gives_away(&key_of(joined(own, self.sealed.table.rows())), &joined(twins, other.rows()))
-            || singles.any(|theirs| known.keys.iter().any(|key| gives_away(key, &theirs)))
+        // Past the last column come the rows' numbers.
+        let single = |at: usize| {
+            other.columns().get(at).map_or_else(|| row_numbers(other.rows()), |it| values(it, other.rows()))
+        };
+        let mut pairings = Vec::new();
+        for (at, theirs) in (0..=other.columns().len()).map(|at| (at, single(at))) {
+            // Numbers meet by chance, and names do not.
+            let is_named = other.columns().get(at).is_none_or(|column| column.kind != ColumnType::Number);
+            for key in &known.keys {
+                let count = paired(key, &theirs).len();
+                pairings.extend((count > 0).then_some((Reverse((is_named, count)), at, key)));
+            }
+        }
+        pairings.sort_by_key(|(likelihood, ..)| *likelihood);
+        pairings.truncate((MOST_PAIRED_COLUMNS / other.columns().len().max(1)).max(FEWEST_PAIRINGS));
+        gives_away(paired(&key_of(joined(own, self.sealed.table.rows())), &joined(twins, other.rows())))
+            || pairings.into_iter().any(|(_, at, key)| gives_away(paired(key, &single(at))))
             || known.shared_keys.give_away(known, [self.sealed.table, other], [own, twins], &links, &suspects)
     }
 

@@ -1,7 +1,6 @@
 //! Whether a column is a target in another form: rounded, rescaled, binned or recoded.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use study::ColumnType;
 use verdict::{Column, mean};
 

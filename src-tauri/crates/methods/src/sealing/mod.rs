@@ -16,7 +16,7 @@ use study::{Attachment, AttachmentType, Code, Failure, JobInput, Result, Storage
 use verdict::Table;
 
 use self::copies::Copies;
-use crate::tables::{Sources, Stored, clean_table, original};
+use crate::tables::{Desk, Stored, all_rows, apart, clean_table, original};
 use engine::{Context, Work};
 
 const LARGEST_DECOMPRESSED: u64 = 2 << 30;
@@ -52,10 +52,11 @@ fn ending_of(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspection> {
-    let holdout = &context.run()?.inputs[copies.sealed.input].attachment;
+fn inspect_file(desk: &Desk, copies: &Copies, path: &Path) -> Result<Inspection> {
+    let holdout = &desk.attachments[copies.sealed.input];
     let (name, ending) = (path.file_name().unwrap_or_default().to_string_lossy(), ending_of(path));
-    let (scratch, size) = (context.blobs().scratch()?, path.metadata().storage("look through an input")?.len());
+    let scratch = tempfile::tempdir_in(&desk.scratch).storage("look through an input")?;
+    let size = path.metadata().storage("look through an input")?.len();
     let found = |holds| if holds { Inspection::MayHoldSealedRows } else { Inspection::Clear };
     // An archive that cannot be looked into might hold anything.
     if ending == "zip" || ending == "npz" {
@@ -63,7 +64,7 @@ fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspe
         if host::archives::Archive::open(path).and_then(|mut archive| archive.unpack(&unpacked)).is_err() {
             return Ok(Inspection::MayHoldSealedRows);
         }
-        let inner = inspect(context, copies, &unpacked)?;
+        let inner = inspect(desk, copies, &unpacked)?;
         let is_unread = inner.copies.is_empty() && !inner.unread.is_empty();
         return Ok(if is_unread { Inspection::Unread } else { found(!inner.copies.is_empty()) });
     }
@@ -74,7 +75,7 @@ fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspe
             std::io::copy(&mut content, &mut File::create(&inner)?)
         });
         return match written {
-            Ok(size) if size <= LARGEST_DECOMPRESSED => inspect_file(context, copies, &inner),
+            Ok(size) if size <= LARGEST_DECOMPRESSED => inspect_file(desk, copies, &inner),
             _ => Ok(Inspection::MayHoldSealedRows),
         };
     }
@@ -89,13 +90,13 @@ fn inspect_file(context: &Context, copies: &Copies, path: &Path) -> Result<Inspe
     if size != holdout.profile.size && !attachments::may_be_a_table(path) {
         return inspect_bytes(copies, path);
     }
-    let (clean, mut inspection) = (scratch.path().join("clean.csv"), Inspection::Unread);
+    let mut inspection = Inspection::Unread;
     let (name, options) = (if ending == "json" { "lines.jsonl" } else { &*name }, TableOptions::default());
     // Text in any format parses as some table in the holdout's way, so that reading clears nothing.
-    if let Ok(table) = clean_table(path, name, &options, &clean) {
+    if let Ok(table) = clean_table(path, name, &options) {
         inspection = found(copies.are_in(&table));
     }
-    let as_holdout = || clean_table(path, &holdout.name, &holdout.options, &clean);
+    let as_holdout = || clean_table(path, &holdout.name, &holdout.options);
     if inspection != Inspection::MayHoldSealedRows && as_holdout().is_ok_and(|table| copies.are_in(&table)) {
         inspection = Inspection::MayHoldSealedRows;
     }
@@ -112,12 +113,12 @@ fn inspect_bytes(copies: &Copies, path: &Path) -> Result<Inspection> {
     Ok(if is_copy { Inspection::MayHoldSealedRows } else { Inspection::Unread })
 }
 
-fn inspect(context: &Context, copies: &Copies, root: &Path) -> Result<Inspected> {
+fn inspect(desk: &Desk, copies: &Copies, root: &Path) -> Result<Inspected> {
     let mut inspected = Inspected::default();
     for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
         let entry = entry.storage("look through an input")?;
         if entry.file_type().is_file() {
-            match inspect_file(context, copies, entry.path())? {
+            match inspect_file(desk, copies, entry.path())? {
                 Inspection::Clear => {}
                 Inspection::MayHoldSealedRows => inspected.copies.push(entry.into_path()),
                 Inspection::Unread => inspected.unread.push(entry.into_path()),
@@ -146,51 +147,46 @@ fn name_for_jobs(name: &str, attachment: &Attachment) -> String {
     }
 }
 
-pub(crate) fn laid_out_path(context: &Context, name: &str) -> PathBuf {
-    context.laid_out_folder().join(name)
+pub(crate) fn prepare_all(desk: &Desk, (): ()) -> Result<(Vec<JobInput>, Vec<String>)> {
+    let mut notes = Vec::new();
+    Ok((prepare_others(desk, None, &mut notes)?, notes))
+}
+
+/// Prepares every input of a study that seals no rows.
+pub(crate) fn prepare_inputs(context: &Context, notes: &mut Vec<String>) -> Result<Vec<JobInput>> {
+    let (given, more) = apart(context, prepare_all, ())?;
+    notes.extend(more);
+    Ok(given)
 }
 
 /// Prepares every input but the holdout. What it withholds or cannot inspect is added to `notes`.
-pub(crate) fn prepare_others(
-    context: &Context,
-    sealed: Option<&Sealed>,
-    notes: &mut Vec<String>,
-) -> Result<Vec<JobInput>> {
+pub(crate) fn prepare_others(desk: &Desk, sealed: Option<&Sealed>, notes: &mut Vec<String>) -> Result<Vec<JobInput>> {
     let (mut given, copies) = (Vec::new(), sealed.map(Copies::of));
     let withheld = |what: &str| format!("{what} is withheld from jobs, as it may hold sealed rows.");
-    let folder = laid_out_path(context, "");
+    let (sources, folder) = (desk.sources(), &desk.run()?.laid_out_folder);
     // An attempt that a crash cut off may have left some.
-    let _ = std::fs::remove_dir_all(&folder);
-    std::fs::create_dir_all(&folder).storage("lay out the inputs")?;
-    for (name, input) in context
-        .run()?
-        .inputs
-        .iter()
-        .filter(|(name, _)| sealed.is_none_or(|it| it.input != *name && !it.folders.contains(name)))
-    {
-        let attachment = &input.attachment;
+    let _ = std::fs::remove_dir_all(folder);
+    std::fs::create_dir_all(folder).storage("lay out the inputs")?;
+    let is_other = |name: &String| sealed.is_none_or(|it| it.input != name && !it.folders.contains(name));
+    for (name, attachment) in desk.attachments.iter().filter(|(name, _)| is_other(name)) {
         if attachment.profile.kind == AttachmentType::Table {
-            let (table, changes) = Sources::of_run(context)?.table(name)?;
+            let (table, changes) = sources.table(name)?;
             notes.extend(changes);
             if copies.as_ref().is_some_and(|copies| copies.are_in(&table)) {
                 notes.push(withheld(&attachment.name));
             } else {
-                let clean = Stored::keep_clean(context, name, &table)?;
-                given.push(JobInput {
-                    name: format!("{name}.csv"),
-                    artifact: Some(clean.artifact),
-                    laid_out_from: None,
-                });
+                let clean = Stored::keep_clean(desk, name, &table)?;
+                given.extend(clean.give(desk, [name, "clean"], &table, &all_rows(&table))?);
             }
             continue;
         }
         let job_name = name_for_jobs(name, attachment);
-        let mut path = original(context, input)?;
+        let mut path = sources.original(name)?;
         if !attachment.linked {
             attachments::lay_out(&path, &attachment.profile, &folder.join(&job_name))?;
             path = folder.join(&job_name);
         }
-        let inspected = copies.as_ref().map(|copies| inspect(context, copies, &path)).transpose()?.unwrap_or_default();
+        let inspected = copies.as_ref().map(|copies| inspect(desk, copies, &path)).transpose()?.unwrap_or_default();
         notes.extend(unread_note(attachment, &path, &inspected.unread));
         for copy in inspected.copies {
             if attachment.linked {
@@ -201,12 +197,12 @@ pub(crate) fn prepare_others(
                 ));
             }
             std::fs::remove_file(&copy).storage("withhold a copy of the table")?;
-            notes.push(withheld(&copy.strip_prefix(&folder).unwrap_or(&copy).to_string_lossy()));
+            notes.push(withheld(&copy.strip_prefix(folder).unwrap_or(&copy).to_string_lossy()));
         }
         if path.exists() {
             given.push(JobInput {
                 name: job_name,
-                artifact: input.artifact.clone(),
+                artifact: desk.artifact_of(name),
                 laid_out_from: Some(name.clone()),
             });
         }
@@ -215,7 +211,8 @@ pub(crate) fn prepare_others(
 }
 
 pub(crate) fn is_laid_out_from(given: &JobInput, input: &str) -> bool {
-    given.laid_out_from.as_deref().or(given.name.strip_suffix(".csv")) == Some(input)
+    let of_table = || given.name.strip_suffix(".csv").or(given.name.strip_suffix(".parquet"));
+    given.laid_out_from.as_deref().or_else(of_table) == Some(input)
 }
 
 /// Where it lies, and whether a job is shown it there.
@@ -223,13 +220,18 @@ pub(crate) fn locate(context: &Context, given: &JobInput) -> Result<(Input, bool
     let (path, linked) = match (&given.laid_out_from, &given.artifact) {
         (Some(input), None) => (original(context, &context.run()?.inputs[input])?, true),
         (None, Some(id)) => (context.blobs().verified_path(&context.stored(id)?.blob())?, false),
-        _ => (laid_out_path(context, &given.name), false),
+        _ => (context.laid_out_folder().join(&given.name), false),
     };
     Ok((Input { name: given.name.clone(), path }, linked))
 }
 
 pub(crate) fn give_to(context: &Context, work: &mut Work) -> Result<()> {
     for given in &context.preparation()?.job_inputs {
+        // A step that has written a table's Parquet file itself gets its own back.
+        let is_typed_table = given.laid_out_from.is_none() && given.name.ends_with(".parquet");
+        if is_typed_table && work.inputs.iter().any(|earlier| earlier.name == given.name) {
+            continue;
+        }
         let (input, linked) = locate(context, given)?;
         if linked { &mut work.linked } else { &mut work.inputs }.push(input);
     }

@@ -1,7 +1,6 @@
 //! Recognising a finely measured target in a table of any layout, by finding its sealed values among the cells.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use verdict::{Column, Random, Table, extent};
 
 use super::copies::LEAST_SURPRISE;

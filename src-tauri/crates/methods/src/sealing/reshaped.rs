@@ -1,7 +1,6 @@
 //! Recognising a target in a wide or melted copy, where a key such as the subject has several rows on either side.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet};
 use indexmap::IndexMap;
 use verdict::{Column, Random, Table};
 

@@ -228,7 +228,7 @@ async fn prepare(context: &Context) -> Result<Preparation> {
     block_in_place(|| {
         let table = keep_rows(context, "sweep", &rows, vec![record.id])?;
         // Candidates get the sweep, and never the solver.
-        let mut job_inputs = sealing::prepare_others(context, None, &mut notes)?;
+        let mut job_inputs = sealing::prepare_inputs(context, &mut notes)?;
         job_inputs.retain(|it| solver.input.as_ref().is_none_or(|name| !sealing::is_laid_out_from(it, name)));
         job_inputs.push(JobInput { name: SWEEP_FILE.to_owned(), artifact: Some(table.id), laid_out_from: None });
         let facts = json!({

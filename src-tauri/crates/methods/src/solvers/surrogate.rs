@@ -10,7 +10,8 @@ use verdict::{Table, Units};
 
 use super::sweep::{Row, Sweeper, fresh_points};
 use super::{Detail, conclude, frozen_runner, keep_rows, require_results, solver_of};
-use crate::holdout::predictor::{self, Asking, Features};
+use crate::holdout::asking::{Features, Questions};
+use crate::holdout::predictor;
 use crate::method::Finding;
 use crate::regression::Quantities;
 use engine::Context;
@@ -101,12 +102,17 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     }
     let (count, failed) = (table.rows(), rows.len() - table.rows());
     let predictor = block_in_place(|| predictor::files_of(context, candidate))?;
-    let title = format!("{count} points");
-    let asking = Asking { candidate, predictor, stage, title, table: &table, rows: (0..count).collect() };
+    let (occasion, scratch) =
+        (predictor::occasion(context, candidate, stage, format!("{count} points"))?, context.blobs().scratch()?);
+    // There are a few hundred points at most, which need no worker.
+    let features = Features::new(&table, &parameters).typed_by(&table, 0..count)?;
+    let questions = block_in_place(|| {
+        Questions::write(&features, &Vec::from_iter(0..count), outputs.len(), &occasion, scratch.path())
+    })?;
+    predictor::ask(context, candidate, &predictor, &questions.batches, false).await?;
     let reader = Quantities::known(&outputs, detail.means.clone(), detail.ranges.clone());
-    let features = Features { names: parameters, ..Features::default() };
-    let answers = predictor::predict_from(context, features, asking, &reader).await?;
-    let mut finding = block_in_place(|| reader.judge(context, &table, &answers, &Units::rows(count)))?;
+    let answers = block_in_place(|| questions.answers(&reader))?;
+    let mut finding = block_in_place(|| reader.judge(&table, &answers, &Units::rows(count)))?;
 
     let mut each = Vec::new();
     for (at, (output, observed)) in outputs.iter().zip(columns(adapter, &rows)).enumerate() {

@@ -154,9 +154,9 @@ fn describe(column: &Column, training: &[usize]) -> Feature {
     let levels = column.levels(&present);
     let (values, typical) = if matches!(column.kind, ColumnType::Number | ColumnType::Datetime) {
         let sorted = column.sorted(&present);
-        let show = |row: Option<&usize>| match row.map(|&row| (column.number(row), column.cell(row))) {
+        let show = |row: Option<&usize>| match row.map(|&row| (column.number(row), column.written(row))) {
             Some((number, cell)) if cell.len() > 8 && number.is_finite() => rounded(number),
-            other => other.map_or("none", |(_, cell)| cell).to_owned(),
+            other => other.map_or("none".to_owned(), |(_, cell)| cell.into_owned()),
         };
         let middle = sorted.get(sorted.len() / 2);
         (format!("{} to {}, median {}", show(sorted.first()), show(sorted.last()), show(middle)), middle.copied())
@@ -168,7 +168,7 @@ fn describe(column: &Column, training: &[usize]) -> Feature {
         (listed.chain(more).collect::<Vec<_>>().join(", "), labels.first().map(|&(_, first)| present[first]))
     };
     let example = typical.map(|row| match column.kind {
-        ColumnType::Number => serde_json::from_str(column.cell(row)).unwrap_or_else(|_| json!(column.number(row))),
+        ColumnType::Number => serde_json::from_str(&column.written(row)).unwrap_or_else(|_| json!(column.number(row))),
         ColumnType::Boolean => json!(column.cell(row) == "True"),
         _ => json!(column.cell(row)),
     });

@@ -10,10 +10,14 @@ use engine::Context;
 
 /// Names a table by its rows, whatever their order and the columns' names.
 pub(crate) fn of_table(table: &Table) -> String {
+    let mut text = String::new();
     let row = |row: usize| {
-        let hash =
-            table.columns().iter().fold(Sha256::new(), |hash, it| hash.chain_update(it.cell(row)).chain_update([0]));
-        hash.finalize()[..16].iter().fold(0, |number: u128, &byte| number << 8 | u128::from(byte))
+        text.clear();
+        for column in table.columns() {
+            column.write_cell(row, &mut text);
+            text.push('\0');
+        }
+        Sha256::digest(&text)[..16].iter().fold(0, |number: u128, &byte| number << 8 | u128::from(byte))
     };
     format!("{:032x}", (0..table.rows()).map(row).fold(0, u128::wrapping_add))
 }

@@ -4,35 +4,25 @@ use std::path::PathBuf;
 
 use attachments::Staging;
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 use store::Blobs;
-use study::{Attachment, Codebook, ColumnType, Contract, Result};
+use study::{Attachment, Contract, Result};
 use tempfile::TempDir;
 use verdict::Table;
 
-use super::files;
-use engine::Context;
+use super::originals::Original;
+use super::{cache, files, parquet};
 
-type Locate<'a> = Box<dyn Fn(&str) -> Result<PathBuf> + 'a>;
-
+/// Its tables are read into the memory of the process that asks for them, which `apart` makes a worker.
 pub(crate) struct Sources<'a> {
     pub contract: &'a Contract,
     pub attachments: IndexMap<&'a str, &'a Attachment>,
-    /// Finds an input's original.
-    locate: Locate<'a>,
-    scratch: TempDir,
-}
-
-/// A table that is kept as an artifact.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Stored {
-    pub artifact: String,
-    columns: Vec<(String, ColumnType)>,
-    #[serde(default)]
-    codebook: Codebook,
-    /// By column, the share of cells that stand in for values below a detection limit.
-    #[serde(default)]
-    substituted: IndexMap<String, f64>,
+    pub(super) originals: IndexMap<String, Original>,
+    pub(super) scratch: PathBuf,
+    /// A run's. What a plan cleans is kept with the staged attachment, where its run finds it too.
+    pub(super) own_cache: Option<PathBuf>,
+    pub(super) _own_scratch: Option<TempDir>,
 }
 
 impl<'a> Sources<'a> {
@@ -42,28 +32,36 @@ impl<'a> Sources<'a> {
         contract: &'a Contract,
         inputs: &'a IndexMap<String, Attachment>,
     ) -> Result<Self> {
+        let scratch = blobs.scratch()?;
         Ok(Self {
             contract,
             attachments: inputs.iter().map(|(name, attachment)| (name.as_str(), attachment)).collect(),
-            locate: Box::new(|name| Ok(staging.content(&inputs[name]))),
-            scratch: blobs.scratch()?,
+            originals: inputs.iter().map(|(name, it)| (name.clone(), Original::of_plan(staging, it))).collect(),
+            scratch: scratch.path().to_owned(),
+            own_cache: None,
+            _own_scratch: Some(scratch),
         })
     }
 
-    pub fn of_run(context: &'a Context) -> Result<Self> {
-        let run = context.run()?;
-        Ok(Self {
-            contract: &run.contract,
-            attachments: run.inputs.iter().map(|(name, input)| (name.as_str(), &input.attachment)).collect(),
-            locate: Box::new(|name| files::original(context, &run.inputs[name])),
-            scratch: context.blobs().scratch()?,
-        })
+    pub(crate) fn original(&self, name: &str) -> Result<PathBuf> {
+        self.originals[name].verified_path(self.attachments[name])
     }
 
-    /// An input's table as its file has it.
+    /// An input's table as its file has it. It is cleaned only the first time.
     pub(crate) fn clean(&self, name: &str) -> Result<Table> {
-        let (attachment, clean) = (self.attachments[name], self.scratch.path().join("clean.csv"));
-        files::clean_table(&(self.locate)(name)?, &attachment.name, &attachment.options_as_profiled(), &clean)
+        let (attachment, original) = (self.attachments[name], self.original(name)?);
+        let options = attachment.options_as_profiled();
+        let reading = json!([env!("CARGO_PKG_VERSION"), attachment.profile.sha256, attachment.name, options]);
+        let key = hex::encode(&Sha256::digest(reading.to_string())[..12]);
+        let caches: Vec<&PathBuf> = self.own_cache.iter().chain(&self.originals[name].staged).collect();
+        if let Some(cached) = caches.iter().find_map(|folder| cache::find(folder, &key)) {
+            return parquet::read_as_written(&cached, &|_| true);
+        }
+        let table = files::clean_table(&original, &attachment.name, &options)?;
+        if let Some(folder) = caches.first() {
+            cache::add(folder, &key, &table, &all_rows(&table), &self.scratch)?;
+        }
+        Ok(table)
     }
 
     /// An input's table after the changes that the contract asks for, and those changes in words.
@@ -104,24 +102,16 @@ impl<'a> Sources<'a> {
 
     /// Where the files of a folder or an archive can be read.
     pub(crate) fn folder(&self, name: &str) -> Result<PathBuf> {
-        let original = (self.locate)(name)?;
+        let original = self.original(name)?;
         if original.is_dir() {
             return Ok(original);
         }
-        let unpacked = self.scratch.path().join(name);
+        let unpacked = self.scratch.join(name);
         if !unpacked.exists() {
             attachments::lay_out(&original, &self.attachments[name].profile, &unpacked)?;
         }
         Ok(unpacked)
     }
-}
-
-/// The artifacts that an input's table is made from.
-fn originals(context: &Context, name: &str) -> Result<Vec<String>> {
-    let run = context.run()?;
-    let reshape = run.contract.prepare.get(name).and_then(|changes| changes.reshape.as_ref());
-    let names = reshape.into_iter().flat_map(|reshape| reshape.layouts.values().map(String::as_str)).chain([name]);
-    Ok(names.filter_map(|name| run.inputs[name].artifact.clone()).collect())
 }
 
 pub(crate) fn all_rows(table: &Table) -> Vec<usize> {
@@ -130,38 +120,4 @@ pub(crate) fn all_rows(table: &Table) -> Vec<usize> {
 
 pub(crate) fn names_of(table: &Table) -> Vec<&str> {
     table.columns().iter().map(|column| column.name.as_str()).collect()
-}
-
-impl Stored {
-    pub fn keep(context: &Context, name: &str, table: &Table, rows: &[usize], parents: Vec<String>) -> Result<Self> {
-        let blob = context.blobs().put_written(|file| files::write_csv(table, &names_of(table), rows, file))?;
-        let artifact = context.keep(name, "table", blob, parents);
-        let columns = table.columns().iter().map(|column| (column.name.clone(), column.kind)).collect();
-        let described = table.columns().iter().filter(|column| column.meaning != Default::default());
-        let codebook = described.map(|column| (column.name.clone(), column.meaning.clone())).collect();
-        let substituted = table.columns().iter().filter(|column| column.substituted > 0.0);
-        let substituted = substituted.map(|column| (column.name.clone(), column.substituted)).collect();
-        Ok(Self { artifact: artifact.id, columns, codebook, substituted })
-    }
-
-    /// Keeps the whole of an input's table.
-    pub fn keep_clean(context: &Context, name: &str, table: &Table) -> Result<Self> {
-        Self::keep(context, &format!("{name}.clean.csv"), table, &all_rows(table), originals(context, name)?)
-    }
-
-    pub fn doubt_about(&self, outcome: &str) -> Option<String> {
-        verdict::too_many_substituted(outcome, *self.substituted.get(outcome)?)
-    }
-
-    pub fn text_columns(&self) -> Vec<String> {
-        self.columns.iter().filter(|(_, kind)| *kind == ColumnType::Text).map(|(name, _)| name.clone()).collect()
-    }
-
-    pub fn path(&self, context: &Context) -> Result<PathBuf> {
-        context.blobs().verified_path(&context.stored(&self.artifact)?.blob())
-    }
-
-    pub fn read(&self, context: &Context) -> Result<Table> {
-        Ok(files::read_table(&self.path(context)?, self.columns.clone())?.described(&self.codebook))
-    }
 }

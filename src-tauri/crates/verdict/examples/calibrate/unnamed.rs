@@ -106,11 +106,15 @@ fn with_missing_codes(random: &mut Random) -> Table {
         false => format!("{},{:.3},{:.3}\n", row % 2, 20.0 + 3.0 * random.normal(), 5.0 + random.normal()),
     };
     let folder = tempfile::tempdir().expect("a folder");
-    let (original, clean) = (folder.path().join("table.csv"), folder.path().join("clean.csv"));
+    let (original, options) = (folder.path().join("table.csv"), Default::default());
     std::fs::write(&original, "a,b,y\n".to_owned() + &(0..300).map(row).collect::<String>()).expect("room for a file");
-    attachments::write_clean_table(&original, "table.csv", &Default::default(), &clean).expect("a table");
-    let text = std::fs::read_to_string(clean).expect("the clean table");
-    unnamed(text.lines().skip(1).map(|line| line.split(',').map(str::to_owned).collect()))
+    let (clean, mut cells) = (attachments::CleanTable::open(&original, "table.csv", &options), Vec::new());
+    let keep = |_, cell: &str| {
+        cells.push(cell.to_owned());
+        Ok(())
+    };
+    clean.and_then(|clean| clean.each_cell(keep)).expect("a table");
+    unnamed(cells.chunks(3).map(<[_]>::to_vec).collect::<Vec<_>>())
 }
 
 fn missing_codes(random: &mut Random) -> Outcomes {

@@ -202,7 +202,7 @@ fn groups(table: &Table, inputs: &CompareInputs, unit: Option<&str>, rows: &[usi
             mean,
         });
     }
-    let named = |(first, members): (usize, _)| Group::of(labels.cell(rows[first]).to_owned(), members);
+    let named = |(first, members): (usize, _)| Group::of(labels.written(rows[first]).into_owned(), members);
     Ok(levels.firsts().into_iter().zip(members).map(named).collect())
 }
 

@@ -5,7 +5,7 @@ use study::{ColumnType, Result};
 use super::law::Trend;
 use super::sample::{Sample, tamed};
 use crate::numbers::{Components, extent, mean, order, picked, ranks, ratio_chance, scatter};
-use crate::split::{FEWEST_TO_JUDGE, FEWEST_UNITS};
+use crate::units::{FEWEST_TO_JUDGE, FEWEST_UNITS};
 use crate::{Column, Levels, Table, invalid_contract};
 
 /// With this many levels, a fifth of them is enough for an interval, so holding some out costs little.

@@ -11,12 +11,13 @@ use study::{ColumnType, Result, Role};
 
 pub(crate) use self::field::cells;
 pub(crate) use self::labels::check_written_out;
+pub use self::sample::INSPECTED_ROWS;
 pub(crate) use self::sample::{Sample, numbers_in, places_in, screened};
 pub(crate) use self::series::{Order, stops_at};
 pub(crate) use self::twins::find as replicates;
 pub use self::twins::nearly_equal_files;
 use crate::numbers::{Components, order};
-use crate::split::FEWEST_UNITS;
+use crate::units::{FEWEST_ROWS, FEWEST_UNITS};
 use crate::{Column, Levels, Table, quoted};
 
 /// Into how many stretches a file is cut whose neighbours are alike, where it is no series in time.
@@ -145,7 +146,7 @@ pub fn find(task: Task) -> Result<Found> {
         inspected = copies.firsts().into_iter().map(|first| inspected[first]).collect();
     }
     let search = Search { task, rows, targets, columns, inspected };
-    let dependences = if search.rows.len() < crate::split::FEWEST_ROWS { Vec::new() } else { search.all() };
+    let dependences = if search.rows.len() < FEWEST_ROWS { Vec::new() } else { search.all() };
     Ok(Found { rows: search.rows, dependences })
 }
 
@@ -208,9 +209,9 @@ impl<'a> Search<'a> {
 
     /// Levels of some positions, as levels of all the rows. Each other row is a set of its own.
     fn spread(&self, positions: &[usize], levels: &Levels) -> Levels {
-        let mut keys: Vec<Result<u32, usize>> = (0..self.rows.len()).map(Err).collect();
-        positions.iter().zip(&levels.codes).for_each(|(&position, &code)| keys[position] = Ok(code));
-        Levels::of(keys)
+        let mut keys = vec![None; self.rows.len()];
+        positions.iter().zip(&levels.codes).for_each(|(&position, &code)| keys[position] = Some(code));
+        Levels::by(keys.len(), |position| keys[position].ok_or(position))
     }
 
     fn field(&self, sample: &Sample, groupings: &[Dependence]) -> Option<Dependence> {

@@ -7,7 +7,7 @@ use crate::numbers::{explained_by, order, picked, ranks, standardised, thinned};
 use crate::{Column, Levels};
 
 /// Of a longer table, as many rows are taken in stretches, so that neighbours stay neighbours.
-const MOST_ROWS: usize = 20_000;
+pub const INSPECTED_ROWS: usize = 20_000;
 const STRETCHES: usize = 10;
 /// Of a wider table, the columns that go most with the target, and as many again that hold labels.
 const MOST_COLUMNS: usize = 40;
@@ -68,10 +68,10 @@ pub fn places_in(column: &Column, rows: &[usize]) -> Option<Vec<f64>> {
 }
 
 pub fn inspected(rows: &[usize]) -> Vec<usize> {
-    if rows.len() <= MOST_ROWS {
+    if rows.len() <= INSPECTED_ROWS {
         return rows.to_vec();
     }
-    let length = MOST_ROWS / STRETCHES;
+    let length = INSPECTED_ROWS / STRETCHES;
     let starts = (0..STRETCHES).map(|stretch| stretch * (rows.len() - length) / (STRETCHES - 1));
     starts.flat_map(|start| &rows[start..start + length]).copied().collect()
 }

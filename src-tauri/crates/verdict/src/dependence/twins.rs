@@ -3,7 +3,7 @@
 use study::ColumnType;
 
 use super::sample::{Sample, tamed};
-use crate::numbers::{Components, extent, median, order, standardised, thinned};
+use crate::numbers::{Components, extent, median, order, order_by, standard_of, thinned};
 use crate::{Column, Levels, Random, Table};
 
 const MOST_REPLICATES: usize = 24;
@@ -23,10 +23,13 @@ pub fn by(columns: &[&Column], rows: &[usize]) -> Levels {
     // Two samples would rarely share a value of these by chance.
     let is_measured = |it: &&Column| it.kind == ColumnType::Number && it.levels(&head).count * 2 > head.len();
     let measured: Vec<&Column> = columns.iter().copied().filter(is_measured).take(MOST_AXES).collect();
-    let points = Levels::across(measured.iter().copied(), rows);
+    let coarser = (measured.len() < columns.len()).then(|| Levels::across(measured.iter().copied(), rows));
+    let points = coarser.as_ref().unwrap_or(&equal);
     let distinct: Vec<usize> = points.firsts().into_iter().map(|position| rows[position]).collect();
-    match nearly_equal(&measured.iter().map(|column| standardised(&column.numbers(&distinct))).collect::<Vec<_>>()) {
-        Some(near) => Levels::of(points.codes.iter().map(|&code| near.codes[code as usize])),
+    let standards: Vec<_> = measured.iter().map(|column| standard_of(&column.numbers(&distinct))).collect();
+    let place = |point: usize, axis: usize| standards[axis](measured[axis].number(distinct[point]));
+    match nearly_equal(distinct.len(), measured.len(), place) {
+        Some(near) => Levels::by(rows.len(), |at| near.codes[points.codes[at] as usize]),
         None => equal,
     }
 }
@@ -76,34 +79,57 @@ pub fn nearly_equal_files(copies: &[Option<Vec<f64>>]) -> Option<Levels> {
         let direction: Vec<f64> = (0..known.first().map_or(0, |it| it.len())).map(|_| random.normal()).collect();
         known.iter().map(|copy| copy.iter().zip(&direction).map(|(a, b)| a * b).sum()).collect()
     };
-    let mut near = nearly_equal(&(0..MOST_AXES).map(axis).collect::<Vec<_>>())?.codes.into_iter();
+    let axes: Vec<Vec<f64>> = (0..MOST_AXES).map(axis).collect();
+    let mut near = nearly_equal(known.len(), MOST_AXES, |point, axis| axes[axis][point])?.codes.into_iter();
     Some(Levels::of(copies.iter().enumerate().map(|(row, copy)| copy.as_ref().and_then(|_| near.next()).ok_or(row))))
 }
 
-/// Levels that join points which lie in clumps, if the points do. Each axis has a value for every point.
+/// The points that are nearest to one, in order, each with its squared distance.
+struct Nearest {
+    point: usize,
+    place: Vec<f64>,
+    count: usize,
+    found: Vec<(f64, usize)>,
+}
+
+impl Nearest {
+    #[inline]
+    fn consider(&mut self, other: usize, place: &[f64]) {
+        let squared: f64 = self.place.iter().zip(place).map(|(own, other)| (own - other).powi(2)).sum();
+        if self.found.get(self.count - 1).is_none_or(|last| squared < last.0) && other != self.point {
+            self.found.insert(self.found.partition_point(|it| it.0 <= squared), (squared, other));
+            self.found.truncate(self.count);
+        }
+    }
+
+    fn distances(self) -> Vec<(f64, usize)> {
+        self.found.into_iter().map(|(squared, other)| (squared.sqrt().max(1e-9), other)).collect()
+    }
+}
+
+/// Levels that join points which lie in clumps, if the points do. `place` gives a point's value on an axis.
 ///
 /// Among independent points, in any number of dimensions, k times the logarithm of the ratio of the distances to
 /// neighbours k + 1 and k has the same mean for every k. Sets of k + 1 replicates show as a spike at k, and sets of
 /// uneven size as points whose own ratio is far beyond that mean.
-fn nearly_equal(axes: &[Vec<f64>]) -> Option<Levels> {
-    let points = axes.first().map(Vec::len).filter(|&points| axes.len() >= 2 && points >= 18)?;
-    let nearest = |row: usize, others: &[usize], count: usize| {
-        let distance = |other: usize| axes.iter().map(|axis| (axis[row] - axis[other]).powi(2)).sum::<f64>().sqrt();
-        let mut found: Vec<(f64, usize)> =
-            others.iter().filter(|&&other| other != row).map(|&other| (distance(other).max(1e-9), other)).collect();
-        if count < found.len() {
-            found.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
-            found.truncate(count);
-        }
-        found.sort_by(|a, b| a.0.total_cmp(&b.0));
-        found
-    };
+fn nearly_equal(points: usize, axes: usize, place: impl Fn(usize, usize) -> f64) -> Option<Levels> {
+    if axes < 2 || points < 18 {
+        return None;
+    }
+    let (neighbours, place) = (MOST_REPLICATES.min(points / 3), &place);
+    let place_of = |point: usize| (0..axes).map(move |axis| place(point, axis));
+    let nearest = |point| Nearest { point, place: place_of(point).collect(), count: neighbours + 1, found: Vec::new() };
     let gap = |found: &[(f64, usize)], k: usize| (found[k].0 / found[k - 1].0).ln();
 
-    let along = order(&axes[0]);
-    let neighbours = MOST_REPLICATES.min(points / 3);
-    let probes = thinned(&along, (10_000_000 / (points * axes.len())).clamp(10, 150));
-    let probes: Vec<_> = probes.into_iter().map(|probe| nearest(probe, &along, neighbours + 1)).collect();
+    let along = order_by(points, |point| place(point, 0));
+    let probes = thinned(&along, (10_000_000 / (points * axes)).clamp(10, 150));
+    let (mut probes, mut here) = (Vec::from_iter(probes.into_iter().map(nearest)), Vec::new());
+    for point in 0..points {
+        here.clear();
+        here.extend(place_of(point));
+        probes.iter_mut().for_each(|probe| probe.consider(point, &here));
+    }
+    let probes: Vec<_> = probes.into_iter().map(Nearest::distances).collect();
     let gaps: Vec<f64> = (1..=neighbours).map(|k| probes.iter().map(|found| gap(found, k)).sum()).collect();
     let weighted: Vec<f64> = gaps.iter().zip(1..).map(|(gap, k)| gap * f64::from(k)).collect();
     let spike = weighted[order(&weighted)[neighbours / 2]] * (1.0 + 11.0 / (probes.len() as f64).sqrt());
@@ -125,10 +151,15 @@ fn nearly_equal(axes: &[Vec<f64>]) -> Option<Levels> {
     }
 
     // Each point joins the neighbours before its own widest gap. They are looked for nearby along one axis.
-    let reach = (50_000_000 / (points * axes.len())).max(4 * MOST_REPLICATES);
+    let reach = (50_000_000 / (points * axes)).max(4 * MOST_REPLICATES);
     let (mut links, mut largest) = (Vec::new(), 1);
+    let places: Vec<f64> = along.iter().flat_map(|&point| place_of(point)).collect();
     for (position, &row) in along.iter().enumerate() {
-        let found = nearest(row, &along[position.saturating_sub(reach)..points.min(position + reach)], neighbours + 1);
+        let mut found = nearest(row);
+        for other in position.saturating_sub(reach)..points.min(position + reach) {
+            found.consider(along[other], &places[other * axes..][..axes]);
+        }
+        let found = found.distances();
         let before_spike = even.and_then(|(others, radius)| {
             let widest = (1..=others).max_by(|&a, &b| gap(&found, a).total_cmp(&gap(&found, b)))?;
             Some(found[..widest].partition_point(|(distance, _)| *distance < radius))

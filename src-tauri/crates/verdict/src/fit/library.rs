@@ -66,11 +66,12 @@ fn joint_law(variables: &[&Variable], is_product: bool) -> Law {
 
 pub fn find_formula(table: &Table, y: &str, features: &[&str], most_parameters: usize) -> Result<FitInputs> {
     let mut rows = table.complete_rows(&[y])?;
+    let features = foldhash::HashSet::from_iter(features.iter().copied());
     // A column with many gaps would leave too few rows for all the others.
     let is_usable = |column: &&crate::Column| {
         let is_plain = column.kind == ColumnType::Number
             && !column.name.contains(['`', '#'])
-            && features.contains(&column.name.as_str());
+            && features.contains(column.name.as_str());
         is_plain
             && rows.iter().filter(|&&row| column.is_missing(row)).count() * 10 <= rows.len()
             && column.levels(&rows).count > 1

@@ -109,7 +109,6 @@ impl<'a> Fitting<'a> {
         };
         Ok(Problem {
             formula: &self.formula,
-            is_stopped: &|| false,
             points: rows.iter().flat_map(|&row| columns.iter().map(move |column| column.number(row))).collect(),
             observed: self.table.column(&self.inputs.y)?.numbers(rows),
             weights,
@@ -170,16 +169,8 @@ impl<'a> Fitting<'a> {
     }
 
     pub fn fit(&self) -> Result<Fit> {
-        self.fit_while(&|| Ok(()))
-    }
-
-    /// Ends early with the failure of `may_go_on`, which must go on failing once it has.
-    pub fn fit_while(&self, may_go_on: &dyn Fn() -> Result<()>) -> Result<Fit> {
-        let is_stopped = || may_go_on().is_err();
-        let problem = Problem { is_stopped: &is_stopped, ..self.problem()? };
-        let solution = self.solve(&problem);
-        may_go_on()?;
-        let solution = solution?;
+        let problem = self.problem()?;
+        let solution = self.solve(&problem)?;
         let (unit, errors) = self.errors(&problem, &solution)?;
         let parameter = |index: usize| {
             let (margin, variance) = (errors.margins[index], errors.unit_variances[index]);
@@ -193,7 +184,6 @@ impl<'a> Fitting<'a> {
             Parameter { value: solution.parameters[index], stderr, low: end(-1.0), high: end(1.0) }
         };
         let parameters: Vec<Parameter> = (0..solution.parameters.len()).map(parameter).collect();
-        may_go_on()?;
 
         let fitted = problem.predictions(&solution.parameters);
         let rss = fitted.iter().zip(&problem.observed).map(|(fitted, observed)| (observed - fitted).powi(2)).sum();

@@ -14,8 +14,6 @@ const RESTARTS: usize = 24;
 #[derive(Clone)]
 pub struct Problem<'a> {
     pub formula: &'a Formula,
-    /// Once this holds, every search ends at its next step, and what it returns means nothing.
-    pub is_stopped: &'a dyn Fn() -> bool,
     /// Row after row, a value for each of the formula's columns.
     pub points: Vec<f64>,
     pub observed: Vec<f64>,
@@ -107,7 +105,6 @@ impl Problem<'_> {
         let rows = thinned(&rows, SEARCH_POINTS);
         let sample = Problem {
             formula: self.formula,
-            is_stopped: self.is_stopped,
             points: rows.iter().flat_map(|&row| self.point(row)).copied().collect(),
             observed: rows.iter().map(|&row| self.observed[row]).collect(),
             weights: rows.iter().map(|&row| self.weights[row]).collect(),
@@ -191,9 +188,6 @@ impl Problem<'_> {
         tolerance: f64,
         iterations: usize,
     ) -> Option<Solution> {
-        if (self.is_stopped)() {
-            return None;
-        }
         let size = start.len();
         let is_unbounded = |&index: &usize| project && self.bounds[index] == (f64::NEG_INFINITY, f64::INFINITY);
         let is_linear = self.formula.linear_parameters((0..size).filter(is_unbounded));
@@ -236,9 +230,6 @@ impl Problem<'_> {
                 damping = 1e-2 * scaled.fold(1e-100, f64::max).powi(2);
             }
             loop {
-                if (self.is_stopped)() {
-                    return None;
-                }
                 let step = triangle.restricted(&free, |index| damping.sqrt() * scales[index]).solve();
                 let (trial, trial_cost) = projected(self.moved(&parameters, &free, &step));
                 if trial_cost < cost {
@@ -267,7 +258,7 @@ impl Problem<'_> {
             (reduced.gain(None), self.moved(parameters, &free, &reduced.solve()))
         };
         let (mut gain, mut trial) = next(&parameters);
-        for _ in (0..50).take_while(|_| !(self.is_stopped)()) {
+        for _ in 0..50 {
             let (trial_cost, (trial_gain, after)) = (self.cost(&trial), next(&trial));
             if !(trial_gain < gain && trial_cost <= cost * (1.0 + 1e-10) + floor + (cost * floor).sqrt()) {
                 break;
