@@ -26,7 +26,7 @@ ALL_ON, ALL_OFF = CHOICES[0], CHOICES[-1]
 # It says all that it can read, in every way that a job can. Its own text holds no mark.
 TELL = """
 import json, pathlib, sys
-files = sorted(it for it in pathlib.Path("inputs").rglob("*") if it.is_file())
+files = sorted(it for it in pathlib.Path("inputs").rglob("*") if it.is_file() and it.suffix != ".parquet")
 told = " ".join(it.read_text()[:150].replace("\\n", " ") for it in files) + " printed" + "mark"
 print(told)
 print(told, file=sys.stderr)

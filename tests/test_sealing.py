@@ -19,7 +19,11 @@ def listed(agent, frame, evaluator, criterion, **inputs):
     agent.write("step.py", LISTING)
     holdout, steps = {"target": "y", "split": "random"}, [{"script": "step.py"}]
     state = run(agent, frame, evaluator, criterion, status=None, inputs=inputs, holdout=holdout, steps=steps)
-    return state, json.loads(agent.output(state))
+    files = json.loads(agent.output(state))
+    # Each table has its Parquet file beside it, and a withheld one has neither.
+    typed = [name.replace(".csv", ".parquet") for name in files if name.endswith(".csv") and "/" not in name]
+    assert set(typed) <= set(files)
+    return state, [name for name in files if name not in typed]
 
 
 @pytest.mark.parametrize(("evaluator", "criterion"), [("regression", "r2 > 0"), ("classification", "accuracy > 0.5")])

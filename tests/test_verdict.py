@@ -129,7 +129,7 @@ def test_no_other_copy_of_the_table_reaches_a_job(agent):
         archive.writestr("old.csv", table)
     listing = "import json, pathlib\nprint(json.dumps(sorted(str(p) for p in pathlib.Path('inputs').rglob('*.*'))))"
     run = agent.run_script(listing, inputs={"data": str(PENGUINS), "again": "again.tsv", "project": "project"})
-    assert json.loads(agent.output(run)) == ["inputs/data.csv", "inputs/project/notes.txt"]
+    assert json.loads(agent.output(run)) == ["inputs/data.csv", "inputs/data.parquet", "inputs/project/notes.txt"]
     assert failure_code(run) == "OUTPUT_MISSING"
 
 

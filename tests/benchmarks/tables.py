@@ -175,7 +175,7 @@ def stopping(_options):
 
         run = started(budget={"wall_seconds": 3})
         until(run, "BUDGET_EXHAUSTED")
-        yield limit("Running past a budget of 3 s", agent.state(run)["budget"]["spent"]["wall_seconds"] - 3, "s", 2)
+        yield limit("Running past a budget of 3 s", agent.state(run)["budget"]["wall_seconds"]["used"] - 3, "s", 2)
 
         cost = Cost(agent, **study_of(agent, path, linked=["data"], job={"memory_mib": 256}))
         assert failure_code(cost.state) == "MEMORY_ERROR", json.dumps(cost.state)

@@ -1,5 +1,6 @@
 //! Tests of the verdict crate.
 
+mod columns;
 mod comparisons;
 mod dependence;
 mod fits;
