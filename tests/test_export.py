@@ -204,7 +204,7 @@ open("outputs/count.txt", "w").write("1")
     files = files_of(crate := agent.folder / "crate.zip")
     assert sorted(named) == sorted(name for name, content in files.items() if scans.encode() in content)
     kept = {"data.csv", "step.py", "treated.txt", "late.bin", "notebook.ipynb"}
-    assert {Path(name).name for name in named} - {"data.clean.csv"} == kept
+    assert {Path(name).name for name in named} - {"data.clean.csv", "data.clean.parquet"} == kept
     assert agent("reproduce", crate)["ok"]
     run_notebook(crate)
     said = agent.plain("export", state["run_id"], "--out", "bare.zip", "--no-inputs").stdout

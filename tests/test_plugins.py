@@ -248,7 +248,7 @@ def test_a_step_gets_training_rows_and_its_own_score_does_not_count(agent):
 def test_a_run_keeps_its_version_and_its_evaluators_answers_stay_sealed(agent, starter, provider):
     first = enable(agent, starter, "--trust")
     agent.use(provider)
-    script = "import os, shutil\nprint(os.listdir('inputs'))\nshutil.copy('inputs/noisy.csv', 'outputs/smoothed.csv')"
+    script = "import os, shutil\nprint(sorted(os.listdir('inputs')))\nshutil.copy('inputs/noisy.csv', 'outputs/smoothed.csv')"
     provider.respond = lambda request: {"approach": "Copy", "script": script}
     contract = {
         "objective": "Recover the signal",
@@ -268,7 +268,7 @@ def test_a_run_keeps_its_version_and_its_evaluators_answers_stay_sealed(agent, s
     agent("budget", run["run_id"], "--add", "model_calls=3")
     agent("resume", run["run_id"])
     assert agent("wait", run["run_id"])["metrics"][0]["value"] < 0.3
-    assert agent.output(run) == "['noisy.csv']\n"
+    assert agent.output(run) == "['noisy.csv', 'noisy.parquet']\n"
 
     assert failure_code(agent("run", "demo/study.yaml", status=1)) == "ACCEPTANCE_NOT_MET"
     with (starter / "study.yaml").open("a") as file:

@@ -222,7 +222,11 @@ def predict(frame):
     fields = {"inputs": {"images": str(folder)}, "linked": ["images"], "steps": predictor_step(agent, source, listing)}
     state = run(agent, frame, "classification", "accuracy >= 0.6", status=1, holdout={"target": "digit"}, **fields)
     assert failure_code(state) == "ACCEPTANCE_NOT_MET"
-    assert set(agent.output(state).split()) == {"inputs/data.csv", "inputs/data.parquet", *part(agent, state, "training").image}
+    assert set(agent.output(state).split()) == {
+        "inputs/data.csv",
+        "inputs/data.parquet",
+        *part(agent, state, "training").image,
+    }
 
     frame.loc[5, "image"] = "lost.png"
     state = agent(

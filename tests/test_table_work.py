@@ -29,7 +29,9 @@ def swelling(agent, **fields):
     """A fit to twenty rows that stand for ten million cases, and so for gigabytes."""
     frame = line(20).assign(n=500_000, **{f"extra{number}": number for number in range(20)})
     steps = [step("curve.fit", formula="a*x", y="y", start={"a": 1})]
-    return contract(agent, frame, "fit", "fit.r2 > 0", steps=steps, codebook={"data": {"n": {"role": "count"}}}, **fields)
+    return contract(
+        agent, frame, "fit", "fit.r2 > 0", steps=steps, codebook={"data": {"n": {"role": "count"}}}, **fields
+    )
 
 
 def busy_worker(agent):
@@ -86,7 +88,9 @@ def test_a_cancel_the_time_budget_and_the_runtimes_death_each_end_the_worker(age
     worker = busy_worker(agent)
     os.kill(agent.address["pid"], signal.SIGKILL)
     eventually(lambda: has_ended(worker))
-    assert not matches(agent.data, "incoming/*/*") and agent("status", state["run_id"])["status"] == "INTERRUPTED"
+    # Had it gone on, it would have written out its ten million rows.
+    assert all(path.stat().st_size < 2**20 for path in agent.data.glob("incoming/*/*"))
+    assert agent("status", state["run_id"])["status"] == "INTERRUPTED"
 
 
 def test_jobs_get_the_same_rows_as_typed_parquet_and_a_fold_gets_only_its_own(agent):
@@ -151,7 +155,9 @@ def test_many_answers_come_in_batches_that_agree_in_their_types(agent, cheats):
     # With a probability for each of 1,000 classes, a batch has under 2,000 rows.
     chance = np.random.default_rng(0)
     y = chance.permutation(12_000) % 1000
-    frame = pd.DataFrame({"x": np.where(chance.random(12_000) < 0.7, y, 999 - y), "u": chance.permutation(12_000), "y": y})
+    frame = pd.DataFrame(
+        {"x": np.where(chance.random(12_000) < 0.7, y, 999 - y), "u": chance.permutation(12_000), "y": y}
+    )
     frame["gap"] = pd.array([None] + [3] * 11_999, dtype="Int64")
     source = f"""
 def predict(frame):
@@ -184,5 +190,7 @@ def predict(frame):
     pd.testing.assert_frame_equal(frame, WHOLE.loc[frame.id].reset_index(drop=True), check_exact=True)
     return 2 * frame.x
 """
-    state = run(agent, frame, "regression", "r2 > 0", holdout=HOLDOUT, steps=predictor_step(agent, source), inputs=inputs)
+    state = run(
+        agent, frame, "regression", "r2 > 0", holdout=HOLDOUT, steps=predictor_step(agent, source), inputs=inputs
+    )
     assert "copy.csv is withheld" in words(state) and "counts.csv is withheld" not in words(state)

@@ -143,7 +143,9 @@ def wide(_options):
     def seconds(rows, columns, *, counts, tables=1, **fields):
         with new_agent() as agent:
             paths = [wide_table(agent, f"{n}.csv", rows, columns, counts=counts, seed=n) for n in range(tables)]
-            return verified(agent, paths[0], inputs={path.stem + "b": path.name for path in paths[1:]}, **fields).seconds
+            return verified(
+                agent, paths[0], inputs={path.stem + "b": path.name for path in paths[1:]}, **fields
+            ).seconds
 
     counts = seconds(200, GENES, counts=True)
     yield ratio("200 x 20,000 counts against floats", counts, seconds(200, GENES, counts=False), 1.1)
@@ -159,7 +161,9 @@ def stopping(_options):
         path, pid = long_table(agent, 10**7), agent.address["pid"]
 
         def started(**fields):
-            return agent("run", agent.contract(**study_of(agent, path, linked=["data"], **fields)), "--detach")["run_id"]
+            return agent("run", agent.contract(**study_of(agent, path, linked=["data"], **fields)), "--detach")[
+                "run_id"
+            ]
 
         def until(run, status):
             start = time.perf_counter()
