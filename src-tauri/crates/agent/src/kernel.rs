@@ -254,7 +254,7 @@ pub(crate) async fn replay(context: &Context, wanted: &[usize]) -> Result<IndexM
                 let asked = ViewRequest { view: ViewKind::Blind, design, target: None, unit: None, earlier: None };
                 shuffled.insert(
                     place,
-                    block_in_place(|| views::open(&Materials::of(context), attachment, &[], asked))?.content,
+                    block_in_place(|| views::open(&Materials::of(context), attachment, &[], asked))?.1,
                 );
             }
             match workspace.run_again(placed, &shuffled).await {

@@ -32,7 +32,7 @@ fn in_order(values: impl IntoIterator<Item = u64>) -> u64 {
 fn hash_of(column: &Column, row: usize) -> u64 {
     match column.number(row) {
         number if number.is_finite() => (number + 0.0).to_bits(),
-        _ => in_order(column.cell(row).bytes().map(u64::from)),
+        _ => in_order(column.written(row).bytes().map(u64::from)),
     }
 }
 
@@ -114,7 +114,7 @@ pub fn blinded(table: &Table, design: &[String], seed: u64) -> Result<Table> {
     for column in table.columns() {
         random.shuffle(&mut rows);
         let order = if design.contains(&column.name) { &sorted } else { &rows };
-        columns.push(column.with_cells(order.iter().map(|&row| column.cell(row)))?);
+        columns.push(column.select(order)?);
     }
     Ok(Table::of(columns))
 }

@@ -44,7 +44,7 @@ pub(super) async fn open(context: &Context, used: &ToolUse) -> Result<Step> {
     };
     let mut others = files::tables(context);
     others.retain(|other| other.id != named.attachment.id);
-    let opened = block_in_place(|| views::open(&Materials::of(context), named.attachment, &others, asked))?;
+    let (opened, content) = block_in_place(|| views::open(&Materials::of(context), named.attachment, &others, asked))?;
 
     let what = match view {
         ViewKind::Blind if opened.design.is_empty() => "every row, with each column shuffled on its own".to_owned(),
@@ -58,7 +58,7 @@ pub(super) async fn open(context: &Context, used: &ToolUse) -> Result<Step> {
     let values = MessagePart::text(&[Class::CellValues], opened.description);
     let parts = vec![plain(told.trim_end()), values.or(plain("The privacy settings withhold its values from you."))];
     let name = format!("{}.{}.csv", named.name, serde_json::json!(view).as_str().unwrap_or_default());
-    shown.artifact = Some(context.keep(&name, "view", opened.content, Vec::new()).id);
+    shown.artifact = Some(context.keep(&name, "view", content, Vec::new()).id);
     (shown.design, shown.exploration, shown.rows, shown.labels) =
         (opened.design, opened.exploration, opened.rows, opened.labels);
     Ok(Done { facts: vec![Fact::Seen { sightings: opened.sightings }], ..Done::new(parts, Shown::View(shown)) }.into())
