@@ -55,7 +55,7 @@ class Cost:
         threading.Thread(target=watch, daemon=True).start()
         self.state = agent("run", agent.contract(**fields), status=None)
         ended.set()
-        # A worker's time counts once it has been reaped. A job's processes are no children of the runtime's.
+        # The time of a worker or a job counts as the runtime's children's, once it has ended.
         eventually(lambda: family_of(pid) == [pid])
         own = sum(map(int, stat_of(pid)[11:15])) / os.sysconf("SC_CLK_TCK")
         self.seconds, self.runtime_mib = own, memory_field(pid, "status", "VmHWM")

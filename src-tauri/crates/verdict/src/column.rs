@@ -26,6 +26,13 @@ enum Cells {
     Numbers(Numbers),
 }
 
+/// Equal for the cells of one level.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Number(u64),
+    Text(&'a str),
+}
+
 impl Column {
     /// With no `kind`, it is numeric if all its cells are, and text otherwise.
     pub fn new(name: &str, kind: Option<ColumnType>, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
@@ -189,15 +196,28 @@ impl Column {
     }
 
     #[inline]
-    fn key(&self, row: usize) -> (u64, &str) {
-        match self.kind {
+    fn key(&self, row: usize) -> Key<'_> {
+        match &self.cells {
+            Cells::Numbers(numbers) if numbers.values[row].abs() > LARGEST_EXACT_INTEGER => Key::Text(self.cell(row)),
             // Adding 0 turns -0 into 0.
-            ColumnType::Number => match self.number(row) {
-                value if value.abs() > LARGEST_EXACT_INTEGER => (0, self.cell(row)),
-                value => ((value + 0.0).to_bits(), ""),
-            },
-            _ => (0, self.cell(row)),
+            Cells::Numbers(numbers) => Key::Number((numbers.values[row] + 0.0).to_bits()),
+            Cells::Texts(texts) => Key::Text(texts.get(row)),
         }
+    }
+
+    /// How many levels some rows with a value have, and one of them each with the least, the middle and the greatest.
+    pub fn spread(&self, rows: &[usize]) -> (usize, Option<[usize; 3]>) {
+        let Some(last) = rows.len().checked_sub(1) else { return (0, None) };
+        let ranks = [0, rows.len() / 2, last];
+        if self.kind != ColumnType::Number || rows.iter().any(|&row| matches!(self.key(row), Key::Text(_))) {
+            let sorted = self.sorted(rows);
+            return (self.levels(rows).count, Some(ranks.map(|rank| sorted[rank])));
+        }
+        // Bare numbers are sorted several times as fast, and need no table to be counted.
+        let mut values = self.numbers(rows);
+        values.sort_unstable_by(f64::total_cmp);
+        let row_of = |rank: usize| rows.iter().copied().find(|&row| self.number(row) == values[rank]);
+        (values.chunk_by(|a, b| a == b).count(), Some(ranks.map(|rank| row_of(rank).unwrap_or(rows[0]))))
     }
 
     /// Sorts rows by this column's values; ties keep their order.

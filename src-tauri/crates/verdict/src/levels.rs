@@ -28,12 +28,16 @@ impl Levels {
     pub fn by<Key: Hash + Eq>(positions: usize, key: impl Fn(usize) -> Key) -> Self {
         let (hasher, mut firsts) = (FixedState::default(), HashTable::<u32>::with_capacity(positions));
         let mut codes = Vec::with_capacity(positions);
-        for position in 0..positions {
-            let (own, next) = (key(position), firsts.len() as u32);
-            let (is_own, hash) = (|&first: &u32| key(first as usize) == own, hasher.hash_one(&own));
-            let entry = firsts.entry(hash, is_own, |&first| hasher.hash_one(key(first as usize)));
-            let first = *entry.or_insert(position as u32).get() as usize;
-            codes.push(codes.get(first).copied().unwrap_or(next));
+        // With the hashes at hand, the processor waits for several of the table's lines at once.
+        const AHEAD: usize = 256;
+        let (hash, mut hashes) = (|position: usize| hasher.hash_one(key(position)), Vec::with_capacity(AHEAD));
+        for start in (0..positions).step_by(AHEAD) {
+            hashes.extend((start..positions.min(start + AHEAD)).map(hash));
+            for (position, own) in (start..).zip(hashes.drain(..)) {
+                let (is_same, next) = (|&first: &u32| key(first as usize) == key(position), firsts.len() as u32);
+                let first = *firsts.entry(own, is_same, |&first| hash(first as usize)).or_insert(position as u32).get();
+                codes.push(codes.get(first as usize).copied().unwrap_or(next));
+            }
         }
         Self { codes, count: firsts.len() }
     }

@@ -14,7 +14,7 @@ use verdict::{Column, Random, Spelling, Table};
 
 use super::predictor::{Answers, Reader, invalid, place};
 use super::samples;
-use crate::tables::{Desk, write_csv};
+use crate::tables::{Desk, all_rows, write_csv};
 
 const WRITING: &str = "write the rows for a predictor";
 const READING: &str = "read a predictor's answers";
@@ -111,7 +111,10 @@ impl<'a> Features<'a> {
 
     pub fn batch(&self, title: String, rows: &[usize], calls: Vec<Range<usize>>, folder: &Path) -> Result<Batch> {
         let (file, path) = tempfile::NamedTempFile::new_in(folder).storage(WRITING)?.keep().storage(WRITING)?;
-        write_csv(self.table, self.names, rows, &file)?;
+        // Scattered rows are gathered much faster a column at a time.
+        let gathered = self.names.iter().map(|name| self.table.column(name)?.select(rows));
+        let gathered = Table::of(gathered.collect::<Result<_>>()?);
+        write_csv(&gathered, self.names, &all_rows(&gathered), &file)?;
         // No call shows these last rows. They settle the types.
         let mut writer = csv::Writer::from_writer(file);
         for at in 0..self.sorts.iter().map(IndexSet::len).max().unwrap_or(0) {

@@ -151,21 +151,23 @@ pub(crate) fn brief_and_sample(
 
 fn describe(column: &Column, training: &[usize]) -> Feature {
     let present: Vec<_> = training.iter().copied().filter(|&row| !column.is_missing(row)).collect();
-    let levels = column.levels(&present);
-    let (values, typical) = if matches!(column.kind, ColumnType::Number | ColumnType::Datetime) {
-        let sorted = column.sorted(&present);
-        let show = |row: Option<&usize>| match row.map(|&row| (column.number(row), column.written(row))) {
-            Some((number, cell)) if cell.len() > 8 && number.is_finite() => rounded(number),
-            other => other.map_or("none".to_owned(), |(_, cell)| cell.into_owned()),
+    let (values, typical, distinct, is_misread) = if matches!(column.kind, ColumnType::Number | ColumnType::Datetime) {
+        let show = |row: usize| match (column.number(row), column.written(row)) {
+            (number, cell) if cell.len() > 8 && number.is_finite() => rounded(number),
+            (_, cell) => cell.into_owned(),
         };
-        let middle = sorted.get(sorted.len() / 2);
-        (format!("{} to {}, median {}", show(sorted.first()), show(sorted.last()), show(middle)), middle.copied())
+        let (distinct, rows) = column.spread(&present);
+        let [least, middle, greatest] = rows.map_or(["none"; 3].map(str::to_owned), |rows| rows.map(show));
+        (format!("{least} to {greatest}, median {middle}"), rows.map(|[_, middle, _]| middle), distinct, false)
     } else {
+        let levels = column.levels(&present);
         let mut labels: Vec<_> = levels.sizes().into_iter().zip(levels.firsts()).collect();
         labels.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
-        let listed = labels.iter().take(LISTED_LABELS).map(|&(_, first)| excerpt(column.cell(present[first]), 40));
-        let more = (labels.len() > LISTED_LABELS).then(|| "…".to_owned());
-        (listed.chain(more).collect::<Vec<_>>().join(", "), labels.first().map(|&(_, first)| present[first]))
+        let cells = || labels.iter().map(|&(_, first)| column.cell(present[first]));
+        let listed = cells().take(LISTED_LABELS).map(|cell| excerpt(cell, 40));
+        let listed: Vec<_> = listed.chain((labels.len() > LISTED_LABELS).then(|| "…".to_owned())).collect();
+        let is_misread = column.kind == ColumnType::Text && jobs::pandas_misreads(cells());
+        (listed.join(", "), labels.first().map(|&(_, first)| present[first]), levels.count, is_misread)
     };
     let example = typical.map(|row| match column.kind {
         ColumnType::Number => serde_json::from_str(&column.written(row)).unwrap_or_else(|_| json!(column.number(row))),
@@ -176,11 +178,10 @@ fn describe(column: &Column, training: &[usize]) -> Feature {
         name: column.name.clone(),
         kind: column.kind,
         missing: training.len() - present.len(),
-        distinct: levels.count,
+        distinct,
         values,
         example: example.unwrap_or_default(),
         meaning: column.meaning.in_words(&column.name),
-        is_misread: column.kind == ColumnType::Text
-            && jobs::pandas_misreads(levels.firsts().into_iter().map(|first| column.cell(present[first]))),
+        is_misread,
     }
 }
