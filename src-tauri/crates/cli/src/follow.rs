@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::de::DeserializeOwned;
 use study::{Event, Level, Result, RunState, Standing, Status, excerpt};
 
-use crate::commands::control::parse_increase;
+use crate::increase::parse_increase;
 use crate::session::{Output, Session, has_terminal, printable, prompt};
 use crate::{Exit, show};
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod follow;
+mod increase;
 mod session;
 mod show;
 

@@ -3,9 +3,9 @@
 use clap::Args;
 use client::{Client, Guidance};
 use serde::Serialize;
-use serde_json::{Map, Value};
-use study::{Amounts, Failure, Result, RunState};
+use study::{Result, RunState};
 
+use crate::increase::parse_increase;
 use crate::session::Session;
 use crate::{Exit, follow, show};
 
@@ -62,19 +62,6 @@ impl Budget {
         let query = self.request_id.map(|id| format!("?request_id={}", Client::encode(&id))).unwrap_or_default();
         self.target.send(session, &format!("budget{query}"), &parse_increase(self.add.iter().map(String::as_str))?)
     }
-}
-
-pub fn parse_increase<'a>(pairs: impl IntoIterator<Item = &'a str>) -> Result<Amounts> {
-    let parse = |pair: &str| -> Option<Amounts> {
-        let (key, amount) = pair.split_once('=')?;
-        let amount: f64 = amount.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0)?;
-        let amount = if amount.fract() == 0.0 { Value::from(amount as u64) } else { Value::from(amount) };
-        serde_json::from_value(Map::from_iter([(key.trim().to_owned(), amount)]).into()).ok()
-    };
-    pairs.into_iter().try_fold(Amounts::default(), |sum, pair| {
-        let hint = "Give a finite amount above zero for wall_seconds, jobs, model_calls, tokens or cost_usd.";
-        Ok(sum.plus(parse(pair).ok_or_else(|| Failure::invalid_request(format!("{pair} is not an increase."), hint))?))
-    })
 }
 
 #[derive(Args)]

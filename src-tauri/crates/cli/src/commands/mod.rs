@@ -6,7 +6,7 @@ mod ask;
 mod attach;
 mod auth;
 mod benchmark;
-pub mod control;
+mod control;
 mod diagnosis;
 mod executor;
 mod export;
