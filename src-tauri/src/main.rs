@@ -5,6 +5,7 @@
 mod activity;
 #[cfg(not(target_os = "linux"))]
 mod awake;
+mod closing;
 mod commands;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -80,7 +81,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ])
         .menu(menu::build)
         .on_menu_event(menu::choose)
-        .on_window_event(window::confirm_closing)
+        .on_window_event(closing::confirm)
         .setup(|app| {
             // First, so that the runtime starts while the window does.
             activity::watch(app.handle().clone());

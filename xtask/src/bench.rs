@@ -12,7 +12,7 @@ const PEERS: [&str; 3] = ["aide", "mlflow", "phoenix"];
 pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
     setup::system_packages(&[setup::FOR_RUNTIME, setup::FOR_SHELL, setup::FOR_WINDOW_TESTS, "iproute2"])?;
     let (tools, peers) = (setup::python_tools(project)?, install_peers(project)?);
-    setup::node_packages(project)?;
+    project.install_node_packages()?;
     project.npm(&["run", "build"]).run()?;
     project.cargo("build").args(["--release", "--bin", CLI, "--bin", SHELL, "--example", "empty_app"]).run()?;
 

@@ -1,6 +1,7 @@
 //! The checkout, and the commands that several tasks run in it.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -55,8 +56,19 @@ impl Project {
         command
     }
 
+    /// Does nothing when the installed packages are those of the lock.
+    pub fn install_node_packages(&self) -> Result<()> {
+        let lock = fs::read(self.root.join("ui/package-lock.json"))?;
+        let installed = self.root.join("ui/node_modules/.installed-lock");
+        if fs::read(&installed).ok().as_ref() != Some(&lock) {
+            self.npm(&["ci", "--no-audit", "--no-fund"]).run()?;
+            fs::write(installed, lock)?;
+        }
+        Ok(())
+    }
+
     pub fn build_interface(&self) -> Result<()> {
-        crate::setup::node_packages(self)?;
+        self.install_node_packages()?;
         self.npm(&["run", "build"]).run()
     }
 

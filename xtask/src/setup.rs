@@ -63,16 +63,6 @@ pub fn system_packages(groups: &[&str]) -> Result<()> {
     apt().args(["install", "--no-install-recommends"]).args(offered).run()
 }
 
-pub fn node_packages(project: &Project) -> Result<()> {
-    let lock = fs::read(project.root.join("ui/package-lock.json"))?;
-    let installed = project.root.join("ui/node_modules/.installed-lock");
-    if fs::read(&installed).ok().as_ref() != Some(&lock) {
-        project.npm(&["ci", "--no-audit", "--no-fund"]).run()?;
-        fs::write(installed, lock)?;
-    }
-    Ok(())
-}
-
 /// A command that installs from conda-forge, if this machine has one.
 pub fn conda() -> Option<Command> {
     let runs = |name: &&str| Command::new(name).arg("--version").probe().is_some();

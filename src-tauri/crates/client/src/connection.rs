@@ -3,14 +3,13 @@
 use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
-use host::{Folders, Variables};
+use host::Variables;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use study::{Code, Failure, Result};
 use ureq::http::{Method, Request, Response};
 use ureq::{Agent, AsSendBody, Body, SendBody};
 
-use crate::runtime::address_path;
 use crate::{Address, ErrorBody, Health, Page};
 
 const BYTES: (&str, &str) = ("content-type", "application/octet-stream");
@@ -38,11 +37,6 @@ pub(crate) fn health(url: &str, challenge: &str, patience: Duration) -> Result<H
     read_json(
         agent(Some(patience)).get(format!("{url}/api/v1/health")).query("challenge", challenge).call().map_err(lost)?,
     )
-}
-
-/// Whether a runtime that has gone was told to. One that crashes leaves its address behind.
-pub fn was_stopped(folders: &Folders) -> bool {
-    !address_path(folders.followed().as_ref().unwrap_or(folders)).exists()
 }
 
 impl Client {

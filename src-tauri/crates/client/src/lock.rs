@@ -8,12 +8,13 @@ use std::time::{Duration, Instant, SystemTime};
 use host::Folders;
 use study::{Code, Failure, Result, StorageContext};
 
-use crate::runtime::{Address, LOOK_AGAIN, address_path, this_host};
+use crate::address::{Address, address_path, this_host};
 
 /// A claim that was not renewed for this long is that of a host that died. It allows for cached times and for clocks
 /// that differ.
 const CLAIM_LASTS: Duration = Duration::from_secs(300);
 const CLAIMING: &str = "claim the data directory";
+pub(crate) const LOOK_AGAIN: Duration = Duration::from_millis(2);
 
 /// The system releases it when the process ends, however it ends.
 pub struct Lock {

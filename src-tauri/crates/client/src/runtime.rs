@@ -6,36 +6,17 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use host::Folders;
-use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result, StorageContext};
 
 use crate::ErrorBody;
+use crate::address::{Address, address_path, this_host};
 use crate::connection::answers;
-use crate::lock::{is_owned, owned_elsewhere};
+use crate::lock::{LOOK_AGAIN, is_owned, owned_elsewhere};
 
 const READY_WITHIN: Duration = Duration::from_secs(20);
-pub(crate) const LOOK_AGAIN: Duration = Duration::from_millis(2);
-
-/// `runtime.json`.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
-    pub host: String,
-    pub pid: u32,
-    pub url: String,
-    pub token: String,
-    pub version: String,
-}
-
-pub(crate) fn address_path(folders: &Folders) -> PathBuf {
-    folders.data.join("runtime.json")
-}
 
 pub fn log_path(folders: &Folders) -> PathBuf {
     folders.followed().as_ref().unwrap_or(folders).log_file()
-}
-
-pub(crate) fn this_host() -> String {
-    gethostname::gethostname().to_string_lossy().into_owned()
 }
 
 /// A Mac takes a new name with each network that it joins, and a lock on its own disk is held by no other host.

@@ -16,7 +16,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::Operations;
-use crate::backup::{Restored, WRITING, member, stored_file};
+use crate::backup_files::{Restored, WRITING, member, stored_file};
 use crate::config::SETTINGS_FILE;
 use crate::logging::Logging;
 

@@ -2,6 +2,7 @@
 
 mod about;
 mod backup;
+mod backup_files;
 mod belongings;
 pub mod benchmark;
 pub mod config;
@@ -26,7 +27,8 @@ use runtime::Runtime;
 use study::{Failure, Result};
 
 pub use about::{UpdateCheck, Versions};
-pub use backup::{Backup, Restored};
+pub use backup::Backup;
+pub use backup_files::Restored;
 pub use diagnostics::Diagnostics;
 pub use doctor::{Check, CheckStatus, Checkup};
 pub use document::read_contract;
