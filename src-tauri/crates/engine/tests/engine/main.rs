@@ -1,5 +1,7 @@
-//! Seeded simulations of the engine's decisions. A failure prints its seed, which replays it.
+//! Seeded simulations of the engine's decisions and its driver. A failure prints its seed, which replays it.
 
+mod driver;
+mod steps;
 mod world;
 
 use study::{Amounts, Budget, CallRecord, CandidateStatus, Fact, Stage, Status};

@@ -61,6 +61,10 @@ impl World {
             Contract { budget, ..Contract::new("Simulate", Kind::Regression.evaluator().id, acceptance) };
         contract.search = seed.is_multiple_of(3).then_some(Search { candidates: 9 });
         contract.deliverables.push(Deliverable::MinimalExample);
+        Self::of(seed, contract, hazards)
+    }
+
+    pub fn of(seed: u64, contract: Contract, hazards: Hazards) -> Self {
         let setup =
             json!({"contract": contract, "contract_sha256": "", "inputs": {}, "scripts": {}, "attended": seed % 4 < 2});
         let (now, first) = (Timestamp::UNIX_EPOCH, Fact::RunCreated(serde_json::from_value(setup).unwrap()));
