@@ -98,7 +98,10 @@ test("a live run: its time left, its artifacts, its own jobs and its output", as
     await page.route(/\/jobs\?/, async (route) => {
       const { items } = await runtime.call<{ items: object[] }>("GET", `/runs/${id}/jobs`);
       await route.fulfill({
-        json: { items: items.map((job) => ({ ...job, task: "task-1", vital: true })), has_more: false },
+        json: {
+          items: items.map((job) => ({ ...job, task: "task-1", vital: true, stops_with_all: false })),
+          has_more: false,
+        },
       });
     });
     await expect(button(page, "Stop")).toHaveAccessibleDescription(/runtime's own jobs/);

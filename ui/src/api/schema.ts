@@ -1919,6 +1919,8 @@ export interface components {
             valid: boolean;
             /** @description Set while it runs. */
             activity?: string | null;
+            /** @description A trial that was asked for is still to run. As with `activity`, only the runtime's answer has it, not the file. */
+            unfinished?: boolean;
             failure?: components["schemas"]["Failure"] | null;
             /** @description Of the frozen spec. */
             sha256: string;
@@ -2990,6 +2992,8 @@ export interface components {
             live?: components["schemas"]["JobUsage"] | null;
             /** @description The run would fail without it, so it cannot be stopped. */
             vital: boolean;
+            /** @description A stop that names no job ends it. */
+            stops_with_all: boolean;
         };
         /** @enum {string} */
         KeySource: "none" | "keyring" | "variable" | "codex";
@@ -3235,6 +3239,8 @@ export interface components {
                 valid: boolean;
                 /** @description Set while it runs. */
                 activity?: string | null;
+                /** @description A trial that was asked for is still to run. As with `activity`, only the runtime's answer has it, not the file. */
+                unfinished?: boolean;
                 failure?: components["schemas"]["Failure"] | null;
                 /** @description Of the frozen spec. */
                 sha256: string;
@@ -3406,6 +3412,8 @@ export interface components {
                 live?: components["schemas"]["JobUsage"] | null;
                 /** @description The run would fail without it, so it cannot be stopped. */
                 vital: boolean;
+                /** @description A stop that names no job ends it. */
+                stops_with_all: boolean;
             })[];
             has_more: boolean;
             /**

@@ -170,6 +170,8 @@ pub struct JobView {
     pub live: Option<JobUsage>,
     /// The run would fail without it, so it cannot be stopped.
     pub vital: bool,
+    /// A stop that names no job ends it.
+    pub stops_with_all: bool,
 }
 
 /// A range of a job's output.

@@ -87,7 +87,12 @@ pub struct JobStart {
 impl JobStart {
     /// Whether the run would fail without it. Before a candidate is chosen, scoring one costs only that one.
     pub fn is_vital(&self, has_chosen: bool) -> bool {
-        self.task.is_some() && (self.candidate.is_none() || has_chosen)
+        !self.stops_with_all() && (self.candidate.is_none() || has_chosen)
+    }
+
+    /// Whether a stop that names no job ends it. One that the runtime started for a task has to be named.
+    pub fn stops_with_all(&self) -> bool {
+        self.task.is_none()
     }
 }
 

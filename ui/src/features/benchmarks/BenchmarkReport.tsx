@@ -12,10 +12,6 @@ import "./benchmarks.css";
 
 const TONES: Record<TrialOutcome, Tone> = { success: "good", miss: "bad", not_run: "warn", pending: "neutral" };
 
-/** Whether a trial is still to run, among the tasks that were asked for. */
-const isUnfinished = ({ trials, request: { only = [] } }: Benchmark) =>
-  trials.some(({ task, outcome }) => (!only.length || only.includes(task)) && ["pending", "not_run"].includes(outcome));
-
 export default function BenchmarkReport({ id }: { id: string }) {
   const own = { params: { path: { id } } };
   const query = useQuery({
@@ -34,7 +30,7 @@ export default function BenchmarkReport({ id }: { id: string }) {
         </Button>
       ) : (
         <Button icon={Play} onClick={() => api.POST("/api/v1/benchmarks", { body: report.request }).then(refresh)}>
-          {isUnfinished(report) ? "Resume" : "Check again"}
+          {report.unfinished ? "Resume" : "Check again"}
         </Button>
       )}
     </>

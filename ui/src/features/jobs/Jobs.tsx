@@ -53,7 +53,9 @@ export default function Jobs({ id, base, item }: PaneProps) {
               variant="quiet"
               icon={CircleStop}
               disabledBecause={
-                running.length === 0 ? "No job is running." : running.every(({ task }) => task) && ONLY_OWN_JOBS
+                running.length === 0
+                  ? "No job is running."
+                  : !running.some((job) => job.stops_with_all) && ONLY_OWN_JOBS
               }
               onClick={() => stop(id)}
             >

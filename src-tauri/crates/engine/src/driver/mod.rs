@@ -91,7 +91,7 @@ impl Engine {
             let message = format!("{} is the evaluator's own job, which the study cannot do without.", vital.start.id);
             return Err(Failure::new(Code::NotResumable, message, "Pause or cancel the run instead."));
         }
-        for job in jobs.into_iter().filter(|job| job.status.is_open() && (is_named || job.start.task.is_none())) {
+        for job in jobs.into_iter().filter(|job| job.status.is_open() && (is_named || job.start.stops_with_all())) {
             // Nothing follows a job that has only just been listed, or one that outlived its runtime.
             self.services.executor.cancel(&self.services.job_folder(id, &job.start.id));
             stops.entry((id.to_owned(), job.start.id)).or_default().cancel();

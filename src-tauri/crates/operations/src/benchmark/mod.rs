@@ -134,7 +134,11 @@ impl Operations {
             let folder = std::fs::read_to_string(is_an_id.then(|| self.benchmark_index().join(id))?).ok()?;
             serde_json::from_slice(&std::fs::read(Path::new(&folder).join(REPORT_FILE)).ok()?).ok()
         };
-        read().map(|report| Benchmark { activity, ..report }).ok_or_else(|| {
+        let as_of_now = |report: Benchmark| {
+            let unfinished = report.trials.iter().any(|it| report.request.selects(&it.task) && !it.has_ended());
+            Benchmark { activity, unfinished, ..report }
+        };
+        read().map(as_of_now).ok_or_else(|| {
             let hint = "Its result folder may have been moved. Run the benchmark again with --out at the new place.";
             Failure::new(Code::NotFound, format!("There is no benchmark {id}."), hint)
         })

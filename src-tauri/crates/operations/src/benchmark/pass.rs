@@ -199,6 +199,7 @@ impl Pass {
             ok: valid && self.failure.is_none() && overall.trials_run > 0 && tasks().all(is_done),
             valid,
             activity: None,
+            unfinished: false,
             failure: self.failure.clone(),
             sha256: self.results.sha256(),
             version: env!("CARGO_PKG_VERSION").to_owned(),

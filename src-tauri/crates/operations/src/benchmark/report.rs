@@ -114,6 +114,9 @@ pub struct Benchmark {
     pub valid: bool,
     /// Set while it runs.
     pub activity: Option<String>,
+    /// A trial that was asked for is still to run. As with `activity`, only the runtime's answer has it, not the file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     /// Why it stopped short of its last trial.
     pub failure: Option<Failure>,
     /// Of the frozen spec.

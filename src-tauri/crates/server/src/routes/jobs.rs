@@ -32,7 +32,12 @@ async fn list_jobs(
     blocking(move || {
         let Page { items, has_more, next_after } = paging.items(&server, &id, View::Jobs)?;
         let has_chosen = server.services.store.run_state(&id).is_ok_and(|state| state.chosen.is_some());
-        let view = |job: Job| JobView { live: usage(&server, &id, &job), vital: job.start.is_vital(has_chosen), job };
+        let view = |job: Job| JobView {
+            live: usage(&server, &id, &job),
+            vital: job.start.is_vital(has_chosen),
+            stops_with_all: job.start.stops_with_all(),
+            job,
+        };
         let items = items.into_iter().map(view).collect();
         Ok(Page { items, has_more, next_after })
     })
