@@ -26,6 +26,12 @@ export function useResultOf<Result>(inputs: unknown) {
   return [kept?.of === now ? kept.result : undefined, (result?: Result) => keep({ of: now, result })] as const;
 }
 
+/** What a test of a form gave, until it is edited or `more` changes. The third value is the form's `onChange`. */
+export function useResultOfForm<Result>(more?: unknown) {
+  const [edits, setEdits] = useState(0);
+  return [...useResultOf<Result>([edits, more]), () => setEdits(edits + 1)] as const;
+}
+
 /** The URL's query, and a way to change some of it. An empty value removes its key. */
 export function useUrlQuery() {
   const [query, setQuery] = useSearchParams();

@@ -5,7 +5,7 @@ import { api, body } from "@/api/client";
 import type { PluginCapability, Trial } from "@/api/schema";
 import { Facts, Failed, Field, Form, Notice, Submit } from "@/components";
 import { formatBytes, formatScore } from "@/lib/format";
-import { useResultOf } from "@/lib/hooks";
+import { useResultOfForm } from "@/lib/hooks";
 
 function readJson(fields: FormData, name: string) {
   const text = String(fields.get(name)).trim();
@@ -25,8 +25,7 @@ interface TrialProps {
 
 export function TrialForm({ path, fingerprint, capabilities }: TrialProps) {
   const [chosen, setChosen] = useState<string>();
-  const [edits, setEdits] = useState(0);
-  const [trial, setTrial] = useResultOf<Trial>([edits, fingerprint]);
+  const [trial, setTrial, onEdit] = useResultOfForm<Trial>(fingerprint);
   const declared = capabilities.find(({ id }) => id === chosen) ?? capabilities[0];
   if (!declared) return null;
   const { id: capability, example } = declared;
@@ -47,7 +46,7 @@ export function TrialForm({ path, fingerprint, capabilities }: TrialProps) {
   );
 
   return (
-    <Form label="Try a capability" onSubmit={run} onChange={() => setEdits(edits + 1)} className="stack trial">
+    <Form label="Try a capability" onSubmit={run} onChange={onEdit} className="stack trial">
       <Field label="Capability" hint={declared.description}>
         <select value={capability} onChange={(event) => setChosen(event.target.value)}>
           {capabilities.map(({ id }) => (

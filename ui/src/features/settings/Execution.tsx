@@ -5,7 +5,7 @@ import { useRef, useState } from "react";
 import { api, body, queries } from "@/api/client";
 import type { ExecutorName, ExecutorTest, Execution as Settings } from "@/api/schema";
 import { Bullets, Button, Card, Failed, Field, Form, Loaded, Notice, Section, Submit, toast } from "@/components";
-import { useResultOf } from "@/lib/hooks";
+import { useResultOfForm } from "@/lib/hooks";
 import { CountField, LinesField, readFields, TextField } from "./executionFields";
 import { readSlurm, SlurmFields } from "./Slurm";
 
@@ -32,8 +32,7 @@ export default function Execution() {
 
 function ExecutionForm({ settings }: { settings: Settings }) {
   const [executor, setExecutor] = useState(settings.executor);
-  const [edits, setEdits] = useState(0);
-  const [test, setTest] = useResultOf<ExecutorTest | "running">(edits);
+  const [test, setTest, onEdit] = useResultOfForm<ExecutorTest | "running">();
   const gpu = useRef<HTMLInputElement>(null);
   const onSlurm = executor === "slurm";
 
@@ -54,7 +53,7 @@ function ExecutionForm({ settings }: { settings: Settings }) {
   }
 
   return (
-    <Form label="Execution" onSubmit={save} onChange={() => setEdits(edits + 1)} className="stack loose">
+    <Form label="Execution" onSubmit={save} onChange={onEdit} className="stack loose">
       <Section
         title="Execution"
         description="Each job runs in a sandbox with no network, within its contract's time and memory."
