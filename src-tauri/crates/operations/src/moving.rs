@@ -95,24 +95,21 @@ impl Operations {
     /// A study is shown at rest before its driver has tidied up and left. That is waited for, and not refused.
     fn check_at_rest(&self) -> Result<()> {
         let (services, began) = (&self.services, Instant::now());
-        loop {
-            let has_driver = self.runtime.engine.is_busy();
-            let mut is_busy = !self.benchmarks.lock().is_empty() || (has_driver && began.elapsed() > LONGEST_TIDYING);
-            for id in services.store.busy_logs()? {
-                let log = services.store.open_log(&id)?;
-                let history = log.history();
-                is_busy |= history.status.is_moving()
-                    || (has_driver && history.has_open_work())
-                    || services.has_running_job(history);
-            }
-            if is_busy {
-                let hint = "Wait for it to end, or pause it and wait for its jobs. Nothing was moved.";
-                return Err(Failure::new(Code::Busy, "A study is at work.", hint));
-            } else if !has_driver {
-                return Ok(());
-            }
+        let refuse_if = |is_at_work: bool| {
+            let hint = "Wait for it to end, or pause it and wait for its jobs. Nothing was moved.";
+            if is_at_work { Err(Failure::new(Code::Busy, "A study is at work.", hint)) } else { Ok(()) }
+        };
+        refuse_if(!self.benchmarks.lock().is_empty())?;
+        while self.runtime.engine.is_busy() {
+            refuse_if(!services.store.busy_logs()?.is_empty() || began.elapsed() > LONGEST_TIDYING)?;
             std::thread::sleep(LOOK_AGAIN);
         }
+        // Work that is open with no driver can move, unless it is a job that outlived its runtime.
+        for id in services.store.busy_logs()? {
+            let log = services.store.open_log(&id)?;
+            refuse_if(log.history().status.is_moving() || services.has_running_job(log.history()))?;
+        }
+        Ok(())
     }
 
     /// The caller holds the lock of `to`, and lets nothing change the data. After a failure the old place is as it was.
