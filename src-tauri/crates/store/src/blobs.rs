@@ -20,6 +20,8 @@ const PROBE_BYTES: usize = 1 << 20;
 /// Kept in a file, so that on a full disk the runtime can still start, purge a run or move away.
 const RESERVE_BYTES: usize = 4 << 20;
 const FILES_AT_ONCE: usize = 16;
+/// Most jobs leave no more, and for so few a thread costs as much as it saves.
+const FILES_IN_TURN: usize = 4;
 
 #[derive(Clone)]
 pub struct Blobs {
@@ -190,9 +192,12 @@ impl Blobs {
 
     /// Several at once, since the disk then syncs them together. The blobs are in the order of the paths.
     pub fn put_files(&self, paths: &[&Path]) -> Result<Vec<Blob>> {
+        if paths.len() <= FILES_IN_TURN {
+            return paths.iter().map(|path| self.put_file(path)).collect();
+        }
         std::thread::scope(|scope| {
             let put_all = |paths: &[&Path]| paths.iter().map(|path| self.put_file(path)).collect::<Vec<_>>();
-            let shares = paths.chunks(paths.len().div_ceil(FILES_AT_ONCE).max(1));
+            let shares = paths.chunks(paths.len().div_ceil(FILES_AT_ONCE));
             let threads: Vec<_> = shares.map(|paths| scope.spawn(move || put_all(paths))).collect();
             let stored = threads.into_iter().map(|thread| thread.join());
             stored.flat_map(|blobs| blobs.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
