@@ -7,6 +7,7 @@ import tempfile
 from urllib.parse import urlsplit
 
 import measuring
+from harness import free_port
 from measuring import RARE_WORD, Row, duration, median_seconds
 from workloads import MANY_RUNS, agent_with_many_runs, event_lines, new_agent, run_of_events, run_peer
 
@@ -50,7 +51,7 @@ def events(_options):
 
 def start(_options):
     with agent_with_many_runs() as agent:
-        port = measuring.free_port()
+        port = free_port()
         ours = measuring.start_and_idle(agent.command("serve", "--port", port), port, "/api/v1/health")
     yield against_the_least(f"Start to healthy, with {MANY_RUNS:,} runs", ours["start"], "start", 100)
     yield against_the_least("Idle memory", ours["idle_mib"], "idle_mib", 20, lambda size: f"{size:.3g} MiB")

@@ -6,7 +6,6 @@ import json
 import os
 import random
 import signal
-import socket
 import statistics
 import subprocess
 import time
@@ -100,11 +99,6 @@ def request_json(port, path, body=None, headers=None):
     status, text = request(port, path, body and json.dumps(body), headers)
     assert status == 200, f"{path}: {status} {text[:400]!r}"
     return json.loads(text)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextlib.contextmanager

@@ -16,9 +16,10 @@ from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-sys.path.insert(0, str(Path(__file__).parent.parent))
+sys.path.extend(map(str, Path(__file__).parents[1:3]))
 import measuring
-from measuring import RARE_WORD, free_port, request, request_json
+from harness import free_port
+from measuring import RARE_WORD, request, request_json
 
 BATCH, PAGE = 500, 100
 PORT = free_port()
