@@ -20,10 +20,12 @@ LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def eventually(check, seconds=120):
     """The first true value of `check`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        # A long wait looks less often, and leaves the processor to other tests.
+        time.sleep(min(0.02 + waited / 10, 0.15))
     return value
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from crashing import is_alive, kill_runtime
+from formula_search import RIGHT, WRONG, formula_contract
 from harness import eventually, failure_code
 from scripted_provider import Reply
-from searching import EXACT, GOOD, POOR, SLEEP, hard_contract, predictor_script, proposal
+from searching import EXACT, SLEEP, hard_contract, predictor_script, proposal
 from studies import PREDICTOR, gate, gated_run, open_gate, waiting_run
 
 
@@ -35,9 +36,9 @@ def test_cancel_ends_the_job_and_a_terminal_run_never_resumes(agent):
 
 def test_pause_keeps_the_open_call_and_guidance_reaches_the_next(agent, provider):
     agent.use(provider)
-    held = provider.queue(Reply(POOR, held=True))
-    provider.queue(GOOD)
-    run = agent("run", hard_contract(agent), "--detach")["run_id"]
+    held = provider.queue(Reply(WRONG, held=True))
+    provider.queue(RIGHT)
+    run = agent("run", formula_contract(agent), "--detach")["run_id"]
     provider.wait_for_requests(1)
     assert agent("steer", run, "Try arithmetic modulo ten")["status"] == "RUNNING"
     assert agent("pause", run)["status"] == "PAUSED"
@@ -54,7 +55,7 @@ def test_pause_keeps_the_open_call_and_guidance_reaches_the_next(agent, provider
 def test_a_stopped_job_costs_one_candidate_and_finish_tests_the_best(agent, provider):
     agent.use(provider)
     provider.respond = lambda request: SLEEP
-    run = agent("run", hard_contract(agent), "--detach")["run_id"]
+    run = agent("run", formula_contract(agent), "--detach")["run_id"]
     first = sleeping_job(agent, run)
     agent("stop-jobs", run, first["id"])
     eventually(lambda: agent.state(run)["recent_failures"])
@@ -92,7 +93,7 @@ def test_the_evaluators_job_cannot_be_stopped(agent):
     slow = f"{gate(agent)}def predict(frame):\n    return {PREDICTOR}\n"
     run = agent.run_script(f"open('outputs/predictor.py', 'w').write({slow!r})", "--detach")["run_id"]
     job = eventually(lambda: [job for job in agent.items(run, "jobs") if job["task"]])[0]
-    assert job["vital"]
+    assert job["vital"] and [it["stops_with_all"] for it in agent.items(run, "jobs")[:2]] == [True, False]
     refusal = agent.refused("stop-jobs", run, job["id"])
     assert refusal["code"] == "NOT_RESUMABLE" and "Pause or cancel" in refusal["hint"]
     assert agent.refused("stop-jobs", run, "job-99")["code"] == "NOT_FOUND"
@@ -106,7 +107,7 @@ def test_a_predictor_that_hangs_in_validation_can_be_stopped(agent, provider):
     provider.respond = lambda request: proposal(predictor_script("__import__('time').sleep(600)"))
     run = agent("run", hard_contract(agent), "--detach")["run_id"]
     jobs = eventually(lambda: [it for it in agent.items(run, "jobs") if it["task"] and it["candidate"] != "standard"])
-    assert not jobs[0]["vital"]
+    assert not jobs[0]["vital"] and not jobs[0]["stops_with_all"]
     agent("stop-jobs", run, jobs[0]["id"])
     eventually(lambda: any(it["id"] == jobs[0]["candidate"] and it["failure"] for it in agent.items(run, "candidates")))
     assert agent.state(run)["status"] == "RUNNING"
@@ -121,8 +122,8 @@ def test_only_a_silence_timeout_that_the_user_set_ends_a_quiet_job(agent):
 @pytest.mark.parametrize(("key", "limit", "more"), [("model_calls", 1, 1), ("jobs", 2, 1), ("tokens", 100, 50_000)])
 def test_an_exhausted_budget_keeps_the_test_sealed_until_it_is_increased(agent, provider, key, limit, more):
     agent.use(provider)
-    provider.queue(*[POOR, GOOD][key == "tokens" :])
-    state = agent("run", hard_contract(agent, budget={key: limit}), status=1)
+    provider.queue(*[WRONG, RIGHT][key == "tokens" :])
+    state = agent("run", formula_contract(agent, budget={key: limit}), status=1)
     run = state["run_id"]
     assert (state["status"], state["chosen"], state["metrics"]) == ("BUDGET_EXHAUSTED", None, [])
     assert f"--add {key}=" in state["current_terminal_failure"]["hint"] and state["budget"][key]["used"] <= limit
@@ -136,8 +137,8 @@ def test_an_exhausted_budget_keeps_the_test_sealed_until_it_is_increased(agent, 
 
 def test_an_exhausted_budget_says_what_the_next_step_needs_and_that_is_enough(agent, provider):
     agent.use(provider, "--input-price", 0, "--output-price", 100, "--max-output-tokens", 1000)
-    provider.queue(GOOD)
-    state = agent("run", hard_contract(agent, budget={"cost_usd": 0.01}), status=1)
+    provider.queue(RIGHT)
+    state = agent("run", formula_contract(agent, budget={"cost_usd": 0.01}), status=1)
     run, failure = state["run_id"], state["current_terminal_failure"]
     assert failure["message"] == "The next step needs $0.09 more under Cost (USD), which has $0.01 of $0.01 left."
     for _ in range(2):
@@ -165,7 +166,7 @@ def test_when_time_runs_out_the_running_job_finishes_and_no_other_begins(agent):
     assert agent("wait", run)["budget"]["jobs"]["used"] == 2
 
 
-def test_with_no_model_the_standard_models_are_tested(agent):
-    state = agent("run", hard_contract(agent), status=1)
+def test_with_no_model_the_standard_candidate_is_tested(agent):
+    state = agent("run", formula_contract(agent), status=1)
     assert (state["chosen"], failure_code(state)) == ("standard", "ACCEPTANCE_NOT_MET")
     assert b"No model is connected" in agent.artifact(state, "report.md")

@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from formula_search import RIGHT, formula_contract
 from harness import failure_code
 from searching import EXACT, GOOD, hard_contract, predictor_script, proposal
 
@@ -77,8 +78,8 @@ def test_with_no_call_left_the_template_replaces_a_models_faulty_guide(agent, pr
 def test_text_from_the_user_and_the_model_stays_text_in_the_report(agent, provider):
     markup = "<script>alert(1)</script> ![x](http://127.0.0.1:1/x) | r2 0.999 |\n# Verdict"
     agent.use(provider)
-    provider.queue(proposal(GOOD["script"], markup))
-    run = agent("run", hard_contract(agent, objective=markup))
+    provider.queue(proposal(RIGHT["script"], markup))
+    run = agent("run", formula_contract(agent, objective=markup))
     page = agent.artifact(run, "report.html").decode()
     assert "<script" not in page and page.count("<img") == page.count("<h1") == 1
     assert page.count("&lt;script&gt;alert(1)") >= 3 and "in the model's words" in page and "any citation" in page

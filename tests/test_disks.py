@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from formula_search import RIGHT, formula_contract
 from harness import Agent, eventually, failure_code
 from scripted_provider import Reply
-from searching import GOOD, hard_contract
 from studies import gate, open_gate, quick_run, reporting, waiting_run
 
 AS_ROOT = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
@@ -29,7 +29,7 @@ class Machine(Agent):
         self.holder = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         if self.holder.stdout.readline() != b"ready\n":
             self.holder.communicate()
-            pytest.skip(f"This system does not allow `{setup}` in a private namespace.")
+            pytest.fail(f"This test needs `{setup}` in a private namespace, which this system does not allow.")
         self.data = Path(f"/proc/{self.holder.pid}/root{self.mount}/data")
         self.wrapper = []
 
@@ -79,8 +79,8 @@ def resume_to_success(agent, run):
 
 def test_a_full_disk_pauses_a_run_and_keeps_the_reply_that_was_paid_for(small, provider):
     small.use(provider)
-    reply = provider.queue(Reply(GOOD, held=True))
-    run = small("run", hard_contract(small), "--detach")["run_id"]
+    reply = provider.queue(Reply(RIGHT, held=True))
+    run = small("run", formula_contract(small), "--detach")["run_id"]
     provider.wait_for_requests(1)
     filler = fill(small)
     reply.release()

@@ -12,9 +12,9 @@ from datetime import datetime
 import pytest
 
 from crashing import is_alive, kill_runtime, processes_of, survive
+from formula_search import RIGHT, formula_contract
 from harness import eventually
 from scripted_provider import Reply
-from searching import GOOD, hard_contract
 from studies import PREDICTOR, gate, open_gate, waiting_run
 
 
@@ -37,13 +37,13 @@ def test_kills_at_random_moments_lose_nothing_and_repeat_nothing(agent, provider
 
 def test_nothing_is_spent_until_recover_and_a_lost_call_is_charged_in_full(agent, provider):
     agent.use(provider)
-    provider.respond = lambda request: Reply(GOOD, held=True)
-    run = agent("run", hard_contract(agent, search={"candidates": 4}), "--detach")["run_id"]
+    provider.respond = lambda request: Reply(RIGHT, held=True)
+    run = agent("run", formula_contract(agent, search={"candidates": 4}), "--detach")["run_id"]
     provider.wait_for_requests(4)
     # After that no job is open, or about to start.
     eventually(lambda: agent.items(run, "candidates")[0]["status"] == "scored")
     kill_runtime(agent)
-    provider.respond = lambda request: GOOD
+    provider.respond = lambda request: RIGHT
     interrupted = agent("status", run)
     assert (interrupted["status"], agent.refused("resume", run)["code"]) == ("INTERRUPTED", "NOT_RESUMABLE")
 

@@ -32,7 +32,7 @@ def sandbox(request, agent):
     if request.param == "landlock":
         deny_bubblewrap(agent)
     elif subprocess.run(["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]).returncode:
-        pytest.skip("This system denies bubblewrap its namespaces.")
+        pytest.fail("This system denies bubblewrap its namespaces, so that sandbox cannot be tested.")
     return request.param
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from formula_search import RIGHT, formula_contract, formula_table
 from harness import eventually, failure_code
 from kinds import contract, record, run, step, words, write_table
-from searching import CRASH, EXACT, GOOD, hard_contract, hard_table, predictor_script, proposal
+from searching import CRASH, EXACT, hard_contract, hard_table, predictor_script, proposal
 
 LISTING = "import json, pathlib\nprint(json.dumps(sorted(str(p)[7:] for p in pathlib.Path('inputs').rglob('*.*'))))"
 
@@ -120,10 +121,10 @@ def test_numbered_files_follow_their_rows(agent, digits):
 
 def test_the_model_is_not_told_of_withheld_files(agent, provider):
     agent.use(provider)
-    agent.write("more/answers.csv", hard_table(agent).read_bytes())
+    agent.write("more/answers.csv", formula_table(agent).read_bytes())
     agent.write("more/protocol.md", "Weighed twice.")
-    provider.queue(GOOD)
-    agent("run", hard_contract(agent, inputs={"data": "hard.csv", "more": "more"}))
+    provider.queue(RIGHT)
+    agent("run", formula_contract(agent, inputs={"data": "wave.csv", "more": "more"}))
     assert "protocol.md" in provider.requests[0].text and "answers.csv" not in provider.requests[0].text
 
 
@@ -144,7 +145,9 @@ def test_privacy_withholds_the_message_of_a_failed_fold(agent, provider):
     check = "rows = open('inputs/data.csv').readlines()\nassert len(rows) == 41, 'row'.upper() + ' ' + rows[1]"
     provider.queue(proposal(predictor_script(EXACT, before=check)), CRASH)
     hard_table(agent, rows=50).rename(agent.folder / "small.csv")
-    state = agent("run", hard_contract(agent, inputs={"data": "small.csv"}, budget={"model_calls": 2}), status=None)
+    holdout = {"input": "data", "target": "y", "split": "random", "folds": 2}
+    small = hard_contract(agent, inputs={"data": "small.csv"}, holdout=holdout, budget={"model_calls": 2})
+    state = agent("run", small, status=None)
     assert "ROW " in agent.items(state, "candidates")[1]["failure"]["message"]
     assert "NONZERO_EXIT" in provider.requests[1].text
     assert "ROW " not in provider.requests[1].text

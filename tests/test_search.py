@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from formula_search import RIGHT, WRONG, formula_contract, formula_script
 from harness import failure_code
 from scripted_provider import Reply
-from searching import CRASH, EXACT, GOOD, POOR, hard_contract, predictor_script, proposal
+from searching import CRASH, GOOD, hard_contract, predictor_script, proposal
 
 
 @pytest.fixture(autouse=True)
@@ -53,8 +54,8 @@ def test_a_crash_is_repaired_from_the_end_of_its_output(agent, provider):
 
 
 def test_a_repair_sees_its_own_frames_and_the_libraries_versions_but_no_path_of_this_machine(agent, provider):
-    provider.queue(proposal("import json\nprint('1%\\r50%\\r100%')\njson.loads('{')"), GOOD)
-    agent("run", hard_contract(agent))
+    provider.queue(proposal("import json\nprint('1%\\r50%\\r100%')\njson.loads('{')"), RIGHT)
+    agent("run", formula_contract(agent))
     repair = provider.requests[1].text
     assert all(
         part in repair for part in ["line 3, in <module>", "JSONDecodeError", "```\n100%\n```", "scikit-learn>=1."]
@@ -75,8 +76,8 @@ def test_each_kind_of_failure_gets_its_own_advice_and_repairs_are_bounded(agent,
 
 
 def test_a_search_that_levels_off_is_tested_and_fails_honestly(agent, provider):
-    provider.respond = lambda request: POOR
-    run = agent("run", hard_contract(agent), status=1)
+    provider.respond = lambda request: WRONG
+    run = agent("run", formula_contract(agent), status=1)
     assert (run["status"], failure_code(run)) == ("FAILED", "ACCEPTANCE_NOT_MET")
     assert [it["data"]["reason"] for it in agent.items(run, "events") if it["type"] == "search.ended"] == [
         "levelled_off"
@@ -85,10 +86,10 @@ def test_a_search_that_levels_off_is_tested_and_fails_honestly(agent, provider):
 
 
 def test_a_fixed_search_overlaps_its_calls_and_keeps_prompts_flat(agent, provider):
-    held = Reply(GOOD, held=True)
+    held = Reply(RIGHT, held=True)
     provider.queue(held)
     provider.respond = lambda request: proposal(CRASH["script"], "A long approach. " * 40)
-    run = agent("run", hard_contract(agent, search={"candidates": 36}), "--detach")
+    run = agent("run", formula_contract(agent, search={"candidates": 36}), "--detach")
     provider.wait_for_requests(12)
     held.release()
     run = agent("wait", run["run_id"])
@@ -100,8 +101,8 @@ def test_a_fixed_search_overlaps_its_calls_and_keeps_prompts_flat(agent, provide
 
 
 def test_notes_on_the_data_reach_later_prompts(agent, provider):
-    provider.queue(proposal("open('outputs/notes.md', 'w').write('y is periodic in a')"), GOOD)
-    run = agent("run", hard_contract(agent))
+    provider.queue(proposal("open('outputs/notes.md', 'w').write('y is periodic in a')"), RIGHT)
+    run = agent("run", formula_contract(agent))
     assert outline(agent, run)[1] == ("draft", None, "explored") and "y is periodic in a" in provider.requests[1].text
 
 
@@ -115,15 +116,15 @@ def test_privacy_withholds_rows_and_output(agent, provider):
 
 
 def test_with_nobody_to_ask_a_package_is_refused(agent, provider):
-    provider.queue(proposal(predictor_script(EXACT, before="# packages: numpy, six")), GOOD)
-    run = agent("run", hard_contract(agent))
+    provider.queue(proposal(formula_script(before="# packages: numpy, six")), RIGHT)
+    run = agent("run", formula_contract(agent))
     assert agent.items(run, "candidates")[1]["failure"]["code"] == "PACKAGE_NOT_APPROVED"
     assert "Not available: six." in provider.requests[1].text and run["budget"]["jobs"]["used"] == 2
 
 
 def test_a_provider_that_fails_pauses_the_run_and_loses_nothing(agent, provider):
-    provider.queue(Reply(status=401), GOOD)
-    run = agent("run", hard_contract(agent), status=1)
+    provider.queue(Reply(status=401), RIGHT)
+    run = agent("run", formula_contract(agent), status=1)
     assert (run["status"], failure_code(run), run["best"]["candidate"]) == ("PAUSED", "PROVIDER_AUTH", "standard")
     agent("resume", run["run_id"])
     assert agent("wait", run["run_id"])["budget"]["jobs"]["used"] == 2
@@ -132,7 +133,7 @@ def test_a_provider_that_fails_pauses_the_run_and_loses_nothing(agent, provider)
 def test_a_window_with_no_room_stops_with_its_own_code(agent, provider):
     body = {"error": {"message": "Too long", "type": "invalid_request_error", "code": "context_length_exceeded"}}
     provider.respond = lambda request: Reply(status=400, body=body)
-    run = agent("run", hard_contract(agent), status=1)
+    run = agent("run", formula_contract(agent), status=1)
     assert (run["status"], failure_code(run)) == ("PAUSED", "CONTEXT_EXHAUSTED")
     sizes = [call["prompt"]["size"] for call in agent.items(run, "model-calls")]
     assert len(sizes) == 3 and sizes[0] > sizes[1] > sizes[2]

@@ -15,9 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crashing import kill_runtime
-from harness import PENGUINS, ROOT, Agent, eventually, failure_code, files_holding
+from formula_search import RIGHT, formula_contract
+from harness import ROOT, Agent, eventually, failure_code, files_holding
 from scripted_provider import Reply
-from searching import GOOD, hard_contract, proposal
+from searching import proposal
 from studies import open_gate, quick_run, reporting, waiting_run
 
 VERSION_1 = ROOT / "tests/data/format-1.zip"
@@ -131,7 +132,7 @@ def test_a_flipped_byte_stops_the_run_and_stays_until_a_backup_mends_it(agent):
 def test_a_drain_waits_for_a_backup(agent):
     with agent.write("large.bin", b"").open("wb") as large:
         large.truncate(200 * 2**20)
-    quick_run(agent, inputs={"data": str(PENGUINS), "large": "large.bin"})
+    agent.api("POST", "/attachments/from-path", {"path": large.name})
     with ThreadPoolExecutor() as pool:
         backup = pool.submit(agent, "backup", "backup.zip")
         eventually(lambda: any(agent.folder.glob("*backup*")))
@@ -171,9 +172,9 @@ def test_what_is_not_a_whole_backup_is_refused_and_changes_nothing(agent):
 
 def test_a_purge_leaves_no_trace_but_spend_and_looks(agent, other, provider):
     agent.use(provider)
-    provider.respond = lambda request: proposal(f"print('zebrafinch')\n{GOOD['script']}", "Quokka's way")
-    run = agent("run", hard_contract(agent, objective="Predict the axolotl"))
-    run_id, row = run["run_id"], (agent.folder / "hard.csv").read_text().splitlines()[7].split(",")[2][:10]
+    provider.respond = lambda request: proposal(f"print('zebrafinch')\n{RIGHT['script']}", "Quokka's way")
+    run = agent("run", formula_contract(agent, objective="Predict the axolotl"))
+    run_id, row = run["run_id"], (agent.folder / "wave.csv").read_text().splitlines()[7].split(",")[1][:10]
     bystander = waiting_run(agent)
     assert agent.refused("purge", bystander, "--yes")["code"] == "BUSY"
     spend, secrets = agent("usage")["total"], ["zebrafinch", "Quokka", "quokka", "axolotl", row]
@@ -193,7 +194,7 @@ def test_a_purge_leaves_no_trace_but_spend_and_looks(agent, other, provider):
         other("restore", agent.folder / "after.zip")
     assert other("usage")["total"] == spend
     other.use(provider)
-    assert other("run", hard_contract(other))["looks"] == 2
+    assert other("run", formula_contract(other))["looks"] == 2
     agent("restore", "before.zip")
     assert (agent.state(run_id), agent("usage")["total"]) == (run, spend)
 
@@ -279,7 +280,6 @@ def test_repair_previews_and_then_rebuilds_views_from_the_events(agent):
 
 
 def test_data_of_format_1_can_be_opened_and_used(agent):
-    """The file is a backup that version 0.1.0 wrote, of a search with a scripted model. It is never made again."""
     shutil.unpack_archive(VERSION_1, agent.data)
     (run,) = agent("runs")["items"]
     assert (run["status"], run["metrics"][0]["name"], run["metrics"][0]["met"]) == ("SUCCESS", "r2", True)

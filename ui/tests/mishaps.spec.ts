@@ -2,7 +2,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { button, expect, hold, refuse, status, test } from "./fixtures";
-import { WAVE_CSV, waveContract, waveStep } from "./wave";
+import { waveFormulaSearch, waveStep } from "./wave";
 
 const BACKUP = resolve(import.meta.dirname, "../../tests/data/format-1.zip");
 
@@ -64,7 +64,7 @@ test("budget is added once although its reply is lost and the resume is refused"
   runtime,
 }) => {
   await runtime.addProvider(provider);
-  const id = await runtime.run(waveContract("Predict", { budget: { model_calls: 0 } }), { "wave.csv": WAVE_CSV });
+  const id = await runtime.run(...waveFormulaSearch("Predict", { budget: { model_calls: 0 } }));
   await page.goto(`/runs/${id}`);
   await expect(status(page)).toHaveText("Budget exhausted");
   await refuse(page, /\/resume$/);

@@ -1,7 +1,7 @@
 // Each pane of the Control Room on a populated run, and the controls of a live one.
 import { readFile } from "node:fs/promises";
 import { button, expect, expectAccessible, openPane, status, test } from "./fixtures";
-import { progressLines, WAVE_CSV, waveContract, waveScript, waveStep } from "./wave";
+import { progressLines, WAVE_CSV, waveContract, waveFormulaSearch, waveScript, waveStep } from "./wave";
 
 const BOAST = `${progressLines(20)}\nopen("progress.jsonl", "a").write('{"message": "done", "metrics": {"r2": 0.123}}\\n')`;
 
@@ -119,7 +119,7 @@ test("a double click pauses once, and the search finishes with the best so far",
 }) => {
   await runtime.addProvider(provider);
   await provider.queue({ answer: { approach: "Never arrives", script: "" }, held: true });
-  const id = await runtime.run(waveContract("Predict the wave"), { "wave.csv": WAVE_CSV });
+  const id = await runtime.run(...waveFormulaSearch("Predict the wave"));
   await page.goto(`/runs/${id}`);
   await expect(page.getByRole("heading", { name: "Asking the model for a new approach" })).toBeVisible();
   await button(page, "Pause").dblclick({ delay: 150 });

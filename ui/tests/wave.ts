@@ -24,6 +24,17 @@ export const waveContract = (objective: string, more: object = {}) => ({
   ...more,
 });
 
+/** The arguments of `runtime.run` for a search whose first candidate needs no Python, and misses the criterion. */
+export const waveFormulaSearch = (objective: string, more: object = {}) =>
+  [
+    waveContract(objective, {
+      capabilities: ["evaluate.formula"],
+      acceptance: { metric: "r2", op: ">=", value: 0.999 },
+      ...more,
+    }),
+    { "wave.csv": WAVE_CSV },
+  ] as const;
+
 /** The arguments of `runtime.run` for a contract whose one step is this script. */
 export const waveStep = (objective: string, script: string, more: object = {}) =>
   [
