@@ -108,6 +108,8 @@ pub fn python_tools(project: &Project) -> Result<PathBuf> {
     let tools = python_environment(project, "python")?;
     let python = tools.join(format!("python{EXE_SUFFIX}"));
     let locks = ["python/environment/tools.lock", "python/environment/base.lock"];
-    uv(project)?.args(["pip", "sync", "--require-hashes", "--python"]).arg(python).args(locks).run()?;
+    // Some tests give these packages to jobs, which cannot write bytecode.
+    let sync = ["pip", "sync", "--require-hashes", "--compile-bytecode", "--python"];
+    uv(project)?.args(sync).arg(python).args(locks).run()?;
     Ok(tools)
 }
