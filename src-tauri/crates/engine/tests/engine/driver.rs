@@ -208,8 +208,10 @@ fn run_to_its_end(seed: u64, hazard: f64) -> (History, Arc<Mutex<Fate>>) {
 #[test]
 fn a_driver_that_crashes_within_any_effect_repeats_only_that_one_and_reaches_the_same_verdict() {
     let (mut crashes, mut pauses, mut endings) = (BTreeMap::<_, usize>::new(), 0, Vec::new());
-    for seed in 0..SEEDS {
-        let [(calm, calm_fate), (crashing, fate)] = [0.0, 0.2].map(|hazard| run_to_its_end(seed, hazard));
+    // Each mostly waits for the disk.
+    let both = |seed| std::thread::spawn(move || [0.0, 0.2].map(|hazard| run_to_its_end(seed, hazard)));
+    for (seed, thread) in (0..).zip(Vec::from_iter((0..SEEDS).map(both))) {
+        let [(calm, calm_fate), (crashing, fate)] = thread.join().unwrap();
         let outcome = |history: &History| {
             let effects = (history.tasks_started, history.jobs.len(), history.spent.jobs, history.has_open_work());
             (history.status, history.failure.clone(), history.verdict.clone(), history.artifacts.clone(), effects)
