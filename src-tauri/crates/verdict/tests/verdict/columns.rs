@@ -24,7 +24,7 @@ proptest! {
     }
 
     #[test]
-    fn levels_are_numbered_alike_however_they_are_found(rows in prop::collection::vec([0..2u8; 11], 0..200)) {
+    fn levels_are_numbered_alike_however_they_are_found(rows in prop::collection::vec(prop::array::uniform11(0..2u8), 0..200)) {
         let column = |at: usize| Column::new("x", None, rows.iter().map(|row| row[at].to_string())).unwrap();
         let columns: Vec<Column> = (0..11).map(column).collect();
         prop_assert_eq!(Levels::across(&columns, &Vec::from_iter(0..rows.len())), Levels::of(&rows));
