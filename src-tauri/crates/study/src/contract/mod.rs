@@ -6,6 +6,7 @@ mod check_kinds;
 mod codebook;
 mod kinds;
 mod metrics;
+mod models;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ pub use check_kinds::Analysis;
 pub use codebook::*;
 pub use kinds::*;
 pub use metrics::Scale;
+pub use models::*;
 
 use crate::{Budget, Criterion, Failure, Result, TableOptions};
 

@@ -273,7 +273,7 @@ pub fn settled_design(table: &Table, inputs: &CompareInputs) -> Result<Design> {
 }
 
 /// The positions of `rows` in the order along which their `residuals` form a series, if they do along any.
-fn series_order(table: &Table, y: &Column, rows: &[usize], residuals: &[f64]) -> Option<Vec<usize>> {
+pub fn series_order(table: &Table, y: &Column, rows: &[usize], residuals: &[f64]) -> Option<Vec<usize>> {
     if rows.len() < SHORTEST_SERIES {
         return None;
     }
@@ -375,7 +375,8 @@ impl Context<'_> {
     }
 }
 
-fn adjusted(chances: &[f64], correction: Correction) -> Vec<f64> {
+/// Each chance, corrected for their number.
+pub fn adjusted(chances: &[f64], correction: Correction) -> Vec<f64> {
     let count = chances.len() as f64;
     let mut adjusted = chances.to_vec();
     let ascending = order(chances).into_iter().enumerate();

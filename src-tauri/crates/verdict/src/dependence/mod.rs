@@ -10,7 +10,7 @@ mod twins;
 use study::{ColumnType, Result, Role};
 
 pub(crate) use self::field::cells;
-pub(crate) use self::labels::check_written_out;
+pub use self::labels::check_written_out;
 pub(crate) use self::sample::{Sample, numbers_in, places_in, screened};
 pub(crate) use self::series::{Order, stops_at};
 pub(crate) use self::twins::find as replicates;

@@ -1,0 +1,20 @@
+//! Regression, mixed and survival models, and classical tests, with R's values. Pure: no I/O, no clock, and every random
+//! choice has a seed.
+
+mod checks;
+mod design;
+mod fit;
+mod formula;
+mod frame;
+mod inference;
+mod lifetimes;
+mod numerics;
+mod plot;
+mod solve;
+mod words;
+
+pub use checks::ChiSquared;
+pub use fit::{ModelFit, VarianceComponents, fit_model};
+pub use inference::{Anova, EffectTest, Estimate, Interval, MarginalMean, MeanContrast, Means, MeansAt};
+pub use plot::{Layer, Mark, Plot, Purpose};
+pub use words::MayGoOn;
