@@ -2,6 +2,7 @@
 //! choice has a seed.
 
 mod checks;
+mod classical;
 mod design;
 mod fit;
 mod formula;
@@ -14,6 +15,10 @@ mod solve;
 mod words;
 
 pub use checks::ChiSquared;
+pub use classical::{
+    CountsResult, Difference, Share, Survival, SurvivalCurve, TwoGroups, ValuesResult, survival_curves, test_counts,
+    test_values,
+};
 pub use fit::{ModelFit, VarianceComponents, fit_model};
 pub use inference::{Anova, EffectTest, Estimate, Interval, MarginalMean, MeanContrast, Means, MeansAt};
 pub use plot::{Layer, Mark, Plot, Purpose};
