@@ -3,6 +3,7 @@
 
 mod checks;
 mod classical;
+mod curves;
 mod design;
 mod fit;
 mod formula;
@@ -19,6 +20,7 @@ pub use classical::{
     CountsResult, Difference, Share, Survival, SurvivalCurve, TwoGroups, ValuesResult, survival_curves, test_counts,
     test_values,
 };
+pub use curves::{Curves, ParameterContrast, compare_curves};
 pub use fit::{ModelFit, VarianceComponents, fit_model};
 pub use inference::{Anova, EffectTest, Estimate, Interval, MarginalMean, MeanContrast, Means, MeansAt};
 pub use plot::{Layer, Mark, Plot, Purpose};
