@@ -12,6 +12,8 @@ mod inference;
 mod lifetimes;
 mod numerics;
 mod plot;
+mod power;
+mod screen;
 mod solve;
 mod words;
 
@@ -24,4 +26,6 @@ pub use curves::{Curves, ParameterContrast, compare_curves};
 pub use fit::{ModelFit, VarianceComponents, fit_model};
 pub use inference::{Anova, EffectTest, Estimate, Interval, MarginalMean, MeanContrast, Means, MeansAt};
 pub use plot::{Layer, Mark, Plot, Purpose};
+pub use power::{Power, PowerAt, power};
+pub use screen::{Screen, Screened, screen};
 pub use words::MayGoOn;
