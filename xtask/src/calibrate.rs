@@ -5,8 +5,7 @@ use anyhow::Result;
 use crate::project::{Project, Run};
 
 pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
-    // It needs optimisation, and only one crate, so it gets a build folder of its own.
-    let mut cargo = project.command("cargo");
-    cargo.args(["run", "--locked", "--release", "--package", "verdict", "--example", "calibrate", "--target-dir"]);
-    cargo.arg(project.target.join("calibrate")).arg("--").args(arguments).run()
+    let run = |package, example| project.optimised_example("run", package, example).arg("--").args(arguments).run();
+    // Both print their tables, even if the first has a rate out of range.
+    run("verdict", "calibrate").and(run("models", "calibrate_models"))
 }

@@ -49,6 +49,18 @@ impl Project {
         command
     }
 
+    /// The statistics need optimisation and few crates, so they get a build folder of their own.
+    pub fn optimised_target(&self) -> PathBuf {
+        self.target.join("calibrate")
+    }
+
+    pub fn optimised_example(&self, subcommand: &str, package: &str, example: &str) -> Command {
+        let mut command = self.command("cargo");
+        command.args([subcommand, "--locked", "--release", "--package", package, "--example", example, "--target-dir"]);
+        command.arg(self.optimised_target());
+        command
+    }
+
     pub fn npm(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(NPM);
         command.current_dir(self.root.join("ui")).args(arguments);
