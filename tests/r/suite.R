@@ -248,8 +248,8 @@ survival <- function(formula, times) {
   table <- rbind(summary(curves)$table)
   exact(list("curves", names, "events"), table[, "events"])
   exact(list("curves", names, "median", "value"), table[, "median"])
-  expect("at most: lower limits", list("curves", names, "median", "low"), table[, "0.95LCL"])
-  expect("at least: p and upper limits", list("curves", names, "median", "high"), table[, "0.95UCL"])
+  exact(list("curves", names, "median", "low"), table[, "0.95LCL"])
+  exact(list("curves", names, "median", "high"), table[, "0.95UCL"])
   at <- summary(curves, times = times)
   path <- list("curves", if (is.null(at$strata)) "all" else names[at$strata], "survival", at$time)
   exact(c(path, "value"), at$surv)
@@ -257,7 +257,8 @@ survival <- function(formula, times) {
   exact(c(path, "high"), at$upper)
   if (length(names) > 1) {
     test <- survdiff(as.formula(formula), d)
-    exact(list("log_rank", c("statistic", "p")), c(test$chisq, test$pvalue))
+    exact(list("log_rank", "statistic"), test$chisq)
+    expect_cautious(list("log_rank"), test$pvalue)
     exact(list("curves", names, "expected"), rowSums(cbind(test$exp)))
   }
   finish("survival.curves", list(formula = formula, times = I(times)))

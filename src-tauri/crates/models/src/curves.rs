@@ -4,11 +4,11 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 use study::{ColumnType, Correction, CurvesInputs, FitInputs, Result, Role, suggestion};
-use verdict::{Column, Fit, Fitting, Parameter, Table, extent};
+use verdict::{Column, Fit, Fitting, Parameter, Table};
 
-use crate::frame::Source;
+use crate::frame::{Source, with_cases};
 use crate::numerics::chance::{multiple, two_sided};
-use crate::numerics::{distinct, picked};
+use crate::numerics::{distinct, picked, quantile};
 use crate::plot::{Layer, Mark, Plot, Purpose};
 use crate::words::{ALPHA, MayGoOn, refusal};
 
@@ -113,7 +113,10 @@ impl Groups<'_> {
     fn fit(&self, inputs: &FitInputs) -> Result<(Fit, f64)> {
         let fitting = Fitting::new(&self.table, inputs)?;
         let fit = fitting.fit_while(self.may_go_on)?;
-        let Some(sigma) = &inputs.sigma else { return Ok((fit.clone(), fit.rss)) };
+        let Some(sigma) = &inputs.sigma else {
+            let squares = fit.rss;
+            return Ok((fit, squares));
+        };
         let [y, sigma] = [self.table.column(&inputs.y)?, self.table.column(sigma)?].map(|it| it.numbers(&fitting.rows));
         let squares = (0..y.len()).map(|at| ((y[at] - fit.fitted[at]) / sigma[at]).powi(2)).sum();
         Ok((fit, squares))
@@ -147,6 +150,9 @@ pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) 
             suggestion(name, inputs.start.keys().map(String::as_str)),
         ));
     }
+    let mut notes = Vec::new();
+    let table =
+        &*with_cases(table, &columns.iter().chain([&inputs.y]).map(String::as_str).collect::<Vec<_>>(), &mut notes)?;
     let source = Source::read(table.column(&inputs.group)?, table.rows());
     let rows = table.complete_rows(&columns.iter().chain([&inputs.y, &inputs.group]).collect::<Vec<_>>())?;
     let (members, mut levels) = (picked(&source.values, &rows), distinct(picked(&source.values, &rows)));
@@ -228,7 +234,7 @@ pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) 
         units: fit.independent_units,
         unit: fit.unit,
         rows_set_aside: table.rows() - fit.points,
-        notes: fit.notes,
+        notes: [notes, fit.notes].concat(),
         doubts: fit.doubts,
     })
 }
@@ -253,10 +259,8 @@ fn plots(groups: &Groups, fitting: &Fitting, fit: &Fit, columns: &[String], labe
         ));
         let (Some(along), Some(&first)) = (along, own.first()) else { continue };
         // Doses span decades, so the points are spread evenly between the observed values, and not over their range.
-        let (observed, (least, greatest)) = (distinct(picked(&x, &own)), extent(picked(&x, &own)));
-        let places = (0..CURVE_POINTS).map(|at| {
-            crate::numerics::quantile(&observed, at as f64 / (CURVE_POINTS - 1) as f64).clamp(least, greatest)
-        });
+        let observed = distinct(picked(&x, &own));
+        let places = (0..CURVE_POINTS).map(|at| quantile(&observed, at as f64 / (CURVE_POINTS - 1) as f64));
         let (places, mut grid) = (places.collect::<Vec<_>>(), table.select(&[fitting.rows[first]; CURVE_POINTS])?);
         grid.replace(along.with_cells(places.iter().map(f64::to_string))?);
         let heights = fitting.predict(fit, &grid, &(0..CURVE_POINTS).collect::<Vec<_>>())?;

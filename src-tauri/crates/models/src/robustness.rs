@@ -207,6 +207,12 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
     let fits = if frame.family == ModelFamily::Gaussian || setup.is_mixed() { 1 } else { 1 + coding.blocks.len() };
     let refits = ((MOST_WORK / (setup.work() * fits as f64)) as usize).clamp(FEWEST_REFITS, MOST_REFITS);
     let (mut alternatives, mut notes) = (Vec::new(), Vec::new());
+    if tested.len() + usize::from(coding.intercept) + setup.basis.aliased.len() < coding.names.len() {
+        notes.push(format!(
+            "Only {} coefficients were followed: the first, without those of units and blocks.",
+            tested.len()
+        ));
+    }
 
     let left_out: Vec<usize> =
         if units.count <= refits { (0..units.count).collect() } else { by_influence(&examined)[..refits].to_vec() };

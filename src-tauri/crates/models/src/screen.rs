@@ -9,8 +9,9 @@ use verdict::numbers::order;
 use verdict::{Column, Table};
 
 use crate::checks::{dependence, fitted, of_design, of_fit};
+use crate::design::Coding;
 use crate::formula::{Expression, ModelFormula};
-use crate::frame::{Frame, Grouping, Reader, Response, Source};
+use crate::frame::{Frame, Grouping, Reader, Response, Source, with_cases};
 use crate::inference::{Estimate, Target};
 use crate::numerics::{distinct, picked};
 use crate::plot::{Layer, Mark, Plot, Purpose};
@@ -65,8 +66,7 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn of(table: &'a Table, inputs: &ScreenInputs) -> Result<Self> {
-        let formula = ModelFormula::parse(&inputs.formula)?;
+    fn of(table: &'a Table, formula: ModelFormula, inputs: &ScreenInputs) -> Result<Self> {
         let is_wide = formula.outcome.names().contains(&OUTCOME);
         if matches!(inputs.family, ModelFamily::Ordinal | ModelFamily::Cox)
             || is_wide == inputs.by.is_some()
@@ -194,10 +194,14 @@ pub fn screen(table: &Table, inputs: &ScreenInputs, may_go_on: MayGoOn) -> Resul
             "Give a share between 0 and 1, such as 0.05.",
         ));
     }
-    let layout = Layout::of(table, inputs)?;
-    let coding = crate::design::Coding::new(&layout.frame.variables, &layout.frame.fixed, false)?;
+    let (formula, mut notes) = (ModelFormula::parse(&inputs.formula)?, Vec::new());
+    let listed = inputs.outcomes.iter().map(String::as_str).collect();
+    let table = with_cases(table, &[formula.outcome.names(), formula.predictor_names(), listed].concat(), &mut notes)?;
+    let layout = Layout::of(&table, formula, inputs)?;
+    let coding = Coding::new(&layout.frame.variables, &layout.frame.fixed, false)?;
     let target = Target::named(&coding, inputs.term.as_deref())?;
     let (mut remarks, clusters) = layout.examine(may_go_on)?;
+    remarks.notes.splice(0..0, notes);
     let clusters = clusters.iter().map(|name| layout.grouping(name)).collect::<Result<Vec<_>>>()?;
 
     let mut setups = HashMap::<Vec<u64>, Setup>::new();

@@ -265,6 +265,14 @@ fn in_series(length: usize, memory: f64) -> impl Fn(&mut Random) -> String + Syn
     }
 }
 
+fn unlabelled(random: &mut Random) -> String {
+    let [x, own] = [(); 2].map(|()| series(random, 20, 0.0));
+    let mut rows: Vec<String> =
+        (0..120).map(|row| format!("{},{}", x[row / 6], own[row / 6] + random.normal())).collect();
+    random.shuffle(&mut rows);
+    csv("x,y", rows)
+}
+
 pub fn wrongly_modelled() -> Vec<Case> {
     let uneven =
         |random: &mut Random, group: usize| format!("{},1", random.normal() * if group == 0 { 3.0 } else { 1.0 });
@@ -322,6 +330,8 @@ pub fn wrongly_modelled() -> Vec<Case> {
         repeated("Cox, 10 units of 8 rows, ignored", "cox", "g + x", units(10, [8, 8], [0.5, 0.7], 0.0), SURVIVAL),
         model("Mice as a random effect, with their 6 cages ignored", "gaussian", "g + (1 | u)", caged(6, false)),
         model("6 cages that each group numbers anew, ignored", "gaussian", "g", caged(6, true)),
+        model("20 subjects of 6 rows that only a covariate shows, shuffled", "gaussian", "x", unlabelled)
+            .claiming(&["/terms/x/p"]),
         model("Before and after in 120 rows, autocorrelation 0.8", "gaussian", "g", in_series(120, 0.8)),
         model("The same in 40 rows, autocorrelation 0.5", "gaussian", "g", in_series(40, 0.5)),
         model("Two unrelated series of 60 rows, autocorrelation 0.9", "gaussian", "x", in_series(60, 0.9))

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use serde_json::Value;
 use verdict::Random;
 
-const DATASETS: u64 = 2000;
+const DATASETS: u64 = 4000;
 
 struct Case {
     name: String,

@@ -40,7 +40,14 @@ impl<'a> Clustering<'a> {
         let means: Vec<f64> = model.setup.basis.design.each_column().map(verdict::mean).collect();
         let of_mean =
             if model.setup.coding.intercept { model.working.carriers(&model.in_basis(&means)) } else { Vec::new() };
-        let scale = dispersion(model).map_or(model.solution.scale, |(dispersion, _)| dispersion.max(1.0));
+        let solution = &model.solution;
+        let scale = match model.setup.frame.family {
+            // A few long survivals give martingale residuals a heavy tail.
+            ModelFamily::Cox if !model.setup.frame.has_frequencies() => {
+                (dot(&solution.scores, &solution.scores) / solution.weights.iter().sum::<f64>()).max(1.0)
+            }
+            _ => dispersion(model).map_or(solution.scale, |(dispersion, _)| dispersion.max(1.0)),
+        };
         Self { model, carriers, of_mean, scale }
     }
 

@@ -6,9 +6,10 @@ use verdict::{Column, Levels, Table};
 
 use super::clustering::{Clustering, Sign};
 use super::series::series_doubt;
+use crate::formula::Expression;
 use crate::frame::{Frame, Grouping};
 use crate::inference::{Allowance, Model};
-use crate::numerics::picked;
+use crate::numerics::{picked, sums};
 use crate::words::{ALPHA, MayGoOn, Remarks};
 
 const MOST_LABELS: usize = 20;
@@ -24,9 +25,9 @@ pub struct Dependence {
     pub clusters: Vec<Grouping>,
     /// The independent unit, unless that is the row.
     pub unit: Option<Grouping>,
-    /// For a test that words its own doubts: the labels that were doubted or allowed for, and the doubt about a series.
+    /// For a test that words its own doubts: the labels that were doubted or allowed for, and the doubts that name none.
     pub labels: Vec<String>,
-    pub series: Option<String>,
+    pub unlabelled: Vec<String>,
 }
 
 struct Search<'a> {
@@ -50,9 +51,11 @@ pub fn dependence(table: &Table, model: &mut Model, says_rows: bool, may_go_on: 
     }
     let used = frame.sources.iter().map(|source| table.column(&source.name)).collect::<Result<Vec<_>>>()?;
     let grouping = |column: &Column| Grouping { name: column.name.clone(), levels: column.labels(&frame.rows) };
-    let mut modelled: Vec<Grouping> = frame.random.iter().map(|(_, grouping)| grouping.clone()).collect();
-    modelled
-        .extend(used[frame.outcome_sources..].iter().filter(|it| it.role() == Some(Role::Unit)).map(|it| grouping(it)));
+    // The codebook's units come first, so that a random effect of the same levels goes by their name.
+    let (random, predictors) = (|| frame.random.iter().map(|(_, grouping)| grouping), frame.predictor_sources());
+    let declared = (0..used.len()).filter(|&at| used[at].role() == Some(Role::Unit)).map(|at| (at, grouping(used[at])));
+    let declared = declared.filter(|(at, own)| predictors.contains(at) || random().any(|it| it.levels == own.levels));
+    let mut modelled: Vec<Grouping> = declared.map(|(_, own)| own).chain(random().cloned()).collect();
     modelled.sort_by_key(|grouping| grouping.levels.count);
     modelled.dedup_by(|a, b| a.levels == b.levels);
 
@@ -80,6 +83,7 @@ pub fn dependence(table: &Table, model: &mut Model, says_rows: bool, may_go_on: 
             search.check_slopes(grouping);
         }
         if search.found.clusters.is_empty() {
+            search.check_settings();
             search.check_series(table, used[0]);
         }
     }
@@ -134,7 +138,7 @@ impl Search<'_> {
     fn remedy(&self, name: &str, varying: &str) -> String {
         match self.frame.family {
             ModelFamily::Cox | ModelFamily::Ordinal => format!("Name \"{name}\" under unit"),
-            _ => format!("Add ({varying} | {}) to the formula", crate::formula::Expression::Name(name.to_owned())),
+            _ => format!("Add ({varying} | {}) to the formula", Expression::Name(name.to_owned())),
         }
     }
 
@@ -158,7 +162,7 @@ impl Search<'_> {
             let is_widened = self.widen(&label);
             // A subject's spells, of which at most one ends in the event, are as good as one row.
             let spells = &self.frame.response.spells;
-            let events = crate::numerics::sums(levels, &spells.iter().map(|it| f64::from(it.0)).collect::<Vec<_>>());
+            let events = sums(levels, &spells.iter().map(|it| f64::from(it.0)).collect::<Vec<_>>());
             if !spells.first().is_some_and(|it| it.1.is_finite()) || events.iter().any(|&count| count > 1.0) {
                 let found =
                     format!("By the codebook \"{name}\" is the unit, but the formula takes its rows as independent.");
@@ -170,9 +174,11 @@ impl Search<'_> {
             self.frame.predictors().iter().map(|&at| self.frame.variables[at].partition()).collect();
         let is_nested = partitions.iter().any(|partition| partition.count > 1 && levels.is_within(partition));
         let is_planned = column.role().is_some() || verdict::is_planned(column, levels);
-        if levels.count < 2
+        // A row with no label is a level of its own, but no value of the column.
+        let values = column.levels(&column.filled(&self.frame.rows)).count;
+        if values < 2
             || levels.repeated_share() < 2.0 / 3.0
-            || !(is_planned || self.is_numbering(column, levels, is_nested))
+            || !(is_planned || self.is_numbering(column, levels, values, is_nested))
         {
             return false;
         }
@@ -195,28 +201,29 @@ impl Search<'_> {
             }
             return true;
         }
-        if levels.count < 3 {
+        // A few labels that each hold one outcome are that outcome in other words.
+        let outcomes = Levels::of(self.frame.response.numbers().into_iter().map(f64::to_bits));
+        if values < 3 || (values < MANY_LEVELS && !is_nested && levels.is_within(&outcomes)) {
             return true;
         }
         let of_slopes = self.clustering.of_slopes(levels).map(|(sign, _)| sign);
         let shows = |below: f64| of_levels.matters(below) || of_slopes.is_some_and(|sign| sign.matters(below));
-        let moves_mean =
-            levels.count >= MANY_LEVELS && of_levels.chance < 0.01 && of_levels.inflation_of_mean > HARMLESS;
-        let is_sample = levels.count >= MANY_LEVELS
+        let evident = if is_planned || is_nested { 0.01 } else { 0.001 };
+        let moves_mean = values >= MANY_LEVELS && of_levels.chance < evident && of_levels.inflation_of_mean > HARMLESS;
+        let is_sample = values >= MANY_LEVELS
             || (column.kind == ColumnType::Number && column.is_serial(&self.frame.rows))
             || is_coded(column, &self.frame.rows, levels);
-        if shows(0.01) || moves_mean || (is_nested && of_levels.matters(ALPHA)) {
-            let is_widened = (is_nested || levels.count >= MANY_LEVELS) && self.widen(&label);
+        if shows(evident) || moves_mean || (is_nested && of_levels.matters(ALPHA)) {
+            let is_widened = (is_nested || values >= MANY_LEVELS) && self.widen(&label);
             let found =
                 format!("Rows that share a value of \"{name}\" are alike, and the model takes them as independent.");
             self.doubt(found, is_widened, format!("{} or, {settle}.", self.remedy(name, "1")));
-        } else if self.says_rows {
-        } else if is_nested && self.widen(&label) {
+        } else if !self.says_rows && is_nested && self.widen(&label) {
             // Few units seldom prove that they differ, so labels that each lie in one group count once without proof.
             self.note(format!(
                 "Each \"{name}\" lies within one level of a term, so the intervals count it once; {settle}."
             ));
-        } else if is_sample && shows(0.25) && self.overturns(levels) {
+        } else if !self.says_rows && is_sample && shows(25.0 * evident) && self.overturns(levels) {
             let found = format!(
                 "A finding holds only if rows that share a value of \"{name}\" are independent, which is uncertain."
             );
@@ -226,14 +233,14 @@ impl Search<'_> {
     }
 
     /// Whether whole numbers, in sets of uneven size, name something and do not measure it.
-    fn is_numbering(&self, column: &Column, levels: &Levels, is_nested: bool) -> bool {
-        let values = column.numbers(&picked(&self.frame.rows, &levels.firsts()));
-        let means = picked(&levels.means(&self.model.solution.scores), &order(&values));
+    fn is_numbering(&self, column: &Column, levels: &Levels, values: usize, is_nested: bool) -> bool {
+        let numbers = column.numbers(&picked(&self.frame.rows, &levels.firsts()));
+        let means = picked(&levels.means(&self.model.solution.scores), &order(&numbers));
         let places: Vec<f64> = (0..means.len()).map(|place| place as f64).collect();
         let follows =
             correlation(&means, &places).abs().max(autocorrelation(&means)) * (means.len() as f64).sqrt() > 2.5;
         let is_in_runs = levels.runs().count == levels.count;
-        (is_nested && is_in_runs) || (!follows && levels.count >= if is_nested || is_in_runs { 4 } else { 10 })
+        (is_nested && is_in_runs) || (!follows && values >= if is_nested || is_in_runs { 4 } else { 10 })
     }
 
     /// Whether a significant coefficient would not be so over these units.
@@ -270,6 +277,25 @@ impl Search<'_> {
         }
     }
 
+    /// Readings of one subject may have no label, and show only by the quantities that they share.
+    fn check_settings(&mut self) {
+        let predictors = self.frame.predictors().into_iter().map(|at| &self.frame.variables[at]);
+        let has_quantity = predictors.clone().any(|it| !it.is_factor() && it.partition().count >= MANY_LEVELS);
+        let settings = predictors.map(|variable| variable.partition()).reduce(|cells, other| cells.crossed(&other));
+        let settings =
+            settings.filter(|it| has_quantity && self.frame.random.is_empty() && it.repeated_share() > 2.0 / 3.0);
+        if settings.is_some_and(|settings| self.clustering.of_levels(&settings).matters(0.01)) {
+            let doubt = "Rows with the same values of the predictors are alike, so the intervals are too narrow. If they are \
+                         readings of one unit, add a column that names it. If not, the formula misses a bend or an interaction.";
+            self.doubt_unlabelled(doubt.to_owned());
+        }
+    }
+
+    fn doubt_unlabelled(&mut self, doubt: String) {
+        self.found.unlabelled.push(doubt.clone());
+        self.found.remarks.doubts.push(doubt);
+    }
+
     fn check_series(&mut self, table: &Table, outcome: &Column) {
         let Some(doubt) = series_doubt(table, outcome, self.model, &self.clustering.carriers) else { return };
         let groupings = self.frame.random.iter().map(|(_, grouping)| grouping);
@@ -278,7 +304,7 @@ impl Search<'_> {
                 "Neighbouring rows of one \"{}\" are alike, and the intervals allow for that.",
                 unit.name
             )),
-            None => self.found.remarks.doubts.push(self.found.series.insert(doubt).clone()),
+            None => self.doubt_unlabelled(doubt),
         }
     }
 }

@@ -10,7 +10,8 @@ use crate::numerics::dot;
 use crate::solve::Setup;
 use crate::words::{ALPHA, MayGoOn};
 
-const FEWEST_UNITS: usize = 6;
+/// Among fewer, one unit often outweighs the others by chance.
+const FEWEST_UNITS: usize = 8;
 const MOST_REFITS: usize = 2;
 
 /// The same model and clusters on the other rows.

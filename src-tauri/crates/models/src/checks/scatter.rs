@@ -11,6 +11,9 @@ use crate::numerics::{dot, logistic, picked, products};
 use crate::solve::{Covariance, LARGEST_SHAPE, Setup};
 use crate::words::{MayGoOn, Remarks};
 
+/// With fewer degrees of freedom, the normal distribution makes the ordinal and the Cox model too bold.
+const SMALL_SAMPLE: f64 = 50.0;
+
 /// Fits a model, and makes the allowances that need no table.
 pub fn fitted<'a>(setup: &'a Setup, clusters: &[Grouping], may_go_on: MayGoOn) -> Result<(Model<'a>, Remarks)> {
     let mut model = Model::new(setup, may_go_on)?;
@@ -23,8 +26,14 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
     let (setup, mut remarks) = (model.setup, Remarks::default());
     let (frame, family) = (&setup.frame, setup.frame.family);
     if family == ModelFamily::Gaussian {
+        allow_for_drift(model, &mut remarks);
         allow_for_uneven(model, &mut remarks);
         return Ok(remarks);
+    }
+    if matches!(family, ModelFamily::Ordinal | ModelFamily::Cox) && setup.freedom() < SMALL_SAMPLE {
+        let covariance = Covariance::estimated(model.solution.covariance.matrix.clone(), setup.freedom().max(1.0));
+        model.allowances.push(Allowance::Covariance(covariance));
+        remarks.notes.push("The sample is small, so the intervals use Student's t.".into());
     }
     if frame.has_frequencies() {
         remarks.notes.push("Each row counts as so many independent cases as its weight says.".into());
@@ -38,7 +47,7 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
         // Near separation the approximating model may have no fit, and the errors are vast as it is.
         let linearised = setup.linearised(&model.solution, !is_loose, may_go_on);
         may_go_on()?;
-        model.allowances.extend(linearised.map(|solution| Allowance::Covariance(solution.covariance)));
+        model.allowances.extend(linearised.map(|solution| Allowance::Covariance(solution.with_drift())));
     } else if is_loose {
         let matrix = model.solution.covariance.matrix.scaled(dispersion.max(1.0));
         model.allowances.push(Allowance::Covariance(Covariance::estimated(matrix, setup.freedom().max(1.0))));
@@ -63,6 +72,20 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
         remarks.notes.push("The counts scatter no more than Poisson counts do, so theta has no upper limit.".into());
     }
     Ok(remarks)
+}
+
+fn allow_for_drift(model: &mut Model, remarks: &mut Remarks) {
+    if !model.setup.is_mixed() {
+        return;
+    }
+    let (plain, wider) = (&model.solution.covariance, model.solution.with_drift());
+    let mut functions = (0..model.setup.coding.names.len()).map(|coefficient| model.function_of(coefficient));
+    if functions.any(|function| wider.matrix.form(&function) > 1.02 * plain.matrix.form(&function)) {
+        model.allowances.push(Allowance::Covariance(wider));
+        remarks
+            .notes
+            .push("The estimates depend on variances that are poorly known, and the intervals allow for that.".into());
+    }
 }
 
 /// Over the rows or, in a mixed model, over the grouping that holds all others. Says whether there is such a unit.

@@ -15,7 +15,7 @@ const FEWEST_ROWS: usize = 10;
 fn is_sorted(values: &[f64]) -> bool {
     let [rises, falls] = [f64::lt, f64::gt].map(|goes| values.windows(2).filter(|it| goes(&it[0], &it[1])).count());
     let different = Levels::of(values.iter().map(|value| value.to_bits())).count;
-    6 * rises.min(falls) <= rises + falls || (different < 10 && rises + falls < 2 * different)
+    4 * rises.min(falls) <= rises + falls || (different < 10 && rises + falls < 2 * different)
 }
 
 /// `carriers` say how the rows' errors carry over to each tested coefficient.
@@ -43,7 +43,8 @@ pub fn series_doubt(table: &Table, outcome: &Column, model: &Model, carriers: &[
     // Fitting removes some of the correlation, the more so with more parameters.
     let (length, size) = (rows.len() as f64, solution.parameters.len().min(4) as f64);
     let observed = autocorrelation(&ranks(&along(&residuals))) + size / length;
-    let memory = (observed * length / (length - 3.0)).clamp(0.0, 0.95);
+    // A short series may well keep more than it shows.
+    let (evidence, memory) = (observed * length.sqrt(), (observed + 1.0 / length.sqrt()).clamp(0.0, 0.95));
     let inflation = |carriers: &Vec<f64>| {
         // What is constant within a unit rests on the variance between units, which the model has measured.
         let within = frame.random.iter().fold(carriers.clone(), |left, (_, grouping)| grouping.levels.centred(&left));
@@ -62,8 +63,8 @@ pub fn series_doubt(table: &Table, outcome: &Column, model: &Model, carriers: &[
         estimate.p.is_some_and(|p| p < ALPHA) && wider.chance(estimate.value) >= ALPHA
     };
     let is_doubtful = match evident {
-        Some(_) => inflations.iter().any(|&inflation| inflation > 1.25),
-        None => observed * length.sqrt() > 1.3 && model.tested().into_iter().zip(&inflations).any(is_overturned),
+        Some(_) if evidence > 3.0 => inflations.iter().any(|&inflation| inflation > 1.25),
+        _ => evidence > 1.3 && model.tested().into_iter().zip(&inflations).any(is_overturned),
     };
     is_doubtful.then(|| {
         "Neighbouring rows have residuals that are alike, as in a series, so the intervals are too narrow. Add the trend or \

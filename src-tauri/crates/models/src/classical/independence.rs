@@ -32,5 +32,5 @@ pub fn independence_doubts(
              values were chosen and not sampled, give it the role category in the codebook."
         )
     });
-    Ok(by_label.chain(found.series).collect())
+    Ok(by_label.chain(found.unlabelled).collect())
 }

@@ -11,7 +11,7 @@ use crate::formula::{ModelFormula, number_text};
 use crate::frame::{Frame, Variable, with_cases};
 use crate::inference::{Interval, Model};
 use crate::lifetimes::{Lifetimes, Step};
-use crate::numerics::chance::{chi_squared, exceeded_by};
+use crate::numerics::chance::{chi_squared, exceeded_by, ratio};
 use crate::numerics::{Matrix, add_scaled, distinct, dot};
 use crate::plot::{Layer, Mark, Plot, Purpose};
 use crate::solve::Setup;
@@ -19,6 +19,7 @@ use crate::words::{ALPHA, MayGoOn, refusal};
 
 const MOST_CURVES: usize = 30;
 const MOST_STEPS: usize = 1000;
+const FEW_EVENTS: f64 = 10.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Survival {
@@ -49,21 +50,21 @@ pub struct SurvivalCurve {
     pub at_risk: IndexMap<String, usize>,
 }
 
-/// The survival and its pointwise limits. Each is the wider of R's, on the logarithm, and that on the logarithm of the
-/// hazard. The first is too high early on, and the second too low at the end.
+/// The survival and its pointwise limits on the logarithm, as R has them.
+fn usual_band(step: &Step) -> [f64; 3] {
+    let stretch = if step.survival > 0.0 { (exceeded_by(ALPHA / 2.0) * step.variance.sqrt()).exp() } else { f64::NAN };
+    [step.survival, step.survival / stretch, (step.survival * stretch).clamp(0.0, 1.0)]
+}
+
+/// R's lower limit is too high after few events, where that on the logarithm of the hazard takes its place.
 fn band(step: &Step) -> [f64; 3] {
-    if step.survival <= 0.0 {
-        return [0.0, 0.0, f64::NAN];
-    }
-    let margin = exceeded_by(ALPHA / 2.0) * step.variance.sqrt();
-    let stretch = (margin / -step.survival.ln()).exp();
-    let low = step.survival.powf(stretch).min(step.survival * (-margin).exp());
-    [step.survival, low, (step.survival * margin.exp()).min(1.0)]
+    let [survival, low, high] = usual_band(step);
+    [survival, low.min(survival.powf(((survival / low).ln() / -survival.ln()).exp())), high]
 }
 
 /// The first time at which a curve is at or below a half. If it stays at a half for a while, the middle of that.
 fn median(steps: &[Step], part: usize) -> f64 {
-    let below = |limit: f64| steps.iter().find(|step| band(step)[part] < limit).map(|step| step.time);
+    let below = |limit: f64| steps.iter().find(|step| usual_band(step)[part] < limit).map(|step| step.time);
     below(0.5 + 1e-9).map_or(f64::NAN, |first| first.midpoint(below(0.5 - 1e-9).unwrap_or(first)))
 }
 
@@ -95,7 +96,13 @@ fn log_rank(frame: &Frame, members: &[Vec<usize>]) -> (Vec<f64>, Option<ChiSquar
     let parts = values.iter().zip(vectors.each_column()).filter(|(value, _)| **value > 1e-10 * largest);
     let parts: Vec<f64> = parts.map(|(value, vector)| dot(vector, &excess).powi(2) / value).collect();
     let (statistic, df) = (parts.iter().sum(), parts.len());
-    (expected, (size > 1 && df > 0).then(|| ChiSquared { statistic, df, p: chi_squared(statistic, df as f64) }))
+    // Where a group expects few events the statistic's tail is long, and an F distribution follows it better.
+    let fewest =
+        expected.iter().filter(|&&events| events > 0.0).fold(f64::INFINITY, |fewest, events| events.min(fewest));
+    let p = chi_squared(statistic, df as f64);
+    let p =
+        if fewest < FEW_EVENTS { p.max(ratio(statistic / df as f64, df as f64, 4.0 * fewest * df as f64)) } else { p };
+    (expected, (size > 1 && df > 0).then_some(ChiSquared { statistic, df, p }))
 }
 
 /// Each curve's name and label, and its positions in the frame.

@@ -72,6 +72,12 @@ impl Frame {
         let mut reader = Reader::new(&column, table.rows());
         let response = Response::read(&mut reader, &formula.outcome, inputs)?;
         let outcome_sources = reader.sources.len();
+        if outcome_sources == 0 {
+            return Err(refusal(
+                format!("The outcome {} names no column.", formula.outcome),
+                "Write it to the left of the tilde.",
+            ));
+        }
 
         let mut drafts: Vec<Draft> = Vec::new();
         let mut part = |terms: &Terms| -> Result<Part> {

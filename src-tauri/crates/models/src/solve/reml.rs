@@ -109,6 +109,18 @@ impl Reml<'_> {
         Covariance { matrix, freedom: if self.has_known_scale { f64::INFINITY } else { self.freedom() }, slopes }
     }
 
+    fn drift(&self, profile: &Profile, directions: &Matrix) -> Matrix {
+        let totals = self.structure.totals(&products(&profile.residuals, self.weights));
+        let of_column = |column: usize| {
+            let mut by_theta = vec![0.0; directions.rows];
+            self.structure.add_slopes(&mut by_theta, -1.0, profile.totals.column(column), &profile.standard);
+            self.structure.add_slopes(&mut by_theta, -1.0, &totals, profile.explaining.column(column));
+            directions.apply_transposed(&by_theta)
+        };
+        let slopes: Vec<Vec<f64>> = (0..self.columns.columns).map(of_column).collect();
+        profile.unscaled.times(&Matrix::of_columns(directions.columns, &slopes).transposed())
+    }
+
     /// Its linear predictor is that of `values`, and its log-likelihood that of the orthonormal columns.
     pub fn fit(&self, may_go_on: MayGoOn) -> Result<Solution> {
         let theta_at = |place: &[f64]| self.structure.theta(self.weights.iter().sum(), place);
@@ -125,6 +137,7 @@ impl Reml<'_> {
         let constant = freedom * (1.0 + (TAU / freedom).ln()) - self.weights.iter().map(|it| it.ln()).sum::<f64>();
         Ok(Solution {
             covariance: self.covariance(&profile, &directions),
+            drift: self.drift(&profile, &directions),
             linear: self.values.iter().zip(&profile.residuals).map(|(value, residual)| value - residual).collect(),
             scores: products(&profile.residuals, self.weights),
             weights: self.weights.to_vec(),

@@ -46,6 +46,8 @@ pub struct Solution {
     pub covariance: Covariance,
     /// The inverse of the information, where `covariance` is a sandwich.
     pub unclustered: Option<Matrix>,
+    /// By REML: as columns, how the parameters move with one standard error of each variance parameter.
+    pub drift: Matrix,
     /// For each row: the linear predictor, with the offset and the random effects.
     pub linear: Vec<f64>,
     /// For each row: the slope of its log-likelihood in the linear predictor, times `scale`.
@@ -70,6 +72,14 @@ impl Solution {
     /// The covariance that the likelihood alone gives.
     pub fn by_model(&self) -> &Matrix {
         self.unclustered.as_ref().unwrap_or(&self.covariance.matrix)
+    }
+
+    /// With what the estimating of the variances adds to it and hides from it (Kackar and Harville 1984; Harville and
+    /// Jeske 1992). Both are nothing in a balanced design.
+    pub fn with_drift(&self) -> Covariance {
+        let mut covariance = self.covariance.clone();
+        self.drift.each_column().for_each(|column| covariance.matrix.add_square(2.0, column));
+        covariance
     }
 }
 

@@ -81,6 +81,14 @@ fn residuals_that_form_a_series_but_not_rows_that_were_sorted() {
 }
 
 #[test]
+fn readings_that_only_a_covariate_shows_to_be_of_one_subject() {
+    let mut random = Random::new(0);
+    let [x, own] = [(); 2].map(|()| series(&mut random, 20, 0.0));
+    let text = csv("x,y", (0..120).map(|row| format!("{},{}", x[row % 20], own[row % 20] + random.normal())));
+    assert_says(&linear(&text, "y ~ x"), "doubts", "the same values of the predictors");
+}
+
+#[test]
 fn a_singular_fit() {
     let text = csv("u,y", (0..24).map(|row| format!("{},{}", row / 4, [1, 5, 2, 7][(row + row / 4) % 4])));
     let found = linear(&text, "y ~ (1 | u)");

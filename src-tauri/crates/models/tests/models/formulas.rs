@@ -110,6 +110,7 @@ fn what_cannot_be_fitted_is_refused_with_its_cause() {
         (&deep, "gaussian", "too many parts"),
         ("y ~ mass", "gaussian", "no column \"mass\""),
         ("y ~ x^2", "gaussian", "is only x"),
+        ("1 ~ x", "gaussian", "names no column"),
         ("y ~ x + y", "gaussian", "should explain"),
         ("kind ~ x", "gaussian", "does not hold numbers"),
         ("y ~ log(score)", "gaussian", "no usable value in row"),
