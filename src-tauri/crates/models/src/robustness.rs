@@ -9,7 +9,7 @@ use verdict::{Table, mean};
 use crate::checks::{Examined, estimate_again, fitted, without_unit};
 use crate::fit::with_model;
 use crate::frame::Frame;
-use crate::inference::{Allowance, Model, Target, effect_test};
+use crate::inference::{Model, Target, effect_test};
 use crate::numerics::{Wide, deviation};
 use crate::solve::Setup;
 use crate::words::{ALPHA, MayGoOn};
@@ -237,7 +237,7 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
     );
 
     if frame.holds_groups(&units) && !(frame.has_frequencies() && examined.unit.is_none()) {
-        examined.model.allowances.push(Allowance::Units(units.clone()));
+        examined.model.allow_for_units(&units);
         alternatives.push("with robust errors over the units".to_owned());
         trial.judge("with robust errors", Some(&examined.model), &[], true)?;
     } else {

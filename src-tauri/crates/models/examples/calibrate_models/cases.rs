@@ -50,9 +50,10 @@ fn mixed(name: &str, family: &str, varying: &str, units: Units, draw: Draw) -> C
     case.covering(&[("/terms/g", 0.0), ("/terms/x", 0.5)]).claiming(&["/terms/g/p"])
 }
 
+/// The interval of x, which varies within the units, may not be narrower than R's, and so covers too often.
 fn over_units(mut case: Case) -> Case {
     case.inputs["unit"] = json!("u");
-    case.covering(&[("/terms/g", 0.0), ("/terms/x", 0.0)])
+    case.covering(&[("/terms/g", 0.0)])
 }
 
 /// Groups `g` of these sizes that do not differ.

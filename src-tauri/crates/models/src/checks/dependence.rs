@@ -8,7 +8,7 @@ use super::clustering::{Clustering, Sign};
 use super::series::series_doubt;
 use crate::formula::Expression;
 use crate::frame::{Frame, Grouping};
-use crate::inference::{Allowance, Model};
+use crate::inference::Model;
 use crate::numerics::{picked, sums};
 use crate::words::{ALPHA, MayGoOn, Remarks};
 
@@ -101,7 +101,7 @@ pub fn dependence(table: &Table, model: &mut Model, says_rows: bool, may_go_on: 
             .doubts
             .push(doubt + " Add units or, if these were chosen and not sampled, make it a category and a fixed term.");
     }
-    model.allowances.extend(found.clusters.iter().map(|cluster| Allowance::Units(cluster.levels.clone())));
+    found.clusters.iter().for_each(|cluster| model.allow_for_units(&cluster.levels));
     Ok(found)
 }
 

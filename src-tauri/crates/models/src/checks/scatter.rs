@@ -13,18 +13,26 @@ use crate::words::{MayGoOn, Remarks};
 
 /// With fewer degrees of freedom, the normal distribution makes the ordinal and the Cox model too bold.
 const SMALL_SAMPLE: f64 = 50.0;
+const FEW_LEVELS: usize = 15;
 
 /// Fits a model, and makes the allowances that need no table.
 pub fn fitted<'a>(setup: &'a Setup, clusters: &[Grouping], may_go_on: MayGoOn) -> Result<(Model<'a>, Remarks)> {
     let mut model = Model::new(setup, may_go_on)?;
     let remarks = allow_for(&mut model, may_go_on)?;
-    model.allowances.extend(clusters.iter().map(|cluster| Allowance::Units(cluster.levels.clone())));
+    clusters.iter().for_each(|cluster| model.allow_for_units(&cluster.levels));
     Ok((model, remarks))
 }
 
 fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
     let (setup, mut remarks) = (model.setup, Remarks::default());
     let (frame, family) = (&setup.frame, setup.frame.family);
+    // A correlation that few units show is often taken as perfect, and the model then trusts it fully.
+    let mut correlated = model.solution.components.iter().filter(|component| component.names.len() > 1);
+    if correlated.any(|component| component.is_singular || component.levels < FEW_LEVELS) && add_sandwich(model) {
+        remarks.notes.push(
+            "The random effects' correlation is poorly known, so the intervals also rest on robust errors.".into(),
+        );
+    }
     if family == ModelFamily::Gaussian {
         allow_for_drift(model, &mut remarks);
         allow_for_uneven(model, &mut remarks);
@@ -93,7 +101,7 @@ fn add_sandwich(model: &mut Model) -> bool {
     let frame = &model.setup.frame;
     let outermost = frame.random.iter().map(|(_, grouping)| &grouping.levels).find(|levels| frame.holds_groups(levels));
     let units = if frame.random.is_empty() { Some(Levels::of(&frame.rows)) } else { outermost.cloned() };
-    units.map(|units| model.allowances.push(Allowance::Units(units))).is_some()
+    units.map(|units| model.allow_for_units(&units)).is_some()
 }
 
 /// Pearson's statistic over its degrees of freedom, and its chance. None if the family's scatter cannot be too large.

@@ -8,9 +8,9 @@ use verdict::Table;
 use super::exact;
 use super::independence::independence_doubts;
 use super::strata::{association, common_odds_ratio, corners, homogeneity, margins, ratio_interval};
-use crate::checks::ChiSquared;
+use crate::checks::{ChiSquared, lost_rows};
 use crate::formula::{Expression, ModelFormula};
-use crate::frame::{Kind, Source};
+use crate::frame::{Frame, Kind, Source};
 use crate::inference::Interval;
 use crate::numerics::chance::{Hypergeometric, chi_squared, share_interval};
 use crate::numerics::{Matrix, distinct};
@@ -425,9 +425,7 @@ fn dependence(table: &Table, inputs: &CountsInputs, counted: &Counted, may_go_on
         ..ModelInputs::default()
     };
     let remedy = "Name it as strata, or fit a binomial model with it as a random effect.";
-    let mut remarks = crate::frame::Frame::read(table, &formula, &model)
-        .map(|frame| crate::checks::lost_rows(&frame))
-        .unwrap_or_default();
+    let mut remarks = Frame::read(table, &formula, &model).map(|frame| lost_rows(&frame)).unwrap_or_default();
     remarks.doubts.extend(independence_doubts(table, &formula, &model, remedy, may_go_on)?);
     Ok(remarks)
 }

@@ -4,8 +4,8 @@ use statrs::function::factorial::{ln_binomial, ln_factorial};
 use study::Result;
 use verdict::Random;
 
-use crate::numerics::Matrix;
 use crate::numerics::chance::no_likelier;
+use crate::numerics::{Matrix, draw};
 use crate::words::{MayGoOn, refusal};
 
 const MOST_STEPS: usize = 20_000_000;
@@ -99,7 +99,7 @@ pub fn of_table(counts: &Matrix, shares: Option<&[f64]>, may_go_on: MayGoOn) -> 
     for _ in 0..tables {
         may_go_on()?;
         match shares {
-            Some(shares) => cases.fill_with(|| crate::numerics::draw::class(&mut random, shares)),
+            Some(shares) => cases.fill_with(|| draw::class(&mut random, shares)),
             None => random.shuffle(&mut cases),
         }
         let (mut drawn, mut cases) = (Matrix::zeros(counts.rows, counts.columns), cases.iter());

@@ -44,6 +44,12 @@ impl<'a> Model<'a> {
         Ok(Self { setup, working: Working::new(setup, &solution)?, solution, allowances: Vec::new(), is_separated })
     }
 
+    pub fn allow_for_units(&mut self, units: &Levels) {
+        if !self.allowances.iter().any(|known| matches!(known, Allowance::Units(own) if own == units)) {
+            self.allowances.push(Allowance::Units(units.clone()));
+        }
+    }
+
     /// A function of the coefficients, as one of the parameters.
     pub fn in_basis(&self, function: &[f64]) -> Vec<f64> {
         self.setup.basis.transform.apply_transposed(function)
