@@ -252,10 +252,8 @@ pub(crate) async fn replay(context: &Context, wanted: &[usize]) -> Result<IndexM
                 let (attachment, design) =
                     (names::find(&workspace.named, &view.table)?.attachment, view.design.clone());
                 let asked = ViewRequest { view: ViewKind::Blind, design, target: None, unit: None, earlier: None };
-                shuffled.insert(
-                    place,
-                    block_in_place(|| views::open(&Materials::of(context), attachment, &[], asked))?.1,
-                );
+                shuffled
+                    .insert(place, block_in_place(|| views::open(&Materials::of(context), attachment, &[], asked))?.1);
             }
             match workspace.run_again(placed, &shuffled).await {
                 Ok(result) => drop(results.insert(placed.index, result)),

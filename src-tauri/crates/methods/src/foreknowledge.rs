@@ -99,10 +99,14 @@ pub(crate) fn exposures(desk: &Desk, (): ()) -> Result<Vec<Exposure>> {
     let (contract, sources, analyses) = (&desk.contract, &desk.sources(), desk.contract.analyses()?);
     let is_studied = |name: &String| match &contract.holdout {
         Some(holdout) => holdout.input == *name,
-        None => matches!(contract.kind(), Ok(Kind::Plugin | Kind::Rerun)) || analyses.iter().any(|own| own.input == *name),
+        None => {
+            matches!(contract.kind(), Ok(Kind::Plugin | Kind::Rerun)) || analyses.iter().any(|own| own.input == *name)
+        }
     };
     let studied = desk.attachments.iter().filter(|(name, it)| is_studied(name) && it.profile.table.is_some());
-    studied.map(|(input, _)| Inquiry { sources, input, known: Known::read(sources, input)? }.exposure(&analyses)).collect()
+    studied
+        .map(|(input, _)| Inquiry { sources, input, known: Known::read(sources, input)? }.exposure(&analyses))
+        .collect()
 }
 
 impl Inquiry<'_> {

@@ -32,6 +32,6 @@ pub use foreknowledge::{Foreknowledge, foreknowledge};
 pub use kinds::settle;
 pub use review::{Materials, inputs_of, review, review_in_full};
 pub use roster::enlist;
-pub use tables::heeding;
 pub use solvers::release_points;
+pub use tables::heeding;
 pub use tasks::perform;

@@ -3,7 +3,9 @@
 use errands::Roster;
 
 use crate::tables::enlist as at_desk;
-use crate::{analysis, classification, forecast, foreknowledge, formula, holdout, regression, rerun, review, sealing, views};
+use crate::{
+    analysis, classification, forecast, foreknowledge, formula, holdout, regression, rerun, review, sealing, views,
+};
 
 /// Adds this crate's errands to a worker's.
 pub fn enlist(roster: &mut Roster) {

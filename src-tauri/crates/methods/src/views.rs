@@ -190,7 +190,9 @@ pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Op
 }
 
 pub fn seen_whole(materials: &Materials, attachment: &Attachment) -> Result<Vec<String>> {
-    with_tables(materials, &[attachment], |sources| Ok(seen(sources.apart(marks, attachment.id.clone())?, WHOLE).collect()))
+    with_tables(materials, &[attachment], |sources| {
+        Ok(seen(sources.apart(marks, attachment.id.clone())?, WHOLE).collect())
+    })
 }
 
 pub(crate) fn marks(desk: &Desk, id: String) -> Result<Vec<String>> {

@@ -14,9 +14,9 @@ mod sources;
 mod stored;
 
 pub(crate) use columns::{Feature, Names, brief_and_sample, describe_all, settle_codebook};
-pub(crate) use explored::Explored;
 pub use desk::heeding;
 pub(crate) use desk::{Desk, apart, apart_while, enlist};
+pub(crate) use explored::Explored;
 pub(crate) use files::{clean_table, write_csv, write_for_job};
 pub(crate) use originals::original;
 pub(crate) use parquet::typed_name;
