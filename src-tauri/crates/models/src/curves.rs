@@ -111,6 +111,7 @@ impl Groups<'_> {
 
     /// The fit, and its weighted sum of squares.
     fn fit(&self, inputs: &FitInputs) -> Result<(Fit, f64)> {
+        (self.may_go_on)()?;
         let fitting = Fitting::new(&self.table, inputs)?;
         let fit = fitting.fit()?;
         let Some(sigma) = &inputs.sigma else {
@@ -176,9 +177,7 @@ pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) 
     let (mut guesses, mut switches) = (Vec::new(), Vec::new());
     for (group, &level) in levels.iter().enumerate() {
         let own = groups.table.select(&(0..rows.len()).filter(|&at| members[at] == level).collect::<Vec<_>>())?;
-        guesses.push(
-            Fitting::new(&own, &single).and_then(|it| it.fit()).ok().filter(|fit| fit.doubts.is_empty()),
-        );
+        guesses.push(Fitting::new(&own, &single).and_then(|it| it.fit()).ok().filter(|fit| fit.doubts.is_empty()));
         let mut switch = Column::new(
             &groups.switch(group),
             Some(ColumnType::Number),

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use engine::decide::Planned;
-use engine::{Context, Control, Engine, Outputs, Services, Work, Worker};
+use engine::{Chat, Context, Control, Engine, Outputs, Services, Work, Worker};
 use futures_util::future::BoxFuture;
 use host::Folders;
 use jiff::Timestamp;
-use jobs::{Input, Outcome};
+use jobs::{Input, JobOutcome};
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -122,7 +121,7 @@ impl Worker for Summing {
         Some(self.do_step(context))
     }
 
-    fn keep(&self, context: &Context, _: &Candidate, outcome: &mut Outcome, result: &mut JobResult) -> Result<()> {
+    fn keep(&self, context: &Context, _: &Candidate, outcome: &mut JobOutcome, result: &mut JobResult) -> Result<()> {
         let blob = context.blobs().put_file(&outcome.outputs[0].path)?;
         result.outputs.push(context.keep(SUM, "output", blob, Vec::new()).id);
         self.tempt_fate(context);
@@ -133,12 +132,12 @@ impl Worker for Summing {
         unreachable!("every step is computed")
     }
 
-    fn plan(&self, _: &History) -> Result<Planned> {
-        unreachable!("there is no plan")
+    fn chat(&self, _: &History, _: &store::Blobs, _: &Purpose, _: Option<u64>) -> Result<Chat> {
+        unreachable!("there is no conversation")
     }
 
-    fn outline_of_plan(&self, _: &History) -> Result<gate::Outline> {
-        unreachable!("there is no plan")
+    fn read_turn(&self, _: &gate::AssistantTurn) -> (String, Vec<ToolRequest>) {
+        unreachable!("there is no conversation")
     }
 }
 
