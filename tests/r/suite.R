@@ -261,7 +261,7 @@ survival <- function(formula, times) {
     expect_cautious(list("log_rank"), test$pvalue)
     exact(list("curves", names, "expected"), rowSums(cbind(test$exp)))
   }
-  finish("survival.curves", list(formula = formula, times = I(times)))
+  finish("groups.survival", list(formula = formula, times = I(times)))
 }
 
 counts <- function(test, outcome, group = NULL, strata = NULL, count = NULL, shares = NULL) {
@@ -283,7 +283,7 @@ counts <- function(test, outcome, group = NULL, strata = NULL, count = NULL, sha
     if (test == "fisher") expect("Fisher's odds ratio", list("odds_ratio", c("value", "low", "high")), values, pmax(values^2, 1) / 10)
     if (test != "fisher") exact(list("odds_ratio", c("value", "low", "high")), values)
   }
-  finish("counts.test", list(test = test, outcome = outcome, group = group, strata = strata, count = count, expected = shares))
+  finish("groups.counts", list(test = test, outcome = outcome, group = group, strata = strata, count = count, expected = shares))
 }
 
 values <- function(test, y, x = NULL, group = NULL, unit = NULL, paired = NULL, constant = NULL, margin = NULL) {
@@ -311,7 +311,7 @@ values <- function(test, y, x = NULL, group = NULL, unit = NULL, paired = NULL, 
     exact(list("estimate", c("low", "high")), found$conf.int, 1e-6)
   }
   inputs <- list(test = test, y = y, x = x, group = group, paired = paired, constant = constant, margin = margin)
-  finish("values.test", c(inputs, unit = if (is.null(unit)) "rows" else unit))
+  finish("table.test", c(inputs, unit = if (is.null(unit)) "rows" else unit))
 }
 
 curves <- function(formula, y, group, start, shared = NULL) {
@@ -330,7 +330,7 @@ curves <- function(formula, y, group, start, shared = NULL) {
     stderr <- sqrt(sum(vcov(fit)[own[1:2], own[1:2]] * c(1, -1, -1, 1)))
     expect("nls", c(path, list(c("value", "stderr"))), c(diff(coef(fit)[own[1:2]]), stderr), stderr)
   }
-  finish("curves.compare", list(formula = formula, y = y, group = group, start = start, shared = as.list(shared), unit = "rows"))
+  finish("curve.compare", list(formula = formula, y = y, group = group, start = start, shared = as.list(shared), unit = "rows"))
 }
 
 screen <- function(formula, outcomes, term) {

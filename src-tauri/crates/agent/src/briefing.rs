@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use gate::{Briefing, Tool};
 use serde_json::{Value, json};
-use study::{CompareInputs, Contract, FitInputs, Kind, Result, Solver};
+use study::{
+    CompareInputs, Contract, CountsInputs, CurvesInputs, FitInputs, Kind, ModelInputs, PowerInputs, Result,
+    ScreenInputs, Solver, SurvivalInputs, ValuesInputs,
+};
 
 use crate::outcome::plain;
 use crate::signatures::Signatures;
@@ -32,6 +35,13 @@ static FULL: LazyLock<Result<Briefing>> = LazyLock::new(|| {
         "contract": signatures.of::<Contract>(|field| FIELDS.contains(&field)),
         "fit": signatures.of::<FitInputs>(|_| true),
         "compare": signatures.of::<CompareInputs>(|_| true),
+        "model": signatures.of::<ModelInputs>(|_| true),
+        "survival": signatures.of::<SurvivalInputs>(|_| true),
+        "counts": signatures.of::<CountsInputs>(|_| true),
+        "values": signatures.of::<ValuesInputs>(|_| true),
+        "curves": signatures.of::<CurvesInputs>(|_| true),
+        "screen": signatures.of::<ScreenInputs>(|_| true),
+        "power": signatures.of::<PowerInputs>(|_| true),
         "metrics": metrics(),
     });
     Ok(Briefing { system: vec![plain(render("system.txt", &facts)?)], tools: tools(json!({"type": "object"})) })
@@ -129,7 +139,7 @@ fn tools(contract: Value) -> Vec<Tool> {
             json!({
                 "name": text("Short, of letters, digits and underscores. References begin with it."),
                 "contract": contract,
-                "tests": texts("The paths in its record of the tests that answer the question."),
+                "tests": texts("The paths in its record of the tests that answer the question, such as main.terms.dose. The start of a path names all that begin so."),
                 "grounds": {"type": "array", "items": ground, "description": "The scientist's exact words for each restriction, threshold and limit."},
                 "all_rows": flag("Use the explored rows too, which makes the result exploratory."),
             }),

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use study::{Analysed, Contract, Kind, Result, Role};
-use verdict::{Column, Table};
+use verdict::{Column, Levels, Table};
 
-use crate::analysis::{self, Involved};
+use crate::analysis;
 use crate::holdout::spares_explored_rows;
+use crate::method::Involved;
 use crate::review::{Materials, inputs_of};
-use crate::tables::{Desk, Explored, Sources};
+use crate::tables::{Desk, Explored, Sources, all_rows};
 use crate::views::{ALONE, BESIDE, EXPLORED, Known, WHOLE, seen};
 
 /// A study was run on the table. Its id follows.
@@ -100,7 +101,8 @@ pub(crate) fn exposures(desk: &Desk, (): ()) -> Result<Vec<Exposure>> {
     let is_studied = |name: &String| match &contract.holdout {
         Some(holdout) => holdout.input == *name,
         None => {
-            matches!(contract.kind(), Ok(Kind::Plugin | Kind::Rerun)) || analyses.iter().any(|own| own.input == *name)
+            matches!(contract.kind(), Ok(Kind::Plugin | Kind::Rerun))
+                || analyses.iter().any(|own| own.input.as_ref() == Some(name))
         }
     };
     let studied = desk.attachments.iter().filter(|(name, it)| is_studied(name) && it.profile.table.is_some());
@@ -123,15 +125,14 @@ impl Inquiry<'_> {
         };
         let predicted = contract.holdout.iter().map(|holdout| holdout.target.names().to_vec());
         let mut involved =
-            Vec::from_iter(predicted.map(|outcomes| Involved { outcomes, predictors: Vec::new(), is_marginal: false }));
+            Vec::from_iter(predicted.map(|outcomes| Involved { outcomes, predictors: Vec::new(), counts: None }));
         let table = if analyses.is_empty() { Table::default() } else { self.sources.analysed(self.input)?.0 };
-        for own in analyses.iter().filter(|own| own.input == self.input) {
+        for own in analyses.iter().filter(|own| own.input.as_deref() == Some(self.input)) {
             involved.push(analysis::involved(&table, &own.analysis)?);
         }
         for one in involved {
-            let (mut outcomes, is_marginal) = self.as_attached(&one);
-            outcomes.truncate(MOST_COMPARED);
-            exposure.is_marginal |= is_marginal;
+            let (outcomes, is_spread) = self.as_attached(&one);
+            exposure.is_marginal |= is_spread || (one.predictors.is_empty() && contract.holdout.is_none());
             exposure.telling.extend(self.telling(&table, &one, &outcomes));
             exposure.shows.extend(outcomes.iter().flat_map(|it| seen(self.known.keys_of(it), BESIDE)));
         }
@@ -149,14 +150,15 @@ impl Inquiry<'_> {
         Ok(is_spared.then_some(own.key))
     }
 
-    /// The columns of the attached table that hold the outcome, and whether each of them alone gives the answer away.
+    /// The columns of the attached table that hold the outcome, and whether it is spread over one for each group.
     fn as_attached(&self, involved: &Involved) -> (Vec<&Column>, bool) {
         let (contract, table) = (self.sources.contract, &self.known.table);
         let is_count = |column: &&Column| {
             let meaning = contract.codebook.get(self.input).and_then(|codebook| codebook.get(&column.name));
-            meaning.is_some_and(|it| it.role == Some(Role::Count)) && !involved.outcomes.contains(&column.name)
+            let is_named = involved.counts.as_ref() == Some(&column.name);
+            (is_named || meaning.is_some_and(|it| it.role == Some(Role::Count)))
+                && !involved.outcomes.contains(&column.name)
         };
-        // In a table of counts every combination has its row, and the counts hold all that is to be found.
         let counts: Vec<_> = table.columns().iter().filter(is_count).collect();
         let named: Vec<_> = involved.outcomes.iter().filter_map(|name| table.column(name).ok()).collect();
         let reshape = contract.prepare.get(self.input).and_then(|changes| changes.reshape.as_ref());
@@ -165,8 +167,8 @@ impl Inquiry<'_> {
                 let spread = table.columns().iter().filter(|column| !reshape.keep.contains(&column.name));
                 (spread.collect(), true)
             }
-            None if counts.is_empty() => (named, involved.is_marginal),
-            None => (counts, involved.is_marginal),
+            None if !counts.is_empty() && has_every_combination(table, &named, &involved.predictors) => (counts, false),
+            None => (named, false),
         }
     }
 
@@ -181,11 +183,21 @@ impl Inquiry<'_> {
         let others = table.columns().iter().filter(|it| !named.contains(&it.name)).take(MOST_COMPARED);
         let betraying = others.filter_map(|other| {
             let attached = self.known.table.column(&other.name).ok()?;
-            let mut analysed = outcomes.iter().filter_map(|it| table.column(&it.name).ok());
+            let mut analysed = outcomes.iter().take(MOST_COMPARED).filter_map(|it| table.column(&it.name).ok());
             let outcome = analysed.find(|outcome| verdict::betrays(table, other, outcome, &predictors))?;
             let sentence = format!("A model had seen \"{}\", which gives \"{}\" away.", other.name, outcome.name);
             Some((self.known.keys_of(attached), sentence))
         });
         own.chain(betraying).collect()
     }
+}
+
+/// Whether each outcome has as many rows in each group as any other, so that only their counts can show anything.
+fn has_every_combination(table: &Table, outcomes: &[&Column], predictors: &[String]) -> bool {
+    let rows = all_rows(table);
+    let groups = Levels::across(predictors.iter().filter_map(|name| table.column(name).ok()), &rows);
+    let outcomes = Levels::across(outcomes.iter().copied(), &rows);
+    let (cells, sizes) = (groups.crossed(&outcomes), groups.sizes());
+    let is_even = |(size, first): (usize, usize)| size * outcomes.count == sizes[groups.codes[first] as usize];
+    cells.sizes().into_iter().zip(cells.firsts()).all(is_even)
 }

@@ -12,7 +12,7 @@ pub(crate) fn method_of(contract: &Contract) -> Result<&'static dyn Method> {
         Kind::Classification => &classification::Classification,
         Kind::Formula => &formula::Formula,
         Kind::Forecast => &forecast::Forecast,
-        Kind::Fit | Kind::Compare => &analysis::Estimation,
+        Kind::Fit | Kind::Compare | Kind::Model => &analysis::Estimation,
         Kind::Rerun => &rerun::Rerun,
         Kind::Surrogate => &solvers::Surrogate,
         Kind::Objective => &solvers::Objective,

@@ -15,6 +15,7 @@ mod formula;
 mod holdout;
 mod kinds;
 mod method;
+mod modelling;
 pub mod plugin;
 mod regression;
 mod rerun;

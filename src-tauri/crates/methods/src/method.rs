@@ -52,6 +52,14 @@ pub(crate) struct Finding {
     pub data: Vec<String>,
 }
 
+/// The columns that one analysis is about.
+pub(crate) struct Involved {
+    pub outcomes: Vec<String>,
+    pub predictors: Vec<String>,
+    /// The column that weighs the rows, where the analysis names one.
+    pub counts: Option<String>,
+}
+
 /// How a contract would be judged.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Preview {

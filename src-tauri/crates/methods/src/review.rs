@@ -7,6 +7,7 @@ use study::{
     invalid_field, suggestion,
 };
 
+use crate::analysis;
 use crate::kinds::{self, method_of};
 use crate::method::Preview;
 use crate::solvers::review::{adapter_exhibit, try_adapter};
@@ -48,7 +49,8 @@ pub fn inputs_of(contract: &Contract, attachments: &[Attachment]) -> Result<Inde
 fn settle_limits(sources: &Sources, contract: &mut Contract, assumptions: &mut Vec<String>) -> Result<()> {
     let mut measured: Vec<(String, String)> = Vec::new();
     for study::Analysed { input, analysis, .. } in contract.analyses()? {
-        measured.push((input, analysis.y().to_owned()));
+        let Some(input) = input else { continue };
+        measured.extend(analysis::measured(&analysis)?.into_iter().map(|name| (input.clone(), name)));
     }
     if let Some(holdout) = contract.holdout.as_ref().filter(|_| contract.kind() != Ok(study::Kind::Classification)) {
         measured.extend(holdout.target.names().iter().map(|target| (holdout.input.clone(), target.clone())));
@@ -84,8 +86,9 @@ fn settle_comparisons(
 ) -> Result<Vec<String>> {
     let mut open_units = Vec::new();
     for mut own in contract.analyses()? {
-        let Analysis::Compare(inputs) = &mut own.analysis else { continue };
-        let (table, _) = sources.analysed(&own.input)?;
+        let (Analysis::Compare(inputs), Some(input)) = (&mut own.analysis, &own.input) else { continue };
+        let (table, _) = sources.analysed(input)?;
+        let table = models::with_cases(&table, &[&inputs.y], &mut Vec::new())?;
         let design = verdict::settled_design(&table, inputs)?;
         open_units.extend(design.open);
         if design.paired && design.unit.is_none() {

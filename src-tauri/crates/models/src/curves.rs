@@ -1,4 +1,4 @@
-//! `curves.compare`: one formula for several groups. They are written as one larger formula, so that `verdict` fits them,
+//! `curve.compare`: one formula for several groups. They are written as one larger formula, so that `verdict` fits them,
 //! and its intervals, with all that they allow for, serve the differences too.
 
 use indexmap::IndexMap;
@@ -142,8 +142,7 @@ impl Groups<'_> {
 }
 
 pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) -> Result<Curves> {
-    let CurvesInputs { formula, y, start, bounds, sigma, unit, .. } = inputs.clone();
-    let single = FitInputs { formula, y, start, bounds, sigma, unit };
+    let single = inputs.single();
     let columns = verdict::checked_formula(&single, |name| table.column(name).is_ok())?.columns;
     if let Some(name) = inputs.shared.iter().find(|name| !inputs.start.contains_key(*name)) {
         return Err(refusal(

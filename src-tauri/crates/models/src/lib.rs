@@ -25,9 +25,11 @@ pub use classical::{
 };
 pub use curves::{Curves, ParameterContrast, compare_curves};
 pub use fit::{ModelFit, VarianceComponents, fit_model};
+pub use formula::{names_in, renamed};
+pub use frame::with_cases;
 pub use inference::{Anova, EffectTest, Estimate, Interval, MarginalMean, MeanContrast, Means, MeansAt};
 pub use plot::{Layer, Mark, Plot, Purpose};
 pub use power::{Power, PowerAt, power};
-pub use robustness::{Alternative, Finding, Robustness, robustness};
+pub use robustness::{Alternative, Finding, Robustness, fit_and_vary};
 pub use screen::{Screen, Screened, screen};
 pub use words::MayGoOn;

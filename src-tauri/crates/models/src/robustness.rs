@@ -7,7 +7,7 @@ use verdict::numbers::{order, ranks};
 use verdict::{Table, mean};
 
 use crate::checks::{Examined, estimate_again, fitted, without_unit};
-use crate::fit::with_model;
+use crate::fit::{ModelFit, record, with_model};
 use crate::frame::Frame;
 use crate::inference::{Model, Target, effect_test};
 use crate::numerics::{Wide, deviation};
@@ -178,8 +178,11 @@ fn by_influence(examined: &Examined) -> Vec<usize> {
     order(&places)
 }
 
-pub fn robustness(table: &Table, inputs: &ModelInputs, may_go_on: MayGoOn) -> Result<Robustness> {
-    with_model(table, inputs, may_go_on, &|table, examined| try_alternatives(table, examined, may_go_on))
+/// A model, and how its findings stand up.
+pub fn fit_and_vary(table: &Table, inputs: &ModelInputs, may_go_on: MayGoOn) -> Result<(ModelFit, Robustness)> {
+    with_model(table, inputs, may_go_on, &|table, examined| {
+        Ok((record(table, inputs, &examined, may_go_on)?, try_alternatives(table, examined, may_go_on)?))
+    })
 }
 
 fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -> Result<Robustness> {

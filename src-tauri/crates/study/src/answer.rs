@@ -99,4 +99,7 @@ pub struct Test {
     pub is_primary: bool,
     /// It looks significant only for as long as the other tries are forgotten.
     pub is_a_fluke: bool,
+    /// Another reasonable analysis under which it is no longer significant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overturned_by: Option<String>,
 }

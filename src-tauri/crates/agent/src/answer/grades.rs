@@ -37,11 +37,23 @@ pub(super) fn lineage(context: &Context, index: usize) -> (Vec<usize>, bool) {
     (entries, views.iter().any(|(_, view)| view.view == ViewKind::Blind))
 }
 
+/// A model gives a term on several scales, and each of them is the same finding.
+fn tested_path(path: &[String]) -> Vec<String> {
+    let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+    let same = match steps[..] {
+        [id, "ratios" | "standardised", term, ..] | [id, "robustness", "terms", term, ..] => vec![id, "terms", term],
+        [id, "robustness", "effects", effect, ..] => vec![id, "anova", "type_2", effect],
+        _ => steps,
+    };
+    same.into_iter().map(str::to_owned).collect()
+}
+
 pub(super) fn grade<'a>(context: &Context, found: &Found<'a>, replayed: &IndexMap<usize, CellResult>) -> Graded<'a> {
     match &found.source {
         Source::Study(study) => {
+            let path = tested_path(&found.path);
             let test =
-                study.tests.iter().filter(|test| found.path.starts_with(&test.path)).max_by_key(|test| test.path.len());
+                study.tests.iter().filter(|test| path.starts_with(&test.path)).max_by_key(|test| test.path.len());
             // An analysis that is itself one test holds other numbers too.
             let test = test.filter(|test| test.path.len() > 1 || found.path.len() == 2 || found.estimate.is_some());
             let (grade, reason) = match test.filter(|test| test.is_a_fluke && study.grade == Grade::Verified) {

@@ -8,8 +8,12 @@ use study::Test;
 const LEVEL: f64 = 0.05;
 /// Tests that a study was not declared for, and all later studies, each share a tenth of the level.
 const AFTERTHOUGHT: f64 = 10.0;
-/// One analysis with no more terms than this is one question. Its terms are shown with their adjusted p.
+/// One analysis with no more terms than this is one question. Once one of its terms has passed the correction, the others
+/// need not, as in Fisher's protected test. They are still shown with their adjusted p.
 const TERMS_OF_ONE_QUESTION: usize = 8;
+
+/// These parts of a result test its assumptions, and find nothing.
+const DIAGNOSTICS: [&str; 3] = ["checks", "proportional_hazards", "robustness"];
 
 /// Tests that their evaluator has corrected together, or a single one.
 struct Unit {
@@ -29,12 +33,18 @@ fn find(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, f64
     if let Some(p) =
         number("p").or(implied).filter(|p| p.is_finite() && path.last().is_none_or(|name| name != "(Intercept)"))
     {
-        found.push((path.clone(), p, number("adjusted_p")));
+        found.push((path.clone(), p, number("adjusted_p").or(number("q"))));
+        // The estimate of a screen's outcome repeats its test.
+        if number("q").is_some() {
+            return;
+        }
     }
     let children: Vec<(String, &Value)> = match value {
-        Value::Object(fields) => {
-            fields.iter().filter(|(name, _)| *name != "checks").map(|(name, it)| (name.clone(), it)).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(name, _)| path.len() > 1 || !DIAGNOSTICS.contains(&name.as_str()))
+            .map(|(name, it)| (name.clone(), it))
+            .collect(),
         Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
         _ => Vec::new(),
     };
@@ -69,6 +79,16 @@ fn is_named(path: &[String], declared: &str) -> bool {
     [path, &path[1..]].iter().any(|path| !declared.is_empty() && path.join(".").starts_with(declared))
 }
 
+/// The first of the runtime's alternatives under which a model's term or effect comes out otherwise.
+fn overturning(result: &Value, path: &[String]) -> Option<String> {
+    let list = match path.get(1)?.as_str() {
+        "terms" => "terms",
+        "anova" if path.get(2)? == "type_2" => "effects",
+        _ => return None,
+    };
+    result["robustness"][list][path.last()?]["overturned_by"][0]["name"].as_str().map(str::to_owned)
+}
+
 /// `analyses` holds each result by its step's id. `earlier` counts the studies of the table before this one.
 pub(crate) fn tests_of(analyses: &IndexMap<String, Value>, declared: &[String], earlier: usize) -> Vec<Test> {
     let units = units_of(analyses);
@@ -87,6 +107,8 @@ pub(crate) fn tests_of(analyses: &IndexMap<String, Value>, declared: &[String], 
     let others: usize = analyses.keys().map(widest).sum();
     let later = if earlier == 0 { 1.0 } else { AFTERTHOUGHT * (earlier * (earlier + 1)) as f64 };
 
+    let is_protected = units.iter().any(|unit| least(unit) * others as f64 * later < LEVEL);
+
     let mut tests = Vec::new();
     for unit in &units {
         let is_primary = primary.is_empty() || is_declared(unit);
@@ -96,7 +118,8 @@ pub(crate) fn tests_of(analyses: &IndexMap<String, Value>, declared: &[String], 
         let (rank, floor) =
             before.fold((0, 0.0), |(_, floor), (rank, p)| (rank + 1, f64::max(floor, p * (among - rank) as f64)));
         let factor = (among - rank) as f64 * if is_primary { 1.0 } else { AFTERTHOUGHT };
-        let is_one_question = primary.is_empty() && analyses.len() == 1 && among <= TERMS_OF_ONE_QUESTION;
+        let is_one_question =
+            primary.is_empty() && analyses.len() == 1 && among <= TERMS_OF_ONE_QUESTION && is_protected;
         for (path, p, own) in &unit.members {
             let adjusted_p = ((own * factor).max(floor) * later).min(1.0);
             let deciding = if is_one_question { own * later } else { adjusted_p };
@@ -108,6 +131,7 @@ pub(crate) fn tests_of(analyses: &IndexMap<String, Value>, declared: &[String], 
                 among,
                 is_primary,
                 is_a_fluke: *p < LEVEL && deciding >= LEVEL,
+                overturned_by: overturning(&analyses[&path[0]], path).filter(|_| *p < LEVEL),
             });
         }
     }

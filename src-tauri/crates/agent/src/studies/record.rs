@@ -16,6 +16,7 @@ use crate::outcome::{Done, Step, arguments, plain};
 const LARGEST_GIVEN: u64 = 512 << 20;
 const TOLD_ITEMS: usize = 40;
 const TOLD_TESTS: usize = 30;
+const KEPT_TESTS: usize = 500;
 
 pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Result<Step> {
     let (conversation, asked) = (&context.history.conversation, arguments::<Arguments>(&used.request.arguments)?);
@@ -112,12 +113,18 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         doubts: history.failure.iter().map(|failure| failure.message.clone()).chain(history.doubts()).collect(),
         analyses: analyses.len().max(1),
         earlier_studies: known.earlier_studies,
-        tests: tests.into_iter().filter(|test| test.is_primary || test.p < 0.05).take(2000).collect(),
+        tests: kept_tests(tests),
         files,
         charged,
     };
     let facts = Vec::from_iter((!known.sightings.is_empty()).then_some(Fact::Seen { sightings: known.sightings }));
     Ok(Done { parts, is_error: history.verdict.is_none(), shown: Shown::Study(Box::new(study)), facts }.into())
+}
+
+/// A screen has too many for the log. Those that decide a grade are all kept.
+fn kept_tests(tests: Vec<Test>) -> Vec<Test> {
+    let telling = tests.into_iter().filter(|test| test.is_primary || test.p < 0.05).enumerate();
+    telling.filter(|(place, test)| test.is_a_fluke || *place < KEPT_TESTS).map(|(_, test)| test).collect()
 }
 
 /// The result of each step that the runtime computed, by its id.
@@ -194,7 +201,12 @@ fn told(value: &Value, known: Option<&str>) -> Value {
                 }
                 (if is_withheld { format!("#{place}") } else { name.clone() }, field)
             };
-            let fields = fields.iter().enumerate().take(2 * TOLD_ITEMS).map(field);
+            // The notes say what came of the alternatives.
+            let fields = fields
+                .iter()
+                .enumerate()
+                .filter(|(_, (name, it))| *name != "robustness" || it["alternatives"].is_null());
+            let fields = fields.take(TOLD_ITEMS).map(field);
             Value::Object(fields.filter(|(_, field)| !field.is_null() && *field != json!([])).collect())
         }
         other => other.clone(),
@@ -208,7 +220,8 @@ fn files(history: &History, run: &RunSetup) -> Vec<Artifact> {
     }
     let is_counted = |id: &String| !run.contract.steps.is_empty() || history.chosen.as_ref() == Some(id);
     let outputs = history.candidates.iter().filter(|(id, _)| is_counted(id)).flat_map(|(_, it)| history.outputs_of(it));
-    let is_a_part = |file: &Artifact| file.kind == "table" && !file.name.ends_with(".clean.csv");
+    let is_a_part =
+        |file: &Artifact| file.kind == "table" && file.name.ends_with(".csv") && !file.name.ends_with(".clean.csv");
     let own = history
         .artifacts
         .values()

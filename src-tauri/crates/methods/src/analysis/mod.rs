@@ -1,4 +1,4 @@
-//! Studies with nothing to search for: fits and comparisons, which the runtime computes from frozen inputs.
+//! Studies with nothing to search for: fits, comparisons and models, which the runtime computes from frozen inputs.
 
 use async_trait::async_trait;
 use engine::{Context, Outputs};
@@ -11,9 +11,9 @@ use study::{
 use tokio::task::block_in_place;
 use verdict::Table;
 
-use crate::method::{Finding, MayGoOn, Method, Preview};
+use crate::method::{Finding, Involved, MayGoOn, Method, Preview};
 use crate::tables::{Desk, Names, Sources, Stored, apart, apart_while};
-use crate::{compare, fit, sealing};
+use crate::{compare, fit, modelling, sealing};
 
 /// The type of the artifact in which a step leaves its finding for the evaluator. No job's output has this type.
 const FINDING: &str = "finding";
@@ -24,7 +24,7 @@ pub(crate) struct Estimation;
 impl Method for Estimation {
     fn settle(&self, contract: &mut Contract, inputs: &IndexMap<String, Attachment>) -> Result<()> {
         for mut own in contract.analyses()? {
-            let (index, input) = (own.index, own.input.clone());
+            let (index, Some(input)) = (own.index, own.input.clone()) else { continue };
             let field = |name: &str| format!("steps[{index}].inputs.{name}");
             let names = Names::of(&format!("steps[{index}].artifact_inputs.table"), contract, &input, &inputs[&input])?;
             let (y, unit) = match &mut own.analysis {
@@ -42,6 +42,11 @@ impl Method for Estimation {
                 Analysis::Compare(comparison) => {
                     names.respell(&field("group"), &mut comparison.group)?;
                     (&mut comparison.y, &mut comparison.unit)
+                }
+                Analysis::Model(inputs) => {
+                    modelling::respell(inputs, &names, &field)?;
+                    contract.rewrite(&own);
+                    continue;
                 }
             };
             names.respell_numeric(&field("y"), y)?;
@@ -96,31 +101,35 @@ impl Method for Estimation {
 }
 
 fn inputs_of(analyses: &[Analysed]) -> IndexSet<&String> {
-    analyses.iter().map(|own| &own.input).collect()
+    analyses.iter().flat_map(|own| &own.input).collect()
+}
+
+/// The columns that it takes as measured quantities.
+pub(crate) fn measured(analysis: &Analysis) -> Result<Vec<String>> {
+    match analysis {
+        Analysis::Fit(inputs) => Ok(vec![inputs.y.clone()]),
+        Analysis::Compare(inputs) => Ok(vec![inputs.y.clone()]),
+        Analysis::Model(inputs) => modelling::measured(inputs),
+    }
 }
 
 pub(crate) fn involved(table: &Table, analysis: &Analysis) -> Result<Involved> {
     let predictors = match analysis {
         Analysis::Fit(inputs) => verdict::checked_formula(inputs, |name| table.column(name).is_ok())?.columns,
         Analysis::Compare(inputs) => vec![inputs.group.clone()],
+        Analysis::Model(inputs) => return modelling::involved(table, inputs),
     };
-    Ok(Involved { outcomes: vec![analysis.y().to_owned()], is_marginal: predictors.is_empty(), predictors })
-}
-
-/// The columns that one analysis is about.
-pub(crate) struct Involved {
-    pub outcomes: Vec<String>,
-    pub predictors: Vec<String>,
-    /// Its answer can be read from the columns one by one.
-    pub is_marginal: bool,
+    Ok(Involved { outcomes: measured(analysis)?, predictors, counts: None })
 }
 
 pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
     let (mut preview, analyses) = (Preview::default(), desk.contract.analyses()?);
-    for input in inputs_of(&analyses) {
-        let (table, changes) = desk.sources().analysed(input)?;
-        for own in analyses.iter().filter(|own| own.input == *input) {
-            preview.words.extend(describe(&table, &own.analysis)?.iter().map(|sentence| own.says(sentence)));
+    for input in analyses.iter().map(|own| own.input.as_ref()).collect::<IndexSet<_>>() {
+        let (table, changes) = input.map(|input| desk.sources().analysed(input)).transpose()?.unwrap_or_default();
+        for own in analyses.iter().filter(|own| own.input.as_ref() == input) {
+            let in_its_step = |failure: Failure| Failure { message: own.says(&failure.message), ..failure };
+            let words = describe(&table, &own.analysis).map_err(in_its_step)?;
+            preview.words.extend(words.iter().map(|sentence| own.says(sentence)));
         }
         preview.words.extend(changes);
     }
@@ -140,34 +149,47 @@ pub(crate) fn prepare(desk: &Desk, (): ()) -> Result<Preparation> {
 
 /// What will be done, in words.
 fn describe(table: &Table, analysis: &Analysis) -> Result<Vec<String>> {
-    match analysis {
-        Analysis::Fit(inputs) => Ok(fit::describe(&verdict::Fitting::new(table, inputs)?, inputs)),
-        Analysis::Compare(inputs) => Ok(compare::describe(&verdict::compare(table, inputs)?, inputs)),
-    }
+    let mut counted = Vec::new();
+    let mut cases = |y: &str| models::with_cases(table, &[y], &mut counted);
+    let words = match analysis {
+        Analysis::Fit(inputs) => fit::describe(&verdict::Fitting::new(&*cases(&inputs.y)?, inputs)?, inputs),
+        Analysis::Compare(inputs) => compare::describe(&verdict::compare(&*cases(&inputs.y)?, inputs)?, inputs),
+        Analysis::Model(inputs) => modelling::preview(table, inputs)?,
+    };
+    Ok([words, counted].concat())
+}
+
+/// The table of an input, as the run has prepared it.
+fn prepared(desk: &Desk, input: &str) -> Result<(Table, Stored)> {
+    let stored = Stored::deserialize(&desk.run()?.detail[input]).map_err(Failure::internal)?;
+    // Only a table that is prepared anew knows the numbers that its rows have in the user's file, which a failure names.
+    let is_changed = desk.contract.prepare.contains_key(input) || desk.contract.explored.contains_key(input);
+    Ok((if is_changed { desk.sources().analysed(input)?.0 } else { stored.read(desk)? }, stored))
 }
 
 /// Of the analysis in the step with this index: the content of its result's file, and its finding.
 pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
     let own = desk.contract.analyses()?.into_iter().find(|own| own.index == index);
     let own = own.ok_or_else(|| Failure::internal("The step holds no analysis."))?;
-    let stored = Stored::deserialize(&desk.run()?.detail[&own.input]).map_err(Failure::internal)?;
-    // Only a table that is prepared anew knows the numbers that its rows have in the user's file, which a failure names.
-    let table = match desk.contract.prepare.contains_key(&own.input) {
-        true => desk.sources().analysed(&own.input)?.0,
-        false => stored.read(desk)?,
-    };
+    let (table, stored) = own.input.as_ref().map(|input| prepared(desk, input)).transpose()?.unzip();
+    let (table, mut counted) = (table.unwrap_or_default(), Vec::new());
+    let mut cases = |y: &str| models::with_cases(&table, &[y], &mut counted);
     let (result, mut finding) = match &own.analysis {
-        Analysis::Fit(inputs) => fit::solve(&table, inputs)?,
-        Analysis::Compare(inputs) => compare::solve(&table, inputs)?,
+        Analysis::Fit(inputs) => fit::solve(&*cases(&inputs.y)?, inputs)?,
+        Analysis::Compare(inputs) => compare::solve(&*cases(&inputs.y)?, inputs)?,
+        Analysis::Model(inputs) => modelling::solve(&table, inputs)?,
     };
     let evaluation = &mut finding.evaluation;
-    evaluation.doubts.extend(stored.doubt_about(own.analysis.y()));
+    evaluation.notes.extend(counted);
+    for doubt in measured(&own.analysis)?.iter().filter_map(|name| stored.as_ref()?.doubt_about(name)) {
+        evaluation.doubts.extend((!evaluation.doubts.contains(&doubt)).then_some(doubt));
+    }
     evaluation.scores.iter_mut().for_each(|score| score.name = own.metric(&score.name));
     let captions = finding.tables.iter_mut().map(|table| &mut table.caption);
     evaluation.notes.iter_mut().chain(&mut evaluation.doubts).chain(captions).for_each(|text| *text = own.says(text));
     for figure in &mut finding.figures {
         (figure.name, figure.caption) = (own.file(&figure.name), own.says(&figure.caption));
     }
-    finding.data.push(stored.artifact);
+    finding.data.extend(stored.map(|stored| stored.artifact));
     Ok((result, finding))
 }

@@ -95,16 +95,16 @@ impl<'a> Sources<'a> {
     /// As `changed`, with a row for each case where the codebook has a column of counts.
     pub(crate) fn cases(&self, name: &str, clean: Table) -> Result<(Table, Vec<String>)> {
         let (table, mut notes) = self.changed(name, clean)?;
-        let mut studied: Vec<String> = self.contract.analyses()?.iter().map(|it| it.analysis.y().to_owned()).collect();
-        studied.extend(self.contract.holdout.iter().flat_map(|holdout| holdout.target.names()).cloned());
+        let studied: Vec<_> =
+            self.contract.holdout.iter().flat_map(|holdout| holdout.target.names()).cloned().collect();
         Ok((verdict::repeated_by_count(table, &studied, &mut notes)?, notes))
     }
 
-    /// The table of a fit or a comparison.
+    /// The table of a fit, a comparison or a model.
     pub fn analysed(&self, name: &str) -> Result<(Table, Vec<String>)> {
         let (clean, explored) = (self.clean(name)?, self.contract.explored.get(name));
         let explored = explored.map(|exploration| Explored::of(&clean, exploration)).transpose()?;
-        let (table, mut notes) = self.cases(name, clean)?;
+        let (table, mut notes) = self.changed(name, clean)?;
         let Some(sealed) = explored.map(|explored| explored.sealed_rows(&table)) else { return Ok((table, notes)) };
         let others = table.rows() - sealed.len();
         notes.push(format!(

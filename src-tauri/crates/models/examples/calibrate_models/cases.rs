@@ -120,7 +120,7 @@ fn screen(name: &str, family: &str, sizes: [usize; 2], draw: Draw) -> Case {
 pub fn rightly_modelled() -> Vec<Case> {
     let binary = |intercept: f64| move |random: &mut Random, _| BINARY(random, intercept);
     let values = |name, inputs, table: Box<dyn Fn(&mut Random) -> String + Sync>| {
-        case(name, "values.test", inputs, table).claiming(&["/p"])
+        case(name, "table.test", inputs, table).claiming(&["/p"])
     };
     let skewed = |random: &mut Random, _| format!("{},1", random.normal().exp());
     let logs = json!({"formula": "Surv(y, event) ~ g", "times": [0.5]});
@@ -205,7 +205,7 @@ pub fn rightly_modelled() -> Vec<Case> {
         ),
         case(
             "Log-rank, 10 and 40 rows; a median, and survival at one time",
-            "survival.curves",
+            "groups.survival",
             logs,
             groups(&[10, 40], |random, _| SURVIVAL(random, 0.5)),
         )
@@ -216,7 +216,7 @@ pub fn rightly_modelled() -> Vec<Case> {
         .claiming(&["/log_rank/p"]),
         case(
             "Counts, 40 and 60 rows; the odds ratio",
-            "counts.test",
+            "groups.counts",
             json!({"outcome": "y", "group": "g"}),
             groups(&[40, 60], binary(-0.5)),
         )
@@ -224,7 +224,7 @@ pub fn rightly_modelled() -> Vec<Case> {
         .claiming(&["/p"]),
         case(
             "Counts, three groups of 30 with 8% events",
-            "counts.test",
+            "groups.counts",
             json!({"outcome": "y", "group": "g"}),
             groups(&[30; 3], binary(-2.5)),
         )
@@ -250,7 +250,7 @@ pub fn rightly_modelled() -> Vec<Case> {
             json!({"test": "equivalence", "y": "y", "group": "g", "margin": 1}),
             Box::new(groups(&[20, 20], |random, group| GAUSSIAN(random, group as f64))),
         ),
-        case("Two curves of 8 points", "curves.compare", kinetics, curves)
+        case("Two curves of 8 points", "curve.compare", kinetics, curves)
             .covering(&[("/contrasts/k/1 - 0", 0.0), ("/contrasts/a/1 - 0", 30.0)])
             .claiming(&["/contrasts/k/1 - 0/p"]),
         screen("A gaussian screen of 50 outcomes, 4 and 6 rows", "gaussian", [4, 6], GAUSSIAN),
@@ -339,18 +339,18 @@ pub fn wrongly_modelled() -> Vec<Case> {
             .claiming(&["/terms/x/p"]),
         case(
             "Pearson's correlation of the same",
-            "values.test",
+            "table.test",
             json!({"test": "pearson", "y": "y", "x": "x"}),
             in_series(60, 0.9),
         )
         .claiming(&["/p"]),
-        of_units("Counts of 10 units of 8 rows", "counts.test", json!({"outcome": "y", "group": "g"}), BINARY)
+        of_units("Counts of 10 units of 8 rows", "groups.counts", json!({"outcome": "y", "group": "g"}), BINARY)
             .claiming(&["/p"]),
-        of_units("Log-rank test of the same", "survival.curves", json!({"formula": "Surv(y, event) ~ g"}), SURVIVAL)
+        of_units("Log-rank test of the same", "groups.survival", json!({"formula": "Surv(y, event) ~ g"}), SURVIVAL)
             .claiming(&["/log_rank/p"]),
         of_units(
             "Mann-Whitney test of the same",
-            "values.test",
+            "table.test",
             json!({"test": "ranks", "y": "y", "group": "g"}),
             GAUSSIAN,
         )

@@ -1,4 +1,4 @@
-//! `counts.test`: tables of counts.
+//! `groups.counts`: tables of counts.
 
 use indexmap::IndexMap;
 use serde::Serialize;

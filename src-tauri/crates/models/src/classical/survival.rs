@@ -1,4 +1,4 @@
-//! `survival.curves`: Kaplan-Meier curves, and the log-rank test between them.
+//! `groups.survival`: Kaplan-Meier curves, and the log-rank test between them.
 
 use indexmap::IndexMap;
 use serde::Serialize;

@@ -1,4 +1,4 @@
-//! `values.test`: correlations, rank tests, tests against a constant, and equivalence. Each unit counts once, by its mean.
+//! `table.test`: correlations, rank tests, tests against a constant, and equivalence. Each unit counts once, by its mean.
 
 use indexmap::IndexMap;
 use serde::Serialize;

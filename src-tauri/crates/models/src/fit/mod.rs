@@ -94,11 +94,11 @@ pub(crate) fn with_model<Found>(
 }
 
 pub fn fit_model(table: &Table, inputs: &ModelInputs, may_go_on: MayGoOn) -> Result<ModelFit> {
-    with_model(table, inputs, may_go_on, &|table, examined| record(table, inputs, examined, may_go_on))
+    with_model(table, inputs, may_go_on, &|table, examined| record(table, inputs, &examined, may_go_on))
 }
 
-fn record(table: &Table, inputs: &ModelInputs, examined: Examined, may_go_on: MayGoOn) -> Result<ModelFit> {
-    let Examined { model, mut remarks, unit, .. } = examined;
+pub(crate) fn record(table: &Table, inputs: &ModelInputs, examined: &Examined, may_go_on: MayGoOn) -> Result<ModelFit> {
+    let (model, unit, mut remarks) = (&examined.model, &examined.unit, examined.remarks.clone());
     let (setup, solution, family) = (model.setup, &model.solution, inputs.family);
     let (mut terms, mut ratios) = (IndexMap::new(), IndexMap::new());
     for (at, name) in setup.names().into_iter().enumerate().filter(|(at, _)| !setup.basis.is_aliased(*at)) {
@@ -111,11 +111,10 @@ fn record(table: &Table, inputs: &ModelInputs, examined: Examined, may_go_on: Ma
         }
         terms.insert(name, estimate);
     }
-    let deviation = observation_deviation(&model);
-    let means =
-        inputs.means.iter().map(|it| marginal_means(&model, it, deviation, may_go_on)).collect::<Result<_>>()?;
-    let (mut plots, mut proportional_hazards) = (plots::plots(&model, may_go_on)?, IndexMap::new());
-    if let Some(found) = (family == ModelFamily::Cox).then(|| proportionality(&model)).flatten() {
+    let deviation = observation_deviation(model);
+    let means = inputs.means.iter().map(|it| marginal_means(model, it, deviation, may_go_on)).collect::<Result<_>>()?;
+    let (mut plots, mut proportional_hazards) = (plots::plots(model, may_go_on)?, IndexMap::new());
+    if let Some(found) = (family == ModelFamily::Cox).then(|| proportionality(model)).flatten() {
         remarks.doubts.extend(found.doubt);
         plots.extend(found.plots);
         proportional_hazards = found.tests;
@@ -129,7 +128,7 @@ fn record(table: &Table, inputs: &ModelInputs, examined: Examined, may_go_on: Ma
         terms,
         rows,
         units: unit.as_ref().map_or(rows, |unit| unit.levels.count),
-        unit: unit.map(|unit| unit.name),
+        unit: unit.as_ref().map(|unit| unit.name.clone()),
         rows_set_aside: table.rows() - rows,
         formula: inputs.formula.clone(),
         family,
@@ -138,15 +137,15 @@ fn record(table: &Table, inputs: &ModelInputs, examined: Examined, may_go_on: Ma
         log_likelihood: finite(solution.log_likelihood),
         aic: finite(2.0 * (parameters as f64 - solution.log_likelihood)),
         residual_sd: (family == ModelFamily::Gaussian).then(|| solution.scale.sqrt()),
-        r_squared: (family == ModelFamily::Gaussian && !setup.is_mixed()).then(|| r_squared(&model)).and_then(finite),
+        r_squared: (family == ModelFamily::Gaussian && !setup.is_mixed()).then(|| r_squared(model)).and_then(finite),
         theta: solution.shape,
         events: (family == ModelFamily::Cox)
             .then(|| setup.frame.response.spells.iter().filter(|spell| spell.0).count()),
         ratio_of,
         ratios,
-        standardised: standardised(&model, deviation),
-        variances: variances(&model),
-        anova: anova(&model, may_go_on)?,
+        standardised: standardised(model, deviation),
+        variances: variances(model),
+        anova: anova(model, may_go_on)?,
         means,
         proportional_hazards,
         notes: remarks.notes,

@@ -44,6 +44,16 @@ impl Expression {
             Self::Call(_, arguments) => arguments.iter().flat_map(|argument| argument.value.names()).collect(),
         }
     }
+
+    pub fn rename(&mut self, rename: &dyn Fn(&mut String)) {
+        match self {
+            Self::Number(_) | Self::Text(_) => {}
+            Self::Name(name) => rename(name),
+            Self::Brackets(inner) | Self::Unary(_, inner) => inner.rename(rename),
+            Self::Binary(_, left, right) => [left, right].into_iter().for_each(|side| side.rename(rename)),
+            Self::Call(_, arguments) => arguments.iter_mut().for_each(|argument| argument.value.rename(rename)),
+        }
+    }
 }
 
 pub fn is_name_letter(letter: char) -> bool {

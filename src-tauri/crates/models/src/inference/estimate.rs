@@ -51,7 +51,7 @@ impl Estimate {
     }
 
     /// On another scale, by a function that rises.
-    pub(crate) fn mapped(&self, function: fn(f64) -> f64) -> Interval {
+    pub fn mapped(&self, function: fn(f64) -> f64) -> Interval {
         let [value, low, high] = [Some(self.value), self.low, self.high].map(|it| it.map(function).and_then(finite));
         Interval { value, low, high }
     }

@@ -17,7 +17,7 @@ fn the_parameter_that_differs_is_found_and_each_p_agrees_with_its_interval() {
         points.map(|((name, half), x)| format!("{name},{x},{}", 100.0 * x / (half + x) + 2.0 * random.normal())),
     );
     let mut inputs = json!({"formula": "e1 * `dose (mg)` / (half + `dose (mg)`) * 1e1", "y": "y", "group": "strain", "start": {"e1": 5, "half": 2}});
-    let all = record("curves.compare", &text, inputs.clone());
+    let all = record("curve.compare", &text, inputs.clone());
     assert_eq!(keys(&all["contrasts"]["half"]), ["twin - mutant", "wild - mutant", "wild - twin"]);
     for contrast in all["contrasts"].as_object().unwrap().values().flat_map(|pairs| pairs.as_object().unwrap().values())
     {
@@ -26,7 +26,7 @@ fn the_parameter_that_differs_is_found_and_each_p_agrees_with_its_interval() {
     assert_conclusive(&all);
 
     (inputs["shared"], inputs["control"]) = (json!(["e1"]), json!("wild"));
-    let shared = record("curves.compare", &text, inputs);
+    let shared = record("curve.compare", &text, inputs);
     assert_eq!(
         (keys(&shared["contrasts"]), &shared["groups"]["wild"]["e1"]),
         (vec!["half"], &shared["groups"]["twin"]["e1"])

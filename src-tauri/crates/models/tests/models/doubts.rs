@@ -160,7 +160,7 @@ fn hazards_that_cross() {
     let cox = |formula| fit(&text, json!({"formula": formula, "family": "cox"}));
     assert_says(&cox("Surv(time) ~ g + x"), "doubts", "the effect of \"g\" changes with time");
     assert_conclusive(&cox("Surv(time) ~ strata(g) + x"));
-    assert_says(&record("survival.curves", &text, json!({"formula": "Surv(time) ~ g"})), "doubts", "not proportional");
+    assert_says(&record("groups.survival", &text, json!({"formula": "Surv(time) ~ g"})), "doubts", "not proportional");
 }
 
 #[test]

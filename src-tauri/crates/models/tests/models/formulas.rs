@@ -82,7 +82,7 @@ fn a_standardised_slope_is_the_correlation() {
     let slope = number(&fit(&sample(), json!({"formula": "y ~ x"})), "/standardised/x");
     assert_near(
         slope,
-        number(&record("values.test", &sample(), json!({"test": "pearson", "y": "y", "x": "x"})), "/estimate/value"),
+        number(&record("table.test", &sample(), json!({"test": "pearson", "y": "y", "x": "x"})), "/estimate/value"),
         1e-12,
     );
 }
@@ -185,13 +185,13 @@ fn no_input_panics() {
             ),
             ("robustness", json!({"formula": formula, "family": family, "unit": group})),
             ("model.screen", json!({"formula": format!(". ~ {terms}"), "family": family})),
-            ("survival.curves", json!({"formula": format!("Surv(a, e > 0) ~ {terms}"), "times": [1]})),
+            ("groups.survival", json!({"formula": format!("Surv(a, e > 0) ~ {terms}"), "times": [1]})),
             (
-                "counts.test",
+                "groups.counts",
                 json!({"outcome": "a", "group": group.map(|_| "b"), "strata": group.filter(|_| rows % 2 == 0)}),
             ),
-            ("values.test", json!({"test": test, "y": "a", "x": group.map(|_| "b")})),
-            ("values.test", json!({"test": "ranks", "y": "a", "group": "b", "unit": group, "paired": group.is_some()})),
+            ("table.test", json!({"test": test, "y": "a", "x": group.map(|_| "b")})),
+            ("table.test", json!({"test": "ranks", "y": "a", "group": "b", "unit": group, "paired": group.is_some()})),
         ] {
             let outcome = std::panic::catch_unwind(|| run::evaluate(capability, run::table(&text), &inputs).is_ok());
             fitted += usize::from(outcome.unwrap_or_else(|_| panic!("{capability} {inputs} panics on\n{text}")));

@@ -29,13 +29,13 @@ pub fn evaluate(capability: &str, table: Table, inputs: &Value) -> Result<Value>
         (&table.described(&codebook.as_ref().map_or_else(Codebook::new, typed)), &inputs, &|| Ok(()));
     Ok(match capability {
         "model.fit" => json!(models::fit_model(table, &typed(inputs), on)?),
-        "survival.curves" => json!(models::survival_curves(table, &typed(inputs), on)?),
-        "counts.test" => json!(models::test_counts(table, &typed(inputs), on)?),
-        "values.test" => json!(models::test_values(table, &typed(inputs), on)?),
-        "curves.compare" => json!(models::compare_curves(table, &typed(inputs), on)?),
+        "groups.survival" => json!(models::survival_curves(table, &typed(inputs), on)?),
+        "groups.counts" => json!(models::test_counts(table, &typed(inputs), on)?),
+        "table.test" => json!(models::test_values(table, &typed(inputs), on)?),
+        "curve.compare" => json!(models::compare_curves(table, &typed(inputs), on)?),
         "model.screen" => json!(models::screen(table, &typed(inputs), on)?),
         "model.power" => json!(models::power(&typed(inputs), on)?),
-        "robustness" => json!(models::robustness(table, &typed(inputs), on)?),
+        "robustness" => json!(models::fit_and_vary(table, &typed(inputs), on)?.1),
         other => panic!("there is no capability {other}"),
     })
 }

@@ -1,12 +1,13 @@
-//! The steps that the runtime computes from the contract alone: fits and comparisons.
+//! The steps that the runtime computes from the contract alone: fits, comparisons, models and tests.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    CURVE_FIT, CompareInputs, Contract, FitInputs, GROUPS_COMPARE, Kind, Step, invalid_field, metric_of, plain_metric,
-    suggestion,
+    CURVE_COMPARE, CURVE_FIT, CompareInputs, Contract, CountsInputs, CurvesInputs, FitInputs, GROUPS_COMPARE,
+    GROUPS_COUNTS, GROUPS_SURVIVAL, Kind, MODEL_FIT, MODEL_POWER, MODEL_SCREEN, ModelInputs, PowerInputs, ScreenInputs,
+    Step, SurvivalInputs, TABLE_TEST, ValuesInputs, invalid_field, metric_of, plain_metric, suggestion,
 };
 use crate::{Code, Failure, Result};
 
@@ -17,6 +18,20 @@ const MOST_ANALYSES: usize = 500;
 pub enum Analysis {
     Fit(FitInputs),
     Compare(CompareInputs),
+    Model(Modelling),
+}
+
+/// The analyses of `evaluate.model`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Modelling {
+    Fit(ModelInputs),
+    Survival(SurvivalInputs),
+    Counts(CountsInputs),
+    Values(ValuesInputs),
+    Curves(CurvesInputs),
+    Screen(ScreenInputs),
+    Power(PowerInputs),
 }
 
 /// An analysis in its place in a contract.
@@ -26,8 +41,8 @@ pub struct Analysed {
     pub index: usize,
     /// Its step's own, or else such as `fit2`.
     pub id: String,
-    /// The input that holds its table.
-    pub input: String,
+    /// The input that holds its table. A simulation of power has none.
+    pub input: Option<String>,
     pub analysis: Analysis,
     /// The contract has no other of its kind, so its files and metrics go without the id.
     is_alone: bool,
@@ -38,6 +53,13 @@ impl Analysis {
         Ok(Some(match step.capability.as_deref() {
             Some(CURVE_FIT) => Self::Fit(inputs_of(index, step)?),
             Some(GROUPS_COMPARE) => Self::Compare(inputs_of(index, step)?),
+            Some(MODEL_FIT) => Self::Model(Modelling::Fit(inputs_of(index, step)?)),
+            Some(GROUPS_SURVIVAL) => Self::Model(Modelling::Survival(inputs_of(index, step)?)),
+            Some(GROUPS_COUNTS) => Self::Model(Modelling::Counts(inputs_of(index, step)?)),
+            Some(TABLE_TEST) => Self::Model(Modelling::Values(inputs_of(index, step)?)),
+            Some(CURVE_COMPARE) => Self::Model(Modelling::Curves(inputs_of(index, step)?)),
+            Some(MODEL_SCREEN) => Self::Model(Modelling::Screen(inputs_of(index, step)?)),
+            Some(MODEL_POWER) => Self::Model(Modelling::Power(inputs_of(index, step)?)),
             _ => return Ok(None),
         }))
     }
@@ -47,6 +69,13 @@ impl Analysis {
         match self {
             Self::Fit(_) => (Kind::Fit, CURVE_FIT, "fit"),
             Self::Compare(_) => (Kind::Compare, GROUPS_COMPARE, "comparison"),
+            Self::Model(Modelling::Fit(_)) => (Kind::Model, MODEL_FIT, "model"),
+            Self::Model(Modelling::Survival(_)) => (Kind::Model, GROUPS_SURVIVAL, "survival"),
+            Self::Model(Modelling::Counts(_)) => (Kind::Model, GROUPS_COUNTS, "counts"),
+            Self::Model(Modelling::Values(_)) => (Kind::Model, TABLE_TEST, "test"),
+            Self::Model(Modelling::Curves(_)) => (Kind::Model, CURVE_COMPARE, "curves"),
+            Self::Model(Modelling::Screen(_)) => (Kind::Model, MODEL_SCREEN, "screen"),
+            Self::Model(Modelling::Power(_)) => (Kind::Model, MODEL_POWER, "power"),
         }
     }
 
@@ -54,25 +83,18 @@ impl Analysis {
         self.names().0
     }
 
-    /// The column that it explains.
-    pub fn y(&self) -> &str {
-        match self {
-            Self::Fit(inputs) => &inputs.y,
-            Self::Compare(inputs) => &inputs.y,
-        }
-    }
-
     /// The step that carries it out on the input named `table`.
-    pub fn step(&self, table: &str) -> Step {
+    pub fn step(&self, table: Option<&str>) -> Step {
         let mut inputs = json!(self).as_object().cloned().unwrap_or_default();
         inputs.retain(|_, value| !value.is_null() && *value != json!({}) && *value != json!([]));
-        let artifact_inputs = [("table".to_owned(), table.to_owned())].into();
+        let artifact_inputs = table.iter().map(|&table| ("table".to_owned(), table.to_owned())).collect();
         Step { capability: Some(self.names().1.to_owned()), inputs, artifact_inputs, ..Step::default() }
     }
 
     fn gives(&self, metric: &str) -> bool {
         match self {
             Self::Fit(fit) if metric == "fit.reduced_chi2" => fit.sigma.is_some(),
+            Self::Model(modelling) if !matches!(modelling, Modelling::Fit(_)) => false,
             _ => self.kind().evaluator().metrics.contains(&metric),
         }
     }
@@ -117,10 +139,12 @@ impl Contract {
         for (index, step) in self.steps.iter().enumerate() {
             let Some(analysis) = Analysis::of(index, step)? else { continue };
             let only_input = self.inputs.keys().next().filter(|_| self.inputs.len() == 1);
-            let input = step.artifact_inputs.get("table").or(only_input).cloned().ok_or_else(|| {
+            let needs_a_table = !matches!(analysis, Analysis::Model(Modelling::Power(_)));
+            let input = step.artifact_inputs.get("table").or(only_input).filter(|_| needs_a_table).cloned();
+            if needs_a_table && input.is_none() {
                 let field = format!("steps[{index}].artifact_inputs");
-                invalid_field(&field, "it names no table", "Add artifact_inputs: {table: INPUT}.")
-            })?;
+                return Err(invalid_field(&field, "it names no table", "Add artifact_inputs: {table: INPUT}."));
+            }
             let is_alike = |other: &&Step| other.capability == step.capability;
             let number = self.steps[..=index].iter().filter(is_alike).count();
             let id = step.id.clone().unwrap_or_else(|| format!("{}{number}", analysis.names().2));
@@ -133,7 +157,7 @@ impl Contract {
     /// Writes an analysis that was changed back into its step.
     pub fn rewrite(&mut self, analysed: &Analysed) {
         let step = &mut self.steps[analysed.index];
-        *step = Step { id: step.id.take(), ..analysed.analysis.step(&analysed.input) };
+        *step = Step { id: step.id.take(), ..analysed.analysis.step(analysed.input.as_deref()) };
     }
 
     pub(super) fn check_analyses(&self) -> Result<()> {
@@ -162,7 +186,7 @@ impl Contract {
         let given: Vec<_> = analyses.iter().filter(|it| it.analysis.gives(plain)).map(|it| it.metric(plain)).collect();
         if given.is_empty() {
             let hint = format!(
-                "fit metrics need a {CURVE_FIT} step, fit.reduced_chi2 its sigma too, and compare metrics a {GROUPS_COMPARE} step."
+                "fit metrics need a {CURVE_FIT} step, fit.reduced_chi2 its sigma too, compare metrics a {GROUPS_COMPARE} step, and model metrics a {MODEL_FIT} step."
             );
             let refusal = invalid_field(field, format!("no step produces {plain}"), hint);
             return Err(Failure { code: Code::MetricHasNoProducer, ..refusal });

@@ -11,6 +11,7 @@ pub enum Kind {
     Forecast,
     Fit,
     Compare,
+    Model,
     Rerun,
     Surrogate,
     Objective,
@@ -36,10 +37,37 @@ pub struct Capability {
 pub const TABLE_TRAIN: &str = "table.train";
 pub const CURVE_FIT: &str = "curve.fit";
 pub const GROUPS_COMPARE: &str = "groups.compare";
+pub const MODEL_FIT: &str = "model.fit";
+pub const MODEL_SCREEN: &str = "model.screen";
+pub const MODEL_POWER: &str = "model.power";
+pub const GROUPS_SURVIVAL: &str = "groups.survival";
+pub const GROUPS_COUNTS: &str = "groups.counts";
+pub const TABLE_TEST: &str = "table.test";
+pub const CURVE_COMPARE: &str = "curve.compare";
 pub const FORMULA_SEARCH: &str = "formula.search";
 
 pub const SURROGATE_TRAIN: &str = "surrogate.train";
 pub const DESIGN_BEST: &str = "design.best";
+
+const POWER_INPUTS: &[&str] = &[
+    "formula",
+    "family",
+    "between",
+    "within",
+    "covariates",
+    "coefficients",
+    "unit_sd",
+    "sd",
+    "theta",
+    "shares",
+    "event_share",
+    "term",
+    "units",
+    "power",
+    "alpha",
+    "simulations",
+    "seed",
+];
 
 const fn step(id: &'static str, serves: &'static [Kind], needs_holdout: bool) -> Capability {
     Capability { id, inputs: &[], artifact_inputs: &[], metrics: &[], kind: None, serves, needs_holdout }
@@ -49,19 +77,26 @@ const fn evaluator(id: &'static str, kind: Kind, needs_holdout: bool, metrics: &
     Capability { metrics, kind: Some(kind), ..step(id, &[], needs_holdout) }
 }
 
+/// A step that the runtime computes from a table.
+const fn analysis(id: &'static str, inputs: &'static [&'static str]) -> Capability {
+    Capability { inputs, artifact_inputs: &["table"], ..step(id, &[Kind::Fit, Kind::Compare, Kind::Model], false) }
+}
+
 pub const CAPABILITIES: &[Capability] = &[
     step(TABLE_TRAIN, &[Kind::Regression, Kind::Classification, Kind::Forecast], true),
     step(FORMULA_SEARCH, &[Kind::Formula], true),
-    Capability {
-        inputs: &["formula", "y", "start", "bounds", "sigma", "unit"],
-        artifact_inputs: &["table"],
-        ..step(CURVE_FIT, &[Kind::Fit, Kind::Compare], false)
-    },
-    Capability {
-        inputs: &["y", "group", "unit", "paired", "control", "contrasts", "correction"],
-        artifact_inputs: &["table"],
-        ..step(GROUPS_COMPARE, &[Kind::Fit, Kind::Compare], false)
-    },
+    analysis(CURVE_FIT, &["formula", "y", "start", "bounds", "sigma", "unit"]),
+    analysis(GROUPS_COMPARE, &["y", "group", "unit", "paired", "control", "contrasts", "correction"]),
+    analysis(MODEL_FIT, &["formula", "family", "reference", "order", "weights", "unit", "means"]),
+    analysis(GROUPS_SURVIVAL, &["formula", "times"]),
+    analysis(GROUPS_COUNTS, &["outcome", "group", "strata", "count", "test", "reference", "expected"]),
+    analysis(TABLE_TEST, &["test", "y", "x", "group", "control", "unit", "paired", "constant", "margin"]),
+    analysis(CURVE_COMPARE, &["formula", "y", "group", "start", "shared", "control", "bounds", "sigma", "unit"]),
+    analysis(
+        MODEL_SCREEN,
+        &["formula", "family", "outcomes", "by", "term", "reference", "unit", "false_discovery_rate"],
+    ),
+    Capability { artifact_inputs: &[], ..analysis(MODEL_POWER, POWER_INPUTS) },
     evaluator("evaluate.regression", Kind::Regression, true, &["r2", "rmse", "mae", "max_abs_error"]),
     evaluator(
         "evaluate.classification",
@@ -73,6 +108,7 @@ pub const CAPABILITIES: &[Capability] = &[
     evaluator("evaluate.forecast", Kind::Forecast, true, &["r2", "rmse", "mae", "max_abs_error", "skill"]),
     evaluator("evaluate.fit", Kind::Fit, false, &["fit.rss", "fit.r2", "fit.reduced_chi2"]),
     evaluator("evaluate.compare", Kind::Compare, false, &["compare.units", "compare.margin"]),
+    evaluator("evaluate.model", Kind::Model, false, &["model.units", "model.rows"]),
     evaluator("evaluate.rerun", Kind::Rerun, false, &["rerun.match"]),
     step(SURROGATE_TRAIN, &[Kind::Surrogate], false),
     step(DESIGN_BEST, &[Kind::Objective], false),
@@ -116,7 +152,7 @@ impl Kind {
 
     /// Such a study is computed from its steps alone, and needs no criterion.
     pub fn only_estimates(self) -> bool {
-        matches!(self, Self::Fit | Self::Compare)
+        matches!(self, Self::Fit | Self::Compare | Self::Model)
     }
 
     pub fn can_deliver(self, deliverable: Deliverable) -> bool {

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-pub use analyses::{Analysed, Analysis};
+pub use analyses::{Analysed, Analysis, Modelling};
 pub use capabilities::*;
 pub use check::{is_plain_name, suggestion};
 pub use codebook::*;

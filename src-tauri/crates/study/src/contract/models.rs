@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Label;
+use super::{FitInputs, Label};
 
 /// The kind of outcome, which sets the model.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -82,7 +82,7 @@ pub enum Adjustment {
     Holm,
 }
 
-/// The inputs of `survival.curves`: Kaplan-Meier curves, and the log-rank test between them.
+/// The inputs of `groups.survival`: Kaplan-Meier curves, and the log-rank test between them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SurvivalInputs {
@@ -93,7 +93,7 @@ pub struct SurvivalInputs {
     pub times: Vec<f64>,
 }
 
-/// The inputs of `counts.test`: whether two categories go together, or one has the expected shares.
+/// The inputs of `groups.counts`: whether two categories go together, or one has the expected shares.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CountsInputs {
@@ -132,7 +132,7 @@ pub enum CountsTest {
     MantelHaenszel,
 }
 
-/// The inputs of `values.test`: a correlation, a rank test, a test against a constant, or equivalence.
+/// The inputs of `table.test`: a correlation, a rank test, a test against a constant, or equivalence.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ValuesInputs {
@@ -180,7 +180,7 @@ pub enum ValuesTest {
     Kendall,
 }
 
-/// The inputs of `curves.compare`: one formula fitted to each group, and the differences between its parameters.
+/// The inputs of `curve.compare`: one formula fitted to each group, and the differences between its parameters.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CurvesInputs {
@@ -208,6 +208,14 @@ pub struct CurvesInputs {
     /// The column that names the independent unit, or `rows`. Left out, the runtime looks for one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+}
+
+impl CurvesInputs {
+    /// The fit of one group.
+    pub fn single(&self) -> FitInputs {
+        let Self { formula, y, start, bounds, sigma, unit, .. } = self.clone();
+        FitInputs { formula, y, start, bounds, sigma, unit }
+    }
 }
 
 /// The inputs of `model.screen`: one model for each of many outcomes, with the false discovery rate controlled.

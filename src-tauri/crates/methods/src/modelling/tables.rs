@@ -1,0 +1,223 @@
+//! The tables that people read from a model or a test.
+
+use models::{
+    CountsResult, Curves, Estimate, Interval, Means, ModelFit, Power, Robustness, Screen, Survival, ValuesResult,
+};
+use report::Grid;
+use study::{Adjustment, rounded, with_digits};
+use verdict::Parameter;
+
+const INTERVAL: &str = "95% interval";
+
+fn number(value: Option<f64>) -> String {
+    value.map(rounded).unwrap_or_default()
+}
+
+fn chance(p: Option<f64>) -> String {
+    p.map(|p| if p < 1e-300 { "< 1e-300".to_owned() } else { with_digits(p, 2) }).unwrap_or_default()
+}
+
+fn freedom(df: f64) -> String {
+    if df.fract() == 0.0 { df.to_string() } else { format!("{df:.1}") }
+}
+
+/// A row that begins with a name, an estimate and its interval.
+fn row<const MORE: usize>(name: &str, estimate: &Interval, more: [String; MORE]) -> Vec<String> {
+    let end = |end: Option<f64>| end.map_or("no limit".to_owned(), rounded);
+    let interval = estimate.low.or(estimate.high).map(|_| format!("{} to {}", end(estimate.low), end(estimate.high)));
+    [name.to_owned(), number(estimate.value), interval.unwrap_or_default()].into_iter().chain(more).collect()
+}
+
+fn plain(estimate: &Estimate) -> Interval {
+    estimate.mapped(|value| value)
+}
+
+fn of_parameter(parameter: &Parameter) -> Interval {
+    Interval { value: Some(parameter.value), low: parameter.low, high: parameter.high }
+}
+
+fn test_in_words(name: &str, statistic: Option<f64>, df: Option<f64>, p: f64) -> String {
+    let statistic = statistic.map(|it| format!("statistic {}, ", rounded(it))).unwrap_or_default();
+    let df = df.map(|df| format!("df {}, ", freedom(df))).unwrap_or_default();
+    format!("By {name}: {statistic}{df}p = {}.", chance(Some(p)))
+}
+
+pub(super) fn of_model(fit: &ModelFit, robustness: &Robustness) -> Vec<Grid> {
+    let coefficients = match fit.ratio_of {
+        Some(of) => Grid::new(
+            format!("The {of} ratios of {}.", fit.formula),
+            &["Term", "Ratio", INTERVAL, "p"],
+            fit.ratios.iter().map(|(name, ratio)| row(name, ratio, [chance(fit.terms[name].p)])),
+        ),
+        None => Grid::new(
+            format!("The coefficients of {}.", fit.formula),
+            &["Term", "Estimate", INTERVAL, "Standard error", "p"],
+            fit.terms.iter().map(|(name, it)| row(name, &plain(it), [rounded(it.stderr), chance(it.p)])),
+        ),
+    };
+    let effects = fit.anova.type_2.iter().map(|(name, it)| {
+        let df = it.denominator_df.map_or(it.df.to_string(), |below| format!("{}, {}", it.df, freedom(below)));
+        vec![name.clone(), rounded(it.statistic), df, chance(Some(it.p))]
+    });
+    let caption = format!("Each effect, after all others that do not contain it (type II; {}).", fit.anova.test);
+    let deviations = fit.variances.iter().flat_map(|(grouping, own)| {
+        own.sd.iter().map(move |(name, sd)| vec![grouping.clone(), own.levels.to_string(), name.clone(), rounded(*sd)])
+    });
+    let residual = fit.residual_sd.filter(|_| !fit.variances.is_empty());
+    let residual = residual.map(|sd| vec!["Residual".to_owned(), String::new(), String::new(), rounded(sd)]);
+    let alternatives = robustness.effects.iter().map(|(name, it)| {
+        let overturned = it.overturned_by.first().map(|first| first.name.clone()).unwrap_or_default();
+        let range = it.p_range.map(|p| chance(Some(p))).join(" to ");
+        vec![name.clone(), range, format!("{} of {}", it.tried - it.overturned, it.tried), overturned]
+    });
+    let mut tables = vec![coefficients, Grid::new(caption, &["Effect", "Statistic", "df", "p"], effects)];
+    tables.extend(fit.means.iter().flat_map(|means| of_means(means, fit.ratio_of)));
+    tables.push(Grid::new(
+        "The random effects.",
+        &["Grouping", "Levels", "Coefficient", "Standard deviation"],
+        deviations.chain(residual),
+    ));
+    tables.push(Grid::new(
+        "Whether each conclusion, at the 5% level, holds under other reasonable analyses.",
+        &["Effect", "Range of p", "Holds in", "Changes, for example"],
+        alternatives,
+    ));
+    tables
+}
+
+fn of_means(means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
+    let (mut levels, mut contrasts) = (Vec::new(), Vec::new());
+    for group in &means.groups {
+        let at: String = group.at.iter().map(|(column, level)| format!("{column} {level}: ")).collect();
+        levels.extend(
+            group
+                .means
+                .values()
+                .map(|it| row(&format!("{at}{}", it.label), &it.response.unwrap_or(plain(&it.estimate)), [])),
+        );
+        contrasts.extend(group.contrasts.values().map(|it| {
+            row(&format!("{at}{}", it.label), &it.ratio.unwrap_or(plain(&it.estimate)), [chance(it.adjusted_p)])
+        }));
+    }
+    let whose = match means.adjustment {
+        Adjustment::Tukey => "Tukey's",
+        Adjustment::Dunnett => "Dunnett's",
+        Adjustment::Holm => "Holm's",
+    };
+    let (kind, heading) =
+        ratio_of.map_or(("differences".to_owned(), "Difference"), |of| (format!("{of} ratios"), "Ratio"));
+    let caption = format!(
+        "The {kind} between the levels of {}. Intervals and p allow for the number of comparisons, by {whose} method.",
+        means.of
+    );
+    [
+        Grid::new(format!("The model's mean at each level of {}.", means.of), &["Level", "Mean", INTERVAL], levels),
+        Grid::new(caption, &["Contrast", heading, INTERVAL, "Adjusted p"], contrasts),
+    ]
+}
+
+pub(super) fn of_survival(found: &Survival) -> Vec<Grid> {
+    let test = found.log_rank.as_ref();
+    let test = test.map(|it| test_in_words("the log-rank test", Some(it.statistic), Some(it.df as f64), it.p));
+    let medians =
+        found.curves.values().map(|it| row(&it.label, &it.median, [it.rows.to_string(), it.events.to_string()]));
+    let shares = found.curves.values().flat_map(|curve| {
+        curve.survival.iter().map(|(time, share)| row(&format!("{} at {time}", curve.label), share, []))
+    });
+    vec![
+        Grid::new(
+            format!("The median time to the event, where a curve reaches it. {}", test.unwrap_or_default()).trim_end(),
+            &["Group", "Median", INTERVAL, "Subjects", "Events"],
+            medians,
+        ),
+        Grid::new("The share that is still without the event.", &["Group and time", "Share", INTERVAL], shares),
+    ]
+}
+
+pub(super) fn of_counts(found: &CountsResult) -> Vec<Grid> {
+    let shares = found.counts.iter().flat_map(|(group, outcomes)| {
+        outcomes.iter().map(move |(outcome, it)| row(&format!("{group}: {outcome}"), &it.share, [it.count.to_string()]))
+    });
+    let test = test_in_words(found.test, found.statistic, found.df.map(|df| df as f64), found.p);
+    let overall = if found.strata.is_empty() { "All" } else { "Common to the strata" };
+    let overall = found.odds_ratio.iter().map(|it| row(overall, it, [chance(Some(found.p))]));
+    let pooled = found.pooled.iter().filter(|_| !found.strata.is_empty()).map(|it| ("Ignoring the strata", it));
+    let others = pooled.chain(found.strata.iter().map(|(name, it)| (name.as_str(), it)));
+    vec![
+        Grid::new(
+            format!("Each outcome's share of its group. {test}"),
+            &["Group and outcome", "Share", INTERVAL, "Cases"],
+            shares,
+        ),
+        Grid::new(
+            "The odds of the second outcome in the second group, against those in the first.",
+            &["Cases", "Odds ratio", INTERVAL, "p"],
+            overall.chain(others.map(|(name, it)| row(name, &it.odds_ratio, [chance(Some(it.p))]))),
+        ),
+    ]
+}
+
+pub(super) fn of_values(found: &ValuesResult) -> Vec<Grid> {
+    let test = test_in_words(found.test, found.statistic, found.df, found.p);
+    if found.contrasts.is_empty() {
+        let estimate = found.estimate.iter().map(|it| row(&found.units.to_string(), it, []));
+        return vec![Grid::new(test, &["Units", "Estimate", INTERVAL], estimate)];
+    }
+    let is_equivalence = found.contrasts.values().any(|it| it.equivalent.is_some());
+    vec![Grid::new(
+        format!("{test} The adjusted p allows for the number of contrasts, by Holm's method."),
+        &["Contrast", "Difference", if is_equivalence { "90% interval" } else { INTERVAL }, "p", "Adjusted p"],
+        found
+            .contrasts
+            .iter()
+            .map(|(name, it)| row(name, &it.estimate, [chance(Some(it.p)), chance(Some(it.adjusted_p))])),
+    )]
+}
+
+/// Each difference between two groups in a parameter, with its p and its adjusted p.
+pub(super) fn differences(found: &Curves) -> impl Iterator<Item = (String, Interval, [Option<f64>; 2])> {
+    found.contrasts.iter().flat_map(|(parameter, own)| {
+        own.iter().map(move |(name, it)| {
+            (format!("{parameter}: {name}"), of_parameter(&it.difference), [it.p, it.adjusted_p])
+        })
+    })
+}
+
+pub(super) fn of_curves(found: &Curves) -> Vec<Grid> {
+    let parameters = found.groups.iter().flat_map(|(group, own)| {
+        own.iter().map(move |(name, it)| row(&format!("{group}: {name}"), &of_parameter(it), [number(it.stderr)]))
+    });
+    vec![
+        Grid::new("Each group's curve.", &["Group and parameter", "Estimate", INTERVAL, "Standard error"], parameters),
+        Grid::new(
+            "The differences between the groups. The adjusted p allows for a parameter's contrasts, by Holm's method.",
+            &["Contrast", "Difference", INTERVAL, "p", "Adjusted p"],
+            differences(found).map(|(name, difference, chances)| row(&name, &difference, chances.map(chance))),
+        ),
+    ]
+}
+
+pub(super) fn of_screen(found: &Screen) -> Vec<Grid> {
+    const LEAST_SHOWN: usize = 10;
+    let shown = found.outcomes.iter().take(found.discoveries.clamp(LEAST_SHOWN, 5 * LEAST_SHOWN));
+    let none = Interval { value: None, low: None, high: None };
+    vec![Grid::new(
+        format!(
+            "The outcomes with the smallest p for {}. {} of {} are discoveries at a false discovery rate of {}; q is Benjamini and Hochberg's adjusted p.",
+            found.term, found.discoveries, found.tested, found.false_discovery_rate
+        ),
+        &["Outcome", "Estimate", INTERVAL, "p", "q"],
+        shown.map(|(name, it)| row(name, &it.estimate.as_ref().map_or(none, plain), [chance(it.p), chance(it.q)])),
+    )]
+}
+
+pub(super) fn of_power(found: &Power) -> Vec<Grid> {
+    vec![Grid::new(
+        format!(
+            "The share of {} simulated experiments that find {} at the level {}.",
+            found.simulations, found.term, found.alpha
+        ),
+        &["Units in a group", "Power", INTERVAL, "Units in all"],
+        found.sizes.iter().map(|(size, it)| row(size, &it.power, [it.units.to_string()])),
+    )]
+}
