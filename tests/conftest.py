@@ -15,6 +15,15 @@ def agent(tmp_path):
 
 
 @pytest.fixture
+def other(tmp_path):
+    """With a second data directory."""
+    (tmp_path / "other").mkdir()
+    agent = Agent(tmp_path / "other")
+    yield agent
+    agent.close()
+
+
+@pytest.fixture
 def provider():
     with ScriptedProvider() as provider:
         yield provider

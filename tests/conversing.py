@@ -31,6 +31,17 @@ def comparison(y, group="group", table=None, **inputs):
     return {"steps": [step | ({"artifact_inputs": {"table": table}} if table else {})]}
 
 
+def smoothing(window=7):
+    """For the plugin that `plugin new demo` writes."""
+    step = {"capability": "demo.smooth", "inputs": {"window": window}, "artifact_inputs": {"table": "noisy"}}
+    return {
+        "steps": [step],
+        "capabilities": ["demo.score"],
+        "evaluation": {"artifact_inputs": {"estimate": "smoothed.csv", "truth": "truth"}},
+        "acceptance": {"metric": "signal_rmse", "op": "<=", "value": 0.15},
+    }
+
+
 def script(provider, *turns):
     """Queues a turn for each call or list of calls. With no more queued, the model answers with no number."""
     provider.queue(
@@ -42,10 +53,14 @@ def attaching(paths):
     return [word for path in paths for word in ("--attach", path)]
 
 
-def converse(agent, provider, request, paths, *turns, status=0, options=()):
-    """What `ask --yes` prints."""
+def connect(agent, provider):
     if not agent("provider", "list")["items"]:
         agent.use(provider)
+
+
+def converse(agent, provider, request, paths, *turns, status=0, options=()):
+    """What `ask --yes` prints."""
+    connect(agent, provider)
     script(provider, *turns)
     state = agent("ask", request, *attaching(paths), "--yes", *options, status=status)
     assert provider.refusals == []
@@ -65,6 +80,15 @@ def begin(agent, request, *paths, **fields):
 
 def at_rest(agent, plan):
     return eventually(lambda: (state := agent.get(f"/plans/{plan}/state"))["status"] != "RUNNING" and state)
+
+
+def drafted(agent, provider, request, contract, *paths, **fields):
+    """The draft that the model's contract comes to. It is left awaiting approval."""
+    connect(agent, provider)
+    script(provider, study(contract))
+    state = at_rest(agent, begin(agent, request, *paths, **fields))
+    assert state["draft"], turns(provider)[-1].latest
+    return state["draft"]
 
 
 def entries(agent, plan, role=None):

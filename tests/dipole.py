@@ -1,4 +1,4 @@
-"""A dipole antenna in the real nec2c: its files, its adapter, and a planning model's replies about it."""
+"""A dipole antenna in the real nec2c: its files, its adapter, and contracts about it."""
 
 import shutil
 
@@ -35,7 +35,7 @@ def write(parameters, folder, attached):
 
 
 def code(command="nec2c", **changes):
-    """The part of an adapter that the model's last form holds."""
+    """The part of an adapter that runs the solver."""
     arguments = ["-i", "dipole.nec", "-o", "dipole.out"]
     return {
         "command": [command, *arguments],
@@ -68,14 +68,7 @@ def bundle(agent):
     return agent.write("antenna/README.md", readme).parent
 
 
-def domain(solver, **fields):
-    """The model's second form."""
-    known = REFERENCE["parameters"] | REFERENCE["outputs"]
-    return {
-        "solver": solver,
-        "parameters": PARAMETERS,
-        "outputs": OUTPUTS,
-        "criteria": [{"metric": "r2", "op": ">=", "value": 0.99}],
-        "threshold_is_stated": True,
-        "reference": [{"name": name, "value": value} for name, value in known.items()],
-    } | fields
+def resonance(**solver):
+    """The contract with which a model asks for the resonant length of the attached deck."""
+    own = {"input": "dipole.nec", "adapter": adapter(parameters=PARAMETERS[:1]), "targets": {"reactance": 0}}
+    return {"acceptance": {"metric": "distance[reactance]", "op": "<=", "value": 0.1}, "solver": own | solver}

@@ -108,9 +108,15 @@ class Agent:
         return self("provider", "add", "scripted", *arguments)
 
     @property
+    def place(self):
+        """Where the data directory is now."""
+        moved = self.data / "moved-to"
+        return Path(moved.read_text()) if moved.exists() else self.data
+
+    @property
     def address(self):
         """Of the live runtime, which is started if need be."""
-        path = self.data / "runtime.json"
+        path = self.place / "runtime.json"
         with contextlib.suppress(FileNotFoundError):
             return json.loads(path.read_text())
         self("token")
@@ -162,13 +168,17 @@ class Agent:
         return self.get(f"/runs/{id_of(run)}/jobs/{job}/output?stream={stream}")["text"]
 
     def close(self):
-        """Leaves no job and no runtime behind."""
-        moved = self.data / "moved-to"
-        if not Path(moved.read_text() if moved.exists() else self.data, "runtime.json").exists():
+        """Leaves no job, no kernel and no runtime behind."""
+        # A kernel that is at work outlives a runtime that was stopped.
+        if not (self.place / "runtime.json").exists() and not matches(self.place, "work/kernels/*"):
             return
-        for run in self("runs", status=None).get("items", []):
-            if run["actions"]["cancel"]["enabled"]:
-                self("cancel", run["run_id"], status=None)
+        # Conversations come first, since one that hears of its run's end goes on.
+        for listing in (["conversations"], ["conversations", "--archived"], ["runs"], ["runs", "--archived"]):
+            for state in self(*listing, status=None).get("items", []):
+                if state["actions"]["cancel"]["enabled"]:
+                    self("cancel", id_of(state), status=None)
+        for plan in matches(self.place / "work/kernels", "plan-*"):
+            self.api("POST", f"/plans/{plan}/restart-kernel")
         self("stop")
 
 

@@ -53,11 +53,6 @@ def predictor_step(agent, source, before=""):
     return [{"script": "step.py"}]
 
 
-def ask(agent, provider, request, *paths, status=0):
-    agent.use(provider)
-    return agent("ask", request, *(word for path in paths for word in ("--attach", path)), "--yes", status=status)
-
-
 def scores(state):
     return {metric["name"]: metric for metric in state["metrics"]}
 

@@ -11,9 +11,9 @@ from sklearn.metrics import r2_score
 from statsmodels.datasets import grunfeld
 from statsmodels.stats.multitest import multipletests
 
+from conversing import comparison, converse, prediction, study
 from harness import PENGUINS, ROOT, failure_code
-from kinds import ask, contract, nine_digits, part, record, report, run, scores, step, words, write_table
-from planning import plan
+from kinds import contract, nine_digits, part, record, report, run, scores, step, words, write_table
 
 NIST = json.loads((ROOT / "tests/data/nist.json").read_text())
 MISRA = pd.DataFrame(NIST["Misra1a"]["columns"])
@@ -162,17 +162,14 @@ def test_repeated_readings_count_once_by_default(agent):
     assert it["p"] == nine_digits(stats.ttest_ind(means["Drug"], means["Control"], equal_var=False).pvalue)
 
 
-def test_one_request_plans_a_fit_and_a_comparison_and_a_faulty_formula_is_asked_for_again(agent, provider):
-    line = {"parameters": [{"name": "a", "start": 1}, {"name": "b", "start": 0}]}
-    provider.queue(
-        plan(kind="fit_and_compare", threshold=0.7),
-        {"formula": "a*length + b", **line},
-        {"formula": "mass = a*flipper_length_mm + b", **line, "exclude": [{"column": "year", "above": 2008}]},
-        {"group": "species", "paired": False, "control": "adelie"},
-    )
-    state = ask(agent, provider, "Fit mass on flipper length, R² 0.7, and compare species with Adelie", PENGUINS)
-    assert "neither a column nor a parameter" in provider.requests[2].text
-    assert "prepare" not in state["contract"], "the request excludes nothing"
+def test_one_request_gets_a_fit_and_a_comparison_and_a_faulty_formula_goes_back(agent, provider):
+    def both(formula):
+        fit = step("curve.fit", formula=formula, y="body_mass_g", start={"a": 1, "b": 0})
+        return study({"steps": [fit, step("groups.compare", y="body_mass_g", group="species", control="Adelie")]})
+
+    request = "Fit mass on flipper length, and compare species with Adelie"
+    state = converse(agent, provider, request, [PENGUINS], both("a*length + b"), both("a*flipper_length_mm + b"))
+    assert "neither a column nor a parameter" in provider.requests[1].latest
     frozen = state["contract"]["steps"][1]["inputs"]
     assert (frozen["control"], frozen["unit"], frozen["correction"]) == ("Adelie", "rows", "holm")
     penguins = pd.read_csv(PENGUINS).dropna(subset="body_mass_g")
@@ -185,20 +182,22 @@ def test_one_request_plans_a_fit_and_a_comparison_and_a_faulty_formula_is_asked_
 def test_a_plate_is_reshaped_and_its_detection_limit_shown_before_approval(agent, provider):
     plate = agent.write("plate.csv", "row,c1,c2,c3\nA,<0.4,2.1,3.0\nB,0.6,2.4,3.3\nC,0.9,1.9,2.8\n")
     layout = agent.write("map.csv", "row,c1,c2,c3\nA,none,low,high\nB,none,low,high\nC,none,low,high\n")
-    provider.queue(plan("c2", kind="compare"), {"plate_map": "map.csv", "paired": False})
-    state = ask(agent, provider, "Do the treatments differ?", plate, layout)
-    assert state["contract"]["prepare"]["data"]["below_limit"] == {"value": {"replace": "half_limit", "limit": 0.4}}
+    reshape = {"keep": ["row"], "names_to": "column", "values_to": "value", "layouts": {"treatment": "map"}}
+    asked = comparison("value", "treatment", "plate", paired=False) | {"prepare": {"plate": {"reshape": reshape}}}
+    state = converse(agent, provider, "Do the treatments differ?", [plate, layout], study(asked))
+    assert state["contract"]["prepare"]["plate"]["below_limit"] == {"value": {"replace": "half_limit", "limit": 0.4}}
     shown = " ".join(agent.get(f"/plans/{state['plan_id']}/state")["draft"]["plain_words"])
     for text in (shown, report(agent, state)):
         assert "became 9 rows" in text and "1 of 9 values" in text
-    assert part(agent, state, "clean").iloc[0].tolist() == ["A", "c1", 0.2, "none"]
+    assert agent.artifact(state, "plate.clean.csv").splitlines()[1] == b"A,c1,0.2,none"
     assert scores(state)["compare.effect[low - none]"]["value"] == nine_digits((2.1 + 2.4 + 1.9 - 1.7) / 3)
 
 
 def test_a_column_for_each_group_is_reshaped(agent, provider):
     wide = pd.DataFrame({"mouse": list("abcd"), "before": [1.0, 2.0, 3.0, 5.0], "after": [1.5, 2.7, 3.4, 5.9]})
-    provider.queue(plan("after", kind="compare"), {"group_columns": ["before", "after"], "paired": True})
-    state = ask(agent, provider, "Did the mice change?", write_table(agent, wide))
+    reshape = {"keep": ["mouse"], "names_to": "time", "values_to": "value"}
+    asked = comparison("value", "time", unit="mouse", paired=True) | {"prepare": {"data": {"reshape": reshape}}}
+    state = converse(agent, provider, "Did the mice change?", [write_table(agent, wide)], study(asked))
     (it,) = record(agent, state, "comparison.json")["contrasts"]
     assert it["p"] == nine_digits(stats.ttest_rel(wide.after, wide.before).pvalue)
 
@@ -206,8 +205,8 @@ def test_a_column_for_each_group_is_reshaped(agent, provider):
 def test_a_formula_that_was_searched_for_is_judged_on_sealed_rows(agent, provider):
     problem = NIST["Chwirut1"]
     proposed = json.dumps({"formula": problem["formula"], "start": problem["starts"][0]})
-    provider.queue(plan("y", 0.9, kind="find_formula"))
-    state = ask(agent, provider, "Find the law, R² 0.9", write_table(agent, pd.DataFrame(problem["columns"])))
+    asked = study(prediction("y", 0.9, capabilities=["evaluate.formula"]))
+    state = converse(agent, provider, "Find the law", [write_table(agent, pd.DataFrame(problem["columns"]))], asked)
     assert state["chosen"] == "standard" and record(agent, state, "fit.json")["points"] == state["rows"]["training"]
 
     agent.write("law.py", f"open('outputs/formula.json', 'w').write({proposed!r})")

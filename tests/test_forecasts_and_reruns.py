@@ -8,9 +8,9 @@ import pytest
 from sklearn import metrics
 from statsmodels.datasets import co2
 
+from conversing import converse, prediction, study
 from harness import PENGUINS, failure_code
-from kinds import ask, nine_digits, part, predictor_step, record, report, run, scores, words, write_table
-from planning import plan
+from kinds import nine_digits, part, predictor_step, record, report, run, scores, words, write_table
 
 SUMMARY = """
 import json, random, pandas as pd, matplotlib.pyplot as plt
@@ -99,9 +99,8 @@ def test_the_standard_models_bear_flat_wild_and_gapped_series(agent, values):
 
 
 def test_a_request_for_a_forecast_beats_the_last_season(agent, provider):
-    provider.queue(plan("co2", kind="forecast", threshold_is_stated=False), {"time": "month", "horizon": 2})
-    state = ask(agent, provider, "Forecast CO2 two months ahead", write_table(agent, carbon_dioxide()))
-    assert state["criteria"] == [{"metric": "skill", "op": ">", "value": 0}]
+    asked = study(prediction("co2", 0, "skill", ">", holdout={"by": "month", "horizon": 2}))
+    state = converse(agent, provider, "Forecast CO2 two months ahead", [write_table(agent, carbon_dioxide())], asked)
     assert state["conclusive"], state["doubts"]
     assert "| last season |" in report(agent, state)
 
@@ -134,13 +133,10 @@ def test_white_noise_is_not_forecast_with_skill_even_if_it_is_skewed(agent, powe
 
 def test_an_open_analysis_is_repaired_until_it_repeats_and_is_never_called_scored(agent, provider):
     unseeded = "import random; open('outputs/results.json', 'w').write(str(random.random()))"
-    provider.queue(
-        plan(kind="analyse"),
-        {"approach": "Unseeded.", "script": unseeded},
-        {"approach": "A histogram.", "script": SUMMARY},
-    )
-    state = ask(agent, provider, "Summarise the masses", PENGUINS)
-    assert "other results in results.json" in provider.requests[2].text
+    provider.queue({"approach": "Unseeded.", "script": unseeded}, {"approach": "A histogram.", "script": SUMMARY})
+    agent.use(provider)
+    state = run(agent, pd.read_csv(PENGUINS), "rerun", "rerun.match >= 1")
+    assert "other results in results.json" in provider.requests[1].text
     assert not state["conclusive"] and "Reproduced, not independently scored" in words(state)
     assert "4 of its 4 files agreed" in words(state) and "| mean mass | 4202 |" in report(agent, state)
 

@@ -7,9 +7,9 @@ import re
 import pytest
 
 import dipole
+from conversing import comparison, prediction, script, smoothing, study
 from harness import ROOT
 from manual import PAGES, anchors, blocks, commands, name_of, prose, provide
-from planning import plan
 from providers.services import Services
 from studies import quick_run
 
@@ -37,28 +37,12 @@ REST_OF_CONTRACT = {
     "evaluate.rerun": EXPERIMENT,
 }
 
-SMOOTHING = {
-    "steps": [
-        {"capability": "demo.smooth", "inputs": '{"window": 7}', "files": [{"role": "table", "name": "noisy.csv"}]}
-    ],
-    "evaluator": {
-        "capability": "demo.score",
-        "files": [{"role": "estimate", "name": "smoothed.csv"}, {"role": "truth", "name": "truth.csv"}],
-    },
-    "criterion": {"metric": "signal_rmse", "op": "<=", "value": 0.15},
-    "threshold_is_stated": True,
-}
-RESONANCE = dipole.domain(
-    "dipole.nec",
-    parameters=dipole.PARAMETERS[:1],
-    criteria=[{"metric": "distance", "of": "reactance", "op": "<=", "value": 0.1}],
-    targets=[{"name": "reactance", "value": 0}],
-)
-# A planning model's replies, by a word of the request.
-PLANS = {
-    "mass": [plan()],
-    "Smooth": [{"means": "plugin"}, SMOOTHING],
-    "resonant": [{"means": "best_design"}, RESONANCE, dipole.code()],
+# The contract that the model writes, by a word of the request.
+CONTRACTS = {
+    "differ": comparison("body_mass_g", "sex"),
+    "mass": prediction(),
+    "Smooth": smoothing(),
+    "resonant": dipole.resonance(),
 }
 
 
@@ -79,6 +63,8 @@ class Reader:
             return self.provider.url
         if word == "RUN_ID":
             return quick_run(self.agent)["run_id"]
+        if word == "PLAN_ID":
+            return self.agent("conversations")["items"][0]["plan_id"]
         if word == "SHA256":
             return self.agent("network", "certificates")["items"][0]["sha256"]
         return word
@@ -96,7 +82,8 @@ class Reader:
         if words[0] == "ask" or ("lab" in words and "add" not in words):
             self.connect("lab")
         if words[0] == "ask":
-            self.provider.queue(*next(replies for word, replies in PLANS.items() if word in words[1]))
+            script(self.provider, study(next(it for word, it in CONTRACTS.items() if word in words[1])))
+        if words[0] in ("ask", "reply"):
             words = [*words, "--yes"]
         done = self.agent.plain(*map(self.filled_in, words), stdin=stdin)
         assert done.returncode == 0, f"{words}\n{done.stdout}\n{done.stderr}"

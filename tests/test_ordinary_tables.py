@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from harness import PENGUINS, eventually, failure_code
+from conversing import drafted, prediction
+from harness import PENGUINS, failure_code
 from kinds import (
     KEEP_ROWS,
     NEAREST,
@@ -21,7 +22,6 @@ from kinds import (
     step,
     words,
 )
-from planning import plan
 
 
 def remembering(agent, frame, criterion, status, **fields):
@@ -181,19 +181,13 @@ def test_the_codebook_gives_missing_codes_and_the_reports_labels(agent):
     assert error["message"].startswith("codebook.data.sex: t.csv has no column")
 
 
-def test_the_planner_fills_in_the_codebook_but_no_code_that_the_request_lacks(agent, provider):
-    mass = {"column": "body_mass_g", "label": "Body mass", "units": "g", "missing": ["-1", "3750"]}
-    provider.queue(plan(codebook=[mass, {"column": "species", "role": "category"}]))
-    agent.use(provider)
-    attachment = agent.api("POST", "/attachments/from-path", {"path": str(PENGUINS)})
-    asked = {"request": "Predict body mass, R² 0.75; -1 means not weighed", "attachments": [attachment["id"]]}
-    path = f"/plans/{agent.api('POST', '/plans', asked)['plan_id']}/state"
-    draft = eventually(lambda: agent.get(path)["draft"])
-    assert draft["codebook"] == [
+def test_the_card_shows_the_models_codebook(agent, provider):
+    columns = {"body_mass_g": {"label": "Body mass", "units": "g", "missing": [-1]}, "species": {"role": "category"}}
+    request, contract = "Predict body mass; -1 means not weighed", prediction(codebook={"penguins": columns})
+    assert drafted(agent, provider, request, contract, PENGUINS)["codebook"] == [
         '"body_mass_g" is shown as "Body mass"; is in g; -1 means no value.',
         '"species" is a category, whose values recur in future data.',
     ]
-    assert "reading 3750" in " ".join(draft["assumptions"])
 
 
 def test_a_forecast_counts_the_days_that_have_no_row(agent):

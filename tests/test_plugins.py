@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 
-from harness import PENGUINS, eventually, failure_code
-from planning import plan
+from conversing import answer, at_rest, attaching, converse, prediction, script, smoothing, study
+from harness import PENGUINS, failure_code
 
 HEADER = "from scientific_agent.sdk import Context, Result, ScientificPlugin, capability\n"
 
@@ -276,38 +276,26 @@ def test_a_run_keeps_its_version_and_its_evaluators_answers_stay_sealed(agent, s
     assert agent("run", "demo/study.yaml")["status"] == "SUCCESS"
 
 
-def test_the_planner_picks_capabilities_and_approval_enables_the_plugin(agent, starter, provider):
+def test_the_model_picks_capabilities_and_only_the_users_approval_trusts_an_evaluator(agent, starter, provider):
     agent("plugin", "install", starter)
     agent.use(provider)
-    files = lambda **roles: [{"role": role, "name": name} for role, name in roles.items()]  # noqa: E731
-    form = lambda window: {  # noqa: E731
-        "steps": [
-            {"capability": "demo.smooth", "inputs": json.dumps({"window": window}), "files": files(table="noisy.csv")}
-        ],
-        "evaluator": {"capability": "demo.score", "files": files(estimate="smoothed.csv", truth="truth.csv")},
-        "criterion": {"metric": "signal_rmse", "op": "<=", "value": 0.15},
-        "threshold_is_stated": False,
-    }
-    provider.queue({"means": "plugin"}, form(0), form(7))
-    attach = ["--attach", starter / "examples/noisy.csv", "--attach", starter / "examples/truth.csv"]
+    script(provider, study(smoothing(0)), study(smoothing()), answer("{{study.signal_rmse}}"))
+    attach = attaching([starter / "examples/noisy.csv", starter / "examples/truth.csv"])
     assert agent.refused("ask", "Smooth it to 0.15", *attach, "--yes")["code"] == "CONFIRMATION_REQUIRED"
-    assert "minimum of 1" in provider.requests[2].text
-    assert agent("plugin", "show", "demo")["status"] == "installed"
+    assert "demo.smooth" in provider.requests[0].latest and "minimum of 1" in provider.requests[1].latest
+    assert agent("plugin", "show", "demo")["status"] == "installed" and agent("runs")["items"] == []
 
-    [draft] = agent.get("/plans")["items"]
-    assert draft["draft"]["assumptions"] == ["The model read the request as asking for signal_rmse at most 0.15."]
-    assert any("enables the plugin demo" in line and "trusts" in line for line in draft["draft"]["plain_words"])
-    run = agent.api("POST", f"/plans/{draft['plan_id']}/approve", {"attended": True})
+    [plan] = agent.get("/plans")["items"]
+    assert any("enables the plugin demo" in line and "trusts" in line for line in plan["draft"]["plain_words"])
+    run = agent.api("POST", f"/plans/{plan['plan_id']}/approve", {"attended": True})
     assert agent("plugin", "show", "demo")["trusted"]
-    assert eventually(lambda: agent.state(run)["status"] == "SUCCESS")
+    [finding] = at_rest(agent, plan["plan_id"])["answer"]["findings"]
+    assert (agent.state(run)["status"], finding["value"]) == ("SUCCESS", agent.state(run)["metrics"][0]["value"])
 
 
-def test_the_planner_joins_a_plugins_step_to_a_built_in_evaluator(agent, provider):
+def test_the_model_joins_a_plugins_step_to_a_built_in_evaluator_and_approval_enables_it(agent, provider):
     agent("plugin", "install", write_plugin(agent, "mass", {"train": TRAIN}, MASS))
-    agent.use(provider)
-    step = {"capability": "mass.train", "files": [{"role": "table", "name": "penguins.csv"}]}
-    form = {"steps": [step], "evaluator": {"capability": "built_in"}, "threshold_is_stated": True}
-    provider.queue({"means": "plugin"}, form, plan(threshold=0.5))
-    state = agent("ask", "Predict body mass with my plugin", "--attach", PENGUINS, "--yes")
-    assert state["contract"]["steps"] == [{"capability": "mass.train", "artifact_inputs": {"table": "data"}}]
-    assert agent("plugin", "show", "mass")["status"] == "enabled"
+    steps = [{"capability": "mass.train", "artifact_inputs": {"table": "penguins"}}]
+    asked = study(prediction(threshold=0.5, steps=steps))
+    state = converse(agent, provider, "Predict body mass with my plugin", [PENGUINS], asked)
+    assert state["contract"]["steps"] == steps and agent("plugin", "show", "mass")["status"] == "enabled"

@@ -7,11 +7,11 @@ import pandas as pd
 from PIL import Image
 from sklearn import datasets, metrics
 
-from harness import PENGUINS, eventually, failure_code
+from conversing import converse, drafted, prediction, study
+from harness import PENGUINS, failure_code
 from kinds import (
     KEEP_ROWS,
     NEAREST,
-    ask,
     contract,
     nine_digits,
     part,
@@ -22,7 +22,6 @@ from kinds import (
     words,
     write_table,
 )
-from planning import plan
 
 BY_BILL = """
 import numpy as np, pandas as pd
@@ -101,8 +100,8 @@ def test_test_rows_that_all_have_one_target_settle_nothing(agent):
 
 
 def test_a_request_for_classes_reaches_a_verdict_with_a_confusion_table(agent, provider):
-    provider.queue(plan("species", 0.8, "balanced_accuracy"))
-    state = ask(agent, provider, "Classify the species, balanced accuracy 0.8", PENGUINS)
+    asked = study(prediction("species", 0.8, "balanced_accuracy"))
+    state = converse(agent, provider, "Classify the species, balanced accuracy 0.8", [PENGUINS], asked)
     assert state["conclusive"] and "| Observed | Adelie | Chinstrap | Gentoo |" in report(agent, state)
     assert "independent units, expect" in " ".join(
         agent.get(f"/plans/{state['plan_id']}/state")["draft"]["plain_words"]
@@ -176,21 +175,16 @@ def test_a_small_table_is_cross_validated_with_the_test_rows_in_no_fold(agent, p
     assert candidate["scores"][0]["value"] == nine_digits(metrics.r2_score(pd.concat(seen[::-1]).y, predicted))
 
 
-def test_the_planner_asks_for_the_unit_when_the_data_leave_it_open(agent, provider):
+def test_the_card_says_where_the_data_leave_the_unit_open_and_the_codebook_settles_it(agent, provider):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(480, 2)), columns=["x", "y"]).assign(origin=list("abcdefghijkl") * 40)
     frame["y"] += np.tile(random.normal(0, 2, 12), 40)
-    provider.queue(plan("y", 0.3), plan("y", 0.3))
-    agent.use(provider)
-    attachment = agent.api("POST", "/attachments/from-path", {"path": str(write_table(agent, frame))})
-    path = (
-        "/plans/" + agent.api("POST", "/plans", {"request": "Predict y", "attachments": [attachment["id"]]})["plan_id"]
-    )
-    question = eventually(lambda: agent.get(f"{path}/state")["question"])
-    assert "independent unit" in question["text"] and "origin" in question["text"]
-    agent.api("POST", f"{path}/answer", {"question": question["id"], "text": "Origin"})
-    draft = eventually(lambda: agent.get(f"{path}/state")["draft"])
-    assert draft["contract"]["codebook"] == {"data": {"origin": {"role": "unit"}}}
+    table = write_table(agent, frame)
+    assumed = " ".join(drafted(agent, provider, "Predict y", prediction("y", 0.3), table)["assumptions"])
+    assert "leave the independent unit open" in assumed and "origin" in assumed
+    settled = prediction("y", 0.3, codebook={"data": {"origin": {"role": "unit"}}})
+    draft = drafted(agent, provider, "Predict y for a new origin", settled, table)
+    assert "independent unit" not in " ".join(draft["assumptions"])
     shown = " ".join(draft["plain_words"])
     assert "5-fold cross-validation" in shown and "worth 2 independent units" in shown
 
@@ -205,8 +199,8 @@ def write_digits(agent):
 
 
 def test_class_folders_are_classified_from_a_request(agent, provider):
-    provider.queue(plan("class", 0.8, "accuracy"))
-    state = ask(agent, provider, "Tell the digits apart, accuracy 0.8", write_digits(agent))
+    asked = study(prediction("class", 0.8, "accuracy", holdout={"input": "digits"}))
+    state = converse(agent, provider, "Tell the digits apart, accuracy 0.8", [write_digits(agent)], asked)
     assert state["conclusive"] and state["rows"]["test"] == 48
 
 
@@ -251,16 +245,3 @@ def test_targets_may_be_arrays(agent):
     r2 = 1 - ((observed - predicted) ** 2).sum() / ((observed - observed.mean(axis=0)) ** 2).sum()
     assert scores(state)["r2"]["value"] == nine_digits(r2)
     assert scores(state)["mae"]["value"] == nine_digits(metrics.mean_absolute_error(observed, predicted))
-
-
-def test_the_planner_keeps_the_requests_limits_and_drops_what_the_model_made_up(agent, provider):
-    invented = {"other_targets": ["year"], "other_criteria": [{"metric": "mae", "threshold": 7}], "max_minutes": 3}
-    provider.queue(plan(threshold=75, max_cost_usd=2, **invented))
-    agent.use(provider)
-    attachment = agent.api("POST", "/attachments/from-path", {"path": str(PENGUINS)})
-    asked = {"request": "Predict body mass, R² 75%, for at most $2", "attachments": [attachment["id"]]}
-    path = f"/plans/{agent.api('POST', '/plans', asked)['plan_id']}/state"
-    drafted = eventually(lambda: agent.get(path)["draft"])["contract"]
-    assert (drafted["holdout"]["target"], drafted["acceptance"]["value"]) == ("body_mass_g", 0.75)
-    assert (drafted["budget"]["cost_usd"], drafted["budget"]["wall_seconds"]) == (2, 3600)
-    assert "acceptance_criteria" not in drafted

@@ -3,17 +3,20 @@
 import io
 import json
 import random
+import re
 import zipfile
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 import dipole
 import kinds
 from benchmarking import formula, spec
+from conversing import answer, cell, comparison, converse, findings, grades, opening, prediction, reply, study, turns
 from harness import eventually
-from planning import plan
-from scripted_provider import Reply
+from scripted_provider import Reply, Turn
+from scripted_requests import Call
 from searching import predictor_script, proposal
 
 CELL, DOCUMENT, PRINTED = "cellmark", "documentmark", "printedmark"
@@ -95,33 +98,131 @@ class TestUnderEachChoice:
     def test_an_analysis_of_a_table_and_a_document(self, agent, provider, choice):
         agent.write("protocol.md", f"The {DOCUMENT} protocol.")
         agent.use(provider)
-        attached = ["--attach", kinds.write_table(agent, table()), "--attach", "protocol.md"]
-        replies = [plan("y", kind="analyse"), CRASH, END]
-        found = sent(agent, provider, choice, replies, lambda: agent("ask", "Sum up", *attached, "--yes", status=1))
+        path = kinds.contract(agent, table(), "rerun", "rerun.match >= 1", inputs={"protocol": "protocol.md"})
+        found = sent(agent, provider, choice, [CRASH, END], lambda: agent("run", path, status=1))
         assert found == ({CELL, DOCUMENT, PRINTED} if choice == ALL_ON else allowed(choice, CELL))
-
-    def test_a_solver_with_a_table_beside_its_deck(self, agent, provider, choice):
-        agent.write("antenna/README.md", f"The {DOCUMENT} antenna.")
-        agent.write("antenna/dipole.nec", f"CM {DOCUMENT}\n".encode() + dipole.DECK.read_bytes())
-        kinds.write_table(agent, table(), "antenna/measured.csv")
-        agent.use(provider)
-        read = "(attached / 'measured.csv').read_text()[:40] + (attached / 'README.md').read_text()"
-        write = f"def write(parameters, folder, attached): raise ValueError('printed' + 'mark' + {read})"
-        replies = [{"means": "surrogate"}, dipole.domain("antenna"), dipole.code(write=write), END]
-        found = sent(
-            agent, provider, choice, replies, lambda: agent.refused("ask", "Go", "--attach", "antenna", "--yes")
-        )
-        quoted = allowed(choice, DOCUMENT, CELL) if choice["documents"] else set()
-        assert found == ({CELL, DOCUMENT, PRINTED} if choice == ALL_ON else quoted)
 
     def test_a_follow_up_of_a_written_study(self, agent, provider, choice):
         agent.write("step.py", f"open('outputs/{DOCUMENT}'[:9], 'w').write('')")
         prepare = {"data": {"exclude": [{"column": "label", "equals": f"{CELL}x"}]}}
         earlier = kinds.run(agent, table(), "rerun", "rerun.match >= 1", steps=[{"script": "step.py"}], prepare=prepare)
         agent.use(provider)
+        acceptance = {"metric": "rerun.match", "op": ">=", "value": 1}
+        again = Turn(study({"capabilities": ["evaluate.rerun"], "acceptance": acceptance}))
         arguments = ["ask", "Again", "--follow-up", earlier["run_id"], "--yes"]
-        found = sent(agent, provider, choice, [plan("y", kind="analyse"), END], lambda: agent(*arguments, status=1))
+        found = sent(agent, provider, choice, [again, END], lambda: agent(*arguments, status=1))
         assert found == allowed(choice, CELL, DOCUMENT)
+
+
+PICTURE = "picture"
+ROWS, TEXTS, OUTPUT = ({it} for it in SWITCHES)
+LABEL = "import csv\nlabel = next(csv.DictReader(open('inputs/data.csv')))['label']\n"
+
+
+def reading(file, **more):
+    return Call("read", {"file": file, **more})
+
+
+def check_each_way(agent, provider, choice, paths, ways):
+    """`ways` has a call, the switches that its result needs, and the marks that it then holds. With no call, it is the
+    first message. Gives the state of the conversation."""
+    agent.api("PUT", "/settings/privacy", choice)
+    state = converse(agent, provider, "Look", paths, *(call for call, _, _ in ways[1:]))
+    pictures, everything = 0, set()
+    for request, (call, switches, marks) in zip(turns(provider), ways, strict=True):
+        found = marks_in(request.latest) | ({PICTURE} if len(request.pictures) > pictures else set())
+        assert found == (marks if all(map(choice.get, switches)) else set()), (call, request.latest)
+        pictures, everything = len(request.pictures), everything | found
+    # A picture's Base64 can hold a few digits by chance.
+    bodies = re.sub(r"base64,[^\"]*", "", json.dumps([request.body for request in turns(provider)]))
+    assert marks_in(bodies) == everything - {PICTURE}
+    return state
+
+
+@pytest.mark.parametrize("choice", CHOICES, ids=lambda it: "+".join(filter(it.get, it)) or "none")
+class TestAConversationUnderEachChoice:
+    def test_on_a_table(self, agent, provider, choice):
+        lines = table().to_csv(index=False).splitlines(keepends=True)
+        path = agent.write("data.csv", "".join([*lines[:30], f"# {CELL} was weighed twice\n", *lines[30:]]))
+        draw = "import matplotlib.pyplot as plt\nplt.figure(figsize=(1, 1)).suptitle(label)\nNone"
+        ways = [
+            (None, ROWS, {CELL}),
+            (cell("print('printed' + 'mark')"), OUTPUT, {PRINTED}),
+            (opening("data", "blind", "label"), ROWS, {CELL}),
+            (opening("data", "explore"), ROWS, {CELL}),
+            (opening("data", "all"), ROWS, {CELL}),
+            (reading("data.csv"), ROWS | TEXTS, {CELL}),
+            (cell(LABEL + "label + 'printed' + 'mark'"), ROWS | OUTPUT, {CELL, PRINTED}),
+            (cell("raise KeyError(label)"), ROWS | OUTPUT, {CELL}),
+            (cell("keep('first', label)"), ROWS | OUTPUT, {CELL}),
+            (cell("keep(label, len(label))"), ROWS | OUTPUT, {CELL}),
+            (cell("open(f'outputs/{label}.txt', 'w').close()"), ROWS | OUTPUT, {CELL}),
+            (cell(draw), ROWS | OUTPUT, {PICTURE}),
+            (cell("print(label, file=open('outputs/left.txt', 'w', 1))"), set(), set()),
+            (reading("left.txt"), ROWS | TEXTS | OUTPUT, {CELL}),
+            (study(comparison("y", "label", control="absent")), ROWS | TEXTS, {CELL}),
+            (study(comparison("a", "label", unit="rows"), all_rows=True), ROWS, {CELL}),
+            (reading("study/record.json"), ROWS | TEXTS | OUTPUT, {CELL}),
+            (answer("{{zzz}}"), ROWS | TEXTS | OUTPUT, {CELL}),
+        ]
+        check_each_way(agent, provider, choice, [path], ways)
+
+    def test_on_documents_and_a_solver(self, agent, provider, choice):
+        protocol = agent.write("protocol.md", f"The {DOCUMENT} protocol.")
+        Image.new("RGB", (8, 8)).save(photograph := agent.folder / "gel.png")
+        agent.write("antenna/dipole.nec", f"CM {DOCUMENT}\n".encode() + dipole.DECK.read_bytes())
+        kinds.write_table(agent, table(), "antenna/measured.csv")
+        read = "(attached / 'measured.csv').read_text()[:40] + (attached / 'dipole.nec').read_text()[:20]"
+        write = f"def write(parameters, folder, attached): raise ValueError('printed' + 'mark' + {read})"
+        faulty = dipole.resonance(input="antenna", adapter=dipole.adapter(write=write))
+        ways = [
+            (None, set(), set()),
+            (reading("protocol.md"), TEXTS, {DOCUMENT}),
+            (reading("gel.png"), ROWS | TEXTS, {PICTURE}),
+            (reading("antenna/dipole.nec"), TEXTS, {DOCUMENT}),
+            (reading("antenna/measured.csv"), ROWS | TEXTS, {CELL}),
+            (cell("print(open('inputs/protocol.md').read())"), ROWS | TEXTS | OUTPUT, {DOCUMENT}),
+            (study(faulty), ROWS | TEXTS | OUTPUT, {CELL, DOCUMENT, PRINTED}),
+            (answer("{{quote protocol.md: no such words}}"), set(), set()),
+        ]
+        check_each_way(agent, provider, choice, [protocol, photograph, agent.folder / "antenna"], ways)
+
+    def test_on_the_files_that_a_search_leaves(self, agent, provider, choice):
+        provider.queue(formula("k*a + 765000", "open('outputs/printed' + 'mark', 'w').close()"))
+        asked = prediction("b", 0.9, holdout={"folds": 1}, capabilities=["evaluate.formula"], search={"candidates": 1})
+        frame = table()[["a"]].assign(b=lambda it: (it.a + 765000) * 1.0)
+        ways = [(None, set(), set()), (study(asked), ROWS | OUTPUT, {PRINTED})]
+        check_each_way(agent, provider, choice, [kinds.write_table(agent, frame)], ways)
+
+
+def test_what_the_model_repeated_or_summed_up_is_withheld_with_its_source(agent, provider):
+    agent.use(provider, "--context-tokens", "17000")
+    looking = cell(LABEL + "keep(label, len(label))\nprint(label, 'word ' * 2300)")
+
+    def respond(request):
+        if "window is nearly full" in request.latest:
+            return Reply(Turn(f"I saw {CELL}."), usage=None)
+        return Reply(Turn(f"{CELL} again.", answer() if "I saw" in request.text else looking), usage=None)
+
+    provider.respond = respond
+    state = converse(agent, provider, "Look", [kinds.write_table(agent, table())], opening("data", "all"))
+    assert f"I saw {CELL}" in provider.requests[-1].text and f"Kept values: {CELL}" in provider.requests[-1].text
+    for choice in [it for it in CHOICES if not it["sample_rows"]]:
+        agent.api("PUT", "/settings/privacy", choice)
+        reply(agent, provider, state, "Go on", [], answer())
+        assert marks_in(json.dumps(provider.requests[-1].body)) == set() and "Go on" in provider.requests[-1].text
+
+
+@pytest.mark.parametrize("choice", [ALL_ON | {"job_output": False}, ALL_OFF], ids=["no output", "none"])
+def test_with_job_output_withheld_the_model_answers_from_a_studys_record(agent, provider, choice):
+    agent.api("PUT", "/settings/privacy", choice)
+    frame = table()[lambda it: it.label != f"{CELL}z"]
+    calls = [study(comparison("a", "label", unit="rows")), answer("{{study.contrasts.0}} in {{study.groups.1.name}}")]
+    state = converse(agent, provider, "Do they differ?", [kinds.write_table(agent, frame)], *calls)
+    effect, told = frame.groupby("label").a.mean().diff().iloc[1], turns(provider)[1].latest
+    assert (findings(state)["study.contrasts.0"]["value"], grades(state)) == (pytest.approx(effect), ["verified"])
+    assert f'"effect":{effect:.6g}' in told and marks_in(told) == allowed(choice, CELL)
+    assert state["answer"]["text"].endswith(f"in {CELL}y")
 
 
 @pytest.mark.parametrize(

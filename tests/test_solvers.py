@@ -11,7 +11,10 @@ import pandas as pd
 import pytest
 
 import dipole
-from harness import eventually, failure_code
+from conversing import converse, study
+from harness import failure_code
+from scripted_provider import Turn
+from scripted_requests import Call
 
 RESONANCE = {"metric": "distance[reactance]", "op": "<=", "value": 0.1}
 SCRIPT_ADAPTER = {
@@ -55,11 +58,10 @@ def test_when_time_runs_out_no_run_of_the_solver_is_thrown_away(agent):
 
 
 def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(agent, provider):
-    agent.use(provider)
-    form = dipole.domain("antenna", extra_files=["TABLE"])
-    provider.queue({"means": "surrogate"}, form, dipole.code("bin/solve"))
-    request = "Build a surrogate of the impedance, with R² at least 0.99"
-    state = agent("ask", request, "--attach", dipole.bundle(agent), "--allow-publishing", "--yes")
+    reading = [Call("read", {"file": f"antenna/{name}"}) for name in ["README.md", "example.nec"]]
+    solver = {"input": "antenna", "adapter": dipole.adapter(**dipole.code("bin/solve")), "sweep": {}}
+    request, asked = "Build a surrogate of the impedance, with R² at least 0.99", study(dipole.contract(solver))
+    state = converse(agent, provider, request, [dipole.bundle(agent)], reading, asked, options=["--allow-publishing"])
     found = scores(state)
     assert state["conclusive"] and found["r2"] == min(found["r2[resistance]"], found["r2[reactance]"]) >= 0.99
     assert found["failed_points"] == 0 and len(provider.requests) == 3
@@ -67,7 +69,8 @@ def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(
     for name in [name for name in baselines if f"{name}[reactance]" in baselines]:
         worst = min if name == "r2" else max
         assert baselines[name] == worst(baselines[f"{name}[{it}]"] for it in ["resistance", "reactance"]), name
-    assert "bin/solve -i DECK" in provider.requests[2].text and "GW 1 21" in provider.requests[2].text
+    assert "bin/solve -i DECK" in provider.requests[1].latest and "GW 1 21" in provider.requests[1].latest
+    assert "Studies of a solver" in provider.requests[0].latest
     [plan] = agent.get("/plans")["items"]
     adapter, exchange = plan["draft"]["exhibits"]
     assert "def parse" in adapter["text"] and "ANTENNA INPUT PARAMETERS" in exchange["text"]
@@ -100,44 +103,17 @@ def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(
 
 
 def test_a_request_finds_the_resonant_length_from_a_deck_after_a_repair(agent, provider):
-    agent.use(provider)
-    form = dipole.domain(
-        "dipole.nec",
-        parameters=dipole.PARAMETERS[:1],
-        criteria=[{"metric": "distance", "of": "reactance", "op": "<=", "value": 0.1}],
-        targets=[{"name": "reactance", "value": 0}],
-        threshold_is_stated=False,
-    )
-    swapped = dipole.code(parse=dipole.PARSE.replace("row[6]", "row[8]"))
-    provider.queue({"means": "best_design"}, form, swapped, dipole.code())
-    state = agent("ask", "At which length is it resonant, within 0.1 ohm?", "--attach", dipole.DECK, "--yes")
-    assert "in the reference case resistance is 74.6" in provider.requests[3].text
-    assert "IMPEDANCE (OHMS)" in provider.requests[3].text
-    (assumption,) = agent.get(f"/plans/{state['plan_id']}/state")["draft"]["assumptions"]
-    assert "read the request as asking for" in assumption
+    known = dipole.REFERENCE | {"parameters": {"length": 0.48}}
+    swapped = dipole.adapter(parameters=dipole.PARAMETERS[:1], parse=dipole.PARSE.replace("row[6]", "row[8]"))
+    tries = [study(dipole.resonance(reference=known, **fault)) for fault in [{"adapter": swapped}, {}]]
+    request = "At 0.48 m it has 74.6 + 11.0j ohms. At which length is it resonant, within 0.1 ohm?"
+    state = converse(agent, provider, request, [dipole.DECK], *tries)
+    assert "in the reference case resistance is 74.6" in provider.requests[1].latest
+    assert "IMPEDANCE (OHMS)" in provider.requests[1].latest and len(agent("runs")["items"]) == 1
     length = json.loads(agent.artifact(state, "design.json"))["length"]
     assert state["conclusive"] and scores(state)["value[length]"] == length == pytest.approx(0.474, abs=0.001)
     assert abs(bare_solver(agent.folder, length=length)["reactance"]) == scores(state)["distance[reactance]"] < 0.1
     assert agent("plugin", "list")["items"] == []
-
-
-def test_a_plan_for_a_solver_takes_limits_percentages_and_two_sided_constraints(agent, provider):
-    agent.use(provider)
-    deck = agent.api("POST", "/attachments/from-path", {"path": str(dipole.DECK)})["id"]
-
-    def contract(means, request, **fields):
-        provider.queue({"means": means}, dipole.domain("dipole.nec", **fields), dipole.code())
-        plan = agent.api("POST", "/plans", {"request": request, "attachments": [deck]})["plan_id"]
-        return eventually(lambda: agent.get(f"/plans/{plan}/state")["draft"])["contract"]
-
-    slip = [{"metric": "max_rel_error", "op": ">=", "value": 1}]
-    found = contract("surrogate", "Within 1%, in 5 minutes", criteria=slip, max_minutes=5)
-    assert found["acceptance"] == {"metric": "max_rel_error", "op": "<=", "value": 0.01}
-    assert found["budget"]["wall_seconds"] == 300
-    sides = [{"metric": "value", "of": "resistance", "op": op, "value": it} for op, it in [(">=", 70), ("<=", 75)]]
-    found = contract("best_design", "Resistance from 70 to 75", criteria=sides)
-    assert found["acceptance"] == {"metric": "distance[resistance]", "op": "<=", "value": 2.5}
-    assert found["solver"]["targets"] == {"resistance": 72.5}
 
 
 def test_a_miss_where_the_solver_gives_zero_is_a_relative_error(agent):
@@ -167,18 +143,15 @@ def test_an_output_that_changes_at_no_test_point_leaves_a_surrogate_in_doubt(age
 
 
 def test_a_model_cannot_vouch_for_its_adapter_or_go_on_inventing(agent, provider):
-    agent.use(provider)
-    made_up = [
-        {"name": name, "value": value} for name, value in {"length": 0.5, "radius": 0.001, "resistance": 85.2}.items()
-    ]
-    invented = dipole.code(parse="def parse(folder): return {'resistance': 73.0, 'reactance': 42.5}")
-    provider.queue({"means": "surrogate"}, dipole.domain("dipole.nec", reference=made_up), *[invented] * 4)
-    assert agent.refused("ask", "A surrogate", "--attach", dipole.DECK, "--yes")["code"] == "ADAPTER_INVALID"
-    assert agent("runs")["items"] == []
-
-    provider.queue({"means": "surrogate"}, dipole.domain("dipole.nec", reference=made_up), dipole.code())
-    state = agent("ask", "A surrogate", "--attach", dipole.DECK, "--yes")
+    made_up = {"parameters": {"length": 0.5}, "outputs": {"resistance": 85.2}}
+    state = converse(agent, provider, "When is it resonant?", [dipole.DECK], study(dipole.resonance(reference=made_up)))
     assert not state["conclusive"] and "unchecked" in state["doubts"][0]
+    assert b"neither your words nor your files hold" in agent.artifact(state, "report.md")
+
+    invented = dipole.resonance(adapter=dipole.adapter(command=["cat", "dipole.nec"]))
+    provider.respond = lambda _: Turn(study(invented))
+    assert agent.refused("ask", "Again", "--attach", dipole.DECK, "--yes")["code"] == "AUTONOMOUS_PLAN_STUCK"
+    assert "ADAPTER_INVALID" in provider.requests[-1].latest and len(agent("runs")["items"]) == 1
 
 
 ECHO = """

@@ -14,21 +14,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from conversing import drafted, smoothing
 from crashing import kill_runtime
-from harness import PENGUINS, ROOT, Agent, eventually, failure_code, files_holding
+from harness import PENGUINS, ROOT, eventually, failure_code, files_holding
 from scripted_provider import Reply
 from searching import GOOD, hard_contract, proposal
 from studies import open_gate, quick_run, reporting, waiting_run
 
 VERSION_1 = ROOT / "tests/data/format-1.zip"
-
-
-@pytest.fixture
-def other(tmp_path):
-    (tmp_path / "other").mkdir()
-    agent = Agent(tmp_path / "other")
-    yield agent
-    agent.close()
 
 
 def stored(agent, run, name):
@@ -69,7 +62,15 @@ def test_a_backup_under_load_restores_a_true_beginning_of_every_run(agent, other
     assert (stopped["type"], last["data"]["status"]) == ("runtime.stopped", "INTERRUPTED")
     assert other.items(busy, "events?q=step%20123")[0]["summary"] == "step 123"
     assert other("repair")["ok"]
-    nothing = {"runs": [], "files": 0, "attachments": 0, "plugins": 0, "settings": [], "damaged": []}
+    nothing = {
+        "runs": [],
+        "conversations": [],
+        "files": 0,
+        "attachments": 0,
+        "plugins": 0,
+        "settings": [],
+        "damaged": [],
+    }
     assert other("restore", backup["path"]) == {"ok": True, "kept": [done["run_id"], busy]} | nothing
 
 
@@ -81,14 +82,9 @@ def test_a_restored_directory_goes_on_with_a_waiting_plan_of_a_plugin(agent, oth
     agent.api("PUT", "/settings/privacy", {"sample_rows": False, "job_output": False})
     for it, runs in [(agent, 2), (other, 3)]:
         it.api("PUT", "/settings/execution", {"parallel_runs": runs})
-    step = {"capability": "demo.smooth", "inputs": '{"window": 7}', "files": [{"role": "table", "name": "noisy.csv"}]}
-    files = [{"role": "estimate", "name": "smoothed.csv"}, {"role": "truth", "name": "truth.csv"}]
-    form = {"steps": [step], "evaluator": {"capability": "demo.score", "files": files}, "threshold_is_stated": True}
-    provider.queue({"means": "plugin"}, form | {"criterion": {"metric": "signal_rmse", "op": "<=", "value": 0.15}})
-    tables = [{"path": str(agent.folder / "demo/examples" / name)} for name in ["noisy.csv", "truth.csv"]]
-    attached = [agent.api("POST", "/attachments/from-path", table)["id"] for table in tables]
-    plan = agent.api("POST", "/plans", {"request": "Smooth it to 0.15", "attachments": attached})["plan_id"]
-    eventually(lambda: agent.get(f"/plans/{plan}/state")["draft"])
+    tables = [agent.folder / "demo/examples" / name for name in ["noisy.csv", "truth.csv"]]
+    drafted(agent, provider, "Smooth it to 0.15", smoothing(), *tables)
+    plan = agent("conversations")["items"][0]["plan_id"]
     backup = agent("backup", "backup.zip")["path"]
     shutil.rmtree(agent.folder / "demo")
 

@@ -1,9 +1,11 @@
+import json
 import os
 import socket
 
 import pytest
 from services import PrivateAuthority, Services
 
+from benchmarking import law
 from harness import PENGUINS, Agent, eventually
 
 DESKTOP_AND_NETWORK = ("_PROXY", "SSL_CERT_", "DBUS_", "XDG_CURRENT_DESKTOP", "DISPLAY", "GNOME_KEYRING")
@@ -55,19 +57,37 @@ def start_plan(agent):
     return start_plan
 
 
+def first_call(agent, log):
+    record = agent.items(log, "model-calls")[0]
+    detail = agent.get(f"/runs/{log}/model-calls/{record['id']}")
+    code = record["failure"] and record["failure"]["code"]
+    return record | {"plan": log, "answer": detail["answer"], "code": code, **detail["transcript"]}
+
+
 @pytest.fixture
 def call(agent, start_plan):
-    """Has the planner make one model call. Gives its record, with `plan`, `answer`, `exchanges` and `code`."""
+    """Takes a conversation's first turn. Gives the call's record, with `plan`, `answer`, `exchanges` and `code`."""
 
     def call(plan=None):
         plan = plan or start_plan()
         eventually(lambda: agent.get(f"/plans/{plan}/state")["status"] not in ("QUEUED", "RUNNING"))
-        [record] = agent.items(plan, "model-calls")
-        detail = agent.get(f"/runs/{plan}/model-calls/{record['id']}")
-        code = record["failure"] and record["failure"]["code"]
-        return record | {"plan": plan, "answer": detail["answer"], "code": code, **detail["transcript"]}
+        return first_call(agent, plan)
 
     return call
+
+
+@pytest.fixture
+def script_call(agent):
+    """The same of a search's first call, which asks for JSON in a schema."""
+
+    def script_call():
+        contract = law(agent, search={"candidates": 1}, inputs={"data": "law.csv"})
+        run = agent("run", agent.write("contract.json", json.dumps(contract)), "--detach")["run_id"]
+        eventually(lambda: [it for it in agent.items(run, "model-calls") if it["status"] != "running"])
+        agent("cancel", run, status=None)
+        return first_call(agent, run)
+
+    return script_call
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from harness import Agent, files_holding
-from scripted_provider import Reply, ScriptedProvider, error_body, example
+from scripted_provider import Call, Reply, ScriptedProvider, Turn, error_body
 
 KEY = "sk-planted-7Hq2/x9Lm+4Vb8Tz1Rw6"
 
@@ -129,7 +129,7 @@ def test_a_planted_key_is_found_nowhere(user, services, provider, call, source):
         services.bus()
         services.keyring()
         shown.append(login(user))
-    # A command would keep the variable from the runtime that it starts, and the planner here is asked by the API.
+    # A command would keep the variable from the runtime that it starts, and the conversation here is begun by the API.
     user("stop")
     services.serve(user)
     user.api("PUT", "/settings/logging", {"level": "debug"})
@@ -141,7 +141,7 @@ def test_a_planted_key_is_found_nowhere(user, services, provider, call, source):
         lambda _: Reply(body=f"data: {json.dumps(error_body(KEY, 'invalid_request_error'))}\n\n", headers=events),
         lambda _: Reply(body=f"<html>Bearer {KEY}</html>"),
         lambda _: Reply(f"Not with {KEY}", ending="refused"),
-        lambda request: example(request.schema) | {"question": f"Is {KEY} yours?"},
+        lambda _: Turn(f"Is {KEY} yours?", Call("ask_user", {"question": f"Is {KEY} yours?"})),
     ]
     for provider.respond in echoes:
         shown += [record := call(), user("provider", "test", "scripted", status=None)]

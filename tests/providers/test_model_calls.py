@@ -5,8 +5,10 @@ import time
 
 import pytest
 
+from benchmarking import WRONG
+from conversing import begin
 from harness import eventually
-from scripted_provider import Reply, ScriptedProvider, error_body, example
+from scripted_provider import Reply, ScriptedProvider, Turn, error_body, unscripted
 
 AT_ONCE = {"retry-after-ms": "1"}
 
@@ -19,7 +21,7 @@ def add(agent, name, provider, *options):
 @pytest.mark.parametrize("format", ["chat_completions", "responses", "anthropic_messages"])
 def test_a_call_records_its_exact_exchange_and_its_counts(agent, provider, call, format):
     agent("provider", "add", "lab", "--format", format, "--base-url", provider.url, "--model", "scripted")
-    provider.respond = lambda request: Reply(example(request.schema), usage=(1000, 50, 400))
+    provider.respond = lambda request: Reply(unscripted(request), usage=(1000, 50, 400))
     record = call()
     assert [record[name] for name in ("route", "provider", "model", "attempts", "repairs", "fallback", "code")] == [
         *("reasoning", "lab", "scripted"),
@@ -30,18 +32,14 @@ def test_a_call_records_its_exact_exchange_and_its_counts(agent, provider, call,
     [exchange] = record["exchanges"]
     assert exchange["request"] == provider.requests[0].body
     assert exchange["reply"].startswith(("data: ", "event: "))
-
-    # Strict mode has no optional properties: they go out nullable, and their nulls are dropped again.
-    schema, written = provider.requests[0].schema, json.loads(exchange["text"])
-    assert record["answer"] == {name: value for name, value in written.items() if value is not None}
-    assert "question" not in record["answer"]
-    assert ("question" in schema["required"]) == (format != "anthropic_messages")
-    assert ('"maxItems":' in json.dumps(schema)) == (format != "anthropic_messages")
+    assert [(it["name"], json.loads(it["arguments"])) for it in record["answer"]["calls"]] == [
+        ("answer", {"text": "text"})
+    ]
 
 
 def test_the_reply_shows_while_it_arrives(agent, provider, start_plan, call):
     agent.use(provider)
-    provider.respond = lambda request: Reply(example(request.schema), held=True)
+    provider.respond = lambda request: Reply(Turn("The penguins are heavy."), held=True)
     plan = start_plan()
     provider.wait_for_requests(1)
     so_far = eventually(lambda: agent.get(f"/runs/{plan}/model-calls/call-1")["live_text"])
@@ -50,23 +48,21 @@ def test_the_reply_shows_while_it_arrives(agent, provider, start_plan, call):
     assert whole.startswith(so_far) and so_far != whole
 
 
-def test_drift_is_repaired_with_its_reason(agent, provider, call):
+def test_drift_is_repaired_with_its_reason(agent, provider, script_call):
     agent.use(provider)
-    provider.queue("I would predict the mass.")
-    drifts = [{"target": "wingspan"}, {}]
-    provider.respond = lambda request: example(request.schema) | drifts.pop(0)
-    record = call()
+    provider.queue("I would predict the mass.", WRONG | {"script": 7}, WRONG)
+    record = script_call()
     assert (record["code"], record["attempts"], record["repairs"], record["tokens"]["input"]) == (None, 3, 2, 300)
     assert "I would predict the mass." in provider.requests[1].text
-    assert 'at /target, "wingspan"' in provider.requests[2].text
+    assert "at /script, 7" in provider.requests[2].text
 
 
-def test_a_bound_that_the_server_never_saw_is_still_checked(agent, provider, call):
+def test_a_reply_that_never_fits_its_schema_fails_after_two_repairs(agent, provider, script_call):
     agent("provider", "add", "lab", "--format", "anthropic_messages", "--base-url", provider.url, "--model", "m")
-    provider.respond = lambda request: example(request.schema) | {"extra_files": ["TABLE"] * 99}
-    record = call()
-    assert (record["code"], record["repairs"], len(provider.requests)) == ("STRUCTURED_OUTPUT_INVALID", 2, 3)
-    assert "/extra_files" in record["failure"]["message"]
+    provider.respond = lambda request: WRONG | {"approach": ["A list"]}
+    record = script_call()
+    assert (record["code"], record["repairs"], record["attempts"]) == ("STRUCTURED_OUTPUT_INVALID", 2, 3)
+    assert "/approach" in record["failure"]["message"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +86,8 @@ def test_only_transient_failures_are_tried_again(agent, provider, call, reply, c
     provider.respond = lambda _: Reply(**reply)
     record = call()
     assert (record["code"], record["attempts"], record["repairs"]) == (code, attempts, 0)
-    assert len(provider.requests) == attempts
+    # A reply that is unusable is asked for again, in two further calls.
+    assert len(provider.requests) == attempts * (3 if code.startswith("OUTPUT") else 1)
 
 
 def test_retry_after_is_kept_and_a_broken_stream_leaves_the_count_unknown(agent, provider, call):
@@ -120,13 +117,13 @@ def test_the_default_output_limit_gives_way_to_a_small_context_but_the_users_doe
 
 def test_a_prompt_that_the_server_cut_in_silence_is_a_failure(agent, provider, call):
     agent.use(provider)
-    provider.respond = lambda request: Reply(example(request.schema), usage=(2048, 20, 0))
+    provider.respond = lambda request: Reply(unscripted(request), usage=(4096, 20, 0))
     assert call()["code"] is None
     names = ",".join(f"{'measurement_' * 9}{number}" for number in range(90))
-    wide = agent.write("wide.csv", names + "".join("\n" + ",".join([str(row)] * 90) for row in range(50)))
-    table = agent.api("POST", "/attachments/from-path", {"path": str(wide)})["id"]
-    plan = agent.api("POST", "/plans", {"request": "Predict the last", "attachments": [table]})["plan_id"]
-    assert call(plan)["code"] == "CONTEXT_TOO_LONG"
+    wide = [
+        agent.write(f"{it}.csv", names + "".join("\n" + ",".join([str(row)] * 90) for row in range(50))) for it in "abc"
+    ]
+    assert call(begin(agent, "Predict the last", *wide))["code"] == "CONTEXT_TOO_LONG"
 
 
 def test_work_moves_only_to_the_fallbacks_that_were_chosen(agent, provider, call):
@@ -159,7 +156,7 @@ def test_adding_a_provider_and_removing_the_first_switches_to_it(agent, provider
         assert (call()["provider"], provider.requests) == ("new", [])
 
 
-@pytest.mark.parametrize("reply", [Reply("{", ending="cut"), Reply("No JSON.")])
+@pytest.mark.parametrize("reply", [Reply("{", ending="cut"), Reply(" ")])
 def test_a_first_choice_that_used_all_its_tries_leaves_room_for_a_dearer_fallback(agent, provider, call, reply):
     with ScriptedProvider() as spare:
         add(agent, "main", provider, "--input-price", 0, "--output-price", 0)

@@ -9,7 +9,6 @@ import pytest
 import real_services as real
 from benchmarking import WRONG, law
 from harness import eventually
-from planning import plan
 from scripted_provider import Reply, ScriptedProvider, error_body
 
 
@@ -17,50 +16,29 @@ def stages(test):
     return {stage["name"]: stage for stage in test["stages"]}
 
 
-def plan_on(agent, names):
-    rows = "".join("\n" + ",".join([str(row)] * len(names)) for row in range(50))
-    table = agent.write("table.csv", ",".join('"{}"'.format(name.replace('"', '""')) for name in names) + rows)
-    attachment = agent.api("POST", "/attachments/from-path", {"path": str(table)})["id"]
-    request = f"Predict {names[-1]} using only {names[0]}, and leave out {names[1]} except where it is above 3"
-    return agent.api("POST", "/plans", {"request": request, "attachments": [attachment]})["plan_id"]
-
-
-@pytest.mark.parametrize(
-    ("model", "names", "modes"),
-    [
-        ("anthropic/claude-opus-5", ["a", "b", "y"], ["json_schema"]),
-        ("gpt-5.5", ['size in "', "b", "y"], ["json_schema", "json_object"]),
-        ("gemini-3.8-flash", [f"x{number}" for number in range(40)], ["json_schema"]),
-    ],
-)
-def test_a_schema_that_a_service_would_refuse_does_not_fail_the_study(agent, provider, call, model, names, modes):
-    agent.use(provider)
+@pytest.mark.parametrize("model", ["anthropic/claude-opus-5", "gpt-5.5", "gemini-3.8-flash"])
+def test_each_service_takes_the_schemas_of_an_action_and_of_a_script(agent, provider, call, script_call, model):
+    agent.use(provider, "--tool-mode", "json_action")
     agent("provider", "edit", "scripted", "--model", model)
-    record = call(plan_on(agent, names))
-    assert (record["code"], [request.mode for request in provider.requests]) == (None, modes)
-    assert record["answer"]["target"] == names[0] and len(record["charges"]) == 1
+    assert (call()["code"], script_call()["code"], provider.refusals) == (None, None, [])
+    assert [request.mode for request in provider.requests] == ["json_schema"] * 2
 
 
-def test_over_a_thousand_choices_go_into_the_prompt(agent, provider, call):
+def test_a_schema_that_is_refused_goes_into_the_prompt_at_no_charge(agent, provider, script_call):
     agent.use(provider)
-    tables = []
-    for letter in "abc":
-        names = [f"{letter}{number}" for number in range(100)]
-        table = agent.write(
-            f"{letter}.csv", "\n".join([",".join(names)] + [",".join([str(n)] * 100) for n in range(30)])
-        )
-        tables.append(agent.api("POST", "/attachments/from-path", {"path": str(table)})["id"])
-    record = call(agent.api("POST", "/plans", {"request": "Predict a0 without a1", "attachments": tables})["plan_id"])
-    assert record["code"] is None and "1000 enum values" in record["exchanges"][0]["failure"]["message"]
-    assert '"c99"' in provider.requests[1].text
+    refusal = real.refusal_of_schema("chat_completions", "gpt-5.5", {"type": "array"}, True)
+    provider.queue(Reply(status=400, body=refusal))
+    record = script_call()
+    assert (record["code"], [request.mode for request in provider.requests]) == (None, ["json_schema", "json_object"])
+    assert "script" in provider.requests[1].schema["required"] and len(record["charges"]) == 1
 
 
 @pytest.mark.parametrize("format", ["chat_completions", "responses", "anthropic_messages"])
-def test_a_server_that_takes_no_mode_at_all_gets_the_schema_in_the_prompt(agent, provider, call, format):
+def test_a_server_that_takes_no_mode_at_all_gets_the_schema_in_the_prompt(agent, provider, script_call, format):
     agent("provider", "add", "lab", "--format", format, "--base-url", provider.url, "--model", "scripted")
     provider.respond = lambda request: request.mode and Reply(status=404, body=real.OPENROUTER_NO_ENDPOINTS)
-    assert call()["code"] is None
-    assert provider.requests[-1].mode is None and "threshold_is_stated" in provider.requests[-1].schema["required"]
+    assert script_call()["code"] is None
+    assert provider.requests[-1].mode is None and "approach" in provider.requests[-1].schema["required"]
 
 
 def test_the_test_sends_what_a_study_sends(agent, provider):
@@ -108,7 +86,7 @@ def test_a_services_own_way_of_failing_is_understood_and_not_sent_again(agent, p
     agent.use(provider)
     provider.respond = lambda _: reply
     record = call()
-    assert (record["code"], len(provider.requests)) == (code, 1)
+    assert (record["code"], record["attempts"]) == (code, 1)
     assert said in record["failure"]["message"] + record["failure"]["hint"]
 
 
@@ -150,14 +128,14 @@ def test_a_rate_limit_holds_back_the_parallel_calls_too(agent, provider):
 
 
 @pytest.mark.parametrize("spare_tokens", [-100, 5, 500, 5000])
-def test_ollama_never_drops_the_task_in_silence(agent, call, spare_tokens):
+def test_ollama_never_drops_the_task_in_silence(agent, script_call, spare_tokens):
     """The context is too small for the prompt, for its reply, for a repair, or for none of them."""
     with ScriptedProvider(context=10**6) as ollama:
         agent.use(ollama)
-        ollama.context = call()["tokens"]["input"] + spare_tokens
+        ollama.context = script_call()["tokens"]["input"] + spare_tokens
         ollama.reset()
-        ollama.queue("I would predict the mass. " * 40, plan())
-        record = call()
+        ollama.queue("I would predict the mass. " * 40, WRONG)
+        record = script_call()
     assert record["code"] == (None if spare_tokens == 5000 else "CONTEXT_TOO_LONG")
     assert record["code"] or all(request.read == request.text for request in ollama.requests)
 
@@ -184,7 +162,7 @@ def test_effort_and_extra_headers_reach_the_server(agent, provider, call, format
     call()
     plain, set_up, unset = provider.requests
     assert (effort_in(set_up.body), set_up.headers["anthropic-workspace-id"]) == ("xhigh", "wrkspc_1")
-    assert (plain.output_limit, set_up.output_limit, set_up.mode) == (32_768, 65_536, "json_schema")
+    assert (plain.output_limit, set_up.output_limit, set_up.tool_mode) == (32_768, 65_536, "native")
     assert "effort" not in json.dumps(plain.body) and (unset.body, unset.headers) == (plain.body, plain.headers)
 
 

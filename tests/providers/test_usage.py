@@ -8,13 +8,13 @@ import pytest
 from benchmarking import RIGHT, WRONG, law, spec
 from crashing import kill_runtime
 from harness import eventually, failure_code
-from scripted_provider import Reply, ScriptedProvider, example
+from scripted_provider import Reply, ScriptedProvider, unscripted
 
 PRICE = ["--input-price", 2, "--output-price", 10]
 
 
 def using(*usage):
-    return lambda request: Reply(example(request.schema), usage=usage or None)
+    return lambda request: Reply(unscripted(request), usage=usage or None)
 
 
 def law_contract(agent, **fields):
@@ -44,7 +44,7 @@ def test_the_table_prices_a_known_model_and_the_users_price_outranks_it(agent, p
 @pytest.mark.parametrize("wire", ["chat_completions", "responses"])
 def test_thinking_that_is_counted_only_in_the_total_is_charged_as_output(agent, provider, call, wire):
     agent("provider", "add", "lab", "--format", wire, "--base-url", provider.url, "--model", "thinker", *PRICE)
-    provider.respond = lambda request: Reply(example(request.schema), usage=(1000, 100, 0), unlisted_tokens=900)
+    provider.respond = lambda request: Reply(unscripted(request), usage=(1000, 100, 0), unlisted_tokens=900)
     record = call()
     assert record["tokens"] == {"input": 1000, "output": 1000, "cached": 0, "reasoning": 900}
     assert record["cost_usd"] == pytest.approx(0.002 + 0.01)
@@ -114,7 +114,7 @@ def test_a_call_that_falls_back_is_charged_to_each_provider(agent, provider, cal
 
 def test_no_request_can_pass_the_monthly_cap(agent, provider, call):
     agent.use(provider, "--input-price", 0, "--output-price", 100, "--monthly-cap", 1)
-    provider.respond = lambda request: Reply(example(request.schema), usage=(100, min(6000, request.output_limit), 0))
+    provider.respond = lambda request: Reply(unscripted(request), usage=(100, min(6000, request.output_limit), 0))
     assert [call()["code"] for _ in range(3)] == [None, None, "PROVIDER_QUOTA"]
     assert [request.output_limit for request in provider.requests] == [10_000, 4000]
     [cap] = agent("usage")["caps"]
@@ -211,7 +211,7 @@ def test_tests_and_diagnostics_are_counted_and_capped(agent, provider):
 
 def test_a_lost_call_is_charged_for_the_requests_that_it_sent(agent, provider, start_plan):
     agent.use(provider, "--input-price", 0, "--output-price", 100, "--max-output-tokens", 1000)
-    provider.queue("No JSON.", Reply("{}", silent=True))
+    provider.queue(" ", Reply("{}", silent=True))
     plan = start_plan()
     provider.wait_for_requests(2)
     kill_runtime(agent)

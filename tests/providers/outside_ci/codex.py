@@ -54,7 +54,7 @@ def test_the_effort_reaches_the_server(user, provider, add_codex):
     assert provider.requests[-1].body["reasoning"]["effort"] == "xhigh"
 
 
-def test_a_plan_is_repaired_and_counted(provider, add_codex, call):
+def test_a_turn_is_repaired_and_counted(provider, add_codex, call):
     add_codex("--base-url", provider.url)
     provider.queue("not json")
     record = call()
