@@ -12,8 +12,10 @@ from against_jupyter import cells
 from against_trace_stores import events, start, status
 from every_command import commands
 from growth import growth
+from tables import long, longest, stopping, wide
 
-PARTS = {part.__name__: part for part in (study, prompts, cells, events, start, status, window, growth, commands)}
+MEASURES = (study, prompts, cells, events, start, status, window, growth, commands, long, longest, wide, stopping)
+PARTS = {part.__name__: part for part in MEASURES}
 
 
 def main():

@@ -2,7 +2,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { button, expect, hold, refuse, status, test } from "./fixtures";
-import { WAVE_CSV, waveContract, waveStep } from "./wave";
+import { waveFormulaSearch, waveStep } from "./wave";
 
 const BACKUP = resolve(import.meta.dirname, "../../tests/data/format-1.zip");
 
@@ -64,7 +64,7 @@ test("budget is added once although its reply is lost and the resume is refused"
   runtime,
 }) => {
   await runtime.addProvider(provider);
-  const id = await runtime.run(waveContract("Predict", { budget: { model_calls: 0 } }), { "wave.csv": WAVE_CSV });
+  const id = await runtime.run(...waveFormulaSearch("Predict", { budget: { model_calls: 0 } }));
   await page.goto(`/runs/${id}`);
   await expect(status(page)).toHaveText("Budget exhausted");
   await refuse(page, /\/resume$/);
@@ -98,7 +98,10 @@ test("a live run: its time left, its artifacts, its own jobs and its output", as
     await page.route(/\/jobs\?/, async (route) => {
       const { items } = await runtime.call<{ items: object[] }>("GET", `/runs/${id}/jobs`);
       await route.fulfill({
-        json: { items: items.map((job) => ({ ...job, task: "task-1", vital: true })), has_more: false },
+        json: {
+          items: items.map((job) => ({ ...job, task: "task-1", vital: true, stops_with_all: false })),
+          has_more: false,
+        },
       });
     });
     await expect(button(page, "Stop")).toHaveAccessibleDescription(/runtime's own jobs/);

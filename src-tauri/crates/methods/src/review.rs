@@ -10,7 +10,7 @@ use study::{
 use crate::kinds::{self, method_of};
 use crate::method::Preview;
 use crate::solvers::review::{adapter_exhibit, try_adapter};
-use crate::tables::Sources;
+use crate::tables::{Desk, Sources};
 use attachments::Staging;
 use store::Blobs;
 use tokio::task::block_in_place;
@@ -101,6 +101,15 @@ fn settle_comparisons(
     Ok(open_units)
 }
 
+/// The contract with all that the data decide written into it, what that assumes, and the columns that may be the unit.
+pub(crate) fn settle(desk: &Desk, (): ()) -> Result<(Contract, Vec<String>, Vec<String>)> {
+    let (mut contract, mut assumptions) = (desk.contract.clone(), Vec::new());
+    settle_limits(&desk.sources(), &mut contract, &mut assumptions)?;
+    let mut contract = kinds::settle(contract, &desk.attachments)?;
+    let open = settle_comparisons(&desk.sources_under(&contract.clone()), &mut contract, &mut assumptions)?;
+    Ok((contract, assumptions, open))
+}
+
 impl<'a> Materials<'a> {
     pub fn of(context: &'a Context) -> Self {
         Self { staging: context.staging(), blobs: context.blobs(), plugins: context.plugins() }
@@ -117,8 +126,7 @@ pub async fn review_in_full(context: &Context, contract: Contract) -> Result<Res
 
 /// Checks a contract against the attachments, and puts it in plain words.
 pub fn review(materials: &Materials, attachments: &[Attachment], contract: Contract) -> Result<Draft> {
-    let mut assumptions = Vec::new();
-    let mut contract = materials.plugins.pin(contract, plugins::Use::Draft)?;
+    let contract = materials.plugins.pin(contract, plugins::Use::Draft)?;
     if let Some(index) = contract.steps.iter().position(|step| step.script.is_some()) {
         let hint = "Save the contract as YAML beside the script, and run that.";
         return Err(invalid_field(
@@ -128,17 +136,8 @@ pub fn review(materials: &Materials, attachments: &[Attachment], contract: Contr
         ));
     }
     let inputs = inputs_of(&contract, attachments)?;
-    settle_limits(
-        &Sources::of_plan(materials.staging, materials.blobs, &contract.clone(), &inputs)?,
-        &mut contract,
-        &mut assumptions,
-    )?;
-    let mut contract = kinds::settle(contract, &inputs)?;
-    let open = settle_comparisons(
-        &Sources::of_plan(materials.staging, materials.blobs, &contract.clone(), &inputs)?,
-        &mut contract,
-        &mut assumptions,
-    )?;
+    let sources = Sources::of_plan(materials.staging, materials.blobs, &contract, &inputs)?;
+    let (contract, mut assumptions, open) = sources.apart(settle, ())?;
     let Preview { words: mut plain_words, mut open_units } =
         method_of(&contract)?.preview(&Sources::of_plan(materials.staging, materials.blobs, &contract, &inputs)?)?;
     open_units.extend(open);

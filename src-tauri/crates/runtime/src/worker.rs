@@ -20,7 +20,7 @@ impl Worker for Hands {
             match task {
                 Task::Tool { .. } => {
                     let runtime = self.0.upgrade().ok_or_else(|| Failure::internal("The runtime has closed."))?;
-                    agent::use_tool(context, &*runtime).await
+                    methods::heeding(context, agent::use_tool(context, &*runtime)).await
                 }
                 Task::Report if context.history.plan().is_some() => block_in_place(|| agent::write_report(context)),
                 _ => methods::perform(context, task).await,

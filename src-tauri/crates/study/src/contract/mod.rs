@@ -7,6 +7,7 @@ mod check_kinds;
 mod codebook;
 mod kinds;
 mod metrics;
+mod models;
 mod plugin;
 mod solver;
 
@@ -22,6 +23,7 @@ pub use check::{is_plain_name, suggestion};
 pub use codebook::*;
 pub use kinds::*;
 pub use metrics::Scale;
+pub use models::*;
 pub use plugin::*;
 pub use solver::*;
 

@@ -202,7 +202,7 @@ fn groups(table: &Table, inputs: &CompareInputs, unit: Option<&str>, rows: &[usi
             mean,
         });
     }
-    let named = |(first, members): (usize, _)| Group::of(labels.cell(rows[first]).to_owned(), members);
+    let named = |(first, members): (usize, _)| Group::of(labels.written(rows[first]).into_owned(), members);
     Ok(levels.firsts().into_iter().zip(members).map(named).collect())
 }
 
@@ -273,7 +273,7 @@ pub fn settled_design(table: &Table, inputs: &CompareInputs) -> Result<Design> {
 }
 
 /// The positions of `rows` in the order along which their `residuals` form a series, if they do along any.
-fn series_order(table: &Table, y: &Column, rows: &[usize], residuals: &[f64]) -> Option<Vec<usize>> {
+pub fn series_order(table: &Table, y: &Column, rows: &[usize], residuals: &[f64]) -> Option<Vec<usize>> {
     if rows.len() < SHORTEST_SERIES {
         return None;
     }
@@ -375,7 +375,8 @@ impl Context<'_> {
     }
 }
 
-fn adjusted(chances: &[f64], correction: Correction) -> Vec<f64> {
+/// Each chance, corrected for their number.
+pub fn adjusted(chances: &[f64], correction: Correction) -> Vec<f64> {
     let count = chances.len() as f64;
     let mut adjusted = chances.to_vec();
     let ascending = order(chances).into_iter().enumerate();
