@@ -125,7 +125,8 @@ pub(crate) fn seen(keys: Vec<String>, how: &str) -> impl Iterator<Item = String>
 /// The tables among some attachments, by their ids, with no study to change them.
 fn with_tables<T>(materials: &Materials, all: &[&Attachment], work: impl FnOnce(&Sources) -> Result<T>) -> Result<T> {
     let tables = all.iter().filter(|it| it.profile.table.is_some()).map(|&it| (it.id.clone(), it.clone())).collect();
-    let contract = Contract::deserialize(serde_json::json!({"objective": "Look"})).map_err(Failure::internal)?;
+    let contract = Contract::deserialize(serde_json::json!({"objective": "Look", "capabilities": []}))
+        .map_err(Failure::internal)?;
     work(&Sources::of_plan(materials.staging, materials.blobs, &contract, &tables)?)
 }
 
