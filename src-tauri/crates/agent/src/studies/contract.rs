@@ -31,6 +31,9 @@ pub(super) fn complete(context: &Context, written: Value, all_rows: bool) -> Res
     if let (Some(Value::Object(holdout)), [only]) = (fields.get_mut("holdout"), &tables[..]) {
         holdout.entry("input").or_insert(json!(only.name));
     }
+    if let Some(earlier) = context.history.plan().and_then(|plan| plan.follows.as_ref()) {
+        super::inheritance::inherit(&mut fields, &earlier.contract, &all);
+    }
     let criteria = fields.get("acceptance_criteria").and_then(|criteria| criteria.get(0)).cloned();
     fields
         .extend(criteria.filter(|_| !fields.contains_key("acceptance")).map(|first| ("acceptance".to_owned(), first)));
@@ -47,6 +50,7 @@ pub(super) fn complete(context: &Context, written: Value, all_rows: bool) -> Res
         contract.explored.extend(explored.filter(|_| !all_rows).map(|exploration| (input.clone(), exploration)));
     }
     choose_evaluator(&mut contract);
+    hold_each_target(&mut contract);
     let mut assumptions = Vec::new();
     if let Some(solver) = &mut contract.solver {
         let attached = solver.input.as_ref().and_then(|input| inputs.get(input)).map(|named| named.attachment);
@@ -144,6 +148,17 @@ fn choose_evaluator(contract: &mut Contract) {
     let ids: indexmap::IndexSet<_> =
         fitting.copied().into_iter().chain(of_steps).map(|kind| kind.evaluator().id).collect();
     contract.capabilities.extend(ids.into_iter().map(str::to_owned));
+}
+
+/// A lone threshold is meant for each of several targets, and a good one must not make up for a poor one.
+fn hold_each_target(contract: &mut Contract) {
+    let targets = contract.holdout.as_ref().map_or(&[][..], |holdout| holdout.target.names());
+    if let ([lone], [_, _, ..]) = (contract.criteria(), targets)
+        && plain_metric(&lone.metric) == lone.metric
+    {
+        let of_target = |name| study::Criterion { metric: format!("{}[{name}]", lone.metric), ..lone.clone() };
+        contract.acceptance_criteria = std::iter::once(lone.clone()).chain(targets.iter().map(of_target)).collect();
+    }
 }
 
 /// A model must not check its adapter against a case that it made up, or worked out with the solver itself.

@@ -3,6 +3,7 @@
 mod contract;
 mod family;
 mod grounds;
+mod inheritance;
 mod record;
 
 use engine::{Context, classes};
@@ -64,6 +65,8 @@ pub(crate) async fn advance(context: &Context, runs: &dyn Runs, used: &ToolUse) 
         ));
     }
     let (mut contract, mut assumptions) = match conversation.draft.as_ref().filter(|_| conversation.awaits_approval) {
+        // The leave to approve was taken back while a crash held this task up.
+        Some(_) if !conversation.autonomy.approves_itself => return Ok(Some(Step::Again(Vec::new()))),
         Some(draft) if within_its_means(history, &draft.contract)? == draft.contract.budget => {
             let run_id = runs.start(history).await?;
             return Ok(Some(Step::Again(vec![Fact::PlanApproved { run_id, by_itself: true }])));
@@ -139,6 +142,11 @@ fn describe(context: &Context, asked: &Arguments, draft: &mut Draft) -> Result<(
     draft
         .assumptions
         .extend(own.map(|ground| format!("{} No words of the request are quoted for this.", ground.in_words)));
+    let passed = conversation.entries[conversation.request_start..].iter().filter_map(|entry| entry.tool());
+    for used in passed.filter(|used| used.response == Some(study::Response::Answered { text: None })) {
+        let question = arguments::<Value>(&used.request.arguments)?["question"].take();
+        draft.assumptions.extend(question.as_str().map(|it| format!("The model's best guess stands for: {it}")));
+    }
     if let Some(tests) = asked.tests.as_ref().filter(|tests| !tests.is_empty()) {
         draft.plain_words.push(format!("It is declared for these tests: {}.", study::excerpt(&tests.join(", "), 600)));
     }
