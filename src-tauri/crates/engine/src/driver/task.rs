@@ -38,6 +38,8 @@ pub(super) struct Driver {
     named_jobs: Vec<(String, oneshot::Sender<String>)>,
     rulings: Vec<(Result<Bound>, Claimant)>,
     claims: Vec<(Claim, Claimant)>,
+    /// Read from the settings again once an effect has ended or a command has come, and not at each line of progress.
+    job_slots: Option<usize>,
     /// Answered once the log has its last event.
     cancellations: Vec<Acknowledgement>,
 }
@@ -63,6 +65,7 @@ impl Driver {
             named_jobs: Vec::new(),
             rulings: Vec::new(),
             claims: Vec::new(),
+            job_slots: None,
             cancellations: Vec::new(),
         }
     }
@@ -92,6 +95,7 @@ impl Driver {
                     Some(ended) = self.effects.join_next() => {
                         let (id, facts, storing) = ended.map_err(Failure::internal)?;
                         self.stops.remove(&id);
+                        self.job_slots = None;
                         self.storing.push(storing);
                         self.append(&facts);
                     }
@@ -145,6 +149,7 @@ impl Driver {
     fn receive(&mut self, message: Message) {
         match message {
             Message::Control(control, variables, reply) => {
+                self.job_slots = None;
                 let waits_for_the_end = matches!(control, Control::Cancel);
                 let room = block_in_place(|| self.engine.services.store.blobs.check_room());
                 match room.and_then(|()| control.facts(self.log.history())) {
@@ -188,10 +193,8 @@ impl Driver {
     fn decide(&mut self) {
         let engine = self.engine.clone();
         let (services, worker) = (&engine.services, &engine.shared.worker);
-        let job_slots = self.log.history().run().map_or(1, |run| {
-            let execution: Execution = services.settings.read().unwrap_or_default();
-            execution.job_slots(run)
-        });
+        let slots_of = |run| services.settings.read::<Execution>().unwrap_or_default().job_slots(run);
+        let job_slots = *self.job_slots.get_or_insert_with(|| self.log.history().run().map_or(1, slots_of));
         let mut quoted = None;
         loop {
             let now = self.now();
