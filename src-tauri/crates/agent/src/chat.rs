@@ -81,7 +81,7 @@ fn describe(named: &Named) -> Value {
         "files": files.collect::<Vec<_>>(),
         "count": profile.bundle.as_ref().map(|bundle| bundle.files),
         "is_solver": profile.kind == AttachmentType::SolverBundle || attachment.role == AttachmentRole::ReferenceSolver,
-        "notes": profile.notes,
+        "notes": profile.table.is_none().then_some(&profile.notes),
     })
 }
 
@@ -93,6 +93,10 @@ fn message(
     plugins: &[PluginOffer],
 ) -> Result<MessagePart> {
     let setup = history.plan().filter(|_| is_first);
+    // What is said of how a table was read quotes its cells.
+    let tables = attached.iter().filter(|it| it.is_table() && !it.attachment.profile.notes.is_empty());
+    let readings: IndexMap<_, _> = tables.map(|it| (&it.name, &it.attachment.profile.notes)).collect();
+    let readings = (!readings.is_empty()).then(|| Content::of(Class::CellValues, readings));
     let attachments: Vec<_> = attached.into_iter().map(describe).collect();
     let has_a_solver =
         attachments.iter().any(|it| it["is_solver"] == true) || plugins.iter().any(|it| it.adapter.is_some());
@@ -107,6 +111,7 @@ fn message(
         Content::fields([
             ("text", Content::of(Class::UserWords, text)),
             ("attachments", Content::names(attachments)),
+            ("readings", readings.into()),
             ("earlier", earlier.into()),
             ("picked", Content::of(Class::UserWords, Vec::from_iter(picked))),
             ("plugins", Content::names(Vec::from_iter(plugins.iter().map(offer)))),

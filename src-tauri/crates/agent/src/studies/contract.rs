@@ -150,14 +150,18 @@ fn choose_evaluator(contract: &mut Contract) {
     contract.capabilities.extend(ids.into_iter().map(str::to_owned));
 }
 
-/// A lone threshold is meant for each of several targets, and a good one must not make up for a poor one.
+/// A threshold is meant for each of several targets, so that none can fail behind their mean.
 fn hold_each_target(contract: &mut Contract) {
     let targets = contract.holdout.as_ref().map_or(&[][..], |holdout| holdout.target.names());
-    if let ([lone], [_, _, ..]) = (contract.criteria(), targets)
-        && plain_metric(&lone.metric) == lone.metric
-    {
-        let of_target = |name| study::Criterion { metric: format!("{}[{name}]", lone.metric), ..lone.clone() };
-        contract.acceptance_criteria = std::iter::once(lone.clone()).chain(targets.iter().map(of_target)).collect();
+    let mut criteria = contract.criteria().to_vec();
+    for bare in contract.criteria().iter().filter(|it| targets.len() > 1 && plain_metric(&it.metric) == it.metric) {
+        for metric in targets.iter().map(|target| format!("{}[{target}]", bare.metric)) {
+            let is_new = criteria.iter().all(|criterion| criterion.metric != metric);
+            criteria.extend(is_new.then(|| study::Criterion { metric, ..bare.clone() }));
+        }
+    }
+    if criteria.len() > contract.criteria().len() {
+        contract.acceptance_criteria = criteria;
     }
 }
 
