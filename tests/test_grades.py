@@ -161,7 +161,7 @@ def test_a_hit_among_many_tries_is_not_verified_and_its_family_is_shown(agent, p
     real, fluke = state["answer"]["findings"]
     assert grades(state) == ["verified", "exploratory"] and real["adjusted_p"] < 1e-6
     assert fluke["adjusted_p"] == pytest.approx(21 * fluke["value"])
-    assert all(f"{name} contrasts 0, p =" in state["answer"]["caveats"][-1] for name in first.columns[1:])
+    assert all(f"{name}: " in state["answer"]["caveats"][-1] for name in first.columns[1:])
 
     other = next(name for name in second.columns[2:] if name != hit(second))
     state = converse(agent, provider, "This?", [write_table(agent, second)], declared(other))

@@ -115,7 +115,7 @@ def test_a_model_that_cannot_be_fitted_goes_back_before_any_run_and_its_ratio_is
     calls = [opening("data", "blind", "arm", "age"), cox("months ~ arm")]
     again = cox("Surv(months, relapsed) ~ arm + age + luck")
     state = converse(agent, provider, "Does it work?", [write_table(agent, frame)], calls, again, answer(text))
-    assert "Surv(" in turns(provider)[1].latest and len(agent("list")["items"]) == 1
+    assert "Surv(" in turns(provider)[1].latest and len(agent.get("/runs")["items"]) == 1
     assert 0.005 < findings(state)["study.terms.luck.p"]["value"] < 0.05
     assert grades(state) == ["verified", "exploratory", "exploratory"]
 
@@ -131,3 +131,31 @@ def test_weights_hide_the_outcome_only_in_a_table_that_has_every_combination(age
     assert grade(admissions()) == ["verified"]
     cases = admissions().pipe(lambda it: it.loc[it.index.repeat(it.n // 4)])
     assert grade(cases.assign(n=np.random.default_rng(0).integers(1, 3, len(cases)))) == ["exploratory"]
+
+
+def test_a_sample_sheet_that_was_seen_whole_leaves_a_joined_finding_verified_and_the_measurements_do_not(
+    agent, provider
+):
+    def ask(seed, seen):
+        mice = example("mice").assign(mass=lambda it: it.mass + np.random.default_rng(seed).normal(0, 0.1, len(it)))
+        sheet = mice[["mouse", "diet"]].drop_duplicates().rename(columns={"mouse": "id"}).iloc[1:]
+        paths = [write_table(agent, mice.drop(columns="diet").round(2)), write_table(agent, sheet, "sheet.csv")]
+        changes = {"join": [{"table": "sheet", "on": {"mouse": "id"}}], "derive": {"size": "log(mass)"}}
+        contract = {
+            "prepare": {"data": changes | {"only": [{"column": "week", "equals": 8}]}},
+            "steps": [step("model.fit", formula="size ~ diet")],
+        }
+        return converse(agent, provider, "?", paths, [seen, study(contract)], answer("{{study.terms.dietfat}}"))
+
+    state = ask(1, opening("sheet", "all"))
+    assert grades(state) == ["verified"] and "These keys are not in sheet: m01." in words(state)
+    assert record(agent, state, "model.json")["rows"] == 23
+    assert grades(ask(2, opening("data", "blind", "mouse", "mass"))) == ["exploratory"]
+
+
+def test_a_unit_that_decides_a_small_test_is_named(agent):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6, 7, 30], "y": [2, 1, 3, 1, 2, 3, 1, 9]})
+    state = estimate(agent, frame, step("table.test", test="pearson", y="y", x="x"))
+    (other,) = record(agent, state, "test.json")["robustness"]["tests"][""]["overturned_by"]
+    assert other["name"] == "without row 8" and "without row 8" in words(state)
+    assert other["p"] == pytest.approx(stats.pearsonr(frame.x[:7], frame.y[:7]).pvalue)

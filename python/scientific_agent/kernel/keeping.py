@@ -21,7 +21,7 @@ class Keeper:
         self.kept: dict[str, dict[str, Any]] = {}
 
     def keep(
-        self, name: str, value: object, *, low: float | None = None, high: float | None = None, units: str | None = None
+        self, name: str, value: object, low: float | None = None, high: float | None = None, units: str | None = None
     ) -> None:
         """Records a result. `low` and `high` are the ends of a number's interval."""
         check_name(name, "A kept value's name")

@@ -47,6 +47,9 @@ pub(crate) struct Exposure {
 
 struct Inquiry<'a> {
     sources: &'a Sources<'a>,
+    /// The input that is studied.
+    studied: &'a str,
+    /// That input, or one that is joined to it.
     input: &'a str,
     known: Known,
 }
@@ -106,13 +109,21 @@ pub(crate) fn exposures(desk: &Desk, (): ()) -> Result<Vec<Exposure>> {
         }
     };
     let studied = desk.attachments.iter().filter(|(name, it)| is_studied(name) && it.profile.table.is_some());
-    studied
-        .map(|(input, _)| Inquiry { sources, input, known: Known::read(sources, input)? }.exposure(&analyses))
-        .collect()
+    let mut exposures = Vec::new();
+    for (studied, _) in studied {
+        let joined =
+            contract.prepare.get(studied).into_iter().flat_map(|changes| &changes.join).map(|join| &join.table);
+        for input in joined.chain([studied]) {
+            exposures
+                .extend(Inquiry { sources, studied, input, known: Known::read(sources, input)? }.exposure(&analyses)?);
+        }
+    }
+    Ok(exposures)
 }
 
 impl Inquiry<'_> {
-    fn exposure(&self, analyses: &[Analysed]) -> Result<Exposure> {
+    /// None for a table that tells nothing of the outcome, such as a sample sheet.
+    fn exposure(&self, analyses: &[Analysed]) -> Result<Option<Exposure>> {
         let (contract, marks) = (self.sources.contract, self.known.marks());
         let mut exposure = Exposure {
             file: self.sources.attachments[self.input].name.clone(),
@@ -126,8 +137,8 @@ impl Inquiry<'_> {
         let predicted = contract.holdout.iter().map(|holdout| holdout.target.names().to_vec());
         let mut involved =
             Vec::from_iter(predicted.map(|outcomes| Involved { outcomes, predictors: Vec::new(), counts: None }));
-        let table = if analyses.is_empty() { Table::default() } else { self.sources.analysed(self.input)?.0 };
-        for own in analyses.iter().filter(|own| own.input.as_deref() == Some(self.input)) {
+        let table = if analyses.is_empty() { Table::default() } else { self.sources.analysed(self.studied)?.0 };
+        for own in analyses.iter().filter(|own| own.input.as_deref() == Some(self.studied)) {
             involved.push(analysis::involved(&table, &own.analysis)?);
         }
         for one in involved {
@@ -136,12 +147,15 @@ impl Inquiry<'_> {
             exposure.telling.extend(self.telling(&table, &one, &outcomes));
             exposure.shows.extend(outcomes.iter().flat_map(|it| seen(self.known.keys_of(it), BESIDE)));
         }
-        Ok(exposure)
+        let is_joined = contract.prepare.get(self.studied).is_some_and(|changes| !changes.join.is_empty());
+        Ok((!is_joined || !exposure.telling.is_empty()).then_some(exposure))
     }
 
     fn spared(&self) -> Result<Option<String>> {
         let contract = self.sources.contract;
-        let Some(exploration) = contract.explored.get(self.input) else { return Ok(None) };
+        let Some(exploration) = contract.explored.get(self.input).filter(|_| self.input == self.studied) else {
+            return Ok(None);
+        };
         let own = Explored::of(&self.known.table, exploration)?;
         let is_spared = match contract.kind()? {
             Kind::Forecast => own.is_ordered,
@@ -160,16 +174,36 @@ impl Inquiry<'_> {
                 && !involved.outcomes.contains(&column.name)
         };
         let counts: Vec<_> = table.columns().iter().filter(is_count).collect();
-        let named: Vec<_> = involved.outcomes.iter().filter_map(|name| table.column(name).ok()).collect();
+        let outcomes = self.derived_from(self.input, self.derived_from(self.studied, involved.outcomes.clone()));
+        let named: Vec<_> = outcomes.iter().filter_map(|name| table.column(name).ok()).collect();
         let reshape = contract.prepare.get(self.input).and_then(|changes| changes.reshape.as_ref());
-        match reshape.filter(|_| named.len() < involved.outcomes.len()) {
+        match reshape.filter(|it| it.columns().skip(it.keep.len()).any(|name| outcomes.contains(name))) {
             Some(reshape) => {
                 let spread = table.columns().iter().filter(|column| !reshape.keep.contains(&column.name));
                 (spread.collect(), true)
             }
-            None if !counts.is_empty() && has_every_combination(table, &named, &involved.predictors) => (counts, false),
+            None if !counts.is_empty()
+                && !named.is_empty()
+                && has_every_combination(table, &named, &involved.predictors) =>
+            {
+                (counts, false)
+            }
             None => (named, false),
         }
+    }
+
+    /// These columns, and all that an input's changes compute them from.
+    fn derived_from(&self, input: &str, mut names: Vec<String>) -> Vec<String> {
+        for (name, formula) in self.sources.contract.prepare.get(input).iter().flat_map(|it| it.derive.iter().rev()) {
+            names.extend(
+                verdict::Formula::names_in(formula)
+                    .into_iter()
+                    .flatten()
+                    .filter(|_| names.contains(name))
+                    .collect::<Vec<_>>(),
+            );
+        }
+        names
     }
 
     /// `table` is the one that is analysed.
@@ -183,7 +217,8 @@ impl Inquiry<'_> {
         let others = table.columns().iter().filter(|it| !named.contains(&it.name)).take(MOST_COMPARED);
         let betraying = others.filter_map(|other| {
             let attached = self.known.table.column(&other.name).ok()?;
-            let mut analysed = outcomes.iter().take(MOST_COMPARED).filter_map(|it| table.column(&it.name).ok());
+            let all = involved.outcomes.iter().chain(outcomes.iter().map(|it| &it.name)).take(MOST_COMPARED);
+            let mut analysed = all.collect::<BTreeSet<_>>().into_iter().filter_map(|name| table.column(name).ok());
             let outcome = analysed.find(|outcome| verdict::betrays(table, other, outcome, &predictors))?;
             let sentence = format!("A model had seen \"{}\", which gives \"{}\" away.", other.name, outcome.name);
             Some((self.known.keys_of(attached), sentence))

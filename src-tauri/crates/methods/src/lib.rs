@@ -28,6 +28,7 @@ mod tasks;
 mod templates;
 pub mod views;
 
+pub use analysis::{Chance, chances_in};
 pub use candidates::{compute, keep, work_of};
 pub use foreknowledge::{Foreknowledge, foreknowledge};
 pub use kinds::settle;

@@ -150,7 +150,10 @@ pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) 
             suggestion(name, inputs.start.keys().map(String::as_str)),
         ));
     }
-    let mut notes = Vec::new();
+    let mut notes = vec![
+        "The groups are fitted together, with one scatter. Intervals and tests are by the extra sum of squares."
+            .to_owned(),
+    ];
     let table =
         &*with_cases(table, &columns.iter().chain([&inputs.y]).map(String::as_str).collect::<Vec<_>>(), &mut notes)?;
     let source = Source::read(table.column(&inputs.group)?, table.rows());

@@ -25,7 +25,7 @@ pub use classical::{
 };
 pub use curves::{Curves, ParameterContrast, compare_curves};
 pub use fit::{ModelFit, VarianceComponents, fit_model};
-pub use formula::{names_in, renamed};
+pub use formula::{has_random_effects, names_in, renamed};
 pub use frame::with_cases;
 pub use inference::{Anova, EffectTest, Estimate, Interval, MarginalMean, MeanContrast, Means, MeansAt};
 pub use plot::{Layer, Mark, Plot, Purpose};

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use study::{ModelFamily, ModelInputs, Result};
+use study::{ModelFamily, ModelInputs, Result, with_digits};
 use verdict::numbers::{order, ranks};
 use verdict::{Table, mean};
 
@@ -19,6 +19,7 @@ const MOST_WORK: f64 = 5e9;
 const FEWEST_REFITS: usize = 2;
 const MOST_REFITS: usize = 1000;
 const MOST_NAMED: usize = 10;
+const MOST_TOLD: usize = 4;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Robustness {
@@ -287,9 +288,15 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
         // An effect that is one coefficient has had its doubt.
         let is_repeated = matches!(target, Target::Effect(_))
             && matches!(Target::named(coding, Some(name)), Ok(Target::Coefficient(_)));
-        if let Some(first) = finding.overturned_by.first().filter(|_| finding.p < ALPHA && !is_repeated) {
-            let (overturned, tried) = (finding.overturned, finding.tried);
-            doubts.push(format!("The finding about {name} fails under {overturned} of {tried} alternatives, such as {}. Report it as fragile.", first.name));
+        if !finding.holds && finding.p < ALPHA && !is_repeated {
+            let named = finding.overturned_by.iter().take(MOST_TOLD).map(|other| {
+                other.name.clone() + &other.p.map(|p| format!(" (p = {})", with_digits(p, 2))).unwrap_or_default()
+            });
+            let what = if matches!(target, Target::Effect(_)) { "type II test of" } else { "coefficient" };
+            let (overturned, tried, named) = (finding.overturned, finding.tried, named.collect::<Vec<_>>().join("; "));
+            doubts.push(format!(
+                "The {what} {name} is not significant under {overturned} of {tried} alternatives: {named}."
+            ));
         }
         if matches!(target, Target::Effect(_)) { &mut effects } else { &mut terms }.insert(name.to_owned(), finding);
     }

@@ -91,6 +91,9 @@ pub struct AnswerFile {
 pub struct Test {
     /// Where it stands in the study's record.
     pub path: Vec<String>,
+    /// For people to read.
+    #[serde(default)]
+    pub name: String,
     pub p: f64,
     pub adjusted_p: f64,
     /// How many tests that allows for.

@@ -25,17 +25,14 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
         }
         // No test of a family can be left out.
         let family: Vec<_> = study.tests.iter().filter(|test| test.is_primary).collect();
-        let name_of =
-            |test: &study::Test| test.path[usize::from(study.analyses == 1 && test.path.len() > 1)..].join(" ");
         caveats.extend(family.iter().filter_map(|test| {
-            let (name, other) = (test.path.last()?, test.overturned_by.as_ref()?);
-            Some(about(format!("The finding about {name} does not hold {other}.")))
+            Some(about(format!("The test of {} is not significant {}.", test.name, test.overturned_by.as_ref()?)))
         }));
         let is_corrected =
             own().any(|finding| finding.adjusted_p.is_some()) && family.iter().any(|test| test.adjusted_p > test.p);
         if is_corrected || (own().next().is_none() && !family.is_empty()) {
             let show = |test: &&study::Test| {
-                format!("{}, p = {} (adjusted {})", name_of(test), chance(test.p), chance(test.adjusted_p))
+                format!("{}, p = {} (adjusted {})", test.name, chance(test.p), chance(test.adjusted_p))
             };
             let listed: Vec<_> = family.iter().take(LISTED_TESTS).map(show).collect();
             let more = if family.len() > LISTED_TESTS { "; the study's report has the others" } else { "" };

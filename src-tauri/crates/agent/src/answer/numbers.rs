@@ -12,7 +12,12 @@ pub(super) fn last_place(value: f64, interval: Option<(f64, f64)>, digits: i32) 
         // Two digits of the half-width, and a third if the value would have fewer than three.
         Some(half) => (magnitude(half) - 1).min(if value.abs() > half { magnitude(value) - 2 } else { i32::MAX }),
         None if value == 0.0 || (value.fract() == 0.0 && value.abs() < 1e9) => 0,
-        None => magnitude(value) + 1 - digits,
+        // A value that was rounded already has no further digits to show.
+        None => {
+            let decimals = format!("{value:.*e}", 11).parse::<f64>().unwrap_or(value).to_string();
+            let decimals = decimals.split_once('.').map_or(0, |(_, decimals)| decimals.len() as i32);
+            (magnitude(value) + 1 - digits).max(-decimals)
+        }
     }
 }
 

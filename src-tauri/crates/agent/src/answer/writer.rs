@@ -44,12 +44,18 @@ pub(super) fn quotation(reference: &str) -> Option<(&str, &str)> {
 pub(super) fn filters_of(mut reference: &str) -> (&str, Vec<&str>) {
     let mut filters = Vec::new();
     while let Some((path, filter)) = reference.rsplit_once('|')
-        && ["interval", "exp", "percent", "abs", "negated"].contains(&filter.trim())
+        && (["interval", "exp", "percent", "abs", "negated", "p"].contains(&filter.trim())
+            || digits_of(filter.trim()).is_some())
     {
         filters.insert(0, filter.trim());
         reference = path.trim_end_matches('\\').trim_end();
     }
     (reference, filters)
+}
+
+/// Of a filter such as `digits:2`.
+fn digits_of(filter: &str) -> Option<i32> {
+    filter.strip_prefix("digits:")?.trim().parse().ok().filter(|digits| (1..=15).contains(digits))
 }
 
 fn filtered(value: f64, filters: &[&str], is_negative: bool) -> f64 {
@@ -303,12 +309,12 @@ impl<'a> Writer<'a> {
                 "Leave out the filter.",
             ));
         }
-        let place = last_place(
-            found.estimate.map_or(value, |(value, _)| apply(value)),
-            interval,
-            if filters.contains(&"percent") { 3 } else { 4 },
-        );
-        let is_a_chance = filters.is_empty() && (0.0..=1.0).contains(&value) && (last == "p" || last.ends_with("_p"));
+        let (middle, asked) =
+            (found.estimate.map_or(value, |(value, _)| apply(value)), filters.iter().find_map(|it| digits_of(it)));
+        let usual = if filters.contains(&"percent") || value.abs() < 1.0 { 3 } else { 4 };
+        let place = last_place(middle, interval.filter(|_| asked.is_none()), asked.unwrap_or(usual));
+        let is_named_so = filters.is_empty() && (["p", "q"].contains(&last) || last.ends_with("_p"));
+        let is_a_chance = (0.0..=1.0).contains(&value) && (is_named_so || filters == ["p"]);
         let mut shown = if is_a_chance { chance(value) } else { written(value, place) };
         let is_an_end = ["low", "high"].contains(&last);
         if let Source::Cell { units: Some(units), .. } = &found.source

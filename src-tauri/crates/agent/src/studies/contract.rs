@@ -111,8 +111,7 @@ fn name_inputs<'a>(contract: &mut Contract, all: &'a [Named<'a>]) -> Result<Inde
     contract.holdout.iter_mut().for_each(|holdout| rename(&mut holdout.input));
     contract.solver.iter_mut().flat_map(|solver| &mut solver.input).for_each(&mut rename);
     contract.evaluation.iter_mut().flat_map(|call| call.artifact_inputs.values_mut()).for_each(&mut rename);
-    let reshapes = contract.prepare.values_mut().flat_map(|changes| &mut changes.reshape);
-    reshapes.flat_map(|reshape| reshape.layouts.values_mut()).for_each(&mut rename);
+    contract.prepare.values_mut().flat_map(study::TableChanges::inputs_mut).for_each(&mut rename);
     rename_keys(&mut contract.prepare, &mut rename);
     rename_keys(&mut contract.codebook, &mut rename);
     // A search may find a use for any file, such as the images that a column names.

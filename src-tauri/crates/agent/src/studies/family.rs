@@ -2,6 +2,7 @@
 //! under 6% to give a verified finding.
 
 use indexmap::IndexMap;
+use methods::{Chance, chances_in};
 use serde_json::Value;
 use study::Test;
 
@@ -12,128 +13,128 @@ const AFTERTHOUGHT: f64 = 10.0;
 /// need not, as in Fisher's protected test. They are still shown with their adjusted p.
 const TERMS_OF_ONE_QUESTION: usize = 8;
 
-/// These parts of a result test its assumptions, and find nothing.
-const DIAGNOSTICS: [&str; 3] = ["checks", "proportional_hazards", "robustness"];
-
 /// Tests that their evaluator has corrected together, or a single one.
-struct Unit {
-    /// Its analysis, and the list in it that holds it.
+struct Unit<'a> {
+    analysis: &'a String,
+    /// The list in the result that holds it.
     list: Vec<String>,
-    members: Vec<(Vec<String>, f64, f64)>,
+    members: Vec<Chance>,
+    is_declared: bool,
 }
 
-fn find(value: &Value, path: &mut Vec<String>, found: &mut Vec<(Vec<String>, f64, Option<f64>)>) {
-    let number = |name: &str| value[name].as_f64();
-    // A fitted parameter has no p, but its interval can be read as a test.
-    let is_parameter = path.iter().rev().nth(1).is_some_and(|list| list == "parameters");
-    let implied = number("value")
-        .zip(number("stderr"))
-        .filter(|_| is_parameter)
-        .map(|(value, error)| verdict::normal_chance(value / error));
-    if let Some(p) =
-        number("p").or(implied).filter(|p| p.is_finite() && path.last().is_none_or(|name| name != "(Intercept)"))
-    {
-        found.push((path.clone(), p, number("adjusted_p").or(number("q"))));
-        // The estimate of a screen's outcome repeats its test.
-        if number("q").is_some() {
-            return;
-        }
+impl Unit<'_> {
+    fn least(&self) -> f64 {
+        self.members.iter().map(|member| member.adjusted_p.unwrap_or(member.p)).fold(1.0, f64::min)
     }
-    let children: Vec<(String, &Value)> = match value {
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(name, _)| path.len() > 1 || !DIAGNOSTICS.contains(&name.as_str()))
-            .map(|(name, it)| (name.clone(), it))
-            .collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
-        _ => Vec::new(),
-    };
-    for (name, child) in children.into_iter().filter(|(_, child)| child.is_object() || child.is_array()) {
-        path.push(name);
-        find(child, path, found);
-        path.pop();
+
+    /// Whether it only puts one of the other's tests in other words, as a table of variance does with a term.
+    fn echoes(&self, other: &Self) -> bool {
+        let [own] = &self.members[..] else { return false };
+        self.analysis == other.analysis && other.members.iter().any(|member| is_same(own.p, member.p))
     }
 }
 
-fn units_of(analyses: &IndexMap<String, Value>) -> Vec<Unit> {
-    let mut units = Vec::<Unit>::new();
-    for (id, result) in analyses {
-        let (mut found, mut is_open) = (Vec::new(), false);
-        find(result, &mut vec![id.clone()], &mut found);
-        for (path, p, adjusted) in found {
-            let (list, member) = (path[..(path.len() - 1).max(1)].to_vec(), (path, p, adjusted.unwrap_or(p)));
-            match units.last_mut().filter(|last| is_open && adjusted.is_some() && last.list == list) {
-                Some(last) => last.members.push(member),
-                None => units.push(Unit { list, members: vec![member] }),
-            }
-            is_open = adjusted.is_some();
-        }
-    }
-    units
+fn is_same(first: f64, second: f64) -> bool {
+    (first - second).abs() <= 1e-7 * first
 }
 
-fn is_named(path: &[String], declared: &str) -> bool {
+fn is_named(analysis: &str, path: &[String], declared: &str) -> bool {
     let declared = declared.replace('[', ".").replace(']', "");
-    let declared = declared.trim_end_matches(".p").trim_end_matches(".adjusted_p").trim_end_matches(".value");
-    // With or without its analysis. A factor's name stands for its levels' terms.
-    [path, &path[1..]].iter().any(|path| !declared.is_empty() && path.join(".").starts_with(declared))
+    let whole = [".p", ".adjusted_p", ".family_p", ".value"].iter().find_map(|field| declared.strip_suffix(field));
+    let with_analysis = path.iter().fold(analysis.to_owned(), |all, step| format!("{all}.{step}"));
+    // A factor's name stands for its levels' terms.
+    [with_analysis, path.join(".")].iter().any(|path| match whole {
+        Some(whole) => path == whole,
+        None if declared == "p" => path.is_empty(),
+        None => !declared.is_empty() && path.starts_with(&declared),
+    })
 }
 
-/// The first of the runtime's alternatives under which a model's term or effect comes out otherwise.
+/// The units of all analyses, and those that only echo one of them.
+fn units_of<'a>(analyses: &'a IndexMap<String, Value>, declared: &[String]) -> [Vec<Unit<'a>>; 2] {
+    let mut all = Vec::<Unit>::new();
+    for (analysis, result) in analyses {
+        let mut is_open = false;
+        for chance in chances_in(result) {
+            let list = chance.path[..chance.path.len().saturating_sub(1)].to_vec();
+            let is_declared = declared.iter().any(|name| is_named(analysis, &chance.path, name));
+            let was_open = std::mem::replace(&mut is_open, chance.adjusted_p.is_some());
+            match all.last_mut().filter(|last| was_open && is_open && last.list == list) {
+                Some(last) => {
+                    last.is_declared |= is_declared;
+                    last.members.push(chance);
+                }
+                None => all.push(Unit { analysis, list, members: vec![chance], is_declared }),
+            }
+        }
+    }
+    all.sort_by_key(|unit| !unit.is_declared);
+    let (mut units, mut echoes) = (Vec::new(), Vec::new());
+    for unit in all {
+        if units.iter().any(|other| unit.echoes(other)) { &mut echoes } else { &mut units }.push(unit);
+    }
+    [units, echoes]
+}
+
+/// The first of the runtime's alternatives under which a test comes out otherwise.
 fn overturning(result: &Value, path: &[String]) -> Option<String> {
-    let list = match path.get(1)?.as_str() {
-        "terms" => "terms",
-        "anova" if path.get(2)? == "type_2" => "effects",
-        _ => return None,
+    let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+    let found = match steps[..] {
+        ["terms", term] => &result["robustness"]["terms"][term],
+        ["anova", "type_2", effect] => &result["robustness"]["effects"][effect],
+        _ => &result["robustness"]["tests"][path.join(".")],
     };
-    result["robustness"][list][path.last()?]["overturned_by"][0]["name"].as_str().map(str::to_owned)
+    found["overturned_by"][0]["name"].as_str().map(str::to_owned)
 }
 
 /// `analyses` holds each result by its step's id. `earlier` counts the studies of the table before this one.
 pub(crate) fn tests_of(analyses: &IndexMap<String, Value>, declared: &[String], earlier: usize) -> Vec<Test> {
-    let units = units_of(analyses);
-    let is_declared =
-        |unit: &Unit| unit.members.iter().any(|(path, ..)| declared.iter().any(|name| is_named(path, name)));
-    let least = |unit: &Unit| unit.members.iter().map(|member| member.2).fold(1.0, f64::min);
-    let mut primary: Vec<f64> = units.iter().filter(|unit| is_declared(unit)).map(least).collect();
+    let [units, echoes] = units_of(analyses, declared);
+    let mut primary: Vec<f64> = units.iter().filter(|unit| unit.is_declared).map(Unit::least).collect();
     primary.sort_by(f64::total_cmp);
-    // The lists of one analysis, such as its terms and its table of variance, put the same questions in other words.
-    let of_list = |list: &[String]| {
-        units.iter().filter(|unit| unit.list == list && (primary.is_empty() || !is_declared(unit))).count()
-    };
-    let widest = |id: &String| {
-        units.iter().filter(|unit| unit.list[0] == *id).map(|unit| of_list(&unit.list)).max().unwrap_or(0)
-    };
-    let others: usize = analyses.keys().map(widest).sum();
+    // The lists of one analysis, such as its terms and its table of variance, ask much the same.
+    let mut lists = IndexMap::<_, IndexMap<_, usize>>::new();
+    for unit in units.iter().filter(|unit| !unit.is_declared) {
+        *lists.entry(unit.analysis).or_default().entry(&unit.list).or_default() += 1;
+    }
+    let others: usize = lists.values().filter_map(|lists| lists.values().max()).sum();
     let later = if earlier == 0 { 1.0 } else { AFTERTHOUGHT * (earlier * (earlier + 1)) as f64 };
-
-    let is_protected = units.iter().any(|unit| least(unit) * others as f64 * later < LEVEL);
+    let is_protected = units.iter().any(|unit| unit.least() * others as f64 * later < LEVEL);
+    let is_one_question = primary.is_empty() && analyses.len() == 1 && others <= TERMS_OF_ONE_QUESTION && is_protected;
+    let path_of = |unit: &Unit, chance: &Chance| [std::slice::from_ref(unit.analysis), &chance.path].concat();
 
     let mut tests = Vec::new();
     for unit in &units {
-        let is_primary = primary.is_empty() || is_declared(unit);
-        let among = if is_declared(unit) { primary.len() } else { others };
+        let (is_primary, least) = (primary.is_empty() || unit.is_declared, unit.least());
+        let among = if unit.is_declared { primary.len() } else { others };
         // Holm's steps: no test passes unless those with a smaller p have.
-        let before = primary.iter().enumerate().take_while(|(_, p)| **p < least(unit)).filter(|_| is_declared(unit));
+        let before = primary.iter().enumerate().take_while(|(_, p)| unit.is_declared && **p < least);
         let (rank, floor) =
             before.fold((0, 0.0), |(_, floor), (rank, p)| (rank + 1, f64::max(floor, p * (among - rank) as f64)));
         let factor = (among - rank) as f64 * if is_primary { 1.0 } else { AFTERTHOUGHT };
-        let is_one_question =
-            primary.is_empty() && analyses.len() == 1 && among <= TERMS_OF_ONE_QUESTION && is_protected;
-        for (path, p, own) in &unit.members {
+        for chance in &unit.members {
+            let own = chance.adjusted_p.unwrap_or(chance.p);
             let adjusted_p = ((own * factor).max(floor) * later).min(1.0);
             let deciding = if is_one_question { own * later } else { adjusted_p };
-            let among = among + unit.members.len() - 1;
             tests.push(Test {
-                path: path.clone(),
-                p: *p,
+                path: path_of(unit, chance),
+                name: if analyses.len() > 1 {
+                    format!("{}: {}", unit.analysis, chance.name)
+                } else {
+                    chance.name.clone()
+                },
+                p: chance.p,
                 adjusted_p,
-                among,
+                among: among + unit.members.len() - 1,
                 is_primary,
-                is_a_fluke: *p < LEVEL && deciding >= LEVEL,
-                overturned_by: overturning(&analyses[&path[0]], path).filter(|_| *p < LEVEL),
+                is_a_fluke: chance.p < LEVEL && deciding >= LEVEL,
+                overturned_by: overturning(&analyses[unit.analysis], &chance.path).filter(|_| chance.p < LEVEL),
             });
         }
+    }
+    for (unit, chance) in echoes.iter().map(|unit| (unit, &unit.members[0])) {
+        let original = tests.iter().find(|test| test.path[0] == *unit.analysis && is_same(chance.p, test.p));
+        tests.extend(original.cloned().map(|test| Test { path: path_of(unit, chance), is_primary: false, ..test }));
     }
     tests
 }

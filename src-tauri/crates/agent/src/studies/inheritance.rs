@@ -32,9 +32,7 @@ pub(super) fn inherit(fields: &mut Map<String, Value>, earlier: &Contract, all: 
         }
     }
     if let Some(mut changes) = earlier.prepare.get(&before.input).cloned() {
-        for layout in changes.reshape.iter_mut().flat_map(|reshape| reshape.layouts.values_mut()) {
-            *layout = attached(layout).unwrap_or(layout.clone());
-        }
+        changes.inputs_mut().for_each(|input| *input = attached(input).unwrap_or(input.clone()));
         fields.entry("prepare").or_insert(json!({&table: changes}));
     }
     if let Some(codebook) = earlier.codebook.get(&before.input) {

@@ -2,12 +2,11 @@
 
 use engine::Context;
 use gate::{Class, MessagePart};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use methods::Materials;
 use serde_json::{Map, Value, json};
 use study::{
     Amounts, Artifact, Fact, Failure, Grade, History, Kind, Result, RunSetup, Shown, StudyRecord, Test, ToolUse,
-    rounded,
 };
 
 use super::{Arguments, Runs, family};
@@ -59,23 +58,32 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         ),
     };
 
-    let analyses = results(context, &history, run)?;
+    let mut analyses = results(context, &history, run)?;
     let tests = family::tests_of(&analyses, &asked.tests.unwrap_or_default(), known.earlier_studies);
+    for test in &tests {
+        let steps = test.path[1..].iter();
+        let fields = steps.fold(&mut analyses[&test.path[0]], |value, step| match step.parse::<usize>() {
+            Ok(index) if value.is_array() => &mut value[index],
+            _ => &mut value[step],
+        });
+        fields["family_p"] = json!(test.adjusted_p);
+    }
     let (record, files) = (record(context, &history, run, &analyses)?, files(&history, run));
-    let shown = |test: &Test| {
-        let path = test.path[usize::from(analyses.len() == 1)..].join(".");
-        let fluke = if test.is_a_fluke { " It does not hold up, and is exploratory." } else { "" };
-        format!("\n- {path}: p {}, adjusted {}.{fluke}", rounded(test.p), rounded(test.adjusted_p))
+    let flukes = |is_primary: bool, why: &str| {
+        let own = tests.iter().filter(|test| test.is_a_fluke && test.is_primary == is_primary);
+        let own = own.filter(|test| is_primary || !tests.iter().any(|it| it.is_primary && it.name == test.name));
+        let names: IndexSet<_> = own.take(TOLD_TESTS).map(|test| test.name.as_str()).collect();
+        (!names.is_empty())
+            .then(|| format!("\n{why}, so their numbers are exploratory: {}.", Vec::from_iter(names).join("; ")))
     };
-    let corrected = tests.iter().filter(|it| it.is_a_fluke || (it.is_primary && it.adjusted_p > it.p)).take(TOLD_TESTS);
-    let corrected = Some(corrected.map(shown).collect::<String>()).filter(|lines| !lines.is_empty());
-    let corrected = corrected
-        .map(|lines| format!("\nCorrected for its family and for {} earlier studies:{lines}", known.earlier_studies));
+    let failed =
+        format!("These do not pass the correction for their family and {} earlier studies", known.earlier_studies);
+    let corrected = [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be luck")];
     let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
     let whole = format!(
         "{}{}\nFiles under {}/: {}",
         told(&record, None),
-        corrected.unwrap_or_default(),
+        corrected.into_iter().flatten().collect::<String>(),
         asked.name,
         names.join(", ")
     );
@@ -196,8 +204,13 @@ fn told(value: &Value, known: Option<&str>) -> Value {
                     has_labels && !is_known(name) && !field.get("baseline").is_some_and(|_| !name.contains('['));
                 let mut field = told(field, known);
                 // The model has their numbers already, and needs only to know that they are there.
-                if name == "tables" && fields.contains_key("step") {
-                    field = field.as_array().into_iter().flatten().map(|table| table["caption"].clone()).collect();
+                if name == "tables" && fields.contains_key("status") && !fields.contains_key("approach") {
+                    field = field
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(|table| json!([table["caption"], table["header"]]))
+                        .collect();
                 }
                 (if is_withheld { format!("#{place}") } else { name.clone() }, field)
             };

@@ -1,17 +1,22 @@
 //! Studies with nothing to search for: fits, comparisons and models, which the runtime computes from frozen inputs.
 
+mod chances;
+mod leaving_out;
+
 use async_trait::async_trait;
 use engine::{Context, Outputs};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::json;
 use study::{
-    Analysed, Analysis, Attachment, Candidate, Contract, Failure, INDEPENDENT_ROWS, Preparation, Result, Stage, Step,
+    Analysed, Analysis, Attachment, Candidate, Contract, Failure, INDEPENDENT_ROWS, Modelling, Preparation, Result,
+    Role, Stage, Step,
 };
 use tokio::task::block_in_place;
 use verdict::Table;
 
-use crate::method::{Finding, Involved, MayGoOn, Method, Preview};
+pub use self::chances::{Chance, chances_in};
+use crate::method::{Finding, Involved, MayGoOn, Method, Preview, pretty};
 use crate::tables::{Desk, Names, Sources, Stored, apart, apart_while};
 use crate::{compare, fit, modelling, sealing};
 
@@ -26,7 +31,7 @@ impl Method for Estimation {
         for mut own in contract.analyses()? {
             let (index, Some(input)) = (own.index, own.input.clone()) else { continue };
             let field = |name: &str| format!("steps[{index}].inputs.{name}");
-            let names = Names::of(&format!("steps[{index}].artifact_inputs.table"), contract, &input, &inputs[&input])?;
+            let names = Names::of(&format!("steps[{index}].artifact_inputs.table"), contract, &input, inputs)?;
             let (y, unit) = match &mut own.analysis {
                 Analysis::Fit(fit) => {
                     fit.sigma.iter_mut().try_for_each(|sigma| names.respell_numeric(&field("sigma"), sigma))?;
@@ -167,20 +172,41 @@ fn prepared(desk: &Desk, input: &str) -> Result<(Table, Stored)> {
     Ok((if is_changed { desk.sources().analysed(input)?.0 } else { stored.read(desk)? }, stored))
 }
 
+fn solve_on(table: &Table, analysis: &Analysis) -> Result<(String, Finding)> {
+    let mut counted = Vec::new();
+    let mut cases = |y: &str| models::with_cases(table, &[y], &mut counted);
+    let (result, mut finding) = match analysis {
+        Analysis::Fit(inputs) => fit::solve(&*cases(&inputs.y)?, inputs)?,
+        Analysis::Compare(inputs) => compare::solve(&*cases(&inputs.y)?, inputs)?,
+        Analysis::Model(inputs) => modelling::solve(table, inputs)?,
+    };
+    finding.evaluation.notes.extend(counted);
+    Ok((result, finding))
+}
+
 /// Of the analysis in the step with this index: the content of its result's file, and its finding.
 pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
     let own = desk.contract.analyses()?.into_iter().find(|own| own.index == index);
     let own = own.ok_or_else(|| Failure::internal("The step holds no analysis."))?;
     let (table, stored) = own.input.as_ref().map(|input| prepared(desk, input)).transpose()?.unzip();
-    let (table, mut counted) = (table.unwrap_or_default(), Vec::new());
-    let mut cases = |y: &str| models::with_cases(&table, &[y], &mut counted);
-    let (result, mut finding) = match &own.analysis {
-        Analysis::Fit(inputs) => fit::solve(&*cases(&inputs.y)?, inputs)?,
-        Analysis::Compare(inputs) => compare::solve(&*cases(&inputs.y)?, inputs)?,
-        Analysis::Model(inputs) => modelling::solve(&table, inputs)?,
-    };
+    let table = table.unwrap_or_default();
+    let (mut result, mut finding) = solve_on(&table, &own.analysis)?;
     let evaluation = &mut finding.evaluation;
-    evaluation.notes.extend(counted);
+    let has_cases = table.with_role(Role::Count).next().is_none();
+    if has_cases
+        && matches!(
+            own.analysis,
+            Analysis::Compare(_)
+                | Analysis::Model(Modelling::Survival(_) | Modelling::Values(_) | Modelling::Curves(_))
+        )
+    {
+        let parsed = |text: &str| serde_json::from_str(text).map_err(Failure::internal);
+        let mut fields = parsed(&result)?;
+        evaluation
+            .notes
+            .extend(leaving_out::vary(&table, &mut fields, |table| parsed(&solve_on(table, &own.analysis)?.0))?);
+        result = pretty(&fields)?;
+    }
     for doubt in measured(&own.analysis)?.iter().filter_map(|name| stored.as_ref()?.doubt_about(name)) {
         evaluation.doubts.extend((!evaluation.doubts.contains(&doubt)).then_some(doubt));
     }

@@ -170,7 +170,16 @@ pub(crate) fn settle(contract: &mut Contract, inputs: &IndexMap<String, Attachme
     if attachment.profile.bundle.is_some() && kind == Kind::Classification {
         return Ok(());
     }
-    let names = Names::of("holdout.input", contract, &holdout.input, attachment)?;
+    let names = Names::of("holdout.input", contract, &holdout.input, inputs)?;
+    // The joined table is given to jobs, and the looks at a table are counted by its own rows.
+    let joins = contract.prepare.get(&holdout.input).into_iter().flat_map(|changes| &changes.join);
+    for join in joins {
+        let other = Names::of("holdout.input", contract, &join.table, inputs)?;
+        if let Some(target) = holdout.target.names().iter().find(|&name| other.respell("", &mut name.clone()).is_ok()) {
+            let hint = "Make the table that holds the target the holdout's input, and join the other to it.";
+            return Err(invalid_field("holdout.target", format!("{target} comes from the joined table"), hint));
+        }
+    }
     let may_name_arrays = kind == Kind::Regression && inputs.values().any(|input| input.profile.bundle.is_some());
     for target in holdout.target.names_mut() {
         if kind == Kind::Classification || may_name_arrays {

@@ -79,7 +79,7 @@ pub(super) fn of_model(fit: &ModelFit, robustness: &Robustness) -> Vec<Grid> {
     ));
     tables.push(Grid::new(
         "Whether each conclusion, at the 5% level, holds under other reasonable analyses.",
-        &["Effect", "Range of p", "Holds in", "Changes, for example"],
+        &["Effect", "Range of p", "Same conclusion in", "Changes, for example"],
         alternatives,
     ));
     tables
@@ -106,13 +106,14 @@ fn of_means(means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
     };
     let (kind, heading) =
         ratio_of.map_or(("differences".to_owned(), "Difference"), |of| (format!("{of} ratios"), "Ratio"));
-    let caption = format!(
-        "The {kind} between the levels of {}. Intervals and p allow for the number of comparisons, by {whose} method.",
-        means.of
-    );
+    let within = means.groups.iter().take(1).flat_map(|group| group.at.keys());
+    let of = within.fold(means.of.clone(), |of, column| format!("{of}, for each {column}"));
+    let is_adjusted = means.groups.iter().any(|group| group.contrasts.len() > 1);
+    let adjusted = format!(" Intervals and p allow for the number of comparisons, by {whose} method.");
+    let caption = format!("The {kind} between the levels of {of}.{}", if is_adjusted { &adjusted } else { "" });
     [
-        Grid::new(format!("The model's mean at each level of {}.", means.of), &["Level", "Mean", INTERVAL], levels),
-        Grid::new(caption, &["Contrast", heading, INTERVAL, "Adjusted p"], contrasts),
+        Grid::new(format!("The model's mean at each level of {of}."), &["Level", "Mean", INTERVAL], levels),
+        Grid::new(caption, &["Contrast", heading, INTERVAL, if is_adjusted { "Adjusted p" } else { "p" }], contrasts),
     ]
 }
 
@@ -145,12 +146,12 @@ pub(super) fn of_counts(found: &CountsResult) -> Vec<Grid> {
     let others = pooled.chain(found.strata.iter().map(|(name, it)| (name.as_str(), it)));
     vec![
         Grid::new(
-            format!("Each outcome's share of its group. {test}"),
+            format!("Each outcome's share of its whole group. {test}"),
             &["Group and outcome", "Share", INTERVAL, "Cases"],
             shares,
         ),
         Grid::new(
-            "The odds of the second outcome in the second group, against those in the first.",
+            "The odds of the second outcome in the second group, against those in the first. The first p is by the test above, and any other by Fisher's exact test.",
             &["Cases", "Odds ratio", INTERVAL, "p"],
             overall.chain(others.map(|(name, it)| row(name, &it.odds_ratio, [chance(Some(it.p))]))),
         ),

@@ -23,9 +23,10 @@ fn with(lead: &str, name: Option<&impl std::fmt::Display>) -> String {
 pub(super) fn describe(inputs: &Modelling) -> Vec<String> {
     let sentence = match inputs {
         Modelling::Fit(inputs) => {
+            let mixed = if models::has_random_effects(&inputs.formula) { "mixed " } else { "" };
             let weights = with(", weighted by", inputs.weights.as_ref());
             let mut words =
-                vec![format!("Fit the {} model {}{weights}.", family_in_words(inputs.family), inputs.formula)];
+                vec![format!("Fit the {} {mixed}model {}{weights}.", family_in_words(inputs.family), inputs.formula)];
             words.extend(inputs.means.iter().map(|means| {
                 let within: String = means.within.iter().map(|name| with(" for each", Some(name))).collect();
                 let against = with(", each against", means.control.as_ref());

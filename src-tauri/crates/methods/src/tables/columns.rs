@@ -41,7 +41,13 @@ pub(crate) struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn of(field: &str, contract: &'a Contract, input: &str, attachment: &'a Attachment) -> Result<Self> {
+    pub fn of(
+        field: &str,
+        contract: &'a Contract,
+        input: &str,
+        inputs: &'a IndexMap<String, Attachment>,
+    ) -> Result<Self> {
+        let attachment = &inputs[input];
         let Some(table) = &attachment.profile.table else {
             let hint = "Attach a CSV, TSV, xlsx, JSON Lines or Parquet file.";
             return Err(invalid_field(field, format!("{} is not a table", attachment.name), hint));
@@ -49,7 +55,9 @@ impl<'a> Names<'a> {
         let changes = contract.prepare.get(input);
         let known = table.columns.iter().map(|column| {
             let is_numeric = column.kind == ColumnType::Number
-                || changes.is_some_and(|it| it.below_limit.contains_key(&column.name))
+                || changes.is_some_and(|it| {
+                    it.below_limit.contains_key(&column.name) || it.recode.contains_key(&column.name)
+                })
                 || contract
                     .codebook
                     .get(input)
@@ -61,10 +69,14 @@ impl<'a> Names<'a> {
                 (!is_numeric).then(|| format!("{} holds cells that are not numbers{example}", column.name)),
             )
         });
-        let columns = match changes.and_then(|changes| changes.reshape.as_ref()) {
+        let mut columns: Vec<_> = match changes.and_then(|changes| changes.reshape.as_ref()) {
             Some(reshape) => reshape.columns().map(|name| (name.as_str(), None)).collect(),
             None => known.collect(),
         };
+        for join in changes.iter().flat_map(|changes| &changes.join) {
+            columns.extend(Self::of(field, contract, &join.table, inputs)?.columns);
+        }
+        columns.extend(changes.iter().flat_map(|changes| changes.derive.keys()).map(|name| (name.as_str(), None)));
         Ok(Self { file: &attachment.name, columns })
     }
 
@@ -101,7 +113,7 @@ pub(crate) fn settle_codebook(contract: &mut Contract, inputs: &IndexMap<String,
     let mut settled = contract.codebook.clone();
     for (input, codebook) in &mut settled {
         let (field, attachment) = (format!("codebook.{input}"), &inputs[input]);
-        let mut names = Names::of(&field, contract, input, attachment)?;
+        let mut names = Names::of(&field, contract, input, inputs)?;
         // A missing code may be given for a column that reshaping does away with.
         names
             .columns

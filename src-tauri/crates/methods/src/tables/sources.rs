@@ -1,5 +1,6 @@
 //! A contract's inputs, read in the same way for a plan's preview and for a run.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use attachments::Staging;
@@ -75,19 +76,19 @@ impl<'a> Sources<'a> {
     }
 
     pub(crate) fn changed(&self, name: &str, mut table: Table) -> Result<(Table, Vec<String>)> {
-        let codebook = self.contract.codebook.get(name).cloned().unwrap_or_default();
+        let mut codebook = self.contract.codebook.get(name).cloned().unwrap_or_default();
         let mut notes = verdict::without_missing_codes(&mut table, &codebook, |_| true)?;
         if let Some(changes) = self.contract.prepare.get(name) {
-            let is_new = |column: &str| {
-                changes
-                    .reshape
-                    .as_ref()
-                    .is_some_and(|reshape| reshape.columns().skip(reshape.keep.len()).any(|it| it == column))
-            };
+            let attached = table.columns().iter().map(|column| column.name.clone()).collect::<HashSet<_>>();
             let words;
-            (table, words) = verdict::prepare(table, changes, |layout| self.clean(layout))?;
+            (table, words) =
+                verdict::prepare(table, changes, |layout| self.clean(layout), |joined| self.table(joined))?;
             notes.extend(words);
-            notes.extend(verdict::without_missing_codes(&mut table, &codebook, is_new)?);
+            notes.extend(verdict::without_missing_codes(&mut table, &codebook, |name| !attached.contains(name))?);
+            let of_joined = changes.join.iter().filter_map(|join| self.contract.codebook.get(&join.table)).flatten();
+            for (name, meaning) in of_joined.filter(|(name, _)| !attached.contains(*name)) {
+                codebook.entry(name.clone()).or_insert(meaning.clone());
+            }
         }
         Ok((table.described(&codebook), notes))
     }

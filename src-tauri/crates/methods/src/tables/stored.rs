@@ -25,8 +25,8 @@ pub(crate) struct Stored {
 
 /// The artifacts that an input's table is made from.
 fn originals(desk: &Desk, name: &str) -> Vec<String> {
-    let reshape = desk.contract.prepare.get(name).and_then(|changes| changes.reshape.as_ref());
-    let names = reshape.into_iter().flat_map(|reshape| reshape.layouts.values().map(String::as_str)).chain([name]);
+    let others = desk.contract.prepare.get(name).into_iter().flat_map(|changes| changes.inputs());
+    let names = others.map(String::as_str).chain([name]);
     names.filter_map(|name| desk.artifact_of(name)).collect()
 }
 

@@ -61,6 +61,8 @@ pub struct Share {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct TwoGroups {
     pub cases: u64,
+    /// Of the second outcome, in the first group and in the second.
+    pub shares: [Option<f64>; 2],
     pub odds_ratio: Interval,
     pub risk_ratio: Interval,
     pub risk_difference: Interval,
@@ -105,6 +107,7 @@ impl TwoGroups {
             odds_ratio[1..].copy_from_slice(&exact.odds_ratio(ALPHA)[1..]);
         }
         Self {
+            shares: [shares[1], shares[0]].map(crate::words::finite),
             cases: (a + b + c + d) as u64,
             odds_ratio: Interval::of(odds_ratio),
             risk_ratio: Interval::of(ratio_interval(shares[0] / shares[1], b / (a * (a + b)) + d / (c * (c + d)))),
@@ -353,7 +356,11 @@ fn of_strata(counted: &Counted, strata: &Axis) -> Result<CountsResult> {
         result.notes.push(format!("The odds ratio differs between the values of \"{name}\", so the common one is only an average. Report each."));
     }
     if pooled.odds_ratio.value.is_some_and(|crude| (crude - 1.0) * (common[0] - 1.0) < 0.0) && pooled.p < ALPHA {
-        result.notes.push("The association is reversed within the strata (Simpson's paradox).".into());
+        result.notes.push(if common[1] > 1.0 || common[2] < 1.0 {
+            "The association is reversed within the strata (Simpson's paradox).".into()
+        } else {
+            "The association is gone within the strata, where it leans the other way (Simpson's paradox).".into()
+        });
     }
     Ok(CountsResult { odds_ratio: Some(Interval::of(common)), pooled: Some(pooled), ..result })
 }

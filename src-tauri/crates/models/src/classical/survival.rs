@@ -192,6 +192,9 @@ pub fn survival_curves(table: &Table, inputs: &SurvivalInputs, may_go_on: MayGoO
     }
 
     let mut remarks = frame.response.remarks.clone();
+    notes.push(
+        "A curve's interval is by Greenwood's formula on the log scale, with the log-log lower limit where that is lower.".into(),
+    );
     remarks.notes.splice(0..0, notes);
     remarks.add(lost_rows(&frame));
     let remedy = "Fit a Cox model with that column as its unit.";

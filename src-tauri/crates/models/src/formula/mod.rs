@@ -25,3 +25,7 @@ pub fn names_in(formula: &str) -> study::Result<[Vec<String>; 2]> {
     let formula = ModelFormula::parse(formula)?;
     Ok([formula.outcome.names(), formula.predictor_names()].map(|names| names.into_iter().map(str::to_owned).collect()))
 }
+
+pub fn has_random_effects(formula: &str) -> bool {
+    ModelFormula::parse(formula).is_ok_and(|formula| !formula.random.is_empty())
+}

@@ -7,7 +7,7 @@ use study::{ModelFamily, Result};
 
 use super::model::Model;
 use crate::numerics::chance::chi_squared;
-use crate::numerics::{Matrix, picked};
+use crate::numerics::{Matrix, dot, picked};
 use crate::words::{MayGoOn, finite};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -42,6 +42,21 @@ struct Hypothesis {
 
 fn by_likelihood(model: &Model) -> bool {
     model.setup.frame.family != ModelFamily::Gaussian && !model.setup.is_mixed() && model.solution.unclustered.is_none()
+}
+
+/// With few cases for each parameter, the likelihood ratio alone is too bold.
+fn is_small(model: &Model) -> bool {
+    const FEWEST_FOR_EACH: f64 = 20.0;
+    let frame = &model.setup.frame;
+    let (weights, values) = (frame.prior_weights(), frame.response.numbers());
+    let (cases, total) = (weights.iter().sum::<f64>(), dot(&weights, &values));
+    let telling = match frame.family {
+        ModelFamily::Cox => frame.response.spells.iter().filter(|spell| spell.0).count() as f64,
+        ModelFamily::Binomial => total.min(cases - total),
+        ModelFamily::Poisson | ModelFamily::NegativeBinomial => total.min(cases),
+        ModelFamily::Ordinal | ModelFamily::Gaussian => cases,
+    };
+    telling < FEWEST_FOR_EACH * model.solution.parameters.len() as f64
 }
 
 fn functions(model: &Model, coefficients: impl Iterator<Item = usize>) -> Matrix {
@@ -107,9 +122,10 @@ impl Hypothesis {
             self.tested.each_column().for_each(|column| both.push_column(column));
             test.statistic =
                 2.0 * (likelihood(model, &self.given, may_go_on)? - likelihood(model, &both, may_go_on)?).max(0.0);
-            // The ratio alone is too bold in small samples, and Wald's test means nothing for an infinite estimate.
+            // Wald's test means nothing for an infinite estimate.
             let has_wald = !self.tested.each_column().any(|function| model.runs_away(function));
-            test.p = chi_squared(test.statistic, count).max(if has_wald { p } else { 0.0 });
+            let floor = if is_small(model) { p } else { model.allowed_chance(&self.tested) };
+            test.p = chi_squared(test.statistic, count).max(if has_wald { floor } else { 0.0 });
         }
         Ok(Some(test))
     }
@@ -133,6 +149,9 @@ pub fn effect_test(model: &Model, term: usize, may_go_on: MayGoOn) -> Result<Opt
 pub fn anova(model: &Model, may_go_on: MayGoOn) -> Result<Anova> {
     let test = match model.setup.frame.family {
         ModelFamily::Gaussian => "F",
+        _ if by_likelihood(model) && is_small(model) => {
+            "likelihood ratio chi-squared, with the p of Wald's test where that is larger, as the sample is small"
+        }
         _ if by_likelihood(model) => "likelihood ratio chi-squared",
         _ => "Wald chi-squared",
     };

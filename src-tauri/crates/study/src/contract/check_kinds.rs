@@ -1,6 +1,6 @@
 //! What each kind of study asks of its contract.
 
-use super::{Capability, Contract, Holdout, Kind, Split, invalid_field, plain_metric, suggestion};
+use super::{Capability, Contract, Holdout, Join, Kind, Split, invalid_field, plain_metric, suggestion};
 use crate::{Failure, Result};
 
 const MOST_FOLDS: usize = 20;
@@ -98,8 +98,19 @@ impl Contract {
 
     fn check_changes(&self) -> Result<()> {
         for (name, changes) in &self.prepare {
-            let layouts = changes.reshape.iter().flat_map(|reshape| reshape.layouts.values());
-            layouts.chain([name]).try_for_each(|input| self.check_input_name(&format!("prepare.{name}"), input))?;
+            let field = format!("prepare.{name}");
+            changes.inputs().chain([name]).try_for_each(|input| self.check_input_name(&field, input))?;
+            let joins_too = |join: &Join| self.prepare.get(&join.table).is_some_and(|other| !other.join.is_empty());
+            if changes.join.iter().any(|join| join.on.is_empty() || joins_too(join)) {
+                let cause = "it names no key, or a table that is joined to another itself";
+                let hint = "List each join under the table of measurements, with its keys under on.";
+                return Err(invalid_field(&format!("{field}.join"), cause, hint));
+            }
+            // A derived column could carry the target to a candidate.
+            if self.holdout.is_some() && !changes.derive.is_empty() {
+                let hint = "Remove it. A candidate can compute such a feature itself.";
+                return Err(invalid_field(&format!("{field}.derive"), "a prediction takes no derived column", hint));
+            }
         }
         Ok(())
     }

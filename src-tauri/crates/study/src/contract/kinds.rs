@@ -111,14 +111,46 @@ pub enum Correction {
 pub struct TableChanges {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reshape: Option<Reshape>,
+    /// By column: the cells to replace, in any letter case, and what replaces each.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub recode: IndexMap<String, IndexMap<String, Label>>,
+    /// Adds the columns of other tables, such as a sample sheet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub join: Vec<Join>,
     /// For a column with cells such as `<0.5` or `ND`, what to put in their place.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub below_limit: IndexMap<String, BelowLimit>,
+    /// New columns, each by a formula as in `curve.fit`, such as `mass / height**2`. Not for a prediction.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub derive: IndexMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<Exclusion>,
     /// Keeps the rows that match, for each column named here, one of its items.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only: Vec<Exclusion>,
+}
+
+/// Each row takes the columns of its one partner in another table. A row with none keeps them empty.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Join {
+    /// The other table, after its own changes.
+    pub table: String,
+    /// Each key's column in this table, and its column in the other.
+    pub on: IndexMap<String, String>,
+}
+
+impl TableChanges {
+    /// The other inputs that they read.
+    pub fn inputs(&self) -> impl Iterator<Item = &String> {
+        let layouts = self.reshape.iter().flat_map(|reshape| reshape.layouts.values());
+        layouts.chain(self.join.iter().map(|join| &join.table))
+    }
+
+    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let layouts = self.reshape.iter_mut().flat_map(|reshape| reshape.layouts.values_mut());
+        layouts.chain(self.join.iter_mut().map(|join| &mut join.table))
+    }
 }
 
 /// Turns a grid, such as a plate or a table with a column for each group, into one row for each cell.

@@ -12,7 +12,8 @@ fn rows(lines: &[&str]) -> Table {
 
 fn changed(lines: &[&str], changes: Value) -> Result<Vec<String>> {
     let layout = |_: &str| Ok(rows(&["row,1,2", "A,control,drug", "B,control,"]));
-    let (table, _) = prepare(rows(lines), &serde_json::from_value(changes).unwrap(), layout)?;
+    let sheet = |_: &str| Ok((rows(&["ID,diet,cage", "m1,chow,1", "M2,fat,1", "m9,fat,2"]), Vec::new()));
+    let (table, _) = prepare(rows(lines), &serde_json::from_value(changes).unwrap(), layout, sheet)?;
     let line = |row: usize| table.columns().iter().map(|column| column.cell(row)).collect::<Vec<_>>().join(",");
     Ok((0..table.rows()).map(line).collect())
 }
@@ -70,4 +71,23 @@ fn absent_times_become_empty_rows_but_weekends_do_not() {
         (0..48).filter(|&month| month != 17).map(|month| format!("{}{:02}", 1990 + month / 12, 1 + month % 12));
     assert_eq!(added(numbered.collect()).unwrap(), ["199106"]);
     assert_eq!(added((1..40).map(|step| f64::from(step).powf(1.7).to_string()).collect()), None);
+}
+
+#[test]
+fn a_join_finds_partners_in_any_letter_case_and_never_multiplies_rows() {
+    let join = |own: &str, other: &str| json!({"join": [{"table": "sheet", "on": {own: other}}]});
+    let joined = changed(&["mouse,mass", "m1,20", "m2,25", "m1,21", "m3,30"], join("mouse", "id")).unwrap();
+    assert_eq!(joined, ["m1,20,chow,1", "m2,25,fat,1", "m1,21,chow,1", "m3,30,,"]);
+    assert!(changed(&["box,mass", "1.0,20"], join("box", "cage")).unwrap_err().message.contains("multiply rows"));
+    assert!(
+        changed(&["mouse,mass", "x,20"], join("mouse", "ID")).unwrap_err().message.contains("No row has a partner")
+    );
+}
+
+#[test]
+fn cells_are_recoded_before_a_column_is_derived_and_no_value_is_lost_in_silence() {
+    let changes = json!({"recode": {"dose": {"none": 0}}, "derive": {"share": "dose / mass"}});
+    assert_eq!(changed(&["dose,mass", "None,4", "2,8", "3,"], changes).unwrap(), ["0,4,0", "2,8,0.25", "3,,"]);
+    let refusal = changed(&["dose", "1", "0"], json!({"derive": {"level": "log(dose)"}})).unwrap_err();
+    assert!(refusal.message.contains("no value in row 2"));
 }

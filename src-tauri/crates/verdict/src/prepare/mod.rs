@@ -1,5 +1,8 @@
 //! Carries out a contract's preparation of a table, and says in words what it did.
 
+mod columns;
+mod join;
+
 use study::{BelowLimit, Codebook, ColumnType, Exclusion, Replacement, Reshape, Result, Role, TableChanges};
 
 use crate::{Column, Table, invalid_contract};
@@ -61,16 +64,17 @@ pub fn check_uncensored(table: &Table, outcome: &str) -> Result<()> {
                  it would measure the length of follow-up.",
                 event.name
             ),
-            "Use a survival method in an open analysis. If another column is the censored time, give that the role time.",
+            "Use model.fit with the family cox, or groups.survival. If another column is the censored time, give that the role time.",
         ))
     })
 }
 
-/// `layout` gives the table of another input by its name.
+/// By the name of another input, `layout` gives its table, and `joined` that table with its changes, and those in words.
 pub fn prepare(
     mut table: Table,
     changes: &TableChanges,
     layout: impl Fn(&str) -> Result<Table>,
+    joined: impl Fn(&str) -> Result<(Table, Vec<String>)>,
 ) -> Result<(Table, Vec<String>)> {
     let mut notes = Vec::new();
     if let Some(reshape) = &changes.reshape {
@@ -85,6 +89,14 @@ pub fn prepare(
             reshape.names_to
         ));
     }
+    for (name, replacements) in &changes.recode {
+        notes.push(columns::recode(&mut table, name, replacements)?);
+    }
+    for own in &changes.join {
+        let (other, words) = joined(&own.table)?;
+        notes.extend(words);
+        table = join::joined(table, &other, own, &mut notes)?;
+    }
     for (name, rule) in &changes.below_limit {
         let (mut column, count) = substituted(&table, table.column(name)?, rule)?;
         column.substituted = count as f64 / table.rows() as f64;
@@ -94,6 +106,9 @@ pub fn prepare(
             table.rows()
         ));
         table.replace(column);
+    }
+    for (name, formula) in &changes.derive {
+        table = columns::with_derived(table, name, formula, &mut notes)?;
     }
     for exclusion in &changes.exclude {
         let kept = kept_rows(&table, &[exclusion], false)?;
