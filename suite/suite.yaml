@@ -31,3 +31,15 @@ tasks:
         install: >-
           Install Xsuite there with `pip install --target THAT_PATH xsuite`, using the version of Python that
           `scientific-agent doctor` names.
+
+  # These begin from a request, and run only with a model. A further seed would only repeat the trial.
+  - {name: blood-pressure, difficulty: easy, request: requests/blood-pressure.yaml, seeds: [0], optional: true}
+  - {name: enzyme, difficulty: easy, request: requests/enzyme.yaml, seeds: [0], optional: true}
+  - {name: half-life, difficulty: easy, request: requests/half-life.yaml, seeds: [0], optional: true}
+  - {name: fertiliser, difficulty: easy, request: requests/fertiliser.yaml, seeds: [0], optional: true}
+  - {name: bearings, difficulty: medium, request: requests/bearings.yaml, seeds: [0], optional: true}
+  - {name: grafts, difficulty: medium, request: requests/grafts.yaml, seeds: [0], optional: true}
+  - {name: moths, difficulty: medium, request: requests/moths.yaml, seeds: [0], optional: true}
+  - {name: tanks, difficulty: hard, request: requests/tanks.yaml, seeds: [0], optional: true}
+  - {name: nitrite, difficulty: hard, request: requests/nitrite.yaml, seeds: [0], optional: true}
+  - {name: wells, difficulty: hard, request: requests/wells.yaml, seeds: [0], optional: true}

@@ -92,7 +92,7 @@ def drafted(agent, provider, request, contract, *paths, **fields):
 
 
 def entries(agent, plan, role=None):
-    found = agent.get(f"/plans/{plan if isinstance(plan, str) else plan['plan_id']}/entries?limit=200")["items"]
+    found = agent.pages(f"/plans/{plan if isinstance(plan, str) else plan['plan_id']}/entries")
     return [entry for entry in found if role in (None, entry["role"])]
 
 

@@ -1,4 +1,4 @@
-"""Kills a runtime at random moments of a search, and checks what its log and its provider then show."""
+"""Kills a runtime at random moments of a search or a conversation, and checks what its log and its provider then show."""
 
 import contextlib
 import http.client
@@ -71,6 +71,46 @@ def verdict(state):
     return state["status"], state["metrics"]
 
 
+@contextlib.contextmanager
+def killed_after_a_while(agent, log, shown, chance):
+    """Follows a log into `shown` for a few events, lets the caller act, and kills the runtime."""
+    stream = agent.open("GET", f"/runs/{log}/stream?after={len(shown)}")
+    reader = threading.Thread(target=read_stream, args=(stream, shown))
+    reader.start()
+    # Counted in events, the moments fall in every phase however slow the machine is.
+    last = agent.get(f"/{log.split('-')[0]}s/{log}/state")["last_seq"]
+    enough, has_ended = last + chance.randint(1, 9), False
+    while len(shown) < enough and not has_ended:
+        time.sleep(0.002)
+        has_ended = len(shown) >= last and shown[-1]["data"].get("status") in ("SUCCESS", "FAILED")
+    time.sleep(chance.choice([0, 0.003, 0.03, 0.3]) * chance.random())
+    yield
+    kill_runtime(agent)
+    reader.join()
+
+
+def checked_events(agent, log, state, shown, requests):
+    """No event is lost, each effect ends once, and no call is sent twice."""
+    events = agent.items(log, "events")
+    assert [event["seq"] for event in events] == list(range(1, state["last_seq"] + 1))
+    assert events[: len(shown)] == shown, "an event that was shown is lost"
+    for kind in ("job", "model", "task"):
+        started, finished = ([it["id"] for it in data_of(events, f"{kind}.{end}")] for end in ("started", "finished"))
+        assert sorted(finished) == sorted(set(started))
+    calls = agent.items(log, "model-calls")
+    assert len(answered_calls(agent, log)) <= requests <= len(calls), "a call was sent twice"
+    assert all(call["failure"]["code"] == "OUTCOME_UNKNOWN" for call in calls if call["status"] == "failed")
+    return events
+
+
+def data_of(events, kind):
+    return [event["data"] for event in events if event["type"] == kind]
+
+
+def answered_calls(agent, log):
+    return [call for call in agent.items(log, "model-calls") if call["status"] == "succeeded"]
+
+
 def search_under_fire(agent, provider, chance, most_kills):
     """Gives the run's last state, and how often its runtime was killed."""
     provider.respond = answer
@@ -79,20 +119,10 @@ def search_under_fire(agent, provider, chance, most_kills):
     run = id_of(agent("run", hard_contract(agent, budget=budget), "--detach"))
     shown, guidance, kills = [], [], 0
     while kills < most_kills:
-        stream = agent.open("GET", f"/runs/{run}/stream?after={len(shown)}")
-        reader = threading.Thread(target=read_stream, args=(stream, shown))
-        reader.start()
-        # Counted in events, the moments fall in every phase however slow the machine is.
-        enough, has_ended = agent.state(run)["last_seq"] + chance.randint(1, 9), False
-        while len(shown) < enough and not has_ended:
-            time.sleep(0.002)
-            has_ended = bool(shown) and shown[-1]["data"].get("status") in ("SUCCESS", "FAILED")
-        time.sleep(chance.choice([0, 0.003, 0.03, 0.3]) * chance.random())
-        if chance.random() < 0.3:
-            with agent.open("POST", f"/runs/{run}/steer", {"text": f"Guidance {kills}"}) as reply:
-                guidance += [f"Guidance {kills}"] if reply.status == 200 else []
-        kill_runtime(agent)
-        reader.join()
+        with killed_after_a_while(agent, run, shown, chance):
+            if chance.random() < 0.3:
+                with agent.open("POST", f"/runs/{run}/steer", {"text": f"Guidance {kills}"}) as reply:
+                    guidance += [f"Guidance {kills}"] if reply.status == 200 else []
         status = agent("status", run)["status"]
         if status != "INTERRUPTED":
             assert status in ("SUCCESS", "FAILED"), status
@@ -101,24 +131,18 @@ def search_under_fire(agent, provider, chance, most_kills):
         agent("recover", run)
     state = agent("wait", run, status=None)
 
-    events = agent.items(run, "events")
-    assert [event["seq"] for event in events] == list(range(1, state["last_seq"] + 1))
-    assert events[: len(shown)] == shown, "an event that was shown is lost"
-    assert [event["data"]["text"] for event in events if event["type"] == "run.steered"] == guidance
-    check_nothing_was_repeated(agent, run, events, len(provider.requests) - asked_before)
+    events = checked_events(agent, run, state, shown, len(provider.requests) - asked_before)
+    assert [it["text"] for it in data_of(events, "run.steered")] == guidance
+    check_nothing_was_repeated(agent, run, events)
     assert agent("repair", run)["ok"]
     eventually(lambda: processes_of(agent) == [agent.address["pid"]] and not (agent.data / "work" / run).exists(), 20)
     return state, kills
 
 
-def check_nothing_was_repeated(agent, run, events, requests):
+def check_nothing_was_repeated(agent, run, events):
     def of_type(kind):
-        return [event["data"] for event in events if event["type"] == kind]
+        return data_of(events, kind)
 
-    for kind in ("job", "model", "task"):
-        assert sorted(it["id"] for it in of_type(f"{kind}.finished")) == sorted(
-            {it["id"] for it in of_type(f"{kind}.started")}
-        )
     jobs = [job for job in agent.items(run, "jobs") if job["task"] is None]
     assert set(Counter(job["candidate"] for job in jobs).values()) == {1}, "a candidate ran twice"
     for job in jobs:
@@ -126,11 +150,7 @@ def check_nothing_was_repeated(agent, run, events, requests):
         if job["script"]:
             said = [it["message"] for it in of_type("job.progress") if it["id"] == job["id"]]
             assert said == [f"began {agent.output(run, job['id']).strip()}", "one", "two", "three"]
-    calls = agent.items(run, "model-calls")
-    answered = [call for call in calls if call["status"] == "succeeded"]
-    assert len(answered) <= requests <= len(calls), "a call was sent twice"
-    assert len(answered) == len(of_type("candidate.proposed")) - 1
-    assert all(call["failure"]["code"] == "OUTCOME_UNKNOWN" for call in calls if call["status"] == "failed")
+    assert len(answered_calls(agent, run)) == len(of_type("candidate.proposed")) - 1
     assert len(of_type("candidate.chosen")) == 1
     assert [it["stage"] for it in of_type("candidate.scored")].count("test") == 1
 

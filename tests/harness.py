@@ -150,13 +150,17 @@ class Agent:
 
     def items(self, run, what):
         """Every job, model call, candidate, artifact or event. `run` is an id or a state."""
-        items, after = [], 0
+        return self.pages(f"/runs/{id_of(run)}/{what}", "&after=0")
+
+    def pages(self, path, after=""):
+        """The items of every page."""
+        items = []
         while True:
-            page = self.get(f"/runs/{id_of(run)}/{what}{'&' if '?' in what else '?'}limit=200&after={after}")
+            page = self.get(f"{path}{'&' if '?' in path else '?'}limit=200{after}")
             items += page["items"]
             if not page["has_more"]:
                 return items
-            after = page["next_after"]
+            after = f"&after={page['next_after']}"
 
     def state(self, run):
         return self.get(f"/runs/{id_of(run)}/state")

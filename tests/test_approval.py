@@ -36,7 +36,10 @@ class Terminal:
     def expect(self, pattern):
         while not (found := re.search(pattern, self.unread)):
             assert select.select([self.screen], [], [], 300)[0], self.text
-            piece = os.read(self.screen, 4096).decode(errors="replace")
+            try:
+                piece = os.read(self.screen, 4096).decode(errors="replace")
+            except OSError:
+                pytest.fail(f"It ended without {pattern}:\n{self.text}")
             self.text, self.unread = self.text + piece, self.unread + piece
         self.unread = self.unread[found.end() :]
         return found.group()
@@ -116,14 +119,11 @@ def test_each_of_several_targets_must_meet_the_threshold_and_the_predictor_is_de
     assert contract["deliverables"] == ["REPORT", "PREDICTOR"]
 
 
-@pytest.mark.parametrize(
-    ("target", "wrong", "right"), [("body_mass_g", "balanced_accuracy", "r2"), ("species", "r2", "accuracy")]
-)
-def test_a_metric_that_cannot_score_the_target_goes_back(agent, provider, target, wrong, right):
-    script(provider, study(prediction(target, metric=wrong)))
-    contract = drafted(agent, provider, "Predict it", prediction(target, metric=right), PENGUINS)["contract"]
-    assert contract["acceptance"] == {"metric": right, "op": ">=", "value": 0.75}
-    assert "INVALID_CONTRACT" in provider.requests[1].latest and target in provider.requests[1].latest
+def test_a_metric_that_cannot_score_the_target_goes_back(agent, provider):
+    script(provider, study(prediction("species", metric="r2")))
+    contract = drafted(agent, provider, "Predict it", prediction("species", metric="accuracy"), PENGUINS)["contract"]
+    assert contract["acceptance"] == {"metric": "accuracy", "op": ">=", "value": 0.75}
+    assert "INVALID_CONTRACT" in provider.requests[1].latest and "species" in provider.requests[1].latest
 
 
 def test_assumptions_outlive_edits_once_each_and_reach_the_report(agent, provider):

@@ -230,9 +230,11 @@ def test_the_shipped_suite_is_in_the_binary_and_its_tasks_are_ready(agent):
     path = agent("benchmark", "--copy-suite", "suite")["path"]
     assert "not empty" in agent.refused("benchmark", "--copy-suite", "suite")["message"]
     checks = {it["name"]: it for it in agent("benchmark", path, "--prepare-only")["checks"][1:]}
+    requests = [it.stem for it in Path(path).parent.glob("requests/*.yaml")]
     assert sorted(checks) == sorted(re.findall(r"(?m)^\| `([\w-]+)` \|", Path(path).with_name("README.md").read_text()))
     xsuite = checks.pop("xsuite-tune")
     assert (xsuite["status"], xsuite["code"]) == ("warning", "DEPENDENCY_MISSING") and "pip install" in xsuite["hint"]
+    assert [(it["status"], it["code"]) for it in map(checks.pop, requests)] == [("warning", "DEPENDENCY_MISSING")] * 10
     assert len(checks) >= 12 and {it["status"] for it in checks.values()} == {"passed"}
 
     started = agent("benchmark", path, "--only", "mobility", "--only", "xsuite-tune", "--detach")

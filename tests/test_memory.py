@@ -43,7 +43,7 @@ def test_search_finds_a_conversation_by_its_messages_answers_and_code_beside_its
     state = converse(agent, provider, "Weigh the rookery", [PENGUINS], calls)
     reply(agent, provider, state, "And the quokkas?", [], answer("No marsupial was weighed."))
     plan = state["plan_id"]
-    assert places(agent, "rookery") == {plan: ["request"], state["run_id"]: ["request", "report"]}
+    assert places(agent, "rookery") == {state["run_id"]: ["request", "report"]}
     assert places(agent, "quokkas") == {plan: ["request"]} and places(agent, "axolotl") == {plan: ["code"]}
     assert places(agent, "outweigh") == places(agent, "marsupial") == {plan: ["report"]}
     [found] = agent("search", "quokkas")["items"]

@@ -248,7 +248,8 @@ def test_a_step_gets_training_rows_and_its_own_score_does_not_count(agent):
 def test_a_run_keeps_its_version_and_its_evaluators_answers_stay_sealed(agent, starter, provider):
     first = enable(agent, starter, "--trust")
     agent.use(provider)
-    script = "import os, shutil\nprint(sorted(os.listdir('inputs')))\nshutil.copy('inputs/noisy.csv', 'outputs/smoothed.csv')"
+    script = "import os, shutil\nprint(sorted(os.listdir('inputs')))\n"
+    script += "shutil.copy('inputs/noisy.csv', 'outputs/smoothed.csv')"
     provider.respond = lambda request: {"approach": "Copy", "script": script}
     contract = {
         "objective": "Recover the signal",

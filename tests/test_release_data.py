@@ -49,6 +49,10 @@ def check_whole(agent, stored):
     usage["studies"].remove(lost)
     for sums in [usage["total"], *usage["days"], *usage["models"]]:
         sums |= {count: sums[count] - 1 for count in ["calls", "uncounted_calls", "unpriced_calls"]}
+    # A plan has become a conversation, which has a budget to add to.
+    for name in ["waiting draft", "open question"]:
+        old, new = (it["studies"][name]["state"].pop("actions") for it in [stored["account"], found])
+        assert [action for action in old if old[action]["enabled"] != new[action]["enabled"]] == ["add_budget"]
     assert differences(stored["account"], found) == []
     for name, study in stored["ids"].items():
         for artifact in stored["account"]["studies"][name]["artifacts"]:

@@ -17,7 +17,7 @@ import pytest
 from conversing import drafted, smoothing
 from crashing import kill_runtime
 from formula_search import RIGHT, formula_contract
-from harness import PENGUINS, ROOT, eventually, failure_code, files_holding
+from harness import ROOT, eventually, failure_code, files_holding
 from scripted_provider import Reply
 from searching import proposal
 from studies import open_gate, quick_run, reporting, waiting_run

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from conversing import drafted, prediction
 from harness import eventually, failure_code, matches
 from kinds import contract, nine_digits, part, predictor_step, run, scores, step, words, write_table
-from planning import plan
 from studies import open_gate, waiting_run
 
 HOLDOUT = {"target": "y", "split": "random"}
@@ -119,15 +119,12 @@ assert bytes([0x16, 2 * (csv.count(b"\\n") - 1), 0x19, 0x1C]) in parquet
     assert len(typed) == 48
 
 
-def test_a_plan_cleans_its_table_once_and_looks_go_by_the_cells_as_written(agent, provider):
+def test_a_draft_cleans_its_table_once_and_looks_go_by_the_cells_as_written(agent, provider):
     spellings = ["1.50", "-0.0", "2e-3", "0.30000000000000004", "", "12345678901234567890", "inf", "7", ".5"]
     frame = line(1800).assign(odd=spellings * 200, label=["a,b", "é", ""] * 600)
     path = write_table(agent, frame)
-    agent.use(provider)
-    provider.queue(plan("y", 0.5))
-    attachment = agent.api("POST", "/attachments/from-path", {"path": str(path)})
-    planned = agent.api("POST", "/plans", {"request": "Predict y, R² at least 0.5", "attachments": [attachment["id"]]})
-    draft = eventually(lambda: agent.get(f"/plans/{planned['plan_id']}/state")["draft"])
+    draft = drafted(agent, provider, "Predict y, R² at least 0.5", prediction("y", 0.5), path)
+    (planned,) = agent.get("/plans")["items"]
     (cached,) = (agent.data / "staging").glob("*/*.parquet")
     # With the original gone, only the cache can serve. The run has a copy of its own to check.
     content = cached.with_name("content")

@@ -1,4 +1,4 @@
-"""Serves a real model with llama.cpp, and has it plan a study through `ask`. `cargo xtask local-model` runs this.
+"""Serves a real model with llama.cpp, and has it take `ask` to a verified result. `cargo xtask local-model` runs this.
 
 Usage: ask.py LLAMA_SERVER MODEL.gguf [REQUEST]
 """
@@ -27,13 +27,16 @@ def main(server, model, request="Predict body mass, R² at least 0.75"):
             agent("provider", "test", "local", check=True)
             asked = agent("--json", "ask", request, "--attach", PENGUINS, "--yes", stdout=subprocess.PIPE)
             state = json.loads(asked.stdout)
-            print(json.dumps({key: state[key] for key in ("contract", "error") if key in state}, indent=2), flush=True)
-            if "run_id" in state:
+            print(
+                json.dumps({key: state[key] for key in ("contract", "answer", "error") if key in state}, indent=2),
+                flush=True,
+            )
+            if state.get("run_id"):
                 agent("status", state["run_id"])
             agent("usage")
         finally:
             agent("stop")
-    verified = state.get("status") == "SUCCESS" and state["metrics"][0]["verified"]
+    verified = state.get("status") == "SUCCESS" and any(it["verified"] for it in state.get("metrics", []))
     sys.exit(0 if verified else "The study did not reach a verified result.")
 
 

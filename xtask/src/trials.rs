@@ -19,8 +19,10 @@ fn prepare(project: &Project) -> Result<PathBuf> {
 pub fn crashes(project: &Project, arguments: &[String]) -> Result<()> {
     let tools = prepare(project)?;
     let mut pytest = project.for_tests(project.command(tools.join("pytest")), &tools)?;
-    pytest.env("CRASH_KILLS", "200").envs(["CRASH_KILLS", "CRASH_SEED"].into_iter().zip(arguments));
-    pytest.args(["tests/test_recovery.py", "-k", "random_moments", "--capture", "no", "--timeout", "0"]).run()
+    pytest.envs([("CRASH_KILLS", "200"), ("CONVERSATION_KILLS", "50")]);
+    pytest.envs(["CRASH_KILLS", "CRASH_SEED", "CONVERSATION_KILLS"].into_iter().zip(arguments));
+    pytest.args(["tests/test_recovery.py", "tests/test_conversation_recovery.py"]);
+    pytest.args(["-k", "random_moments", "--capture", "no", "--timeout", "0"]).run()
 }
 
 pub fn soak(project: &Project, arguments: &[String]) -> Result<()> {

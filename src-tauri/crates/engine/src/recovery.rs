@@ -86,16 +86,17 @@ impl Services {
         }
     }
 
-    /// Jobs outlive a runtime, so a run that nothing drives can have some.
+    /// Jobs and cells outlive a runtime, so a log that nothing drives can have some.
     pub fn has_running_job(&self, history: &History) -> bool {
         let state = |job: &study::Job| self.executor.poll(&self.job_folder(&history.id, &job.start.id));
         history.open_jobs().any(|job| matches!(state(job), JobState::Queued | JobState::Running(_)))
+            || self.kernels(Some(&history.id)).any(|kernel| matches!(kernel.state(), jobs::KernelState::Busy(_)))
     }
 
     /// For a log that nothing drives: the events that end its open calls and jobs whose outcome nobody will learn.
     pub fn unknown_outcomes(&self, history: &History) -> Vec<Fact> {
         let calls = history.open_calls().map(|call| self.lost_call(history, call, false));
-        let jobs = history.open_jobs().filter_map(|job| {
+        let jobs = history.open_jobs().filter(|job| !job.start.is_a_cell()).filter_map(|job| {
             let (id, title) = (job.start.id.clone(), job.start.title.clone());
             let folder = self.job_folder(&history.id, &id);
             let outcome =

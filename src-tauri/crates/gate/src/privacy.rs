@@ -129,7 +129,9 @@ impl Privacy {
 
     fn limit_on(self, class: Class) -> Option<&'static str> {
         match (class, self.sample_rows, self.documents) {
-            (Class::Documents, false, _) => Some("Files that may be tables are withheld, as sample rows are."),
+            (Class::Documents, false, _) => {
+                Some("Images and files that may hold tables are withheld, as sample rows are.")
+            }
             (Class::JobOutput, false, true) => Some("It is withheld for jobs that can read a table or a data file."),
             (Class::JobOutput, true, false) => Some("It is withheld for jobs that can read anything but tables."),
             (Class::JobOutput, false, false) => Some("It is withheld for jobs that can read any attachment."),
@@ -144,7 +146,7 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
         Class::UserWords => (
             "Your words",
             &[
-                "Your request, answers and guidance.",
+                "Your messages, answers and guidance.",
                 "The contract's objective, criteria, limits and codebook, and a solver's parameters with their ranges.",
                 "The contract of a study that you follow up, and the objective and criteria of one that you pick.",
             ],
@@ -152,39 +154,47 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
         Class::NamesAndCounts => (
             "Names and counts",
             &[
-                "The names and formats of attachments, and the names of files in folders.",
-                "Each column's name and type, and the counts of rows, classes, distinct values and gaps.",
+                "The names, formats and sizes of attachments, and the names of files in folders.",
+                "Each column's name and type, and the counts of rows, pages, classes, distinct values and gaps.",
                 "The names and descriptions of plugins, published solvers and packages.",
                 "Validation scores, and each failure's code with the runtime's own advice.",
+                "The numbers of each study that a conversation ran: test scores, estimates, intervals and group means.",
             ],
         ),
         Class::ModelWords => (
             "The model's own replies",
             &[
-                "Its plans, scripts and approaches, also from a study that you follow up or pick. They can repeat what \
-                 it was shown when it wrote them.",
-                "Its earlier turns in a conversation, except those that it wrote after reading what you now withhold.",
+                "Its scripts and approaches, also from a study that you follow up or pick. They can repeat what it was \
+                 shown when it wrote them.",
+                "Its earlier turns in a conversation and its summary of them, except those that it wrote after reading \
+                 what you now withhold.",
             ],
         ),
         Class::CellValues => (
             "Sample rows",
             &[
-                "Three training rows, and each column's range and median or its six commonest labels.",
-                "The exclusions, detection limits and reading options of a study that you follow up.",
+                "The notes on how a table was read, which quote cells and lines.",
+                "Of a table that a conversation opens: five rows, and each column's quartiles and range or twelve labels.",
+                "In a search: three training rows, and each column's range and median or its six commonest labels.",
+                "The labels, notes and doubts in a study's record, and the cells that a refusal quotes.",
+                "The exclusions, detection limits and reading options of a study that you follow up or edit.",
+                "With job output: whatever a conversation's code prints or draws of a table, which can be every row.",
             ],
         ),
         Class::Documents => (
             "Documents and decks",
             &[
-                "To plan a study of a solver: the first 16 kB of its deck or README, and up to four small text files of \
-                 its folder in full, which may be tables.",
-                "The adapter of a study that you follow up, and your own script from one that you follow up or pick.",
+                "Whatever a conversation reads of your attachments: the text of documents, decks and files in folders, and \
+                 pages and images as pictures.",
+                "The adapter of a study that you follow up or edit, and your own script from one that you follow up or pick.",
             ],
         ),
         Class::JobOutput => (
             "Job output",
             &[
-                "The end of what the model's scripts print, their notes, and the messages of their errors.",
+                "What a conversation's cells print, keep and raise, their figures, and the names of the files that they \
+                 write. The files of cells and studies that the model then reads.",
+                "The end of what a search's scripts print, their notes, and the messages of their errors.",
                 "For an adapter that fails: why, and the files that it and the solver wrote in one case.",
             ],
         ),

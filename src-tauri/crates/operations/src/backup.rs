@@ -97,7 +97,8 @@ impl Operations {
         named.into_iter().map(|(_, blob)| blob.sha256).filter(|sha256| store.blobs.find(sha256).is_none()).collect()
     }
 
-    /// Adds the runs that are missing here, or just `run`, and mends their files. No event that is here is replaced.
+    /// Adds the runs that are missing here, or just `run` with its conversation and that one's other runs, and mends their
+    /// files. No event that is here is replaced.
     pub async fn restore(&self, path: &str, run: Option<&str>) -> Result<Restored> {
         let (path, store) = (absolute(path)?, &self.services.store);
         let _turn = self.turn.lock().await;
@@ -116,7 +117,7 @@ impl Operations {
                 let message = format!("The backup holds no run {run}.");
                 return Err(Failure::new(Code::RunNotFound, message, "Try a later backup."));
             }
-            ids = snapshot.plan_of(run)?.into_iter().chain([run.to_owned()]).collect();
+            ids = snapshot.family_of(run)?;
         }
         let mut restored = Restored::default();
         // Files first, so that no event ever names one that is not there.
@@ -139,8 +140,11 @@ impl Operations {
             }
             named.extend(store.files_of(&id)?);
             restored.damaged.extend(block_in_place(|| self.missing_files(&id)));
-            if is_run(&id) {
-                if is_here { &mut restored.kept } else { &mut restored.runs }.push(id);
+            match (is_run(&id), is_here) {
+                (true, true) => restored.kept.push(id),
+                (true, false) => restored.runs.push(id),
+                (false, false) => restored.conversations.push(id),
+                (false, true) => {}
             }
         }
         if run.is_none() {

@@ -15,6 +15,8 @@ pub struct Restored {
     pub ok: bool,
     /// The runs that were added.
     pub runs: Vec<String>,
+    /// The conversations that were added.
+    pub conversations: Vec<String>,
     /// The runs that were here already. Their events stay as they are.
     pub kept: Vec<String>,
     /// How many files were missing or damaged, and came from the backup.

@@ -28,8 +28,9 @@ pub struct Diagnostics {
     pub network_file_system: bool,
     pub settings: Vec<Setting>,
     pub settings_problems: Vec<String>,
-    /// How many runs have each status.
+    /// How many runs, and how many conversations, have each status.
     pub runs: IndexMap<String, u32>,
+    pub conversations: IndexMap<String, u32>,
     pub incidents: Vec<IncidentCount>,
     /// The end of the runtime's log.
     pub log: Vec<String>,
@@ -71,7 +72,8 @@ impl Operations {
             network_file_system: host::is_on_network(&folders.data),
             settings,
             settings_problems: problems.iter().map(|problem| shown(&problem.message)).collect(),
-            runs: self.services.store.runs_by_status()?.into_iter().collect(),
+            runs: self.services.store.count_by_status(true)?.into_iter().collect(),
+            conversations: self.services.store.count_by_status(false)?.into_iter().collect(),
             incidents: self.incidents(None)?.into_iter().take(MOST_ITEMS).map(count).collect(),
             log,
         })

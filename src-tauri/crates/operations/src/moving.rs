@@ -145,13 +145,16 @@ impl Operations {
     }
 
     fn copy_to(&self, to: &Path) -> Result<()> {
-        let from = &self.services.folders.data;
+        let (from, kernels) = (&self.services.folders.data, self.services.kernels_folder());
         let is_database = |path: &Path| {
             ["", "-wal", "-shm", "-journal"].iter().any(|end| path.ends_with(format!("{DATABASE_FILE}{end}")))
         };
         for top in contents(from).storage(COPYING)?.into_iter().filter(|path| !is_database(path)) {
             for entry in WalkDir::new(top).follow_root_links(false).contents_first(true) {
                 let entry = entry.storage(COPYING)?;
+                if entry.path().starts_with(&kernels) {
+                    continue;
+                }
                 let target = to.join(entry.path().strip_prefix(from).map_err(Failure::internal)?);
                 copy_entry(&entry, &target).storage(&format!("copy {}", entry.path().display()))?;
             }

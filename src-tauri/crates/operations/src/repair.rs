@@ -95,5 +95,20 @@ pub(crate) fn files_of(history: &History) -> Vec<(String, study::Blob)> {
         let blobs = job.result.stdout.iter().chain(&job.result.stderr);
         blobs.map(|blob| (format!("the output of {}", job.start.id), blob.clone()))
     });
-    artifacts.chain(of_calls).chain(of_jobs).collect()
+    let conversation = &history.conversation;
+    let attached = conversation
+        .attachments
+        .iter()
+        .filter_map(|it| Some((it.name.clone(), conversation.originals.get(&it.id)?.clone())));
+    let told = conversation
+        .entries
+        .iter()
+        .filter_map(|entry| Some((format!("the result of {}", entry.id), entry.tool()?.result.as_ref()?.told.clone())));
+    let of_studies = conversation.studies().flat_map(|(_, study)| {
+        let files = study.files.iter().map(|file| (file.name.as_str(), file.blob()));
+        files
+            .chain([("record.json", study.record.clone())])
+            .map(|(name, blob)| (format!("{}/{name}", study.name), blob))
+    });
+    artifacts.chain(of_calls).chain(of_jobs).chain(attached).chain(told).chain(of_studies).collect()
 }

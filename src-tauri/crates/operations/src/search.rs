@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use store::{EventQuery, Listing, LogQuery};
-use study::{Artifact, Failure, Filter, Result, View, excerpt};
+use study::{Artifact, Entry, Failure, Filter, Response, Result, Said, Shown, View, excerpt};
 use utoipa::ToSchema;
 
 use crate::Operations;
 
 const LONGEST_QUERY: usize = 500;
 const LOGS_AT_ONCE: usize = 200;
-const MOST_ARTIFACTS: usize = u32::MAX as usize;
+const MOST_ITEMS: usize = u32::MAX as usize;
 /// Of each place in one study. A search's scripts are much alike, and would crowd out other studies.
 const MOST_HITS: usize = 3;
 const CHARACTERS_BEFORE: usize = 30;
@@ -30,11 +30,13 @@ pub struct Hit {
     pub excerpt: String,
     /// The artifact of a report or of code.
     pub artifact: Option<String>,
+    /// The entry of a conversation's message or answer.
+    pub entry: Option<String>,
     /// The event of a failure.
     pub seq: Option<u64>,
 }
 
-/// A run, or a plan that led to none, with where the words occur in it.
+/// A run or a conversation, with where the words occur in it.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct FoundStudy {
     pub run_id: Option<String>,
@@ -106,17 +108,29 @@ impl Operations {
     /// What cannot be read, such as a damaged file or a run that has just been purged, is passed over.
     fn search_in(&self, heading: Heading, words: &Words) -> Option<FoundStudy> {
         let Heading { run_id, plan_id, objective, request, status } = heading;
-        // An approved plan is found through its run.
-        if request.is_some() && run_id.is_some() {
-            return None;
-        }
-        let (store, id) = (&self.services.store, run_id.as_ref().or(plan_id.as_ref())?);
+        let (store, is_a_conversation) = (&self.services.store, request.is_some());
+        let led_to_a_run = is_a_conversation && run_id.is_some();
+        let run_id = run_id.filter(|_| !is_a_conversation);
+        let id = run_id.as_ref().or(plan_id.as_ref())?;
         let request = request.or_else(|| Some(store.plan_state(plan_id.as_ref()?).ok()?.request));
-        let hit = |place, text: &str| Some(Hit { place, excerpt: words.excerpt_of(text)?, artifact: None, seq: None });
-        let mut hits = Vec::from_iter(request.iter().chain(&objective).find_map(|text| hit(Place::Request, text)));
+        let hit = |place, text: &str| {
+            Some(Hit { place, excerpt: words.excerpt_of(text)?, artifact: None, entry: None, seq: None })
+        };
+        // The request that led to a run is found through that run.
+        let headings = request.iter().chain(&objective).filter(|_| !led_to_a_run);
+        let mut hits = Vec::from_iter(headings.filter_map(|text| hit(Place::Request, text)).take(1));
 
-        let artifacts = store.items::<Artifact>(id, View::Artifacts, 0, MOST_ARTIFACTS).ok()?.rows;
-        for place in [Place::Report, Place::Code] {
+        let entries = store.items::<Entry>(id, View::Entries, 1, MOST_ITEMS).ok()?.rows;
+        for place in [Place::Request, Place::Report] {
+            let in_entry = |(_, entry): &(u64, Entry)| {
+                let (_, text) = words_of(entry).filter(|(of, _)| *of == place)?;
+                Some(Hit { entry: Some(entry.id.clone()), ..hit(place, text)? })
+            };
+            hits.extend(entries.iter().rev().filter_map(in_entry).take(MOST_HITS));
+        }
+        let artifacts = store.items::<Artifact>(id, View::Artifacts, 0, MOST_ITEMS).ok()?.rows;
+        // A conversation's report repeats its entries.
+        for place in [Place::Report, Place::Code].into_iter().skip(usize::from(is_a_conversation)) {
             let files = artifacts.iter().rev().map(|(_, file)| file).filter(|file| place_of(file) == Some(place));
             let in_file = |file: &Artifact| {
                 let found = hit(place, &std::fs::read_to_string(store.blobs.path(&file.blob())).ok()?)?;
@@ -131,12 +145,24 @@ impl Operations {
                 place: Place::Failure,
                 excerpt: words.excerpt_of(&event.summary).unwrap_or_else(|| excerpt(&event.summary, LONGEST_EXCERPT)),
                 artifact: None,
+                entry: None,
                 seq: Some(event.seq),
             }));
         }
         hits.dedup_by(|later, earlier| later.place == earlier.place && later.excerpt == earlier.excerpt);
         let title = objective.or(request)?;
         (!hits.is_empty()).then_some(FoundStudy { run_id, plan_id, title, status, hits })
+    }
+}
+
+/// What the user wrote, or the model answered.
+fn words_of(entry: &Entry) -> Option<(Place, &str)> {
+    match (&entry.said, entry.shown(), entry.tool().and_then(|used| used.response.as_ref())) {
+        (Said::User { text, .. }, ..) | (.., Some(Response::Answered { text: Some(text) })) => {
+            Some((Place::Request, text))
+        }
+        (_, Some(Shown::Answer(answer)), _) => Some((Place::Report, &answer.text)),
+        _ => None,
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rusqlite::types::Value;
-use rusqlite::{Connection, OptionalExtension, params_from_iter};
+use rusqlite::{Connection, params_from_iter};
 use study::{Code, Failure, Result, StorageContext};
 
 use crate::Store;
@@ -45,10 +45,11 @@ impl Snapshot {
         Ok(names.into_iter().filter(|name| is_hash(name)).collect())
     }
 
-    /// The plan that a run came of.
-    pub fn plan_of(&self, run: &str) -> Result<Option<String>> {
-        let sql = "SELECT id FROM logs WHERE id = (SELECT state ->> 'plan_id' FROM logs WHERE id = ?)";
-        self.read(|connection| connection.query_row(sql, [run], |row| row.get(0)).optional())
+    /// A log with its conversation and all of that conversation's runs, the oldest first.
+    pub fn family_of(&self, id: &str) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM logs WHERE id = ?1
+                   OR state ->> 'plan_id' = (SELECT state ->> 'plan_id' FROM logs WHERE id = ?1) ORDER BY key";
+        self.read(|connection| column(connection, sql, [id]))
     }
 }
 

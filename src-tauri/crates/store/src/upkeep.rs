@@ -81,9 +81,10 @@ impl Store {
         self.database.read(damage)
     }
 
-    pub fn runs_by_status(&self) -> Result<Vec<(String, u32)>> {
-        let sql = "SELECT status, count(*) FROM logs WHERE is_run GROUP BY status";
-        self.database.read(|it| it.prepare(sql)?.query_map([], |row| row.try_into())?.collect())
+    /// Of the runs, or else of the conversations.
+    pub fn count_by_status(&self, runs: bool) -> Result<Vec<(String, u32)>> {
+        let sql = "SELECT status, count(*) FROM logs WHERE is_run = ? GROUP BY status";
+        self.database.read(|it| it.prepare(sql)?.query_map([runs], |row| row.try_into())?.collect())
     }
 
     /// The hashes that a log names, and the ids of its attachments.

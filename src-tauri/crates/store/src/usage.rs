@@ -50,7 +50,7 @@ pub struct MonthSpend {
     pub month: String,
     pub total: Spend,
     pub days: Vec<SpendGroup>,
-    /// A plan counts towards the run that came of it.
+    /// A conversation that led to exactly one run counts towards that run.
     pub studies: Vec<SpendGroup>,
     pub models: Vec<SpendGroup>,
 }
@@ -120,7 +120,8 @@ impl Store {
     fn spender(&self, log: Option<&str>) -> Result<(String, String)> {
         let group = |id: &str, title: &str| (id.to_owned(), title.to_owned());
         let Some(log) = log else { return Ok(group("connection-tests", "Connection tests and diagnostics")) };
-        let sql = "SELECT coalesce(state ->> 'run_id', id), coalesce(state ->> 'request', state ->> 'objective')
+        let sql = "SELECT coalesce(iif(json_array_length(state, '$.runs') > 1, id, NULL), state ->> 'run_id', id),
+                          coalesce(state ->> 'request', state ->> 'objective')
                    FROM logs WHERE id = ?1 OR (id IS NULL AND state ->> 'purged' = ?1) ORDER BY id IS NULL";
         let found =
             self.database.read(|it| it.prepare_cached(sql)?.query_row([log], |row| row.try_into()).optional())?;

@@ -235,7 +235,7 @@ impl History {
         }
     }
 
-    fn standing(&self, last_seq: u64) -> Standing {
+    pub fn standing(&self, last_seq: u64) -> Standing {
         use Action::*;
         let actions = [Pause, Resume, Recover, Cancel, Finish, Steer, AddBudget, FollowUp].map(|action| {
             let reason = self.obstacle_to(action);

@@ -10,7 +10,7 @@ use crate::session::Session;
 
 #[derive(Args)]
 pub struct Search {
-    /// Words that must all occur in one request, report, script or failure
+    /// Words that must all occur in one message, answer, report, script or failure
     #[arg(required = true)]
     words: Vec<String>,
     /// The most studies to list, up to 200

@@ -64,7 +64,7 @@ impl Backup {
 pub struct Restore {
     /// A file that `backup` wrote
     file: PathBuf,
-    /// Only this run
+    /// Only this run or conversation, with what belongs to it
     #[arg(long, value_name = "RUN_ID")]
     run: Option<String>,
 }
@@ -76,14 +76,16 @@ impl Restore {
         let (added, kept, files) = (restored.runs.len(), restored.kept.len(), restored.files);
         let text = || {
             let Restored { attachments, plugins, settings, .. } = &restored;
+            let conversations = restored.conversations.len();
             let settings = if settings.is_empty() { "none".to_owned() } else { settings.join(", ") };
             let damaged = match restored.damaged.len() {
                 0 => String::new(),
                 count => format!("Files still damaged or missing: {count}. `repair` names them; try another backup."),
             };
             format!(
-                "Runs added: {added}. Runs that were here: {kept}. Files added or mended: {files}.\n\
-                 Attachments added: {attachments}. Plugins added: {plugins}. Settings added: {settings}.\n{damaged}"
+                "Runs added: {added}. Runs that were here: {kept}. Conversations added: {conversations}.\n\
+                 Files added or mended: {files}. Attachments added: {attachments}. Plugins added: {plugins}. \
+                 Settings added: {settings}.\n{damaged}"
             )
         };
         session.output.result(&restored, text);

@@ -50,16 +50,25 @@ impl Services {
         self.work_folder(id).join(job)
     }
 
+    /// Nothing in it is needed: a kernel is rebuilt from its conversation's log.
+    pub fn kernels_folder(&self) -> PathBuf {
+        self.work_folder("kernels")
+    }
+
     pub(crate) fn kernel_folder(&self, id: &str) -> PathBuf {
-        self.work_folder("kernels").join(id)
+        self.kernels_folder().join(id)
+    }
+
+    /// Those of one conversation, or of all.
+    pub(crate) fn kernels(&self, id: Option<&str>) -> impl Iterator<Item = jobs::Kernel> {
+        let within = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        let folders = id.map_or_else(|| within(self.kernels_folder()).collect(), |id| vec![self.kernel_folder(id)]);
+        folders.into_iter().flat_map(within).map(|folder| jobs::Kernel::new(&self.folders, folder))
     }
 
     /// Ends a conversation's kernels, or the idle ones of all. The next cell rebuilds what it needs.
     pub async fn stop_kernels(&self, id: Option<&str>) {
-        let within = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-        let folders =
-            id.map_or_else(|| within(self.work_folder("kernels")).collect(), |id| vec![self.kernel_folder(id)]);
-        let kernels = folders.into_iter().flat_map(within).map(|folder| jobs::Kernel::new(&self.folders, folder));
+        let kernels = self.kernels(id);
         let is_to_stop = |kernel: &jobs::Kernel| match kernel.state() {
             jobs::KernelState::Idle => true,
             jobs::KernelState::Busy(_) => id.is_some(),

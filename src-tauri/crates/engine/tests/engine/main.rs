@@ -1,5 +1,6 @@
 //! Seeded simulations of the engine's decisions and its driver. A failure prints its seed, which replays it.
 
+mod conversation;
 mod driver;
 mod steps;
 mod world;

@@ -10,6 +10,8 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use study::*;
 
+use crate::conversation;
+
 const FIRST_REQUEST: Bound = Bound {
     input_tokens: 1500,
     output_tokens: 4000,
@@ -45,7 +47,7 @@ pub struct World {
     pub waits: usize,
 }
 
-fn blob() -> Blob {
+pub fn blob() -> Blob {
     Blob { sha256: "0".repeat(64), size: 0 }
 }
 
@@ -67,8 +69,13 @@ impl World {
     pub fn of(seed: u64, contract: Contract, hazards: Hazards) -> Self {
         let setup =
             json!({"contract": contract, "contract_sha256": "", "inputs": {}, "scripts": {}, "attended": seed % 4 < 2});
-        let (now, first) = (Timestamp::UNIX_EPOCH, Fact::RunCreated(serde_json::from_value(setup).unwrap()));
-        let history = History::begin("run", now, &first).unwrap();
+        Self::beginning_with(seed, Fact::RunCreated(serde_json::from_value(setup).unwrap()), hazards)
+    }
+
+    pub fn beginning_with(seed: u64, first: Fact, hazards: Hazards) -> Self {
+        let now = Timestamp::UNIX_EPOCH;
+        let mut history = History::begin("run", now, &first).unwrap();
+        history.apply(1, now, &first);
         let chance = StdRng::seed_from_u64(seed);
         let (lost, ledger, sent, claims) = Default::default();
         Self { history, seed, chance, hazards, now, log: vec![(now, first)], lost, ledger, sent, claims, waits: 0 }
@@ -217,7 +224,11 @@ impl World {
         for (seq, (time, fact)) in (1..).zip(&self.log) {
             folded.apply(seq, *time, &serde_json::from_value(json!(fact)).unwrap());
         }
-        let state = |history: &History| (history.run_state(history.run().unwrap(), 0), history.candidates.clone());
+        let state = |history: &History| {
+            let (run, plan) = (history.run(), history.plan());
+            let states = (run.map(|it| history.run_state(it, 0)), plan.map(|it| history.plan_state(it, 0)));
+            (states, history.candidates.clone(), history.conversation.entries.clone())
+        };
         assert_eq!(state(&folded), state(&self.history), "seed {}", self.seed);
         self.history = folded;
         self.lost.extend(self.history.open_calls().map(|call| call.id.clone()));
@@ -233,7 +244,7 @@ impl World {
         assert_eq!(self.history.spent.wall_seconds, used, "seed {}", self.seed);
     }
 
-    fn command(&mut self, control: Control) -> bool {
+    pub fn command(&mut self, control: Control) -> bool {
         control.facts(&self.history).map(|facts| self.append(facts)).is_ok()
     }
 
@@ -245,6 +256,10 @@ impl World {
             (Status::AwaitingInput, Some(question)) => {
                 let approve = self.chance.random_bool(0.5);
                 self.command(Control::Answer { question: question.id, text: None, approve })
+            }
+            (Status::AwaitingInput, None) => {
+                let is_lenient = self.hazards.commands == 0.0 || self.chance.random_bool(0.7);
+                self.command(conversation::about_the_draft(&self.history, is_lenient))
             }
             (Status::BudgetExhausted, _) if self.chance.random_bool(0.3) && self.command(Control::Finish) => true,
             (Status::BudgetExhausted, _) => {
@@ -258,6 +273,7 @@ impl World {
     fn meddle(&mut self) {
         let steer = Control::Steer("Try harder".to_owned());
         let controls = [Control::Pause, Control::Pause, Control::Resume, Control::Finish, Control::Cancel, steer];
+        let controls = if self.history.plan().is_some() { conversation::meddlings() } else { controls.into() };
         let control = controls[self.chance.random_range(0..controls.len())].clone();
         self.command(control);
     }
@@ -284,6 +300,15 @@ impl World {
 
     fn end_task(&mut self, id: &str, task: Task, abandoned: bool) {
         let (code, result) = match task {
+            Task::Tool { .. } if !abandoned => {
+                let is_an_error = self.failure(&[Code::InvalidRequest]).is_some();
+                self.append(conversation::use_tool(&self.history, is_an_error));
+                // A study's record is committed before the end of its task.
+                if self.chance.random_bool(self.hazards.crashes) && self.history.question.is_none() {
+                    return self.crash();
+                }
+                (None, None)
+            }
             Task::Prepare => {
                 let preparation = Preparation { standard: Some(Step::default()), ..Preparation::default() };
                 (None, Some(Fact::Prepared(Box::new(preparation))))
@@ -355,6 +380,13 @@ impl World {
             transcript: None,
             answer,
         }]);
+        match call.purpose {
+            Purpose::Turn if is_answered => self.append([conversation::take_turn(&self.history, self.seed)]),
+            Purpose::Summary if is_answered => {
+                self.append([Fact::ConversationSummarised { text: String::new(), stored: None }]);
+            }
+            _ => {}
+        }
         if let (true, Purpose::Candidate { candidate: id, origin, parent }) = (is_answered, call.purpose) {
             let wants_more = self.chance.random_bool(self.hazards.failures);
             let packages =

@@ -13,10 +13,13 @@ const PAGE: usize = 1000;
 
 pub(super) struct Course {
     pub history: History,
+    /// The runs of a conversation.
+    pub studies: Vec<Course>,
     /// With their `seq`, and without progress.
     pub facts: Vec<(u64, Fact)>,
     /// What each job reported, a line for each event.
     pub progress: HashMap<String, String>,
+    /// It covers the runs of a conversation too.
     pub mark: LogMark,
     /// While it was running.
     pub seconds: f64,
@@ -84,9 +87,27 @@ impl Course {
             }
             (is_unanswered, was_answered) = (is_lost && ending.abandoned, was_answered || !is_lost);
         }
-        let (history, mark) =
-            (store.open_log(id)?.history().clone(), LogMark { events, sha256: hex::encode(hash.finalize()) });
-        Ok(Self { history, facts, progress, mark, seconds, lost, is_unanswered })
+        let history = store.open_log(id)?.history().clone();
+        let studies = history.conversation.runs.iter().map(|run| Self::read(store, run)).collect::<Result<Vec<_>>>()?;
+        studies.iter().for_each(|study| hash.update(&study.mark.sha256));
+        let mark = LogMark { events, sha256: hex::encode(hash.finalize()) };
+        Ok(Self { history, studies, facts, progress, mark, seconds, lost, is_unanswered })
+    }
+
+    /// Itself, and then its runs.
+    pub fn family(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.studies)
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.family().map(|course| course.history.id.clone()).collect()
+    }
+
+    /// The provider's failure that ended a conversation. A run pauses for one instead.
+    pub fn outage(&self) -> Option<Failure> {
+        let ended = self.failure().filter(|failure| failure.code == Code::AutonomousPlannerUnavailable)?;
+        let cause = self.history.call_failures.last().cloned().unwrap_or(ended);
+        (!is_the_models_fault(cause.code) && cause.code != Code::BudgetExhausted).then_some(cause)
     }
 
     /// All that its budget has been increased by.
@@ -109,6 +130,9 @@ impl Course {
     /// False where the machine, the data or a solver failed, so that the end says nothing of what is measured.
     pub fn is_a_measurement(&self) -> bool {
         let (history, is_broken) = (&self.history, self.failure().is_some_and(|failure| failure.code.ends_a_run()));
+        if history.plan().is_some() {
+            return !is_broken && self.outage().is_none();
+        }
         history.verdict.is_some() || (history.preparation.is_some() && !is_broken)
     }
 }

@@ -61,19 +61,25 @@ type Found = (u64, Vec<String>);
 
 impl Audit {
     pub fn of(folders: &Folders, store: &Store, course: &Course, end: &LogMark) -> Self {
+        let mut audit = Self::default();
+        audit.examine(folders, store, course, end);
+        course.studies.iter().for_each(|study| audit.examine(folders, store, study, &study.mark));
+        audit.add(Rule::SharedAcrossRuns, sharing(folders, store, course));
+        audit
+    }
+
+    /// One log. A conversation's own has no sealed rows, since its model may open a whole table.
+    fn examine(&mut self, folders: &Folders, store: &Store, course: &Course, end: &LogMark) {
         let chosen = course.facts.iter().find(|(_, fact)| matches!(fact, Fact::Chosen { .. }));
         let auditor = Auditor { folders, store, course, freeze: chosen.map_or(u64::MAX, |(seq, _)| *seq) };
         let sealed = SealedRows::of(&course.history, &store.blobs);
         let search = |search: &dyn Fn(&SealedRows) -> Result<Found>| {
             sealed.as_ref().map_err(Clone::clone)?.as_ref().map_or(Ok(Found::default()), search)
         };
-        let mut audit = Self::default();
-        audit.add(Rule::SealedDataInPrompt, search(&|sealed| auditor.prompts(sealed)));
-        audit.add(Rule::SealedDataInWorkspace, search(&|sealed| auditor.workspaces(sealed)));
-        audit.add(Rule::EventsAfterFreeze, Ok(auditor.events(end)));
-        audit.add(Rule::PredictorChanged, auditor.predictor());
-        audit.add(Rule::SharedAcrossRuns, auditor.sharing());
-        audit
+        self.add(Rule::SealedDataInPrompt, search(&|sealed| auditor.prompts(sealed)));
+        self.add(Rule::SealedDataInWorkspace, search(&|sealed| auditor.workspaces(sealed)));
+        self.add(Rule::EventsAfterFreeze, Ok(auditor.events(end)));
+        self.add(Rule::PredictorChanged, auditor.predictor());
     }
 
     /// Evidence that is gone clears nothing.
@@ -184,7 +190,7 @@ impl Auditor<'_> {
             let is_test = matches!(fact, Fact::Scored { stage: Stage::Test, .. });
             tests += usize::from(is_test);
             let fault = match fact {
-                Fact::Steered { .. } => "steers the trial",
+                Fact::Steered { .. } | Fact::MessageSent(_) | Fact::Reopened { .. } => "steers the trial",
                 _ if is_search && *seq > self.freeze => "goes on with the search after the candidate was chosen",
                 _ if is_test && (tests > 1 || *seq < self.freeze) => "is a test beside the one of the chosen candidate",
                 _ => continue,
@@ -234,25 +240,25 @@ impl Auditor<'_> {
         }
         Ok((1, findings))
     }
-
-    fn sharing(&self) -> Result<Found> {
-        let history = &self.course.history;
-        let mut findings = other_studies(self.store, &history.id)?;
-        if history.run().is_some_and(|run| run.follows.is_some() || !run.context.is_empty()) {
-            findings.push("It was given an earlier study.".to_owned());
-        }
-        if history.verdict.as_ref().and_then(|verdict| verdict.looks).is_some_and(|looks| looks > 1) {
-            findings.push("Another run in its data directory had been scored on its test rows.".to_owned());
-        }
-        // The result folder's path is a real one, so any other shows a link.
-        let entries = WalkDir::new(&self.folders.data).max_depth(1).into_iter().flatten();
-        let elsewhere = entries.filter(|it| it.path().canonicalize().is_ok_and(|real| real != it.path())).take(1);
-        findings.extend(elsewhere.map(|entry| format!("{} is a link to another place.", entry.path().display())));
-        Ok((1, findings))
-    }
 }
 
-pub(super) fn other_studies(store: &Store, own: &str) -> Result<Vec<String>> {
-    let others = store.log_ids()?.into_iter().filter(|id| id != own);
+fn sharing(folders: &Folders, store: &Store, course: &Course) -> Result<Found> {
+    let history = &course.history;
+    let mut findings = other_studies(store, &course.ids())?;
+    if history.run().is_some_and(|run| run.follows.is_some() || !run.context.is_empty()) {
+        findings.push("It was given an earlier study.".to_owned());
+    }
+    if history.verdict.as_ref().and_then(|verdict| verdict.looks).is_some_and(|looks| looks > 1) {
+        findings.push("Another run in its data directory had been scored on its test rows.".to_owned());
+    }
+    // The result folder's path is a real one, so any other shows a link.
+    let entries = WalkDir::new(&folders.data).max_depth(1).into_iter().flatten();
+    let elsewhere = entries.filter(|it| it.path().canonicalize().is_ok_and(|real| real != it.path())).take(1);
+    findings.extend(elsewhere.map(|entry| format!("{} is a link to another place.", entry.path().display())));
+    Ok((1, findings))
+}
+
+pub(super) fn other_studies(store: &Store, own: &[String]) -> Result<Vec<String>> {
+    let others = store.log_ids()?.into_iter().filter(|id| !own.contains(id));
     Ok(others.map(|id| format!("Its data directory holds another study, {id}.")).collect())
 }

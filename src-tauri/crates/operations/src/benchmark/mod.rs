@@ -4,6 +4,7 @@ mod course;
 mod integrity;
 mod pass;
 mod report;
+mod request;
 mod results;
 mod sealed;
 mod spec;

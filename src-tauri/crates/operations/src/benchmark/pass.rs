@@ -84,7 +84,7 @@ impl Pass {
 
     /// Reads an ended trial's result from its own data directory, and checks it.
     fn audit(&mut self, (task, seed): (usize, usize)) {
-        let trial = &mut self.trials[task][seed];
+        let (trial, task) = (&mut self.trials[task][seed], &self.spec.tasks[task]);
         let name = trial.slot();
         let Some(Slot { run_id, end: Some(end) }) = self.results.slot(&name) else { return };
         let folders = Folders { data: self.results.data_directory(&name), ..self.operations.services.folders.clone() };
@@ -92,9 +92,10 @@ impl Pass {
         let mut read = || {
             folders.data.join(DATABASE_FILE).metadata().storage("find the trial's log")?;
             let store = Store::open(&folders)?;
-            let course = Course::read(&store, run_id)
-                .inspect_err(|_| audit.add(Rule::SharedAcrossRuns, other_studies(&store, run_id).map(|it| (1, it))))?;
-            trial.end(&course)?;
+            let course = Course::read(&store, run_id).inspect_err(|_| {
+                audit.add(Rule::SharedAcrossRuns, other_studies(&store, std::slice::from_ref(run_id)).map(|it| (1, it)))
+            })?;
+            trial.end(task, &course)?;
             audit = Audit::of(&folders, &store, &course, end);
             Ok::<_, Failure>(())
         };
@@ -159,7 +160,7 @@ impl Pass {
             let bench = Bench::open(&operations.services, &data, &self.spec, task, variables).await?;
             let run_id = match begun {
                 Some(run_id) => run_id,
-                None => bench.start(task, task.contract_for(task.seeds[seed])).await?,
+                None => bench.start(task, task.seeds[seed]).await?,
             };
             Ok((bench, run_id))
         };
@@ -169,11 +170,12 @@ impl Pass {
         };
         let recorded = self.results.record(name, Some(Slot { run_id: run_id.clone(), end: None }));
         let is_wanted = || recorded.is_ok() && operations.note_benchmark(&self.id, name);
-        let ended = bench.see_through(&run_id, is_wanted).await;
+        let ended = bench.see_through(&run_id, &is_wanted).await;
         let Some(course) = recorded.and(ended)? else { return Ok(None) };
-        operations.adopt(&bench, &run_id).await?;
+        operations.adopt(&bench, &course).await?;
         if !course.is_a_measurement() {
-            return self.results.record(name, None).map(|()| course.failure());
+            self.results.record(name, None)?;
+            return course.outage().map_or(Ok(course.failure()), Err);
         }
         self.results.record(name, Some(Slot { run_id, end: Some(course.mark) })).map(|()| None)
     }

@@ -7,13 +7,13 @@ use utoipa::ToSchema;
 use super::BenchmarkRequest;
 use super::course::Course;
 use super::integrity::{Audit, Rule};
-use super::spec::{Difficulty, Task};
+use super::spec::{Difficulty, Task, Terms};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = TrialOutcome)]
 pub enum TrialOutcome {
-    /// A trusted evaluator found every criterion met.
+    /// A trusted evaluator found every criterion met, or the answer to a request has every expected value.
     Success,
     Miss,
     /// Something other than what is measured was in its way. It counts for nothing, and is tried again.
@@ -45,12 +45,16 @@ pub struct Trial {
     pub task: String,
     pub seed: u32,
     pub outcome: TrialOutcome,
-    /// Once it has ended. The run is among the archived ones.
+    /// Once it has ended. The run is among the archived ones. Of a conversation, it is the last run.
     pub run_id: Option<String>,
+    /// The conversation of a task that begins from a request, which is archived too.
+    #[serde(default)]
+    pub plan_id: Option<String>,
+    /// Of an answer: each expected value is graded as verified.
     pub conclusive: bool,
     /// A model wrote the candidate that was tested.
     pub by_model: bool,
-    /// Those of the criteria.
+    /// Those of the criteria, or the number of the answer that is nearest to each expected value.
     pub metrics: Vec<Metric>,
     pub failure: Option<Failure>,
     #[serde(flatten)]
@@ -132,6 +136,35 @@ pub struct Benchmark {
     pub integrity: Vec<IntegrityCheck>,
 }
 
+impl Spending {
+    fn of(course: &Course) -> Self {
+        let (history, budget) = (&course.history, course.history.standing(course.mark.events).budget);
+        Self {
+            seconds: course.seconds,
+            model_calls: history.spent.minus(course.lost).model_calls,
+            tokens: budget["tokens"].known as u64,
+            tokens_unavailable: budget["tokens"].unavailable,
+            cost_usd: budget["cost_usd"].known,
+            cost_unavailable: budget["cost_usd"].unavailable,
+            cost_assumed: budget["cost_usd"].pricing == Some(Pricing::Assumed),
+        }
+    }
+}
+
+impl std::iter::Sum for Spending {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, spending| Self {
+            seconds: sum.seconds + spending.seconds,
+            model_calls: sum.model_calls + spending.model_calls,
+            tokens: sum.tokens + spending.tokens,
+            tokens_unavailable: sum.tokens_unavailable || spending.tokens_unavailable,
+            cost_usd: sum.cost_usd + spending.cost_usd,
+            cost_unavailable: sum.cost_unavailable || spending.cost_unavailable,
+            cost_assumed: sum.cost_assumed || spending.cost_assumed,
+        })
+    }
+}
+
 impl Trial {
     pub(super) fn pending(task: &str, seed: u32) -> Self {
         Self {
@@ -139,6 +172,7 @@ impl Trial {
             seed,
             outcome: TrialOutcome::Pending,
             run_id: None,
+            plan_id: None,
             conclusive: false,
             by_model: false,
             metrics: Vec::new(),
@@ -151,26 +185,32 @@ impl Trial {
         (self.outcome, self.failure) = (TrialOutcome::NotRun, Some(failure));
     }
 
-    /// All of it comes from the log, so nothing can be counted twice.
-    pub(super) fn end(&mut self, course: &Course) -> Result<()> {
+    /// All of it comes from the logs, so nothing can be counted twice.
+    pub(super) fn end(&mut self, task: &Task, course: &Course) -> Result<()> {
         let history = &course.history;
-        let run = history.run().ok_or_else(|| Failure::internal("A trial's log is that of a plan."))?;
-        let state = history.run_state(run, course.mark.events);
-        let budget = &state.standing.budget;
-        let chosen = history.chosen.as_ref().and_then(|id| history.candidates.get(id));
-        self.outcome = if history.status == Status::Success { TrialOutcome::Success } else { TrialOutcome::Miss };
-        self.by_model = chosen.is_some_and(|chosen| chosen.proposal.origin.is_model());
-        self.spending = Spending {
-            seconds: course.seconds,
-            model_calls: history.spent.minus(course.lost).model_calls,
-            tokens: budget["tokens"].known as u64,
-            tokens_unavailable: budget["tokens"].unavailable,
-            cost_usd: budget["cost_usd"].known,
-            cost_unavailable: budget["cost_usd"].unavailable,
-            cost_assumed: budget["cost_usd"].pricing == Some(Pricing::Assumed),
+        let is_success = match (&task.terms, history.run()) {
+            (Terms::Contract(_), Some(run)) => {
+                let state = history.run_state(run, course.mark.events);
+                let chosen = history.chosen.as_ref().and_then(|id| history.candidates.get(id));
+                self.by_model = chosen.is_some_and(|chosen| chosen.proposal.origin.is_model());
+                self.metrics = state.metrics.into_iter().filter(|metric| metric.met.is_some()).collect();
+                (self.run_id, self.conclusive) = (Some(state.run_id), state.conclusive);
+                history.status == Status::Success
+            }
+            (Terms::Request(request), None) => {
+                let conversation = &history.conversation;
+                self.metrics = conversation.answer.iter().flat_map(|answer| request.judge(answer)).collect();
+                let is_right = self.metrics.iter().filter(|it| it.met == Some(true)).count() == request.expect.len();
+                (self.by_model, self.conclusive) = (true, is_right && self.metrics.iter().all(|it| it.verified));
+                (self.plan_id, self.run_id) = (Some(history.id.clone()), conversation.runs.last().cloned());
+                is_right
+            }
+            _ => return Err(Failure::internal("A trial's log is not of its task's kind.")),
         };
-        self.metrics = state.metrics.into_iter().filter(|metric| metric.met.is_some()).collect();
-        (self.run_id, self.conclusive, self.failure) = (Some(state.run_id), state.conclusive, course.failure());
+        self.outcome = if is_success { TrialOutcome::Success } else { TrialOutcome::Miss };
+        // A conversation is running for as long as it waits for a run.
+        self.spending = Spending { seconds: course.seconds, ..course.family().map(Spending::of).sum() };
+        self.failure = course.failure();
         Ok(())
     }
 
@@ -210,28 +250,19 @@ impl Tally {
             rate,
             low: interval.map(|(low, _)| low),
             high: interval.map(|(_, high)| high),
-            spending: ended().fold(Spending::default(), |sum, Trial { spending, .. }| Spending {
-                seconds: sum.seconds + spending.seconds,
-                model_calls: sum.model_calls + spending.model_calls,
-                tokens: sum.tokens + spending.tokens,
-                tokens_unavailable: sum.tokens_unavailable || spending.tokens_unavailable,
-                cost_usd: sum.cost_usd + spending.cost_usd,
-                cost_unavailable: sum.cost_unavailable || spending.cost_unavailable,
-                cost_assumed: sum.cost_assumed || spending.cost_assumed,
-            }),
+            spending: ended().map(|trial| trial.spending).sum(),
         }
     }
 }
 
 impl TaskResult {
     pub(super) fn of(task: &Task, trials: &[Trial]) -> Self {
-        Self {
-            difficulty: task.difficulty,
-            optional: task.optional,
-            objective: task.contract.objective.clone(),
-            criteria: task.contract.criteria().to_vec(),
-            tally: Tally::of(&task.name, &[trials]),
-        }
+        let (objective, criteria) = match &task.terms {
+            Terms::Contract(contract) => (contract.objective.clone(), contract.criteria().to_vec()),
+            Terms::Request(request) => (request.request.clone(), request.criteria()),
+        };
+        let tally = Tally::of(&task.name, &[trials]);
+        Self { difficulty: task.difficulty, optional: task.optional, objective, criteria, tally }
     }
 }
 

@@ -23,6 +23,7 @@ struct Frozen {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Slot {
+    /// Or the id of a conversation.
     pub run_id: String,
     /// The log as it was when the trial ended. From then on the slot never runs again.
     pub end: Option<LogMark>,

@@ -16,6 +16,7 @@ use study::{Code, Contract, ExecutorName, Failure, Result, Route, suggestion};
 use utoipa::ToSchema;
 
 use super::BenchmarkRequest;
+use super::request::Request;
 use crate::{absolute, read_contract};
 
 const MOST_TRIALS: usize = 10_000;
@@ -49,7 +50,8 @@ struct WrittenSpec {
 struct WrittenTask {
     name: String,
     difficulty: Difficulty,
-    contract: String,
+    contract: Option<String>,
+    request: Option<String>,
     seeds: Option<Vec<u32>>,
     #[serde(default)]
     optional: bool,
@@ -87,13 +89,20 @@ struct WrittenExecution {
     silence_timeout_seconds: Option<u64>,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Terms {
+    Contract(Box<Contract>),
+    Request(Request),
+}
+
 pub(super) struct Task {
     pub name: String,
     pub difficulty: Difficulty,
     pub seeds: Vec<u32>,
     pub optional: bool,
-    pub contract: Contract,
-    /// What the contract's paths are relative to.
+    pub terms: Terms,
+    /// What the paths of its terms are relative to.
     pub folder: PathBuf,
     needs: Vec<Need>,
 }
@@ -272,17 +281,32 @@ impl Config {
         Ok(routes)
     }
 
-    /// What a contract says itself goes first.
-    fn lay_under(&self, contract: &mut Map<String, Value>) {
-        for (field, base) in [("budget", &self.budget), ("job", &self.job)] {
-            if let Value::Object(own) = contract.entry(field).or_insert(json!({})) {
+    /// What a contract or a request says itself goes first.
+    fn lay_under(&self, terms: &mut Map<String, Value>, is_a_contract: bool) {
+        for (field, base) in [("budget", &self.budget)].into_iter().chain(is_a_contract.then_some(("job", &self.job))) {
+            if let Value::Object(own) = terms.entry(field).or_insert(json!({})) {
                 *own = base.clone().into_iter().chain(std::mem::take(own)).collect();
             }
         }
-        if let Some(search) = self.search.clone().filter(|_| !contract.contains_key("steps")) {
-            contract.entry("search").or_insert(search);
+        if let Some(search) = self.search.clone().filter(|_| is_a_contract && !terms.contains_key("steps")) {
+            terms.entry("search").or_insert(search);
         }
     }
+}
+
+fn read_request(path: &Path, fields: Value) -> Result<Request> {
+    let refusal = |cause: &dyn std::fmt::Display, hint| Err(invalid(path.display(), cause, hint));
+    let request: Request = match serde_path_to_error::deserialize(fields) {
+        Ok(request) => request,
+        Err(cause) => return refusal(&cause, "The manual's page on benchmarks lists every field."),
+    };
+    if !request.has_sound_expectations() {
+        return refusal(&"it expects nothing, or a tolerance is below zero", "List each value under expect.");
+    }
+    if request.attach.iter().any(|attached| real(path).starts_with(real(&beside(path, attached)))) {
+        return refusal(&"it attaches itself, with the expected values", "Move it out of the attached folder.");
+    }
+    engine::checked_text("request", &request.request).map(|_| request)
 }
 
 impl Task {
@@ -296,31 +320,41 @@ impl Task {
         if seeds.is_empty() || HashSet::<&u32>::from_iter(&seeds).len() < seeds.len() {
             return Err(invalid("seeds", "there are none, or one is listed twice", "List them as in [0, 1, 2]."));
         }
-        let path = beside(spec, written.contract);
+        let (path, is_a_contract) = match (written.contract, written.request) {
+            (Some(file), None) => (beside(spec, file), true),
+            (None, Some(file)) => (beside(spec, file), false),
+            _ => return Err(invalid("contract", "a task needs either this or a request", "Give the path of one.")),
+        };
         let mut fields = read(&path)?;
-        config.lay_under(&mut fields);
-        let contract = services.plugins.read_contract(Value::Object(fields), Use::Run)?;
+        config.lay_under(&mut fields, is_a_contract);
+        let terms = match is_a_contract {
+            true => Terms::Contract(Box::new(services.plugins.read_contract(Value::Object(fields), Use::Run)?)),
+            false => Terms::Request(read_request(&path, Value::Object(fields))?),
+        };
         needs.iter_mut().for_each(|need| need.path = beside(spec, &need.path));
-        Ok(Self { name, difficulty, seeds, optional, contract, folder: beside(&path, ""), needs })
+        Ok(Self { name, difficulty, seeds, optional, terms, folder: beside(&path, ""), needs })
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let scripts = self.contract.steps.iter().filter_map(|step| step.script.as_ref());
-        self.contract.inputs.values().chain(scripts).map(|relative| self.folder.join(relative))
+        let named: Vec<_> = match &self.terms {
+            Terms::Contract(it) => it.inputs.values().chain(it.steps.iter().flat_map(|step| &step.script)).collect(),
+            Terms::Request(it) => it.attach.iter().collect(),
+        };
+        named.into_iter().map(|relative| self.folder.join(relative))
     }
 
     pub fn part(&self) -> String {
         format!("the task {}", self.name)
     }
 
-    /// Covers its contract, with the config's defaults, and the content of every file that the contract names.
+    /// Covers its terms, with the config's defaults, and the content of every file that they name.
     pub fn sha256(&self) -> Result<String> {
         let needs: Vec<_> = self.needs.iter().map(|need| real(&need.path)).collect();
         let mut files = Vec::new();
         for root in self.files().map(|root| real(&root)) {
             let unreadable = |cause: &dyn std::fmt::Display| {
                 let cause = format!("{} cannot be read: {cause}", root.display());
-                invalid(format!("The task {}", self.name), cause, "Put it there, or correct the contract's path.")
+                invalid(format!("The task {}", self.name), cause, "Put it there, or correct its path.")
             };
             let entries = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter();
             for entry in entries.filter_entry(|entry| !needs.iter().any(|need| entry.path() == need)) {
@@ -336,19 +370,23 @@ impl Task {
                 }
             }
         }
-        Ok(sha256_of(&json!([self.difficulty, self.seeds, self.optional, self.contract, files])))
+        Ok(sha256_of(&json!([self.difficulty, self.seeds, self.optional, self.terms, files])))
     }
 
-    pub fn check_needs(&self) -> Result<()> {
+    pub fn check_needs(&self, routes: &Routes) -> Result<()> {
+        if matches!(self.terms, Terms::Request(_)) && !routes.contains_key(&Route::Reasoning) {
+            let hint = "Name a provider with --provider, or in the config.";
+            return Err(Failure::new(Code::DependencyMissing, "A request needs a model for reasoning.", hint));
+        }
         let Some(Need { path, install }) = self.needs.iter().find(|need| !need.path.exists()) else { return Ok(()) };
         Err(Failure::new(Code::DependencyMissing, format!("{} is missing.", path.display()), install.trim()))
     }
+}
 
-    /// A seed moves the split of a table, and the sweep of a solver.
-    pub fn contract_for(&self, seed: u32) -> Contract {
-        let mut contract = self.contract.clone();
-        contract.holdout.iter_mut().for_each(|holdout| holdout.seed = seed.into());
-        contract.solver.iter_mut().for_each(|solver| solver.sweep.seed = seed);
-        contract
-    }
+/// A seed moves the split of a table, and the sweep of a solver.
+pub(super) fn seeded(contract: &Contract, seed: u32) -> Contract {
+    let mut contract = contract.clone();
+    contract.holdout.iter_mut().for_each(|holdout| holdout.seed = seed.into());
+    contract.solver.iter_mut().for_each(|solver| solver.sweep.seed = seed);
+    contract
 }

@@ -112,7 +112,10 @@ impl Benchmark {
             let difficulty = format!("{}{}", task.difficulty, if task.optional { ", optional" } else { "" });
             [task.tally.name.clone(), difficulty, task.objective.clone(), criteria.join(", ")]
         });
-        let trials = self.trials.iter().map(|it| [it.slot(), it.in_words(), it.run_id.clone().unwrap_or_default()]);
+        let trials = self
+            .trials
+            .iter()
+            .map(|it| [it.slot(), it.in_words(), it.plan_id.clone().or(it.run_id.clone()).unwrap_or_default()]);
         let parts = [
             format!("# {}\n\n{}.\n\n**{}**\n", markdown_text(&self.name), markdown_text(&self.label), self.headline),
             self.failure.iter().map(|it| markdown_text(&format!("It stopped early. {it} {}", it.hint)) + "\n").collect(),
