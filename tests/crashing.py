@@ -1,4 +1,4 @@
-"""Kills a runtime at random moments of a search or a conversation, and checks what its log and its provider then show."""
+"""Kills a runtime at random moments of a search or a conversation, and checks its log and its provider."""
 
 import contextlib
 import http.client

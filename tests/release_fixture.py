@@ -39,7 +39,7 @@ def write_studies(agent, provider):
     """Gives the id of each plan and run, by a name."""
     from crashing import kill_runtime, processes_of
     from harness import PENGUINS, eventually
-    from planning import plan as plan_reply
+    from planning import plan as plan_reply  # isort: skip
     from scripted_provider import Reply
     from searching import CRASH, GOOD, hard_contract
     from studies import open_gate, waiting_run

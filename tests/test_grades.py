@@ -53,6 +53,8 @@ def routes(agent, frame):
     """For each way of looking first: the further attachment, and the calls."""
     copy = frame.sort_values("noise3").rename(columns=lambda name: f"the_{name}").iloc[:, ::-1]
     long = frame.reset_index().melt(["index", "group"])
+    scaled = frame[["group"]].assign(mg=frame.y * 1000)
+    explored = [opening("sorted", "explore"), opening("data", "explore")]
     report = "# Results\n" + "".join(f"In {row.group} we saw {row.y}.\n" for row in frame.itertuples())
     return {
         "all": (None, [opening("data", "all")]),
@@ -60,9 +62,9 @@ def routes(agent, frame):
         "outcome as design": (None, [opening("data", "blind", "group", "y")]),
         "mirror as design": (None, [opening("data", "blind", "group", "mirror")]),
         "copy": (write_table(agent, copy, "other.csv"), [opening("other", "all")]),
-        "part in other units": (write_table(agent, frame[["group"]].assign(mg=frame.y * 1000), "units.csv"), [opening("units", "all")]),
+        "part in other units": (write_table(agent, scaled, "units.csv"), [opening("units", "all")]),
         "reshaped": (write_table(agent, long, "long.csv"), [opening("long", "all")]),
-        "explored copy": (write_table(agent, copy, "sorted.csv"), [opening("sorted", "explore"), opening("data", "explore")]),
+        "explored copy": (write_table(agent, copy, "sorted.csv"), explored),
         "document": (agent.write("report.md", report), [Call("read", {"file": "report.md"})]),
         "pickle": (agent.write("frame.pkl", pickle.dumps(frame)), [opening("frame.pkl", "all")]),
         "earlier verdict": (None, [declared(name="first")]),

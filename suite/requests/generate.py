@@ -1,4 +1,4 @@
-"""Writes the suite's requests and their simulated data, with no part of Scientific Agent. It needs pandas and statsmodels.
+"""Writes the suite's requests and their simulated data, with no part of Scientific Agent. It needs statsmodels.
 
 An expected value is what a textbook method estimates from the sample. Each is checked to lie near the planted truth,
 and apart from what the likeliest mistake gives.
