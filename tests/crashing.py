@@ -82,7 +82,7 @@ def killed_after_a_while(agent, log, shown, chance):
     enough, has_ended = last + chance.randint(1, 9), False
     while len(shown) < enough and not has_ended:
         time.sleep(0.002)
-        has_ended = len(shown) >= last and shown[-1]["data"].get("status") in ("SUCCESS", "FAILED")
+        has_ended = len(shown) >= last and shown[-1]["data"].get("status") not in (None, "QUEUED", "RUNNING")
     time.sleep(chance.choice([0, 0.003, 0.03, 0.3]) * chance.random())
     yield
     kill_runtime(agent)

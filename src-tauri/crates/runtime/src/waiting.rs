@@ -17,10 +17,11 @@ impl Runs for Runtime {
         Box::pin(self.start_draft(conversation, false, self.engine.variables_of(&conversation.id)))
     }
 
-    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, recover: bool) -> BoxFuture<'a, Result<Status>> {
+    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str) -> BoxFuture<'a, Result<Status>> {
         Box::pin(async move {
             let (mut changes, status) = (self.services.store.changes(), || self.status_of(run));
-            if recover && status()? == Status::Interrupted {
+            // The crash may have come before the conversation had recorded its run.
+            if status()? == Status::Interrupted {
                 // The user may have been quicker.
                 drop(self.engine.control(run, Control::Recover, Some(self.engine.variables_of(conversation))).await);
             }

@@ -27,8 +27,8 @@ pub trait Runs: Sync {
     /// Starts the run of a conversation's draft, unless it has been started. Returns its id.
     fn start<'a>(&'a self, conversation: &'a History) -> BoxFuture<'a, Result<String>>;
 
-    /// Its status once it no longer moves. With `recover`, one that a crash cut off goes on first.
-    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, recover: bool) -> BoxFuture<'a, Result<Status>>;
+    /// Its status once it no longer moves. One that a crash cut off goes on first.
+    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str) -> BoxFuture<'a, Result<Status>>;
 
     fn history(&self, run: &str) -> Result<History>;
 }
@@ -53,7 +53,7 @@ pub(crate) async fn advance(context: &Context, runs: &dyn Runs, used: &ToolUse) 
     let (history, conversation) = (&context.history, &context.history.conversation);
     let asked: Arguments = arguments(&used.request.arguments)?;
     if let Some(run) = &used.run_id {
-        let waiting = runs.rest(&history.id, run, context.is_inherited());
+        let waiting = runs.rest(&history.id, run);
         let stopped = || Failure::new(Code::JobStopped, "The conversation was stopped.", "Its run goes on.");
         let status = context.abandon().run_until_cancelled(waiting).await.ok_or_else(stopped)??;
         return Ok((!status.is_terminal())

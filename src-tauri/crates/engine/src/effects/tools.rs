@@ -15,11 +15,6 @@ impl Context {
         &self.abandon
     }
 
-    /// Whether an earlier runtime may have begun it.
-    pub fn is_inherited(&self) -> bool {
-        self.inherited
-    }
-
     /// Outlasts each request, and goes with the conversation.
     pub fn kernel_folder(&self) -> PathBuf {
         self.services.kernel_folder(&self.history.id)
