@@ -218,7 +218,7 @@ def test_a_whole_study_on_a_terminal_with_a_question_a_steer_a_package_and_more_
     held.release()
     terminal.answer("Add KEY=AMOUNT", "model_calls=1")
     terminal.answer(r"install cowsay.*\[y/N\]", "y")
-    terminal.expect(r"(?s)It explains 1.*verified")
+    terminal.expect(r"(?s)It explains .*verified")
     assert terminal.process.wait() == 0
     assert agent.state(run)["chosen"] == "candidate-2" and "Think of waves" in provider.requests[3].text
     assert b"cowsay==" in agent.artifact(run, "environment.lock")

@@ -27,13 +27,15 @@ def test_it_keeps_the_earlier_test_rows_and_limits_unless_the_model_sets_others(
     assert (contract["prepare"], contract["codebook"]) == ({"penguins": changes}, {"penguins": codebook})
     assert [contract["budget"][it] for it in ("jobs", "wall_seconds", "cost_usd")] == [40, 300, 2]
 
-    others = prediction(holdout={"leave_out": [], "split": "group", "by": "year"}, prepare={}, budget={"cost_usd": 4})
+    others = prediction(
+        holdout={"leave_out": [], "split": "group", "by": "flipper_length_mm"}, prepare={}, budget={"cost_usd": 4}
+    )
     contract = drafted(agent, provider, "With all of it", others, follows=run)["contract"]
     assert contract["holdout"] == {
         "input": "penguins",
         "target": "body_mass_g",
         "split": "group",
-        "by": "year",
+        "by": "flipper_length_mm",
         "seed": 3,
     }
     assert "prepare" not in contract and contract["budget"]["cost_usd"] == 4
