@@ -3,6 +3,8 @@
 import itertools
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from conversing import (
@@ -24,6 +26,7 @@ from conversing import (
 )
 from crashing import kill_runtime
 from harness import PENGUINS, eventually, failure_code, files_holding, matches
+from kinds import write_table
 from scripted_provider import Reply, Turn
 from scripted_requests import Call
 
@@ -195,7 +198,8 @@ def test_a_cell_can_be_interrupted_and_is_adopted_after_a_crash(agent, provider)
 
 def test_a_conversation_rests_with_its_run_and_goes_on_with_it(agent, provider):
     contract = prediction(threshold=0.99, holdout={"split": "random"}, budget={"jobs": 1})
-    state = converse(agent, provider, "Predict", [PENGUINS], study(contract), status=1)
+    asked = study(contract, grounds=[{"field": "budget.jobs", "quote": "in one job"}])
+    state = converse(agent, provider, "Predict, in one job", [PENGUINS], asked, status=1)
     assert (state["status"], state["answer"]) == ("BUDGET_EXHAUSTED", None)
     assert at_rest(agent, state["plan_id"])["status"] == "PAUSED"
     script(provider, answer("It reached only {{study.r2}}."))
@@ -230,3 +234,11 @@ def test_a_purge_takes_the_runs_the_kernel_and_every_trace(agent, provider):
     assert agent("purge", state["plan_id"], "--yes")["runs"] == [state["run_id"]]
     assert files_holding(agent.data, "Xanadu") == [] and agent("runs")["items"] == []
     assert json.dumps(agent("conversations")["items"]) == "[]"
+
+
+def test_a_search_that_approved_itself_is_tested_with_its_best_once_its_budget_is_spent(agent, provider):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "noise"])
+    asked = prediction("y", 0.999, capabilities=["evaluate.formula"], budget={"model_calls": 0})
+    path = write_table(agent, frame.assign(y=2 * frame.x + frame.pop("noise")))
+    state = converse(agent, provider, "Find the law", [path], study(asked), answer("{{study.r2}}"), status=1)
+    assert state["status"] == "FAILED" and 0.6 < state["answer"]["findings"][0]["value"] < 0.95

@@ -218,3 +218,23 @@ def test_a_quotation_counts_only_if_the_document_has_it(agent, provider):
     assert "does not have the words" in turns(provider)[1].latest
     assert state["answer"]["text"] == "“half-life was 6.2 hours” (paper.md, p. 1)"
     assert [(it["grade"], it["value"]) for it in state["answer"]["findings"]] == [("cited", 6.2)]
+
+
+def test_a_kept_table_is_inserted_with_each_number_graded_and_no_digit_made_up(agent, provider):
+    code = (
+        READ + "keep('means', table.groupby('group').y.agg(['size', 'mean']).round(1).reset_index().to_dict('records'))"
+    )
+    code += "\nkeep('chance', len(table) / 1e6, 0, 1)\nkeep('top', table.y.max())"
+    frame = trial()
+    calls = [opening("data", "all"), cell(code)]
+    state = converse(
+        agent,
+        provider,
+        "Describe",
+        [write_table(agent, frame)],
+        calls,
+        answer("{{means}} {{chance|p}} {{top|digits:2}}"),
+    )
+    rows = [f"| {name} | 60 | {round(mean, 1):g} |" for name, mean in frame.groupby("group").y.mean().items()]
+    assert all(row in state["answer"]["text"] for row in rows) and grades(state) == ["reproduced"] * 6
+    assert state["answer"]["text"].endswith(f"0.00012 {frame.y.max():.0f}")

@@ -110,7 +110,7 @@ def test_a_model_that_cannot_be_fitted_goes_back_before_any_run_and_its_ratio_is
 
     # A covariate that is significant by luck alone, and was not what the study was declared for.
     frame = example("relapse")
-    frame["luck"] = np.random.default_rng(0).normal(size=len(frame)) - 0.011 * frame.months
+    frame["luck"] = np.random.default_rng(0).normal(size=len(frame)) - 0.025 * frame.months
     text = "{{study.ratios.armplacebo|interval}} and {{study.ratios.luck}}, p = {{study.terms.luck.p}}"
     calls = [opening("data", "blind", "arm", "age"), cox("months ~ arm")]
     again = cox("Surv(months, relapsed) ~ arm + age + luck")

@@ -48,7 +48,12 @@ impl<'a> Conversing<'a> {
                 output.note(&format!("Started {run}. It goes on if you leave with Ctrl-C."));
                 let state = follow::until_it_rests(self.session, client, run, 0, self.asks)?;
                 if !state.standing.status.is_terminal() {
-                    return self.show(&self.session.connect()?, &plan, Exit::Otherwise);
+                    // The conversation may have it finish with its best so far, or else comes to rest too.
+                    let (client, is_over) =
+                        (self.session.connect()?, |now: &PlanState| now.waits_for != plan.waits_for);
+                    if !is_over(&self.follower.until(&client, |now: &PlanState| &now.standing, is_over)?) {
+                        return self.show(&client, &plan, Exit::Otherwise);
+                    }
                 }
                 followed = plan.run_id;
                 continue;

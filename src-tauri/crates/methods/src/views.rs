@@ -44,6 +44,8 @@ pub struct ViewRequest {
 
 #[derive(Serialize, Deserialize)]
 pub struct Opened {
+    /// A blind view with nothing left to shuffle is the whole table.
+    pub view: ViewKind,
     pub rows: usize,
     pub design: Vec<String>,
     pub exploration: Option<Exploration>,
@@ -148,7 +150,10 @@ pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Op
     let (table, name_of) = (&known.table, |name: &String| known.column(name).map(|column| column.name.clone()));
     let (mut design, mut exploration, mut account) = (Vec::new(), None, Vec::new());
     let (mut sightings, mut whole_rows, changed): (Vec<String>, _, _);
-    match asked.view {
+    let kept: HashSet<_> = asked.design.iter().filter_map(|name| name_of(name).ok()).collect();
+    let view =
+        if asked.view == ViewKind::Blind && kept.len() == table.columns().len() { ViewKind::All } else { asked.view };
+    match view {
         ViewKind::All => {
             (sightings, whole_rows, changed) = (seen(known.marks(), WHOLE).collect(), all_rows(table), None);
         }
@@ -180,6 +185,7 @@ pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Op
     let file = std::fs::File::create(desk.scratch.join(VIEW_FILE)).storage("write a view")?;
     write_csv(shown, &names_of(shown), &all_rows(shown), file)?;
     Ok(Opened {
+        view,
         rows: shown.rows(),
         design,
         exploration,

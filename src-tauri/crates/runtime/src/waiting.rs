@@ -17,7 +17,7 @@ impl Runs for Runtime {
         Box::pin(self.start_draft(conversation, false, self.engine.variables_of(&conversation.id)))
     }
 
-    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str) -> BoxFuture<'a, Result<Status>> {
+    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, mut may_finish: bool) -> BoxFuture<'a, Result<Status>> {
         Box::pin(async move {
             let (mut changes, status) = (self.services.store.changes(), || self.status_of(run));
             // The crash may have come before the conversation had recorded its run.
@@ -25,10 +25,16 @@ impl Runs for Runtime {
                 // The user may have been quicker.
                 drop(self.engine.control(run, Control::Recover, Some(self.engine.variables_of(conversation))).await);
             }
-            while status()?.is_moving() {
-                while changes.recv().await.is_ok_and(|change| change.id != run || change.status.is_moving()) {}
+            loop {
+                while status()?.is_moving() {
+                    while changes.recv().await.is_ok_and(|change| change.id != run || change.status.is_moving()) {}
+                }
+                let finish = || self.engine.control(run, Control::Finish, Some(self.engine.variables_of(conversation)));
+                // A run with no candidate yet refuses, and waits for the user.
+                if status()? != Status::BudgetExhausted || !std::mem::take(&mut may_finish) || finish().await.is_err() {
+                    return status();
+                }
             }
-            status()
         })
     }
 

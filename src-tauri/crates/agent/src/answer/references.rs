@@ -34,6 +34,9 @@ pub(super) struct Found<'a> {
 fn tree(value: &KeptValue, as_typed: bool) -> Value {
     let leaf = |value: Value, typed: bool| if as_typed { json!(typed) } else { value };
     match value {
+        KeptValue::Number(number) if number.value.fract() == 0.0 && number.value.abs() < 1e15 => {
+            leaf(json!(number.value as i64), number.typed)
+        }
         KeptValue::Number(number) => leaf(json!(number.value), number.typed),
         KeptValue::Text { value, typed } => leaf(json!(value), *typed),
         KeptValue::Boolean { value, typed } => leaf(json!(value), *typed),

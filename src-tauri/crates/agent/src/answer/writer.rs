@@ -92,7 +92,7 @@ impl<'a> Writer<'a> {
     pub fn finish(&mut self) -> (Answer, Vec<Flaw>) {
         if !self.typed.is_empty() {
             let text = format!(
-                "These numbers are typed: {}. Refer to a kept value or a record, put a level or a setting in backticks, or leave them out.",
+                "These numbers are typed: {}. Refer to a kept value or a record, or leave them out. A level of a column, or a setting that stands in your code or contract, can go in backticks.",
                 self.typed.join(", ")
             );
             self.flaw(text.clone(), text, false);
@@ -272,6 +272,11 @@ impl<'a> Writer<'a> {
             table if table["header"].is_array() && matches!(found.source, Source::Study(_)) => {
                 self.words(&table_in_markdown(table))
             }
+            Value::Array(rows)
+                if rows.first().is_some_and(Value::is_object) && matches!(found.source, Source::Cell { .. }) =>
+            {
+                self.kept_table(path, rows);
+            }
             other => {
                 let names: Vec<_> = other
                     .as_object()
@@ -288,6 +293,25 @@ impl<'a> Writer<'a> {
                 self.gap(&Failure::invalid_request(format!("{{{{{path}}}}} is not one value."), hint));
             }
         }
+    }
+
+    /// Each cell is a finding of its own.
+    fn kept_table(&mut self, path: &str, rows: &[Value]) {
+        let header: Vec<_> = rows[0].as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+        self.words("\n\n");
+        header.iter().for_each(|name| self.words(&format!("| {} ", markdown_text(name))));
+        self.words(&format!("|\n{}|\n", "| --- ".repeat(header.len())));
+        for (index, row) in rows.iter().enumerate() {
+            for name in &header {
+                self.words("| ");
+                if !row[name].is_null() {
+                    self.refer(&format!("{path}.{index}.{name}"), "");
+                }
+                self.words(" ");
+            }
+            self.words("|\n");
+        }
+        self.words("\n");
     }
 
     fn number(

@@ -42,11 +42,17 @@ fn is_named(analysis: &str, path: &[String], declared: &str) -> bool {
     let declared = declared.replace('[', ".").replace(']', "");
     let whole = [".p", ".adjusted_p", ".family_p", ".value"].iter().find_map(|field| declared.strip_suffix(field));
     let with_analysis = path.iter().fold(analysis.to_owned(), |all, step| format!("{all}.{step}"));
-    // A factor's name stands for its levels' terms.
+    // A factor's name stands for its levels' terms, and not for its interactions.
+    let begins_so = |path: &str| {
+        let (own, named) = (path.split(':'), declared.split(':'));
+        path.starts_with(&format!("{declared}."))
+            || (own.clone().count() == named.clone().count()
+                && own.zip(named).all(|(own, named)| own.starts_with(named)))
+    };
     [with_analysis, path.join(".")].iter().any(|path| match whole {
         Some(whole) => path == whole,
         None if declared == "p" => path.is_empty(),
-        None => !declared.is_empty() && path.starts_with(&declared),
+        None => !declared.is_empty() && begins_so(path),
     })
 }
 

@@ -28,7 +28,8 @@ pub trait Runs: Sync {
     fn start<'a>(&'a self, conversation: &'a History) -> BoxFuture<'a, Result<String>>;
 
     /// Its status once it no longer moves. One that a crash cut off goes on first.
-    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str) -> BoxFuture<'a, Result<Status>>;
+    /// With `may_finish`, a search that has spent its budget is tested with the best that it has.
+    fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, may_finish: bool) -> BoxFuture<'a, Result<Status>>;
 
     fn history(&self, run: &str) -> Result<History>;
 }
@@ -53,7 +54,10 @@ pub(crate) async fn advance(context: &Context, runs: &dyn Runs, used: &ToolUse) 
     let (history, conversation) = (&context.history, &context.history.conversation);
     let asked: Arguments = arguments(&used.request.arguments)?;
     if let Some(run) = &used.run_id {
-        let waiting = runs.rest(&history.id, run);
+        // A limit that the scientist has set is theirs to raise, so the test rows stay sealed for that.
+        let mut grounds = used.draft.iter().flat_map(|draft| &draft.grounds);
+        let is_theirs = grounds.any(|ground| ground.field.starts_with("budget") && ground.quote.is_some());
+        let waiting = runs.rest(&history.id, run, used.approved_itself && !is_theirs);
         let stopped = || Failure::new(Code::JobStopped, "The conversation was stopped.", "Its run goes on.");
         let status = context.abandon().run_until_cancelled(waiting).await.ok_or_else(stopped)??;
         return Ok((!status.is_terminal())

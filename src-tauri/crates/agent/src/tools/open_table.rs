@@ -46,6 +46,8 @@ pub(super) async fn open(context: &Context, used: &ToolUse) -> Result<Step> {
     others.retain(|other| other.id != named.attachment.id);
     let (opened, content) = block_in_place(|| views::open(&Materials::of(context), named.attachment, &others, asked))?;
 
+    let view = opened.view;
+    shown.view = view;
     let what = match view {
         ViewKind::Blind if opened.design.is_empty() => "every row, with each column shuffled on its own".to_owned(),
         ViewKind::Blind => {

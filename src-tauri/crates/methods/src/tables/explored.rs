@@ -42,7 +42,10 @@ impl Explored {
         if units < FEWEST_SEALED_UNITS {
             return Err(Failure::new(
                 Code::InvalidRequest,
-                format!("The table is too small to split: only {units} independent units would be left to test on."),
+                format!(
+                    "The table is too small to split: only {units} independent units would be left to test on. {}",
+                    self.reason
+                ),
                 "Declare a study after a blind view, or open the view all and say that the findings are exploratory.",
             ));
         }
