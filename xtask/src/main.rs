@@ -49,6 +49,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("fuzz-api", "Has schemathesis look for a 5xx in the Control API", trials::fuzz_api),
     ("check-crates", "Has the rocrate library read exported studies, and executes their notebooks", check_crates::run),
     ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),
+    ("hunt", "Has a scripted model hunt for significance in noise, by each route", trials::hunt),
     ("compare-r", "Holds the statistical models against R on real data sets, and times both", compare_r::run),
     ("measure-attachments", "Times packing against zip, and the refusal of ZIP bombs", measure_attachments::run),
     ("measure-sweep", "Times a sweep of a solver against xargs", measure_sweep::run),
