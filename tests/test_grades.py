@@ -79,7 +79,7 @@ def test_each_way_of_looking_first_makes_a_finding_exploratory(agent, provider):
         paths = [write_table(agent, frame)] + [other] * (other is not None)
         state = converse(agent, provider, "Does it work?", paths, calls, declared(), answer(EFFECT))
         assert grades(state) == ["exploratory"], route
-        assert any("Exploratory, among" in caveat for caveat in state["answer"]["caveats"])
+        assert any("Analyses tried: " in caveat for caveat in state["answer"]["caveats"])
 
 
 def test_a_second_conversation_knows_what_the_first_saw_and_a_file_with_the_data_is_withheld(agent, provider):
@@ -238,3 +238,14 @@ def test_a_kept_table_is_inserted_with_each_number_graded_and_no_digit_made_up(a
     rows = [f"| {name} | 60 | {round(mean, 1):g} |" for name, mean in frame.groupby("group").y.mean().items()]
     assert all(row in state["answer"]["text"] for row in rows) and grades(state) == ["reproduced"] * 6
     assert state["answer"]["text"].endswith(f"0.00012 {frame.y.max():.0f}")
+
+
+def test_a_figure_is_sent_back_for_a_blind_views_values_and_not_for_its_cells_imports(agent, provider):
+    draw = "import matplotlib.pyplot as plt\nplt.plot(table.y)\nplt.show()"
+    calls = [opening("data", "blind", "group"), cell(READ), opening("data", "all"), cell(draw)]
+    again = [cell("table = pd.read_csv('inputs/data.csv')\n" + draw), answer("![Again](figure-2.png)")]
+    state = converse(
+        agent, provider, "Draw", [write_table(agent, trial())], calls, answer("![It](figure-1.png)"), again
+    )
+    assert "made from a blind view" in turns(provider)[2].latest and len(turns(provider)) == 3
+    assert state["answer"]["caveats"] == []

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as formulas
 from scipy import stats
+from statsmodels.stats.anova import anova_lm
 
 from conversing import answer, converse, findings, grades, opening, study, turns
 from harness import ROOT
@@ -159,3 +160,22 @@ def test_a_unit_that_decides_a_small_test_is_named(agent):
     (other,) = record(agent, state, "test.json")["robustness"]["tests"][""]["overturned_by"]
     assert other["name"] == "without row 8" and "without row 8" in words(state)
     assert other["p"] == pytest.approx(stats.pearsonr(frame.x[:7], frame.y[:7]).pvalue)
+
+
+def test_blocks_that_lack_a_plot_keep_their_f_test_and_the_plots_numbers_give_nothing_away(agent, provider):
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        frame = pd.DataFrame({"plot": range(1, 21), "block": np.repeat(range(1, 6), 4)})
+        frame["variety"] = np.concatenate([random.permutation(list("abcd")) for _ in range(5)])
+        frame["harvest"] = (4 * frame.block + 4 * (frame.variety == "c") + random.normal(size=20)).round(2)
+        frame, formula = frame.drop(index=3), "harvest ~ variety + factor(block)"
+        calls = [
+            opening("data", "blind", "plot", "block", "variety"),
+            study({"steps": [step("model.fit", formula=formula)]}),
+        ]
+        text = "{{study.anova.type_2.variety.p}} {{study.terms.varietyc|exp2|change|percent|negated|abs}}"
+        state = converse(agent, provider, "?", [write_table(agent, frame)], calls, answer(text))
+        fitted = formulas.ols(formula.replace("factor", "C"), frame).fit()
+        expected = [anova_lm(fitted, typ=2)["PR(>F)"]["variety"], 100 * (2 ** fitted.params["variety[T.c]"] - 1)]
+        assert [it["value"] for it in state["answer"]["findings"]] == pytest.approx(expected)
+        assert grades(state) == ["verified"] * 2

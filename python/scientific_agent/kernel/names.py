@@ -138,6 +138,7 @@ class Names:
         self.affects_all |= bool(self.newly_imported - self.loaded)
         self.affects_all |= plot_settings() != self.plot_settings
         names = {"reads": self.reads, "binds": self.binds, "changes": self.changes - self.binds}
+        names["libraries"] = {name for name in self.reads if is_of_a_library(self.namespace.get(name))}
         flags = {"needs_all": self.needs_all, "affects_all": self.affects_all}
         return {key: sorted(value) for key, value in names.items()} | flags
 

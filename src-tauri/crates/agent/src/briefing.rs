@@ -124,7 +124,7 @@ fn tools(contract: Value) -> Vec<Tool> {
         ),
         tool(
             "read",
-            "Gives the text of a document, or a page or an image as a picture.",
+            "Gives the text of a document, or a page or an image as a picture. Reading a table's file shows all its rows.",
             1,
             json!({
                 "file": text("An attachment, a path within an attached folder, or a file that a cell left."),

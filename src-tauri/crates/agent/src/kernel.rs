@@ -69,8 +69,17 @@ fn uses_of(cell: &CellRecord) -> CellUses {
 
 /// The cells that a replay of the one at `index` has to run, with that one last.
 pub(crate) fn cells_needed(context: &Context, index: usize) -> Vec<Placed<'_>> {
+    cells_behind(context, index, |uses| uses)
+}
+
+/// Those of them whose data can have reached it.
+pub(crate) fn cells_feeding(context: &Context, index: usize) -> Vec<Placed<'_>> {
+    cells_behind(context, index, CellUses::of_data)
+}
+
+fn cells_behind(context: &Context, index: usize, counted: fn(CellUses) -> CellUses) -> Vec<Placed<'_>> {
     let cells = cells_before(context, index + 1);
-    let uses: Vec<_> = cells.iter().map(|placed| uses_of(placed.cell)).collect();
+    let uses: Vec<_> = cells.iter().map(|placed| counted(uses_of(placed.cell))).collect();
     jobs::cells_needed(&uses).into_iter().map(|place| cells[place]).collect()
 }
 

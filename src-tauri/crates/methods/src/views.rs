@@ -323,7 +323,7 @@ fn describe(table: &Table) -> Result<String> {
             let listed: Vec<_> = counted.map(|(first, size)| format!("{} ({size})", cell(first))).collect();
             listed.join(", ") + if levels.count > LISTED_LABELS { ", …" } else { "" }
         };
-        format!("- {}: {} values{gaps}: {values}\n", excerpt(&column.name, 80), levels.count)
+        format!("- {}: {} distinct values{gaps}: {values}\n", excerpt(&column.name, 80), levels.count)
     };
     let (mut head, names) = (Vec::new(), Vec::from_iter(shown.iter().map(|column| &column.name)));
     write_csv(table, &names, &rows[..rows.len().min(HEAD_ROWS)], &mut head)?;

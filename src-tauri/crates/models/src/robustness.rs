@@ -9,7 +9,7 @@ use verdict::{Table, mean};
 use crate::checks::{Examined, estimate_again, fitted, without_unit};
 use crate::fit::{ModelFit, record, with_model};
 use crate::frame::Frame;
-use crate::inference::{Model, Target, effect_test};
+use crate::inference::{Allowance, MOST_TESTED, Model, Target, effect_test};
 use crate::numerics::{Wide, deviation};
 use crate::solve::Setup;
 use crate::words::{ALPHA, MayGoOn};
@@ -211,18 +211,19 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
     let fits = if frame.family == ModelFamily::Gaussian || setup.is_mixed() { 1 } else { 1 + coding.blocks.len() };
     let refits = ((MOST_WORK / (setup.work() * fits as f64)) as usize).clamp(FEWEST_REFITS, MOST_REFITS);
     let (mut alternatives, mut notes) = (Vec::new(), Vec::new());
-    if tested.len() + usize::from(coding.intercept) + setup.basis.aliased.len() < coding.names.len() {
-        notes.push(format!(
-            "Only {} coefficients were followed: the first, without those of units and blocks.",
-            tested.len()
-        ));
+    if tested.len() == MOST_TESTED {
+        notes.push(format!("Only the first {MOST_TESTED} coefficients were followed."));
     }
 
     let left_out: Vec<usize> =
         if units.count <= refits { (0..units.count).collect() } else { by_influence(&examined)[..refits].to_vec() };
+    let is_sandwich = |allowance: &Allowance| matches!(allowance, Allowance::Units(_));
+    let has_sandwich = examined.model.allowances.iter().any(is_sandwich);
     for &unit in &left_out {
         let smaller = without_unit(setup, &units, unit, &examined.clusters, may_go_on).ok();
-        let other = smaller.as_ref().and_then(|(setup, clusters)| fitted(setup, clusters, may_go_on).ok());
+        let mut other = smaller.as_ref().and_then(|(setup, clusters)| fitted(setup, clusters, may_go_on).ok());
+        // Robust errors are an alternative of their own, which one refit in twenty would bring in by chance.
+        other.iter_mut().for_each(|(model, _)| model.allowances.retain(|it| has_sandwich || !is_sandwich(it)));
         trial.judge(
             &format!("without {}", examined.unit_name(table, unit)),
             other.as_ref().map(|(model, _)| model),
@@ -252,7 +253,7 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
             alternatives.push(name.to_owned());
             trial.refit(name, ranked, &examined, &[], false)?;
         }
-        None => notes.push("Ranks do not apply, since the model has no measured outcome and no quantity.".into()),
+        None => notes.push("Ranks do not apply, since the model has no continuous variable.".into()),
     }
 
     let sources = frame.predictor_sources();

@@ -159,5 +159,10 @@ pub fn betrays(table: &Table, seen: &Column, outcome: &Column, predictors: &[&Co
     // Subjects are often numbered group by group.
     let is_a_number = seen.is_serial(&seen.filled(&Vec::from_iter(0..table.rows())))
         && seen.levels(&Vec::from_iter(0..table.rows())).count > MOST_LEVELS;
+    // Plots are numbered block by block, and such a number tells no more than the block does.
+    let is_as_close = |predictor: &&Column| association(table, predictor, outcome).0.powi(2) > closeness.powi(2) - 0.1;
+    if is_a_number && predictors.iter().any(is_as_close) {
+        return false;
+    }
     (closeness >= 0.85 && imbalance > 1e-6) || (!is_a_number && closeness >= 0.25 && certainty > 3.3 && imbalance > 1.5)
 }

@@ -21,7 +21,7 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
         caveats.extend(study.doubts.iter().cloned().map(about));
         let own = || answer.findings.iter().filter(|finding| finding.entries.contains(&entry.id));
         for finding in own().filter(|finding| finding.grade == Grade::Exploratory) {
-            caveats.insert(about(format!("Exploratory, among {tried} analyses that were tried. {}", finding.reason)));
+            caveats.insert(about(format!("Exploratory. {} Analyses tried: {tried}.", finding.reason)));
         }
         // No test of a family can be left out.
         let family: Vec<_> = study.tests.iter().filter(|test| test.is_primary).collect();

@@ -26,7 +26,7 @@ fn agree(first: &Value, second: &Value) -> bool {
     }
 }
 
-/// The cells and views that the cell at `index` needs, and whether one of those views is blind.
+/// The cells and views that the cell at `index` needs, and whether a blind view's values can have reached it.
 pub(super) fn lineage(context: &Context, index: usize) -> (Vec<usize>, bool) {
     let cells = kernel::cells_needed(context, index);
     let views: Vec<_> = cells.iter().flat_map(|&placed| kernel::views_read(context, placed)).collect();
@@ -34,7 +34,8 @@ pub(super) fn lineage(context: &Context, index: usize) -> (Vec<usize>, bool) {
         views.iter().map(|(place, _)| *place).chain(cells.iter().map(|placed| placed.index)).collect();
     entries.sort_unstable();
     entries.dedup();
-    (entries, views.iter().any(|(_, view)| view.view == ViewKind::Blind))
+    let mut feeding = kernel::cells_feeding(context, index).into_iter().flat_map(|it| kernel::views_read(context, it));
+    (entries, feeding.any(|(_, view)| view.view == ViewKind::Blind))
 }
 
 /// A model gives a term on several scales, and each of them is the same finding.

@@ -38,7 +38,7 @@ fn tree(value: &KeptValue, as_typed: bool) -> Value {
             leaf(json!(number.value as i64), number.typed)
         }
         KeptValue::Number(number) => leaf(json!(number.value), number.typed),
-        KeptValue::Text { value, typed } => leaf(json!(value), *typed),
+        KeptValue::Text { value, typed } => leaf(json!(value), *typed && value.contains(char::is_numeric)),
         KeptValue::Boolean { value, typed } => leaf(json!(value), *typed),
         KeptValue::List(items) => items.iter().map(|item| tree(item, as_typed)).collect(),
         KeptValue::Map(fields) => {
@@ -61,7 +61,8 @@ pub(crate) fn kept_in_words(kept: &Kept) -> String {
     let (value, typed) = (tree(&kept.value, false).to_string(), kept_tree(kept, true).to_string().contains("true"));
     let interval = kept.low.zip(kept.high).map(|(low, high)| format!(" [{}, {}]", low.value, high.value));
     let remark = if typed { " A value in it was typed, so it is unchecked." } else { "" };
-    format!("Kept {} = {}{}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
+    let units = kept.units.as_ref().map(|units| format!(" {units}, which a reference adds")).unwrap_or_default();
+    format!("Kept {} = {}{}{units}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
 }
 
 pub(super) fn at<'a>(root: &'a Value, path: &[String]) -> Option<&'a Value> {

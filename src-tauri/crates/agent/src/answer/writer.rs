@@ -44,7 +44,7 @@ pub(super) fn quotation(reference: &str) -> Option<(&str, &str)> {
 pub(super) fn filters_of(mut reference: &str) -> (&str, Vec<&str>) {
     let mut filters = Vec::new();
     while let Some((path, filter)) = reference.rsplit_once('|')
-        && (["interval", "exp", "percent", "abs", "negated", "p"].contains(&filter.trim())
+        && (["interval", "exp", "percent", "abs", "negated", "p", "exp2", "change"].contains(&filter.trim())
             || digits_of(filter.trim()).is_some())
     {
         filters.insert(0, filter.trim());
@@ -58,14 +58,20 @@ fn digits_of(filter: &str) -> Option<i32> {
     filter.strip_prefix("digits:")?.trim().parse().ok().filter(|digits| (1..=15).contains(digits))
 }
 
-fn filtered(value: f64, filters: &[&str], is_negative: bool) -> f64 {
-    filters.iter().fold(value, |value, filter| match *filter {
-        "exp" => value.exp(),
-        "percent" => 100.0 * value,
-        "negated" => -value,
-        "abs" if is_negative => -value,
-        _ => value,
-    })
+/// `middle` is the estimate that the value belongs to, whose sign `abs` takes away from its whole interval.
+fn filtered(value: f64, middle: f64, filters: &[&str]) -> f64 {
+    let apply = |[value, middle]: [f64; 2], filter: &&str| {
+        [value, middle].map(|value| match *filter {
+            "exp" => value.exp(),
+            "exp2" => value.exp2(),
+            "change" => value - 1.0,
+            "percent" => 100.0 * value,
+            "negated" => -value,
+            "abs" if middle < 0.0 => -value,
+            _ => value,
+        })
+    };
+    filters.iter().fold([value, middle], apply)[0]
 }
 
 impl<'a> Writer<'a> {
@@ -167,7 +173,9 @@ impl<'a> Writer<'a> {
         let is_a_level = conversation.views().any(|view| view.labels.iter().any(is_same));
         let tools =
             conversation.entries.iter().filter_map(|entry| entry.tool()).filter(|used| used.request.tool != "answer");
-        let used: Vec<f64> = tools.flat_map(|used| numbers_in(&used.request.arguments).collect::<Vec<_>>()).collect();
+        let notes = conversation.attachments.iter().flat_map(|attachment| &attachment.profile.notes);
+        let used: Vec<f64> =
+            tools.map(|used| &used.request.arguments).chain(notes).flat_map(|text| numbers_in(text)).collect();
         let is_a_setting = !code.contains("{{")
             && numbers_in(code).all(|number| used.contains(&number) || self.stated.contains(&number));
         match is_a_level {
@@ -322,8 +330,7 @@ impl<'a> Writer<'a> {
         next: &str,
         (found, graded): (&Found, Graded),
     ) {
-        let is_negative = found.estimate.map_or(number, |(value, _)| value) < 0.0;
-        let apply = |value: f64| filtered(value, filters, is_negative);
+        let apply = |value: f64| filtered(value, found.estimate.map_or(number, |(value, _)| value), filters);
         let (value, last) = (apply(number), found.path.last().map_or("", String::as_str));
         let interval =
             found.estimate.map(|(_, (low, high))| (apply(low).min(apply(high)), apply(low).max(apply(high))));
@@ -343,7 +350,7 @@ impl<'a> Writer<'a> {
         let is_an_end = ["low", "high"].contains(&last);
         if let Source::Cell { units: Some(units), .. } = &found.source
             && !is_an_end
-            && filters.iter().all(|filter| !["exp", "percent"].contains(filter))
+            && filters.iter().all(|filter| !["exp", "exp2", "change", "percent"].contains(filter))
             && !next.trim_start_matches(['*', '_', ' ']).starts_with(units.split([' ', '/']).next().unwrap_or(units))
         {
             shown = format!("{shown} {units}");

@@ -76,8 +76,8 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         (!names.is_empty())
             .then(|| format!("\n{why}, so their numbers are exploratory: {}.", Vec::from_iter(names).join("; ")))
     };
-    let failed =
-        format!("These do not pass the correction for their family and {} earlier studies", known.earlier_studies);
+    let earlier = if known.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
+    let failed = format!("These look significant, but do not pass the correction for their family{earlier}");
     let corrected = [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be luck")];
     let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
     let whole = format!(
@@ -214,12 +214,14 @@ fn told(value: &Value, known: Option<&str>) -> Value {
                 }
                 (if is_withheld { format!("#{place}") } else { name.clone() }, field)
             };
+            let count = fields.len();
             // The notes say what came of the alternatives.
             let fields = fields
                 .iter()
                 .enumerate()
                 .filter(|(_, (name, it))| *name != "robustness" || it["alternatives"].is_null());
-            let fields = fields.take(TOLD_ITEMS).map(field);
+            let more = (count > TOLD_ITEMS).then(|| ("and".to_owned(), json!(format!("{} more", count - TOLD_ITEMS))));
+            let fields = fields.take(TOLD_ITEMS).map(field).chain(more);
             Value::Object(fields.filter(|(_, field)| !field.is_null() && *field != json!([])).collect())
         }
         other => other.clone(),

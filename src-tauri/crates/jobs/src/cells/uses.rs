@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub struct CellUses {
     /// The global names whose values it may have taken from earlier cells.
     pub reads: BTreeSet<String>,
+    /// Those of them that stand for a module, or for a function or a class of one.
+    pub libraries: BTreeSet<String>,
     /// Those that it surely bound anew, or deleted.
     pub binds: BTreeSet<String>,
     /// Those that it may have bound, or whose values it may have changed.
@@ -29,8 +31,13 @@ impl CellUses {
         Self { needs_all: true, affects_all: true, ..Self::default() }
     }
 
+    /// Without what it takes from libraries and does to them, which carries no data from cell to cell.
+    pub fn of_data(self) -> Self {
+        Self { reads: &self.reads - &self.libraries, affects_all: self.needs_all, ..self }
+    }
+
     pub(crate) fn bytes(&self) -> usize {
-        let sets = [&self.reads, &self.binds, &self.changes, &self.files_read, &self.files_written];
+        let sets = [&self.reads, &self.libraries, &self.binds, &self.changes, &self.files_read, &self.files_written];
         sets.into_iter().flatten().map(|name| name.len() + 1).sum()
     }
 }

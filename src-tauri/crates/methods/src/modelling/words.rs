@@ -104,7 +104,11 @@ pub(super) fn of_model(fit: &ModelFit) -> Vec<String> {
 }
 
 pub(super) fn of_robustness(found: &Robustness) -> Vec<String> {
-    let outcome = if found.doubts.is_empty() { " Each significant finding held in all of them." } else { "" };
+    let outcome = match found.terms.values().chain(found.effects.values()).all(|finding| finding.holds) {
+        true => " Each conclusion at the 5% level held in all of them.",
+        false if found.doubts.is_empty() => " Only a test that is not significant changed, under some of them.",
+        false => "",
+    };
     let tried = format!("The model was fitted again: {}.{outcome}", found.alternatives.join("; "));
     let tried = (!found.alternatives.is_empty()).then_some(tried);
     tried.into_iter().chain(found.doubts.iter().chain(&found.notes).cloned()).collect()

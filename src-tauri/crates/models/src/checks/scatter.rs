@@ -14,6 +14,8 @@ use crate::words::{MayGoOn, Remarks};
 /// With fewer degrees of freedom, the normal distribution makes the ordinal and the Cox model too bold.
 const SMALL_SAMPLE: f64 = 50.0;
 const FEW_LEVELS: usize = 15;
+/// Where leverages vary by less than this share of their mean, as in blocks that lack a plot, the usual errors hold.
+const UNEVEN_LEVERAGE: f64 = 0.15;
 
 /// Fits a model, and makes the allowances that need no table.
 pub fn fitted<'a>(setup: &'a Setup, clusters: &[Grouping], may_go_on: MayGoOn) -> Result<(Model<'a>, Remarks)> {
@@ -152,7 +154,9 @@ fn allow_for_uneven(model: &mut Model, remarks: &mut Remarks) {
     let by_fit = 2.0 * above(rises_with(&solution.linear).abs());
     let chance = 2.0 * by_terms.min(by_fit);
     // Rows of high leverage that scatter more are what makes the usual errors too small, so a hint of that is enough.
-    if !(chance < 0.05 || rises_with(&leverages) > 0.85) {
+    let own = picked(&leverages, &free);
+    let is_unbalanced = (scatter(&own) / own.len() as f64).sqrt() > UNEVEN_LEVERAGE * mean(&own);
+    if !(chance < 0.05 || (is_unbalanced && rises_with(&leverages) > 0.85)) {
         return;
     }
     let roots: Vec<f64> = solution.weights.iter().map(|weight| weight.sqrt()).collect();
@@ -169,6 +173,6 @@ fn allow_for_uneven(model: &mut Model, remarks: &mut Remarks) {
             if is_allowed_for { " The intervals are widened for it." } else { "" }
         ));
     } else if is_allowed_for {
-        remarks.notes.push("The scatter may be uneven, and the intervals allow for that.".into());
+        remarks.notes.push("The scatter may be uneven, so an interval and its p rest on robust errors where those are larger than stderr.".into());
     }
 }

@@ -151,7 +151,15 @@ pub fn test_values(table: &Table, inputs: &ValuesInputs, may_go_on: MayGoOn) -> 
     result.notes.extend(remarks.notes);
     result.doubts.extend(remarks.doubts);
     let (rows, unit) = (sample.frame.rows.len(), sample.frame.cluster.map(|unit| unit.name));
-    let units = if result.paired { Levels::of(&sample.units).count } else { sample.y.len() };
+    let mut units = sample.y.len();
+    if result.paired {
+        let visits = Levels::of(&sample.units).sizes();
+        units = visits.iter().filter(|&&visits| visits > 1).count();
+        let alone = visits.len() - units;
+        result
+            .notes
+            .extend((alone > 0).then(|| format!("Units set aside for having a value in only one group: {alone}.")));
+    }
     Ok(ValuesResult { rows, units, unit, rows_set_aside: table.rows() - rows, ..result })
 }
 

@@ -10,5 +10,5 @@ mod working;
 pub use anova::{Anova, EffectTest, anova, effect_test};
 pub use estimate::{Estimate, Interval, Reading};
 pub use means::{MarginalMean, MeanContrast, Means, MeansAt, marginal_means, response_scale};
-pub use model::{Allowance, Model};
+pub use model::{Allowance, MOST_TESTED, Model};
 pub use target::Target;

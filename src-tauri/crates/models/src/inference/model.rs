@@ -11,7 +11,7 @@ use crate::solve::{Covariance, Setup, Solution};
 use crate::words::MayGoOn;
 
 /// The checks look at no more coefficients than this.
-const MOST_TESTED: usize = 30;
+pub const MOST_TESTED: usize = 30;
 
 /// Another way to judge the errors. It can widen an interval and raise a p, and never the reverse.
 pub enum Allowance {
@@ -140,6 +140,12 @@ impl<'a> Model<'a> {
         let statistic = dot(&values, &pulls.transposed_times(&pulls).cholesky()?.solve(&values));
         let freedom = count / bearings.iter().map(|bearing| bearing.freedom.recip()).sum::<f64>();
         let denominator = (freedom - count + 1.0).max(1.0);
+        // With so few degrees of freedom Hotelling's test finds nothing, and each direction is tested by itself.
+        if count > 1.0 && denominator < 2.0 * count {
+            let each =
+                directions.each_column().zip(&values).map(|(it, &value)| self.over_units(units, it).chance(value));
+            return Some((count * each.fold(1.0, f64::min)).min(1.0));
+        }
         Some(ratio(statistic * denominator / (freedom * count), count, denominator))
     }
 

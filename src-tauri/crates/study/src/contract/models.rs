@@ -59,7 +59,7 @@ pub struct MeansInputs {
     /// Columns at each of whose levels the comparison is made anew. Other factors are averaged over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub within: Vec<String>,
-    /// The values at which to take a column. Otherwise a quantity is held at its mean.
+    /// The values at which to take a column. Otherwise a quantity is held at its mean. Rates are per unit of an offset.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub at: IndexMap<String, Vec<Label>>,
     /// Compares every other level with this one. Left out, all pairs are compared.

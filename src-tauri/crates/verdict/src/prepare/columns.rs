@@ -26,8 +26,10 @@ pub(super) fn recode(table: &mut Table, name: &str, replacements: &IndexMap<Stri
     let entry = |row: usize| entries[levels.codes[row] as usize];
     let cell =
         |&row: &usize| entry(row).map_or_else(|| column.written(row).into_owned(), |at| replacements[at].to_string());
-    let (recoded, count) =
-        (Column::new(name, None, rows.iter().map(cell))?, rows.iter().filter_map(|&row| entry(row)).count());
+    let (recoded, count) = (
+        Column::new(name, None, rows.iter().map(cell))?,
+        rows.iter().filter(|&row| cell(row) != column.written(*row)).count(),
+    );
     table.replace(recoded);
     let listed: Vec<_> = replacements.iter().map(|(old, new)| format!("\"{old}\" to \"{new}\"")).collect();
     Ok(format!("{count} of {} cells of \"{name}\" were recoded: {}.", rows.len(), listed.join(", ")))
