@@ -49,6 +49,16 @@ fn tested_path(path: &[String]) -> Vec<String> {
     same.into_iter().map(str::to_owned).collect()
 }
 
+/// A p that has been corrected already, or an interval that was widened to hold no effect, makes no false claim.
+fn claims_nothing(found: &Found) -> bool {
+    let is_corrected = found.path.last().is_some_and(|name| ["adjusted_p", "family_p", "q"].contains(&name.as_str()));
+    let no_effect = f64::from(found.path.iter().any(|name| name.ends_with("ratio") || name == "ratios"));
+    match found.estimate {
+        Some((_, (low, high))) => (low..=high).contains(&no_effect),
+        None => is_corrected && found.value.as_f64() >= Some(0.05),
+    }
+}
+
 pub(super) fn grade<'a>(context: &Context, found: &Found<'a>, replayed: &IndexMap<usize, CellResult>) -> Graded<'a> {
     match &found.source {
         Source::Study(study) => {
@@ -57,13 +67,14 @@ pub(super) fn grade<'a>(context: &Context, found: &Found<'a>, replayed: &IndexMa
                 study.tests.iter().filter(|test| path.starts_with(&test.path)).max_by_key(|test| test.path.len());
             // An analysis that is itself one test holds other numbers too.
             let test = test.filter(|test| test.path.len() > 1 || found.path.len() == 2 || found.estimate.is_some());
-            let (grade, reason) = match test.filter(|test| test.is_a_fluke && study.grade == Grade::Verified) {
-                Some(_) => (
-                    Grade::Exploratory,
-                    "It does not hold up against the number of analyses that were tried.".to_owned(),
-                ),
-                None => (study.grade, study.reason.clone()),
-            };
+            let (grade, reason) =
+                match test.filter(|test| test.is_a_fluke && study.grade == Grade::Verified && !claims_nothing(found)) {
+                    Some(_) => (
+                        Grade::Exploratory,
+                        "It does not hold up against the number of analyses that were tried.".to_owned(),
+                    ),
+                    None => (study.grade, study.reason.clone()),
+                };
             Graded { grade, reason, test, entries: vec![found.index] }
         }
         Source::Cell { name, is_typed, .. } => {

@@ -57,10 +57,25 @@ pub(super) fn kept_tree(kept: &Kept, as_typed: bool) -> Value {
     }
 }
 
+fn children(value: &Value) -> Vec<(String, &Value)> {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, child)| (name.clone(), child)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn typed_paths(typed: &Value, path: &str) -> Vec<String> {
+    let within = children(typed).into_iter().flat_map(|(name, child)| typed_paths(child, &format!("{path}.{name}")));
+    (*typed == true).then(|| path.to_owned()).into_iter().chain(within).collect()
+}
+
 pub(crate) fn kept_in_words(kept: &Kept) -> String {
-    let (value, typed) = (tree(&kept.value, false).to_string(), kept_tree(kept, true).to_string().contains("true"));
+    let (value, typed) = (tree(&kept.value, false).to_string(), typed_paths(&kept_tree(kept, true), &kept.name));
     let interval = kept.low.zip(kept.high).map(|(low, high)| format!(" [{}, {}]", low.value, high.value));
-    let remark = if typed { " A value in it was typed, so it is unchecked." } else { "" };
+    let listed = study::excerpt(&typed.join(", "), 300);
+    let remark =
+        if typed.is_empty() { listed } else { format!(" These stand in the code, and so are unchecked: {listed}.") };
     let units = kept.units.as_ref().map(|units| format!(" {units}, which a reference adds")).unwrap_or_default();
     format!("Kept {} = {}{}{units}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
 }
@@ -81,11 +96,7 @@ fn descend(value: &Value, path: &str, nearest: &mut (usize, Vec<String>)) -> Opt
     if path.is_empty() {
         return (!value.is_null()).then(Vec::new);
     }
-    let children: Vec<(String, &Value)> = match value {
-        Value::Object(fields) => fields.iter().map(|(name, child)| (name.clone(), child)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
-        _ => Vec::new(),
-    };
+    let children = children(value);
     if path.len() <= nearest.0 && !children.is_empty() {
         *nearest = (
             path.len(),

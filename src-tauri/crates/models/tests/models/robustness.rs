@@ -40,7 +40,7 @@ fn the_covariate_that_a_finding_needs_is_named() {
     let found = record("robustness", &csv("g,size,y", (0..45).map(row)), json!({"formula": "y ~ g + size"}));
     let last = found["effects"]["g"]["overturned_by"].as_array().unwrap().last().unwrap();
     assert_eq!((&last["name"], &found["terms"]["size"]["holds"]), (&json!("without the covariate size"), &json!(true)));
-    assert_says(&found, "doubts", "The finding about g fails");
+    assert_says(&found, "doubts", "The type II test of g is not significant");
 }
 
 #[test]
