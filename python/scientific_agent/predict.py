@@ -23,14 +23,11 @@ import pandas as pd
 
 from scientific_agent import CODE_FOLDER, read_arguments
 from scientific_agent.no_programs import forbid_programs
+from scientific_agent.predict_table import UnusableError, as_table
 
 PREDICTOR = CODE_FOLDER / "predictor" / "predictor.py"
 # pandas spends tens of microseconds on each column in each call, so more numeric ones than this are read as one block.
 MOST_SEPARATE_COLUMNS = 100
-
-
-class UnusableError(Exception):
-    """The predictor returned something that is not a table of numbers or labels."""
 
 
 class Rows:
@@ -91,21 +88,6 @@ def plain(value: object) -> object:
     if isinstance(value, int | str):
         return value
     raise UnusableError
-
-
-def as_table(result: Any, row_count: int) -> pd.DataFrame:
-    if isinstance(result, pd.Series | pd.DataFrame):
-        table = pd.DataFrame(result)
-        # After a sort or a groupby, the index says which row each value is for.
-        is_shuffled = table.index.dtype.kind in "iu" and np.array_equal(np.sort(table.index), np.arange(row_count))
-        return table.sort_index() if is_shuffled else table
-    try:
-        if isinstance(result, dict):
-            return pd.DataFrame({name: np.atleast_1d(values) for name, values in result.items()})
-        # Squeezing the prediction for a single row leaves a scalar.
-        return pd.DataFrame(np.atleast_1d(np.asarray(result, dtype=object)))
-    except (TypeError, ValueError) as error:
-        raise UnusableError from error
 
 
 def probabilities(predict_proba: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> dict[str, Any] | None:

@@ -272,3 +272,14 @@ pub struct DoctorRequest {
     #[serde(default)]
     pub offline: bool,
 }
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableToPredict {
+    /// The id of a staged table.
+    pub attachment: String,
+}
+
+/// With a table of predictions come the number of its rows, and of those that are unlike the training rows.
+pub const ROWS_HEADER: &str = "predicted-rows";
+pub const OUTSIDE_HEADER: &str = "predicted-outside";

@@ -124,6 +124,18 @@ impl Client {
         Ok(self.request(Method::GET, path, &[], ())?.into_body().into_reader())
     }
 
+    /// For a reply that is a file, with counts in its headers.
+    pub fn post_for_file<const N: usize, Sent: Serialize>(
+        &self,
+        path: &str,
+        body: &Sent,
+        counts: [&str; N],
+    ) -> Result<([u64; N], impl Read + use<N, Sent>)> {
+        let response = self.request_with_json(Method::POST, path, body)?;
+        let count = |name: &str| response.headers().get(name)?.to_str().ok()?.parse().ok();
+        Ok((counts.map(|name| count(name).unwrap_or_default()), response.into_body().into_reader()))
+    }
+
     /// For as long as this is held, a runtime that has drained waits a little for the caller's next requests.
     pub fn stay_in_touch(&self) -> Option<impl Read + use<>> {
         self.download("/stream").ok()

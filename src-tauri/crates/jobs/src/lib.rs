@@ -32,9 +32,9 @@ mod system;
 mod trial;
 
 pub use access::{Access, has_gpu};
-pub use builtins::PREDICTOR_FILE;
-pub use builtins::predict::{Predict, Prediction, Probabilities, pandas_misreads, read_predictions};
+pub use builtins::predict::{Predict, Prediction, Probabilities, pandas_dtype, pandas_misreads, read_predictions};
 pub use builtins::train::{Task, Train};
+pub use builtins::{PREDICTOR_FILE, predict_table_source};
 pub use cells::kept::{Kept, KeptNumber, KeptValue};
 pub use cells::uses::{CellUses, cells_needed};
 pub use cells::{

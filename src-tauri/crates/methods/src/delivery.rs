@@ -1,15 +1,18 @@
 //! Making and checking the deliverables. A file that fails its check is not stored.
 
 use host::archives::{PackedFile, pack};
+use indexmap::IndexMap;
 use jobs::{Input, Program};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
-use study::{Candidate, Code, Deliverable, Failure, Result, Source, StorageContext};
+use study::{Candidate, Code, Deliverable, Failure, Result, Score, Source, StorageContext};
 use tokio::task::block_in_place;
 
 use engine::{Context, Work};
 
+use crate::applying::Tested;
 use crate::holdout::predictor::files_of;
+use crate::tables::as_text;
 use crate::templates;
 use report::Record;
 
@@ -114,22 +117,30 @@ fn check_guide(text: &str) -> Result<()> {
 }
 
 fn pack_predictor(context: &Context, chosen: &Candidate) -> Result<()> {
-    let files = context.history.outputs_of(chosen);
-    let files = files
-        .map(|file| PackedFile::new(&format!("predictor/{}", file.name), false, &context.blobs().read(&file.blob())?));
-    let archive = pack(files.collect::<Result<_>>()?)?;
+    let tested = Tested::of(&context.history, context.blobs(), &context.while_wanted())?;
+    let packed = |name: &str, content: &[u8]| PackedFile::new(&format!("predictor/{name}"), false, content);
+    let mut files = IndexMap::new();
+    for file in context.history.outputs_of(chosen) {
+        files.insert(file.name.as_str(), packed(&file.name, &context.blobs().read(&file.blob())?)?);
+    }
+    // These are kept singly too, so that a conversation's kernel finds them beside the predictor.
+    for (name, content) in tested.checks()? {
+        context.keep_bytes(name, "deliverable", &content, chosen.outputs.clone())?;
+        files.insert(name, packed(name, &content)?);
+    }
+    for (name, content) in tested.instructions()? {
+        files.insert(name, packed(name, &content)?);
+    }
+    let archive = pack(files.into_values().collect())?;
     context.keep_bytes("predictor.zip", "deliverable", &archive, chosen.outputs.clone()).map(drop)
 }
 
 fn tabulate(context: &Context) -> Result<()> {
     let (id, record) = read_record(context)?.ok_or_else(|| Failure::internal("There is no verdict."))?;
     let mut table = csv::Writer::from_writer(Vec::new());
-    for mut score in record.evaluation.scores {
-        // A name can come from a column, and a spreadsheet would run it as a formula.
-        if score.name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-            score.name.insert(0, '\'');
-        }
-        table.serialize(score).map_err(Failure::internal)?;
+    for score in record.evaluation.scores {
+        // A name can come from a column.
+        table.serialize(Score { name: as_text(&score.name), ..score }).map_err(Failure::internal)?;
     }
     let table = table.into_inner().map_err(Failure::internal)?;
     context.keep_bytes("scores.csv", "deliverable", &table, vec![id]).map(drop)

@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 mod analysis;
+mod applying;
 mod candidates;
 mod classification;
 mod compare;
@@ -29,6 +30,7 @@ mod templates;
 pub mod views;
 
 pub use analysis::{Chance, chances_in};
+pub use applying::job::Application;
 pub use candidates::{compute, keep, work_of};
 pub use foreknowledge::{Foreknowledge, foreknowledge};
 pub use kinds::settle;

@@ -4,7 +4,8 @@ use errands::Roster;
 
 use crate::tables::enlist as at_desk;
 use crate::{
-    analysis, classification, forecast, foreknowledge, formula, holdout, regression, rerun, review, sealing, views,
+    analysis, applying, classification, forecast, foreknowledge, formula, holdout, regression, rerun, review, sealing,
+    views,
 };
 
 /// Adds this crate's errands to a worker's.
@@ -12,6 +13,9 @@ pub fn enlist(roster: &mut Roster) {
     at_desk(roster, analysis::preview);
     at_desk(roster, analysis::prepare);
     at_desk(roster, analysis::solve);
+    at_desk(roster, applying::card::describe);
+    roster.add(applying::job::clean);
+    roster.add(applying::job::copy_as_text);
     at_desk(roster, classification::score);
     at_desk(roster, forecast::preview);
     at_desk(roster, forecast::seal);

@@ -38,6 +38,8 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
         figures.clear();
     }
     if stage == Stage::Test {
+        // No interval is made from the test rows.
+        evaluation.margins.clear();
         looks::count(context, &mut evaluation)?;
     }
     let of_plugin = run.contract.plugin_evaluator().map(|it| it.id.as_str());

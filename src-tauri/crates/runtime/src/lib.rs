@@ -7,6 +7,7 @@ mod connection_test;
 mod conversations;
 mod enabling;
 mod intake;
+mod predicting;
 mod trial;
 mod waiting;
 mod worker;
@@ -18,6 +19,7 @@ use engine::{Engine, Services};
 use study::Result;
 
 pub use conversations::{Opening, Saying};
+pub use predicting::Predictions;
 pub use trial::{ExecutorTest, ExecutorTrial};
 
 /// A data directory at work.

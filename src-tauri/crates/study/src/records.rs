@@ -381,6 +381,9 @@ pub struct Evaluation {
     pub record: Option<String>,
     /// How many runs, this one included, have been scored on the same table.
     pub looks: Option<u64>,
+    /// Of a validation, for each target that is a number: half the width of a 95% prediction interval.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub margins: Vec<f64>,
 }
 
 /// A contract that waits for approval.

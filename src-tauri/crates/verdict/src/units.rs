@@ -10,6 +10,8 @@ pub const FEWEST_UNITS: usize = 6;
 pub const FEWEST_TO_JUDGE: usize = 4;
 /// Resampling more units than this adds time but no accuracy, so beyond it units are pooled.
 const MOST_BATCHES: usize = 400;
+/// Errors further apart in time than so many rows are not compared.
+const LONGEST_MEMORY: usize = 500;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Units {
@@ -45,6 +47,26 @@ impl Units {
         // Blocks must outlast the series' memory, so their length grows faster than their number.
         let blocks = ((count as f64).cbrt().round() as usize).clamp(9, 30).min(count);
         self.shortest_block.map_or(count, |shortest| blocks.min((count / shortest).max(2)))
+    }
+
+    /// How many independent errors would tell as much of their size. They have a mean square of 1. Their mean is not
+    /// taken out, since a bias that they share is one error and not many.
+    pub(crate) fn worth(&self, errors: &[f64]) -> f64 {
+        let count = errors.len() as f64;
+        let inflation = if self.shortest_block.is_some() {
+            let alike = |lag: usize| {
+                errors.iter().zip(&errors[lag..]).map(|(early, late)| early * late).sum::<f64>() / (count - lag as f64)
+            };
+            let lags = (1..LONGEST_MEMORY.min(errors.len() / 2)).map(alike).take_while(|&alike| alike > 0.1);
+            2.0 * lags.map(|alike| alike.min(1.0).powi(2)).sum::<f64>()
+        } else {
+            let (sizes, means) = (self.levels.sizes(), self.levels.means(errors));
+            let pairs = sizes.iter().map(|&size| (size * (size - 1)) as f64).sum::<f64>();
+            let products =
+                sizes.iter().zip(means).map(|(&size, mean)| (size as f64 * mean).powi(2)).sum::<f64>() - count;
+            (products / pairs.max(1.0)).clamp(0.0, 1.0).powi(2) * pairs / count
+        };
+        (count / (1.0 + inflation)).max(2.0).min(count)
     }
 
     /// For each class, how many units or points in time have a row of it.

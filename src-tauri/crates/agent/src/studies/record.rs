@@ -157,6 +157,7 @@ fn record(context: &Context, history: &History, run: &RunSetup, analyses: &Index
     let metrics: Map<_, _> = metrics.map(|it| (it.score.name.clone(), json!({"value": it.score.value, "low": it.score.low, "high": it.score.high, "baseline": it.score.baseline, "met": it.met}))).collect();
     let chosen =
         history.chosen.as_ref().and_then(|id| history.candidates.get(id)).filter(|_| run.contract.steps.is_empty());
+    let is_plain = |score: &&study::Score| !score.name.contains('[');
     let mut record = json!({
         "status": history.status,
         "failure": history.failure,
@@ -166,6 +167,8 @@ fn record(context: &Context, history: &History, run: &RunSetup, analyses: &Index
         "rows": state.rows,
         "metrics": metrics,
         "approach": chosen.map(|chosen| &chosen.proposal.approach),
+        "candidates": chosen.map(|_| history.finished_candidates().count()),
+        "validation": chosen.map(|chosen| Map::from_iter(chosen.scores.iter().filter(is_plain).map(|it| (it.name.clone(), json!(it.value))))),
         "tables": evaluation["tables"],
     });
     for (id, result) in analyses {

@@ -15,7 +15,7 @@ use crate::session::{Output, printable};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(150);
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Attachments {
     /// A file or a folder for the study; may be repeated
     #[arg(long, value_name = "PATH")]
@@ -35,6 +35,10 @@ pub struct Attachments {
 }
 
 impl Attachments {
+    pub fn one(path: PathBuf, options: Option<String>) -> Self {
+        Self { attach: vec![path], table: Vec::from_iter(options), ..Self::default() }
+    }
+
     /// Stages them, and gives their ids. If one is refused, none stays.
     pub fn stage(&self, client: &Client, output: Output) -> Result<Vec<String>> {
         let requests = self.requests()?;

@@ -13,6 +13,7 @@ mod export;
 mod inspect;
 mod network;
 mod plugin;
+mod predict;
 mod privacy;
 mod provider;
 mod provider_options;
@@ -71,6 +72,8 @@ pub enum Command {
     /// List a run's files, or save one
     #[command(subcommand)]
     Artifact(artifact::Command),
+    /// Apply a run's predictor to a table
+    Predict(predict::Predict),
     /// Write a run that has ended as an RO-Crate
     Export(export::Export),
     /// Check every hash of an exported study
@@ -160,6 +163,7 @@ impl Command {
             Self::Budget(command) => command.run(session),
             Self::StopJobs(command) => command.run(session),
             Self::Archive(command) => command.run(session),
+            Self::Predict(command) => command.run(session),
             Self::Artifact(command) => command.run(session),
             Self::Export(command) => command.run(session),
             Self::Verify(command) => command.run(session),

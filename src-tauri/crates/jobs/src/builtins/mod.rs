@@ -20,6 +20,11 @@ const ACTION: &str = "copy the built-in code for a job";
 #[include = "*.py"]
 struct Package;
 
+/// The module that applies a predictor to a table. It needs no other, and so can go with a predictor.
+pub fn predict_table_source() -> Vec<u8> {
+    Package::get("predict_table.py").map(|file| file.data.into_owned()).unwrap_or_default()
+}
+
 /// Returns Python's arguments for running the module, such as `capabilities.table_train`.
 fn stage_module(folder: JobFolder, module: &str, arguments: &serde_json::Value) -> Result<Vec<String>> {
     let root = folder.code().join("scientific_agent");

@@ -129,6 +129,13 @@ pub fn pandas_misreads<'a>(labels: impl IntoIterator<Item = &'a str>) -> bool {
     guess.dtype() != "str" && (guess.booleans || guess.integers || guess.fractions)
 }
 
+/// The type that `pandas.read_csv` gives a column with these cells.
+pub fn pandas_dtype(cells: impl IntoIterator<Item = impl AsRef<str>>) -> &'static str {
+    let mut guess = FrameType::default();
+    cells.into_iter().for_each(|cell| guess.admit(cell.as_ref().as_bytes()));
+    guess.dtype()
+}
+
 /// The type that `pandas.read_csv` gives a column. Left to pandas, it would differ between one row and many. A predictor
 /// that learned from a column as it is written names it in `TEXT_COLUMNS`, and `predict.py` then sets this aside.
 #[derive(Clone, Default)]

@@ -137,8 +137,13 @@ impl<'a> Quantities<'a> {
                     .to_owned(),
             );
         }
-        let evaluation =
-            Evaluation { scores, notes, doubts: constant_targets(table, self.targets)?, ..Evaluation::default() };
+        let margin = |(observed, predicted): (&Vec<f64>, &Vec<f64>)| {
+            let errors: Vec<_> = observed.iter().zip(predicted).map(|(seen, guess)| seen - guess).collect();
+            verdict::margin(&errors, units).min(f64::MAX)
+        };
+        let (margins, doubts) =
+            (observed.iter().zip(answers).map(margin).collect(), constant_targets(table, self.targets)?);
+        let evaluation = Evaluation { scores, notes, doubts, margins, ..Evaluation::default() };
         Ok(Finding { evaluation, figures, ..Finding::default() })
     }
 

@@ -121,7 +121,7 @@ fn invalid_adapter(cause: &str) -> Failure {
     Failure::new(Code::AdapterInvalid, format!("The adapter is not valid: {cause}"), hint)
 }
 
-fn solver_of(contract: &Contract) -> Result<(&Solver, &Adapter)> {
+pub(crate) fn solver_of(contract: &Contract) -> Result<(&Solver, &Adapter)> {
     let found = contract.solver.as_ref().and_then(|solver| Some((solver, solver.adapter.as_ref()?)));
     found.ok_or_else(|| Failure::internal("A checked contract lacks its adapter."))
 }

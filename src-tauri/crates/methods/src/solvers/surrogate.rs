@@ -121,8 +121,7 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
         let scores = usual.chain(error_quantiles(&observed, &answers[at], detail.means[at]));
         each.extend(scores.map(|score| Score { name: metric_of(plain_metric(&score.name), output), ..score }));
     }
-    let mut evaluation =
-        Evaluation { scores: worst_of(&each), doubts: finding.evaluation.doubts, ..Evaluation::default() };
+    let mut evaluation = Evaluation { scores: worst_of(&each), ..finding.evaluation };
     evaluation.scores.push(Score {
         name: FAILED_POINTS.to_owned(),
         value: failed as f64,

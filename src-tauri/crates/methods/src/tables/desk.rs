@@ -13,7 +13,8 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use study::{Artifact, Attachment, Blob, Contract, Fact, Failure, Result, StorageContext};
+use store::Blobs;
+use study::{Artifact, Attachment, Blob, Contract, Fact, Failure, History, Result, StorageContext};
 use tokio::task::block_in_place;
 
 use super::originals::Original;
@@ -103,6 +104,20 @@ pub(crate) fn apart_while<Argument: Serialize, Output: DeserializeOwned>(
     })
 }
 
+/// Does work on the stored tables of a run that may have ended. It has none of the originals, and can keep nothing.
+pub(crate) fn apart_after<Argument: Serialize, Output: DeserializeOwned>(
+    history: &History,
+    blobs: &Blobs,
+    work: impl Fn(&Desk, Argument) -> Result<Output>,
+    argument: Argument,
+    may_go_on: &dyn Fn() -> Result<()>,
+) -> Result<Output> {
+    let scratch = blobs.scratch()?;
+    let desk = Desk::of_history(history, blobs, scratch.path().to_owned())?;
+    let limit = desk.contract.job.memory_mib;
+    errands::run(at_desk(work), (desk, argument), limit, may_go_on).map(|(output, _)| output)
+}
+
 /// Has `Sources::apart` end its worker, anywhere within `task`, once the effect is no longer wanted.
 pub async fn heeding<T>(context: &Context, task: impl Future<Output = T>) -> T {
     MAY_GO_ON.scope(Arc::new(context.while_wanted()), task).await
@@ -130,22 +145,31 @@ impl Sources<'_> {
 
 impl Desk {
     fn of_run(context: &Context, scratch: PathBuf) -> Result<Self> {
-        let (run, blobs) = (context.run()?, context.blobs());
-        let originals = run.inputs.iter().map(|(name, input)| Ok((name.clone(), Original::of_run(context, input)?)));
-        let tables = context.history.artifacts.values().filter(|artifact| artifact.kind == "table");
+        let inputs = context.run()?.inputs.iter();
+        let originals = inputs.map(|(name, input)| Ok((name.clone(), Original::of_run(context, input)?)));
+        let desk = Self::of_history(&context.history, context.blobs(), scratch)?;
+        let (producer, work_folder, laid_out_folder) =
+            (context.id.clone(), context.work_folder(), context.laid_out_folder());
+        let run = desk.run.map(|run| RunFiles { producer, work_folder, laid_out_folder, ..run });
+        Ok(Self { originals: originals.collect::<Result<_>>()?, run, ..desk })
+    }
+
+    fn of_history(history: &History, blobs: &Blobs, scratch: PathBuf) -> Result<Self> {
+        let run = history.run().ok_or_else(|| Failure::internal("A plan keeps no table."))?;
+        let tables = history.artifacts.values().filter(|artifact| artifact.kind == "table");
         Ok(Self {
             contract: run.contract.clone(),
             attachments: run.inputs.iter().map(|(name, input)| (name.clone(), input.attachment.clone())).collect(),
-            originals: originals.collect::<Result<_>>()?,
-            scratch,
+            originals: IndexMap::new(),
             run: Some(RunFiles {
-                producer: context.id.clone(),
+                producer: String::new(),
                 tables: tables.map(|table| (table.id.clone(), table.blob())).collect(),
-                work_folder: context.work_folder(),
-                laid_out_folder: context.laid_out_folder(),
-                detail: context.history.preparation.as_ref().map(|it| it.detail.clone()).unwrap_or_default(),
+                work_folder: scratch.clone(),
+                laid_out_folder: scratch.clone(),
+                detail: history.preparation.as_ref().map(|it| it.detail.clone()).unwrap_or_default(),
                 store: blobs.folder().to_owned(),
             }),
+            scratch,
             made: Mutex::default(),
         })
     }

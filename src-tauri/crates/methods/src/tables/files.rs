@@ -62,3 +62,9 @@ pub(crate) fn write_for_job(table: &Table, rows: &[usize], folder: &Path, name: 
     write_csv(table, &names_of(table), rows, create(&inputs[0])?)?;
     write_typed(table, rows, &create(&inputs[1])?).map(|()| inputs)
 }
+
+/// A cell of a file for people. A spreadsheet would run one that begins like a formula.
+pub(crate) fn as_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.contains(char::is_alphanumeric);
+    if is_formula && cell.parse::<f64>().is_err() { format!("'{cell}") } else { cell.to_owned() }
+}

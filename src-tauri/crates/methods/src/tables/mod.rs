@@ -15,9 +15,9 @@ mod stored;
 
 pub(crate) use columns::{Feature, Names, brief_and_sample, describe_all, settle_codebook};
 pub use desk::heeding;
-pub(crate) use desk::{Desk, apart, apart_while, enlist};
+pub(crate) use desk::{Desk, apart, apart_after, apart_while, enlist};
 pub(crate) use explored::Explored;
-pub(crate) use files::{clean_table, write_csv, write_for_job};
+pub(crate) use files::{as_text, clean_table, write_csv, write_for_job};
 pub(crate) use originals::original;
 pub(crate) use parquet::typed_name;
 pub(crate) use sources::{Sources, all_rows, names_of};

@@ -13,6 +13,7 @@ mod jobs;
 mod network;
 mod plans;
 mod plugins;
+mod predict;
 mod providers;
 mod runs;
 mod sandbox;
@@ -62,6 +63,7 @@ pub(crate) fn all() -> Routes {
         .merge(plans::routes())
         .merge(plugins::routes())
         .merge(runs::routes())
+        .merge(predict::routes())
         .merge(controls::routes())
         .merge(events::routes())
         .merge(streams::routes())

@@ -71,6 +71,14 @@ fn regression(name: &'static str, count: usize, rows: Rows) -> Case {
     })
 }
 
+/// The interval comes from the errors on `count` validation rows, and is held against a row of a new unit.
+fn prediction(name: &'static str, count: usize, rows: Rows) -> Case {
+    case(name, move |random| {
+        let margin = verdict::margin(&rows.draw(random, count), &rows.units(count));
+        vec![covers("prediction", Some(-margin), Some(margin), rows.draw(random, 1)[0])]
+    })
+}
+
 fn two_targets(random: &mut Random, count: usize) -> Vec<Score> {
     let [signal, noise, other] = [(); 3].map(|()| streaks(random, count, 0.0));
     let first: Vec<f64> = (0..count).map(|row| signal[row] + 0.5 * noise[row]).collect();
@@ -208,6 +216,11 @@ pub fn cases() -> Vec<Case> {
         regression("Regression, 200 test rows with autocorrelation 0.8", 200, Rows::InTime(0.8)),
         regression("Regression, 1,000 test rows with autocorrelation 0.95", 1000, Rows::InTime(0.95)),
         scored("Regression, two targets, 60 test rows", 60, two_targets),
+        prediction("Prediction interval, 10 validation rows", 10, Rows::Independent),
+        prediction("Prediction interval, 200 validation rows with heavy tails", 200, Rows::HeavyTailed),
+        prediction("Prediction interval, 3 validation groups of 10", 30, Rows::Grouped(10)),
+        prediction("Prediction interval, 20 validation groups of 5", 100, Rows::Grouped(5)),
+        prediction("Prediction interval, 200 validation rows with autocorrelation 0.95", 200, Rows::InTime(0.95)),
         classification("Two classes, 40 test rows", 40, Rows::Independent, &[0.0]),
         classification("Two classes, one of 8%, 250 test rows", 250, Rows::Independent, &[1.7]),
         classification("Three classes, 100 test rows", 100, Rows::Independent, &[-0.5, 0.8]),
