@@ -71,14 +71,20 @@ def path_of(model: Model, values: np.ndarray, horizon: int) -> np.ndarray:
 @cache
 def trained() -> dict[str, Any]:
     saved: dict[str, Any] = json.loads(Path(__file__).with_name("model.json").read_bytes())
-    for model in saved["models"]:
-        model |= {name: np.array(part) for name, part in model.items() if isinstance(part, list)}
+    for own in saved["each"].values() if "each" in saved else [saved]:
+        for model in own["models"]:
+            model |= {name: np.array(part) for name, part in model.items() if isinstance(part, list)}
     return saved
 
 
 def predict(frame: pd.DataFrame) -> list[float]:
     """The target in each row after the history, up to the horizon. Only the last of them was scored."""
     saved = trained()
+    if "each" in saved:
+        labels = frame[saved["series"]].unique()
+        if len(labels) != 1 or str(labels[0]) not in saved["each"]:
+            raise ValueError("Give the history of one of the series that the forecaster was trained on.")
+        saved = saved | saved["each"][str(labels[0])]
     column, horizon, paths = numbers_in(frame[saved["target"]]), saved["horizon"], []
     for model in saved["models"]:
         # An ARIMA forecasts its way over a gap at the end.

@@ -72,21 +72,36 @@ def train(column: np.ndarray, horizon: int, season: int) -> tuple[list[Model], d
     return list(chosen.values()), {"metric": "mae", "chosen": name, "models": listed}
 
 
+def fit(values: pd.Series, name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What is saved of one series' models, and the record of their comparison."""
+    column = forecast_predictor.numbers_in(values)
+    # The systems are small, and threads cost more than they save.
+    with threadpool_limits(1):
+        models, summary = train(column, arguments["horizon"], arguments["season"] or 0)
+    report_progress(f"Chose {summary['chosen']} for {name}", mae=summary["models"][0]["score"])
+    return {"mean": float(np.nanmean(column)), "models": models}, summary
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     arguments = read_arguments()
-    target, horizon = arguments["target"], arguments["horizon"]
-    table = pd.read_csv(Path("inputs") / arguments["table"], usecols=[target], skip_blank_lines=False)
-    column = forecast_predictor.numbers_in(table[target])
-    # The systems are small, and threads cost more than they save.
-    with threadpool_limits(1):
-        models, summary = train(column, horizon, arguments["season"] or 0)
-    report_progress(f"Chose {summary['chosen']} for {target}", mae=summary["models"][0]["score"])
-    saved = {"target": target, "horizon": horizon, "mean": float(np.nanmean(column)), "models": models}
+    target, series, path = arguments["target"], arguments["series"], Path("inputs") / arguments["table"]
+    values = pd.read_csv(path, usecols=[target], skip_blank_lines=False)[target]
+    source = Path(forecast_predictor.__file__).read_text("utf-8")
+    if series is None:
+        saved, summary = fit(values, target, arguments)
+    else:
+        labels = pd.read_csv(path, usecols=[series], dtype=str, keep_default_na=False)[series]
+        groups = enumerate(values.groupby(labels, sort=False), 1)
+        each = {str(label): fit(own, f"series {number}", arguments) for number, (label, own) in groups}
+        saved = {"series": series, "each": {label: models for label, (models, _) in each.items()}}
+        summary = {"each": {label: record for label, (_, record) in each.items()}}
+        source += f"\n\nTEXT_COLUMNS = [{series!r}]\n"
+    saved = {"target": target, "horizon": arguments["horizon"]} | saved
     outputs = Path("outputs")
     (outputs / "model.json").write_text(json.dumps(saved, default=np.ndarray.tolist), "utf-8")
     (outputs / "training.json").write_text(json.dumps(summary, indent=2), "utf-8")
-    (outputs / "predictor.py").write_bytes(Path(forecast_predictor.__file__).read_bytes())
+    (outputs / "predictor.py").write_text(source, "utf-8")
 
 
 if __name__ == "__main__":

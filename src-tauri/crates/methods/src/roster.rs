@@ -19,7 +19,7 @@ pub fn enlist(roster: &mut Roster) {
     at_desk(roster, classification::score);
     at_desk(roster, forecast::preview);
     at_desk(roster, forecast::seal);
-    at_desk(roster, forecast::pose);
+    at_desk(roster, forecast::origins::pose);
     at_desk(roster, forecast::score);
     at_desk(roster, foreknowledge::exposures);
     at_desk(roster, formula::seal);

@@ -1,14 +1,12 @@
-//! Forecasts: where the origins lie, and how predictions from them score against the naive ones.
+//! Forecasts: where the origins lie, and the naive forecasts from them.
 
 use std::ops::Range;
 
-use study::{Result, Score};
+use study::{Failure, Result};
 
-use crate::interval::{ratio_interval, score, sums};
 use crate::numbers::{correlation, mean};
-use crate::regression::{point_values, scores_against};
 use crate::split::time_column;
-use crate::{Table, Units, invalid_contract};
+use crate::{Levels, Table, invalid_contract};
 
 const FEWEST_SCORED: usize = 5;
 const LONGEST_SEASON: usize = 400;
@@ -31,13 +29,40 @@ pub struct Series {
 impl Series {
     /// Left out, the season is looked for in the training rows.
     pub fn new(table: &Table, target: &str, time: &str, horizon: usize, season: Option<usize>) -> Result<Self> {
+        Self::of_rows(table, &table.complete_rows(&[time])?, [target, time], horizon, season)
+    }
+
+    /// One for each label of a column, from a table that `with_common_times` has made. They share the commonest season.
+    pub fn several(table: &Table, names: [&str; 3], horizon: usize, season: Option<usize>) -> Result<Vec<Self>> {
+        let [target, time, label] = names;
+        let (rows, labels) = (table.complete_rows(&[time, label])?, table.column(label)?);
+        let levels = labels.levels(&rows);
+        let mut each = vec![Vec::new(); levels.count];
+        rows.iter().zip(&levels.codes).for_each(|(&row, &code)| each[code as usize].push(row));
+        let one = |rows: &Vec<usize>| {
+            Self::of_rows(table, rows, [target, time], horizon, season).map_err(|failure| Failure {
+                message: format!("Where \"{label}\" is \"{}\": {}", labels.written(rows[0]), failure.message),
+                hint: format!("{} A series can be excluded under prepare.", failure.hint),
+                ..failure
+            })
+        };
+        let mut all = each.iter().map(one).collect::<Result<Vec<_>>>()?;
+        let seasons: Vec<usize> = all.iter().filter_map(|series| series.season).collect();
+        let found = Levels::of(&seasons);
+        let commonest = found.sizes().into_iter().zip(found.firsts()).max().map(|(_, first)| seasons[first]);
+        all.iter_mut().for_each(|series| series.season = commonest);
+        Ok(all)
+    }
+
+    fn of_rows(table: &Table, rows: &[usize], names: [&str; 2], horizon: usize, season: Option<usize>) -> Result<Self> {
+        let [target, time] = names;
         let (times, target) = (time_column(table, time)?, table.number_column(target)?);
-        let rows = times.sorted(&table.complete_rows(&[time])?);
+        let rows = times.sorted(rows);
         let distinct = times.levels(&rows).count;
         if distinct < rows.len() {
             return Err(invalid_contract(
                 format!("The {} rows have only {distinct} different times in \"{time}\".", rows.len()),
-                "A forecast takes one series with one row for each time. Exclude the other series, or average them first.",
+                "A series has one row for each time. Name the column of series as holdout.series, or average the rows first.",
             ));
         }
         let gap = horizon.saturating_sub(1).min(rows.len());
@@ -106,33 +131,6 @@ impl Series {
 
     pub fn observed(&self, positions: &[usize]) -> Vec<f64> {
         positions.iter().map(|&position| self.values[position]).collect()
-    }
-
-    pub fn units(&self, positions: &[usize]) -> Units {
-        Units::forecasts(positions.len(), self.horizon)
-    }
-
-    /// The regression scores, each against the best baseline, and `skill`: the share of that baseline's mean
-    /// absolute error which the forecast avoids.
-    pub fn scores(&self, positions: &[usize], predicted: &[f64]) -> Result<Vec<Score>> {
-        let (observed, units) = (self.observed(positions), self.units(positions));
-        let mut baselines: Vec<_> =
-            self.baselines(positions).into_iter().map(|(_, naive)| (point_values(&observed, &naive), naive)).collect();
-        baselines.sort_by(|a, b| a.0[2].total_cmp(&b.0[2]));
-        let (values, naive) = &baselines[0];
-        let mut scores = scores_against(&[&observed], &[predicted], &units, &[naive])?;
-        for (index, score) in scores.iter_mut().enumerate() {
-            let better = if index == 0 { f64::max } else { f64::min };
-            score.baseline = baselines.iter().map(|(values, _)| values[index]).reduce(better);
-        }
-        let errors =
-            sums(&units.batches(), |row| [(observed[row] - predicted[row]).abs(), (observed[row] - naive[row]).abs()]);
-        let interval =
-            ratio_interval(&[errors], 1.0, |unit, _| (unit[0], unit[1])).map(|(low, high)| (1.0 - high, 1.0 - low));
-        // Nothing improves on a baseline that makes no error.
-        let skill = if values[2] > 0.0 { 1.0 - scores[2].value / values[2] } else { -f64::from(scores[2].value > 0.0) };
-        scores.push(score("skill", skill, interval, Some(0.0)));
-        Ok(scores)
     }
 }
 

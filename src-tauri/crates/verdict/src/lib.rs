@@ -1,6 +1,7 @@
 //! Splits, metrics, intervals and baselines. Pure: no I/O, no clock, and every random choice has a seed.
 
 mod arrays;
+mod backtest;
 mod cells;
 mod classification;
 mod column;
@@ -30,6 +31,7 @@ mod timeline;
 mod units;
 
 pub use arrays::{Array, array_scores, mean_array};
+pub use backtest::{Backtest, Pooled};
 pub use cells::Spelling;
 pub use classification::{Classes, Classified};
 pub use column::Column;
@@ -45,7 +47,7 @@ pub use give_away::{GiveAway, give_aways};
 pub use identity::computed_from;
 pub use interval::share_interval;
 pub use levels::Levels;
-pub use margin::{COVERAGE, margin, normal_margin};
+pub use margin::{margin, normal_margin};
 pub use numbers::{extent, mean, normal_chance};
 pub use precision::{detectable_effects, expected_interval};
 pub use prepare::{check_uncensored, detection_limit, prepare, repeated_by_count, without_missing_codes};
@@ -56,7 +58,7 @@ pub use safe_split::{SafeSplit, safe_split};
 pub use sight::{betrays, blinded, columns_among, key_of_rows, key_within, keys_of_column};
 pub use split::{Method, Split, SplitPlan};
 pub use table::Table;
-pub use timeline::{Timeline, with_absent_times};
+pub use timeline::{Timeline, with_absent_times, with_common_times};
 pub use units::Units;
 
 use study::{Code, Failure};

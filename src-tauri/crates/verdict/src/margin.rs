@@ -4,7 +4,7 @@ use crate::Units;
 use crate::numbers::t_multiple;
 
 /// How often a prediction interval is to hold the observation.
-pub const COVERAGE: f64 = 0.95;
+const COVERAGE: f64 = 0.95;
 
 /// Half the width of a 95% prediction interval. For independent rows it is the split conformal one. Errors that go
 /// together tell less than their number suggests, and it grows as Student's t does for the number that they are worth.

@@ -1,15 +1,19 @@
 //! The times of a series' rows: the steps that have no row, and those past its end.
 
+use std::collections::HashSet;
+
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Span};
 use study::{ColumnType, Result, with_digits};
 
 use crate::numbers::median;
 use crate::split::time_column;
-use crate::{Column, Table};
+use crate::{Column, Table, invalid_contract};
 
 /// The step beyond the end is found from this many of the last.
 const RECENT_STEPS: usize = 100;
+/// With more absent steps than this for each row, the rows are no series at that step.
+const MOST_ABSENT: usize = 3;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 pub struct Timeline<'a> {
@@ -131,8 +135,6 @@ fn calendar(column: &Column, step: &Step, counts: &[usize]) -> Vec<bool> {
 /// The table with an empty row for each step of time that has none, so that a horizon counts time. With it comes how
 /// many were added, or None if the times keep to no step.
 pub fn with_absent_times(mut table: Table, time: &str) -> Result<(Table, Option<usize>)> {
-    /// With more absent steps than this for each row, the rows are no series at that step.
-    const MOST_ABSENT: usize = 3;
     let column = time_column(&table, time)?;
     let rows = column.sorted(&table.complete_rows(&[time])?);
     let Some((step, counts)) = grid(column, &rows) else { return Ok((table, None)) };
@@ -151,6 +153,40 @@ pub fn with_absent_times(mut table: Table, time: &str) -> Result<(Table, Option<
         table.push_row(names.iter().map(|&is_time| if is_time { cell.as_str() } else { "" }))?;
     }
     Ok((table, Some(absent.len())))
+}
+
+/// As `with_absent_times`, for several series. Each gets a row for every time, so that all are split at the same ones.
+pub fn with_common_times(mut table: Table, time: &str, label: &str) -> Result<(Table, Option<usize>)> {
+    let (rows, column, labels) =
+        (table.complete_rows(&[time, label])?, time_column(&table, time)?, table.column(label)?);
+    let (moments, series) = (column.levels(&rows), labels.levels(&rows));
+    let firsts = |levels: &crate::Levels| levels.firsts().into_iter().map(|at| rows[at]).collect::<Vec<_>>();
+    let (times, absent) = with_absent_times(Table::of(vec![column.select(&firsts(&moments))?]), time)?;
+    if rows.is_empty() || series.count * times.rows() > (1 + MOST_ABSENT) * rows.len() {
+        let message = format!("The series of \"{label}\" have too few of their times in common.");
+        return Err(invalid_contract(message, "Give them the same steps of time, or forecast each on its own."));
+    }
+    let present: HashSet<(u32, u32)> = series.codes.iter().copied().zip(moments.codes.iter().copied()).collect();
+    let labels: Vec<String> = firsts(&series).into_iter().map(|row| labels.written(row).into_owned()).collect();
+    let names: Vec<String> = table.columns().iter().map(|column| column.name.clone()).collect();
+    let before = table.rows();
+    for (code, own) in (0..).zip(&labels) {
+        for moment in (0..times.rows()).filter(|&moment| !present.contains(&(code, moment as u32))) {
+            let moment = times.columns()[0].written(moment);
+            let cell = |name: &String| {
+                if name == time {
+                    &*moment
+                } else if name == label {
+                    own.as_str()
+                } else {
+                    ""
+                }
+            };
+            table.push_row(names.iter().map(cell))?;
+        }
+    }
+    let added = table.rows() - before;
+    Ok((table, absent.map(|_| added)))
 }
 
 impl<'a> Timeline<'a> {

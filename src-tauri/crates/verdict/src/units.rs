@@ -36,9 +36,9 @@ impl Units {
         Self { levels: Levels::of(labels), shortest_block: Some(1) }
     }
 
-    /// Forecasts from successive origins, whose errors overlap for as long as the horizon.
-    pub fn forecasts(count: usize, horizon: usize) -> Self {
-        Self { shortest_block: Some(horizon + horizon / 2), ..Self::rows(count) }
+    /// Forecasts of these positions, in order, whose errors overlap for as long as the horizon.
+    pub fn forecasts(positions: impl IntoIterator<Item = usize>, horizon: usize) -> Self {
+        Self { levels: Levels::of(positions), shortest_block: Some(horizon + horizon / 2) }
     }
 
     /// How many independent units there are; in time, how many blocks.

@@ -32,7 +32,7 @@ impl<'a> Tested<'a> {
         let contract = &history.run().ok_or_else(lacking)?.contract;
         let chosen = history.chosen.as_ref().filter(|_| history.verdict.is_some());
         let (chosen, kind) = (chosen.and_then(|id| history.candidates.get(id)).ok_or_else(lacking)?, contract.kind()?);
-        let card = match kind {
+        let mut card = match kind {
             Kind::Regression | Kind::Classification => {
                 Some(apart_after(history, blobs, card::describe, chosen.proposal.script.is_none(), may_go_on)?)
             }
@@ -44,8 +44,10 @@ impl<'a> Tested<'a> {
             _ => return Err(lacking()),
         };
         let tested = Self { history, blobs, chosen, kind, card: None };
-        let with_margins = |card: Card| Ok::<_, Failure>(Card { margins: tested.margins(&card)?, ..card });
-        Ok(Self { card: card.map(with_margins).transpose()?, ..tested })
+        if let Some(card) = &mut card {
+            card.margins = tested.margins(card)?;
+        }
+        Ok(Self { card, ..tested })
     }
 
     /// From the validation rows. A record that has no margins still has their root mean square error.

@@ -1,19 +1,23 @@
 //! `evaluate.forecast`: a predictor that is called at successive origins, with only the history known then.
 
-use std::path::PathBuf;
+mod ahead;
+pub(crate) mod origins;
 
-use jobs::{Prediction, Program};
+use std::ops::Range;
+
+use jobs::Program;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use study::{Candidate, Code, Evaluation, Failure, Preparation, Result, RowCounts, Stage, Step, rounded, with_digits};
+use study::{Candidate, Code, Evaluation, Failure, Preparation, Result, RowCounts, Stage, Step, rounded};
 use tokio::task::block_in_place;
-use verdict::{Series, Table, Timeline};
+use verdict::{Backtest, Pooled, Series, Table, Timeline};
 
 use engine::Context;
 use report::Figure;
 
-use crate::holdout::asking::{Batch, Features, numbered};
-use crate::holdout::predictor::{ask, files_of, invalid, numbers};
+use self::ahead::Ahead;
+use self::origins::{Posed, pose, positions};
+use crate::holdout::predictor::{ask, files_of};
 use crate::holdout::{self, expected_intervals, holdout_of};
 use crate::method::{Finding, Method, Preview};
 use crate::regression::constant_target;
@@ -24,8 +28,7 @@ use indexmap::IndexMap;
 use report::Grid;
 use study::{Attachment, Contract};
 
-/// Each origin costs a call with the whole history, so both are bounded.
-const MOST_ORIGINS: usize = 500;
+/// Each origin costs a call with its history.
 const LONGEST_HISTORY: usize = 10_000;
 
 #[derive(Serialize, Deserialize)]
@@ -41,12 +44,16 @@ struct Detail {
     /// The times keep to no step, so the horizon could only count rows.
     #[serde(default)]
     is_uneven: bool,
+    /// The column that tells several series apart.
+    #[serde(default)]
+    series_column: Option<String>,
 }
 
 /// A table with a row for each step of time.
 struct Prepared {
     table: Table,
-    series: Series,
+    /// They have the same times, and so the same parts.
+    all: Vec<Series>,
     notes: Vec<String>,
     is_uneven: bool,
     fingerprint: String,
@@ -83,11 +90,22 @@ fn series_of(sources: &Sources) -> Result<Prepared> {
     let fingerprint = looks::of_table(&clean);
     let (table, mut notes) = sources.changed(&holdout.input, clean)?;
     let (time, horizon) = (holdout.by.as_deref().unwrap_or_default(), holdout.horizon.unwrap_or_default());
-    let (table, absent) = verdict::with_absent_times(table, time)?;
+    let label = holdout.series.as_deref();
+    let (table, absent) = match label {
+        Some(label) => verdict::with_common_times(table, time, label)?,
+        None => verdict::with_absent_times(table, time)?,
+    };
     notes.extend(absent.filter(|&absent| absent > 0).map(|absent| {
         format!("{absent} steps of \"{time}\" have no row. They became empty rows, so that the horizon counts time.")
     }));
-    let series = Series::new(&table, &holdout.target.names()[0], time, horizon, holdout.season)?;
+    let all = series_in(&table, [&holdout.target.names()[0], time], label, horizon, holdout.season)?;
+    let series = &all[0];
+    notes.extend(label.map(|label| {
+        format!(
+            "\"{label}\" has {} series. All are split at the same times, and the counts of rows are for each.",
+            all.len()
+        )
+    }));
     notes.push(format!(
         "In order of \"{time}\", {} rows are for training, {} for validation, and the last {} are sealed for the test. The parts \
          lie a horizon apart.",
@@ -100,26 +118,31 @@ fn series_of(sources: &Sources) -> Result<Prepared> {
         Some(season) => format!("The baselines are the last season, of {season} rows, {baselines}."),
         None => format!("The training rows show no season, so the baselines are {baselines}."),
     });
-    let unscored = table.rows() - series.scored(&(0..series.rows.len())).len();
+    let unscored = table.rows() - all.iter().map(|series| series.scored(&(0..series.rows.len())).len()).sum::<usize>();
     notes.extend(
         (unscored > 0).then(|| format!("Rows that are not scored for having no time or no value: {unscored}.")),
     );
-    Ok(Prepared { table, series, notes, is_uneven: absent.is_none(), fingerprint })
+    Ok(Prepared { table, all, notes, is_uneven: absent.is_none(), fingerprint })
 }
 
-fn positions(series: &Series, stage: Stage) -> Vec<usize> {
-    let mut scored = series.scored(if stage == Stage::Test { &series.test } else { &series.validation });
-    // Drawn at random, since a regular stride could keep step with the season.
-    verdict::Random::new(0).shuffle(&mut scored);
-    scored.truncate(MOST_ORIGINS);
-    scored.sort_unstable();
-    scored
+fn series_in(
+    table: &Table,
+    [target, time]: [&str; 2],
+    label: Option<&str>,
+    horizon: usize,
+    season: Option<usize>,
+) -> Result<Vec<Series>> {
+    match label {
+        Some(label) => Series::several(table, [target, time, label], horizon, season),
+        None => Ok(vec![Series::new(table, target, time, horizon, season)?]),
+    }
 }
 
 pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
     let sources = &desk.sources();
-    let (holdout, Prepared { series, notes: mut words, .. }) = (holdout_of(sources.contract)?, series_of(sources)?);
+    let (holdout, Prepared { all, notes: mut words, .. }) = (holdout_of(sources.contract)?, series_of(sources)?);
     let (target, file) = (&holdout.target.names()[0], &sources.attachments[holdout.input.as_str()].name);
+    let series = &all[0];
     words.insert(
         0,
         format!(
@@ -128,16 +151,18 @@ pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
         ),
     );
     words.extend(expected_intervals(sources.contract, |_| {
-        positions(&series, Stage::Test).len().min(series.test.len().div_ceil(series.horizon))
+        positions(series, Stage::Test, all.len()).len().min(series.test.len().div_ceil(series.horizon))
     }));
     Ok(Preview { words, ..Preview::default() })
 }
 
 pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
     let sources = desk.sources();
-    let (holdout, Prepared { table, series, mut notes, is_uneven, fingerprint }) =
+    let (holdout, Prepared { table, all, mut notes, is_uneven, fingerprint }) =
         (holdout_of(sources.contract)?, series_of(&sources)?);
-    let (targets, (training, hidden)) = (holdout.target.names(), series.rows.split_at(series.train.end));
+    let (targets, series) = (holdout.target.names(), &all[0]);
+    let rows_at = |part: Range<usize>| all.iter().flat_map(|it| it.rows[part.clone()].to_vec()).collect::<Vec<_>>();
+    let (training, hidden) = (&rows_at(series.train.clone()), &rows_at(series.train.end..series.rows.len()));
     let detail = Detail {
         file: format!("{}.csv", holdout.input),
         targets: [targets[0].clone()],
@@ -147,6 +172,7 @@ pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
         features: describe_all(&table, &[], training),
         series: Stored::keep_clean(desk, &holdout.input, &table)?,
         is_uneven,
+        series_column: holdout.series.clone(),
     };
     let given = Stored::keep(
         desk,
@@ -164,6 +190,7 @@ pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
         "time": detail.time,
         "horizon": detail.horizon,
         "season": detail.season,
+        "series": detail.series_column,
         "history": LONGEST_HISTORY,
     });
     let (brief, sample) = brief_and_sample(
@@ -174,7 +201,7 @@ pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
         targets,
         training,
     )?;
-    let (validation, test) = (series.validation.len(), series.test.len());
+    let (validation, test) = (all.len() * series.validation.len(), all.len() * series.test.len());
     Ok(Preparation {
         notes,
         rows: Some(RowCounts {
@@ -183,7 +210,7 @@ pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
             test,
             set_aside: table.rows() - training.len() - validation - test,
         }),
-        fingerprint: Some(looks::of_rows(&table, &series.rows[series.test.clone()])?),
+        fingerprint: Some(looks::of_rows(&table, &rows_at(series.test.clone()))?),
         table: Some(fingerprint),
         job_inputs,
         standard: Some(Step { capability: Some(study::TABLE_TRAIN.to_owned()), ..Step::default() }),
@@ -199,76 +226,70 @@ impl Detail {
         Self::deserialize(detail).map_err(Failure::internal)
     }
 
-    fn series_in(&self, table: &Table) -> Result<Series> {
-        Series::new(table, &self.targets[0], &self.time, self.horizon, self.season)
+    fn series_in(&self, table: &Table) -> Result<Vec<Series>> {
+        series_in(table, [&self.targets[0], &self.time], self.series_column.as_deref(), self.horizon, self.season)
+    }
+
+    fn label_of(&self, table: &Table, series: &Series) -> Result<Option<String>> {
+        let label = |name: &String| Ok(table.column(name)?.written(series.rows[0]).into_owned());
+        self.series_column.as_ref().map(label).transpose()
     }
 }
 
 fn standard_models(context: &Context) -> Result<Program> {
-    let Detail { file, targets: [target], time, horizon, season, .. } = Detail::of(&context.preparation()?.detail)?;
-    let arguments = json!({"table": file, "target": target, "time": time, "horizon": horizon, "season": season});
+    let Detail { file, targets: [target], time, horizon, season, series_column, .. } =
+        Detail::of(&context.preparation()?.detail)?;
+    let arguments = json!({"table": file, "target": target, "time": time, "horizon": horizon, "season": season, "series": series_column});
     Ok(Program::Builtin { name: "forecast.train".to_owned(), arguments })
 }
 
 async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Result<Finding> {
     let (scratch, predictor) = (context.blobs().scratch()?, block_in_place(|| files_of(context, candidate))?);
-    let [scored, beyond]: [Vec<Batch>; 2] = apart(context, pose, (stage, scratch.path().to_owned()))?;
+    let [scored, earlier, beyond]: [Posed; 3] = apart(context, pose, (stage, scratch.path().to_owned()))?;
     // The forecast beyond the last row has jobs of its own, which are shown every row and so can have no part in a score.
     let ask = |batches| ask(context, candidate, &predictor, batches, false);
-    let (asked, asked_beyond) = tokio::join!(ask(&scored), ask(&beyond));
-    asked?;
-    apart(context, score, (stage, scored, asked_beyond.map(|()| beyond)))
+    let (asked, asked_earlier, asked_beyond) =
+        tokio::join!(ask(&scored.batches), ask(&earlier.batches), ask(&beyond.batches));
+    asked.and(asked_earlier)?;
+    apart(context, score, (stage, [scored, earlier], asked_beyond.map(|()| beyond)))
 }
 
-/// Writes the questions from the scored origins, and in a final test those beyond the last row.
-pub(crate) fn pose(desk: &Desk, (stage, folder): (Stage, PathBuf)) -> Result<[Vec<Batch>; 2]> {
+pub(crate) fn score(
+    desk: &Desk,
+    (stage, [scored, earlier], beyond): (Stage, [Posed; 2], Result<Posed>),
+) -> Result<Finding> {
     let detail = Detail::of(&desk.run()?.detail)?;
-    let table = detail.series.read(desk)?;
-    let series = detail.series_in(&table)?;
-    let names: Vec<String> = table.columns().iter().map(|column| column.name.clone()).collect();
-    let longest = LONGEST_HISTORY.max(2 * series.season.unwrap_or(0));
-    let batches = |title: &str, positions: &[usize]| -> Result<Vec<Batch>> {
-        let known = positions.iter().map(|position| position + 1 - series.horizon);
-        let histories: Vec<_> = known.map(|known| known.saturating_sub(longest)..known).collect();
-        // The columns' types are taken from these rows too, so they end at the last origin.
-        let rows = &series.rows[..histories[histories.len() - 1].end];
-        let features = Features::new(&table, &names).typed_by(&table, rows.iter().copied())?;
-        // Histories overlap, and a batch holds all the rows from the start of its first to the end of its last.
-        let stride = features.batch_rows(rows, 0)?.max(longest);
-        let first = histories[0].start;
-        let parts: Vec<_> =
-            histories.chunk_by(|a, b| (a.start - first) / stride == (b.start - first) / stride).collect();
-        let batch = |(index, part): (usize, &&[std::ops::Range<usize>])| {
-            let (start, end) = (part[0].start, part[part.len() - 1].end);
-            let calls = part.iter().map(|history| history.start - start..history.end - start).collect();
-            features.batch(numbered(title, index, parts.len()), &rows[start..end], calls, &folder)
-        };
-        parts.iter().enumerate().map(batch).collect()
-    };
-    let positions = positions(&series, stage);
-    let beyond = (stage == Stage::Test).then(|| batches("beyond the last row", &positions_beyond(&series)));
-    Ok([batches(&format!("from {} origins", positions.len()), &positions)?, beyond.transpose()?.unwrap_or_default()])
-}
-
-pub(crate) fn score(desk: &Desk, (stage, scored, beyond): (Stage, Vec<Batch>, Result<Vec<Batch>>)) -> Result<Finding> {
-    let detail = Detail::of(&desk.run()?.detail)?;
-    let table = detail.series.read_where(desk, &|name| name == detail.time || name == detail.targets[0])?;
-    let series = detail.series_in(&table)?;
-    let steps = |batches: Vec<Batch>| {
-        let answers = batches.iter().map(Batch::answers).collect::<Result<Vec<_>>>()?;
-        answers.iter().flatten().map(|answer| steps_in(answer, series.horizon)).collect::<Result<Vec<_>>>()
-    };
-    let predicted: Vec<_> = steps(scored)?.iter().map(|steps| steps[steps.len() - 1]).collect();
-    let (positions, timeline) = (positions(&series, stage), Timeline::new(table.column(&detail.time)?, &series.rows));
-    let mut finding = judge(&detail, &series, &timeline, &positions, &predicted)?;
+    let is_needed =
+        |name: &str| name == detail.time || name == detail.targets[0] || detail.series_column.as_deref() == Some(name);
+    let table = detail.series.read_where(desk, &is_needed)?;
+    let all = detail.series_in(&table)?;
+    let (scored, timeline) = (scored.answers(&all)?, Timeline::new(table.column(&detail.time)?, &all[0].rows));
+    let pooled = Pooled::new(&scored);
+    let mut finding = judge(&detail, &table, &timeline, &scored, &pooled)?;
     let (figure, evaluation) = (&mut finding.figures[0], &mut finding.evaluation);
     (figure.x_label, figure.y_label) = (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+    if let Some(label) = detail.label_of(&table, &all[0])? {
+        figure.caption += &format!(" The series is {label}, the first of {}.", all.len());
+    }
     if stage == Stage::Validation {
         return Ok(finding);
     }
-    evaluation.doubts.extend(verdict::too_few_units(&mut evaluation.scores, series.units(&positions).count()));
-    match beyond.and_then(steps) {
-        Ok(answers) => look_ahead(&detail, &series, &timeline, &answers, &mut finding),
+    let records = earlier.answers(&all)?.into_iter().zip(&scored).map(|(earlier, own)| earlier.followed_by(own));
+    let records: Vec<_> = records.collect();
+    evaluation.scores.push(pooled.coverage(&records));
+    evaluation.notes.push(
+        "coverage is the share of the test rows within their 95% prediction intervals, each made from the errors that were \
+         known at its origin."
+            .to_owned(),
+    );
+    evaluation.doubts.extend(verdict::too_few_units(&mut evaluation.scores, pooled.units.count()));
+    match beyond.and_then(|beyond| beyond.answers(&all)) {
+        Ok(answers) => {
+            let ahead = answers.iter().zip(&records).map(|(own, record)| Ahead::new(&detail, &table, own, record));
+            let ahead = ahead.collect::<Result<Vec<_>>>()?;
+            ahead::keep(desk, &detail, &ahead)?;
+            look_ahead(&detail, &ahead, &mut finding);
+        }
         Err(failure) if failure.code == Code::PredictorInvalid => {
             evaluation.notes.push(format!("There is no forecast beyond the last row. {}", failure.message));
         }
@@ -277,74 +298,57 @@ pub(crate) fn score(desk: &Desk, (stage, scored, beyond): (Stage, Vec<Batch>, Re
     Ok(finding)
 }
 
-/// Each step up to the horizon after the last row, or as many as a report lists, evenly spread.
-fn positions_beyond(series: &Series) -> Vec<usize> {
-    let all = series.rows.len()..series.rows.len() + series.horizon;
-    let mut positions: Vec<_> = all.rev().step_by(series.horizon.div_ceil(Grid::MOST_ROWS)).collect();
-    positions.reverse();
-    positions
-}
-
-/// Adds the forecast beyond the last row. `answers` come from a horizon before each of `positions_beyond`.
-fn look_ahead(detail: &Detail, series: &Series, timeline: &Timeline, answers: &[Vec<f64>], finding: &mut Finding) {
-    let from_the_end = answers.last().filter(|steps| steps.len() == series.horizon);
-    let value = |(position, own): (usize, &Vec<f64>)| {
-        (position, from_the_end.map_or(own[own.len() - 1], |steps| steps[position - series.rows.len()]))
-    };
-    let ahead: Vec<_> = positions_beyond(series).into_iter().zip(answers).map(value).collect();
-    let made = match from_the_end {
-        Some(_) => "from the whole series".to_owned(),
-        None => format!("each value from the history {} rows before it", series.horizon),
-    };
-    let estimated =
-        if timeline.is_even() { "" } else { " The rows are unevenly spaced, so these times are estimates." };
-    let caption = format!(
-        "The forecast beyond the last row, {made}. It is not scored: no observation exists to hold it against.{estimated}"
-    );
-    let row = |&(position, value): &(usize, f64)| {
-        vec![(position + 1 - series.rows.len()).to_string(), timeline.at(position).1, with_digits(value, 6)]
-    };
-    let header = ["Rows ahead", &detail.time, &format!("{} (not scored)", detail.targets[0])];
-    finding.tables.insert(0, Grid::new(caption, &header, ahead.iter().map(row)));
+/// Adds the forecast beyond the last row.
+fn look_ahead(detail: &Detail, all: &[Ahead], finding: &mut Finding) {
+    finding.tables.insert(0, ahead::grid(detail, all));
+    let points = all[0].steps.iter().filter(|step| step.is_listed).map(|step| (step.place, step.value));
     let figure = &mut finding.figures[0];
-    figure.rings = ahead.iter().map(|&(position, value)| (timeline.at(position).0, value)).collect();
+    figure.rings = points.collect();
     figure.caption += " Rings are the forecast beyond the last row, which is not scored.";
 }
 
-/// The last is the value at the horizon.
-fn steps_in(answer: &Prediction, horizon: usize) -> Result<Vec<f64>> {
-    match answer.columns.as_slice() {
-        [values] if values.len() == 1 || values.len() == horizon => numbers(values),
-        _ => Err(invalid(
-            "The predictor returned neither one number nor one for each step up to the horizon.",
-            "predict(frame) gets the history, and returns the forecast for the row that lies a horizon after its last.",
-        )),
-    }
+/// The predictor's errors beside the naive forecasts'. Of several series, each has one row.
+fn comparison(detail: &Detail, table: &Table, scored: &[Backtest]) -> Result<Grid> {
+    let errors = |own: &Backtest, values: &[f64]| {
+        let [_, rmse, mae, _] = verdict::point_values(&own.series.observed(&own.positions), values);
+        [mae, rmse]
+    };
+    let Some(column) = &detail.series_column else {
+        let own = &scored[0];
+        let compared = [("the predictor", own.predicted())].into_iter().chain(own.series.baselines(&own.positions));
+        let row =
+            |(name, values): (&str, Vec<f64>)| [name.to_owned()].into_iter().chain(errors(own, &values).map(rounded));
+        let rows = compared.map(|it| row(it).collect::<Vec<_>>());
+        return Ok(Grid::new("The forecast beside the naive ones.", &["Forecast", "mae", "rmse"], rows));
+    };
+    let row = |own: &Backtest| {
+        let naive = own.series.baselines(&own.positions).into_iter().map(|(_, values)| errors(own, &values)[0]);
+        let numbers = errors(own, &own.predicted()).into_iter().chain(naive.reduce(f64::min)).map(rounded);
+        Ok(detail.label_of(table, own.series)?.into_iter().chain(numbers).collect::<Vec<_>>())
+    };
+    let (header, rows) = ([column, "mae", "rmse", "Best naive mae"], scored.iter().map(row));
+    Ok(Grid::new("Each series' errors, beside its best naive forecast's.", &header, rows.collect::<Result<Vec<_>>>()?))
 }
 
-fn judge(
-    detail: &Detail,
-    series: &Series,
-    timeline: &Timeline,
-    positions: &[usize],
-    predicted: &[f64],
-) -> Result<Finding> {
+/// The figure is of the first series.
+fn judge(detail: &Detail, table: &Table, timeline: &Timeline, scored: &[Backtest], pooled: &Pooled) -> Result<Finding> {
+    let (Backtest { series, positions, .. }, predicted) = (&scored[0], &scored[0].predicted());
     let (observed, target) = (series.observed(positions), &detail.targets[0]);
-    let notes = vec![
+    let mut notes = vec![
         format!(
             "The predictor was called at {} origins, each with only the history known then, and scored {} rows ahead. Intervals \
              are over {} blocks of time.",
-            positions.len(),
+            scored.iter().map(|own| own.positions.len()).sum::<usize>(),
             series.horizon,
-            series.units(positions).count()
+            pooled.units.count()
         ),
         "Each baseline is the best naive forecast's score, and skill is the share of its mean absolute error that is avoided.".to_owned(),
     ];
-    let row = |(name, values): (&str, Vec<f64>)| {
-        let [_, rmse, mae, _] = verdict::point_values(&observed, &values);
-        vec![name.to_owned(), rounded(mae), rounded(rmse)]
-    };
-    let compared = [("the predictor", predicted.to_vec())].into_iter().chain(series.baselines(positions)).map(row);
+    notes.extend(detail.series_column.iter().map(|_| {
+        "The scores are over all series, so larger ones weigh more. Each has its own best naive forecast, and R² is about its \
+         own mean."
+            .to_owned()
+    }));
     let along = |values: &[f64]| {
         positions.iter().zip(values).map(|(&position, &value)| (timeline.at(position).0, value)).collect()
     };
@@ -359,7 +363,8 @@ fn judge(
         ),
         ..Figure::default()
     };
-    let is_flat = observed.iter().all(|&value| value == observed[0]);
+    let is_flat =
+        scored.iter().all(|own| own.series.observed(&own.positions).windows(2).all(|pair| pair[0] == pair[1]));
     let mut doubts = Vec::from_iter(is_flat.then(|| constant_target(target)));
     doubts.extend(detail.is_uneven.then(|| {
         format!(
@@ -368,9 +373,9 @@ fn judge(
         )
     }));
     Ok(Finding {
-        evaluation: Evaluation { scores: series.scores(positions, predicted)?, notes, doubts, ..Evaluation::default() },
+        evaluation: Evaluation { scores: pooled.scores()?, notes, doubts, ..Evaluation::default() },
         figures: vec![figure],
-        tables: vec![Grid::new("The forecast beside the naive ones.", &["Forecast", "mae", "rmse"], compared)],
+        tables: vec![comparison(detail, table, scored)?],
         data: vec![detail.series.artifact.clone()],
     })
 }

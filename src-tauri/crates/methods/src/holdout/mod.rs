@@ -192,9 +192,12 @@ pub(crate) fn settle(contract: &mut Contract, inputs: &IndexMap<String, Attachme
         let cause = format!("{} has no other column to predict it from", attachment.name);
         return Err(invalid_field("holdout.target", cause, "Attach a table with the features too."));
     }
-    for (field, columns) in
-        [("by", holdout.by.as_mut_slice()), ("keep", &mut holdout.keep), ("leave_out", &mut holdout.leave_out)]
-    {
+    for (field, columns) in [
+        ("by", holdout.by.as_mut_slice()),
+        ("series", holdout.series.as_mut_slice()),
+        ("keep", &mut holdout.keep),
+        ("leave_out", &mut holdout.leave_out),
+    ] {
         columns.iter_mut().try_for_each(|column| names.respell(&format!("holdout.{field}"), column).map(drop))?;
     }
     contract.holdout = Some(holdout);

@@ -253,8 +253,9 @@ impl CheckedCrate {
                 matches: recorded.zip(reproduced).is_some_and(is_close),
             }
         };
-        let metrics: Vec<_> =
-            before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))).map(compared).collect();
+        // A forecast of version 0.1.0 had no prediction intervals, and so no coverage.
+        let unrecorded = now.keys().filter(|name| !before.contains_key(*name) && *name != "coverage");
+        let metrics: Vec<_> = before.keys().chain(unrecorded).map(compared).collect();
 
         let mut files = Vec::new();
         if self.contract.kind()? == Kind::Rerun && !now.is_empty() {

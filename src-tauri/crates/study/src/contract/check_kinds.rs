@@ -154,6 +154,9 @@ impl Holdout {
                 (_, None | Some(0)) => {
                     refuse("horizon", "a forecast needs one", "Give the number of steps to look ahead.")
                 }
+                (Some(by), _) if self.series.as_ref().is_some_and(|it| it == by || targets.contains(it)) => {
+                    refuse("series", "it names the target or the times", "Name the column that tells the series apart.")
+                }
                 _ if !is_plain => refuse(
                     "split",
                     "a forecast is split by time, with no folds and all its columns",
@@ -163,6 +166,9 @@ impl Holdout {
             };
         }
         match (self.split, &self.by) {
+            _ if self.series.is_some() => {
+                refuse("series", "only a forecast has series", "List evaluate.forecast under capabilities.")
+            }
             _ if self.horizon.or(self.season).is_some() => refuse(
                 "horizon",
                 "only a forecast has a horizon or a season",

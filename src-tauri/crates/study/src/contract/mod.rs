@@ -115,6 +115,9 @@ pub struct Holdout {
     /// The steps in one season of a forecast's series. Left out, it is looked for in the training rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub season: Option<usize>,
+    /// For a forecast of several series, the column that says which one a row belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

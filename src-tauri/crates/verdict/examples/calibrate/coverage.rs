@@ -4,9 +4,11 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 use study::Score;
-use verdict::{Classified, Fitting, Random, Series, Table, Units, compare, regression_scores, scores_against};
+use verdict::{
+    Backtest, Classified, Fitting, Random, Series, Table, Units, compare, regression_scores, scores_against,
+};
 
-use crate::{Case, Outcomes, case, clumps, streaks, table};
+use crate::{Case, Outcomes, case, clumps, forecast_scores, random_walk, streaks, table};
 
 /// A score's true value is its value on this many rows.
 const POPULATION: usize = 1_000_000;
@@ -123,7 +125,23 @@ fn forecast(name: &'static str, count: usize, horizon: usize) -> Case {
         let values = [vec![0.0; PAST], values].concat();
         let series =
             Series { rows: Vec::new(), values, horizon, season: None, train: 0..0, validation: 0..0, test: 0..0 };
-        series.scores(&positions, &predicted).expect("valid predictions")
+        forecast_scores(&series, &positions, &predicted)
+    })
+}
+
+/// A random walk is forecast by its last value, and the intervals after `count` origins are held against what follows.
+fn forecast_interval(name: &'static str, count: usize, horizon: usize) -> Case {
+    case(name, move |random| {
+        let (values, end) = (random_walk(random, count + 2 * horizon), count + horizon - 1);
+        let paths = values[..count].iter().map(|&value| vec![value; horizon]).collect();
+        let series =
+            Series { rows: Vec::new(), values, horizon, season: None, train: 0..0, validation: 0..0, test: 0..0 };
+        let record = Backtest { series: &series, positions: (horizon..=end).collect(), paths };
+        let step = |(name, ahead): (&str, usize)| {
+            let margin = record.margin(end, ahead);
+            covers(name, Some(-margin), Some(margin), series.values[end + ahead] - series.values[end])
+        };
+        [("first step", 1), ("last step", horizon)].map(step).into()
     })
 }
 
@@ -230,6 +248,8 @@ pub fn cases() -> Vec<Case> {
         forecast("Forecast 1 step ahead, 60 origins", 60, 1),
         forecast("Forecast 6 steps ahead, 200 origins", 200, 6),
         forecast("Forecast 12 steps ahead, 100 origins", 100, 12),
+        forecast_interval("Prediction interval of a forecast 12 steps ahead, 60 origins", 60, 12),
+        forecast_interval("Prediction interval of a forecast 3 steps ahead, 12 origins", 12, 3),
         decay("Fit of a decay, 12 points", 12, 1, |random, heights| scaled(streaks(random, heights.len(), 0.0), 0.3)),
         decay("Fit of a decay, 10 triplicates that share an error", 10, 3, |random, heights| {
             scaled(clumps(random, heights.len(), 3, 0.9), 0.3)

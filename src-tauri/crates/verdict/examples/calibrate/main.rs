@@ -11,8 +11,8 @@ mod unnamed;
 
 use std::process::ExitCode;
 
-use study::ColumnType;
-use verdict::{Random, Table};
+use study::{ColumnType, Score};
+use verdict::{Backtest, Pooled, Random, Series, Table};
 
 const DATASETS: u64 = 2000;
 
@@ -80,6 +80,11 @@ fn random_walk(random: &mut Random, length: usize) -> Vec<f64> {
 fn clumps(random: &mut Random, length: usize, size: usize, shared: f64) -> Vec<f64> {
     let common = streaks(random, length.div_ceil(size), 0.0);
     (0..length).map(|row| shared.sqrt() * common[row / size] + (1.0 - shared).sqrt() * random.normal()).collect()
+}
+
+fn forecast_scores(series: &Series, positions: &[usize], predicted: &[f64]) -> Vec<Score> {
+    let (positions, paths) = (positions.to_vec(), predicted.iter().map(|&value| vec![value]).collect());
+    Pooled::new(&[Backtest { series, positions, paths }]).scores().expect("valid predictions")
 }
 
 fn main() -> ExitCode {

@@ -5,7 +5,7 @@ use verdict::{Classified, Fit, Fitting, Random, Series, Table, Units, compare};
 
 use crate::coverage::dose_response;
 use crate::studies::{above, is_conclusive_success, outcomes, prediction};
-use crate::{Case, Outcomes, case, clumps, random_walk, streaks, table};
+use crate::{Case, Outcomes, case, clumps, forecast_scores, random_walk, streaks, table};
 
 /// 50 samples read three times each. `own` is the share of a feature's variance that differs between the readings.
 fn triplicates(random: &mut Random, first_column: &str, own: f64) -> Table {
@@ -37,7 +37,7 @@ fn forecasting(name: &'static str, metric: &'static str, threshold: f64) -> Case
         let positions = series.scored(&series.test);
         let predicted: Vec<f64> =
             positions.iter().map(|at| 1.05 * series.values[at - 3] - 0.05 * series.values[at - 4]).collect();
-        let (scores, criterion) = (series.scores(&positions, &predicted).expect("scores"), above(metric, threshold));
+        let (scores, criterion) = (forecast_scores(&series, &positions, &predicted), above(metric, threshold));
         outcomes(is_conclusive_success(&criterion, &scores), "point value alone", criterion.is_met(&scores))
     })
 }
@@ -46,7 +46,7 @@ fn forecasting_white_noise(random: &mut Random) -> Outcomes {
     let data = table("k,y", (0..400).map(|day| vec![f64::from(day), random.normal()]));
     let series = Series::new(&data, "y", "k", 1, None).expect("a series");
     let (positions, criterion) = (series.scored(&series.test), above("skill", 0.0));
-    let scores = series.scores(&positions, &vec![0.0; positions.len()]).expect("scores");
+    let scores = forecast_scores(&series, &positions, &vec![0.0; positions.len()]);
     outcomes(is_conclusive_success(&criterion, &scores), "point value alone", criterion.is_met(&scores))
 }
 
