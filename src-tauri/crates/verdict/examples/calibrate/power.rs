@@ -74,7 +74,7 @@ pub fn cases() -> Vec<Case> {
         rows("Two periods of a sine on an even grid", 300, None, |random, index| {
             vec![index as f64 / 24.0, (index as f64 / 24.0).sin() + 0.1 * random.normal()]
         }),
-        rows("A step in one feature", 300, Some(0), |random, _| {
+        rows("A step in one feature", 900, Some(0), |random, _| {
             let (a, b) = (random.uniform(), random.uniform());
             vec![a, b, 3.0 * f64::from(a > 0.4) + b + 0.6 * random.normal()]
         }),
