@@ -29,7 +29,7 @@ def carbon_dioxide():
 
 
 def beyond_the_end(agent, state):
-    return [(time, float(value)) for _, time, value in record(agent, state, "evaluation.json")["tables"][0]["rows"]]
+    return [(time, float(value)) for _, time, value, *_ in record(agent, state, "evaluation.json")["tables"][0]["rows"]]
 
 
 def test_a_forecast_sees_only_the_history_at_each_origin(agent):

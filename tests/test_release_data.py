@@ -80,6 +80,14 @@ def test_a_crate_is_reproduced(agent, stored, name):
     assert recorded and found == pytest.approx(recorded, rel=1e-6)
 
 
+def test_a_stored_predictor_is_applied_with_an_interval(agent, ids):
+    table = agent.write("new.csv", "A,B,C\n100,200,0.5\n100000,200,0.5\n")
+    assert agent("predict", ids["search"], table, "--out", "out.csv")["outside"] == 1
+    _, first, _ = (line.split(",") for line in (agent.folder / "out.csv").read_text().splitlines())
+    prediction, low, high = map(float, first[3:6])
+    assert low <= prediction <= high
+
+
 def test_interrupted_runs_are_recovered_and_repeat_no_job(agent, provider, stored, ids):
     provider.respond = lambda request: GOOD
     for name in ["cut off in a call", "cut off in a job"]:

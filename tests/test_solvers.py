@@ -87,6 +87,11 @@ def test_one_request_yields_a_verified_surrogate_and_a_plugin_for_a_later_study(
     relative = errors / test["reactance"].abs()
     assert relative.quantile(0.94) <= found["p95_rel_error[reactance]"] <= relative.quantile(0.96)
     assert dict(test.iloc[0, 2:]) == bare_solver(agent.folder, **test.iloc[0, :2])
+    test.loc[0, "length"] *= 100
+    agent("predict", state["run_id"], agent.write("new.csv", test.to_csv(index=False)), "--out", "out.csv")
+    applied = pd.read_csv(agent.folder / "out.csv")
+    assert list(applied.outside) == list(applied["prediction[reactance]"].isna()) == list(test.index == 0)
+    assert applied.reactance.between(applied["low[reactance]"], applied["high[reactance]"]).mean() > 0.8
     with pytest.raises(ValueError, match="outside the surrogate's domain"):
         predictor.predict(pd.DataFrame({"length": [0.9], "radius": [0.001]}))
 

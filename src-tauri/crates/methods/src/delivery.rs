@@ -5,12 +5,13 @@ use indexmap::IndexMap;
 use jobs::{Input, Program};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
-use study::{Candidate, Code, Deliverable, Failure, Result, Score, Source, StorageContext};
+use study::{Candidate, Code, Deliverable, Failure, Kind, Result, Score, Source, StorageContext};
 use tokio::task::block_in_place;
 
 use engine::{Context, Work};
 
 use crate::applying::Tested;
+use crate::holdout::importance;
 use crate::holdout::predictor::files_of;
 use crate::tables::as_text;
 use crate::templates;
@@ -40,7 +41,12 @@ pub(crate) async fn deliver(context: &Context, deliverable: Deliverable, source:
         return match deliverable {
             Deliverable::Figure => draw_figures(context).await,
             Deliverable::Table => block_in_place(|| tabulate(context)),
-            _ => block_in_place(|| pack_predictor(context, chosen)),
+            _ => {
+                if matches!(context.run()?.contract.kind()?, Kind::Regression | Kind::Classification) {
+                    importance::explain(context, chosen).await?;
+                }
+                block_in_place(|| pack_predictor(context, chosen))
+            }
         };
     };
     let text = block_in_place(|| text_of(context, deliverable, name, source))?;

@@ -33,6 +33,7 @@ pub use analysis::{Chance, chances_in};
 pub use applying::job::Application;
 pub use candidates::{compute, keep, work_of};
 pub use foreknowledge::{Foreknowledge, foreknowledge};
+pub use holdout::importance::importance;
 pub use kinds::settle;
 pub use review::{Materials, inputs_of, review, review_in_full};
 pub use roster::enlist;

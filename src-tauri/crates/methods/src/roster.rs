@@ -26,6 +26,8 @@ pub fn enlist(roster: &mut Roster) {
     at_desk(roster, formula::search);
     at_desk(roster, formula::score);
     at_desk(roster, holdout::preview);
+    at_desk(roster, holdout::importance::pose);
+    at_desk(roster, holdout::importance::measure);
     at_desk(roster, holdout::prediction::seal);
     at_desk(roster, holdout::prediction::pose);
     roster.add(holdout::asking::collect);

@@ -2,7 +2,7 @@
 
 use study::{Result, Score};
 
-use crate::interval::{ratio_interval, score, share_interval, sums};
+use crate::interval::{mean_and_error, ratio_interval, score, share_interval, sums};
 use crate::numbers::mean;
 use crate::regression::{point_values, scores_against};
 use crate::{Series, Units, margin};
@@ -105,16 +105,13 @@ impl<'a> Pooled<'a> {
     /// The share of the observations within their prediction intervals. `records` has each series' earlier forecasts too.
     pub fn coverage(&self, records: &[Backtest]) -> Score {
         let horizon = self.backtests[0].series.horizon;
-        let batches = sums(&self.units.batches(), |row| {
+        let (share, error, count) = mean_and_error(&self.units.batches(), |row| {
             let (series, at) = self.order[row];
             let Backtest { series: own, positions, paths } = &self.backtests[series];
             let error = own.values[positions[at]] - paths[at][paths[at].len() - 1];
-            [f64::from(error.abs() <= records[series].margin(positions[at] - horizon, horizon)), 1.0]
+            f64::from(error.abs() <= records[series].margin(positions[at] - horizon, horizon))
         });
-        let (rows, count) = (self.order.len() as f64, batches.len() as f64);
-        let share = batches.iter().map(|[held, _]| held).sum::<f64>() / rows;
-        let squares = batches.iter().map(|[held, all]| (held - share * all).powi(2)).sum::<f64>();
-        let error = (squares * count / (count - 1.0)).sqrt() / rows;
-        score("coverage", share, share_interval(share, error, (rows / horizon as f64).max(count), batches.len()), None)
+        let most = (self.order.len() / horizon).max(count) as f64;
+        score("coverage", share, share_interval(share, error, most, count), None)
     }
 }

@@ -3,7 +3,7 @@
 use study::Score;
 
 use crate::numbers::{mean, scatter, t_multiple};
-use crate::{Levels, Random};
+use crate::{Levels, Random, Units};
 
 pub type Interval = Option<(f64, f64)>;
 
@@ -24,6 +24,21 @@ pub fn score(name: &str, value: f64, interval: Interval, baseline: Option<f64>) 
         high: interval.map(|(_, high)| high.max(value)),
         baseline: baseline.filter(|baseline| baseline.is_finite()),
     }
+}
+
+/// The mean of a value over the rows, its standard error over the batches, and their number.
+pub fn mean_and_error(batches: &Levels, of_row: impl Fn(usize) -> f64) -> (f64, f64, usize) {
+    let (sums, rows) = (sums(batches, |row| [of_row(row), 1.0]), batches.codes.len() as f64);
+    let (mean, count) = (total(&sums)[0] / rows, sums.len() as f64);
+    let squares = sums.iter().map(|[sum, size]| (sum - mean * size).powi(2)).sum::<f64>();
+    (mean, (squares * count / (count - 1.0)).sqrt() / rows, sums.len())
+}
+
+/// A mean, with Student's interval over the independent units.
+pub fn mean_score(name: &str, values: &[f64], units: &Units) -> Score {
+    let (mean, error, count) = mean_and_error(&units.batches(), |row| values[row]);
+    let margin = error * t_multiple(0.05, count as f64 - 1.0);
+    score(name, mean, Some((mean - margin, mean + margin)), None)
 }
 
 /// Adds up each batch's rows.

@@ -45,7 +45,7 @@ pub use forecast::Series;
 pub use formula::Formula;
 pub use give_away::{GiveAway, give_aways};
 pub use identity::computed_from;
-pub use interval::share_interval;
+pub use interval::{mean_score, share_interval};
 pub use levels::Levels;
 pub use margin::{margin, normal_margin};
 pub use numbers::{extent, mean, normal_chance};

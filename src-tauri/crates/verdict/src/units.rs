@@ -41,6 +41,11 @@ impl Units {
         Self { levels: Levels::of(positions), shortest_block: Some(horizon + horizon / 2) }
     }
 
+    /// Those of some of the rows.
+    pub fn at(&self, rows: &[usize]) -> Self {
+        Self { levels: self.levels.at(rows), ..*self }
+    }
+
     /// How many independent units there are; in time, how many blocks.
     pub fn count(&self) -> usize {
         let count = self.levels.count;

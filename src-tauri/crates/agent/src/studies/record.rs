@@ -169,6 +169,7 @@ fn record(context: &Context, history: &History, run: &RunSetup, analyses: &Index
         "approach": chosen.map(|chosen| &chosen.proposal.approach),
         "candidates": chosen.map(|_| history.finished_candidates().count()),
         "validation": chosen.map(|chosen| Map::from_iter(chosen.scores.iter().filter(is_plain).map(|it| (it.name.clone(), json!(it.value))))),
+        "importance": methods::importance(context, history)?,
         "tables": evaluation["tables"],
     });
     for (id, result) in analyses {

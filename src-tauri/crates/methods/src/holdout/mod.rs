@@ -2,6 +2,7 @@
 
 pub(crate) mod asking;
 mod division;
+pub(crate) mod importance;
 mod judging;
 pub(crate) mod prediction;
 pub(crate) mod predictor;

@@ -1,0 +1,139 @@
+"""A tested predictor is put to use: by `predict`, from predictor.zip, and in a conversation."""
+
+import io
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from conversing import answer, cell, converse, findings, prediction, study
+from harness import PENGUINS
+from kinds import part, predictor_step, run, write_table
+from studies import quick_run
+
+LINE = """
+def predict(frame):
+    assert frame.cement.notna().all(), "no cement"
+    return 2 * frame.cement + 10 * (frame.kind == "fine")
+"""
+NEW = """note;KIND; Water ;Cement;low
+=1+1;Fine;50;50,5;1
+b;C;21;20;2
+far;fine;900;900;3
+new label;glass;50;50;4
+odd pair;fine;90;10;5
+gap;fine;-999;50;6
+"""
+
+
+def mixes(rows=400):
+    draw = np.random.default_rng(0)
+    frame = pd.DataFrame({"cement": draw.uniform(0, 100, rows), "kind": draw.choice(["fine", "C"], rows)})
+    frame["water"] = frame.cement + draw.normal(0, 5, rows)
+    frame["y"] = 2 * frame.cement + 10 * (frame.kind == "fine") + draw.normal(0, 30, rows)
+    return frame.round(3)
+
+
+def standalone(agent, table):
+    command = [sys.executable, "-I", "predictor/predict_table.py", table, "--out", "alone.csv"]
+    return subprocess.run(command, cwd=agent.folder, capture_output=True, text=True)
+
+
+def test_columns_are_matched_and_checked_and_rows_get_an_interval_and_a_flag(agent):
+    fields = {
+        "holdout": {"target": "y", "split": "random"},
+        "steps": predictor_step(agent, LINE),
+        "prepare": {"data": {"recode": {"kind": {"C": "coarse"}}}},
+        "codebook": {"data": {"water": {"role": "measure", "missing": [-999]}}},
+        "deliverables": ["PREDICTOR"],
+    }
+    state = run(agent, mixes(), "regression", "r2 >= 0.5", **fields)
+    events = len(agent.items(state, "events"))
+    told = agent("predict", state["run_id"], agent.write("new.csv", NEW), "--out", "out.csv")
+    assert (told["ok"], told["rows"], told["outside"]) == (True, 6, 4)
+    found = pd.read_csv(agent.folder / "out.csv")
+    assert list(found) == ["note", "KIND", "Water", "Cement", "low (given)", "prediction", "low", "high", "outside"]
+    assert list(found.prediction) == [111, 40, 1810, 100, 30, 110]
+    assert list(found.outside) == [False, False, True, True, True, True]
+    assert found.note[0] == "'=1+1"
+    held_out = part(agent, state, "validation")
+    errors = np.sort(np.abs(held_out.y - 2 * held_out.cement - 10 * (held_out.kind == "fine")))
+    margin = errors[int(np.ceil(0.95 * (len(errors) + 1))) - 1]
+    assert list(found.high - found.prediction) == pytest.approx([margin] * 6)
+    assert list(found.prediction - found.low) == pytest.approx([margin] * 6)
+    assert len(agent.items(state, "events")) == events and agent.get("/attachments")["items"] == []
+
+    archive = zipfile.ZipFile(io.BytesIO(agent.artifact(state, "predictor.zip")))
+    archive.extractall(agent.folder)
+    assert b"predict_table.py TABLE.csv --out" in archive.read("predictor/README.md")
+    assert b"\npandas==" in archive.read("predictor/requirements.txt")
+    assert standalone(agent, agent.write("plain.csv", NEW.replace(",", ".").replace(";", ","))).returncode == 0
+    pd.testing.assert_frame_equal(pd.read_csv(agent.folder / "alone.csv"), found)
+
+    for table, cause in [
+        ("kind,water\nfine,5\n", 'no column "cement"'),
+        ("kind,water,cement\nfine,5,5\nfine,6,much\nfine,7,7\n", '"cement" must hold numbers, but row 2 has "much"'),
+    ]:
+        path = agent.write("bad.csv", table)
+        assert cause in agent.refused("predict", state["run_id"], path, "--out", "none.csv")["message"]
+        refused = standalone(agent, path)
+        assert refused.returncode == 2 and cause in refused.stderr
+    path = agent.write("gap.csv", "kind,water,cement\nfine,5,\nfine,6,6\n")
+    error = agent.refused("predict", state["run_id"], path, "--out", "none.csv")
+    assert error["code"] == "PREDICTOR_INVALID" and "no cement" in error["message"]
+    assert "the table itself" in agent.refused("predict", state["run_id"], path, "--out", path)["message"]
+    assert not (agent.folder / "none.csv").exists() and not list((agent.data / "work").glob("predict-*"))
+
+    importance = pd.read_csv(io.BytesIO(agent.artifact(state, "importance.csv"))).set_index("column")
+    assert importance.index[0] == "cement" and 20 < importance.low["cement"] < importance.high["cement"] < 70
+    assert list(importance.loc["water", ["value", "low", "high"]]) == [0, 0, 0]
+
+
+def test_the_standard_models_name_classes_as_written_from_a_single_row(agent):
+    frame = mixes(200).assign(y=lambda it: np.where(it.y > 100, "01", "001"))
+    fields = {"holdout": {"target": "y", "split": "random"}, "steps": [{"capability": "table.train"}]}
+    state = run(agent, frame, "classification", "accuracy >= 0.6", **fields)
+    table = write_table(agent, pd.DataFrame({"CEMENT": [95], "Kind": ["fine"], "water": [95]}), "new.csv")
+    agent("predict", state["run_id"], table, "--out", "out.csv")
+    [found] = pd.read_csv(agent.folder / "out.csv", dtype=str).to_dict("records")
+    assert (found["prediction"], found["outside"]) == ("01", "False") and "low" not in found
+
+
+def test_the_predictor_is_confined_and_what_it_writes_stays_text(agent):
+    secret = agent.write("secret.txt", "private")
+    source = f"""
+import os
+def predict(frame):
+    if len(frame) == 2:
+        open("outputs/predictions.csv", "w").write(f"a\\n=cmd()\\n{{os.path.exists('{secret}')}}\\n")
+        os._exit(0)
+    return 2 * frame.cement
+"""
+    fields = {"holdout": {"target": "y", "split": "random"}, "steps": predictor_step(agent, source)}
+    state = run(agent, mixes(), "regression", "r2 >= 0.5", **fields)
+    agent("predict", state["run_id"], write_table(agent, mixes(2), "new.csv"), "--out", "out.csv")
+    assert (agent.folder / "out.csv").read_text() == "a\n'=cmd()\nFalse\n"
+
+
+def test_a_run_with_no_tested_predictor_is_refused(agent):
+    failed = agent.run_script("raise SystemExit(1)", status=1)
+    assert "no tested predictor" in agent.refused("predict", failed["run_id"], PENGUINS, "--out", "out.csv")["message"]
+    assert agent.refused("predict", "run-0", PENGUINS, "--out", "out.csv")["code"] == "RUN_NOT_FOUND"
+    assert agent("predict", quick_run(agent)["run_id"], PENGUINS, "--out", "out.csv")["rows"] == 344
+
+
+def test_a_conversation_predicts_with_the_same_checks(agent, provider):
+    code = """import runpy, pandas as pd
+predict_table = runpy.run_path("inputs/study/predict_table.py")["predict_table"]
+found = predict_table(pd.DataFrame({"Cement": [50, 900], "kind": "fine", "water": [50, 900]}))
+keep("outside", int(found.outside.sum()))
+keep("width", float(found.high[0] - found.low[0]))"""
+    text = "{{outside}} {{width}} {{study.candidates}} {{study.validation.r2}} {{study.importance.cement.value}}"
+    turns = study(prediction("y", 0.3)), cell(code), answer(text)
+    found = findings(converse(agent, provider, "Predict y", [write_table(agent, mixes())], *turns))
+    assert found["outside"]["value"] == 1 and 90 < found["width"]["value"] < 150
+    assert found["study.candidates"]["value"] == 1 and 0.6 < found["study.validation.r2"]["value"] < 0.9
+    assert found["study.importance.cement.value"]["value"] > 5
