@@ -30,10 +30,10 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
     let (frame, family) = (&setup.frame, setup.frame.family);
     // A correlation that few units show is often taken as perfect, and the model then trusts it fully.
     let mut correlated = model.solution.components.iter().filter(|component| component.names.len() > 1);
-    if correlated.any(|component| component.is_singular || component.levels < FEW_LEVELS) && add_sandwich(model) {
-        remarks.notes.push(
-            "The random effects' correlation is poorly known, so the intervals also rest on robust errors.".into(),
-        );
+    if correlated.any(|component| component.is_singular || component.levels < FEW_LEVELS) {
+        model.spends_a_degree = true;
+        add_sandwich(model);
+        remarks.notes.push("The random effects' correlation is poorly known, and the intervals allow for that.".into());
     }
     if family == ModelFamily::Gaussian {
         allow_for_drift(model, &mut remarks);

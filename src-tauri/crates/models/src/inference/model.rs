@@ -1,6 +1,6 @@
 //! A fitted model. Values, standard errors and degrees of freedom are R's; intervals and tests also heed its allowances.
 
-use study::Result;
+use study::{ModelFamily, Result};
 use verdict::Levels;
 
 use super::estimate::{Estimate, Reading};
@@ -25,6 +25,8 @@ pub struct Model<'a> {
     pub solution: Solution,
     pub working: Working,
     pub allowances: Vec<Allowance>,
+    /// The random effects' correlation works like a further covariate of the units, and costs a degree of freedom.
+    pub spends_a_degree: bool,
     /// Some coefficient runs to infinity.
     pub is_separated: bool,
 }
@@ -41,7 +43,14 @@ impl<'a> Model<'a> {
     pub fn new(setup: &'a Setup, may_go_on: MayGoOn) -> Result<Self> {
         let solution = setup.solve(may_go_on)?;
         let is_separated = setup.basis.columns.apply(&solution.next_step).iter().any(|change| change.abs() > 0.1);
-        Ok(Self { setup, working: Working::new(setup, &solution)?, solution, allowances: Vec::new(), is_separated })
+        Ok(Self {
+            setup,
+            working: Working::new(setup, &solution)?,
+            solution,
+            allowances: Vec::new(),
+            spends_a_degree: false,
+            is_separated,
+        })
     }
 
     pub fn allow_for_units(&mut self, units: &Levels) {
@@ -89,7 +98,21 @@ impl<'a> Model<'a> {
             Allowance::Covariance(covariance) => by(covariance),
             Allowance::Units(units) => self.over_units(units, function),
         });
-        [by(&self.solution.covariance)].into_iter().chain(others).collect()
+        let mut readings: Vec<Reading> = [by(&self.solution.covariance)].into_iter().chain(others).collect();
+        let poorer = |it: &Reading| {
+            let (freedom, variance) = self.after_spending(it.freedom);
+            Reading { stderr: it.stderr * variance.sqrt(), freedom }
+        };
+        readings.extend(readings.iter().filter(|_| self.spends_a_degree).map(poorer).collect::<Vec<_>>());
+        readings
+    }
+
+    /// What is left of some degrees of freedom, and the factor by which a variance grows for it.
+    fn after_spending(&self, freedom: f64) -> (f64, f64) {
+        let is_spent = self.spends_a_degree && (2.0..f64::INFINITY).contains(&freedom);
+        // The calibration asks for half a degree more where the rows' weights are estimated too.
+        let left = freedom - if self.setup.frame.family == ModelFamily::Gaussian { 1.0 } else { 1.5 };
+        if is_spent { (left, freedom / left) } else { (freedom, 1.0) }
     }
 
     pub fn runs_away(&self, function: &[f64]) -> bool {
@@ -151,10 +174,17 @@ impl<'a> Model<'a> {
 
     /// The most cautious of the allowances' tests. One that cannot be made gives 1.
     pub fn allowed_chance(&self, functions: &Matrix) -> f64 {
+        let count = functions.columns as f64;
+        let by = |covariance: &Covariance| {
+            let joint = self.joint(covariance, functions)?;
+            let (freedom, variance) = self.after_spending(joint.denominator);
+            Some(ratio(joint.statistic / (count * variance), count, freedom))
+        };
+        let own = self.spends_a_degree.then(|| by(&self.solution.covariance)).flatten().unwrap_or(0.0);
         let chance = |allowance: &Allowance| match allowance {
-            Allowance::Covariance(covariance) => self.joint(covariance, functions).map(|joint| joint.chance),
+            Allowance::Covariance(covariance) => by(covariance),
             Allowance::Units(units) => self.joint_over_units(units, functions),
         };
-        self.allowances.iter().map(|allowance| chance(allowance).unwrap_or(1.0)).fold(0.0, f64::max)
+        self.allowances.iter().map(|allowance| chance(allowance).unwrap_or(1.0)).fold(own, f64::max)
     }
 }
