@@ -18,6 +18,6 @@ mod tools;
 
 pub use chat::chat;
 pub use names::with_unique_names;
-pub use report::write_report;
+pub use self::report::write_report;
 pub use studies::{Runs, grounds_of};
 pub use tools::{read_turn, stage_again, use_tool};

@@ -15,7 +15,6 @@ use crate::{classes, quoting, templates};
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
 const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
 const LONGEST_PICKED_SCRIPT: usize = 6000;
-const LATEST_GUIDANCE: usize = 5;
 /// The runtime writes the messages of these failures. Any other can quote what a job printed, in a fold or a rerun too.
 const OWN_MESSAGES: [Code; 5] =
     [Code::DeliveryInvalid, Code::OutputMissing, Code::PackageNotApproved, Code::JobTimeout, Code::JobSilent];
@@ -173,7 +172,7 @@ impl Writer<'_> {
         let recent = recent.chain(unfinished.take(kept.min(4))).map(|it| self.line(it)).collect::<Result<Vec<_>>>()?;
         let best = history.best().filter(|_| origin != Origin::Repair);
         let best = best.map(|best| json!({"id": best.proposal.id, "scores": self.scores(best, true)}));
-        let guidance = &history.guidance[history.guidance.len().saturating_sub(LATEST_GUIDANCE)..];
+        let guidance = &history.guidance[history.guidance.len().saturating_sub(study::LATEST_GUIDANCE)..];
         let installed = history.approved_packages.iter().filter(|it| !self.run.contract.packages.contains(it));
         Ok(Content::fields([
             ("origin", Content::names(origin)),

@@ -14,7 +14,7 @@ use crate::templates;
 use report::Record;
 
 const CHECK_EXAMPLE: &str = include_str!("../templates/delivery/check_example.py");
-const DRAW_FIGURES: &str = include_str!("../templates/delivery/draw_figures.py");
+
 const LARGEST_TEXT: u64 = 256 << 10;
 const GUIDE_SECTIONS: [&str; 4] = ["input", "output", "domain", "fallback"];
 
@@ -35,7 +35,7 @@ pub(crate) async fn deliver(context: &Context, deliverable: Deliverable, source:
     let chosen = chosen.ok_or_else(|| Failure::internal("No candidate was chosen."))?;
     let Some(name) = deliverable.written_file() else {
         return match deliverable {
-            Deliverable::Figure => draw_figures(context).await,
+            Deliverable::Figure => block_in_place(|| draw_figures(context)),
             Deliverable::Table => block_in_place(|| tabulate(context)),
             _ => block_in_place(|| pack_predictor(context, chosen)),
         };
@@ -135,7 +135,7 @@ fn tabulate(context: &Context) -> Result<()> {
     context.keep_bytes("scores.csv", "deliverable", &table, vec![id]).map(drop)
 }
 
-async fn draw_figures(context: &Context) -> Result<()> {
+fn draw_figures(context: &Context) -> Result<()> {
     let (id, record) = read_record(context)?.filter(|(_, record)| !record.figures.is_empty()).ok_or_else(|| {
         invalid(
             Deliverable::Figure,
@@ -143,15 +143,10 @@ async fn draw_figures(context: &Context) -> Result<()> {
             "Leave FIGURE out of the contract.",
         )
     })?;
-    let scratch = context.blobs().scratch()?;
-    let figures = json!(record.figures).to_string();
-    let work = script_work(DRAW_FIGURES, "figures.json", figures.as_bytes(), scratch.path())?;
-    let keep = |_: &_, outcome: &jobs::JobOutcome| {
-        outcome.failure.clone().map_or(Ok(()), Err)?;
-        outcome.outputs.iter().try_for_each(|file| {
-            context.keep(&file.name, "figure", context.blobs().put_file(&file.path)?, vec![id.clone()]);
-            Ok(())
-        })
-    };
-    context.run_job("Drawing the figure".to_owned(), None, work, keep).await
+    for (number, figure) in (1..).zip(&record.figures) {
+        let (stem, picture) = (if number == 1 { "figure".to_owned() } else { format!("figure_{number}") }, figure.drawn_with_caption());
+        context.keep_bytes(&format!("{stem}.svg"), "figure", &picture.content, vec![id.clone()])?;
+        context.keep_bytes(&format!("{stem}.pdf"), "figure", &picture.pdf()?, vec![id.clone()])?;
+    }
+    Ok(())
 }

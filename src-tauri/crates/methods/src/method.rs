@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use engine::{Context, Outputs};
 use indexmap::IndexMap;
 use jobs::Program;
-use report::{Figure, Grid};
+use report::{Account, Figure, Grid};
 use serde::{Deserialize, Serialize};
 use study::{Attachment, Blob, Candidate, Contract, Evaluation, Failure, Preparation, Result, Stage, Step};
 
@@ -48,6 +48,8 @@ pub(crate) struct Finding {
     pub evaluation: Evaluation,
     pub figures: Vec<Figure>,
     pub tables: Vec<Grid>,
+    #[serde(default)]
+    pub account: Account,
     /// The artifacts that hold the data that it used.
     pub data: Vec<String>,
 }
@@ -59,6 +61,12 @@ pub(crate) struct Preview {
     pub words: Vec<String>,
     /// Columns that may be subjects or categories, where the data leave that open.
     pub open_units: Vec<String>,
+}
+
+/// For a paragraph on methods, unless no row was set aside.
+pub(crate) fn lacking(rows: usize, what: &str) -> Option<String> {
+    let (was, rows) = (if rows == 1 { "was" } else { "were" }, report::numbers::counted(Some(rows).filter(|&it| it > 0)?, "row"));
+    Some(format!("{rows} that lacked {what} {was} left out."))
 }
 
 pub(crate) fn pretty(value: &impl Serialize) -> Result<String> {

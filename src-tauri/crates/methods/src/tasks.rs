@@ -1,7 +1,7 @@
 //! The tasks of a run: prepare, evaluate, deliver and report.
 
 use engine::Context;
-use report::{Plot, Record};
+use report::Record;
 use study::{Candidate, Evaluation, Fact, Result, Stage, Task};
 use tokio::task::block_in_place;
 
@@ -33,7 +33,7 @@ pub async fn perform(context: &Context, task: &Task) -> Result<()> {
 }
 
 fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Finding) -> Result<Evaluation> {
-    let (Finding { mut evaluation, mut figures, tables, data }, run) = (finding, context.run()?);
+    let (Finding { mut evaluation, mut figures, tables, account, data }, run) = (finding, context.run()?);
     if stage == Stage::Validation {
         figures.clear();
     }
@@ -49,6 +49,8 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
         evaluation,
         figures,
         tables,
+        account,
+        version: Some(env!("CARGO_PKG_VERSION").to_owned()),
     };
     let name = match stage {
         Stage::Test => "evaluation.json".to_owned(),
@@ -62,14 +64,11 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
 fn write_report(context: &Context) -> Result<()> {
     let (record_id, record) = read_record(context)?.unzip();
     let mut parents: Vec<_> = record_id.iter().cloned().collect();
-    let mut plots = Vec::new();
-    for figure in record.iter().flat_map(|record| &record.figures) {
-        let plot = Plot { name: format!("{}.svg", figure.name), svg: figure.svg()?, caption: figure.caption.clone() };
-        let made_from = record_id.iter().cloned().collect();
-        parents.push(context.keep_bytes(&plot.name, "figure", plot.svg.as_bytes(), made_from)?.id);
-        plots.push(plot);
+    for figure in record.iter().flat_map(|record| &record.figures).filter(|figure| figure.can_be_drawn()) {
+        let (picture, made_from) = (figure.drawn(), record_id.iter().cloned().collect());
+        parents.push(context.keep_bytes(&picture.name, "figure", &picture.content, made_from)?.id);
     }
-    let [(name, markdown), (page_name, page)] = report::files(&context.history, record.as_ref(), &plots)?;
-    let source = context.keep_bytes(name, "report", markdown.as_bytes(), parents)?;
-    context.keep_bytes(page_name, "report", page.as_bytes(), vec![source.id]).map(drop)
+    let report = report::of_run(&context.history, Some(&|blob| context.blobs().read(blob)))?;
+    let source = context.keep_bytes("report.md", "report", report.markdown().as_bytes(), parents)?;
+    context.keep_bytes("report.html", "report", report.html()?.as_bytes(), vec![source.id]).map(drop)
 }

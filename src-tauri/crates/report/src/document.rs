@@ -1,104 +1,167 @@
-//! The report, as Markdown and as one self-contained page. Its numbers come from the evaluator's record.
+//! What a report says, apart from any format. All of its text is plain, so no writer can put markup into it.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use pulldown_cmark::{Event, Options, Parser, Tag};
-use serde_json::{Value, json};
-use study::{Candidate, Failure, History, Result};
+use crate::picture::Picture;
 
-use crate::record::Record;
-use crate::templates;
-
-/// The table of what was tried is for reading. The log has the rest.
-const LISTED_CANDIDATES: usize = 100;
-
-/// A figure as the report shows it.
-pub struct Plot {
-    /// Of its file.
-    pub name: String,
-    pub svg: String,
-    pub caption: String,
+pub struct Document {
+    pub(crate) title: String,
+    pub(crate) blocks: Vec<Block>,
 }
 
-/// The report's files by name. With no record, they have none of the evaluator's tables.
-pub fn files(history: &History, record: Option<&Record>, plots: &[Plot]) -> Result<[(&'static str, String); 2]> {
-    let run = history.run().ok_or_else(|| Failure::internal("Only a run has a report."))?;
-    let verdict = history.verdict.as_ref();
-    let (status, failure) = history.closing.clone().unzip();
-    let scores = verdict.map_or(&[][..], |verdict| &verdict.scores);
-    let criterion_of = |name: &str| {
-        history.criteria().iter().find(|it| it.metric == name).map(|it| format!("{} {}", it.op.in_words(), it.value))
-    };
-    let metrics: Vec<_> = history
-        .metrics(scores)
-        .into_iter()
-        .map(|it| json!({"criterion": criterion_of(&it.score.name), "score": it}))
-        .collect();
-    let inputs = run.inputs.iter().map(|(name, input)| {
-        let profile = &input.attachment.profile;
-        let shape = profile.table.as_ref().map(|table| (table.rows, table.columns.len()));
-        json!({"name": name, "file": input.attachment.name, "shape": shape, "size": profile.size, "sha256": profile.sha256, "notes": profile.notes})
-    });
-    let facts = json!({
-        "state": history.run_state(run, 0),
-        "status": status,
-        "failure": failure.flatten(),
-        "evaluator": record.as_ref().map(|record| &record.evaluator),
-        "record_sha256": verdict.and_then(|it| history.artifacts.get(it.record.as_ref()?)).map(|record| &record.sha256),
-        "metrics": metrics,
-        "plots": plots.iter().map(|plot| json!({"name": plot.name, "caption": plot.caption})).collect::<Vec<_>>(),
-        "tables": record.as_ref().map_or(&[][..], |record| &record.tables),
-        "has_holdout": run.contract.holdout.is_some(),
-        "inputs": inputs.collect::<Vec<_>>(),
-        "codebook": run.contract.codebook_in_words(),
-        "data_notes": history.preparation.as_ref().map_or(&[][..], |preparation| &preparation.notes),
-        "method_notes": record.as_ref().map(|record| &record.evaluation.notes),
-        "search_end": history.search_end.map(|end| end.in_words()),
-        "chosen": history.chosen.as_ref().and_then(|id| history.candidates.get(id)).map(|it| describe(history, it)),
-        "candidates": history.candidates.values().take(LISTED_CANDIDATES).map(|it| describe(history, it)).collect::<Vec<_>>(),
-        "guidance": history.guidance,
-        "assumptions": history.run().map(|run| &run.assumptions),
-        "packages": history.approved_packages,
-        "models": history.calls.values().map(|call| &call.record.model).collect::<indexmap::IndexSet<_>>(),
-    });
-    let markdown = templates::render("report.md", &facts)?;
-    let body = html(&markdown, |name| plots.iter().find(|plot| plot.name == name).map(|plot| plot.svg.as_str()));
-    let page = templates::render("report.html", &json!({"title": run.contract.objective, "body": body}))?;
-    Ok([("report.md", markdown), ("report.html", page)])
+pub(crate) enum Block {
+    /// The title has level 1.
+    Heading(usize, String),
+    Paragraph(Line),
+    /// In small print.
+    Note(Line),
+    /// With its first number, if it is numbered.
+    List(Option<u64>, Vec<Vec<Block>>),
+    Quote(Vec<Block>),
+    Code(String),
+    Table(Table),
+    Figure(Picture, Line),
+    NewPage,
 }
 
-fn describe(history: &History, candidate: &Candidate) -> Value {
-    let proposal = &candidate.proposal;
-    json!({
-        "id": proposal.id,
-        "origin": proposal.origin,
-        "parent": proposal.parent,
-        "by_model": proposal.origin.is_model(),
-        "approach": proposal.approach,
-        "status": candidate.status,
-        "code": candidate.failure.as_ref().map(|failure| failure.code),
-        "score": history.criteria().first().and_then(|criterion| criterion.score_in(&candidate.scores)),
-    })
+pub(crate) struct Table {
+    pub caption: Line,
+    pub header: Vec<Line>,
+    /// Each is as long as the header.
+    pub rows: Vec<Vec<Line>>,
 }
 
-/// Plots go inside the page, and links point within it, so it loads nothing.
-fn html<'a>(markdown: &str, plot: impl Fn(&str) -> Option<&'a str>) -> String {
-    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES).map(|mut event| {
-        match &mut event {
-            Event::Html(text) | Event::InlineHtml(text) => return Event::Text(text.clone()),
-            Event::Start(Tag::Link { dest_url, .. }) => *dest_url = "#record".into(),
-            Event::Start(Tag::Heading { id, level: pulldown_cmark::HeadingLevel::H3, .. }) => {
-                *id = Some("record".into())
-            }
-            Event::Start(Tag::Image { dest_url, .. }) => {
-                let svg = STANDARD.encode(plot(dest_url).unwrap_or_default());
-                *dest_url = format!("data:image/svg+xml;base64,{svg}").into();
-            }
-            _ => {}
+#[derive(Clone, Default)]
+pub(crate) struct Line(pub Vec<Span>);
+
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub text: String,
+    pub style: Style,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Style {
+    pub bold: bool,
+    pub italic: bool,
+    pub code: bool,
+    /// It is a number of the evaluator's record, and leads there.
+    pub traced: bool,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self { bold: false, italic: false, code: false, traced: false };
+    pub const BOLD: Self = Self { bold: true, ..Self::PLAIN };
+    pub const CODE: Self = Self { code: true, ..Self::PLAIN };
+    pub const TRACED: Self = Self { traced: true, ..Self::PLAIN };
+}
+
+/// With no character that XML forbids or a terminal obeys.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|it: char| it.is_control() || matches!(it, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}'), " ")
+}
+
+impl Line {
+    pub fn of(text: impl AsRef<str>, style: Style) -> Self {
+        Self::default().and(text, style)
+    }
+
+    pub fn and(mut self, text: impl AsRef<str>, style: Style) -> Self {
+        self.push(text.as_ref(), style);
+        self
+    }
+
+    pub fn push(&mut self, text: &str, style: Style) {
+        match self.0.last_mut() {
+            Some(last) if last.style == style => last.text += &printable(text),
+            _ if text.is_empty() => {}
+            _ => self.0.push(Span { text: printable(text), style }),
         }
-        event
-    });
-    let mut page = String::new();
-    pulldown_cmark::html::push_html(&mut page, events);
-    page
+    }
+
+    pub fn text(&self) -> String {
+        self.0.iter().map(|span| span.text.as_str()).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|span| span.text.trim().is_empty())
+    }
+
+    pub fn in_bold(&self) -> Self {
+        Self(self.0.iter().map(|it| Span { text: it.text.clone(), style: Style { bold: true, ..it.style } }).collect())
+    }
+}
+
+impl<Text: AsRef<str>> From<Text> for Line {
+    fn from(text: Text) -> Self {
+        Self::of(text, Style::PLAIN)
+    }
+}
+
+impl Block {
+    pub fn paragraph(text: impl Into<Line>) -> Self {
+        Self::Paragraph(text.into())
+    }
+
+    pub fn bullets(items: impl IntoIterator<Item = impl Into<Line>>) -> Option<Self> {
+        let items: Vec<_> = items.into_iter().map(|item| vec![Self::paragraph(item)]).collect();
+        (!items.is_empty()).then_some(Self::List(None, items))
+    }
+
+    pub fn code(text: &str) -> Self {
+        let lines: Vec<_> = text.trim_end().lines().map(|line| printable(&line.replace('\t', "    "))).collect();
+        Self::Code(lines.join("\n"))
+    }
+
+    /// A column with nothing in it is left out.
+    pub fn table(
+        caption: impl Into<Line>,
+        header: impl IntoIterator<Item = impl Into<Line>>,
+        rows: impl IntoIterator<Item = impl IntoIterator<Item = impl Into<Line>>>,
+    ) -> Self {
+        let mut header: Vec<Line> = header.into_iter().map(Into::into).collect();
+        let mut rows: Vec<Vec<Line>> = rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()).collect();
+        rows.iter_mut().for_each(|row| row.resize(header.len(), Line::default()));
+        for column in (1..header.len()).rev() {
+            if !rows.is_empty() && rows.iter().all(|row| row[column].is_empty()) {
+                rows.iter_mut().chain([&mut header]).for_each(|row| drop(row.remove(column)));
+            }
+        }
+        Self::Table(Table { caption: caption.into(), header, rows })
+    }
+}
+
+impl Table {
+    /// Whether each column holds numbers, which are set flush right. The first names the rows.
+    pub fn numeric_columns(&self) -> Vec<bool> {
+        let is_numeric = |column: usize| {
+            let cells = self.rows.iter().map(|row| row[column].text()).filter(|text| !text.is_empty());
+            let is_a_number = |text: &String| {
+                text.chars().count() < 32 && text.trim_start_matches(['-', '−', '+', '<', '>', ' ']).starts_with(|it: char| it.is_ascii_digit())
+            };
+            let (numbers, others): (Vec<_>, Vec<_>) = cells.partition(is_a_number);
+            column > 0 && numbers.len() > others.len() && others.iter().all(|text| text.chars().count() < 32)
+        };
+        (0..self.header.len()).map(is_numeric).collect()
+    }
+}
+
+impl Document {
+    /// Numbers the figures, and the tables that have a caption.
+    pub(crate) fn new(title: &str, mut blocks: Vec<Block>) -> Self {
+        let (mut figures, mut tables) = (0, 0);
+        for block in &mut blocks {
+            let (name, count, caption) = match block {
+                Block::Figure(_, caption) => ("Figure", &mut figures, caption),
+                Block::Table(table) if !table.caption.is_empty() => ("Table", &mut tables, &mut table.caption),
+                _ => continue,
+            };
+            *count += 1;
+            caption.0.splice(..0, Line::of(format!("{name} {count}."), Style::BOLD).and(" ", Style::PLAIN).0);
+        }
+        Self { title: printable(title), blocks }
+    }
+
+    /// Figures stand at the top level only.
+    pub fn pictures(&self) -> impl Iterator<Item = &Picture> {
+        self.blocks.iter().filter_map(|block| if let Block::Figure(picture, _) = block { Some(picture) } else { None })
+    }
 }

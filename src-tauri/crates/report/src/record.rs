@@ -13,6 +13,17 @@ pub struct Grid {
     pub rows: Vec<Vec<String>>,
 }
 
+/// What an evaluator says in words, for people who do not know its metrics.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Account {
+    /// What it found. With none, a report puts the scores into words.
+    pub findings: Vec<String>,
+    /// Paragraphs fit for a paper. With none, a report has the evaluation's notes.
+    pub methods: Vec<String>,
+    /// What qualifies the findings without being a doubt.
+    pub limits: Vec<String>,
+}
+
 /// `evaluation.json`. Every number of a verdict or a report comes from one.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -23,6 +34,19 @@ pub struct Record {
     pub evaluation: Evaluation,
     pub figures: Vec<Figure>,
     pub tables: Vec<Grid>,
+    #[serde(default)]
+    pub account: Account,
+    /// Of Scientific Agent.
+    #[serde(default)]
+    pub version: Option<String>,
+}
+
+impl Account {
+    pub fn extend(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.methods.extend(other.methods);
+        self.limits.extend(other.limits);
+    }
 }
 
 impl Grid {

@@ -1,4 +1,4 @@
-//! The templates of the report and its figures.
+//! The templates of the page, and of the parts of a Word file.
 
 use std::sync::LazyLock;
 
@@ -14,4 +14,9 @@ static TEMPLATES: LazyLock<Templates> = LazyLock::new(Templates::of::<Files>);
 
 pub(crate) fn render(name: &str, facts: &Value) -> Result<String> {
     TEMPLATES.render(name, facts)
+}
+
+/// Text that stays text in HTML and XML, also as an attribute's value.
+pub(crate) fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -17,12 +17,12 @@ pub(crate) struct Hands(pub Weak<Runtime>);
 impl Worker for Hands {
     fn perform<'a>(&'a self, context: &'a Context, task: &'a Task) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
+            let runtime = || self.0.upgrade().ok_or_else(|| Failure::internal("The runtime has closed."));
             match task {
-                Task::Tool { .. } => {
-                    let runtime = self.0.upgrade().ok_or_else(|| Failure::internal("The runtime has closed."))?;
-                    methods::heeding(context, agent::use_tool(context, &*runtime)).await
+                Task::Tool { .. } => methods::heeding(context, agent::use_tool(context, &*runtime()?)).await,
+                Task::Report if context.history.plan().is_some() => {
+                    block_in_place(|| agent::write_report(context, &*runtime()?))
                 }
-                Task::Report if context.history.plan().is_some() => block_in_place(|| agent::write_report(context)),
                 _ => methods::perform(context, task).await,
             }
         })

@@ -2,7 +2,6 @@
 
 mod caveats;
 mod grades;
-mod numbers;
 mod prose;
 mod quotes;
 mod references;
@@ -11,6 +10,7 @@ mod writer;
 use engine::Context;
 use gate::{Class, MessagePart};
 use indexmap::IndexMap;
+use report::numbers;
 use serde::Deserialize;
 use study::{Failure, Part, Result, Said, Shown, ToolUse};
 use tokio::task::block_in_place;

@@ -89,6 +89,7 @@ impl Method for Estimation {
             all.evaluation.doubts.extend(found.evaluation.doubts);
             all.figures.extend(found.figures);
             all.tables.extend(found.tables);
+            all.account.extend(found.account);
             all.data.extend(found.data.into_iter().filter(|id| !all.data.contains(id)).collect::<Vec<_>>());
         }
         Ok(all)
@@ -166,8 +167,9 @@ pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
     let captions = finding.tables.iter_mut().map(|table| &mut table.caption);
     evaluation.notes.iter_mut().chain(&mut evaluation.doubts).chain(captions).for_each(|text| *text = own.says(text));
     for figure in &mut finding.figures {
-        (figure.name, figure.caption) = (own.file(&figure.name), own.says(&figure.caption));
+        (figure.name, figure.plot.title) = (own.file(&figure.name), own.says(&figure.plot.title));
     }
+    finding.account.limits.iter_mut().for_each(|text| *text = own.says(text));
     finding.data.push(stored.artifact);
     Ok((result, finding))
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use study::{Criterion, Evaluation, Result, excerpt};
 use verdict::{Classes, Classified, Table, Units};
 
+use models::{Layer, Mark, Plot, Purpose};
 use report::Figure;
 
 use crate::holdout::predictor::{Answers, Reader, check_length, invalid};
@@ -105,21 +106,16 @@ impl<'a> Labels<'a> {
         let rows = shown().map(|class| {
             [names[class].clone()].into_iter().chain(shown().map(|other| confusion[class][other].to_string())).collect()
         });
-        let figure = Figure {
-            name: "recall".to_owned(),
-            x_label: format!("Observed {}", target.title()),
-            y_label: "Share predicted correctly".to_owned(),
-            x_names: shown().map(|class| excerpt(&names[class], 14)).collect(),
-            points: shown()
-                .filter(|&class| size(class) > 0)
-                .map(|class| (class as f64, confusion[class][class] as f64 / size(class) as f64))
-                .collect(),
-            line: [-0.5, shown().count() as f64 - 0.5].map(|x| (x, 1.0 / names.len() as f64)).into(),
-            caption: format!(
-                "The share of each class's test rows that were given that class{among}. The line marks guessing."
-            ),
-            ..Figure::default()
-        };
+        let recalls = shown().map(|class| (class as f64, confusion[class][class] as f64 / size(class) as f64));
+        let guessing = Layer::level(1.0 / names.len() as f64, &[-0.5, shown().count() as f64 - 0.5]);
+        let plot = Plot::new(
+            Purpose::Effect,
+            &format!("Correct predictions of {} by class", target.title()),
+            &format!("The share of each class's test rows that were given that class{among}. The dashed line marks guessing."),
+            [&format!("Observed {}", target.title()), "Share predicted correctly"],
+            vec![Layer::new("", Mark::Intervals, recalls), guessing],
+        );
+        let figure = Figure::new("recall", Plot { categories: shown().map(|class| names[class].clone()).collect(), ..plot });
         Ok(Finding {
             evaluation: Evaluation {
                 scores,
@@ -133,7 +129,7 @@ impl<'a> Labels<'a> {
                 &header,
                 rows,
             )],
-            data: Vec::new(),
+            ..Finding::default()
         })
     }
 }

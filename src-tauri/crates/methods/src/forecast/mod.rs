@@ -10,6 +10,7 @@ use tokio::task::block_in_place;
 use verdict::{Series, Table, Timeline};
 
 use engine::Context;
+use models::{Layer, Mark, Plot, Purpose};
 use report::Figure;
 
 use crate::holdout::asking::{Batch, Features, numbered};
@@ -261,8 +262,9 @@ pub(crate) fn score(desk: &Desk, (stage, scored, beyond): (Stage, Vec<Batch>, Re
     let predicted: Vec<_> = steps(scored)?.iter().map(|steps| steps[steps.len() - 1]).collect();
     let (positions, timeline) = (positions(&series, stage), Timeline::new(table.column(&detail.time)?, &series.rows));
     let mut finding = judge(&detail, &series, &timeline, &positions, &predicted)?;
-    let (figure, evaluation) = (&mut finding.figures[0], &mut finding.evaluation);
-    (figure.x_label, figure.y_label) = (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+    let (figure, evaluation) = (&mut finding.figures[0].plot, &mut finding.evaluation);
+    (figure.x, figure.y) = (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+    figure.title = format!("Forecasts of {}", figure.y);
     if stage == Stage::Validation {
         return Ok(finding);
     }
@@ -306,9 +308,9 @@ fn look_ahead(detail: &Detail, series: &Series, timeline: &Timeline, answers: &[
     };
     let header = ["Rows ahead", &detail.time, &format!("{} (not scored)", detail.targets[0])];
     finding.tables.insert(0, Grid::new(caption, &header, ahead.iter().map(row)));
-    let figure = &mut finding.figures[0];
-    figure.rings = ahead.iter().map(|&(position, value)| (timeline.at(position).0, value)).collect();
-    figure.caption += " Rings are the forecast beyond the last row, which is not scored.";
+    let (plot, points) = (&mut finding.figures[0].plot, ahead.iter().map(|&(position, value)| (timeline.at(position).0, value)));
+    plot.layers.push(Layer::new("Beyond the last row", Mark::Points, points));
+    plot.caption += " The forecast beyond the last row is not scored.";
 }
 
 /// The last is the value at the horizon.
@@ -345,20 +347,12 @@ fn judge(
         vec![name.to_owned(), rounded(mae), rounded(rmse)]
     };
     let compared = [("the predictor", predicted.to_vec())].into_iter().chain(series.baselines(positions)).map(row);
-    let along = |values: &[f64]| {
-        positions.iter().zip(values).map(|(&position, &value)| (timeline.at(position).0, value)).collect()
-    };
-    let figure = Figure {
-        name: "forecast".to_owned(),
-        x_ticks: timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon),
-        points: along(&observed),
-        line: along(predicted),
-        caption: format!(
-            "Points are the observed {target} in the test rows. The line joins the forecasts, each made {} rows earlier.",
-            series.horizon
-        ),
-        ..Figure::default()
-    };
+    let times: Vec<_> = positions.iter().map(|&position| timeline.at(position).0).collect();
+    let forecasts = Layer::new("Forecast", Mark::Line, times.iter().copied().zip(predicted.iter().copied()));
+    let caption = format!("The points are the test rows. The line joins their forecasts, each made {} rows earlier.", series.horizon);
+    let plot = Plot::new(Purpose::Effect, "", &caption, ["", ""], vec![Layer::scatter("Observed", &times, &observed), forecasts]);
+    let x_ticks = timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon);
+    let figure = Figure::new("forecast", Plot { x_ticks, ..plot });
     let is_flat = observed.iter().all(|&value| value == observed[0]);
     let mut doubts = Vec::from_iter(is_flat.then(|| constant_target(target)));
     doubts.extend(detail.is_uneven.then(|| {
@@ -372,5 +366,6 @@ fn judge(
         figures: vec![figure],
         tables: vec![Grid::new("The forecast beside the naive ones.", &["Forecast", "mae", "rmse"], compared)],
         data: vec![detail.series.artifact.clone()],
+        ..Finding::default()
     })
 }

@@ -133,8 +133,8 @@ pub(crate) fn score(desk: &Desk, (proposed, outputs, stage): (FitInputs, Vec<Str
         Ok(Finding {
             figures: vec![Figure::predicted_against_observed(
                 &table.column(y)?.title(),
-                observed,
-                predicted,
+                "the test rows",
+                [observed, predicted],
                 error_in(&scores),
             )],
             evaluation: Evaluation {
@@ -143,7 +143,7 @@ pub(crate) fn score(desk: &Desk, (proposed, outputs, stage): (FitInputs, Vec<Str
                 ..Evaluation::default()
             },
             tables: vec![fit::parameter_table(&fit)],
-            data: Vec::new(),
+            ..Finding::default()
         })
     })?;
     let mut notes = vec![

@@ -119,8 +119,8 @@ impl<'a> Quantities<'a> {
             let own = if self.targets.len() == 1 { scores.clone() } else { scores_of(index..index + 1)? };
             let mut figure = Figure::predicted_against_observed(
                 &table.column(target)?.title(),
-                &observed[index],
-                &answers[index],
+                "the test rows",
+                [&observed[index], &answers[index]],
                 error_in(&own),
             );
             if self.targets.len() > 1 {
@@ -153,9 +153,8 @@ impl<'a> Quantities<'a> {
             let (values, answer): (Vec<f64>, Vec<f64>) = (observed(row)?, predicted(row)?);
             drawn.extend((0..10).map(|_| random.below(values.len())).map(|element| (values[element], answer[element])));
         }
-        let mut figure = Figure::predicted_against_observed(&column.name, &drawn.0, &drawn.1, error_in(&scores));
-        figure.caption =
-            figure.caption.replace("each test row", "each of ten elements, drawn at random, of the test arrays");
+        let points = "elements of the test arrays, ten of each, drawn at random";
+        let figure = Figure::predicted_against_observed(&column.title(), points, [&drawn.0, &drawn.1], error_in(&scores));
         let notes = vec!["Errors are over all elements. R² is measured against the mean array, so a pattern that all samples share earns nothing.".to_owned(), BASELINE.to_owned()];
         Ok(Finding {
             evaluation: Evaluation {

@@ -97,7 +97,7 @@ impl Operations {
         with_inputs: bool,
     ) -> Result<CrateRecord> {
         let (state, path) =
-            (history.run_state(run, self.services.store.counts(&history.id)?.all), recipe::winning_path(history));
+            (history.run_state(run, self.services.store.counts(&history.id)?.all), history.winning_path().collect::<Vec<_>>());
         let scripts: Vec<_> = path.iter().filter_map(|step| step.proposal.script.clone()).collect();
         let mut included = Vec::new();
         for artifact in history.artifacts.values() {
@@ -143,7 +143,8 @@ impl Operations {
             files.insert(path, content);
         }
         if let Some(bare) = bare.filter(|_| history.artifacts.values().any(|artifact| artifact.kind == "report")) {
-            let report = report::files(&bare, None, &[])?;
+            let report = report::of_run(&bare, None)?;
+            let report = [("report.md", report.markdown()), ("report.html", report.html()?)];
             files.extend(report.map(|(name, text)| (name.to_owned(), Content::Text(personal.remove(&text)))));
         }
 

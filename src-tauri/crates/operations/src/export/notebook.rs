@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use store::Blobs;
 use study::{History, Kind, Result, RunSetup};
 
-use super::{CrateRecord, recipe};
+use super::CrateRecord;
 
 const INTRODUCTION: &str = include_str!("../../templates/introduction.md");
 const WORKSPACE: &str = include_str!("../../templates/workspace.py");
@@ -41,7 +41,7 @@ pub(super) fn of(history: &History, run: &RunSetup, record: &CrateRecord, blobs:
     let given: IndexMap<_, _> = given.map(|it| (&it.name, it.artifact.as_ref().map_or("", path))).collect();
     let lay_out = format!("lay_out({:#}, {:#})", json!(given), roots(history, run, record, blobs));
     let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&lay_out)];
-    for (number, step) in (1..).zip(recipe::winning_path(history)) {
+    for (number, step) in (1..).zip(history.winning_path()) {
         if let Some(script) = step.proposal.script.as_ref().and_then(|id| history.artifacts.get(id)) {
             let script = blobs.read_text(&script.blob())?;
             let author = if step.proposal.origin.is_model() { "a model" } else { "the contract's author" };

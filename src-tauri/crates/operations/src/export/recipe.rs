@@ -1,14 +1,8 @@
 //! The winning path as a written contract, which the ordinary engine runs for any kind of study.
 
 use indexmap::IndexMap;
-use study::{Candidate, Contract, History, Kind, Origin, RunSetup, SourceKind, Step};
-
-/// All the steps of a written contract, or the one candidate that a search chose.
-pub(super) fn winning_path(history: &History) -> Vec<&Candidate> {
-    let is_on_it =
-        |it: &&Candidate| it.proposal.origin == Origin::Step || history.chosen.as_ref() == Some(&it.proposal.id);
-    history.candidates.values().filter(is_on_it).collect()
-}
+use report::{locked_versions, package_key};
+use study::{Candidate, Contract, History, Kind, RunSetup, SourceKind, Step};
 
 /// Under its own name, which says how it is read. A folder is stored as a ZIP.
 pub(super) fn input_path(name: &str, run: &RunSetup) -> String {
@@ -19,16 +13,6 @@ pub(super) fn input_path(name: &str, run: &RunSetup) -> String {
 
 pub(super) fn portable(name: &str) -> String {
     name.replace(|character: char| character.is_control() || character == '\\', "_")
-}
-
-/// The name and the version of each package of a lock.
-pub(super) fn versions(lock: &str) -> IndexMap<String, &str> {
-    let pins = lock.lines().filter_map(|line| line.split(' ').next()?.split_once("=="));
-    pins.map(|(name, version)| (package_key(name), version)).collect()
-}
-
-fn package_key(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 fn pinned(package: &str, versions: &IndexMap<String, &str>) -> String {
@@ -44,10 +28,10 @@ pub(super) fn of(history: &History, run: &RunSetup, paths: &IndexMap<String, Str
         Some(script) => Some(Step { script: Some(paths.get(script)?.clone()), ..Step::default() }),
         None => candidate.proposal.step.clone(),
     };
-    let versions = versions(lock);
+    let versions = locked_versions(lock);
     let mut contract = Contract {
         inputs: run.inputs.keys().map(|name| (name.clone(), input_path(name, run))).collect(),
-        steps: winning_path(history).into_iter().map(step).collect::<Option<_>>()?,
+        steps: history.winning_path().map(step).collect::<Option<_>>()?,
         packages: history.approved_packages.iter().map(|package| pinned(package, &versions)).collect(),
         search: None,
         ..run.contract.clone()

@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 use super::read::{Unpacked, invalid};
 use super::software::{OFFER, advise};
 use super::without_data::rename_scores;
-use super::{CrateRecord, RECIPE_FILE, recipe};
+use super::{CrateRecord, RECIPE_FILE};
 use crate::{LOOK_AGAIN, Operations, absolute};
 
 const LARGEST_COMPARED: u64 = 1024 * MIB;
@@ -328,7 +328,7 @@ impl CheckedCrate {
 }
 
 fn all_versions<'a>(lock: &'a str, runtime: &'a str) -> IndexMap<String, &'a str> {
-    let mut versions = recipe::versions(lock);
+    let mut versions = report::locked_versions(lock);
     let python = lock.lines().next().and_then(|line| line.strip_prefix("# Python "));
     versions.extend(python.map(|version| ("Python".to_owned(), version)));
     versions.insert("Scientific Agent".to_owned(), runtime);

@@ -10,8 +10,6 @@ use study::{
     Proposal, RunSetup, Score, metric_of, plain_metric,
 };
 
-use super::recipe;
-
 const LEFT_OUT: &str = "The words are left out with the data.";
 const A_DOUBT: &str = "The evaluator had a doubt, whose words are left out with the data.";
 
@@ -65,7 +63,7 @@ impl WithoutData {
     pub fn of(history: &History, run: &RunSetup) -> Self {
         Self {
             contract: run.contract.clone(),
-            winners: recipe::winning_path(history).iter().map(|it| it.proposal.id.clone()).collect(),
+            winners: history.winning_path().map(|it| it.proposal.id.clone()).collect(),
             product: history.preparation.as_ref().and_then(|preparation| preparation.product.clone()),
         }
     }

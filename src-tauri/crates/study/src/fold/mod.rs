@@ -13,6 +13,9 @@ use crate::{
 
 const RECENT_FAILURES: usize = 5;
 
+/// A prompt holds so many of the latest pieces of guidance.
+pub const LATEST_GUIDANCE: usize = 5;
+
 /// A script that leaves this file, and no result, has explored the data.
 pub const NOTES_FILE: &str = "notes.md";
 
@@ -62,6 +65,8 @@ pub struct History {
     pub conversation: Conversation,
     pub question: Option<Question>,
     pub guidance: Vec<String>,
+    /// How many model calls had begun at each guidance.
+    pub calls_when_steered: Vec<usize>,
     /// How many candidates had finished at the latest guidance.
     pub finished_when_steered: usize,
     pub approved_packages: Vec<String>,
@@ -118,6 +123,7 @@ impl History {
             conversation: Conversation::default(),
             question: None,
             guidance: Vec::new(),
+            calls_when_steered: Vec::new(),
             finished_when_steered: 0,
             approved_packages: packages,
             refused_packages: Vec::new(),
@@ -175,6 +181,7 @@ impl History {
             }
             Fact::Steered { text } => {
                 self.guidance.push(text.clone());
+                self.calls_when_steered.push(self.calls.len());
                 self.finished_when_steered = self.finished.len();
             }
             Fact::BudgetIncreased(increase) => {

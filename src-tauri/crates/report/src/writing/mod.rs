@@ -1,0 +1,50 @@
+//! Writing the report of a run, or of a conversation's answer, from the logs and the evaluators' records.
+
+mod accounts;
+mod answer;
+mod finding;
+mod run;
+mod study;
+
+use ::study::{Artifact, Blob, History, Result};
+
+pub use self::answer::of_answer;
+pub use self::run::of_run;
+use crate::document::{Block, Line};
+use crate::picture::{LARGEST_PICTURE, Picture};
+use crate::references;
+
+/// Reads a stored body.
+pub type Read<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>>;
+
+fn text_of(artifact: Option<&Artifact>, read: Read) -> Result<String> {
+    let bytes = artifact.map(|it| read(&it.blob())).transpose()?;
+    Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
+}
+
+fn lock_of(history: &History, read: Read) -> Result<String> {
+    text_of(history.artifacts.values().rev().find(|artifact| artifact.kind == "environment"), read)
+}
+
+fn picture_of(name: String, artifact: &Artifact, read: Read) -> Result<Option<Picture>> {
+    let is_one = Picture::is_the_name_of_one(&artifact.name) && artifact.size <= LARGEST_PICTURE;
+    is_one.then(|| Ok(Picture { name, content: read(&artifact.blob())? })).transpose()
+}
+
+/// Nothing, if there is nothing to head.
+fn section(level: usize, heading: &str, blocks: impl IntoIterator<Item = Block>) -> Vec<Block> {
+    let mut blocks: Vec<_> = blocks.into_iter().collect();
+    blocks.splice(..0, (!blocks.is_empty()).then(|| Block::Heading(level, heading.to_owned())));
+    blocks
+}
+
+/// The sources that these paragraphs cite.
+fn references(methods: &[Block]) -> Vec<Block> {
+    let text = methods.iter().filter_map(|block| if let Block::Paragraph(line) = block { Some(line.text()) } else { None });
+    let entries = references::cited_in(&text.collect::<String>());
+    section(2, "References", entries.into_iter().map(|entry| Block::Note(Line::from(entry))))
+}
+
+fn appendix(sections: impl IntoIterator<Item = Vec<Block>>) -> Vec<Block> {
+    [Block::NewPage, Block::Heading(2, "Appendix".to_owned())].into_iter().chain(sections.into_iter().flatten()).collect()
+}
