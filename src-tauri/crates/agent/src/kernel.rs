@@ -8,7 +8,7 @@ use jobs::{Cell, CellResult, CellRun, CellUses, Input, Kernel, KernelAbsence, Ke
 use methods::Materials;
 use methods::views::{self, ViewRequest};
 use serde::{Deserialize, Serialize};
-use study::{Blob, CellRecord, Code, Failure, Result, Shown, StorageContext, TableView, ViewKind};
+use study::{Attachment, Blob, CellRecord, Code, Failure, History, Result, Shown, StorageContext, TableView, ViewKind};
 use tokio::task::block_in_place;
 
 use crate::files::lay_out;
@@ -77,18 +77,64 @@ pub(crate) fn cells_needed(context: &Context, index: usize) -> Vec<Placed<'_>> {
 /// The views that a cell has read, each with its entry's position.
 pub(crate) fn views_read<'a>(context: &'a Context, placed: Placed) -> Vec<(usize, &'a TableView)> {
     let read = uses_of(placed.cell).files_read;
-    let mut views = views_before(context, placed.index);
+    let mut views = views_before(&context.history, placed.index);
     views.retain(|table, _| read.contains(&format!("inputs/{table}.csv")));
     views.into_values().collect()
 }
 
-fn views_before(context: &Context, end: usize) -> IndexMap<&String, (usize, &TableView)> {
-    let entries = context.history.conversation.entries[..end].iter().enumerate();
+fn views_before(history: &History, end: usize) -> IndexMap<&String, (usize, &TableView)> {
+    let entries = history.conversation.entries[..end].iter().enumerate();
     entries
         .filter_map(
             |(index, entry)| {
                 if let Shown::View(view) = entry.shown()? { Some((&view.table, (index, view))) } else { None }
             },
+        )
+        .collect()
+}
+
+/// What the entry at `index` has under `inputs/`, but for linked attachments.
+fn inputs_at(
+    history: &History,
+    index: usize,
+    files: &[String],
+    instead: &IndexMap<usize, Blob>,
+) -> IndexMap<String, Source> {
+    let copied = names::of(&history.conversation.attachments)
+        .into_iter()
+        .filter(|it| files.contains(&it.name) && !it.attachment.linked);
+    let mut wanted: IndexMap<_, _> = copied.map(|it| (it.path(), Source::Attached(it.name))).collect();
+    for (table, (place, view)) in views_before(history, index) {
+        let Some(artifact) = view.artifact.as_ref().and_then(|id| history.artifacts.get(id)) else { continue };
+        wanted.insert(format!("{table}.csv"), Source::Stored(instead.get(&place).cloned().unwrap_or(artifact.blob())));
+    }
+    for entry in &history.conversation.entries[..index] {
+        if let Some(Shown::Study(study)) = entry.shown() {
+            wanted.retain(|path, _| !path.starts_with(&format!("{}/", study.name)));
+            let files = study.files.iter().map(|file| (file.name.as_str(), file.blob()));
+            let files = files.chain([("record.json", study.record.clone())]);
+            wanted.extend(files.map(|(name, blob)| (format!("{}/{name}", study.name), Source::Stored(blob))));
+        }
+    }
+    wanted
+}
+
+/// Each file that the cell at `index` had under `inputs/`: its content unless it was linked, and the attachment that it is.
+pub fn inputs_of_cell<'a>(
+    history: &'a History,
+    index: usize,
+    cell: &CellRecord,
+) -> Vec<(String, Option<Blob>, Option<&'a Attachment>)> {
+    let conversation = &history.conversation;
+    let attached = names::of(&conversation.attachments).into_iter().filter(|it| cell.files_given.contains(&it.name));
+    let attached =
+        attached.map(|it| (it.path(), conversation.originals.get(&it.attachment.id).cloned(), Some(it.attachment)));
+    let stored = inputs_at(history, index, &[], &IndexMap::new()).into_iter();
+    attached
+        .chain(
+            stored.filter_map(
+                |(path, it)| if let Source::Stored(blob) = it { Some((path, Some(blob), None)) } else { None },
+            ),
         )
         .collect()
 }
@@ -172,22 +218,7 @@ impl<'a> Workspace<'a> {
 
     /// Gives it the inputs that the entry at `index` has. `instead` holds other contents for some views, by entry.
     async fn give(&mut self, index: usize, files: &[String], instead: &IndexMap<usize, Blob>) -> Result<()> {
-        let (context, mut wanted) = (self.context, IndexMap::new());
-        let copied = self.named.iter().filter(|it| files.contains(&it.name) && !it.attachment.linked);
-        wanted.extend(copied.map(|it| (it.path(), Source::Attached(it.name.clone()))));
-        for (table, (place, view)) in views_before(context, index) {
-            let Some(artifact) = &view.artifact else { continue };
-            let blob = instead.get(&place).cloned().unwrap_or(context.stored(artifact)?.blob());
-            wanted.insert(format!("{table}.csv"), Source::Stored(blob));
-        }
-        for entry in &context.history.conversation.entries[..index] {
-            if let Some(Shown::Study(study)) = entry.shown() {
-                wanted.retain(|path, _| !path.starts_with(&format!("{}/", study.name)));
-                let files = study.files.iter().map(|file| (file.name.as_str(), file.blob()));
-                let files = files.chain([("record.json", study.record.clone())]);
-                wanted.extend(files.map(|(name, blob)| (format!("{}/{name}", study.name), Source::Stored(blob))));
-            }
-        }
+        let (context, wanted) = (self.context, inputs_at(&self.context.history, index, files, instead));
         for path in self.holdings.inputs.keys().filter(|path| !wanted.contains_key(*path)) {
             self.kernel.remove_input(path).await?;
         }

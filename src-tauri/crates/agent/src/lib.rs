@@ -16,8 +16,10 @@ mod studies;
 mod templates;
 mod tools;
 
-pub use chat::chat;
-pub use names::with_unique_names;
 pub use self::report::write_report;
-pub use studies::{Runs, grounds_of};
+pub use answer::{number_in_study, number_kept};
+pub use chat::chat;
+pub use kernel::inputs_of_cell;
+pub use names::with_unique_names;
+pub use studies::{Runs, grounds_of, record_of};
 pub use tools::{read_turn, stage_again, use_tool};

@@ -59,7 +59,7 @@ pub fn run(state: &RunState) -> String {
     let can = |action| standing.actions.get(&action).is_some_and(|availability| availability.enabled);
     let next = match standing.status {
         Status::Success | Status::Failed if state.evaluation.is_some() => {
-            format!("artifact get {id} report.html --out report.html")
+            format!("report {id} --out report.html")
         }
         Status::Interrupted => format!("recover {id}"),
         _ if can(Action::Resume) => format!("resume {id}"),

@@ -144,7 +144,8 @@ fn draw_figures(context: &Context) -> Result<()> {
         )
     })?;
     for (number, figure) in (1..).zip(&record.figures) {
-        let (stem, picture) = (if number == 1 { "figure".to_owned() } else { format!("figure_{number}") }, figure.drawn_with_caption());
+        let (stem, picture) =
+            (if number == 1 { "figure".to_owned() } else { format!("figure_{number}") }, figure.drawn_with_caption());
         context.keep_bytes(&format!("{stem}.svg"), "figure", &picture.content, vec![id.clone()])?;
         context.keep_bytes(&format!("{stem}.pdf"), "figure", &picture.pdf()?, vec![id.clone()])?;
     }

@@ -73,7 +73,8 @@ pub(crate) struct Preview {
 
 /// For a paragraph on methods, unless no row was set aside.
 pub(crate) fn lacking(rows: usize, what: &str) -> Option<String> {
-    let (was, rows) = (if rows == 1 { "was" } else { "were" }, report::numbers::counted(Some(rows).filter(|&it| it > 0)?, "row"));
+    let (was, rows) =
+        (if rows == 1 { "was" } else { "were" }, report::numbers::counted(Some(rows).filter(|&it| it > 0)?, "row"));
     Some(format!("{rows} that lacked {what} {was} left out."))
 }
 

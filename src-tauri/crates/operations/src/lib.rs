@@ -15,6 +15,7 @@ pub mod logging;
 mod moving;
 mod purge;
 mod repair;
+mod reports;
 mod sandbox;
 mod search;
 
@@ -37,6 +38,7 @@ pub use incidents::Incident;
 pub use moving::StorageLocation;
 pub use purge::Purge;
 pub use repair::Repair;
+pub use reports::ReportFormat;
 pub use sandbox::SandboxStatus;
 pub use search::FoundStudy;
 

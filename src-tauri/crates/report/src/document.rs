@@ -135,7 +135,10 @@ impl Table {
         let is_numeric = |column: usize| {
             let cells = self.rows.iter().map(|row| row[column].text()).filter(|text| !text.is_empty());
             let is_a_number = |text: &String| {
-                text.chars().count() < 32 && text.trim_start_matches(['-', '−', '+', '<', '>', ' ']).starts_with(|it: char| it.is_ascii_digit())
+                text.chars().count() < 32
+                    && text
+                        .trim_start_matches(['-', '−', '+', '<', '>', ' '])
+                        .starts_with(|it: char| it.is_ascii_digit())
             };
             let (numbers, others): (Vec<_>, Vec<_>) = cells.partition(is_a_number);
             column > 0 && numbers.len() > others.len() && others.iter().all(|text| text.chars().count() < 32)

@@ -75,7 +75,10 @@ impl Axis {
         let steps = [1.0, 2.0, 5.0, 10.0].map(|it| it * 10f64.powf(rough.log10().floor()));
         let Some(step) = steps.into_iter().find(|&step| step >= rough && step.is_normal()) else { return Vec::new() };
         let values = (0..10).map(|index| ((low / step).ceil() + f64::from(index)) * step);
-        values.filter(|&value| value <= high).map(|value| (value, written(value, (step * 1.001).log10().floor() as i32))).collect()
+        values
+            .filter(|&value| value <= high)
+            .map(|value| (value, written(value, (step * 1.001).log10().floor() as i32)))
+            .collect()
     }
 }
 
@@ -165,7 +168,12 @@ impl Canvas<'_> {
             self.text(left - 7.0, y + 4.0, "text-anchor=\"end\"", label);
         }
         for (at, line) in (1..).zip(&y_title) {
-            self.text(-(top + bottom) / 2.0, LINE * f64::from(at), "transform=\"rotate(-90)\" text-anchor=\"middle\"", line);
+            self.text(
+                -(top + bottom) / 2.0,
+                LINE * f64::from(at),
+                "transform=\"rotate(-90)\" text-anchor=\"middle\"",
+                line,
+            );
         }
         self.stroke(&format!("M{left} {top}V{bottom}H{RIGHT}"), INK, 1.0, "none");
         let mut height = bottom + self.x_labels(bottom) + 8.0;
@@ -182,17 +190,28 @@ impl Canvas<'_> {
         let named: Vec<_> = names.chain(self.plot.x_ticks.iter().cloned()).collect();
         let ticks = if named.is_empty() { self.x.ticks() } else { named };
         let room = (self.x.end - self.x.start) / ticks.len().max(1) as f64;
-        let lines_of = |label: &String| if self.plot.categories.is_empty() { vec![label.clone()] } else { wrapped(label, room) };
+        let lines_of =
+            |label: &String| if self.plot.categories.is_empty() { vec![label.clone()] } else { wrapped(label, room) };
         let labels: Vec<_> = ticks.iter().map(|(_, label)| lines_of(label)).collect();
         let is_slanted = labels.iter().any(|lines| lines.len() > 3 || widest(lines) > room);
         for ((value, label), lines) in ticks.iter().zip(&labels) {
             let (x, y) = (self.x.place(*value), bottom + 13.0);
             self.stroke(&format!("M{x} {bottom}v4"), INK, 1.0, "none");
             if is_slanted {
-                self.text(x + 3.0, y, &format!("text-anchor=\"end\" font-size=\"11\" transform=\"rotate(-60 {x} {y})\""), label);
+                self.text(
+                    x + 3.0,
+                    y,
+                    &format!("text-anchor=\"end\" font-size=\"11\" transform=\"rotate(-60 {x} {y})\""),
+                    label,
+                );
             }
             for (at, line) in (0..).zip(lines).filter(|_| !is_slanted) {
-                self.text(x.min(WIDTH - width_of(line) / 2.0), y + 4.0 + LINE * f64::from(at), "text-anchor=\"middle\"", line);
+                self.text(
+                    x.min(WIDTH - width_of(line) / 2.0),
+                    y + 4.0 + LINE * f64::from(at),
+                    "text-anchor=\"middle\"",
+                    line,
+                );
             }
         }
         match is_slanted {
@@ -216,7 +235,12 @@ impl Canvas<'_> {
                 (x, y) = (left, y + LINE);
             }
             if has_a_line {
-                self.stroke(&format!("M{x} {y}h{key}"), COLOURS[group % COLOURS.len()], 1.8, DASHES[group % DASHES.len()]);
+                self.stroke(
+                    &format!("M{x} {y}h{key}"),
+                    COLOURS[group % COLOURS.len()],
+                    1.8,
+                    DASHES[group % DASHES.len()],
+                );
             }
             self.symbols(group, 1.0, has([Mark::Points, Mark::Intervals]).then_some((x + key / 2.0, y)));
             self.text(x + key + 5.0, y + 4.0, "", &label);
@@ -232,7 +256,8 @@ impl Canvas<'_> {
     /// Where an interval has no limit, it runs to the edge.
     fn ends(&self, layer: &Layer, at: usize) -> Option<[f64; 2]> {
         let (low, high) = (*layer.low.get(at)?, *layer.high.get(at)?);
-        low.or(high).map(|_| [low.map_or(self.y.start, |it| self.y.place(it)), high.map_or(self.y.end, |it| self.y.place(it))])
+        low.or(high)
+            .map(|_| [low.map_or(self.y.start, |it| self.y.place(it)), high.map_or(self.y.end, |it| self.y.place(it))])
     }
 
     fn band(&mut self, layer: &Layer) {
@@ -242,7 +267,8 @@ impl Canvas<'_> {
             let ends = self.ends(layer, at).into_iter();
             edges.extend(ends.flat_map(|ends| [&x].into_iter().chain(until).map(move |&x| (x, ends))));
         }
-        let outline = edges.iter().map(|(x, ends)| (x, ends[0])).chain(edges.iter().rev().map(|(x, ends)| (x, ends[1])));
+        let outline =
+            edges.iter().map(|(x, ends)| (x, ends[0])).chain(edges.iter().rev().map(|(x, ends)| (x, ends[1])));
         let points: String = outline.map(|(&x, y)| format!("{},{y} ", self.x.place(x))).collect();
         if !points.is_empty() {
             let colour = COLOURS[self.group_of(layer) % COLOURS.len()];
@@ -284,7 +310,12 @@ impl Canvas<'_> {
                 for (at, (x, _)) in places.iter().enumerate() {
                     let Some([low, high]) = self.ends(layer, at) else { continue };
                     let cap = |end: Option<f64>| if end.is_some() { "m-3.5 0h7m-3.5 0" } else { "" };
-                    self.stroke(&format!("M{x} {low}{}V{high}{}", cap(layer.low[at]), cap(layer.high[at])), colour, 1.5, "none");
+                    self.stroke(
+                        &format!("M{x} {low}{}V{high}{}", cap(layer.low[at]), cap(layer.high[at])),
+                        colour,
+                        1.5,
+                        "none",
+                    );
                 }
                 self.symbols(group, 1.0, places);
             }

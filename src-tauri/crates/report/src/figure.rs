@@ -23,15 +23,29 @@ impl Figure {
     }
 
     /// `points` says what a point stands for.
-    pub fn predicted_against_observed(target: &str, points: &str, [observed, predicted]: [&[f64]; 2], error: Option<f64>) -> Self {
+    pub fn predicted_against_observed(
+        target: &str,
+        points: &str,
+        [observed, predicted]: [&[f64]; 2],
+        error: Option<f64>,
+    ) -> Self {
         let (scatter, mut line) = (Layer::scatter("", observed, predicted), Layer::new("", Mark::Line, []));
         for end in <[f64; 2]>::from(extent(observed.iter().copied())) {
             line.push(end, end, error.map(|error| end - error), error.map(|error| end + error));
         }
-        let chosen = if scatter.x.len() < observed.len() { format!(", {} of them at random", scatter.x.len()) } else { String::new() };
+        let chosen = if scatter.x.len() < observed.len() {
+            format!(", {} of them at random", scatter.x.len())
+        } else {
+            String::new()
+        };
         let band = error.map(|error| format!(" The band spans ± the root mean square error, {}.", rounded(error)));
-        let caption = format!("The points are {points}{chosen}. The line marks perfect prediction.{}", band.unwrap_or_default());
-        let (title, x, y) = (format!("Predicted against observed {target}"), format!("Observed {target}"), format!("Predicted {target}"));
+        let caption =
+            format!("The points are {points}{chosen}. The line marks perfect prediction.{}", band.unwrap_or_default());
+        let (title, x, y) = (
+            format!("Predicted against observed {target}"),
+            format!("Observed {target}"),
+            format!("Predicted {target}"),
+        );
         Self::new("predicted_observed", Plot::new(Purpose::Effect, &title, &caption, [&x, &y], vec![scatter, line]))
     }
 

@@ -13,7 +13,8 @@ pub(crate) static FONTS: LazyLock<Arc<Database>> = LazyLock::new(|| {
     fonts.load_font_source(Source::Binary(Arc::new(dejavu::sans::regular())));
     fonts.load_system_fonts();
     let is_there = |name: &&str| fonts.faces().flat_map(|face| &face.families).any(|(family, _)| family == name);
-    let [sans, monospace] = [&SANS[..], &MONOSPACE].map(|names| names.iter().copied().find(is_there).unwrap_or(BUILT_IN));
+    let [sans, monospace] =
+        [&SANS[..], &MONOSPACE].map(|names| names.iter().copied().find(is_there).unwrap_or(BUILT_IN));
     fonts.set_sans_serif_family(sans);
     fonts.set_serif_family(sans);
     fonts.set_monospace_family(monospace);

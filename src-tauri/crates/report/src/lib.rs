@@ -18,6 +18,7 @@ mod writing;
 
 pub use document::Document;
 pub use figure::Figure;
+pub use formats::as_plain_markdown;
 pub use picture::Picture;
 pub use record::{Account, Grid, Record};
 pub use references::cited;

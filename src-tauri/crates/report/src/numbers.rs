@@ -46,7 +46,9 @@ pub fn plain(value: f64) -> String {
 pub fn estimate(value: f64, low: Option<f64>, high: Option<f64>) -> [String; 2] {
     let place = last_place(value, low.zip(high), 3);
     // The lower end of a ratio may be far smaller than its interval is wide.
-    let own = |end: f64| if end > 0.0 && high > Some(20.0 * end) { place.min(magnitude(end) - 1).max(place - 2) } else { place };
+    let own = |end: f64| {
+        if end > 0.0 && high > Some(20.0 * end) { place.min(magnitude(end) - 1).max(place - 2) } else { place }
+    };
     let end = |end: Option<f64>| end.map_or("no limit".to_owned(), |end| written(end, own(end)));
     [written(value, place), format!("{} to {}", end(low), end(high))]
 }

@@ -40,7 +40,8 @@ impl Picture {
     /// None for a file that is no picture, or too large a one.
     pub(crate) fn decode(&self) -> Option<Decoded> {
         if let Ok(format) = image::guess_format(&self.content) {
-            let (mut reader, mut limits) = (ImageReader::with_format(Cursor::new(&self.content), format), Limits::default());
+            let (mut reader, mut limits) =
+                (ImageReader::with_format(Cursor::new(&self.content), format), Limits::default());
             limits.max_alloc = Some(256 << 20);
             reader.limits(limits);
             let image = reader.decode().ok()?;
@@ -60,7 +61,9 @@ impl Decoded {
     pub fn size_within(&self, most_width: f32, most_height: f32) -> (f32, f32) {
         let (width, height) = match self {
             Self::Drawing(tree) => (tree.size().width() * 0.75, tree.size().height() * 0.75),
-            Self::Pixels(image) => [image.width(), image.height()].map(|dots| dots as f32 * 72.0 / DOTS_PER_INCH).into(),
+            Self::Pixels(image) => {
+                [image.width(), image.height()].map(|dots| dots as f32 * 72.0 / DOTS_PER_INCH).into()
+            }
         };
         let scale = (most_width / width).min(most_height / height).min(1.0);
         (width * scale, height * scale)

@@ -105,7 +105,9 @@ impl Reader<'_> {
         while open > 0 {
             match self.events.next() {
                 Some(Event::Start(_)) => open += 1,
-                Some(Event::Text(part) | Event::Code(part) | Event::Html(part) | Event::InlineHtml(part)) => text += &part,
+                Some(Event::Text(part) | Event::Code(part) | Event::Html(part) | Event::InlineHtml(part)) => {
+                    text += &part
+                }
                 Some(Event::End(_)) | None => open -= 1,
                 Some(_) => text.push(' '),
             }

@@ -16,7 +16,8 @@ pub fn package_key(name: &str) -> String {
 
 fn imported(code: &str) -> impl Iterator<Item = &str> {
     let statements = code.split(['\n', ';']).map(str::trim);
-    let named = statements.filter_map(|it| it.strip_prefix("import ").or_else(|| it.strip_prefix("from ")?.split(' ').next()));
+    let named =
+        statements.filter_map(|it| it.strip_prefix("import ").or_else(|| it.strip_prefix("from ")?.split(' ').next()));
     named.flat_map(|names| names.split(',')).filter_map(|name| name.trim().split(['.', ' ']).next())
 }
 

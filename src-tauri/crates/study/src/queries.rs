@@ -107,15 +107,19 @@ impl History {
     pub fn guidance_received(&self) -> impl Iterator<Item = &String> {
         let was_received = |&(at, _): &(usize, &String)| {
             let pushed_out = self.calls_when_steered.get(at + crate::LATEST_GUIDANCE).copied();
-            let mut calls = self.calls.values().take(pushed_out.unwrap_or(usize::MAX)).skip(self.calls_when_steered[at]);
-            calls.any(|call| matches!(call.purpose, crate::Purpose::Candidate { .. }) && call.status == Progress::Succeeded)
+            let mut calls =
+                self.calls.values().take(pushed_out.unwrap_or(usize::MAX)).skip(self.calls_when_steered[at]);
+            calls.any(|call| {
+                matches!(call.purpose, crate::Purpose::Candidate { .. }) && call.status == Progress::Succeeded
+            })
         };
         self.guidance.iter().enumerate().filter(was_received).map(|(_, text)| text)
     }
 
     /// All the steps of a written contract, or the one candidate that a search chose.
     pub fn winning_path(&self) -> impl Iterator<Item = &Candidate> {
-        let is_on_it = |it: &&Candidate| it.proposal.origin == Origin::Step || self.chosen.as_ref() == Some(&it.proposal.id);
+        let is_on_it =
+            |it: &&Candidate| it.proposal.origin == Origin::Step || self.chosen.as_ref() == Some(&it.proposal.id);
         self.candidates.values().filter(is_on_it)
     }
 

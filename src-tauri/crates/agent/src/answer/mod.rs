@@ -18,6 +18,7 @@ use tokio::task::block_in_place;
 use self::prose::Piece;
 use self::references::Source;
 pub(crate) use self::references::kept_in_words;
+pub use self::references::{number_in_study, number_kept};
 use self::writer::Writer;
 use crate::kernel;
 use crate::outcome::{Done, Step, arguments, plain};

@@ -6,6 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use study::{Code, Failure, Result, Shown, StudyRecord, suggestion};
 
+use super::prose::{Piece, pieces};
+use super::writer::{filtered, filters_of};
+
 /// The names under which an estimate has its value.
 const ESTIMATES: [&str; 4] = ["value", "effect", "estimate", "mean"];
 
@@ -148,6 +151,33 @@ pub(super) fn find<'a>(context: &'a Context, reference: &str) -> Result<Found<'a
     };
     let hint = suggestion(missed.trim_start_matches('.'), choices.iter().map(String::as_str));
     Err(Failure::new(Code::NotFound, format!("{{{{{reference}}}}} names nothing."), hint))
+}
+
+/// The number that a reference gives in the record of the study with this name.
+pub fn number_in_study(reference: &str, name: &str, record: &Value) -> Option<f64> {
+    let (path, filters) = filters_of(reference);
+    number_at(record, in_record(record, after(path, name)?, &mut (0, Vec::new()))?, &filters)
+}
+
+/// The number that a reference gives among what one cell kept.
+pub fn number_kept(reference: &str, kept: &[Kept]) -> Option<f64> {
+    let (path, filters) = filters_of(reference);
+    kept.iter().find_map(|kept| {
+        let values = kept_tree(kept, false);
+        number_at(&values, descend(&values, after(path, &kept.name)?, &mut (0, Vec::new()))?, &filters)
+    })
+}
+
+fn number_at(root: &Value, path: Vec<String>, filters: &[&str]) -> Option<f64> {
+    let source = Source::Cell { name: String::new(), units: None, is_typed: false };
+    let Found { value, estimate, .. } = found(0, source, root, path);
+    if let Some(text) = value.as_str() {
+        return pieces(text)
+            .into_iter()
+            .find_map(|it| if let Piece::Number(_, values) = it { values.first().copied() } else { None });
+    }
+    let number = value.as_f64()?;
+    Some(filtered(number, filters, estimate.map_or(number, |(value, _)| value) < 0.0))
 }
 
 fn found<'a>(index: usize, source: Source<'a>, root: &Value, mut path: Vec<String>) -> Found<'a> {

@@ -52,7 +52,7 @@ pub(super) fn filters_of(mut reference: &str) -> (&str, Vec<&str>) {
     (reference, filters)
 }
 
-fn filtered(value: f64, filters: &[&str], is_negative: bool) -> f64 {
+pub(super) fn filtered(value: f64, filters: &[&str], is_negative: bool) -> f64 {
     filters.iter().fold(value, |value, filter| match *filter {
         "exp" => value.exp(),
         "percent" => 100.0 * value,

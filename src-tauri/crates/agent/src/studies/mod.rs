@@ -19,6 +19,7 @@ use tokio::task::block_in_place;
 
 pub use self::grounds::grounds_of;
 pub(crate) use self::record::conclude;
+pub use self::record::record_of;
 use crate::names;
 use crate::outcome::{Done, Step, arguments, plain};
 

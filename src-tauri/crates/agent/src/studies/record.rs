@@ -5,6 +5,7 @@ use gate::{Class, MessagePart};
 use indexmap::IndexMap;
 use methods::Materials;
 use serde_json::{Map, Value, json};
+use store::Blobs;
 use study::{
     Amounts, Artifact, Fact, Failure, Grade, History, Kind, Result, RunSetup, Shown, StudyRecord, Test, ToolUse,
     rounded,
@@ -59,9 +60,9 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         ),
     };
 
-    let analyses = results(context, &history, run)?;
+    let analyses = results(context.blobs(), &history, run)?;
     let tests = family::tests_of(&analyses, &asked.tests.unwrap_or_default(), known.earlier_studies);
-    let (record, files) = (record(context, &history, run, &analyses)?, files(&history, run));
+    let (record, files) = (record(context.blobs(), &history, run, &analyses)?, files(&history, run));
     let shown = |test: &Test| {
         let path = test.path[usize::from(analyses.len() == 1)..].join(".");
         let fluke = if test.is_a_fluke { " It does not hold up, and is exploratory." } else { "" };
@@ -127,23 +128,28 @@ fn kept_tests(tests: Vec<Test>) -> Vec<Test> {
     telling.filter(|(place, test)| test.is_a_fluke || *place < KEPT_TESTS).map(|(_, test)| test).collect()
 }
 
+/// All that an answer could refer to in a run that has ended.
+pub fn record_of(blobs: &Blobs, history: &History) -> Result<Value> {
+    let run = history.run().ok_or_else(|| Failure::internal("A study is no run."))?;
+    record(blobs, history, run, &results(blobs, history, run)?)
+}
+
 /// The result of each step that the runtime computed, by its id.
-fn results(context: &Context, history: &History, run: &RunSetup) -> Result<IndexMap<String, Value>> {
+fn results(blobs: &Blobs, history: &History, run: &RunSetup) -> Result<IndexMap<String, Value>> {
     let mut results = IndexMap::new();
     for own in run.contract.analyses()?.into_iter().filter(|_| history.verdict.is_some()) {
         let step = history.candidates.get_index(own.index).map(|(_, step)| step);
         if let Some(file) = step.and_then(|step| history.outputs_of(step).find(|file| file.name == own.result_file())) {
-            results.insert(own.id, context.blobs().read_json(&file.blob())?);
+            results.insert(own.id, blobs.read_json(&file.blob())?);
         }
     }
     Ok(results)
 }
 
-fn record(context: &Context, history: &History, run: &RunSetup, analyses: &IndexMap<String, Value>) -> Result<Value> {
+fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<String, Value>) -> Result<Value> {
     let state = history.run_state(run, 0);
     let evaluation = state.evaluation.as_ref().and_then(|id| history.artifacts.get(id));
-    let evaluation: Value =
-        evaluation.map(|file| context.blobs().read_json(&file.blob())).transpose()?.unwrap_or_default();
+    let evaluation: Value = evaluation.map(|file| blobs.read_json(&file.blob())).transpose()?.unwrap_or_default();
     let metrics =
         state.metrics.iter().filter(|it| analyses.is_empty() || it.met.is_some() || !it.score.name.contains('['));
     let metrics: Map<_, _> = metrics.map(|it| (it.score.name.clone(), json!({"value": it.score.value, "low": it.score.low, "high": it.score.high, "baseline": it.score.baseline, "met": it.met}))).collect();

@@ -20,7 +20,7 @@ pub enum Command {
     Get {
         #[command(flatten)]
         target: Target,
-        /// An id, or a name for the newest of that name
+        /// An id, or a name: the chosen candidate's file, or else the newest of that name
         name: String,
         #[arg(long, value_name = "PATH")]
         out: PathBuf,

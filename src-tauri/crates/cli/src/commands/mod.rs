@@ -16,6 +16,7 @@ mod plugin;
 mod privacy;
 mod provider;
 mod provider_options;
+mod report;
 mod runtime;
 mod sandbox;
 mod search;
@@ -71,7 +72,9 @@ pub enum Command {
     /// List a run's files, or save one
     #[command(subcommand)]
     Artifact(artifact::Command),
-    /// Write a run that has ended as an RO-Crate
+    /// Save the report of a run or a conversation, as HTML, Markdown, DOCX, PDF or a notebook
+    Report(report::Report),
+    /// Write a conversation, or a run that has ended, as an RO-Crate
     Export(export::Export),
     /// Check every hash of an exported study
     Verify(export::Verify),
@@ -161,6 +164,7 @@ impl Command {
             Self::StopJobs(command) => command.run(session),
             Self::Archive(command) => command.run(session),
             Self::Artifact(command) => command.run(session),
+            Self::Report(command) => command.run(session),
             Self::Export(command) => command.run(session),
             Self::Verify(command) => command.run(session),
             Self::Reproduce(command) => command.run(session),

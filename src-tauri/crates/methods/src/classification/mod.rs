@@ -111,11 +111,14 @@ impl<'a> Labels<'a> {
         let plot = Plot::new(
             Purpose::Effect,
             &format!("Correct predictions of {} by class", target.title()),
-            &format!("The share of each class's test rows that were given that class{among}. The dashed line marks guessing."),
+            &format!(
+                "The share of each class's test rows that were given that class{among}. The dashed line marks guessing."
+            ),
             [&format!("Observed {}", target.title()), "Share predicted correctly"],
             vec![Layer::new("", Mark::Intervals, recalls), guessing],
         );
-        let figure = Figure::new("recall", Plot { categories: shown().map(|class| names[class].clone()).collect(), ..plot });
+        let figure =
+            Figure::new("recall", Plot { categories: shown().map(|class| names[class].clone()).collect(), ..plot });
         Ok(Finding {
             evaluation: Evaluation {
                 scores,

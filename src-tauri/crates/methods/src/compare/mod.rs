@@ -101,8 +101,16 @@ fn judge(table: &Table, found: &Comparison) -> Result<Finding> {
         } else {
             format!("{} and {}", it.units[0], it.units[1])
         };
-        let ([effect, interval], p) = (estimate(it.effect, Some(it.low), Some(it.high)), |p: Option<f64>| p.map_or("no test".to_owned(), chance));
-        vec![shown_contrast(it), effect, interval, units, p(it.p), if is_adjusted { p(it.adjusted_p) } else { String::new() }]
+        let ([effect, interval], p) =
+            (estimate(it.effect, Some(it.low), Some(it.high)), |p: Option<f64>| p.map_or("no test".to_owned(), chance));
+        vec![
+            shown_contrast(it),
+            effect,
+            interval,
+            units,
+            p(it.p),
+            if is_adjusted { p(it.adjusted_p) } else { String::new() },
+        ]
     };
     let group = |it: &verdict::Group| {
         vec![
@@ -115,7 +123,10 @@ fn judge(table: &Table, found: &Comparison) -> Result<Finding> {
     };
     let count = found.contrasts.len();
     let adjusted = match is_adjusted {
-        true => format!(" Each interval is for its contrast alone. The last p is adjusted for the {count} contrasts, by {}.", found.correction.in_words()),
+        true => format!(
+            " Each interval is for its contrast alone. The last p is adjusted for the {count} contrasts, by {}.",
+            found.correction.in_words()
+        ),
         false => String::new(),
     };
     let each = found.unit.as_ref().map_or(String::new(), |unit| format!(", over the mean of each {unit}"));
@@ -138,23 +149,33 @@ fn judge(table: &Table, found: &Comparison) -> Result<Finding> {
 /// `remarks` are on single contrasts.
 fn account(table: &Table, found: &Comparison, remarks: &[String]) -> Result<Account> {
     let (y, groups) = (table.column(&found.y)?, table.column(&found.group)?);
-    let (name, units) = (y.meaning.label.as_ref().unwrap_or(&found.y), y.meaning.units.as_ref().map(|it| format!(" {it}")).unwrap_or_default());
+    let (name, units) = (
+        y.meaning.label.as_ref().unwrap_or(&found.y),
+        y.meaning.units.as_ref().map(|it| format!(" {it}")).unwrap_or_default(),
+    );
     let count = found.contrasts.len();
     let stated = |it: &Contrast| {
         let (high, low) = if it.effect < 0.0 { (-it.low, -it.high) } else { (it.high, it.low) };
-        let ([size, interval], way) = (estimate(it.effect.abs(), Some(low), Some(high)), if it.effect < 0.0 { "lower" } else { "higher" });
+        let ([size, interval], way) =
+            (estimate(it.effect.abs(), Some(low), Some(high)), if it.effect < 0.0 { "lower" } else { "higher" });
         let adjusted = if it.adjusted_p == it.p { String::new() } else { format!(", adjusted for {count} contrasts") };
         let p = it.adjusted_p.map(|p| format!("; {}{adjusted}", p_is(p))).unwrap_or_default();
         let [first, second] = [&it.first, &it.second].map(|level| groups.meaning.level(level));
-        let reading = if it.differs || it.p.is_none() { "" } else { " That does not show a difference, nor that there is none." };
-        format!("Mean {name} was {size}{units} {way} for {} {first} than for {second} (95% interval {interval}{p}).{reading}", groups.title())
+        let reading =
+            if it.differs || it.p.is_none() { "" } else { " That does not show a difference, nor that there is none." };
+        format!(
+            "Mean {name} was {size}{units} {way} for {} {first} than for {second} (95% interval {interval}{p}).{reading}",
+            groups.title()
+        )
     };
-    let mut findings: Vec<_> = found.contrasts.iter().filter(|it| it.differs || count <= MOST_STATED).take(MOST_STATED).map(stated).collect();
+    let mut findings: Vec<_> =
+        found.contrasts.iter().filter(|it| it.differs || count <= MOST_STATED).take(MOST_STATED).map(stated).collect();
     if count > MOST_STATED {
         let differing = found.contrasts.iter().filter(|contrast| contrast.differs).count();
         findings.insert(0, format!("Of {count} contrasts in {name} between the groups of {}, {differing} showed a difference at the 5% level.", groups.title()));
     }
-    let sizes = found.groups.iter().take(MOST_DRAWN).map(|it| format!("{}, n = {}", groups.meaning.level(&it.name), it.units));
+    let sizes =
+        found.groups.iter().take(MOST_DRAWN).map(|it| format!("{}, n = {}", groups.meaning.level(&it.name), it.units));
     let sentences = [
         Some(format!(
             "{} was compared between the {} of {} ({}) by {}, two-sided.",
@@ -165,32 +186,50 @@ fn account(table: &Table, found: &Comparison, remarks: &[String]) -> Result<Acco
             cited(found.test)
         )),
         Some(match &found.unit {
-            Some(unit) if found.paired => format!("The groups were paired by {unit}, whose rows within a group were averaged first."),
+            Some(unit) if found.paired => {
+                format!("The groups were paired by {unit}, whose rows within a group were averaged first.")
+            }
             Some(unit) => format!("The independent unit was {unit}, whose rows were averaged first."),
             None => "Each row was taken as an independent unit.".to_owned(),
         }),
         lacking(found.rows_set_aside, if found.paired { "a value or a partner" } else { "a value" }),
-        (count > 1).then(|| format!("The p values of the {count} contrasts had {}.", cited(found.correction.in_words()))),
+        (count > 1)
+            .then(|| format!("The p values of the {count} contrasts had {}.", cited(found.correction.in_words()))),
     ];
     let methods = sentences.into_iter().flatten().chain(remarks.iter().cloned()).collect::<Vec<_>>().join(" ");
-    let others = table.columns().iter().filter(|it| ![&found.y, &found.group].into_iter().chain(&found.unit).any(|used| *used == it.name));
+    let others = table
+        .columns()
+        .iter()
+        .filter(|it| ![&found.y, &found.group].into_iter().chain(&found.unit).any(|used| *used == it.name));
     let others: Vec<_> = others.map(|column| column.title()).collect();
-    let unadjusted = (1..=MOST_STATED).contains(&others.len()).then(|| format!("The comparison is not adjusted for {}.", listed(&others)));
+    let unadjusted = (1..=MOST_STATED)
+        .contains(&others.len())
+        .then(|| format!("The comparison is not adjusted for {}.", listed(&others)));
     Ok(Account { findings, methods: vec![methods], limits: unadjusted.into_iter().collect() })
 }
 
 fn figure(table: &Table, found: &Comparison) -> Result<Figure> {
     let (y, groups) = (table.column(&found.y)?.title(), table.column(&found.group)?);
     let drawn = || (0..).map(f64::from).zip(found.groups.iter().take(MOST_DRAWN));
-    let units = drawn().flat_map(|(x, it)| it.unit_means.iter().step_by(it.units.div_ceil(MOST_POINTS)).map(move |&mean| (x, mean)));
+    let units = drawn()
+        .flat_map(|(x, it)| it.unit_means.iter().step_by(it.units.div_ceil(MOST_POINTS)).map(move |&mean| (x, mean)));
     let mut means = Layer::new("", Mark::Intervals, []);
-    drawn().for_each(|(x, it)| means.push(x, it.mean, it.margin().map(|by| it.mean - by), it.margin().map(|by| it.mean + by)));
+    drawn().for_each(|(x, it)| {
+        means.push(x, it.mean, it.margin().map(|by| it.mean - by), it.margin().map(|by| it.mean + by))
+    });
     let caption = format!(
         "Each pale point is {}{}. Beside them are the group's mean and its 95% confidence interval.",
         found.unit.as_ref().map_or("a row".to_owned(), |unit| format!("the mean of one {unit}")),
-        if drawn().any(|(_, it)| it.units > MOST_POINTS) { format!(", up to {MOST_POINTS} in a group") } else { String::new() }
+        if drawn().any(|(_, it)| it.units > MOST_POINTS) {
+            format!(", up to {MOST_POINTS} in a group")
+        } else {
+            String::new()
+        }
     );
     let (x, layers) = (groups.title(), vec![Layer::new("", Mark::Points, units), means]);
     let plot = Plot::new(Purpose::Effect, &format!("{y} by {x}"), &caption, [&x, &y], layers);
-    Ok(Figure::new("groups", Plot { categories: drawn().map(|(_, it)| groups.meaning.level(&it.name)).collect(), ..plot }))
+    Ok(Figure::new(
+        "groups",
+        Plot { categories: drawn().map(|(_, it)| groups.meaning.level(&it.name)).collect(), ..plot },
+    ))
 }

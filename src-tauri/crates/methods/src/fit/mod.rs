@@ -30,7 +30,10 @@ pub(crate) fn describe(fitting: &Fitting, inputs: &FitInputs) -> Vec<String> {
 
 fn settings(inputs: &FitInputs) -> impl Iterator<Item = String> {
     let side = |end: Option<f64>| end.map_or("no limit".to_owned(), |end| end.to_string());
-    let bounds = inputs.bounds.iter().map(move |(name, [low, high])| format!("The bounds of {name} are {} and {}.", side(*low), side(*high)));
+    let bounds = inputs
+        .bounds
+        .iter()
+        .map(move |(name, [low, high])| format!("The bounds of {name} are {} and {}.", side(*low), side(*high)));
     bounds.chain(inputs.sigma.iter().map(|sigma| format!("Points are weighted by their uncertainty, \"{sigma}\".")))
 }
 
@@ -86,11 +89,18 @@ fn account(y: &str, inputs: &FitInputs, fit: &Fit) -> Account {
         units.unwrap_or_default(),
         listed(inputs.start.iter().map(|(name, value)| format!("{name} = {value}")))
     );
-    let methods = [fitted].into_iter().chain(settings(inputs)).chain(lacking(fit.rows_set_aside, "a value")).chain(fit.notes.iter().cloned());
+    let methods = [fitted]
+        .into_iter()
+        .chain(settings(inputs))
+        .chain(lacking(fit.rows_set_aside, "a value"))
+        .chain(fit.notes.iter().cloned());
     Account {
         findings: vec![format!("Fitting {y} = {} gave {}.", inputs.formula, listed(parameters))],
         methods: vec![methods.collect::<Vec<_>>().join(" ")],
-        limits: vec![format!("The intervals take the formula as given. It was judged on the {} that it was fitted to, and others may fit as well.", counted(fit.points, "point"))],
+        limits: vec![format!(
+            "The intervals take the formula as given. It was judged on the {} that it was fitted to, and others may fit as well.",
+            counted(fit.points, "point")
+        )],
     }
 }
 
@@ -112,9 +122,16 @@ fn figures(table: &Table, inputs: &FitInputs, fitting: &Fitting, fit: &Fit) -> R
         };
         let (line, x) = (Layer::new("", Mark::Line, (0..=CURVE_POINTS).map(point)), table.column(x)?.title());
         let caption = "The points are the data, and the line is the fitted formula.";
-        (places, Plot { logarithmic_x, ..Plot::new(Purpose::Effect, &format!("{y} against {x}"), caption, [&x, &y], vec![line]) })
+        (
+            places,
+            Plot {
+                logarithmic_x,
+                ..Plot::new(Purpose::Effect, &format!("{y} against {x}"), caption, [&x, &y], vec![line])
+            },
+        )
     } else {
-        let line = Layer::new("", Mark::Reference, <[f64; 2]>::from(extent(fit.fitted.iter().copied())).map(|end| (end, end)));
+        let line =
+            Layer::new("", Mark::Reference, <[f64; 2]>::from(extent(fit.fitted.iter().copied())).map(|end| (end, end)));
         let (title, caption) = (format!("Observed against fitted {y}"), "The dashed line marks a perfect fit.");
         (fit.fitted.clone(), Plot::new(Purpose::Effect, &title, caption, [&format!("Fitted {y}"), &y], vec![line]))
     };

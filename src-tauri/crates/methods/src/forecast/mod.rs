@@ -308,7 +308,8 @@ fn look_ahead(detail: &Detail, series: &Series, timeline: &Timeline, answers: &[
     };
     let header = ["Rows ahead", &detail.time, &format!("{} (not scored)", detail.targets[0])];
     finding.tables.insert(0, Grid::new(caption, &header, ahead.iter().map(row)));
-    let (plot, points) = (&mut finding.figures[0].plot, ahead.iter().map(|&(position, value)| (timeline.at(position).0, value)));
+    let (plot, points) =
+        (&mut finding.figures[0].plot, ahead.iter().map(|&(position, value)| (timeline.at(position).0, value)));
     plot.layers.push(Layer::new("Beyond the last row", Mark::Points, points));
     plot.caption += " The forecast beyond the last row is not scored.";
 }
@@ -349,8 +350,17 @@ fn judge(
     let compared = [("the predictor", predicted.to_vec())].into_iter().chain(series.baselines(positions)).map(row);
     let times: Vec<_> = positions.iter().map(|&position| timeline.at(position).0).collect();
     let forecasts = Layer::new("Forecast", Mark::Line, times.iter().copied().zip(predicted.iter().copied()));
-    let caption = format!("The points are the test rows. The line joins their forecasts, each made {} rows earlier.", series.horizon);
-    let plot = Plot::new(Purpose::Effect, "", &caption, ["", ""], vec![Layer::scatter("Observed", &times, &observed), forecasts]);
+    let caption = format!(
+        "The points are the test rows. The line joins their forecasts, each made {} rows earlier.",
+        series.horizon
+    );
+    let plot = Plot::new(
+        Purpose::Effect,
+        "",
+        &caption,
+        ["", ""],
+        vec![Layer::scatter("Observed", &times, &observed), forecasts],
+    );
     let x_ticks = timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon);
     let figure = Figure::new("forecast", Plot { x_ticks, ..plot });
     let is_flat = observed.iter().all(|&value| value == observed[0]);

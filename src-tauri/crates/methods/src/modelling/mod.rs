@@ -1,11 +1,13 @@
 //! `evaluate.model`: statistical models and tests. The crate `models` computes them.
 
+mod account;
 mod columns;
 mod tables;
+mod terms;
 mod words;
 
-use models::{Interval, ModelFit, Plot, Robustness};
-use report::Grid;
+use models::{Interval, ModelFit, Plot, Purpose, Robustness};
+use report::{Account, Figure, Grid};
 use serde::Serialize;
 use study::{Evaluation, Modelling, PowerInputs, Result, Score, metric_of};
 use verdict::Table;
@@ -26,6 +28,7 @@ struct Solved {
     plots: Vec<Plot>,
     scores: Vec<Score>,
     tables: Vec<Grid>,
+    account: Account,
 }
 
 #[derive(Serialize)]
@@ -54,16 +57,23 @@ pub(crate) fn preview(table: &Table, inputs: &Modelling) -> Result<Vec<String>> 
 }
 
 pub(crate) fn solve(table: &Table, inputs: &Modelling) -> Result<(String, Finding)> {
-    let Solved { file, notes, doubts, plots, mut scores, tables } = compute(table, inputs)?;
+    let Solved { file, notes, doubts, plots, mut scores, tables, account } = compute(table, inputs)?;
     scores.truncate(MOST_SCORES);
     let evaluation =
         Evaluation { scores, notes: [words::describe(inputs), notes].concat(), doubts, ..Evaluation::default() };
     let tables = tables.into_iter().filter(|table| !table.rows.is_empty()).collect();
-    Ok((file, Finding { evaluation, figures: figures_of(plots), tables, data: Vec::new() }))
+    Ok((file, Finding { evaluation, figures: figures_of(plots), tables, account, data: Vec::new() }))
 }
 
-fn figures_of(_plots: Vec<Plot>) -> Vec<report::Figure> {
-    Vec::new()
+/// They are named `effect`, `effect_2` and so on, and `check`, `check_2`.
+fn figures_of(plots: Vec<Plot>) -> Vec<Figure> {
+    let mut figures = Vec::<Figure>::new();
+    for plot in plots {
+        let stem = if plot.purpose == Purpose::Effect { "effect" } else { "check" };
+        let number = 1 + figures.iter().filter(|earlier| earlier.plot.purpose == plot.purpose).count();
+        figures.push(Figure::new(if number == 1 { stem.to_owned() } else { format!("{stem}_{number}") }, plot));
+    }
+    figures
 }
 
 /// The plots become figures, and would swamp the numbers.
@@ -92,7 +102,8 @@ fn compute(table: &Table, inputs: &Modelling) -> Result<Solved> {
             Solved {
                 file: file_of(&CheckedModel { fit: &fit, robustness: &robustness })?,
                 scores: counts.into_iter().chain(fit.terms.iter().filter_map(term)).collect(),
-                tables: tables::of_model(&fit, &robustness),
+                tables: tables::of_model(table, &fit, &robustness),
+                account: account::of_model(table, inputs, &fit, &robustness),
                 notes: [words::of_model(&fit), fit.notes, words::of_robustness(&robustness)].concat(),
                 doubts: fit.doubts,
                 plots: fit.plots,
@@ -104,21 +115,24 @@ fn compute(table: &Table, inputs: &Modelling) -> Result<Solved> {
                 found.curves.iter().filter_map(|(name, it)| score(metric_of("survival.median", name), &it.median));
             let scores = [count("survival.rows", found.rows)].into_iter().chain(medians).collect();
             let (file, tables) = (file_of(&found)?, tables::of_survival(&found));
-            Solved { file, scores, tables, notes: found.notes, doubts: found.doubts, plots: found.plots }
+            let account = account::of_survival(inputs, &found);
+            Solved { file, scores, tables, account, notes: found.notes, doubts: found.doubts, plots: found.plots }
         }
         Modelling::Counts(inputs) => {
             let found = models::test_counts(table, inputs, &always)?;
             let ratio = found.odds_ratio.as_ref().and_then(|it| score("counts.odds_ratio".to_owned(), it));
             let scores = [count("counts.cases", found.cases as usize)].into_iter().chain(ratio).collect();
-            let (file, tables) = (file_of(&found)?, tables::of_counts(&found));
-            Solved { file, scores, tables, notes: found.notes, doubts: found.doubts, plots: found.plots }
+            let (file, tables) = (file_of(&found)?, tables::of_counts(table, inputs, &found));
+            let account = account::of_counts(table, inputs, &found);
+            Solved { file, scores, tables, account, notes: found.notes, doubts: found.doubts, plots: found.plots }
         }
         Modelling::Values(inputs) => {
             let found = models::test_values(table, inputs, &always)?;
             let estimate = found.estimate.as_ref().and_then(|it| score("test.estimate".to_owned(), it));
             let scores = [count("test.units", found.units)].into_iter().chain(estimate).collect();
             let (file, tables) = (file_of(&found)?, tables::of_values(&found));
-            Solved { file, scores, tables, notes: found.notes, doubts: found.doubts, plots: found.plots }
+            let account = account::of_values(table, inputs, &found);
+            Solved { file, scores, tables, account, notes: found.notes, doubts: found.doubts, plots: found.plots }
         }
         Modelling::Curves(inputs) => {
             let found = models::compare_curves(table, inputs, &always)?;
@@ -126,13 +140,15 @@ fn compute(table: &Table, inputs: &Modelling) -> Result<Solved> {
                 .filter_map(|(name, it, _)| score(metric_of("curves.difference", &name), &it));
             let scores = [count("curves.units", found.units)].into_iter().chain(differences).collect();
             let (file, tables) = (file_of(&found)?, tables::of_curves(&found));
-            Solved { file, scores, tables, notes: found.notes, doubts: found.doubts, plots: found.plots }
+            let account = account::of_curves(table, inputs, &found);
+            Solved { file, scores, tables, account, notes: found.notes, doubts: found.doubts, plots: found.plots }
         }
         Modelling::Screen(inputs) => {
             let found = models::screen(table, inputs, &always)?;
             let scores = vec![count("screen.tested", found.tested), count("screen.discoveries", found.discoveries)];
             let (file, tables) = (file_of(&found)?, tables::of_screen(&found));
-            Solved { file, scores, tables, notes: found.notes, doubts: found.doubts, plots: found.plots }
+            let account = account::of_screen(inputs, &found);
+            Solved { file, scores, tables, account, notes: found.notes, doubts: found.doubts, plots: found.plots }
         }
         Modelling::Power(inputs) => {
             let found = models::power(inputs, &always)?;
@@ -140,7 +156,8 @@ fn compute(table: &Table, inputs: &Modelling) -> Result<Solved> {
             let scores =
                 found.units_needed.map(|it| count("power.units_needed", it)).into_iter().chain(powers).collect();
             let (file, tables) = (file_of(&found)?, tables::of_power(&found));
-            Solved { file, scores, tables, notes: found.notes, doubts: found.doubts, plots: found.plots }
+            let account = account::of_power(inputs, &found);
+            Solved { file, scores, tables, account, notes: found.notes, doubts: found.doubts, plots: found.plots }
         }
     })
 }

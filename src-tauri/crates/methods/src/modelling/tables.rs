@@ -4,28 +4,35 @@ use models::{
     CountsResult, Curves, Estimate, Interval, Means, ModelFit, Power, Robustness, Screen, Survival, ValuesResult,
 };
 use report::Grid;
-use study::{Adjustment, rounded, with_digits};
-use verdict::Parameter;
+use report::numbers;
+use study::CountsInputs;
+use verdict::{Parameter, Table};
+
+use super::account::adjustment_in_words;
+use super::terms::{Terms, title};
 
 const INTERVAL: &str = "95% interval";
+const ADJUSTED: &str = "p, adjusted for the contrasts";
+const HOLM: &str = "The last p allows for the number of contrasts, by Holm's method.";
 
 fn number(value: Option<f64>) -> String {
-    value.map(rounded).unwrap_or_default()
+    value.map(numbers::plain).unwrap_or_default()
 }
 
 fn chance(p: Option<f64>) -> String {
-    p.map(|p| if p < 1e-300 { "< 1e-300".to_owned() } else { with_digits(p, 2) }).unwrap_or_default()
+    p.map(numbers::chance).unwrap_or_default()
 }
 
-fn freedom(df: f64) -> String {
+pub(super) fn freedom(df: f64) -> String {
     if df.fract() == 0.0 { df.to_string() } else { format!("{df:.1}") }
 }
 
 /// A row that begins with a name, an estimate and its interval.
 fn row<const MORE: usize>(name: &str, estimate: &Interval, more: [String; MORE]) -> Vec<String> {
-    let end = |end: Option<f64>| end.map_or("no limit".to_owned(), rounded);
-    let interval = estimate.low.or(estimate.high).map(|_| format!("{} to {}", end(estimate.low), end(estimate.high)));
-    [name.to_owned(), number(estimate.value), interval.unwrap_or_default()].into_iter().chain(more).collect()
+    let [value, interval] =
+        estimate.value.map(|it| numbers::estimate(it, estimate.low, estimate.high)).unwrap_or_default();
+    let interval = estimate.low.or(estimate.high).map(|_| interval).unwrap_or_default();
+    [name.to_owned(), value, interval].into_iter().chain(more).collect()
 }
 
 fn plain(estimate: &Estimate) -> Interval {
@@ -37,41 +44,46 @@ fn of_parameter(parameter: &Parameter) -> Interval {
 }
 
 fn test_in_words(name: &str, statistic: Option<f64>, df: Option<f64>, p: f64) -> String {
-    let statistic = statistic.map(|it| format!("statistic {}, ", rounded(it))).unwrap_or_default();
+    let statistic = statistic.map(|it| format!("statistic {}, ", numbers::plain(it))).unwrap_or_default();
     let df = df.map(|df| format!("df {}, ", freedom(df))).unwrap_or_default();
-    format!("By {name}: {statistic}{df}p = {}.", chance(Some(p)))
+    format!("By {name}: {statistic}{df}{}.", numbers::p_is(p))
 }
 
-pub(super) fn of_model(fit: &ModelFit, robustness: &Robustness) -> Vec<Grid> {
+pub(super) fn of_model(table: &Table, fit: &ModelFit, robustness: &Robustness) -> Vec<Grid> {
+    let terms = Terms { table, fit };
     let coefficients = match fit.ratio_of {
         Some(of) => Grid::new(
             format!("The {of} ratios of {}.", fit.formula),
             &["Term", "Ratio", INTERVAL, "p"],
-            fit.ratios.iter().map(|(name, ratio)| row(name, ratio, [chance(fit.terms[name].p)])),
+            fit.ratios.iter().map(|(name, ratio)| row(&terms.coefficient(name), ratio, [chance(fit.terms[name].p)])),
         ),
         None => Grid::new(
             format!("The coefficients of {}.", fit.formula),
             &["Term", "Estimate", INTERVAL, "Standard error", "p"],
-            fit.terms.iter().map(|(name, it)| row(name, &plain(it), [rounded(it.stderr), chance(it.p)])),
+            fit.terms
+                .iter()
+                .map(|(name, it)| row(&terms.coefficient(name), &plain(it), [numbers::plain(it.stderr), chance(it.p)])),
         ),
     };
     let effects = fit.anova.type_2.iter().map(|(name, it)| {
         let df = it.denominator_df.map_or(it.df.to_string(), |below| format!("{}, {}", it.df, freedom(below)));
-        vec![name.clone(), rounded(it.statistic), df, chance(Some(it.p))]
+        vec![terms.effect(name), numbers::plain(it.statistic), df, chance(Some(it.p))]
     });
     let caption = format!("Each effect, after all others that do not contain it (type II; {}).", fit.anova.test);
     let deviations = fit.variances.iter().flat_map(|(grouping, own)| {
-        own.sd.iter().map(move |(name, sd)| vec![grouping.clone(), own.levels.to_string(), name.clone(), rounded(*sd)])
+        own.sd
+            .iter()
+            .map(move |(name, sd)| vec![grouping.clone(), own.levels.to_string(), name.clone(), numbers::plain(*sd)])
     });
     let residual = fit.residual_sd.filter(|_| !fit.variances.is_empty());
-    let residual = residual.map(|sd| vec!["Residual".to_owned(), String::new(), String::new(), rounded(sd)]);
+    let residual = residual.map(|sd| vec!["Residual".to_owned(), String::new(), String::new(), numbers::plain(sd)]);
     let alternatives = robustness.effects.iter().map(|(name, it)| {
         let overturned = it.overturned_by.first().map(|first| first.name.clone()).unwrap_or_default();
         let range = it.p_range.map(|p| chance(Some(p))).join(" to ");
-        vec![name.clone(), range, format!("{} of {}", it.tried - it.overturned, it.tried), overturned]
+        vec![terms.effect(name), range, format!("{} of {}", it.tried - it.overturned, it.tried), overturned]
     });
     let mut tables = vec![coefficients, Grid::new(caption, &["Effect", "Statistic", "df", "p"], effects)];
-    tables.extend(fit.means.iter().flat_map(|means| of_means(means, fit.ratio_of)));
+    tables.extend(fit.means.iter().flat_map(|means| of_means(table, means, fit.ratio_of)));
     tables.push(Grid::new(
         "The random effects.",
         &["Grouping", "Levels", "Coefficient", "Standard deviation"],
@@ -85,7 +97,7 @@ pub(super) fn of_model(fit: &ModelFit, robustness: &Robustness) -> Vec<Grid> {
     tables
 }
 
-fn of_means(means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
+fn of_means(table: &Table, means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
     let (mut levels, mut contrasts) = (Vec::new(), Vec::new());
     for group in &means.groups {
         let at: String = group.at.iter().map(|(column, level)| format!("{column} {level}: ")).collect();
@@ -99,20 +111,15 @@ fn of_means(means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
             row(&format!("{at}{}", it.label), &it.ratio.unwrap_or(plain(&it.estimate)), [chance(it.adjusted_p)])
         }));
     }
-    let whose = match means.adjustment {
-        Adjustment::Tukey => "Tukey's",
-        Adjustment::Dunnett => "Dunnett's",
-        Adjustment::Holm => "Holm's",
-    };
+    let (method, of) = (adjustment_in_words(means.adjustment), title(table, &means.of));
     let (kind, heading) =
         ratio_of.map_or(("differences".to_owned(), "Difference"), |of| (format!("{of} ratios"), "Ratio"));
     let caption = format!(
-        "The {kind} between the levels of {}. Intervals and p allow for the number of comparisons, by {whose} method.",
-        means.of
+        "The {kind} between the levels of {of}. Intervals and p allow for the number of comparisons, by {method}."
     );
     [
-        Grid::new(format!("The model's mean at each level of {}.", means.of), &["Level", "Mean", INTERVAL], levels),
-        Grid::new(caption, &["Contrast", heading, INTERVAL, "Adjusted p"], contrasts),
+        Grid::new(format!("The model's mean at each level of {of}."), &["Level", "Mean", INTERVAL], levels),
+        Grid::new(caption, &["Contrast", heading, INTERVAL, "p, adjusted for the comparisons"], contrasts),
     ]
 }
 
@@ -134,9 +141,18 @@ pub(super) fn of_survival(found: &Survival) -> Vec<Grid> {
     ]
 }
 
-pub(super) fn of_counts(found: &CountsResult) -> Vec<Grid> {
+pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResult) -> Vec<Grid> {
+    let level = |column: Option<&String>, cell: &String| {
+        column.and_then(|it| table.column(it).ok()).map_or(cell.clone(), |it| it.meaning.level(cell))
+    };
     let shares = found.counts.iter().flat_map(|(group, outcomes)| {
-        outcomes.iter().map(move |(outcome, it)| row(&format!("{group}: {outcome}"), &it.share, [it.count.to_string()]))
+        outcomes.iter().map(move |(outcome, it)| {
+            row(
+                &format!("{}: {}", level(inputs.group.as_ref(), group), level(Some(&inputs.outcome), outcome)),
+                &it.share,
+                [it.count.to_string()],
+            )
+        })
     });
     let test = test_in_words(found.test, found.statistic, found.df.map(|df| df as f64), found.p);
     let overall = if found.strata.is_empty() { "All" } else { "Common to the strata" };
@@ -165,12 +181,15 @@ pub(super) fn of_values(found: &ValuesResult) -> Vec<Grid> {
     }
     let is_equivalence = found.contrasts.values().any(|it| it.equivalent.is_some());
     vec![Grid::new(
-        format!("{test} The adjusted p allows for the number of contrasts, by Holm's method."),
-        &["Contrast", "Difference", if is_equivalence { "90% interval" } else { INTERVAL }, "p", "Adjusted p"],
-        found
-            .contrasts
-            .iter()
-            .map(|(name, it)| row(name, &it.estimate, [chance(Some(it.p)), chance(Some(it.adjusted_p))])),
+        if found.contrasts.len() > 1 { format!("{test} {HOLM}") } else { test },
+        &["Contrast", "Difference", if is_equivalence { "90% interval" } else { INTERVAL }, "p", ADJUSTED],
+        found.contrasts.iter().map(|(name, it)| {
+            row(
+                name,
+                &it.estimate,
+                [chance(Some(it.p)), chance(Some(it.adjusted_p).filter(|_| found.contrasts.len() > 1))],
+            )
+        }),
     )]
 }
 
@@ -187,12 +206,16 @@ pub(super) fn of_curves(found: &Curves) -> Vec<Grid> {
     let parameters = found.groups.iter().flat_map(|(group, own)| {
         own.iter().map(move |(name, it)| row(&format!("{group}: {name}"), &of_parameter(it), [number(it.stderr)]))
     });
+    let is_adjusted = found.groups.len() > 2;
     vec![
         Grid::new("Each group's curve.", &["Group and parameter", "Estimate", INTERVAL, "Standard error"], parameters),
         Grid::new(
-            "The differences between the groups. The adjusted p allows for a parameter's contrasts, by Holm's method.",
-            &["Contrast", "Difference", INTERVAL, "p", "Adjusted p"],
-            differences(found).map(|(name, difference, chances)| row(&name, &difference, chances.map(chance))),
+            format!("The differences between the groups in each parameter. {}", if is_adjusted { HOLM } else { "" })
+                .trim_end(),
+            &["Contrast", "Difference", INTERVAL, "p", ADJUSTED],
+            differences(found).map(|(name, difference, [p, adjusted])| {
+                row(&name, &difference, [p, adjusted.filter(|_| is_adjusted)].map(chance))
+            }),
         ),
     ]
 }

@@ -3,7 +3,7 @@
 use models::{ModelFit, Robustness};
 use study::{CountsTest, ModelFamily, Modelling, ValuesTest};
 
-fn family_in_words(family: ModelFamily) -> &'static str {
+pub(super) fn family_in_words(family: ModelFamily) -> &'static str {
     match family {
         ModelFamily::Gaussian => "linear",
         ModelFamily::Binomial => "logistic",

@@ -154,7 +154,8 @@ impl<'a> Quantities<'a> {
             drawn.extend((0..10).map(|_| random.below(values.len())).map(|element| (values[element], answer[element])));
         }
         let points = "elements of the test arrays, ten of each, drawn at random";
-        let figure = Figure::predicted_against_observed(&column.title(), points, [&drawn.0, &drawn.1], error_in(&scores));
+        let figure =
+            Figure::predicted_against_observed(&column.title(), points, [&drawn.0, &drawn.1], error_in(&scores));
         let notes = vec!["Errors are over all elements. R² is measured against the mean array, so a pattern that all samples share earns nothing.".to_owned(), BASELINE.to_owned()];
         Ok(Finding {
             evaluation: Evaluation {

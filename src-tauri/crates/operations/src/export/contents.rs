@@ -10,6 +10,7 @@ use serde_json::json;
 use study::{Artifact, Blob, Code, Failure, History, Result, RunSetup, RunState, StorageContext};
 use utoipa::ToSchema;
 
+use super::metadata::Subject;
 use super::paths::PersonalPaths;
 use super::without_data::WithoutData;
 use super::{CrateRecord, NOTEBOOK_FILE, RECIPE_FILE, SOFTWARE_FILE, STUDY_FILE, notebook, recipe};
@@ -20,19 +21,28 @@ pub(super) const LARGEST_TEXT: u64 = 8 << 20;
 /// The types of what the runtime wrote to be read. Any other file may be run or compared, so no byte of it changes.
 const ACCOUNTS: [&str; 5] = ["environment", "report", "figure", "evaluation", "validation"];
 
-const SOFTWARE: &str = include_str!("../../templates/software.md");
+pub(super) const SOFTWARE: &str = include_str!("../../templates/software.md");
 
 pub(super) enum Content {
     Stored(Blob),
     Text(String),
+    Bytes(Vec<u8>),
+    /// That of the run with this id.
+    Crate(String),
+}
+
+pub(super) enum Timeline {
+    Whole,
+    WithoutData(Box<WithoutData>),
+    LeftOut,
 }
 
 /// All of a crate but its events and metadata, which are written last.
 pub(super) struct Draft {
-    pub record: CrateRecord,
+    pub subject: Subject,
     pub files: IndexMap<String, Content>,
     pub personal: PersonalPaths,
-    pub without_data: Option<WithoutData>,
+    pub timeline: Timeline,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -62,7 +72,7 @@ fn place(artifacts: &[&Artifact], run: &RunSetup, with_inputs: bool) -> IndexMap
 }
 
 impl Operations {
-    /// What the crate of a run would give away, so that the user can look before sharing it.
+    /// What a crate would give away, so that the user can look before sharing it.
     pub fn preview_export(&self, id: &str, with_inputs: bool) -> Result<ExportPreview> {
         let Draft { files, personal, .. } = self.draft(id, with_inputs)?;
         let mut files_with_personal_paths = Vec::new();
@@ -72,6 +82,12 @@ impl Operations {
                     File::open(self.services.store.blobs.path(&blob)).and_then(|it| personal.are_in(it))
                 }
                 Content::Text(text) => personal.are_in(text.as_bytes()),
+                Content::Bytes(bytes) => personal.are_in(bytes.as_slice()),
+                Content::Crate(run) => {
+                    let inner = self.preview_export(&run, with_inputs)?.files_with_personal_paths;
+                    files_with_personal_paths.extend(inner.iter().map(|inner| format!("{path}/{inner}")));
+                    continue;
+                }
             };
             files_with_personal_paths.extend(found.storage("read an artifact")?.then_some(path));
         }
@@ -96,8 +112,10 @@ impl Operations {
         personal: &PersonalPaths,
         with_inputs: bool,
     ) -> Result<CrateRecord> {
-        let (state, path) =
-            (history.run_state(run, self.services.store.counts(&history.id)?.all), history.winning_path().collect::<Vec<_>>());
+        let (state, path) = (
+            history.run_state(run, self.services.store.counts(&history.id)?.all),
+            history.winning_path().collect::<Vec<_>>(),
+        );
         let scripts: Vec<_> = path.iter().filter_map(|step| step.proposal.script.clone()).collect();
         let mut included = Vec::new();
         for artifact in history.artifacts.values() {
@@ -119,11 +137,14 @@ impl Operations {
     pub(super) fn draft(&self, id: &str, with_inputs: bool) -> Result<Draft> {
         let (blobs, log) = (&self.services.store.blobs, self.services.store.open_log(id)?);
         let history = log.history();
+        if let Some(plan) = history.plan() {
+            return self.draft_conversation(history, plan, with_inputs);
+        }
         let Some(run) = history.run().filter(|_| history.status.is_terminal()) else {
             let hint = "Wait for its end, or end it with `finish` or `cancel`.";
             return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", history.status), hint));
         };
-        let personal = PersonalPaths::of(run, &self.services.folders);
+        let personal = PersonalPaths::of(history, &self.services.folders);
         let without_data = (!with_inputs).then(|| WithoutData::of(history, run));
         let bare =
             without_data.as_ref().map(|it| self.services.store.fold_edited(id, |fact| it.fact(fact))).transpose()?;
@@ -161,6 +182,22 @@ impl Operations {
         }
         files.insert(SOFTWARE_FILE.to_owned(), Content::Text(SOFTWARE.to_owned()));
         files.insert(STUDY_FILE.to_owned(), Content::Text(format!("{:#}\n", json!(record))));
-        Ok(Draft { record, files, personal, without_data })
+        let timeline = without_data.map_or(Timeline::Whole, |it| Timeline::WithoutData(Box::new(it)));
+        Ok(Draft { subject: subject_of(&record, files.contains_key(RECIPE_FILE)), files, personal, timeline })
+    }
+}
+
+fn subject_of(record: &CrateRecord, can_be_reproduced: bool) -> Subject {
+    let (run, path) = (&record.run, |id: &String| record.paths.get(id).cloned());
+    let origin = |it: &Artifact| Some((path(&it.id)?, (it.kind.clone(), it.parents.iter().filter_map(path).collect())));
+    let doubts: String = run.doubts.iter().map(|doubt| format!(" {doubt}")).collect();
+    Subject {
+        id: run.run_id.clone(),
+        name: run.objective.clone(),
+        description: format!("A study by Scientific Agent, which ended as {}.{doubts}", run.standing.status),
+        standing: run.standing.clone(),
+        can_be_reproduced,
+        lineage: record.artifacts.values().filter_map(origin).collect(),
+        results: record.outputs.iter().chain(&run.evaluation).filter_map(path).collect(),
     }
 }

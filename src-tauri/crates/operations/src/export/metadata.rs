@@ -1,14 +1,13 @@
 //! `ro-crate-metadata.json`, by RO-Crate 1.1.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use study::{Blob, Status};
+use study::{Blob, Standing, Status};
 
 use super::paths::file_name;
-use super::{Contents, CrateRecord, METADATA_FILE, RECIPE_FILE, SOFTWARE_FILE};
+use super::{Contents, METADATA_FILE, SOFTWARE_FILE};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -21,25 +20,32 @@ pub(super) fn seal(metadata: &Blob) -> String {
     format!("{}  {METADATA_FILE}\n", metadata.sha256)
 }
 
-pub(super) fn describe(record: &CrateRecord, contents: &Contents) -> Value {
-    let run = &record.run;
-    let links =
-        |ids: &[String]| ids.iter().filter_map(|id| record.paths.get(id)).map(|path| link(path)).collect::<Value>();
-    let artifacts: HashMap<_, _> = record.paths.iter().map(|(id, path)| (path, &record.artifacts[id])).collect();
+/// The run or the conversation that a crate is about.
+pub(super) struct Subject {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub standing: Standing,
+    pub can_be_reproduced: bool,
+    /// By its path, an artifact's type and the paths of those that it was made from.
+    pub lineage: IndexMap<String, (String, Vec<String>)>,
+    pub results: Vec<String>,
+}
+
+pub(super) fn describe(subject: &Subject, contents: &Contents) -> Value {
+    let links = |paths: &[String]| paths.iter().map(|path| link(path)).collect::<Value>();
     let file = |(path, blob): (&String, &Blob)| {
         let mut file = link(path);
         (file["@type"], file["name"]) = ("File".into(), file_name(path).into());
         (file["contentSize"], file["sha256"]) = (blob.size.to_string().into(), blob.sha256.as_str().into());
-        if let Some(artifact) = artifacts.get(path) {
-            (file["description"], file["isBasedOn"]) = (artifact.kind.as_str().into(), links(&artifact.parents));
+        if let Some((kind, parents)) = subject.lineage.get(path) {
+            (file["description"], file["isBasedOn"]) = (kind.as_str().into(), links(parents));
         }
         file
     };
     let given = contents.keys().filter(|path| path.starts_with("inputs/") || *path == "contract.yaml");
-    let results: Vec<_> = record.outputs.iter().chain(&run.evaluation).cloned().collect();
-    let doubts: String = run.doubts.iter().map(|doubt| format!(" {doubt}")).collect();
-    let outcome = if run.standing.status == Status::Success { "Completed" } else { "Failed" };
-    let rerun = if contents.contains_key(RECIPE_FILE) { " `scientific-agent reproduce` runs it again." } else { "" };
+    let outcome = if subject.standing.status == Status::Success { "Completed" } else { "Failed" };
+    let rerun = if subject.can_be_reproduced { " `scientific-agent reproduce` runs it again." } else { "" };
     let fixed = [
         json!({
             "@id": METADATA_FILE,
@@ -50,10 +56,10 @@ pub(super) fn describe(record: &CrateRecord, contents: &Contents) -> Value {
         json!({
             "@id": "./",
             "@type": "Dataset",
-            "identifier": run.run_id,
-            "name": run.objective,
-            "description": format!("A study by Scientific Agent, which ended as {}.{doubts}{rerun}", run.standing.status),
-            "datePublished": run.standing.updated_at,
+            "identifier": subject.id,
+            "name": subject.name,
+            "description": format!("{}{rerun}", subject.description),
+            "datePublished": subject.standing.updated_at,
             "license": {"@id": "#licence"},
             "hasPart": contents.keys().map(|path| link(path)).collect::<Value>(),
             "mentions": {"@id": "#run"},
@@ -68,20 +74,20 @@ pub(super) fn describe(record: &CrateRecord, contents: &Contents) -> Value {
             "@id": "#runtime",
             "@type": "SoftwareApplication",
             "name": "Scientific Agent",
-            "version": record.version,
+            "version": env!("CARGO_PKG_VERSION"),
             // The format requires one. A release knows its repository, and any other build has the crate's own page.
             "url": option_env!("SCIENTIFIC_AGENT_HOMEPAGE").unwrap_or(SOFTWARE_FILE),
         }),
         json!({
             "@id": "#run",
             "@type": "CreateAction",
-            "name": run.run_id,
+            "name": subject.id,
             "instrument": {"@id": "#runtime"},
-            "startTime": run.standing.created_at,
-            "endTime": run.standing.updated_at,
+            "startTime": subject.standing.created_at,
+            "endTime": subject.standing.updated_at,
             "actionStatus": {"@id": format!("http://schema.org/{outcome}ActionStatus")},
             "object": given.map(|path| link(path)).collect::<Value>(),
-            "result": links(&results),
+            "result": links(&subject.results),
         }),
     ];
     json!({

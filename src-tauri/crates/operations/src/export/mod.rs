@@ -1,6 +1,7 @@
-//! A study as an RO-Crate: writing one, checking and reading one, and running its winning path again.
+//! A study or a conversation as an RO-Crate: writing one, checking and reading one, and running its winning path again.
 
 mod contents;
+mod conversation;
 mod metadata;
 mod notebook;
 mod paths;
@@ -23,6 +24,7 @@ const METADATA_FILE: &str = "ro-crate-metadata.json";
 /// The metadata hold the hash of every other file, and this holds theirs.
 const SEAL_FILE: &str = "ro-crate-metadata.json.sha256";
 const STUDY_FILE: &str = "study.json";
+const CONVERSATION_FILE: &str = "conversation.json";
 const RECIPE_FILE: &str = "reproduce.yaml";
 const EVENTS_FILE: &str = "events.jsonl";
 const SOFTWARE_FILE: &str = "scientific-agent.md";

@@ -4,7 +4,7 @@ use host::archives::Archive;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use store::Blobs;
-use study::{History, Kind, Result, RunSetup};
+use study::{Blob, History, Kind, Result, RunSetup};
 
 use super::CrateRecord;
 
@@ -14,22 +14,29 @@ const PREDICTIONS: &str = include_str!("../../templates/predictions.py");
 const VERDICT: &str = "import json\n\nimport pandas as pd\n\n\
                        pd.DataFrame(json.loads((CRATE / \"study.json\").read_bytes())[\"run\"][\"metrics\"])";
 
-fn markdown(source: &str) -> Value {
+pub(super) fn markdown(source: &str) -> Value {
     json!({"cell_type": "markdown", "metadata": {}, "source": source.trim_end()})
 }
 
-fn code(source: &str) -> Value {
+pub(super) fn code(source: &str) -> Value {
     json!({"cell_type": "code", "metadata": {}, "source": source.trim_end(), "execution_count": null, "outputs": []})
+}
+
+pub(super) fn notebook(cells: Vec<Value>) -> Value {
+    let kernel = json!({"name": "python3", "display_name": "Python 3", "language": "python"});
+    json!({"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}, "cells": cells})
+}
+
+/// The folder within a stored folder or ZIP that a job gets.
+pub(super) fn root_of(blobs: &Blobs, bundle: &Blob) -> Option<String> {
+    let mut archive = Archive::open(&blobs.path(bundle)).ok()?;
+    archive.drop_clutter();
+    archive.hazards().is_empty().then(|| archive.root().unwrap_or_default().to_owned())
 }
 
 /// For each folder or ZIP, by its path in the crate, the folder within it that a job gets.
 fn roots(history: &History, run: &RunSetup, record: &CrateRecord, blobs: &Blobs) -> Value {
-    let root = |id: &String| {
-        let mut archive = Archive::open(&blobs.path(&history.artifacts.get(id)?.blob())).ok()?;
-        archive.drop_clutter();
-        let root = archive.hazards().is_empty().then(|| archive.root().unwrap_or_default().to_owned())?;
-        Some((record.paths.get(id)?.clone(), root))
-    };
+    let root = |id: &String| Some((record.paths.get(id)?.clone(), root_of(blobs, &history.artifacts.get(id)?.blob())?));
     let bundles = run.inputs.values().filter(|input| input.attachment.profile.bundle.is_some());
     bundles.filter_map(|input| root(input.artifact.as_ref()?)).collect()
 }
@@ -88,6 +95,5 @@ pub(super) fn of(history: &History, run: &RunSetup, record: &CrateRecord, blobs:
         ]);
     }
     cells.extend([markdown("## The verdict, as the evaluator recorded it"), code(VERDICT)]);
-    let kernel = json!({"name": "python3", "display_name": "Python 3", "language": "python"});
-    Ok(json!({"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": kernel}, "cells": cells}))
+    Ok(notebook(cells))
 }

@@ -11,11 +11,11 @@ use memchr::memmem;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use study::{Failure, Predecessor, Result, RunSetup};
+use study::{Failure, History, Predecessor, Result};
 
 const READ_AT_ONCE: u64 = 1 << 20;
 
-/// Each path that the run knew of, the longest first, and what stands for it.
+/// Each path that the log knew of, the longest first, and what stands for it.
 pub(super) struct PersonalPaths(Vec<(String, String)>);
 
 pub(super) fn file_name(path: &str) -> &str {
@@ -23,12 +23,17 @@ pub(super) fn file_name(path: &str) -> &str {
 }
 
 impl PersonalPaths {
-    pub fn of(run: &RunSetup, folders: &Folders) -> Self {
-        let sources = run.inputs.values().filter_map(|input| input.attachment.source.as_ref());
-        let earlier = run.follows.iter().chain(&run.context).flat_map(|Predecessor { contract, .. }| {
+    pub fn of(history: &History, folders: &Folders) -> Self {
+        let (run, plan) = (history.run(), history.plan());
+        let attachments = run.into_iter().flat_map(|run| run.inputs.values().map(|input| &input.attachment));
+        let sources = attachments.chain(&history.conversation.attachments).filter_map(|it| it.source.as_ref());
+        let earlier = run.map(|it| (&it.follows, &it.context)).or(plan.map(|it| (&it.follows, &it.context)));
+        let earlier = earlier.into_iter().flat_map(|(follows, context)| follows.iter().chain(context));
+        let earlier = earlier.flat_map(|Predecessor { contract, .. }| {
             contract.inputs.values().chain(contract.steps.iter().filter_map(|step| step.script.as_ref()))
         });
-        let files = run.contract.inputs.values().chain(run.scripts.keys()).chain(sources).chain(earlier);
+        let own = run.into_iter().flat_map(|run| run.contract.inputs.values().chain(run.scripts.keys()));
+        let files = own.chain(sources).chain(earlier);
         let files = files.filter(|path| Path::new(path).is_absolute() || path.starts_with("../"));
         let files = files.map(|path| (path.clone(), file_name(path).to_owned()));
         let places = [(Some(folders.data.clone()), "[data]"), (Some(folders.cache.clone()), "[cache]")];

@@ -6,12 +6,14 @@ use std::path::PathBuf;
 
 use host::archives::{Archive, MIB};
 use host::copy_and_hash;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use study::{Code, Failure, Result, RunState, StorageContext};
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
-use super::{Contents, CrateRecord, METADATA_FILE, RECIPE_FILE, SEAL_FILE, STUDY_FILE, metadata};
+use super::conversation::ConversationRecord;
+use super::{CONVERSATION_FILE, Contents, CrateRecord, METADATA_FILE, RECIPE_FILE, SEAL_FILE, STUDY_FILE, metadata};
 use crate::Operations;
 
 const READING: &str = "unpack the crate";
@@ -49,6 +51,8 @@ pub struct OpenedCrate {
     pub files: Vec<CrateFile>,
     /// This and all that follows is given only for a crate with no problem.
     pub run: Option<RunState>,
+    /// In place of `run`, for the crate of a conversation.
+    pub plan_id: Option<String>,
     pub can_be_reproduced: bool,
     pub report: Option<String>,
     /// The report's figures, as SVG.
@@ -81,13 +85,32 @@ impl Unpacked {
         }
     }
 
+    pub fn place_of(&self, path: &str) -> Result<PathBuf> {
+        self.contents
+            .get(path)
+            .map(|_| self.root().join(path))
+            .ok_or_else(|| invalid(format!("The crate has no {path}.")))
+    }
+
     pub fn text(&self, path: &str) -> Result<String> {
         self.read(path, LARGEST_SHOWN).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        serde_json::from_slice(&self.read(path, LARGEST_RECORD)?)
+            .map_err(|cause| invalid(format!("{path} cannot be read: {cause}")))
+    }
+
     pub fn record(&self) -> Result<CrateRecord> {
-        let unreadable = |cause| invalid(format!("{STUDY_FILE} cannot be read: {cause}"));
-        serde_json::from_slice(&self.read(STUDY_FILE, LARGEST_RECORD)?).map_err(unreadable)
+        self.json(STUDY_FILE)
+    }
+
+    pub fn is_of_a_conversation(&self) -> bool {
+        self.contents.contains_key(CONVERSATION_FILE)
+    }
+
+    pub fn conversation(&self) -> Result<ConversationRecord> {
+        self.json(CONVERSATION_FILE)
     }
 
     fn report(&mut self, path: &str, problem: &str) {
@@ -154,6 +177,14 @@ impl Operations {
         unpacked.check_hashes().map(|()| unpacked)
     }
 
+    pub(super) fn unpack_sound(&self, zip: impl Read) -> Result<Unpacked> {
+        let unpacked = self.unpack(zip)?;
+        match unpacked.problems.first() {
+            Some(first) => Err(invalid(format!("The crate fails its check: {} {}.", first.path, first.problem))),
+            None => Ok(unpacked),
+        }
+    }
+
     /// Nothing of the crate stays in the data directory.
     pub fn open_crate(&self, zip: impl Read) -> Result<OpenedCrate> {
         let unpacked = self.unpack(zip)?;
@@ -163,19 +194,31 @@ impl Operations {
         if !unpacked.problems.is_empty() {
             return Ok(OpenedCrate { files, problems: unpacked.problems, ..OpenedCrate::default() });
         }
-        let record = unpacked.record()?;
         let shown = |path: &str| Some(CrateText { path: path.to_owned(), text: unpacked.text(path).ok()? });
+        let report = unpacked.text("report.md").ok();
+        let is_a_figure = |path: &&String| {
+            !path.contains('/') || report.as_ref().is_some_and(|it| it.contains(&format!("(<{path}>)")))
+        };
+        let figures = unpacked.contents.keys().filter(|path| path.ends_with(".svg")).filter(is_a_figure);
+        let figures = figures.take(MOST_SHOWN).filter_map(|path| shown(path)).collect();
+        let opened = OpenedCrate { ok: true, files, report, figures, ..OpenedCrate::default() };
+        if unpacked.is_of_a_conversation() {
+            let record = unpacked.conversation()?;
+            let code = record.code().take(MOST_SHOWN).map(|(path, text)| CrateText { path, text }).collect();
+            return Ok(OpenedCrate {
+                can_be_reproduced: record.can_be_reproduced(),
+                code,
+                plan_id: Some(record.plan_id),
+                ..opened
+            });
+        }
+        let record = unpacked.record()?;
         let scripts = record.scripts.iter().filter_map(|id| record.paths.get(id)).map(String::as_str);
-        let figures = unpacked.contents.keys().filter(|path| path.ends_with(".svg") && !path.contains('/'));
         Ok(OpenedCrate {
-            ok: true,
-            problems: Vec::new(),
-            files,
             can_be_reproduced: unpacked.contents.contains_key(RECIPE_FILE),
-            report: unpacked.text("report.md").ok(),
-            figures: figures.take(MOST_SHOWN).filter_map(|path| shown(path)).collect(),
             code: ["contract.yaml"].into_iter().chain(scripts).take(MOST_SHOWN).filter_map(shown).collect(),
             run: Some(record.run),
+            ..opened
         })
     }
 }

@@ -2,13 +2,16 @@
 
 use indexmap::IndexMap;
 use report::{locked_versions, package_key};
-use study::{Candidate, Contract, History, Kind, RunSetup, SourceKind, Step};
+use study::{Attachment, Candidate, Contract, History, Kind, RunSetup, SourceKind, Step};
 
 /// Under its own name, which says how it is read. A folder is stored as a ZIP.
-pub(super) fn input_path(name: &str, run: &RunSetup) -> String {
-    let attachment = &run.inputs[name].attachment;
+pub(super) fn attachment_path(folder: &str, attachment: &Attachment) -> String {
     let is_packed = attachment.profile.source_kind == SourceKind::Directory && !attachment.linked;
-    format!("inputs/{name}/{}{}", portable(&attachment.name), if is_packed { ".zip" } else { "" })
+    format!("{folder}/{}{}", portable(&attachment.name), if is_packed { ".zip" } else { "" })
+}
+
+pub(super) fn input_path(name: &str, run: &RunSetup) -> String {
+    attachment_path(&format!("inputs/{name}"), &run.inputs[name].attachment)
 }
 
 pub(super) fn portable(name: &str) -> String {

@@ -11,10 +11,12 @@ use indexmap::IndexMap;
 use plugins::Package;
 use runtime::Runtime;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use study::{Code, Contract, Failure, History, Kind, Metric, PluginPin, Result, Tolerance};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
+use super::conversation::CheckedConversation;
 use super::read::{Unpacked, invalid};
 use super::software::{OFFER, advise};
 use super::without_data::rename_scores;
@@ -23,7 +25,7 @@ use crate::{LOOK_AGAIN, Operations, absolute};
 
 const LARGEST_COMPARED: u64 = 1024 * MIB;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ReproduceOptions {
     /// The share of its size by which a metric may differ.
     pub tolerance: Option<f64>,
@@ -53,6 +55,7 @@ pub struct ComparedFile {
 pub struct Reproduction {
     /// There is a verdict, and every metric and file matches. A recorded miss is reproduced by the same miss.
     pub ok: bool,
+    /// Or that of the conversation.
     pub run_id: String,
     pub tolerance: Tolerance,
     pub metrics: Vec<ComparedMetric>,
@@ -65,7 +68,14 @@ pub struct Reproduction {
 }
 
 /// A crate that has passed its checks, and is ready to run.
-pub struct CheckedCrate {
+pub struct CheckedCrate(Checked);
+
+enum Checked {
+    Run(Box<CheckedRun>),
+    Conversation(Box<CheckedConversation>),
+}
+
+pub(super) struct CheckedRun {
     unpacked: Unpacked,
     record: CrateRecord,
     contract: Contract,
@@ -105,6 +115,44 @@ fn has_own_python(software: &Option<Execution>) -> bool {
     software.as_ref().is_some_and(|software| software.python_environment.is_some())
 }
 
+impl ReproduceOptions {
+    /// What is to be installed beyond the base environment, unless the user has not allowed that.
+    pub(super) fn allowed(
+        &self,
+        software: &Option<Execution>,
+        for_code: Vec<String>,
+        for_plugins: Vec<String>,
+    ) -> Result<Vec<String>> {
+        // Nothing is installed into the user's own environment.
+        let mut packages = [if has_own_python(software) { Vec::new() } else { for_code }, for_plugins].concat();
+        packages.retain(|package| !jobs::BASE_PACKAGES.contains(&package.to_lowercase().as_str()));
+        if !packages.is_empty() && !self.allow_packages {
+            let message = format!("The crate asks to install {}.", packages.join(", "));
+            let hint = "Allow that with --allow-packages if you trust them.";
+            return Err(advise(Failure::new(Code::ConfirmationRequired, message, hint), self.own_software));
+        }
+        Ok(packages)
+    }
+
+    /// The crate has no say in how closely it must be matched.
+    pub(super) fn tolerance(&self) -> Result<Tolerance> {
+        let mut tolerance = Tolerance::default();
+        tolerance.relative = self.tolerance.unwrap_or(tolerance.relative);
+        if !(0.0..=1.0).contains(&tolerance.relative) {
+            return Err(Failure::invalid_request("The tolerance is out of range.", "Give a share from 0 to 1."));
+        }
+        Ok(tolerance)
+    }
+}
+
+impl ComparedMetric {
+    pub(super) fn of(name: String, recorded: Option<f64>, reproduced: Option<f64>, tolerance: Tolerance) -> Self {
+        let is_close =
+            |(old, new): (f64, f64)| (new - old).abs() <= tolerance.absolute + tolerance.relative * old.abs();
+        Self { name, recorded, reproduced, matches: recorded.zip(reproduced).is_some_and(is_close) }
+    }
+}
+
 impl Operations {
     /// A crate without inputs lacks a published solver, which its user may have installed.
     fn plugin_of(&self, pin: &PluginPin, unpacked: &Unpacked, record: &CrateRecord) -> Result<Package> {
@@ -125,10 +173,14 @@ impl Operations {
 
     /// All that can be refused before any of the crate's code runs.
     pub fn check_crate(&self, zip: impl Read, options: &ReproduceOptions) -> Result<CheckedCrate> {
-        let unpacked = self.unpack(zip)?;
-        if let Some(first) = unpacked.problems.first() {
-            return Err(invalid(format!("The crate fails its check: {} {}.", first.path, first.problem)));
-        }
+        let unpacked = self.unpack_sound(zip)?;
+        Ok(CheckedCrate(match unpacked.is_of_a_conversation() {
+            true => Checked::Conversation(Box::new(self.check_conversation(unpacked, options)?)),
+            false => Checked::Run(Box::new(self.check_run(unpacked, options)?)),
+        }))
+    }
+
+    pub(super) fn check_run(&self, unpacked: Unpacked, options: &ReproduceOptions) -> Result<CheckedRun> {
         let record = unpacked.record()?;
         if record.run.metrics.is_empty() {
             let message = format!("The study ended as {} with no verdict to reproduce.", record.run.standing.status);
@@ -145,22 +197,9 @@ impl Operations {
         // A package is checked and packed anew, which another version's compressor may do with other bytes.
         contract.plugins.iter_mut().zip(&plugins).for_each(|(pin, package)| pin.sha256.clone_from(&package.sha256));
         let software = options.own_software.then(|| self.own_software()).transpose()?;
-        // Nothing is installed into the user's own environment.
-        let mut packages = if has_own_python(&software) { Vec::new() } else { contract.packages.clone() };
-        packages.extend(plugins.iter().flat_map(|plugin| plugin.manifest.dependencies.clone()));
-        packages.retain(|package| !jobs::BASE_PACKAGES.contains(&package.to_lowercase().as_str()));
-        if !packages.is_empty() && !options.allow_packages {
-            let message = format!("The crate asks to install {}.", packages.join(", "));
-            let hint = "Allow that with --allow-packages if you trust them.";
-            return Err(advise(Failure::new(Code::ConfirmationRequired, message, hint), options.own_software));
-        }
-        // The crate has no say in how closely it must be matched.
-        let mut tolerance = Tolerance::default();
-        tolerance.relative = options.tolerance.unwrap_or(tolerance.relative);
-        if !(0.0..=1.0).contains(&tolerance.relative) {
-            return Err(Failure::invalid_request("The tolerance is out of range.", "Give a share from 0 to 1."));
-        }
-        Ok(CheckedCrate { unpacked, record, contract, plugins, packages, software, tolerance })
+        let for_plugins = plugins.iter().flat_map(|plugin| plugin.manifest.dependencies.clone()).collect();
+        let packages = options.allowed(&software, contract.packages.clone(), for_plugins)?;
+        Ok(CheckedRun { unpacked, record, contract, plugins, packages, software, tolerance: options.tolerance()? })
     }
 
     /// The new data directory has no provider, and refuses to run a job outside the sandbox.
@@ -169,19 +208,34 @@ impl Operations {
         &self,
         checked: CheckedCrate,
         variables: Variables,
-        is_wanted: impl Fn() -> bool,
+        is_wanted: impl Fn() -> bool + Sync,
     ) -> Result<Reproduction> {
+        match &checked.0 {
+            Checked::Run(run) => self.reproduce_run(run, variables, &is_wanted).await.map(|(found, _)| found),
+            Checked::Conversation(conversation) => {
+                self.reproduce_conversation(conversation, &variables, &is_wanted).await
+            }
+        }
+    }
+
+    /// Also gives the new run's record, as an answer would refer to it.
+    pub(super) async fn reproduce_run(
+        &self,
+        checked: &CheckedRun,
+        variables: Variables,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<(Reproduction, Value)> {
         let advised = |failure| advise(failure, checked.software.is_some());
-        let found = self.run_again(&checked, variables, is_wanted).await.map_err(advised)?;
-        Ok(Reproduction { failure: found.failure.map(advised), ..found })
+        let (found, record) = self.run_again(checked, variables, is_wanted).await.map_err(advised)?;
+        Ok((Reproduction { failure: found.failure.map(advised), ..found }, record))
     }
 
     async fn run_again(
         &self,
-        checked: &CheckedCrate,
+        checked: &CheckedRun,
         variables: Variables,
         is_wanted: impl Fn() -> bool,
-    ) -> Result<Reproduction> {
+    ) -> Result<(Reproduction, Value)> {
         let own = &self.services.folders;
         if !checked.plugins.is_empty() || (checked.contract.needs_python() && !has_own_python(&checked.software)) {
             // Built from here, where the user's proxy and certificates are set. The cache is shared.
@@ -202,7 +256,10 @@ impl Operations {
         let same_inputs = block_in_place(|| checked.check_inputs(services.store.open_log(&id)?.history()));
         run_while(&runtime.engine, &id, || same_inputs.is_ok() && is_wanted()).await;
         same_inputs?;
-        block_in_place(|| checked.compare(services, services.store.open_log(&id)?.history()))
+        block_in_place(|| {
+            let log = services.store.open_log(&id)?;
+            Ok((checked.compare(services, log.history())?, agent::record_of(&services.store.blobs, log.history())?))
+        })
     }
 }
 
@@ -216,7 +273,11 @@ async fn run_while(engine: &Arc<Engine>, id: &str, is_wanted: impl Fn() -> bool)
     }
 }
 
-impl CheckedCrate {
+impl CheckedRun {
+    pub fn has_input(&self, name: &str) -> bool {
+        self.contract.inputs.contains_key(name)
+    }
+
     fn check_inputs(&self, history: &History) -> Result<()> {
         // What the crate itself holds has been checked.
         let inputs = history.run().into_iter().flat_map(|run| &run.inputs);
@@ -243,15 +304,7 @@ impl CheckedCrate {
         };
         let (before, now) = (values(&record.run.metrics), values(&state.metrics));
         let compared = |name: &String| {
-            let (recorded, reproduced) = (before.get(name).copied(), now.get(name).copied());
-            let is_close =
-                |(old, new): (f64, f64)| (new - old).abs() <= tolerance.absolute + tolerance.relative * old.abs();
-            ComparedMetric {
-                name: name.clone(),
-                recorded,
-                reproduced,
-                matches: recorded.zip(reproduced).is_some_and(is_close),
-            }
+            ComparedMetric::of(name.clone(), before.get(name).copied(), now.get(name).copied(), tolerance)
         };
         let metrics: Vec<_> =
             before.keys().chain(now.keys().filter(|name| !before.contains_key(*name))).map(compared).collect();
@@ -312,19 +365,21 @@ impl CheckedCrate {
     }
 
     fn notes(&self, lock: &str) -> Vec<String> {
-        let old_lock = self.unpacked.text("environment.lock").unwrap_or_default();
-        let (before, now) =
-            (all_versions(&old_lock, &self.record.version), all_versions(lock, env!("CARGO_PKG_VERSION")));
-        let changed = before.iter().filter_map(|(name, old)| {
-            now.get(name)
-                .filter(|new| *new != old)
-                .map(|new| format!("The study had {name} {old}, and this run {new}."))
-        });
         let judges = self.plugins.iter().filter(|plugin| plugin.manifest.has_evaluator()).map(|plugin| {
             format!("The evaluator of the plugin {} came with the crate, and is its author's.", plugin.manifest.name)
         });
-        changed.chain(judges).collect()
+        changed_versions(&self.unpacked, &self.record.version, lock).into_iter().chain(judges).collect()
     }
+}
+
+/// `version` is that of the Scientific Agent which wrote the crate.
+pub(super) fn changed_versions(unpacked: &Unpacked, version: &str, lock: &str) -> Vec<String> {
+    let old_lock = unpacked.text("environment.lock").unwrap_or_default();
+    let (before, now) = (all_versions(&old_lock, version), all_versions(lock, env!("CARGO_PKG_VERSION")));
+    let changed = before.iter().filter_map(|(name, old)| {
+        now.get(name).filter(|new| *new != old).map(|new| format!("The study had {name} {old}, and this run {new}."))
+    });
+    changed.collect()
 }
 
 fn all_versions<'a>(lock: &'a str, runtime: &'a str) -> IndexMap<String, &'a str> {

@@ -12,7 +12,7 @@ use study::{Code, Event, Fact, Failure, Result, StorageContext};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::contents::{Content, Draft, LARGEST_TEXT};
+use super::contents::{Content, Draft, LARGEST_TEXT, Timeline};
 use super::paths::PersonalPaths;
 use super::without_data::WithoutData;
 use super::{Contents, EVENTS_FILE, METADATA_FILE, SEAL_FILE, metadata};
@@ -65,9 +65,9 @@ fn leave_data_out(event: &mut Event, without_data: &WithoutData) -> Result<()> {
 }
 
 impl Operations {
-    /// The crate of a run that has ended, as a file with no name that is ready to be read.
+    /// The crate of a conversation, or of a run that has ended, as a file with no name that is ready to be read.
     pub fn export(&self, id: &str, with_inputs: bool) -> Result<File> {
-        let (Draft { record, files, personal, without_data }, blobs) =
+        let (Draft { subject, files, personal, timeline }, blobs) =
             (self.draft(id, with_inputs)?, &self.services.store.blobs);
         let scratch = blobs.scratch()?;
         let file = tempfile::tempfile_in(scratch.path()).storage(WRITING)?;
@@ -79,32 +79,33 @@ impl Operations {
                     writer.add(path, blob.size, File::open(blobs.verified_path(blob)?).storage(WRITING)?)
                 }
                 Content::Text(text) => writer.add_text(path, text),
+                Content::Bytes(bytes) => writer.add(path, bytes.len() as u64, bytes.as_slice()),
+                Content::Crate(run) => {
+                    let inner = self.export(run, with_inputs)?;
+                    writer.add(path, inner.metadata().storage(WRITING)?.len(), inner)
+                }
             }?;
         }
-        let mut events = tempfile::tempfile_in(scratch.path()).storage(WRITING)?;
-        self.write_events(id, &personal, without_data.as_ref(), BufWriter::new(&events))?;
-        let size = events.stream_position().and_then(|size| events.rewind().map(|()| size)).storage(WRITING)?;
-        writer.add(EVENTS_FILE, size, events)?;
-        writer.add_text(METADATA_FILE, &format!("{:#}\n", metadata::describe(&record, &writer.contents)))?;
+        if !matches!(timeline, Timeline::LeftOut) {
+            let mut events = tempfile::tempfile_in(scratch.path()).storage(WRITING)?;
+            self.write_events(id, &personal, &timeline, BufWriter::new(&events))?;
+            let size = events.stream_position().and_then(|size| events.rewind().map(|()| size)).storage(WRITING)?;
+            writer.add(EVENTS_FILE, size, events)?;
+        }
+        writer.add_text(METADATA_FILE, &format!("{:#}\n", metadata::describe(&subject, &writer.contents)))?;
         writer.add_text(SEAL_FILE, &metadata::seal(&writer.contents[METADATA_FILE]))?;
         writer.archive.finish().storage(WRITING)?.flush().storage(WRITING)?;
         check_readable(&writer.file)?;
         writer.file.rewind().storage(WRITING).map(|()| writer.file)
     }
 
-    fn write_events(
-        &self,
-        id: &str,
-        personal: &PersonalPaths,
-        without_data: Option<&WithoutData>,
-        mut to: impl Write,
-    ) -> Result<()> {
+    fn write_events(&self, id: &str, personal: &PersonalPaths, timeline: &Timeline, mut to: impl Write) -> Result<()> {
         let mut query = EventQuery::default();
         loop {
             let (events, has_more) = self.services.store.events(id, &query, EVENTS_AT_ONCE)?;
             for mut event in events {
                 query.after = Some(event.seq);
-                if let Some(without_data) = without_data {
+                if let Timeline::WithoutData(without_data) = timeline {
                     leave_data_out(&mut event, without_data)?;
                 }
                 let line = personal.remove_from(json!(event));

@@ -43,9 +43,13 @@ fn table(table: &Table) -> String {
         };
         format!("<tr>{}</tr>\n", cells.iter().zip(&numeric).map(cell).collect::<String>())
     };
-    let caption = if table.caption.is_empty() { String::new() } else { format!("<caption>{}</caption>", line(&table.caption)) };
+    let caption =
+        if table.caption.is_empty() { String::new() } else { format!("<caption>{}</caption>", line(&table.caption)) };
     let rows: String = table.rows.iter().map(|cells| row("td", cells)).collect();
-    format!("<div class=\"table\"><table>{caption}<thead>{}</thead><tbody>\n{rows}</tbody></table></div>", row("th", &table.header))
+    format!(
+        "<div class=\"table\"><table>{caption}<thead>{}</thead><tbody>\n{rows}</tbody></table></div>",
+        row("th", &table.header)
+    )
 }
 
 fn line(line: &Line) -> String {

@@ -18,6 +18,11 @@ impl Document {
     }
 }
 
+/// A model's Markdown with nothing in it that a viewer would run or load. A figure leaves its caption.
+pub fn as_plain_markdown(markdown: &str) -> String {
+    blocks(&crate::prose::blocks(markdown, &|_| None), false)
+}
+
 fn heading(text: &str) -> String {
     markdown_text(text).replace(" #", " \\#")
 }
@@ -54,7 +59,8 @@ fn table(table: &Table, line: &dyn Fn(&Line) -> String) -> String {
     let cell = |cell: &Line| line(cell).replace("\\|", "|").replace('|', "\\|");
     let row = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let rule = table.numeric_columns().into_iter().map(|is_numeric| if is_numeric { "---:" } else { "---" }.to_owned());
-    let mut rows: Vec<_> = [&table.header].into_iter().chain(&table.rows).map(|it| row(it.iter().map(cell).collect())).collect();
+    let mut rows: Vec<_> =
+        [&table.header].into_iter().chain(&table.rows).map(|it| row(it.iter().map(cell).collect())).collect();
     rows.insert(1, row(rule.collect()));
     format!("{}\n\n{}", line(&table.caption), rows.join("\n")).trim_start().to_owned()
 }

@@ -5,6 +5,8 @@ mod markdown;
 mod pdf;
 mod word;
 
+pub use markdown::as_plain_markdown;
+
 /// In place of a figure whose file cannot be read.
 const NO_PICTURE: &str = "The figure's file cannot be shown.";
 

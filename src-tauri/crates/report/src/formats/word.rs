@@ -44,7 +44,8 @@ impl Document {
             archive.start_file(path, SimpleFileOptions::default()).map_err(Failure::internal)?;
             archive.write_all(content).map_err(Failure::internal)
         };
-        for (path, template) in fixed.into_iter().chain(PARTS.map(|it| (format!("word/{it}.xml"), format!("{it}.xml")))) {
+        for (path, template) in fixed.into_iter().chain(PARTS.map(|it| (format!("word/{it}.xml"), format!("{it}.xml"))))
+        {
             add(path, templates::render(&format!("word/{template}"), &facts)?.as_bytes())?;
         }
         (1..).zip(&body.pictures).try_for_each(|(number, png)| add(format!("word/media/{number}.png"), png))?;
@@ -64,14 +65,18 @@ impl Body {
             Block::Note(line) => paragraph("Note", "", line),
             Block::List(first, items) => {
                 self.lists.push((*first, depth + 1));
-                let marked = format!("<w:numPr><w:ilvl w:val=\"0\"/><w:numId w:val=\"{}\"/></w:numPr>", self.lists.len());
+                let marked =
+                    format!("<w:numPr><w:ilvl w:val=\"0\"/><w:numId w:val=\"{}\"/></w:numPr>", self.lists.len());
                 let indented = format!("<w:ind w:left=\"{}\"/>", 360 * (depth + 1));
                 let mut blocks = items.iter().flat_map(|item| item.iter().enumerate());
-                return blocks.try_for_each(|(at, it)| self.add(it, style, if at == 0 { &marked } else { &indented }, depth + 1));
+                return blocks.try_for_each(|(at, it)| {
+                    self.add(it, style, if at == 0 { &marked } else { &indented }, depth + 1)
+                });
             }
             Block::Quote(within) => return within.iter().try_for_each(|it| self.add(it, "Quote", "", depth)),
             Block::Code(code) => {
-                let lines: Vec<_> = code.lines().map(|it| format!("<w:t xml:space=\"preserve\">{}</w:t>", escaped(it))).collect();
+                let lines: Vec<_> =
+                    code.lines().map(|it| format!("<w:t xml:space=\"preserve\">{}</w:t>", escaped(it))).collect();
                 format!("<w:p><w:pPr><w:pStyle w:val=\"Code\"/></w:pPr><w:r>{}</w:r></w:p>\n", lines.join("<w:br/>"))
             }
             Block::Table(it) => table(it),
@@ -109,7 +114,8 @@ fn paragraph(style: &str, properties: &str, line: &Line) -> String {
         format!("<w:r><w:rPr>{marks}</w:rPr><w:t xml:space=\"preserve\">{}</w:t></w:r>", escaped(text))
     };
     // The schema has the direction after the numbering, and before indents and alignment.
-    let (early, late) = properties.split_at(properties.find("<w:ind").or(properties.find("<w:jc")).unwrap_or(properties.len()));
+    let (early, late) =
+        properties.split_at(properties.find("<w:ind").or(properties.find("<w:jc")).unwrap_or(properties.len()));
     let direction = if is_from_the_right(&line.text()) { "<w:bidi/>" } else { "" };
     let runs: String = line.0.iter().map(run).collect();
     format!("<w:p><w:pPr><w:pStyle w:val=\"{style}\"/>{early}{direction}{late}</w:pPr>{runs}</w:p>\n")
@@ -123,7 +129,8 @@ fn table(table: &Table) -> String {
         cells.chain(words).max().unwrap_or(0).min(50) as f32 + 3.0
     };
     let lengths: Vec<_> = (0..numeric.len()).map(length).collect();
-    let widths: Vec<_> = lengths.iter().map(|it| (20.0 * TEXT_WIDTH * it / lengths.iter().sum::<f32>()) as u32).collect();
+    let widths: Vec<_> =
+        lengths.iter().map(|it| (20.0 * TEXT_WIDTH * it / lengths.iter().sum::<f32>()) as u32).collect();
     let row = |(at, cells): (usize, &Vec<Line>)| {
         let cell = |(column, cell): (usize, &Line)| {
             let keep = if at < table.rows.len().min(12) { KEEP_WITH_NEXT } else { "" };
@@ -138,7 +145,8 @@ fn table(table: &Table) -> String {
         let (repeats, cells) = (if at == 0 { "<w:tblHeader/>" } else { "" }, cells.iter().enumerate().map(cell));
         format!("<w:tr><w:trPr><w:cantSplit/>{repeats}</w:trPr>{}</w:tr>\n", cells.collect::<String>())
     };
-    let caption = if table.caption.is_empty() { String::new() } else { paragraph("Caption", KEEP_WITH_NEXT, &table.caption) };
+    let caption =
+        if table.caption.is_empty() { String::new() } else { paragraph("Caption", KEEP_WITH_NEXT, &table.caption) };
     let grid: String = widths.iter().map(|width| format!("<w:gridCol w:w=\"{width}\"/>")).collect();
     let rows: String = [&table.header].into_iter().chain(&table.rows).enumerate().map(row).collect();
     format!(

@@ -45,7 +45,9 @@ pub(super) fn costs(logs: impl IntoIterator<Item = (String, IndexMap<String, Met
 
 /// Such as "trial.csv (108 rows, 4 columns)".
 pub(super) fn described(attachment: &Attachment) -> String {
-    let shape = |table: &study::TableProfile| format!(" ({}, {})", counted(table.rows as usize, "row"), counted(table.columns.len(), "column"));
+    let shape = |table: &study::TableProfile| {
+        format!(" ({}, {})", counted(table.rows as usize, "row"), counted(table.columns.len(), "column"))
+    };
     format!("{}{}", attachment.name, attachment.profile.table.as_ref().map(shape).unwrap_or_default())
 }
 

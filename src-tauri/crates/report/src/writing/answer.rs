@@ -2,7 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 use models::Purpose;
-use study::{Answer, AnswerFile, CellRecord, Code, Entry, Failure, Finding, Grade, History, Result, Said, Shown, StudyRecord, ViewKind, excerpt};
+use study::{
+    Answer, AnswerFile, CellRecord, Code, Entry, Failure, Finding, Grade, History, Result, Said, Shown, StudyRecord,
+    ViewKind, excerpt,
+};
 
 use super::accounts::{costs, described, hashes, models_of};
 use super::run::LONGEST_TITLE;
@@ -39,7 +42,8 @@ pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read:
     let mut answers = all.iter().enumerate().rev().filter_map(|(at, it)| Some((at, answer_in(it)?)));
     let Some((at, answer)) = answers.find(|(at, _)| entry.is_none_or(|id| all[*at].id == id)) else {
         let others = listed(all.iter().filter(|it| answer_in(it).is_some()).map(|it| &it.id));
-        let hint = if others.is_empty() { "Wait for its answer.".to_owned() } else { format!("Its answers are {others}.") };
+        let hint =
+            if others.is_empty() { "Wait for its answer.".to_owned() } else { format!("Its answers are {others}.") };
         let place = entry.map(|id| format!(" in {id}")).unwrap_or_default();
         return Err(Failure::new(Code::NotFound, format!("{} has no answer{place}.", history.id), hint));
     };
@@ -63,12 +67,17 @@ impl<'a> Report<'a> {
         for file in self.answer.files.iter().filter(|file| file.is_shown) {
             pictures.insert(file.name.as_str(), self.picture(file)?);
         }
-        let picture = |name: &str| pictures.get(name)?.as_ref().map(|it| Picture { name: it.name.clone(), content: it.content.clone() });
+        let picture = |name: &str| {
+            pictures.get(name)?.as_ref().map(|it| Picture { name: it.name.clone(), content: it.content.clone() })
+        };
         let is_new = |block: &Block| !matches!(block, Block::Figure(it, _) if pictures.values().flatten().any(|shown| shown.name == it.name));
         let (mut results, mut checks, mut code) = (Vec::new(), Vec::new(), Vec::new());
         for (entry, cell) in self.cells() {
             let title = entry.tool().map_or("", |used| &used.request.title);
-            code.extend([Block::paragraph(format!("{} ({title}):", self.name_of_cell(cell))), Block::code(&self.code_of(cell)?)]);
+            code.extend([
+                Block::paragraph(format!("{} ({title}):", self.name_of_cell(cell))),
+                Block::code(&self.code_of(cell)?),
+            ]);
         }
         for (_, study) in &self.studies {
             results.extend(study.figures(Purpose::Effect)?.into_iter().filter(is_new));
@@ -81,7 +90,10 @@ impl<'a> Report<'a> {
         let methods = self.methods()?;
         let references = references(&methods);
         let requests: Vec<_> = requests_in(self.entries).collect();
-        let first = requests.first().filter(|_| self.start > 0).map(|it| format!(". It follows the request “{}”", excerpt(it, LONGEST_TITLE)));
+        let first = requests
+            .first()
+            .filter(|_| self.start > 0)
+            .map(|it| format!(". It follows the request “{}”", excerpt(it, LONGEST_TITLE)));
         let date = self.entries[self.entries.len() - 1].time.strftime("%-d %B %Y");
         let in_full = Block::bullets(requests.iter().filter(|_| requests.len() > 1 || title.ends_with('…')));
         let sections = [
@@ -106,17 +118,27 @@ impl<'a> Report<'a> {
     /// A cell's figure is taken as a drawing, if it has one beside its pixels.
     fn picture(&self, file: &AnswerFile) -> Result<Option<Picture>> {
         let log = self.runs.iter().chain([self.history]).find(|log| log.id == file.log);
-        let Some((log, artifact)) = log.and_then(|log| Some((log, log.artifacts.get(&file.artifact)?))) else { return Ok(None) };
-        let twin = artifact.name.strip_suffix(".png").filter(|_| artifact.kind == "figure").map(|stem| format!("{stem}.svg"));
+        let Some((log, artifact)) = log.and_then(|log| Some((log, log.artifacts.get(&file.artifact)?))) else {
+            return Ok(None);
+        };
+        let twin =
+            artifact.name.strip_suffix(".png").filter(|_| artifact.kind == "figure").map(|stem| format!("{stem}.svg"));
         let twin = log.artifacts.values().find(|it| it.kind == "figure" && Some(&it.name) == twin.as_ref());
-        let folder = self.history.conversation.studies().find(|(_, it)| it.run_id == log.id).map(|(_, it)| format!("{}/", it.name));
+        let folder = self
+            .history
+            .conversation
+            .studies()
+            .find(|(_, it)| it.run_id == log.id)
+            .map(|(_, it)| format!("{}/", it.name));
         let artifact = twin.unwrap_or(artifact);
         picture_of(format!("{}{}", folder.unwrap_or_default(), artifact.name), artifact, self.read)
     }
 
     /// Those that its numbers and its files come from.
     fn cells(&self) -> impl Iterator<Item = (&'a Entry, &'a CellRecord)> {
-        let made = |cell: &CellRecord| self.answer.files.iter().any(|it| cell.figures.contains(&it.artifact) || cell.files.contains(&it.artifact));
+        let made = |cell: &CellRecord| {
+            self.answer.files.iter().any(|it| cell.figures.contains(&it.artifact) || cell.files.contains(&it.artifact))
+        };
         let feeds = |entry: &Entry| self.answer.findings.iter().any(|finding| finding.entries.contains(&entry.id));
         let is_earlier = |entry: &Entry| self.entries.iter().any(|it| it.id == entry.id);
         self.history.conversation.cells().filter(move |(entry, cell)| is_earlier(entry) && (feeds(entry) || made(cell)))
@@ -160,41 +182,73 @@ impl<'a> Report<'a> {
     }
 
     fn own_code(&self, code: &str) -> Result<Block> {
-        let from_code = self.answer.findings.iter().filter(|it| it.run_id.is_none() && it.grade == Grade::Reproduced).count();
+        let from_code =
+            self.answer.findings.iter().filter(|it| it.run_id.is_none() && it.grade == Grade::Reproduced).count();
         let has_files = self.answer.files.iter().any(|file| file.log == self.history.id);
-        let made = [(from_code > 0).then(|| counted(from_code, "number")), has_files.then(|| "the answer's own figures and files".to_owned())];
-        let made = Some(listed(made.into_iter().flatten())).filter(|it| !it.is_empty()).unwrap_or("some results".to_owned());
+        let made = [
+            (from_code > 0).then(|| counted(from_code, "number")),
+            has_files.then(|| "the answer's own figures and files".to_owned()),
+        ];
+        let made =
+            Some(listed(made.into_iter().flatten())).filter(|it| !it.is_empty()).unwrap_or("some results".to_owned());
         let versions = software::in_words(&lock_of(self.history, self.read)?, code, &self.history.approved_packages);
-        let views = self.entries.iter().filter_map(|it| if let Shown::View(view) = it.shown()? { Some((&view.table, view)) } else { None });
-        let is_read = |table: &String| self.cells().any(|(_, it)| it.uses["files_read"].as_array().is_some_and(|read| read.contains(&format!("inputs/{table}.csv").into())));
+        let views = self
+            .entries
+            .iter()
+            .filter_map(|it| if let Shown::View(view) = it.shown()? { Some((&view.table, view)) } else { None });
+        let is_read = |table: &String| {
+            self.cells().any(|(_, it)| {
+                it.uses["files_read"]
+                    .as_array()
+                    .is_some_and(|read| read.contains(&format!("inputs/{table}.csv").into()))
+            })
+        };
         let view = |view: &study::TableView| match view.view {
             ViewKind::All => format!("all {} of {}", counted(view.rows, "row"), view.table),
-            ViewKind::Explore => format!("the {} of {} that were open to exploration", counted(view.rows, "row"), view.table),
+            ViewKind::Explore => {
+                format!("the {} of {} that were open to exploration", counted(view.rows, "row"), view.table)
+            }
             ViewKind::Blind => format!("a shuffled copy of {}", view.table),
         };
         let given = listed(IndexMap::<_, _>::from_iter(views).into_values().filter(|it| is_read(&it.table)).map(view));
         let given = if given.is_empty() { given } else { format!(" It was given {given}.") };
-        let replayed = if from_code > 0 { " Those numbers came out the same when it was run again in a clean session." } else { "" };
+        let replayed = if from_code > 0 {
+            " Those numbers came out the same when it was run again in a clean session."
+        } else {
+            ""
+        };
         Ok(Block::paragraph(format!(
             "Code that the language model wrote, which the appendix lists, produced {made}. It ran in {versions}.{given}{replayed}"
         )))
     }
 
     fn limits(&self) -> IndexSet<String> {
-        let open = self.answer.parts.iter().filter(|part| !part.answered).map(|part| format!("Not answered: {}", part.asked));
+        let open =
+            self.answer.parts.iter().filter(|part| !part.answered).map(|part| format!("Not answered: {}", part.asked));
         let mut limits: IndexSet<_> = open.chain(self.answer.caveats.iter().cloned()).collect();
         for (record, study) in &self.studies {
             let about = |text: String| if self.studies.len() > 1 { format!("{}: {text}", record.name) } else { text };
             limits.extend(study.limits().into_iter().map(about));
         }
-        let tried = self.entries.iter().filter_map(|it| if let Shown::Study(study) = it.shown()? { Some(study) } else { None });
-        let others = listed(tried.filter(|it| self.studies.iter().all(|(own, _)| own.run_id != it.run_id)).map(|it| format!("“{}”", it.name)));
-        limits.extend((!others.is_empty()).then(|| format!("The conversation also ran {others}, which this report does not cover.")));
+        let tried =
+            self.entries.iter().filter_map(|it| if let Shown::Study(study) = it.shown()? { Some(study) } else { None });
+        let others = listed(
+            tried
+                .filter(|it| self.studies.iter().all(|(own, _)| own.run_id != it.run_id))
+                .map(|it| format!("“{}”", it.name)),
+        );
+        limits.extend(
+            (!others.is_empty())
+                .then(|| format!("The conversation also ran {others}, which this report does not cover.")),
+        );
         let (reproduced, all) = (self.count(Grade::Reproduced), self.answer.findings.len());
         limits.extend((reproduced > 0).then(|| {
             format!("Of the answer's {}, {reproduced} came from the language model's own code, whose method nobody has checked. The appendix says which.", counted(all, "number"))
         }));
-        limits.insert("The wording and the interpretation in the answer are the language model's. Only its numbers are checked.".to_owned());
+        limits.insert(
+            "The wording and the interpretation in the answer are the language model's. Only its numbers are checked."
+                .to_owned(),
+        );
         limits
     }
 
@@ -211,24 +265,48 @@ impl<'a> Report<'a> {
         let row = |it: &Finding| [excerpt(&it.shown, 60), it.grade.to_string(), source(it), it.name.clone()];
         let rows: IndexSet<_> = self.answer.findings.iter().map(row).collect();
         let reasons: IndexSet<_> = self.answer.findings.iter().map(|it| (it.grade.to_string(), &it.reason)).collect();
-        let key = reasons.into_iter().map(|(grade, reason)| Block::Note(Line::of(format!("{grade}:"), Style::BOLD).and(format!(" {reason}"), Style::PLAIN)));
-        key.chain((!rows.is_empty()).then(|| Block::table("", ["Number", "Grade", "Source", "Name in the source"], rows))).collect()
+        let key = reasons.into_iter().map(|(grade, reason)| {
+            Block::Note(Line::of(format!("{grade}:"), Style::BOLD).and(format!(" {reason}"), Style::PLAIN))
+        });
+        key.chain(
+            (!rows.is_empty()).then(|| Block::table("", ["Number", "Grade", "Source", "Name in the source"], rows)),
+        )
+        .collect()
     }
 
     fn costs(&self) -> Block {
-        let own = self.history.plan().map(|plan| ("The conversation so far".to_owned(), self.history.plan_state(plan, 0).standing.budget));
-        costs(own.into_iter().chain(self.studies.iter().map(|(it, study)| (format!("Study “{}”", it.name), study.state.standing.budget.clone()))))
+        let own = self
+            .history
+            .plan()
+            .map(|plan| ("The conversation so far".to_owned(), self.history.plan_state(plan, 0).standing.budget));
+        costs(
+            own.into_iter().chain(
+                self.studies
+                    .iter()
+                    .map(|(it, study)| (format!("Study “{}”", it.name), study.state.standing.budget.clone())),
+            ),
+        )
     }
 
     fn record(&self) -> Vec<Block> {
         let entry = &self.entries[self.entries.len() - 1].id;
-        let mut line = Line::from("Conversation ").and(&self.history.id, Style::CODE).and(format!(", {entry}."), Style::PLAIN);
+        let mut line =
+            Line::from("Conversation ").and(&self.history.id, Style::CODE).and(format!(", {entry}."), Style::PLAIN);
         for (record, _) in &self.studies {
-            line = line.and(format!(" The study “{}” is ", record.name), Style::PLAIN).and(&record.run_id, Style::CODE).and(".", Style::PLAIN);
+            line = line
+                .and(format!(" The study “{}” is ", record.name), Style::PLAIN)
+                .and(&record.run_id, Style::CODE)
+                .and(".", Style::PLAIN);
         }
         let inputs = self.history.conversation.attachments.iter().map(|it| (described(it), it.profile.sha256.clone()));
-        let made = self.answer.files.iter().filter_map(|it| self.history.artifacts.get(&it.artifact)).map(|it| (it.name.clone(), it.sha256.clone()));
-        let files: Vec<_> = inputs.chain(self.studies.iter().flat_map(|(_, study)| study.hashes())).chain(made).collect();
+        let made = self
+            .answer
+            .files
+            .iter()
+            .filter_map(|it| self.history.artifacts.get(&it.artifact))
+            .map(|it| (it.name.clone(), it.sha256.clone()));
+        let files: Vec<_> =
+            inputs.chain(self.studies.iter().flat_map(|(_, study)| study.hashes())).chain(made).collect();
         [Block::Paragraph(line)].into_iter().chain((!files.is_empty()).then(|| hashes(files))).collect()
     }
 }

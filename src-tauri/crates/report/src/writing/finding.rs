@@ -48,7 +48,12 @@ fn score_in_words(Metric { score, .. }: &Metric) -> String {
     let [value, interval] = estimate(score.value, score.low, score.high);
     let interval = score.low.and(score.high).map(|_| format!(" (95% interval {interval})"));
     let baseline = score.baseline.map(|baseline| format!(", against {} for a trivial baseline", plain(baseline)));
-    format!("The {} was {value}{}{}.", metric_in_words(&score.name), interval.unwrap_or_default(), baseline.unwrap_or_default())
+    format!(
+        "The {} was {value}{}{}.",
+        metric_in_words(&score.name),
+        interval.unwrap_or_default(),
+        baseline.unwrap_or_default()
+    )
 }
 
 impl Study<'_> {
@@ -59,8 +64,14 @@ impl Study<'_> {
         if stated.is_empty() && !state.metrics.is_empty() {
             blocks.push(Block::paragraph(self.scores_in_words()));
         }
-        let (status, failure) = self.history.closing.clone().unwrap_or((self.history.status, self.history.failure.clone()));
-        let criteria = listed(state.criteria.iter().map(|it| format!("{} {} {}", metric_in_words(&it.metric), it.op.in_words(), it.value)));
+        let (status, failure) =
+            self.history.closing.clone().unwrap_or((self.history.status, self.history.failure.clone()));
+        let criteria = listed(
+            state
+                .criteria
+                .iter()
+                .map(|it| format!("{} {} {}", metric_in_words(&it.metric), it.op.in_words(), it.value)),
+        );
         let (outcome, cause) = match failure {
             _ if status == Status::Success && self.is_scored() && !criteria.is_empty() => {
                 let doubt = if state.conclusive { "" } else { ", but the result is not conclusive" };
@@ -76,7 +87,8 @@ impl Study<'_> {
             None => ("The study was cancelled.".to_owned(), String::new()),
         };
         let more = if state.doubts.is_empty() { "" } else { " The limits below say what is in doubt." };
-        let line = Line::of(outcome, Style::BOLD).and(format!(" {cause}").trim_end(), Style::PLAIN).and(more, Style::PLAIN);
+        let line =
+            Line::of(outcome, Style::BOLD).and(format!(" {cause}").trim_end(), Style::PLAIN).and(more, Style::PLAIN);
         blocks.push(Block::Paragraph(line));
         blocks
     }
@@ -87,7 +99,11 @@ impl Study<'_> {
             let meaning = self.setup.contract.codebook.get(input).and_then(|codebook| codebook.get(target));
             meaning.map_or(target.clone(), |meaning| meaning.title(target))
         };
-        let targets = listed(holdout.iter().flat_map(|it| it.target.names().iter().map(|name| title(&it.input, name)).collect::<Vec<_>>()));
+        let targets = listed(
+            holdout
+                .iter()
+                .flat_map(|it| it.target.names().iter().map(|name| title(&it.input, name)).collect::<Vec<_>>()),
+        );
         let tested = |thing: &str| state.rows.map_or(format!("{thing}s"), |rows| counted(rows.test, thing));
         let opening = match self.kind {
             Kind::Rerun if state.metrics[0].score.value == 1.0 => {
@@ -96,9 +112,15 @@ impl Study<'_> {
                     .to_owned();
             }
             Kind::Rerun => "The analysis was run twice, and not all of its files came out the same. ".to_owned(),
-            Kind::Regression | Kind::Classification => format!("A model to predict {targets} was tested on {} that it had never seen. ", tested("row")),
-            Kind::Formula => format!("A formula for {targets} was tested on {} that it was not fitted to. ", tested("row")),
-            Kind::Forecast => format!("Forecasts of {targets} were tested on the last {} of the series. ", tested("row")),
+            Kind::Regression | Kind::Classification => {
+                format!("A model to predict {targets} was tested on {} that it had never seen. ", tested("row"))
+            }
+            Kind::Formula => {
+                format!("A formula for {targets} was tested on {} that it was not fitted to. ", tested("row"))
+            }
+            Kind::Forecast => {
+                format!("Forecasts of {targets} were tested on the last {} of the series. ", tested("row"))
+            }
             Kind::Surrogate => format!("A surrogate was tested against the solver at {}. ", tested("new point")),
             Kind::Objective => "The best design that was found was evaluated again by the solver. ".to_owned(),
             _ => String::new(),
@@ -106,7 +128,8 @@ impl Study<'_> {
         // The criteria's metrics come first. An estimate's own have names in brackets.
         let is_estimated = |it: &&Metric| self.kind.only_estimates() && it.score.name.contains('[');
         let chosen: Vec<_> = state.metrics.iter().filter(is_estimated).collect();
-        let chosen = if chosen.is_empty() { state.metrics.iter().take(state.criteria.len().max(1)).collect() } else { chosen };
+        let chosen =
+            if chosen.is_empty() { state.metrics.iter().take(state.criteria.len().max(1)).collect() } else { chosen };
         opening + &chosen.into_iter().take(12).map(score_in_words).collect::<Vec<_>>().join(" ")
     }
 }

@@ -40,11 +40,15 @@ fn section(level: usize, heading: &str, blocks: impl IntoIterator<Item = Block>)
 
 /// The sources that these paragraphs cite.
 fn references(methods: &[Block]) -> Vec<Block> {
-    let text = methods.iter().filter_map(|block| if let Block::Paragraph(line) = block { Some(line.text()) } else { None });
+    let text =
+        methods.iter().filter_map(|block| if let Block::Paragraph(line) = block { Some(line.text()) } else { None });
     let entries = references::cited_in(&text.collect::<String>());
     section(2, "References", entries.into_iter().map(|entry| Block::Note(Line::from(entry))))
 }
 
 fn appendix(sections: impl IntoIterator<Item = Vec<Block>>) -> Vec<Block> {
-    [Block::NewPage, Block::Heading(2, "Appendix".to_owned())].into_iter().chain(sections.into_iter().flatten()).collect()
+    [Block::NewPage, Block::Heading(2, "Appendix".to_owned())]
+        .into_iter()
+        .chain(sections.into_iter().flatten())
+        .collect()
 }

@@ -26,10 +26,16 @@ pub fn of_run(history: &History, read: Option<Read>) -> Result<Document> {
     let title = excerpt(&contract.objective, LONGEST_TITLE);
     let objective = title.ends_with('…').then(|| Block::paragraph(&contract.objective));
     let attachments = || study.setup.inputs.values().map(|input| &input.attachment);
-    let readings = attachments().filter(|it| !it.profile.notes.is_empty()).map(|it| format!("{}: {}", it.name, it.profile.notes.join(" ")));
-    let code = study.code()?.into_iter().flat_map(|(name, code)| [Block::paragraph(format!("{name}:")), Block::code(&code)]);
-    let models = Some(listed(models_of(history))).filter(|it| !it.is_empty()).map(|it| Block::paragraph(format!("Models called: {it}.")));
-    let record = Line::from("Run ").and(&history.id, Style::CODE).and(format!(", begun {}.", history.created_at), Style::PLAIN);
+    let readings = attachments()
+        .filter(|it| !it.profile.notes.is_empty())
+        .map(|it| format!("{}: {}", it.name, it.profile.notes.join(" ")));
+    let code =
+        study.code()?.into_iter().flat_map(|(name, code)| [Block::paragraph(format!("{name}:")), Block::code(&code)]);
+    let models = Some(listed(models_of(history)))
+        .filter(|it| !it.is_empty())
+        .map(|it| Block::paragraph(format!("Models called: {it}.")));
+    let record =
+        Line::from("Run ").and(&history.id, Style::CODE).and(format!(", begun {}.", history.created_at), Style::PLAIN);
     let files = attachments().map(|it| (it.name.clone(), it.profile.sha256.clone())).chain(study.hashes());
     let sections = [
         vec![Block::Note(format!("Scientific Agent, {}", history.created_at.strftime("%-d %B %Y")).into())],
@@ -56,24 +62,34 @@ pub fn of_run(history: &History, read: Option<Read>) -> Result<Document> {
 /// Written steps are no search, unless one of them failed.
 fn search(study: &Study) -> Vec<Block> {
     let (history, candidates) = (study.history, &study.history.candidates);
-    if candidates.is_empty() || (!study.setup.contract.steps.is_empty() && candidates.values().all(|it| it.failure.is_none())) {
+    if candidates.is_empty()
+        || (!study.setup.contract.steps.is_empty() && candidates.values().all(|it| it.failure.is_none()))
+    {
         return Vec::new();
     }
     let row = |candidate: &Candidate| {
         let (proposal, criterion) = (&candidate.proposal, history.criteria().first());
-        let score = criterion.and_then(|it| it.score_in(&candidate.scores)).map(|it| format!("{} {}", it.name, rounded(it.value)));
+        let score = criterion
+            .and_then(|it| it.score_in(&candidate.scores))
+            .map(|it| format!("{} {}", it.name, rounded(it.value)));
         let origin = serde_json::json!(proposal.origin).as_str().unwrap_or_default().to_owned();
         [
             format!("{}{}", proposal.id, if history.chosen.as_ref() == Some(&proposal.id) { " (chosen)" } else { "" }),
             proposal.parent.as_ref().map_or(origin.clone(), |parent| format!("{origin} of {parent}")),
-            score.or(candidate.failure.as_ref().map(|failure| failure.code.to_string())).unwrap_or("not scored".to_owned()),
+            score
+                .or(candidate.failure.as_ref().map(|failure| failure.code.to_string()))
+                .unwrap_or("not scored".to_owned()),
             format!("{}{}", if proposal.origin.is_model() { "The model's words: " } else { "" }, proposal.approach),
         ]
     };
     let ending = history.search_end.map(|end| format!("{}. ", end.in_words())).unwrap_or_default();
     let mut blocks = vec![
         Block::paragraph(format!("{ending}Validation scores guided the choice, so they are optimistic.")),
-        Block::table("", ["Candidate", "Origin", "Validation", "Approach"], candidates.values().take(LISTED_CANDIDATES).map(row)),
+        Block::table(
+            "",
+            ["Candidate", "Origin", "Validation", "Approach"],
+            candidates.values().take(LISTED_CANDIDATES).map(row),
+        ),
     ];
     let unlisted = candidates.len().saturating_sub(LISTED_CANDIDATES);
     blocks.extend((unlisted > 0).then(|| Block::paragraph(format!("The run's log has {unlisted} more."))));

@@ -34,7 +34,15 @@ impl<'a> Study<'a> {
         let state = history.run_state(setup, 0);
         let stored = read.zip(state.evaluation.as_ref().and_then(|id| history.artifacts.get(id)));
         let record = stored.map(|(read, it)| serde_json::from_slice(&read(&it.blob())?).map_err(Failure::internal));
-        Ok(Self { history, setup, state, kind: setup.contract.kind()?, record: record.transpose()?, read, folder: String::new() })
+        Ok(Self {
+            history,
+            setup,
+            state,
+            kind: setup.contract.kind()?,
+            record: record.transpose()?,
+            read,
+            folder: String::new(),
+        })
     }
 
     pub fn account(&self) -> &Account {
@@ -47,7 +55,8 @@ impl<'a> Study<'a> {
 
     /// Each of its scripts by name.
     pub fn code(&self) -> Result<Vec<(String, String)>> {
-        let scripts = self.history.winning_path().filter_map(|it| self.history.artifacts.get(it.proposal.script.as_ref()?));
+        let scripts =
+            self.history.winning_path().filter_map(|it| self.history.artifacts.get(it.proposal.script.as_ref()?));
         let readable = scripts.filter_map(|script| Some((script, self.read?)));
         readable.map(|(script, read)| Ok((script.name.clone(), text_of(Some(script), read)?))).collect()
     }
@@ -56,7 +65,8 @@ impl<'a> Study<'a> {
         let (Some(read), mut blocks) = (self.read, Vec::new()) else { return Ok(Vec::new()) };
         for figure in self.record.iter().flat_map(|record| &record.figures).filter(|it| it.plot.purpose == purpose) {
             let name = format!("{}{}", self.folder, figure.file());
-            let stored = self.history.artifacts.values().rev().find(|it| it.kind == "figure" && it.name == figure.file());
+            let stored =
+                self.history.artifacts.values().rev().find(|it| it.kind == "figure" && it.name == figure.file());
             let picture = match stored {
                 Some(stored) => picture_of(name, stored, read)?,
                 None => figure.can_be_drawn().then(|| Picture { name, ..figure.drawn() }),
@@ -87,7 +97,8 @@ impl<'a> Study<'a> {
     pub fn scores(&self) -> Option<Block> {
         let row = |Metric { score, met, .. }: &Metric| {
             let criterion = self.state.criteria.iter().find(|it| it.metric == score.name);
-            let interval = score.low.zip(score.high).map(|(low, high)| format!("{} to {}", rounded(low), rounded(high)));
+            let interval =
+                score.low.zip(score.high).map(|(low, high)| format!("{} to {}", rounded(low), rounded(high)));
             let words = Some(metric_in_words(&score.name)).filter(|words| *words != score.name);
             let others = [
                 interval,
@@ -96,10 +107,12 @@ impl<'a> Study<'a> {
                 met.map(|met| if met { "yes" } else { "no" }.to_owned()),
             ];
             let style = if self.folder.is_empty() { Style::TRACED } else { Style::PLAIN };
-            let first = [Line::from(&score.name), words.unwrap_or_default().into(), Line::of(rounded(score.value), style)];
+            let first =
+                [Line::from(&score.name), words.unwrap_or_default().into(), Line::of(rounded(score.value), style)];
             first.into_iter().chain(others.map(|cell| cell.unwrap_or_default().into()))
         };
-        let caption = if self.state.rows.is_some() { "The scores of the final test." } else { "The evaluator's scores." };
+        let caption =
+            if self.state.rows.is_some() { "The scores of the final test." } else { "The evaluator's scores." };
         let header = ["Metric", "Meaning", "Value", "95% interval", "Baseline", "Criterion", "Met"];
         (!self.state.metrics.is_empty()).then(|| Block::table(caption, header, self.state.metrics.iter().map(row)))
     }
@@ -108,7 +121,8 @@ impl<'a> Study<'a> {
     pub fn methods(&self) -> Vec<Block> {
         let inputs = listed(self.setup.inputs.values().map(|input| described(&input.attachment)));
         let prepared = self.history.preparation.iter().flat_map(|preparation| preparation.notes.iter().cloned());
-        let data = (!inputs.is_empty()).then(|| format!("The data were read from {inputs}.")).into_iter().chain(prepared);
+        let data =
+            (!inputs.is_empty()).then(|| format!("The data were read from {inputs}.")).into_iter().chain(prepared);
         let mut paragraphs = vec![data.collect::<Vec<_>>().join(" "), self.choice_in_words()];
         let notes = self.history.verdict.iter().map(|verdict| verdict.notes.join(" "));
         match &self.account().methods[..] {
@@ -117,7 +131,8 @@ impl<'a> Study<'a> {
         }
         let mut blocks: Vec<_> = paragraphs.iter().filter(|text| !text.is_empty()).map(Block::paragraph).collect();
         if let Some(chosen) = self.chosen().filter(|it| it.proposal.origin != Origin::Step) {
-            let whose = if chosen.proposal.origin.is_model() { "The approach, in the model's words:" } else { "The approach:" };
+            let whose =
+                if chosen.proposal.origin.is_model() { "The approach, in the model's words:" } else { "The approach:" };
             blocks.extend([Block::paragraph(whose), Block::Quote(vec![Block::paragraph(&chosen.proposal.approach)])]);
         }
         blocks
@@ -130,20 +145,35 @@ impl<'a> Study<'a> {
             false => "It is one of the built-in standard methods.".to_owned(),
         };
         let tried = counted(self.state.candidates, "candidate");
-        format!("The criteria were fixed before any work. Of {tried}, one was chosen, and only then was it put to the final test. {author}")
+        format!(
+            "The criteria were fixed before any work. Of {tried}, one was chosen, and only then was it put to the final test. {author}"
+        )
     }
 
     /// A sentence on what computed it.
     pub fn software(&self) -> Result<String> {
         let version = self.record.as_ref().and_then(|it| it.version.as_ref()).map(|it| format!(" {it}"));
-        let evaluator = self.record.as_ref().filter(|_| self.kind == Kind::Plugin).map(|it| format!(", through the plugin evaluator {}", it.evaluator));
-        let mut words = format!("The statistics were computed by Scientific Agent{}{}.", version.unwrap_or_default(), evaluator.unwrap_or_default());
+        let evaluator = self
+            .record
+            .as_ref()
+            .filter(|_| self.kind == Kind::Plugin)
+            .map(|it| format!(", through the plugin evaluator {}", it.evaluator));
+        let mut words = format!(
+            "The statistics were computed by Scientific Agent{}{}.",
+            version.unwrap_or_default(),
+            evaluator.unwrap_or_default()
+        );
         let lock = self.read.map(|read| lock_of(self.history, read)).transpose()?.unwrap_or_default();
         if !lock.is_empty() {
             let mut code: Vec<_> = self.code()?.into_iter().map(|(_, code)| code).collect();
-            let is_standard = self.history.winning_path().any(|it| it.proposal.step.as_ref().is_some_and(|it| it.capability.as_deref() == Some(study::TABLE_TRAIN)));
+            let is_standard = self.history.winning_path().any(|it| {
+                it.proposal.step.as_ref().is_some_and(|it| it.capability.as_deref() == Some(study::TABLE_TRAIN))
+            });
             code.extend(is_standard.then(|| "import numpy, pandas, sklearn".to_owned()));
-            words += &format!(" The study's code ran in {}.", software::in_words(&lock, &code.join("\n"), &self.history.approved_packages));
+            words += &format!(
+                " The study's code ran in {}.",
+                software::in_words(&lock, &code.join("\n"), &self.history.approved_packages)
+            );
         }
         Ok(words)
     }
@@ -155,7 +185,9 @@ impl<'a> Study<'a> {
             return limits;
         }
         if let Some(looks) = self.state.looks.filter(|&looks| looks > 1) {
-            limits.push(format!("This table has been scored in {looks} studies. The best of several scores is optimistic."));
+            limits.push(format!(
+                "This table has been scored in {looks} studies. The best of several scores is optimistic."
+            ));
         }
         if let Some(rows) = self.state.rows.filter(|_| self.setup.contract.holdout.is_some()) {
             limits.push(format!(
@@ -164,7 +196,9 @@ impl<'a> Study<'a> {
             ));
         }
         if self.chosen().is_some_and(|it| it.proposal.origin.is_model()) {
-            limits.push("The model's account of its approach is not checked, and neither is any citation in it.".to_owned());
+            limits.push(
+                "The model's account of its approach is not checked, and neither is any citation in it.".to_owned(),
+            );
         }
         limits.extend(self.setup.assumptions.iter().map(|text| format!("Assumed: {text}")));
         limits
@@ -173,7 +207,9 @@ impl<'a> Study<'a> {
     /// The files that its numbers rest on, beyond the inputs.
     pub fn hashes(&self) -> impl Iterator<Item = (String, String)> {
         let record = self.state.evaluation.as_ref().and_then(|id| self.history.artifacts.get(id));
-        let files = [("contract", &self.setup.contract_sha256)].into_iter().chain(record.map(|it| (it.name.as_str(), &it.sha256)));
+        let files = [("contract", &self.setup.contract_sha256)]
+            .into_iter()
+            .chain(record.map(|it| (it.name.as_str(), &it.sha256)));
         files.map(|(name, hash)| (format!("{}{name}", self.folder), hash.clone()))
     }
 }

@@ -6,7 +6,8 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use client::Page;
 use serde::Deserialize;
-use study::{Artifact, StorageContext, View};
+use store::Store;
+use study::{Artifact, Candidate, Code, Failure, Job, NOTES_FILE, StorageContext, View};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
 use utoipa::IntoParams;
@@ -29,11 +30,35 @@ async fn list_artifacts(
     blocking(move || paging.items(&server, &id, View::Artifacts)).await
 }
 
-/// By id, or the newest of that name.
+/// By id or by name. A name means the chosen candidate's file, or else the newest of that name.
 #[utoipa::path(get, path = "/runs/{id}/artifacts/{artifact}", params(("id" = String, Path), ("artifact" = String, Path)),
     responses((status = OK, body = Artifact)))]
 async fn artifact(State(server): State<Server>, Path((id, name)): Path<(String, String)>) -> ApiResult<Artifact> {
-    blocking(move || server.services.store.item(&id, View::Artifacts, &name)).await
+    blocking(move || find(&server.services.store, &id, &name)).await
+}
+
+fn find(store: &Store, id: &str, name: &str) -> study::Result<Artifact> {
+    let newest: Artifact = store.item(id, View::Artifacts, name)?;
+    let search = store.run_state(id).ok().filter(|run| run.contract.steps.is_empty());
+    let job = newest.producer.as_ref().and_then(|job| store.item::<Job>(id, View::Jobs, job).ok());
+    let maker = job
+        .filter(|job| job.start.task.is_none() && job.result.outputs.contains(&newest.id))
+        .and_then(|job| job.start.candidate);
+    let Some((chosen, maker)) = search.and_then(|run| run.chosen).zip(maker).filter(|_| newest.id != name) else {
+        return Ok(newest);
+    };
+    for output in store.item::<Candidate>(id, View::Candidates, &chosen)?.outputs {
+        let own: Artifact = store.item(id, View::Artifacts, &output)?;
+        if own.name == name {
+            return Ok(own);
+        }
+    }
+    // Notes on the data are no candidate's result.
+    if name == NOTES_FILE {
+        return Ok(newest);
+    }
+    let hint = format!("{maker} left one. To get that, name its id, {}.", newest.id);
+    Err(Failure::new(Code::NotFound, format!("The chosen candidate, {chosen}, left no {name}."), hint))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,4 +1,4 @@
-//! Exporting a run as a crate, and opening or reproducing one.
+//! Exporting a run or a conversation as a crate, and opening or reproducing one.
 
 use std::io::Read;
 
@@ -20,7 +20,7 @@ use crate::error::{ApiError, ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    routes!(export_run, preview_export, open_crate, reproduce_crate)
+    routes!(export_run, preview_export, export_plan, preview_plan_export, open_crate, reproduce_crate)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -57,6 +57,24 @@ async fn preview_export(
     Query(extent): Query<Extent>,
 ) -> ApiResult<ExportPreview> {
     blocking(move || server.operations.preview_export(&id, extent.inputs.unwrap_or(true))).await
+}
+
+/// A conversation and its runs, as an RO-Crate in a ZIP.
+#[utoipa::path(get, path = "/plans/{id}/export", params(("id" = String, Path), Extent),
+    responses((status = OK, content_type = "application/zip", body = String)))]
+async fn export_plan(server: State<Server>, id: Path<String>, extent: Query<Extent>) -> Result<Response, ApiError> {
+    export_run(server, id, extent).await
+}
+
+/// What the crate would give away.
+#[utoipa::path(get, path = "/plans/{id}/export/preview", params(("id" = String, Path), Extent),
+    responses((status = OK, body = ExportPreview)))]
+async fn preview_plan_export(
+    server: State<Server>,
+    id: Path<String>,
+    extent: Query<Extent>,
+) -> ApiResult<ExportPreview> {
+    preview_export(server, id, extent).await
 }
 
 fn reader(body: Body) -> impl Read + Send {

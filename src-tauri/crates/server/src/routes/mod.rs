@@ -14,6 +14,7 @@ mod network;
 mod plans;
 mod plugins;
 mod providers;
+mod reports;
 mod runs;
 mod sandbox;
 mod search;
@@ -57,6 +58,7 @@ pub(crate) fn all() -> Routes {
         .merge(diagnosis::routes())
         .merge(sandbox::routes())
         .merge(export::routes())
+        .merge(reports::routes())
         .merge(benchmarks::routes())
         .merge(search::routes())
         .merge(plans::routes())

@@ -90,7 +90,12 @@ impl<'a, 'b> Galley<'a, 'b> {
         for (at, line) in lines.into_iter().enumerate() {
             let x = if line.is_from_the_right { TEXT_WIDTH - indent - line.width() * size } else { indent };
             let keeps_with_next = at + 1 < count && (at == 0 || at + 2 == count);
-            self.push(Strip { height: size * LEADING, marks: vec![text(line, x, size, shade)], keeps_with_next, ..Strip::default() });
+            self.push(Strip {
+                height: size * LEADING,
+                marks: vec![text(line, x, size, shade)],
+                keeps_with_next,
+                ..Strip::default()
+            });
         }
     }
 
@@ -130,7 +135,13 @@ impl<'a, 'b> Galley<'a, 'b> {
             Block::Quote(within) => {
                 within.iter().for_each(|block| self.block(block, indent + 12.0));
                 for strip in &mut self.strips[start..] {
-                    strip.marks.push(Mark::Box { x: indent + 2.0, y: 0.0, width: 2.0, height: strip.height, shade: 205 });
+                    strip.marks.push(Mark::Box {
+                        x: indent + 2.0,
+                        y: 0.0,
+                        width: 2.0,
+                        height: strip.height,
+                        shade: 205,
+                    });
                 }
             }
             Block::Code(code) => {
@@ -148,7 +159,8 @@ impl<'a, 'b> Galley<'a, 'b> {
                 match picture.decode() {
                     Some(picture) => {
                         let (width, height) = picture.size_within(TEXT_WIDTH, TALLEST_FIGURE);
-                        let mark = Mark::Picture { x: (TEXT_WIDTH - width) / 2.0, width, height, picture: Rc::new(picture) };
+                        let mark =
+                            Mark::Picture { x: (TEXT_WIDTH - width) / 2.0, width, height, picture: Rc::new(picture) };
                         self.push(Strip { height: height + 4.0, marks: vec![mark], ..Strip::default() });
                     }
                     None => self.paragraph(&NO_PICTURE.into(), 0.0, SMALL, GREY),
@@ -167,7 +179,8 @@ impl<'a, 'b> Galley<'a, 'b> {
         let (start, mark) = (self.strips.len(), self.typesetter.shape(&mark.into()));
         blocks.iter().for_each(|block| self.block(block, indent + 17.0));
         if let Some(strip) = self.strips.get_mut(start) {
-            let is_from_the_right = matches!(strip.marks.first(), Some(Mark::Text { line, .. }) if line.is_from_the_right);
+            let is_from_the_right =
+                matches!(strip.marks.first(), Some(Mark::Text { line, .. }) if line.is_from_the_right);
             let x = if is_from_the_right { TEXT_WIDTH - indent - 12.0 } else { indent + 12.0 - mark.width() * BODY };
             strip.marks.push(text(mark, x, BODY, INK));
         }
@@ -235,7 +248,8 @@ impl<'a, 'b> Galley<'a, 'b> {
             strips.last_mut().into_iter().for_each(|strip| strip.height += size * 0.35);
             strips
         };
-        let header: Rc<[Strip]> = [vec![rule(indent, whole, 0.8)], strips_of(&rows[0]), vec![rule(indent, whole, 0.4)]].concat().into();
+        let header: Rc<[Strip]> =
+            [vec![rule(indent, whole, 0.8)], strips_of(&rows[0]), vec![rule(indent, whole, 0.4)]].concat().into();
         header.iter().for_each(|strip| self.push(strip.clone()));
         for (at, cells) in rows.iter().enumerate().skip(1) {
             strips_of(cells).into_iter().for_each(|strip| self.push(Strip { header: header.clone(), ..strip }));

@@ -99,7 +99,9 @@ fn draw(surface: &mut Surface, mark: &Mark, left: f32, top: f32) -> Option<()> {
             surface.push_transform(&Transform::from_translate(left + x, top));
             match &**picture {
                 Decoded::Drawing(tree) => _ = surface.draw_svg(tree, size, SvgSettings::default()),
-                Decoded::Pixels(it) => surface.draw_image(Image::from_rgba8(it.to_rgba8().into_raw(), it.width(), it.height()), size),
+                Decoded::Pixels(it) => {
+                    surface.draw_image(Image::from_rgba8(it.to_rgba8().into_raw(), it.width(), it.height()), size)
+                }
             }
             surface.pop();
         }

@@ -86,11 +86,17 @@ impl<'a> Typesetter<'a> {
         let found = usual.filter(|&id| self.has(id, character)).or_else(|| {
             let mut others: Vec<&FaceInfo> = FONTS.faces().collect();
             others.sort_by_key(|it| {
-                let is_unlike = (it.style != query.style, !it.post_script_name.contains("Sans"), it.monospaced != style.code);
+                let is_unlike =
+                    (it.style != query.style, !it.post_script_name.contains("Sans"), it.monospaced != style.code);
                 (it.weight.0.abs_diff(query.weight.0), is_unlike, !self.faces.contains_key(&it.id))
             });
-            let lists_it = |bytes: &[u8], index| ttf_parser::Face::parse(bytes, index).is_ok_and(|it| it.glyph_index(character).is_some());
-            others.iter().map(|it| it.id).find(|&id| FONTS.with_face_data(id, lists_it) == Some(true) && self.has(id, character))
+            let lists_it = |bytes: &[u8], index| {
+                ttf_parser::Face::parse(bytes, index).is_ok_and(|it| it.glyph_index(character).is_some())
+            };
+            others
+                .iter()
+                .map(|it| it.id)
+                .find(|&id| FONTS.with_face_data(id, lists_it) == Some(true) && self.has(id, character))
         });
         *self.chosen.entry((character, style)).or_insert(found.or(usual))
     }
@@ -182,9 +188,10 @@ impl Shaped {
                 used += glyph.advance;
                 used > width + 0.01 && !glyph.is_a_space
             };
-            let end = rest.iter().position(overflows).map_or(rest.len(), |at| {
-                (1..=at).rev().find(|&at| rest[at].may_begin_a_line).unwrap_or(at.max(1))
-            });
+            let end = rest
+                .iter()
+                .position(overflows)
+                .map_or(rest.len(), |at| (1..=at).rev().find(|&at| rest[at].may_begin_a_line).unwrap_or(at.max(1)));
             let line = without_last_spaces(&rest[..end]);
             let order = ParagraphBidiInfo::reorder_visual(&line.iter().map(|glyph| glyph.level).collect::<Vec<_>>());
             let glyphs = order.into_iter().map(|at| line[at].clone()).collect();

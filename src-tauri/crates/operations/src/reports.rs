@@ -1,0 +1,71 @@
+//! The report of a run or of a conversation, in the format that is asked for.
+
+use report::Document;
+use serde::Deserialize;
+use study::{Code, Failure, History, Result};
+use utoipa::ToSchema;
+
+use crate::Operations;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReportFormat {
+    #[default]
+    Html,
+    Md,
+    Docx,
+    Pdf,
+    /// A conversation as a Jupyter notebook.
+    Ipynb,
+}
+
+impl ReportFormat {
+    pub fn ending_and_media_type(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Html => ("html", "text/html; charset=utf-8"),
+            Self::Md => ("md", "text/markdown; charset=utf-8"),
+            Self::Docx => ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
+            Self::Pdf => ("pdf", "application/pdf"),
+            Self::Ipynb => ("ipynb", "application/x-ipynb+json"),
+        }
+    }
+}
+
+impl Operations {
+    /// `entry` names an earlier answer of a conversation.
+    pub fn report(&self, id: &str, format: ReportFormat, entry: Option<&str>) -> Result<Vec<u8>> {
+        let log = self.services.store.open_log(id)?;
+        let history = log.history();
+        if history.run().is_some() && (entry.is_some() || format == ReportFormat::Ipynb) {
+            let hint = "Name its conversation instead. A run's notebook is in its export.";
+            return Err(Failure::invalid_request("Only a conversation has entries and a notebook.", hint));
+        }
+        let document = || self.document(history, entry);
+        Ok(match format {
+            ReportFormat::Html => document()?.html()?.into(),
+            ReportFormat::Md => document()?.markdown_alone().into(),
+            ReportFormat::Docx => document()?.docx()?,
+            ReportFormat::Pdf => document()?.pdf()?,
+            ReportFormat::Ipynb => self.notebook_alone(history, entry)?.into(),
+        })
+    }
+
+    pub(crate) fn document(&self, history: &History, entry: Option<&str>) -> Result<Document> {
+        let read = |blob: &_| self.services.store.blobs.read(blob);
+        if history.plan().is_some() {
+            return report::of_answer(history, entry, &self.runs_of(history)?, &read);
+        }
+        if !history.status.is_terminal() {
+            let message = format!("{} is {}, and has no report yet.", history.id, history.status);
+            return Err(Failure::new(Code::Busy, message, "Wait for its end, or end it with `finish`."));
+        }
+        report::of_run(history, Some(&read))
+    }
+
+    /// Those of a conversation that have not been purged.
+    pub(crate) fn runs_of(&self, conversation: &History) -> Result<Vec<History>> {
+        let logs = conversation.conversation.runs.iter().map(|id| self.services.store.open_log(id));
+        let kept = logs.filter(|log| !log.as_ref().is_err_and(|failure| failure.code == Code::RunNotFound));
+        kept.map(|log| Ok(log?.history().clone())).collect()
+    }
+}
