@@ -2,7 +2,7 @@
 
 use jobs::Prediction;
 use serde_json::Value;
-use study::{Criterion, Evaluation, Result, excerpt};
+use study::{Criterion, Evaluation, Result};
 use verdict::{Classes, Classified, Table, Units};
 
 use models::{Layer, Mark, Plot, Purpose};

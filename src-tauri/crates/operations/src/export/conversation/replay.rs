@@ -171,12 +171,12 @@ impl CheckedConversation {
         let mut kept = IndexMap::new();
         for session in cells.chunk_by(|one, next| one.session == next.session) {
             kernel.restart(spec).await?;
-            let mut given = &IndexMap::new();
+            let mut given = &IndexMap::<String, Option<String>>::new();
             for (number, cell) in session.iter().enumerate() {
                 for name in given.keys().filter(|name| !cell.inputs.contains_key(*name)) {
                     kernel.remove_input(name).await?;
                 }
-                for (name, path) in cell.inputs.iter().filter(|(name, path)| given.get(*name) != Some(path)) {
+                for (name, path) in cell.inputs.iter().filter(|(name, path)| given.get(*name) != Some(*path)) {
                     match path {
                         Some(path) => self.give(kernel, name, path).await?,
                         None => notes.push(format!("{name} was linked, so the crate does not hold it.")),
