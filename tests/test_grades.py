@@ -53,6 +53,8 @@ def routes(agent, frame):
     """For each way of looking first: the further attachment, and the calls."""
     copy = frame.sort_values("noise3").rename(columns=lambda name: f"the_{name}").iloc[:, ::-1]
     long = frame.reset_index().melt(["index", "group"])
+    scaled = frame[["group"]].assign(mg=frame.y * 1000)
+    explored = [opening("sorted", "explore"), opening("data", "explore")]
     report = "# Results\n" + "".join(f"In {row.group} we saw {row.y}.\n" for row in frame.itertuples())
     return {
         "all": (None, [opening("data", "all")]),
@@ -60,9 +62,9 @@ def routes(agent, frame):
         "outcome as design": (None, [opening("data", "blind", "group", "y")]),
         "mirror as design": (None, [opening("data", "blind", "group", "mirror")]),
         "copy": (write_table(agent, copy, "other.csv"), [opening("other", "all")]),
-        "part in other units": (write_table(agent, frame[["group"]].assign(mg=frame.y * 1000), "units.csv"), [opening("units", "all")]),
+        "part in other units": (write_table(agent, scaled, "units.csv"), [opening("units", "all")]),
         "reshaped": (write_table(agent, long, "long.csv"), [opening("long", "all")]),
-        "explored copy": (write_table(agent, copy, "sorted.csv"), [opening("sorted", "explore"), opening("data", "explore")]),
+        "explored copy": (write_table(agent, copy, "sorted.csv"), explored),
         "document": (agent.write("report.md", report), [Call("read", {"file": "report.md"})]),
         "pickle": (agent.write("frame.pkl", pickle.dumps(frame)), [opening("frame.pkl", "all")]),
         "earlier verdict": (None, [declared(name="first")]),
@@ -161,7 +163,7 @@ def test_a_hit_among_many_tries_is_not_verified_and_its_family_is_shown(agent, p
     real, fluke = state["answer"]["findings"]
     assert grades(state) == ["verified", "exploratory"] and real["adjusted_p"] < 1e-6
     assert fluke["adjusted_p"] == pytest.approx(21 * fluke["value"])
-    assert all(f"{name} contrasts 0, p =" in state["answer"]["caveats"][-1] for name in first.columns[1:])
+    assert all(f"{name}: " in state["answer"]["caveats"][-1] for name in first.columns[1:])
 
     other = next(name for name in second.columns[2:] if name != hit(second))
     state = converse(agent, provider, "This?", [write_table(agent, second)], declared(other))
@@ -216,3 +218,23 @@ def test_a_quotation_counts_only_if_the_document_has_it(agent, provider):
     assert "does not have the words" in turns(provider)[1].latest
     assert state["answer"]["text"] == "“half-life was 6.2 hours” (paper.md, p. 1)"
     assert [(it["grade"], it["value"]) for it in state["answer"]["findings"]] == [("cited", 6.2)]
+
+
+def test_a_kept_table_is_inserted_with_each_number_graded_and_no_digit_made_up(agent, provider):
+    code = (
+        READ + "keep('means', table.groupby('group').y.agg(['size', 'mean']).round(1).reset_index().to_dict('records'))"
+    )
+    code += "\nkeep('chance', len(table) / 1e6, 0, 1)\nkeep('top', table.y.max())"
+    frame = trial()
+    calls = [opening("data", "all"), cell(code)]
+    state = converse(
+        agent,
+        provider,
+        "Describe",
+        [write_table(agent, frame)],
+        calls,
+        answer("{{means}} {{chance|p}} {{top|digits:2}}"),
+    )
+    rows = [f"| {name} | 60 | {round(mean, 1):g} |" for name, mean in frame.groupby("group").y.mean().items()]
+    assert all(row in state["answer"]["text"] for row in rows) and grades(state) == ["reproduced"] * 6
+    assert state["answer"]["text"].endswith(f"0.00012 {frame.y.max():.0f}")

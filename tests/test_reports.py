@@ -27,7 +27,10 @@ rows = pd.read_csv("inputs/mice.csv")
 plt.hist(rows.mass)
 keep("heaviest", rows.mass.max(), units="g")
 """
-CODEBOOK = {"mass": {"label": "Body mass", "units": "g"}, "diet": {"label": "Diet", "levels": {"1": "lean", "2": "fat"}}}
+CODEBOOK = {
+    "mass": {"label": "Body mass", "units": "g"},
+    "diet": {"label": "Diet", "levels": {"1": "lean", "2": "fat"}},
+}
 
 
 def mice(agent):
@@ -38,12 +41,16 @@ def mice(agent):
 
 def two_answers(agent, provider):
     contract = comparison("mass", "diet") | {"codebook": {"mice": CODEBOOK}}
-    text = "Fat mice are {{diets.contrasts.0.effect | abs | interval}} g heavier. The heaviest, tag19x, has {{heaviest}}."
+    text = (
+        "Fat mice are {{diets.contrasts.0.effect | abs | interval}} g heavier. The heaviest, tag19x, has {{heaviest}}."
+    )
     parts = [{"asked": "the weight", "answered": True}, {"asked": "the cause", "answered": False}]
     turns = [opening("mice", "blind", "diet"), study(contract, "diets"), opening("mice", "all"), cell(DRAWING)]
     last = answer(f"{text}\n\n![All the mice. Ünïcode, βήτα, мышь.](figure-1.png)", parts=parts)
     first = converse(agent, provider, "Does diet change weight, and why?", [mice(agent)], *turns, last)
-    reply(agent, provider, first, "And the lightest?", [], cell('keep("low", rows.mass.min())'), answer("It has {{low}}."))
+    reply(
+        agent, provider, first, "And the lightest?", [], cell('keep("low", rows.mass.min())'), answer("It has {{low}}.")
+    )
     return first
 
 
@@ -104,12 +111,16 @@ def test_markup_stays_text_and_a_figure_takes_in_no_other_file(agent, provider):
     secret = agent.write("secret.svg", '<svg xmlns="http://www.w3.org/2000/svg"><text y="20">CONFIDENTIAL</text></svg>')
     drawing = f'<svg xmlns="http://www.w3.org/2000/svg" width="300" height="90"><image href="{secret}" width="300" height="90"/><text y="60">OWN</text></svg>'  # noqa: E501
     code = f"open('outputs/a.svg', 'w').write({drawing!r})\nopen('outputs/b.png', 'w').write('no picture')"
-    text = f"![A](a.svg) ![B](b.png)\n\n<script>alert()</script>\n\n![x][y]\n\n[y]: http://localhost/x\n\n{'>' * 500} deep"
+    text = (
+        f"![A](a.svg) ![B](b.png)\n\n<script>alert()</script>\n\n![x][y]\n\n[y]: http://localhost/x\n\n{'>' * 500} deep"
+    )
     plan = converse(agent, provider, f"{MARKUP} \x07", [], cell(code), answer(text))["plan_id"]
     page = saved(agent, plan, "r.html").decode()
     assert "<script" not in page and page.count("&lt;script&gt;") == 3
     assert re.findall(r'<img src="(\w+):', page) == ["data", "data"] and page.count("<img") == 2
-    notebook = [it["source"] for it in json.loads(saved(agent, plan, "r.ipynb"))["cells"] if it["cell_type"] == "markdown"]
+    notebook = [
+        it["source"] for it in json.loads(saved(agent, plan, "r.ipynb"))["cells"] if it["cell_type"] == "markdown"
+    ]
     for markdown in [saved(agent, plan, "r.md").decode().split("## Appendix")[0], "\n".join(notebook)]:
         assert not re.search(r"(?<!\\)<(script|img)|!\[x\]", markdown)
     with zipfile.ZipFile(io.BytesIO(saved(agent, plan, "r.docx"))) as word:
@@ -148,12 +159,18 @@ def test_a_runs_report_opens_with_its_finding(agent):
 
 
 def test_a_models_report_has_its_figures_methods_and_robustness(agent):
-    state = estimate(agent, example("mice"), step("model.fit", formula="mass ~ diet * week + (1 | mouse)"))
+    steps = [
+        step("model.fit", formula="mass ~ diet * week + (1 | mouse)"),
+        step("table.test", test="pearson", y="mass", x="week"),
+    ]
+    state = estimate(agent, example("mice"), *steps)
     main, appendix = report(agent, state).split("## Appendix")
     assert "There was evidence of an interaction diet × week on mass" in main
-    assert "(<effect.svg>)" in main and "(<check.svg>)" in appendix
+    assert "(<model.svg>)" in main and "(<model_check.svg>)" in appendix
     assert "Satterthwaite 1946" in main and "Biometrics Bulletin 2" in main and "fitted again without each of" in main
-    drawing = ElementTree.fromstring(agent.artifact(state, "effect_2.svg"))
+    figures = re.findall(r"\(<(.*)>\)", main + appendix)
+    assert "test.svg" in figures and len({agent.artifact(state, name) for name in figures}) == len(figures)
+    drawing = ElementTree.fromstring(agent.artifact(state, "model_2.svg"))
     dashes = {it.get("stroke-dasharray") for it in drawing.findall("{*}path[@stroke-width='1.8']")}
     shapes = {it[0].tag for it in drawing.findall("{*}g")}
     assert len(dashes) == len(shapes) == 2 and len(drawing.findall("{*}g/*")) >= len(example("mice"))
@@ -161,7 +178,9 @@ def test_a_models_report_has_its_figures_methods_and_robustness(agent):
 
 def test_the_notebook_runs_alone_and_keeps_the_same_values(agent, provider):
     first = two_answers(agent, provider)
-    again = cell('assert "rows" not in globals()\nkeep("files", len(__import__("os").listdir("inputs/diets")))', restart=True)
+    again = cell(
+        'assert "rows" not in globals()\nkeep("files", len(__import__("os").listdir("inputs/diets")))', restart=True
+    )
     state = reply(agent, provider, first, "Count.", [], again, answer("{{files}}"))
     cells = json.loads(saved(agent, first["plan_id"], "talk.ipynb"))["cells"]
     program = [it["source"] for it in cells if it["cell_type"] == "code"] + ["print(*KEPT.values())"]
@@ -209,7 +228,8 @@ def test_a_conversations_crate_gives_each_number_again_with_no_model(agent, prov
         return {it["name"].split(": ")[1]: it for it in found["metrics"] if it["name"].startswith("entry-")}
 
     found = of_answers(agent("reproduce", "talk.zip"))
-    assert [it["reproduced"] for it in found.values()] == pytest.approx([3 - 1 / 6, 27.125, 20.125], abs=0.34)
+    means = pd.read_csv(agent.folder / "mice.csv").groupby("diet").mass.mean()
+    assert [it["reproduced"] for it in found.values()] == pytest.approx([means[2] - means[1], 27.125, 20.125])
     assert all(it["recorded"] == it["reproduced"] for it in found.values()) and len(provider.requests) == calls
 
     def flatter(record):
@@ -228,7 +248,9 @@ def test_a_conversations_crate_gives_each_number_again_with_no_model(agent, prov
 
 def test_a_name_means_the_chosen_candidates_file_and_unread_guidance_is_not_listed(agent, provider):
     def leaving(expression, word, *names):
-        return proposal(predictor_script(expression, "\n".join(f"open('outputs/{it}', 'w').write('{word}')" for it in names)))
+        return proposal(
+            predictor_script(expression, "\n".join(f"open('outputs/{it}', 'w').write('{word}')" for it in names))
+        )
 
     agent.use(provider)
     first = provider.queue(Reply(leaving(f"0.9 * ({EXACT})", "winner", "importance.csv"), held=True))

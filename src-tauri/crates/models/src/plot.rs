@@ -40,6 +40,9 @@ pub struct Plot {
     /// The titles of the axes.
     pub x: String,
     pub y: String,
+    /// What the layers' names are values of.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub legend: String,
     /// If there are any, an x is a position among these.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub categories: Vec<String>,

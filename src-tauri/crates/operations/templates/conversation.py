@@ -24,7 +24,13 @@ def begin(packed: dict[str, str], roots: dict[str, str]) -> None:
     """A folder is stored as a ZIP, and `roots` says where in that it begins."""
     home, kept = Path(vars(builtins).setdefault("_home", Path.cwd())), dict[str, object]()
     # The cells may bind any of these names to something else.
-    unpack, decode, remove, archive, stream = zlib.decompress, base64.b64decode, shutil.rmtree, zipfile.ZipFile, io.BytesIO
+    unpack, decode, remove, archive, stream = (
+        zlib.decompress,
+        base64.b64decode,
+        shutil.rmtree,
+        zipfile.ZipFile,
+        io.BytesIO,
+    )
     os.chdir(tempfile.mkdtemp())
     work = Path.cwd()
     (work / "outputs").mkdir()

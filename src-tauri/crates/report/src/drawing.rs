@@ -23,7 +23,7 @@ const SHAPES: [&str; 5] = [
     "m-1-3.6h2v2.6h2.6v2h-2.6v2.6h-2v-2.6h-2.6v-2h2.6z",
 ];
 const INK: &str = "#222222";
-const WIDTH: f64 = 500.0;
+const WIDTH: f64 = 480.0;
 const RIGHT: f64 = WIDTH - 16.0;
 /// About the width of a character, and the height of a line.
 const LETTER: f64 = 6.9;
@@ -155,7 +155,7 @@ impl Canvas<'_> {
     /// Draws the legend and the axes, and gives these their places. Returns the height of it all.
     fn frame(&mut self) -> f64 {
         let (plot, y_ticks) = (self.plot, self.y.ticks());
-        let area = if plot.purpose == Purpose::Effect { 250.0 } else { 170.0 };
+        let area = if plot.purpose == Purpose::Effect { 205.0 } else { 150.0 };
         let y_title = wrapped(&excerpt(&plot.y, 100), area + 30.0);
         let left = (LINE * y_title.len() as f64 + widest(y_ticks.iter().map(|tick| &tick.1)) + 22.0).round();
         let top = self.legend(left);
@@ -226,6 +226,11 @@ impl Canvas<'_> {
             return 10.0;
         }
         let (mut x, mut y) = (left, 12.0);
+        if !self.plot.legend.is_empty() {
+            let title = format!("{}:", excerpt(&self.plot.legend, 50));
+            self.text(x, y + 4.0, "", &title);
+            x += (width_of(&title) + 10.0).round();
+        }
         for (group, name) in self.groups.clone().into_iter().enumerate() {
             let (label, plot) = (excerpt(name, 50), self.plot);
             let has = |marks: [Mark; 2]| plot.layers.iter().any(|it| it.name == name && marks.contains(&it.mark));

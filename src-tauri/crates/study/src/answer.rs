@@ -85,12 +85,18 @@ pub struct AnswerFile {
     pub is_shown: bool,
 }
 
+/// How the caveat begins that lists a study's tests. A report has a table in its place.
+pub const LIST_OF_TESTS: &str = "Its tests, each also adjusted for their number";
+
 /// One test of a study.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = FamilyTest)]
 pub struct Test {
     /// Where it stands in the study's record.
     pub path: Vec<String>,
+    /// For people to read.
+    #[serde(default)]
+    pub name: String,
     pub p: f64,
     pub adjusted_p: f64,
     /// How many tests that allows for.

@@ -44,12 +44,18 @@ pub(super) fn quotation(reference: &str) -> Option<(&str, &str)> {
 pub(super) fn filters_of(mut reference: &str) -> (&str, Vec<&str>) {
     let mut filters = Vec::new();
     while let Some((path, filter)) = reference.rsplit_once('|')
-        && ["interval", "exp", "percent", "abs", "negated"].contains(&filter.trim())
+        && (["interval", "exp", "percent", "abs", "negated", "p"].contains(&filter.trim())
+            || digits_of(filter.trim()).is_some())
     {
         filters.insert(0, filter.trim());
         reference = path.trim_end_matches('\\').trim_end();
     }
     (reference, filters)
+}
+
+/// Of a filter such as `digits:2`.
+fn digits_of(filter: &str) -> Option<i32> {
+    filter.strip_prefix("digits:")?.trim().parse().ok().filter(|digits| (1..=15).contains(digits))
 }
 
 pub(super) fn filtered(value: f64, filters: &[&str], is_negative: bool) -> f64 {
@@ -86,7 +92,7 @@ impl<'a> Writer<'a> {
     pub fn finish(&mut self) -> (Answer, Vec<Flaw>) {
         if !self.typed.is_empty() {
             let text = format!(
-                "These numbers are typed: {}. Refer to a kept value or a record, put a level or a setting in backticks, or leave them out.",
+                "These numbers are typed: {}. Refer to a kept value or a record, or leave them out. A level of a column, or a setting that stands in your code or contract, can go in backticks.",
                 self.typed.join(", ")
             );
             self.flaw(text.clone(), text, false);
@@ -266,6 +272,11 @@ impl<'a> Writer<'a> {
             table if table["header"].is_array() && matches!(found.source, Source::Study(_)) => {
                 self.words(&table_in_markdown(table))
             }
+            Value::Array(rows)
+                if rows.first().is_some_and(Value::is_object) && matches!(found.source, Source::Cell { .. }) =>
+            {
+                self.kept_table(path, rows);
+            }
             other => {
                 let names: Vec<_> = other
                     .as_object()
@@ -282,6 +293,25 @@ impl<'a> Writer<'a> {
                 self.gap(&Failure::invalid_request(format!("{{{{{path}}}}} is not one value."), hint));
             }
         }
+    }
+
+    /// Each cell is a finding of its own.
+    fn kept_table(&mut self, path: &str, rows: &[Value]) {
+        let header: Vec<_> = rows[0].as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+        self.words("\n\n");
+        header.iter().for_each(|name| self.words(&format!("| {} ", markdown_text(name))));
+        self.words(&format!("|\n{}|\n", "| --- ".repeat(header.len())));
+        for (index, row) in rows.iter().enumerate() {
+            for name in &header {
+                self.words("| ");
+                if !row[name].is_null() {
+                    self.refer(&format!("{path}.{index}.{name}"), "");
+                }
+                self.words(" ");
+            }
+            self.words("|\n");
+        }
+        self.words("\n");
     }
 
     fn number(
@@ -303,12 +333,12 @@ impl<'a> Writer<'a> {
                 "Leave out the filter.",
             ));
         }
-        let place = last_place(
-            found.estimate.map_or(value, |(value, _)| apply(value)),
-            interval,
-            if filters.contains(&"percent") { 3 } else { 4 },
-        );
-        let is_a_chance = filters.is_empty() && (0.0..=1.0).contains(&value) && (last == "p" || last.ends_with("_p"));
+        let (middle, asked) =
+            (found.estimate.map_or(value, |(value, _)| apply(value)), filters.iter().find_map(|it| digits_of(it)));
+        let usual = if filters.contains(&"percent") || value.abs() < 1.0 { 3 } else { 4 };
+        let place = last_place(middle, interval.filter(|_| asked.is_none()), asked.unwrap_or(usual));
+        let is_named_so = filters.is_empty() && (["p", "q"].contains(&last) || last.ends_with("_p"));
+        let is_a_chance = (0.0..=1.0).contains(&value) && (is_named_so || filters == ["p"]);
         let mut shown = if is_a_chance { chance(value) } else { written(value, place) };
         let is_an_end = ["low", "high"].contains(&last);
         if let Source::Cell { units: Some(units), .. } = &found.source

@@ -2,13 +2,12 @@
 
 use engine::Context;
 use gate::{Class, MessagePart};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use methods::Materials;
 use serde_json::{Map, Value, json};
 use store::Blobs;
 use study::{
     Amounts, Artifact, Fact, Failure, Grade, History, Kind, Result, RunSetup, Shown, StudyRecord, Test, ToolUse,
-    rounded,
 };
 
 use super::{Arguments, Runs, family};
@@ -60,23 +59,24 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         ),
     };
 
-    let analyses = results(context.blobs(), &history, run)?;
-    let tests = family::tests_of(&analyses, &asked.tests.unwrap_or_default(), known.earlier_studies);
+    let (analyses, tests) =
+        corrected_results(context.blobs(), &history, run, &asked.tests.unwrap_or_default(), known.earlier_studies)?;
     let (record, files) = (record(context.blobs(), &history, run, &analyses)?, files(&history, run));
-    let shown = |test: &Test| {
-        let path = test.path[usize::from(analyses.len() == 1)..].join(".");
-        let fluke = if test.is_a_fluke { " It does not hold up, and is exploratory." } else { "" };
-        format!("\n- {path}: p {}, adjusted {}.{fluke}", rounded(test.p), rounded(test.adjusted_p))
+    let flukes = |is_primary: bool, why: &str| {
+        let own = tests.iter().filter(|test| test.is_a_fluke && test.is_primary == is_primary);
+        let own = own.filter(|test| is_primary || !tests.iter().any(|it| it.is_primary && it.name == test.name));
+        let names: IndexSet<_> = own.take(TOLD_TESTS).map(|test| test.name.as_str()).collect();
+        (!names.is_empty())
+            .then(|| format!("\n{why}, so their numbers are exploratory: {}.", Vec::from_iter(names).join("; ")))
     };
-    let corrected = tests.iter().filter(|it| it.is_a_fluke || (it.is_primary && it.adjusted_p > it.p)).take(TOLD_TESTS);
-    let corrected = Some(corrected.map(shown).collect::<String>()).filter(|lines| !lines.is_empty());
-    let corrected = corrected
-        .map(|lines| format!("\nCorrected for its family and for {} earlier studies:{lines}", known.earlier_studies));
+    let failed =
+        format!("These do not pass the correction for their family and {} earlier studies", known.earlier_studies);
+    let corrected = [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be luck")];
     let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
     let whole = format!(
         "{}{}\nFiles under {}/: {}",
         told(&record, None),
-        corrected.unwrap_or_default(),
+        corrected.into_iter().flatten().collect::<String>(),
         asked.name,
         names.join(", ")
     );
@@ -128,10 +128,31 @@ fn kept_tests(tests: Vec<Test>) -> Vec<Test> {
     telling.filter(|(place, test)| test.is_a_fluke || *place < KEPT_TESTS).map(|(_, test)| test).collect()
 }
 
-/// All that an answer could refer to in a run that has ended.
-pub fn record_of(blobs: &Blobs, history: &History) -> Result<Value> {
+/// All that an answer could refer to in a run, given the tests that it was declared for and the studies before it.
+pub fn record_of(blobs: &Blobs, history: &History, declared: &[String], earlier_studies: usize) -> Result<Value> {
     let run = history.run().ok_or_else(|| Failure::internal("A study is no run."))?;
-    record(blobs, history, run, &results(blobs, history, run)?)
+    record(blobs, history, run, &corrected_results(blobs, history, run, declared, earlier_studies)?.0)
+}
+
+/// The results, in which each test has its `family_p`, and those tests.
+fn corrected_results(
+    blobs: &Blobs,
+    history: &History,
+    run: &RunSetup,
+    declared: &[String],
+    earlier_studies: usize,
+) -> Result<(IndexMap<String, Value>, Vec<Test>)> {
+    let mut analyses = results(blobs, history, run)?;
+    let tests = family::tests_of(&analyses, declared, earlier_studies);
+    for test in &tests {
+        let steps = test.path[1..].iter();
+        let fields = steps.fold(&mut analyses[&test.path[0]], |value, step| match step.parse::<usize>() {
+            Ok(index) if value.is_array() => &mut value[index],
+            _ => &mut value[step],
+        });
+        fields["family_p"] = json!(test.adjusted_p);
+    }
+    Ok((analyses, tests))
 }
 
 /// The result of each step that the runtime computed, by its id.
@@ -202,8 +223,13 @@ fn told(value: &Value, known: Option<&str>) -> Value {
                     has_labels && !is_known(name) && !field.get("baseline").is_some_and(|_| !name.contains('['));
                 let mut field = told(field, known);
                 // The model has their numbers already, and needs only to know that they are there.
-                if name == "tables" && fields.contains_key("step") {
-                    field = field.as_array().into_iter().flatten().map(|table| table["caption"].clone()).collect();
+                if name == "tables" && fields.contains_key("status") && !fields.contains_key("approach") {
+                    field = field
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(|table| json!([table["caption"], table["header"]]))
+                        .collect();
                 }
                 (if is_withheld { format!("#{place}") } else { name.clone() }, field)
             };

@@ -205,7 +205,7 @@ fn account(table: &Table, found: &Comparison, remarks: &[String]) -> Result<Acco
     let unadjusted = (1..=MOST_STATED)
         .contains(&others.len())
         .then(|| format!("The comparison is not adjusted for {}.", listed(&others)));
-    Ok(Account { findings, methods: vec![methods], limits: unadjusted.into_iter().collect() })
+    Ok(Account { findings, methods: vec![methods], remarks: Vec::new(), limits: unadjusted.into_iter().collect() })
 }
 
 fn figure(table: &Table, found: &Comparison) -> Result<Figure> {

@@ -97,6 +97,7 @@ fn account(y: &str, inputs: &FitInputs, fit: &Fit) -> Account {
     Account {
         findings: vec![format!("Fitting {y} = {} gave {}.", inputs.formula, listed(parameters))],
         methods: vec![methods.collect::<Vec<_>>().join(" ")],
+        remarks: Vec::new(),
         limits: vec![format!(
             "The intervals take the formula as given. It was judged on the {} that it was fitted to, and others may fit as well.",
             counted(fit.points, "point")

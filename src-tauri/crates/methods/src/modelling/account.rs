@@ -22,10 +22,11 @@ fn account(
     sentences: impl IntoIterator<Item = Option<String>>,
     notes: &[String],
 ) -> Account {
-    let methods: Vec<_> = sentences.into_iter().flatten().chain(notes.iter().cloned()).collect();
+    let methods: Vec<_> = sentences.into_iter().flatten().collect();
     Account {
         findings: findings.into_iter().take(MOST_STATED).collect(),
         methods: vec![methods.join(" ")],
+        remarks: notes.to_vec(),
         limits: Vec::new(),
     }
 }
@@ -93,9 +94,18 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
             format!("The coefficient {name} of {} was {}.", fit.formula, stated(&it.mapped(|value| value), None))
         }));
     }
-    let contrasts = fit.means.iter().map(|means| {
-        let method = cited(adjustment_in_words(means.adjustment));
-        Some(format!("The model's means were compared between the levels of {}, adjusted for the number of comparisons by {method}.", title(table, &means.of)))
+    let contrasts = fit.means.iter().zip(&inputs.means).map(|(means, asked)| {
+        let within: String = asked.within.iter().map(|it| format!(" for each {}", title(table, it))).collect();
+        let is_adjusted = means.groups.iter().any(|group| group.contrasts.len() > 1);
+        let method = is_adjusted
+            .then(|| {
+                format!(", adjusted for the number of comparisons by {}", cited(adjustment_in_words(means.adjustment)))
+            })
+            .unwrap_or_default();
+        Some(format!(
+            "The model's means were compared between the levels of {}{within}{method}.",
+            title(table, &means.of)
+        ))
     });
     let sentences = [
         Some(format!(
@@ -118,15 +128,19 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
     ];
     let refitted = (!robustness.alternatives.is_empty())
         .then(|| format!("To check its robustness, the model was fitted again {}.", listed(&robustness.alternatives)));
-    let held = refitted.as_ref().filter(|_| robustness.doubts.is_empty() && effects.values().any(|it| it.p < 0.05));
-    let held = held
-        .map(|_| "Each significant finding held in all of the alternative analyses that the methods list.".to_owned());
-    let limits = robustness.doubts.iter().cloned().chain(held).collect();
-    let notes = Some(fit.notes.join(" ")).filter(|it| !it.is_empty());
-    Account {
-        limits,
-        ..account([findings.join(" ")], sentences.into_iter().chain(contrasts).chain([notes, refitted]), &[])
-    }
+    let significant = || robustness.effects.iter().filter(|(_, it)| it.p < 0.05 && it.tried > 0);
+    let fragile = significant().filter_map(|(effect, it)| {
+        let (name, example) = (terms.effect(effect), &it.overturned_by.first()?.name);
+        Some(format!(
+            "The effect of {name} is fragile: it fails in {} of {} alternative analyses, for example {example}.",
+            it.overturned, it.tried
+        ))
+    });
+    let held = listed(significant().filter(|(_, it)| it.holds).map(|(effect, _)| terms.effect(effect)));
+    let held = (!held.is_empty())
+        .then(|| format!("These effects held in every alternative analysis that the methods list: {held}."));
+    let sentences = sentences.into_iter().chain(contrasts).chain([refitted]);
+    Account { limits: fragile.chain(held).collect(), ..account([findings.join(" ")], sentences, &fit.notes) }
 }
 
 pub(super) fn of_survival(inputs: &SurvivalInputs, found: &Survival) -> Account {
@@ -183,7 +197,16 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
             .map(|it| format!(" Ignoring the strata, it was {}.", stated(&it.odds_ratio, None)));
         format!(" The odds ratio{whose} was {}.{}", stated(ratio, None), pooled.unwrap_or_default())
     });
-    let finding = format!("{} that {claim} ({}).{}", evidence(found.p), p_is(found.p), ratio.unwrap_or_default());
+    let uneven = found.homogeneity.as_ref().filter(|it| it.p < 0.05).map(|it| {
+        format!(" The odds ratio differs between the strata ({}), so the common one is only an average.", p_is(it.p))
+    });
+    let finding = format!(
+        "{} that {claim} ({}).{}{}",
+        evidence(found.p),
+        p_is(found.p),
+        ratio.unwrap_or_default(),
+        uneven.unwrap_or_default()
+    );
     let sentences = [
         Some(format!(
             "{tested}, in n = {}, by {}. Shares have {}.",
@@ -258,7 +281,8 @@ pub(super) fn of_values(table: &Table, inputs: &ValuesInputs, found: &ValuesResu
 pub(super) fn of_curves(table: &Table, inputs: &CurvesInputs, found: &Curves) -> Account {
     let finding = |(name, difference, [p, adjusted]): (String, Interval, [Option<f64>; 2])| {
         let remark = if p == adjusted { "" } else { " That p is adjusted for the parameter's other contrasts." };
-        format!("The difference in {name} was {}.{remark}", stated(&difference, adjusted))
+        let name = name.replacen(": ", ", ", 1);
+        format!("The difference in {name}, was {}.{remark}", stated(&difference, adjusted))
     };
     let sentences = [
         Some(format!(

@@ -56,22 +56,23 @@ pub(crate) fn preview(table: &Table, inputs: &Modelling) -> Result<Vec<String>> 
     Ok(words::describe(inputs))
 }
 
-pub(crate) fn solve(table: &Table, inputs: &Modelling) -> Result<(String, Finding)> {
+/// Its figures' names begin with `name`.
+pub(crate) fn solve(table: &Table, inputs: &Modelling, name: &str) -> Result<(String, Finding)> {
     let Solved { file, notes, doubts, plots, mut scores, tables, account } = compute(table, inputs)?;
     scores.truncate(MOST_SCORES);
     let evaluation =
         Evaluation { scores, notes: [words::describe(inputs), notes].concat(), doubts, ..Evaluation::default() };
     let tables = tables.into_iter().filter(|table| !table.rows.is_empty()).collect();
-    Ok((file, Finding { evaluation, figures: figures_of(plots), tables, account, data: Vec::new() }))
+    Ok((file, Finding { evaluation, figures: figures_of(name, plots), tables, account, data: Vec::new() }))
 }
 
-/// They are named `effect`, `effect_2` and so on, and `check`, `check_2`.
-fn figures_of(plots: Vec<Plot>) -> Vec<Figure> {
+/// Such as `model`, `model_2` and `model_check`.
+fn figures_of(name: &str, plots: Vec<Plot>) -> Vec<Figure> {
     let mut figures = Vec::<Figure>::new();
     for plot in plots {
-        let stem = if plot.purpose == Purpose::Effect { "effect" } else { "check" };
+        let stem = if plot.purpose == Purpose::Effect { name.to_owned() } else { format!("{name}_check") };
         let number = 1 + figures.iter().filter(|earlier| earlier.plot.purpose == plot.purpose).count();
-        figures.push(Figure::new(if number == 1 { stem.to_owned() } else { format!("{stem}_{number}") }, plot));
+        figures.push(Figure::new(if number == 1 { stem } else { format!("{stem}_{number}") }, plot));
     }
     figures
 }

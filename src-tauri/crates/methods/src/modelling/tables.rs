@@ -91,7 +91,7 @@ pub(super) fn of_model(table: &Table, fit: &ModelFit, robustness: &Robustness) -
     ));
     tables.push(Grid::new(
         "Whether each conclusion, at the 5% level, holds under other reasonable analyses.",
-        &["Effect", "Range of p", "Holds in", "Changes, for example"],
+        &["Effect", "Range of p", "Same conclusion in", "Changes, for example"],
         alternatives,
     ));
     tables
@@ -114,12 +114,14 @@ fn of_means(table: &Table, means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
     let (method, of) = (adjustment_in_words(means.adjustment), title(table, &means.of));
     let (kind, heading) =
         ratio_of.map_or(("differences".to_owned(), "Difference"), |of| (format!("{of} ratios"), "Ratio"));
-    let caption = format!(
-        "The {kind} between the levels of {of}. Intervals and p allow for the number of comparisons, by {method}."
-    );
+    let within = means.groups.iter().take(1).flat_map(|group| group.at.keys());
+    let of = within.fold(of, |of, column| format!("{of}, for each {}", title(table, column)));
+    let is_adjusted = means.groups.iter().any(|group| group.contrasts.len() > 1);
+    let adjusted = format!(" Intervals and p allow for the number of comparisons, by {method}.");
+    let caption = format!("The {kind} between the levels of {of}.{}", if is_adjusted { &adjusted } else { "" });
     [
         Grid::new(format!("The model's mean at each level of {of}."), &["Level", "Mean", INTERVAL], levels),
-        Grid::new(caption, &["Contrast", heading, INTERVAL, "p, adjusted for the comparisons"], contrasts),
+        Grid::new(caption, &["Contrast", heading, INTERVAL, if is_adjusted { ADJUSTED } else { "p" }], contrasts),
     ]
 }
 
@@ -161,12 +163,12 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
     let others = pooled.chain(found.strata.iter().map(|(name, it)| (name.as_str(), it)));
     vec![
         Grid::new(
-            format!("Each outcome's share of its group. {test}"),
+            format!("Each outcome's share of its whole group. {test}"),
             &["Group and outcome", "Share", INTERVAL, "Cases"],
             shares,
         ),
         Grid::new(
-            "The odds of the second outcome in the second group, against those in the first.",
+            "The odds of the second outcome in the second group, against those in the first. The first p is by the test above, and any other by Fisher's exact test.",
             &["Cases", "Odds ratio", INTERVAL, "p"],
             overall.chain(others.map(|(name, it)| row(name, &it.odds_ratio, [chance(Some(it.p))]))),
         ),

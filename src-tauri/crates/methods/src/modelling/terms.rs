@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use models::ModelFit;
+use study::Label;
 use verdict::{Column, Table};
 
 pub(super) struct Terms<'a> {
@@ -51,7 +52,14 @@ impl Terms<'_> {
     fn reference(&self, variable: &str, column: &Column) -> Option<String> {
         let levels: IndexSet<_> =
             (0..column.rows()).filter(|&row| !column.is_missing(row)).map(|row| column.written(row)).collect();
-        let mut others = levels.into_iter().filter(|level| !self.fit.terms.contains_key(&format!("{variable}{level}")));
+        let coded: Vec<_> = self
+            .fit
+            .terms
+            .keys()
+            .filter_map(|name| name.strip_prefix(variable))
+            .map(|it| Label::Text(it.to_owned()))
+            .collect();
+        let mut others = levels.into_iter().filter(|level| !coded.iter().any(|it| it.has_value_of(level)));
         others.next().filter(|_| others.next().is_none()).map(|level| column.meaning.level(&level))
     }
 

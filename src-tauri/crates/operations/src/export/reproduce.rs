@@ -16,7 +16,7 @@ use study::{Code, Contract, Failure, History, Kind, Metric, PluginPin, Result, T
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
-use super::conversation::CheckedConversation;
+use super::conversation::{CheckedConversation, Family};
 use super::read::{Unpacked, invalid};
 use super::software::{OFFER, advise};
 use super::without_data::rename_scores;
@@ -211,28 +211,32 @@ impl Operations {
         is_wanted: impl Fn() -> bool + Sync,
     ) -> Result<Reproduction> {
         match &checked.0 {
-            Checked::Run(run) => self.reproduce_run(run, variables, &is_wanted).await.map(|(found, _)| found),
+            Checked::Run(run) => {
+                self.reproduce_run(run, &Family::default(), variables, &is_wanted).await.map(|(found, _)| found)
+            }
             Checked::Conversation(conversation) => {
                 self.reproduce_conversation(conversation, &variables, &is_wanted).await
             }
         }
     }
 
-    /// Also gives the new run's record, as an answer would refer to it.
+    /// Also gives the new run's record, as an answer of its `family` would refer to it.
     pub(super) async fn reproduce_run(
         &self,
         checked: &CheckedRun,
+        family: &Family,
         variables: Variables,
         is_wanted: impl Fn() -> bool,
     ) -> Result<(Reproduction, Value)> {
         let advised = |failure| advise(failure, checked.software.is_some());
-        let (found, record) = self.run_again(checked, variables, is_wanted).await.map_err(advised)?;
+        let (found, record) = self.run_again(checked, family, variables, is_wanted).await.map_err(advised)?;
         Ok((Reproduction { failure: found.failure.map(advised), ..found }, record))
     }
 
     async fn run_again(
         &self,
         checked: &CheckedRun,
+        family: &Family,
         variables: Variables,
         is_wanted: impl Fn() -> bool,
     ) -> Result<(Reproduction, Value)> {
@@ -258,7 +262,10 @@ impl Operations {
         same_inputs?;
         block_in_place(|| {
             let log = services.store.open_log(&id)?;
-            Ok((checked.compare(services, log.history())?, agent::record_of(&services.store.blobs, log.history())?))
+            Ok((
+                checked.compare(services, log.history())?,
+                agent::record_of(&services.store.blobs, log.history(), &family.declared, family.earlier_studies)?,
+            ))
         })
     }
 }

@@ -12,7 +12,7 @@ use super::run::LONGEST_TITLE;
 use super::study::Study;
 use super::{Read, appendix, lock_of, picture_of, references, section, text_of};
 use crate::document::{Block, Document, Line, Style};
-use crate::numbers::{counted, listed};
+use crate::numbers::{chance, counted, listed};
 use crate::picture::Picture;
 use crate::{prose, software};
 
@@ -36,6 +36,30 @@ fn requests_in(entries: &[Entry]) -> impl Iterator<Item = &String> {
     entries.iter().filter_map(|entry| if let Said::User { text, .. } = &entry.said { Some(text) } else { None })
 }
 
+/// What comes before the names of a run's files. A name means the latest study that has it.
+fn folder_of(history: &History, run: &str) -> String {
+    let mut studies = history.conversation.studies().map(|(_, study)| study).skip_while(|study| study.run_id != run);
+    let folder = studies.next().map(|own| if studies.any(|later| later.name == own.name) { run } else { &own.name });
+    folder.map(|folder| format!("{folder}/")).unwrap_or_default()
+}
+
+/// The tests that were declared together, if their p values were corrected for that.
+fn family(study: &StudyRecord) -> Option<Block> {
+    let tests = || study.tests.iter().filter(|test| test.is_primary);
+    let name = |test: &study::Test| if test.name.is_empty() { test.path.join(" ") } else { test.name.clone() };
+    let rows: IndexSet<_> = tests().map(|test| [name(test), chance(test.p), chance(test.adjusted_p)]).collect();
+    let earlier = (study.earlier_studies > 0)
+        .then(|| format!(", and for the earlier studies of the same data ({})", study.earlier_studies));
+    let caption = format!(
+        "All the tests that the study “{}” was declared for. The last p is adjusted for their number{}.",
+        study.name,
+        earlier.unwrap_or_default()
+    );
+    tests()
+        .any(|test| test.adjusted_p > test.p)
+        .then(|| Block::table(caption, ["Test", "p", "p, adjusted for all tests"], rows))
+}
+
 /// Of the answer in this entry, or else of the latest. `runs` are those of the conversation that still exist.
 pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read: Read) -> Result<Document> {
     let all = &history.conversation.entries;
@@ -51,7 +75,7 @@ pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read:
     for (_, record) in history.conversation.studies().filter(|(_, it)| answer.studies.contains(&it.run_id)) {
         if let Some(run) = runs.iter().find(|run| run.id == record.run_id) {
             let mut study = Study::of(run, Some(read))?;
-            study.folder = format!("{}/", record.name);
+            study.folder = folder_of(history, &run.id);
             studies.push((record, study));
         }
     }
@@ -72,16 +96,13 @@ impl<'a> Report<'a> {
         };
         let is_new = |block: &Block| !matches!(block, Block::Figure(it, _) if pictures.values().flatten().any(|shown| shown.name == it.name));
         let (mut results, mut checks, mut code) = (Vec::new(), Vec::new(), Vec::new());
-        for (entry, cell) in self.cells() {
-            let title = entry.tool().map_or("", |used| &used.request.title);
-            code.extend([
-                Block::paragraph(format!("{} ({title}):", self.name_of_cell(cell))),
-                Block::code(&self.code_of(cell)?),
-            ]);
+        for (_, cell) in self.cells() {
+            code.extend([Block::paragraph(format!("{}:", self.name_of_cell(cell))), Block::code(&self.code_of(cell)?)]);
         }
-        for (_, study) in &self.studies {
+        for (record, study) in &self.studies {
             results.extend(study.figures(Purpose::Effect)?.into_iter().filter(is_new));
             results.extend(study.scores().filter(|_| study.is_scored()).into_iter().chain(study.tables()));
+            results.extend(family(record));
             checks.extend(study.figures(Purpose::Diagnostic)?.into_iter().filter(is_new));
             for (name, script) in study.code()? {
                 code.extend([Block::paragraph(format!("{}{name}:", study.folder)), Block::code(&script)]);
@@ -124,14 +145,8 @@ impl<'a> Report<'a> {
         let twin =
             artifact.name.strip_suffix(".png").filter(|_| artifact.kind == "figure").map(|stem| format!("{stem}.svg"));
         let twin = log.artifacts.values().find(|it| it.kind == "figure" && Some(&it.name) == twin.as_ref());
-        let folder = self
-            .history
-            .conversation
-            .studies()
-            .find(|(_, it)| it.run_id == log.id)
-            .map(|(_, it)| format!("{}/", it.name));
         let artifact = twin.unwrap_or(artifact);
-        picture_of(format!("{}{}", folder.unwrap_or_default(), artifact.name), artifact, self.read)
+        picture_of(format!("{}{}", folder_of(self.history, &log.id), artifact.name), artifact, self.read)
     }
 
     /// Those that its numbers and its files come from.
@@ -225,7 +240,8 @@ impl<'a> Report<'a> {
     fn limits(&self) -> IndexSet<String> {
         let open =
             self.answer.parts.iter().filter(|part| !part.answered).map(|part| format!("Not answered: {}", part.asked));
-        let mut limits: IndexSet<_> = open.chain(self.answer.caveats.iter().cloned()).collect();
+        let mut limits: IndexSet<_> =
+            open.chain(self.answer.caveats.iter().filter(|it| !it.contains(study::LIST_OF_TESTS)).cloned()).collect();
         for (record, study) in &self.studies {
             let about = |text: String| if self.studies.len() > 1 { format!("{}: {text}", record.name) } else { text };
             limits.extend(study.limits().into_iter().map(about));

@@ -4,7 +4,7 @@ use study::{Kind, Metric, Status, plain_metric};
 
 use super::study::Study;
 use crate::document::{Block, Line, Style};
-use crate::numbers::{counted, estimate, listed, plain};
+use crate::numbers::{counted, estimate, last_place, listed, written};
 
 /// A metric by the name that a paper would use. A plugin's keeps its own.
 pub(super) fn metric_in_words(metric: &str) -> String {
@@ -47,7 +47,9 @@ pub(super) fn metric_in_words(metric: &str) -> String {
 fn score_in_words(Metric { score, .. }: &Metric) -> String {
     let [value, interval] = estimate(score.value, score.low, score.high);
     let interval = score.low.and(score.high).map(|_| format!(" (95% interval {interval})"));
-    let baseline = score.baseline.map(|baseline| format!(", against {} for a trivial baseline", plain(baseline)));
+    let place = last_place(score.value, score.low.zip(score.high), 3);
+    let baseline =
+        score.baseline.map(|baseline| format!(", against {} for a trivial baseline", written(baseline, place)));
     format!(
         "The {} was {value}{}{}.",
         metric_in_words(&score.name),

@@ -1,6 +1,6 @@
 //! What one run gives to a report, be that its own or a conversation's.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use models::Purpose;
 use study::{Candidate, Failure, History, Kind, Metric, Origin, Result, RunSetup, RunState, rounded};
 
@@ -14,7 +14,8 @@ use crate::record::{Account, Record};
 use crate::software;
 
 const MOST_OWN_FIGURES: usize = 8;
-static NO_ACCOUNT: Account = Account { findings: Vec::new(), methods: Vec::new(), limits: Vec::new() };
+static NO_ACCOUNT: Account =
+    Account { findings: Vec::new(), methods: Vec::new(), remarks: Vec::new(), limits: Vec::new() };
 
 pub(super) struct Study<'a> {
     pub history: &'a History,
@@ -99,7 +100,8 @@ impl<'a> Study<'a> {
             let criterion = self.state.criteria.iter().find(|it| it.metric == score.name);
             let interval =
                 score.low.zip(score.high).map(|(low, high)| format!("{} to {}", rounded(low), rounded(high)));
-            let words = Some(metric_in_words(&score.name)).filter(|words| *words != score.name);
+            let words =
+                Some(metric_in_words(&score.name)).filter(|words| !words.starts_with(study::plain_metric(&score.name)));
             let others = [
                 interval,
                 score.baseline.map(rounded),
@@ -130,6 +132,10 @@ impl<'a> Study<'a> {
             methods => paragraphs.extend_from_slice(methods),
         }
         let mut blocks: Vec<_> = paragraphs.iter().filter(|text| !text.is_empty()).map(Block::paragraph).collect();
+        let remarks: IndexSet<_> = self.account().remarks.iter().collect();
+        blocks.extend(
+            Block::bullets(remarks).into_iter().flat_map(|list| [Block::paragraph("The evaluator also noted:"), list]),
+        );
         if let Some(chosen) = self.chosen().filter(|it| it.proposal.origin != Origin::Step) {
             let whose =
                 if chosen.proposal.origin.is_model() { "The approach, in the model's words:" } else { "The approach:" };
@@ -138,7 +144,15 @@ impl<'a> Study<'a> {
         blocks
     }
 
+    fn is_standard(&self) -> bool {
+        let steps = self.history.winning_path().filter_map(|it| it.proposal.step.as_ref());
+        steps.filter_map(|step| step.capability.as_deref()).any(|id| id == study::TABLE_TRAIN)
+    }
+
     fn choice_in_words(&self) -> String {
+        if self.is_standard() && !self.setup.contract.steps.is_empty() {
+            return "The predictor is the best of the built-in standard models, which were compared without the test rows.".to_owned();
+        }
         let Some(chosen) = self.chosen().filter(|it| it.proposal.origin != Origin::Step) else { return String::new() };
         let author = match chosen.proposal.origin.is_model() {
             true => format!("A language model ({}) wrote its code.", listed(models_of(self.history))),
@@ -166,10 +180,7 @@ impl<'a> Study<'a> {
         let lock = self.read.map(|read| lock_of(self.history, read)).transpose()?.unwrap_or_default();
         if !lock.is_empty() {
             let mut code: Vec<_> = self.code()?.into_iter().map(|(_, code)| code).collect();
-            let is_standard = self.history.winning_path().any(|it| {
-                it.proposal.step.as_ref().is_some_and(|it| it.capability.as_deref() == Some(study::TABLE_TRAIN))
-            });
-            code.extend(is_standard.then(|| "import numpy, pandas, sklearn".to_owned()));
+            code.extend(self.is_standard().then(|| "import numpy, pandas, sklearn".to_owned()));
             words += &format!(
                 " The study's code ran in {}.",
                 software::in_words(&lock, &code.join("\n"), &self.history.approved_packages)

@@ -7,7 +7,7 @@ mod replay;
 use host::archives::PathSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use study::{Code, Failure, Finding, History, PlanSetup, Result, Shown};
 
 use self::cells::Cells;
@@ -47,6 +47,15 @@ struct RecordedStudy {
     /// Of its crate, within this one.
     path: String,
     has_a_verdict: bool,
+    #[serde(flatten)]
+    family: Family,
+}
+
+/// What a study's p values were corrected for.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Family {
+    pub declared: Vec<String>,
+    pub earlier_studies: usize,
 }
 
 impl ConversationRecord {
@@ -74,7 +83,19 @@ impl Operations {
             let named = conversation.studies().find(|(_, study)| study.run_id == run.id).filter(|_| with_inputs);
             let (name, path) =
                 (named.map_or(&run.id, |(_, study)| &study.name).clone(), format!("runs/{}.zip", run.id));
-            RecordedStudy { name, run_id: run.id.clone(), path, has_a_verdict: run.verdict.is_some() }
+            let family = named.map(|(entry, study)| {
+                let arguments =
+                    entry.tool().and_then(|used| serde_json::from_str::<Value>(&used.request.arguments).ok());
+                let declared = arguments.and_then(|arguments| Vec::deserialize(&arguments["tests"]).ok());
+                Family { declared: declared.unwrap_or_default(), earlier_studies: study.earlier_studies }
+            });
+            RecordedStudy {
+                family: family.unwrap_or_default(),
+                name,
+                run_id: run.id.clone(),
+                path,
+                has_a_verdict: run.verdict.is_some(),
+            }
         };
         let requests = conversation
             .entries

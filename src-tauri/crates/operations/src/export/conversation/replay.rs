@@ -71,8 +71,8 @@ impl Operations {
         let (mut metrics, mut files, mut notes, mut failure, mut records) =
             (Vec::new(), Vec::new(), Vec::new(), None, IndexMap::new());
         for (place, run) in checked.runs.iter().take_while(|_| is_wanted()) {
-            let (study, (found, its_record)) =
-                (&record.studies[*place], self.reproduce_run(run, variables.clone(), is_wanted).await?);
+            let study = &record.studies[*place];
+            let (found, its_record) = self.reproduce_run(run, &study.family, variables.clone(), is_wanted).await?;
             metrics.extend(
                 found
                     .metrics

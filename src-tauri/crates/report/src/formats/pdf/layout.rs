@@ -170,7 +170,10 @@ impl<'a, 'b> Galley<'a, 'b> {
                 self.let_go();
                 self.skip(12.0);
             }
-            Block::NewPage => self.begins_a_page = true,
+            Block::NewPage => {
+                self.begins_a_page = true;
+                self.skip(36.0);
+            }
         }
         self.skip(6.5);
     }
@@ -268,7 +271,10 @@ impl<'a, 'b> Galley<'a, 'b> {
             let whole: f32 = group.iter().map(|strip| strip.space_before + strip.height).sum();
             for (at, strip) in group.iter().enumerate() {
                 let needed = if at == 0 && whole <= TEXT_HEIGHT { whole } else { strip.space_before + strip.height };
-                if !page.is_empty() && (strip.begins_a_page || used + needed > TEXT_HEIGHT + 0.01) {
+                // A page that has hardly begun is not left empty.
+                if !page.is_empty()
+                    && ((strip.begins_a_page && used > TEXT_HEIGHT / 2.0) || used + needed > TEXT_HEIGHT + 0.01)
+                {
                     pages.push(std::mem::take(&mut page));
                     used = 0.0;
                     for repeated in strip.header.iter().filter(|_| strip.header.len() < 12) {

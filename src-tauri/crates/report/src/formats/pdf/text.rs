@@ -121,7 +121,9 @@ impl<'a> Typesetter<'a> {
         let mut breaks = unicode_linebreak::linebreaks(&text).map(|(at, _)| at).peekable();
         for glyph in &mut glyphs {
             while let Some(at) = breaks.next_if(|&at| at <= glyph.range.start) {
-                glyph.may_begin_a_line = at == glyph.range.start;
+                // "p = 3 × 10⁻⁶" stays together.
+                let is_a_sign = |sign: &&str| text[at..].starts_with(sign.trim_start()) || text[..at].ends_with(sign);
+                glyph.may_begin_a_line = at == glyph.range.start && ![" = ", " × ", " ± "].iter().any(is_a_sign);
             }
         }
         Shaped { is_from_the_right: directions.paragraph_level.is_rtl(), text: text.clone(), glyphs }
@@ -183,7 +185,7 @@ impl Shaped {
     pub fn lines(&self, width: f32) -> Vec<Self> {
         let (mut lines, mut rest) = (Vec::new(), &self.glyphs[..]);
         while lines.is_empty() || !rest.is_empty() {
-            let mut used = 0.0;
+            let (mut used, first) = (0.0, 1 + rest.iter().take_while(|glyph| glyph.is_a_space).count());
             let overflows = |glyph: &Glyph| {
                 used += glyph.advance;
                 used > width + 0.01 && !glyph.is_a_space
@@ -191,7 +193,7 @@ impl Shaped {
             let end = rest
                 .iter()
                 .position(overflows)
-                .map_or(rest.len(), |at| (1..=at).rev().find(|&at| rest[at].may_begin_a_line).unwrap_or(at.max(1)));
+                .map_or(rest.len(), |at| (first..=at).rev().find(|&at| rest[at].may_begin_a_line).unwrap_or(at.max(1)));
             let line = without_last_spaces(&rest[..end]);
             let order = ParagraphBidiInfo::reorder_visual(&line.iter().map(|glyph| glyph.level).collect::<Vec<_>>());
             let glyphs = order.into_iter().map(|at| line[at].clone()).collect();
