@@ -47,7 +47,9 @@ fn node_packages(project: &Project) -> Result<Vec<(Value, PathBuf)>> {
 
 fn licence_texts(folder: &Path) -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for entry in fs::read_dir(folder)? {
+    // A package that bundles a font has the font's own licence beside that.
+    let bundled = fs::read_dir(folder.join("assets")).into_iter().flatten().flatten();
+    for entry in fs::read_dir(folder)?.chain(bundled.flat_map(|it| fs::read_dir(it.path())).flatten()) {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().to_uppercase();
         if entry.path().is_file() && ["LICEN", "COPYING", "NOTICE"].iter().any(|start| name.starts_with(start)) {

@@ -179,8 +179,9 @@ fn solve_on(table: &Table, analysis: &Analysis) -> Result<(String, Finding)> {
     let (result, mut finding) = match analysis {
         Analysis::Fit(inputs) => fit::solve(&*cases(&inputs.y)?, inputs)?,
         Analysis::Compare(inputs) => compare::solve(&*cases(&inputs.y)?, inputs)?,
-        Analysis::Model(inputs) => modelling::solve(table, inputs)?,
+        Analysis::Model(inputs) => modelling::solve(table, inputs, analysis.name())?,
     };
+    finding.account.remarks.extend(counted.iter().cloned());
     finding.evaluation.notes.extend(counted);
     Ok((result, finding))
 }
@@ -203,9 +204,9 @@ pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
     {
         let parsed = |text: &str| serde_json::from_str(text).map_err(Failure::internal);
         let mut fields = parsed(&result)?;
-        evaluation
-            .notes
-            .extend(leaving_out::vary(&table, &mut fields, |table| parsed(&solve_on(table, &own.analysis)?.0))?);
+        let varied = leaving_out::vary(&table, &mut fields, |table| parsed(&solve_on(table, &own.analysis)?.0))?;
+        finding.account.limits.extend(varied.iter().cloned());
+        evaluation.notes.extend(varied);
         result = pretty(&fields)?;
     }
     for doubt in measured(&own.analysis)?.iter().filter_map(|name| stored.as_ref()?.doubt_about(name)) {
@@ -218,7 +219,6 @@ pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
         (figure.name, figure.plot.title) = (own.file(&figure.name), own.says(&figure.plot.title));
     }
     let account = &mut finding.account;
-    account.remarks.extend(counted);
     account.limits.iter_mut().chain(&mut account.remarks).for_each(|text| *text = own.says(text));
     finding.data.extend(stored.map(|stored| stored.artifact));
     Ok((result, finding))
