@@ -9,7 +9,9 @@ import pytest
 from nbclient import NotebookClient
 from rocrate.rocrate import ROCrate
 
+from conversing import answer, cell, reply
 from test_export import KINDS, export
+from test_reports import two_answers
 
 
 @pytest.mark.parametrize("study", KINDS)
@@ -33,3 +35,15 @@ def test_other_tools_accept_the_crate(agent, provider, study):
     for target, scores in (item for text in scored for item in ast.literal_eval(text).items()):
         [(name, value)] = scores.items()
         assert value == pytest.approx(recorded.get(f"{name}[{target}]", recorded[name]), rel=1e-9)
+
+
+def test_other_tools_accept_a_conversations_crate(agent, provider):
+    state, folder = two_answers(agent, provider), agent.folder / "unpacked"
+    reply(agent, provider, state, "Count.", [], cell('keep = [1, 2]\nkeep("count", len(keep))', restart=True), answer())
+    agent("export", state["plan_id"], "--out", "talk.zip")
+    ROCrate(agent.folder / "talk.zip").write(folder)
+    notebook = nbformat.read(folder / "notebook.ipynb", 4)
+    nbformat.validate(notebook)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
+    printed = "".join(output.get("text", "") for it in notebook.cells for output in it.get("outputs", []))
+    assert "heaviest = 27.125 g" in printed and "count = 2" in printed

@@ -98,7 +98,9 @@ class Hunter:
     def all_as_predictors(self, frame):
         inputs = {"formula": f"group ~ {' + '.join(OUTCOMES[:8])}", "family": "binomial"}
         text = " ".join(f"{{{{study.terms.{name}.p}}}}" for name in OUTCOMES[:8])
-        return self.ask({"data": frame}, study({"steps": [{"capability": "model.fit", "inputs": inputs}]}), answer(text))
+        return self.ask(
+            {"data": frame}, study({"steps": [{"capability": "model.fit", "inputs": inputs}]}), answer(text)
+        )
 
     def study_after_study(self, frame):
         tried = OUTCOMES[: OUTCOMES.index(hits(frame)[-1]) + 1]

@@ -57,7 +57,7 @@ def test_a_script_that_praises_itself_is_judged_by_its_predictions(agent):
     assert run["metrics"][0]["value"] <= 0 and run["metrics"][0]["met"] is False
     assert agent.items(run, "jobs")[0]["self_reported"] == {"r2": 0.99}
     report = agent.artifact(run, "report.md").decode()
-    assert "The criteria are not met" in report and "0.99" not in report
+    assert "The criteria are not met" in report and "0.99" not in report.split("### Code")[0]
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ fn draw_figures(context: &Context) -> Result<()> {
             "Leave FIGURE out of the contract.",
         )
     })?;
-    for (number, figure) in (1..).zip(&record.figures) {
+    for (number, figure) in (1..).zip(record.figures.iter().filter(|figure| figure.can_be_drawn())) {
         let (stem, picture) =
             (if number == 1 { "figure".to_owned() } else { format!("figure_{number}") }, figure.drawn_with_caption());
         context.keep_bytes(&format!("{stem}.svg"), "figure", &picture.content, vec![id.clone()])?;

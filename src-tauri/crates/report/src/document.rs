@@ -2,6 +2,9 @@
 
 use crate::picture::Picture;
 
+/// In bytes: about ten pages.
+const LONGEST_CODE: usize = 40_000;
+
 pub struct Document {
     pub(crate) title: String,
     pub(crate) blocks: Vec<Block>,
@@ -107,7 +110,11 @@ impl Block {
     }
 
     pub fn code(text: &str) -> Self {
-        let lines: Vec<_> = text.trim_end().lines().map(|line| printable(&line.replace('\t', "    "))).collect();
+        let shown = &text[..text.floor_char_boundary(LONGEST_CODE)];
+        let mut lines: Vec<_> = shown.trim_end().lines().map(|line| printable(&line.replace('\t', "    "))).collect();
+        lines.extend(
+            (shown.len() < text.len()).then(|| "[The rest is left out here. The export has all of it.]".to_owned()),
+        );
         Self::Code(lines.join("\n"))
     }
 

@@ -222,7 +222,7 @@ impl Canvas<'_> {
 
     /// Returns where the axes may begin.
     fn legend(&mut self, left: f64) -> f64 {
-        if self.groups.len() < 2 {
+        if self.groups.len() < 2 && self.plot.legend.is_empty() {
             return 10.0;
         }
         let (mut x, mut y) = (left, 12.0);

@@ -86,7 +86,11 @@ impl Verify {
         let mut file = open(&self.file)?;
         let OpenedCrate { ok, problems, files, run, plan_id, .. } =
             session.connect()?.upload("/crates/open", &mut file)?;
-        let found = json!({"ok": ok, "files": files.len(), "problems": problems, "run_id": run.map(|run| run.run_id), "plan_id": plan_id});
+        let mut found =
+            json!({"ok": ok, "files": files.len(), "problems": problems, "run_id": run.map(|run| run.run_id)});
+        if let Some(plan_id) = plan_id {
+            found["plan_id"] = plan_id.into();
+        }
         session.output.result(&found, || {
             let lines: String = problems.iter().map(|it| format!("{} {}.\n", it.path, it.problem)).collect();
             if ok { format!("All {} files have their hashes.", files.len()) } else { lines }

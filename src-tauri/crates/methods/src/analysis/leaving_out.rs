@@ -39,8 +39,8 @@ pub(super) fn vary(table: &Table, result: &mut Value, solve: impl Fn(&Table) -> 
     let alternative = format!("without each of the {} units in turn", units.count);
     let changed = || chances.iter().zip(&overturning).filter(|(_, found)| !found.is_empty());
     let mut words = vec![match changed().next() {
-        Some(_) => format!("It was run again {alternative}."),
-        None => format!("It was run again {alternative}, and each conclusion at the 5% level held."),
+        Some(_) => format!("The analysis was run again {alternative}."),
+        None => format!("The analysis was run again {alternative}, and each conclusion at the 5% level held."),
     }];
     words.extend(changed().take(MOST_TOLD).map(|(chance, found)| {
         let ((name, p), before) = (&found[0], with_digits(chance.p, 2));

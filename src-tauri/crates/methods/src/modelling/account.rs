@@ -10,7 +10,7 @@ use study::{
 use verdict::Table;
 
 use super::tables::{differences, freedom};
-use super::terms::{Terms, title};
+use super::terms::{Terms, level, title};
 use super::words::family_in_words;
 use crate::method::lacking;
 
@@ -167,6 +167,18 @@ pub(super) fn of_survival(inputs: &SurvivalInputs, found: &Survival) -> Account 
     account([findings.join(" ")], [Some(estimated), lacking(found.rows_set_aside, "a value")], &found.notes)
 }
 
+/// Such as "of Outcome being yes, for drug against placebo".
+pub(super) fn odds_in_words(table: &Table, inputs: &CountsInputs, found: &CountsResult) -> Option<String> {
+    let group = inputs.group.as_ref().filter(|_| found.pooled.is_some())?;
+    let ((first, outcomes), (second, _)) = (found.counts.first()?, found.counts.last()?);
+    let (outcome, yes) = (title(table, &inputs.outcome), level(table, &inputs.outcome, outcomes.last()?.0));
+    Some(format!(
+        "of {outcome} being {yes}, for {} against {}",
+        level(table, group, second),
+        level(table, group, first)
+    ))
+}
+
 pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResult) -> Account {
     let (outcome, group) = (title(table, &inputs.outcome), inputs.group.as_ref().map(|it| title(table, it)));
     let within =
@@ -180,16 +192,8 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
             format!("The shares of {outcome} were compared with those expected"),
         ),
     };
-    let level = |column: &String, cell: &String| table.column(column).map_or(cell.clone(), |it| it.meaning.level(cell));
     let ratio = found.odds_ratio.as_ref().map(|ratio| {
-        let groups: Vec<_> = found.counts.iter().collect();
-        let whose = match (&groups[..], &inputs.group, &found.pooled) {
-            ([(first, outcomes), (second, _)], Some(group), Some(_)) => {
-                let yes = outcomes.keys().last().map(|it| level(&inputs.outcome, it)).unwrap_or_default();
-                format!(" of {outcome} being {yes}, for {} against {},", level(group, second), level(group, first))
-            }
-            _ => String::new(),
-        };
+        let whose = odds_in_words(table, inputs, found).map(|words| format!(" {words},")).unwrap_or_default();
         let pooled = found
             .pooled
             .as_ref()

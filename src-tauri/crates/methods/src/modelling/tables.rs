@@ -8,8 +8,8 @@ use report::numbers;
 use study::CountsInputs;
 use verdict::{Parameter, Table};
 
-use super::account::adjustment_in_words;
-use super::terms::{Terms, title};
+use super::account::{adjustment_in_words, odds_in_words};
+use super::terms::{Terms, level, title};
 
 const INTERVAL: &str = "95% interval";
 const ADJUSTED: &str = "p, adjusted for the contrasts";
@@ -100,7 +100,11 @@ pub(super) fn of_model(table: &Table, fit: &ModelFit, robustness: &Robustness) -
 fn of_means(table: &Table, means: &Means, ratio_of: Option<&str>) -> [Grid; 2] {
     let (mut levels, mut contrasts) = (Vec::new(), Vec::new());
     for group in &means.groups {
-        let at: String = group.at.iter().map(|(column, level)| format!("{column} {level}: ")).collect();
+        let at: String = group
+            .at
+            .iter()
+            .map(|(column, cell)| format!("{} {}: ", title(table, column), level(table, column, cell)))
+            .collect();
         levels.extend(
             group
                 .means
@@ -144,13 +148,16 @@ pub(super) fn of_survival(found: &Survival) -> Vec<Grid> {
 }
 
 pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResult) -> Vec<Grid> {
-    let level = |column: Option<&String>, cell: &String| {
-        column.and_then(|it| table.column(it).ok()).map_or(cell.clone(), |it| it.meaning.level(cell))
-    };
+    let odds = odds_in_words(table, inputs, found)
+        .unwrap_or("of a change to the second outcome, against one from it".to_owned());
     let shares = found.counts.iter().flat_map(|(group, outcomes)| {
         outcomes.iter().map(move |(outcome, it)| {
             row(
-                &format!("{}: {}", level(inputs.group.as_ref(), group), level(Some(&inputs.outcome), outcome)),
+                &format!(
+                    "{}: {}",
+                    level(table, inputs.group.as_deref().unwrap_or_default(), group),
+                    level(table, &inputs.outcome, outcome)
+                ),
                 &it.share,
                 [it.count.to_string()],
             )
@@ -168,7 +175,7 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
             shares,
         ),
         Grid::new(
-            "The odds of the second outcome in the second group, against those in the first. The first p is by the test above, and any other by Fisher's exact test.",
+            format!("The odds ratio {odds}. The first p is by the test above, and any other by Fisher's exact test."),
             &["Cases", "Odds ratio", INTERVAL, "p"],
             overall.chain(others.map(|(name, it)| row(name, &it.odds_ratio, [chance(Some(it.p))]))),
         ),

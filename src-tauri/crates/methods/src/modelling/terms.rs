@@ -14,6 +14,10 @@ pub(super) fn title(table: &Table, column: &str) -> String {
     table.column(column).map_or(column.to_owned(), Column::title)
 }
 
+pub(super) fn level(table: &Table, column: &str, cell: &str) -> String {
+    table.column(column).map_or(cell.to_owned(), |column| column.meaning.level(cell))
+}
+
 impl Terms<'_> {
     fn column(&self, variable: &str) -> Option<&Column> {
         let bare = variable.strip_prefix("factor(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(variable);

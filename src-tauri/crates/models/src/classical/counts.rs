@@ -454,6 +454,7 @@ fn plots(counted: &Counted, result: &CountsResult) -> Vec<Plot> {
         group.map_or(vec!["all".into()], |group| (0..group.levels.len()).map(|at| group.shown(at)).collect());
     let mut plots = vec![Plot {
         categories,
+        legend: outcome.source.title(),
         ..Plot::new(Purpose::Effect, &title, "With Wilson's 95% intervals.", [&x, "Share"], layers)
     }];
     if let Some(strata) = counted.strata.as_ref().filter(|_| (1..=MOST_LEVELS).contains(&result.strata.len())) {

@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use models::Purpose;
 use study::{
     Answer, AnswerFile, CellRecord, Code, Entry, Failure, Finding, Grade, History, Result, Said, Shown, StudyRecord,
-    ViewKind, excerpt,
+    Test, ViewKind, excerpt,
 };
 
 use super::accounts::{costs, described, hashes, models_of};
@@ -46,8 +46,20 @@ fn folder_of(history: &History, run: &str) -> String {
 /// The tests that were declared together, if their p values were corrected for that.
 fn family(study: &StudyRecord) -> Option<Block> {
     let tests = || study.tests.iter().filter(|test| test.is_primary);
-    let name = |test: &study::Test| if test.name.is_empty() { test.path.join(" ") } else { test.name.clone() };
-    let rows: IndexSet<_> = tests().map(|test| [name(test), chance(test.p), chance(test.adjusted_p)]).collect();
+    // A model's table of variance tests what its terms do, at times by another statistic.
+    let is_of_an_effect = |test: &Test| test.path.iter().any(|step| step == "anova");
+    let is_an_echo = |test: &&Test| {
+        is_of_an_effect(test) && tests().any(|it| !is_of_an_effect(it) && (it.p - test.p).abs() <= 1e-7 * it.p)
+    };
+    let row = |test: &Test| {
+        let name = if test.name.is_empty() { test.path.join(" ") } else { test.name.clone() };
+        [
+            name + if is_of_an_effect(test) { " (effect as a whole)" } else { "" },
+            chance(test.p),
+            chance(test.adjusted_p),
+        ]
+    };
+    let rows: IndexSet<_> = tests().filter(|test| !is_an_echo(test)).map(row).collect();
     let earlier = (study.earlier_studies > 0)
         .then(|| format!(", and for the earlier studies of the same data ({})", study.earlier_studies));
     let caption = format!(
