@@ -41,7 +41,7 @@ fn tree(value: &KeptValue, as_typed: bool) -> Value {
             leaf(json!(number.value as i64), number.typed)
         }
         KeptValue::Number(number) => leaf(json!(number.value), number.typed),
-        KeptValue::Text { value, typed } => leaf(json!(value), *typed),
+        KeptValue::Text { value, typed } => leaf(json!(value), *typed && value.contains(char::is_numeric)),
         KeptValue::Boolean { value, typed } => leaf(json!(value), *typed),
         KeptValue::List(items) => items.iter().map(|item| tree(item, as_typed)).collect(),
         KeptValue::Map(fields) => {
@@ -60,11 +60,27 @@ pub(super) fn kept_tree(kept: &Kept, as_typed: bool) -> Value {
     }
 }
 
+fn children(value: &Value) -> Vec<(String, &Value)> {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, child)| (name.clone(), child)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn typed_paths(typed: &Value, path: &str) -> Vec<String> {
+    let within = children(typed).into_iter().flat_map(|(name, child)| typed_paths(child, &format!("{path}.{name}")));
+    (*typed == true).then(|| path.to_owned()).into_iter().chain(within).collect()
+}
+
 pub(crate) fn kept_in_words(kept: &Kept) -> String {
-    let (value, typed) = (tree(&kept.value, false).to_string(), kept_tree(kept, true).to_string().contains("true"));
+    let (value, typed) = (tree(&kept.value, false).to_string(), typed_paths(&kept_tree(kept, true), &kept.name));
     let interval = kept.low.zip(kept.high).map(|(low, high)| format!(" [{}, {}]", low.value, high.value));
-    let remark = if typed { " A value in it was typed, so it is unchecked." } else { "" };
-    format!("Kept {} = {}{}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
+    let listed = study::excerpt(&typed.join(", "), 300);
+    let remark =
+        if typed.is_empty() { listed } else { format!(" These stand in the code, and so are unchecked: {listed}.") };
+    let units = kept.units.as_ref().map(|units| format!(" {units}, which a reference adds")).unwrap_or_default();
+    format!("Kept {} = {}{}{units}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
 }
 
 pub(super) fn at<'a>(root: &'a Value, path: &[String]) -> Option<&'a Value> {
@@ -83,11 +99,7 @@ fn descend(value: &Value, path: &str, nearest: &mut (usize, Vec<String>)) -> Opt
     if path.is_empty() {
         return (!value.is_null()).then(Vec::new);
     }
-    let children: Vec<(String, &Value)> = match value {
-        Value::Object(fields) => fields.iter().map(|(name, child)| (name.clone(), child)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
-        _ => Vec::new(),
-    };
+    let children = children(value);
     if path.len() <= nearest.0 && !children.is_empty() {
         *nearest = (
             path.len(),
@@ -180,7 +192,7 @@ fn number_at(root: &Value, path: Vec<String>, filters: &[&str]) -> Option<f64> {
             .find_map(|it| if let Piece::Number(_, values) = it { values.first().copied() } else { None });
     }
     let number = value.as_f64()?;
-    Some(filtered(number, filters, estimate.map_or(number, |(value, _)| value) < 0.0))
+    Some(filtered(number, estimate.map_or(number, |(value, _)| value), filters))
 }
 
 fn found<'a>(index: usize, source: Source<'a>, root: &Value, mut path: Vec<String>) -> Found<'a> {
