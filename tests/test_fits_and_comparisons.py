@@ -95,7 +95,7 @@ def test_a_study_holds_several_estimates_and_needs_no_criterion(agent):
     steps = [fit_step() | {"id": "curve"}, line, step("groups.compare", y="y", group="half", unit="rows")]
     state = agent("run", contract(agent, frame, "fit", "fit.r2 >= 0", acceptance=None, steps=steps))
     found, slope = scores(state), (MISRA.x @ MISRA.y) / (MISRA.x @ MISRA.x)
-    assert state["criteria"] == [] and "The study was carried out" in report(agent, state)
+    assert state["criteria"] == [] and "## Finding\n\nFitting " in report(agent, state)
     assert found["fit.rss[curve]"]["value"] == nine_digits(NIST["Misra1a"]["rss"])
     assert found["fit.parameter[fit2: slope]"]["value"] == nine_digits(slope)
     assert record(agent, state, "fit2.fit.json")["parameters"]["slope"]["value"] == nine_digits(slope)

@@ -85,6 +85,9 @@ pub struct AnswerFile {
     pub is_shown: bool,
 }
 
+/// How the caveat begins that lists a study's tests. A report has a table in its place.
+pub const LIST_OF_TESTS: &str = "Its tests, each also adjusted for their number";
+
 /// One test of a study.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = FamilyTest)]

@@ -2,7 +2,7 @@
 
 use engine::Context;
 use indexmap::IndexSet;
-use study::{Answer, Grade};
+use study::{Answer, Grade, LIST_OF_TESTS};
 
 use super::numbers::chance;
 
@@ -37,10 +37,7 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
             let listed: Vec<_> = family.iter().take(LISTED_TESTS).map(show).collect();
             let more = if family.len() > LISTED_TESTS { "; the study's report has the others" } else { "" };
             let reason = if study.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
-            caveats.insert(about(format!(
-                "Its tests, each also adjusted for their number{reason}: {}{more}.",
-                listed.join("; ")
-            )));
+            caveats.insert(about(format!("{LIST_OF_TESTS}{reason}: {}{more}.", listed.join("; "))));
         }
     }
     let unchecked = answer.findings.iter().filter(|finding| finding.grade == Grade::Unchecked);

@@ -59,7 +59,7 @@ fn digits_of(filter: &str) -> Option<i32> {
 }
 
 /// `middle` is the estimate that the value belongs to, whose sign `abs` takes away from its whole interval.
-fn filtered(value: f64, middle: f64, filters: &[&str]) -> f64 {
+pub(super) fn filtered(value: f64, middle: f64, filters: &[&str]) -> f64 {
     let apply = |[value, middle]: [f64; 2], filter: &&str| {
         [value, middle].map(|value| match *filter {
             "exp" => value.exp(),

@@ -107,7 +107,8 @@ fn effect(model: &Model, grid: &Grid, along: usize, split: Option<usize>) -> Opt
     );
     let categories = values.iter().filter(|_| is_factor).map(|&value| source.shown(value)).collect();
     let plot = Plot::new(Purpose::Effect, &format!("{y} by {x}{by}"), &caption, [&x, &y], layers);
-    Some(Plot { categories, logarithmic_y: family == ModelFamily::Cox, ..plot })
+    let legend = split.map(|split| frame.sources[split].title()).unwrap_or_default();
+    Some(Plot { legend, categories, logarithmic_y: family == ModelFamily::Cox, ..plot })
 }
 
 fn against_normal(title: &str, name: &str, values: &[f64]) -> Plot {
