@@ -71,7 +71,11 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     let corrected = Some(corrected.map(shown).collect::<String>()).filter(|lines| !lines.is_empty());
     let corrected = corrected
         .map(|lines| format!("\nCorrected for its family and for {} earlier studies:{lines}", known.earlier_studies));
-    let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+    // A search's script chooses the names of its further files, and can put into them whatever it has read.
+    let product = history.preparation.as_ref().and_then(|it| it.product.as_ref());
+    let is_further = |it: &Artifact| run.contract.steps.is_empty() && it.kind == "output" && Some(&it.name) != product;
+    let [names, further] = [false, true]
+        .map(|wanted| Vec::from_iter(files.iter().filter(|it| is_further(it) == wanted).map(|it| it.name.as_str())));
     let whole = format!(
         "{}{}\nFiles under {}/: {}",
         told(&record, None),
@@ -97,6 +101,9 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     };
     parts.extend(was_edited.then(|| edit().or(plain("The scientist changed the contract."))));
     parts.push(MessagePart::text(classes, whole).or(bare));
+    let left = format!("Its script also left: {}", further.join(", "));
+    parts
+        .extend((!further.is_empty()).then(|| MessagePart::text(&engine::classes::in_output_of_candidates(run), left)));
 
     let Amounts { model_calls, tokens, cost_usd, .. } = history.spent;
     let charged = if used.approved_itself {
