@@ -12,8 +12,8 @@ from PIL import Image
 
 import dipole
 import kinds
-from benchmarking import formula, spec
-from conversing import answer, cell, comparison, converse, findings, grades, opening, prediction, reply, study, turns
+from benchmarking import formula, law, spec
+from conversing import answer, cell, comparison, converse, findings, grades, opening, reply, study, turns
 from harness import eventually
 from scripted_provider import Reply, Turn
 from scripted_requests import Call
@@ -188,11 +188,9 @@ class TestAConversationUnderEachChoice:
         check_each_way(agent, provider, choice, [protocol, photograph, agent.folder / "antenna"], ways)
 
     def test_on_the_files_that_a_search_leaves(self, agent, provider, choice):
-        provider.queue(formula("k*a + 765000", "open('outputs/printed' + 'mark', 'w').close()"))
-        asked = prediction("b", 0.9, holdout={"folds": 1}, capabilities=["evaluate.formula"], search={"candidates": 1})
-        frame = table()[["a"]].assign(b=lambda it: (it.a + 765000) * 1.0)
-        ways = [(None, set(), set()), (study(asked), ROWS | OUTPUT, {PRINTED})]
-        check_each_way(agent, provider, choice, [kinds.write_table(agent, frame)], ways)
+        provider.queue(formula("k*sin(a*b)", "open('outputs/printed' + 'mark', 'w').close()"))
+        ways = [(None, set(), set()), (study(law(agent, inputs=None)), ROWS | OUTPUT, {PRINTED})]
+        check_each_way(agent, provider, choice, ["law.csv"], ways)
 
 
 def test_what_the_model_repeated_or_summed_up_is_withheld_with_its_source(agent, provider):

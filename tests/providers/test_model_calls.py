@@ -6,7 +6,6 @@ import time
 import pytest
 
 from benchmarking import WRONG
-from conversing import begin
 from harness import eventually
 from scripted_provider import Reply, ScriptedProvider, Turn, error_body, unscripted
 
@@ -115,15 +114,11 @@ def test_the_default_output_limit_gives_way_to_a_small_context_but_the_users_doe
     assert (record["code"], record["attempts"], provider.requests[-1].output_limit) == ("CONTEXT_TOO_LONG", 1, 4000)
 
 
-def test_a_prompt_that_the_server_cut_in_silence_is_a_failure(agent, provider, call):
+def test_a_prompt_that_the_server_cut_in_silence_is_a_failure(agent, provider, call, script_call):
     agent.use(provider)
-    provider.respond = lambda request: Reply(unscripted(request), usage=(4096, 20, 0))
-    assert call()["code"] is None
-    names = ",".join(f"{'measurement_' * 9}{number}" for number in range(90))
-    wide = [
-        agent.write(f"{it}.csv", names + "".join("\n" + ",".join([str(row)] * 90) for row in range(50))) for it in "abc"
-    ]
-    assert call(begin(agent, "Predict the last", *wide))["code"] == "CONTEXT_TOO_LONG"
+    provider.respond = lambda request: Reply(unscripted(request), usage=(2048, 20, 0))
+    # A search's first prompt may be as short as that, and a conversation's is far longer.
+    assert (script_call()["code"], call()["code"]) == (None, "CONTEXT_TOO_LONG")
 
 
 def test_work_moves_only_to_the_fallbacks_that_were_chosen(agent, provider, call):
