@@ -56,6 +56,10 @@ impl<'a> Conversing<'a> {
             match (standing.status, &standing.question, &plan.draft) {
                 (Status::AwaitingInput, Some(question), _) if self.asks => self.answer(question)?,
                 (Status::AwaitingInput, None, Some(draft)) if self.asks => self.decide_on(draft)?,
+                (Status::AwaitingInput, None, _) if let Some(failure) = &standing.current_terminal_failure => {
+                    output.note(&format!("The contract of {} awaits your approval.", plan.plan_id));
+                    return Err(failure.clone());
+                }
                 (Status::BudgetExhausted, ..) if self.asks && self.add_to_the_budget(&plan)? => {}
                 // It is about to hear that its run has ended.
                 (Status::Paused, ..) if followed.is_some() => std::thread::sleep(std::time::Duration::from_millis(20)),

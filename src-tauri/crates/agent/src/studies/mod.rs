@@ -68,8 +68,14 @@ pub(crate) async fn advance(context: &Context, runs: &dyn Runs, used: &ToolUse) 
         // The leave to approve was taken back while a crash held this task up.
         Some(_) if !conversation.autonomy.approves_itself => return Ok(Some(Step::Again(Vec::new()))),
         Some(draft) if within_its_means(history, &draft.contract)? == draft.contract.budget => {
-            let run_id = runs.start(history).await?;
-            return Ok(Some(Step::Again(vec![Fact::PlanApproved { run_id, by_itself: true }])));
+            let fact = match runs.start(history).await {
+                // Only the user can trust a plugin's evaluator.
+                Err(failure) if failure.code == Code::ConfirmationRequired => {
+                    Fact::StatusChanged { status: Status::AwaitingInput, failure: Some(failure) }
+                }
+                started => Fact::PlanApproved { run_id: started?, by_itself: true },
+            };
+            return Ok(Some(Step::Again(vec![fact])));
         }
         Some(draft) => (draft.contract.clone(), Vec::new()),
         None => {

@@ -99,7 +99,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
 }
 
 fn is_beyond_the_model(code: Code) -> bool {
-    (code.ends_a_run() && code != Code::AttachmentUnreadable) || code == Code::ConfirmationRequired
+    code.ends_a_run() && code != Code::AttachmentUnreadable
 }
 
 /// A conversation keeps its attachments for longer than their staged copies last.
