@@ -103,6 +103,10 @@ fn converse(seed: u64, budget: Budget, hazards: Hazards, check: impl Fn(&History
         assert!(request == REQUESTS || world.command(say("And now?")), "seed {seed}");
     }
     world.check_log();
+    let mut tools = world.history.conversation.entries.iter().filter_map(Entry::tool);
+    let is_torn = tools.any(|used| used.run_id.is_some() && used.response.is_some());
+    let was_changed = world.facts().any(|fact| matches!(fact, Fact::AutonomySet(_)));
+    assert!(!is_torn || was_changed, "seed {seed}: a message turned down a draft whose run had begun");
     world
 }
 
@@ -121,7 +125,7 @@ fn check_state(history: &History, seed: u64) {
         assert!(conversation.answer.is_some() && !conversation.has_unheard(), "seed {seed}: a message is passed over");
     }
     let runs = conversation.entries.iter().filter_map(Entry::tool).filter(|used| used.run_id.is_some());
-    assert!(runs.clone().all(|used| used.draft.is_some() && used.response.is_none()), "seed {seed}: no approval");
+    assert!(runs.clone().all(|used| used.draft.is_some()), "seed {seed}: no approval");
     assert!(runs.flat_map(|used| &used.run_id).eq(&conversation.runs), "seed {seed}: a run is not a draft's");
     assert!(!conversation.runs.contains(&"unapproved".to_owned()), "seed {seed}: another draft was approved");
 }

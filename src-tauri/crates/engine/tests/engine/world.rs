@@ -43,6 +43,8 @@ pub struct World {
     /// The requests that are under way, by call, and those that wait for room.
     sent: HashMap<String, Bound>,
     claims: Vec<Claim>,
+    /// A tool works from the state that its task began with, whatever the user does meanwhile.
+    at_its_start: Option<History>,
     /// How often a request had to wait for another call.
     pub waits: usize,
 }
@@ -77,8 +79,21 @@ impl World {
         let mut history = History::begin("run", now, &first).unwrap();
         history.apply(1, now, &first);
         let chance = StdRng::seed_from_u64(seed);
-        let (lost, ledger, sent, claims) = Default::default();
-        Self { history, seed, chance, hazards, now, log: vec![(now, first)], lost, ledger, sent, claims, waits: 0 }
+        let (lost, ledger, sent, claims, at_its_start) = Default::default();
+        Self {
+            history,
+            seed,
+            chance,
+            hazards,
+            now,
+            log: vec![(now, first)],
+            lost,
+            ledger,
+            sent,
+            claims,
+            at_its_start,
+            waits: 0,
+        }
     }
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
@@ -164,6 +179,10 @@ impl World {
                 self.claims.push(Claim { call: call.id.clone(), spent: Allowance::default(), bound: FIRST_REQUEST });
             }
             self.history.apply(self.log.len() as u64 + 1, self.now, &fact);
+            let is_recovered = self.at_its_start.is_none() && self.history.status == Status::Running;
+            if self.history.plan().is_some() && (is_recovered || matches!(fact, Fact::TaskStarted { .. })) {
+                self.at_its_start = Some(self.history.clone());
+            }
             self.log.push((self.now, fact));
         }
     }
@@ -238,6 +257,7 @@ impl World {
         self.now += SignedDuration::from_hours(9);
         if self.history.status.is_moving() {
             self.append([Fact::StatusChanged { status: Status::Interrupted, failure: None }]);
+            self.at_its_start = None;
         } else if self.history.status != Status::Interrupted {
             self.now -= SignedDuration::from_hours(9);
         }
@@ -302,7 +322,8 @@ impl World {
         let (code, result) = match task {
             Task::Tool { .. } if !abandoned => {
                 let is_an_error = self.failure(&[Code::InvalidRequest]).is_some();
-                self.append(conversation::use_tool(&self.history, is_an_error));
+                let begun = self.at_its_start.take().unwrap();
+                self.append(conversation::use_tool(&begun, is_an_error));
                 // A study's record is committed before the end of its task.
                 if self.chance.random_bool(self.hazards.crashes) && self.history.question.is_none() {
                     return self.crash();

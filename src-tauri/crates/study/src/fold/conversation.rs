@@ -1,7 +1,7 @@
 //! How events add to a conversation.
 
 use super::{History, View};
-use crate::{Amounts, Attachment, Entry, Fact, PluginOffer, Purpose, Response, Said, Shown, ToolUse, Turn};
+use crate::{Amounts, Attachment, Entry, Fact, PluginOffer, Purpose, Response, Said, Shown, Status, ToolUse, Turn};
 
 impl History {
     pub(super) fn converse(&mut self, fact: &Fact) {
@@ -11,11 +11,14 @@ impl History {
                 self.hear(&setup.request, &setup.attachments, Some(&setup.plugins));
             }
             Fact::MessageSent(message) => {
-                if self.question.take().is_some() || self.conversation.awaits_approval {
+                // A draft that the conversation is approving by itself may have its run already.
+                let is_the_users = self.status == Status::AwaitingInput || !self.conversation.autonomy.approves_itself;
+                let turns_down = self.conversation.awaits_approval && is_the_users;
+                if self.question.take().is_some() || turns_down {
                     self.change_pending(|used| used.response = Some(Response::Wrote));
                 }
-                if std::mem::take(&mut self.conversation.awaits_approval) {
-                    self.conversation.draft = None;
+                if turns_down {
+                    (self.conversation.draft, self.conversation.awaits_approval) = (None, false);
                 }
                 self.conversation.originals.extend(message.originals.clone());
                 self.hear(
