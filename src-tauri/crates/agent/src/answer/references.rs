@@ -34,8 +34,11 @@ pub(super) struct Found<'a> {
 fn tree(value: &KeptValue, as_typed: bool) -> Value {
     let leaf = |value: Value, typed: bool| if as_typed { json!(typed) } else { value };
     match value {
+        KeptValue::Number(number) if number.value.fract() == 0.0 && number.value.abs() < 1e15 => {
+            leaf(json!(number.value as i64), number.typed)
+        }
         KeptValue::Number(number) => leaf(json!(number.value), number.typed),
-        KeptValue::Text { value, typed } => leaf(json!(value), *typed),
+        KeptValue::Text { value, typed } => leaf(json!(value), *typed && value.contains(char::is_numeric)),
         KeptValue::Boolean { value, typed } => leaf(json!(value), *typed),
         KeptValue::List(items) => items.iter().map(|item| tree(item, as_typed)).collect(),
         KeptValue::Map(fields) => {
@@ -58,7 +61,8 @@ pub(crate) fn kept_in_words(kept: &Kept) -> String {
     let (value, typed) = (tree(&kept.value, false).to_string(), kept_tree(kept, true).to_string().contains("true"));
     let interval = kept.low.zip(kept.high).map(|(low, high)| format!(" [{}, {}]", low.value, high.value));
     let remark = if typed { " A value in it was typed, so it is unchecked." } else { "" };
-    format!("Kept {} = {}{}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
+    let units = kept.units.as_ref().map(|units| format!(" {units}, which a reference adds")).unwrap_or_default();
+    format!("Kept {} = {}{}{units}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
 }
 
 pub(super) fn at<'a>(root: &'a Value, path: &[String]) -> Option<&'a Value> {
