@@ -72,7 +72,11 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     let earlier = if known.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
     let failed = format!("These look significant, but do not pass the correction for their family{earlier}");
     let corrected = [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be luck")];
-    let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+    // A search's script chooses the names of its further files, and can put into them whatever it has read.
+    let product = history.preparation.as_ref().and_then(|it| it.product.as_ref());
+    let is_further = |it: &Artifact| run.contract.steps.is_empty() && it.kind == "output" && Some(&it.name) != product;
+    let [names, further] = [false, true]
+        .map(|wanted| Vec::from_iter(files.iter().filter(|it| is_further(it) == wanted).map(|it| it.name.as_str())));
     let whole = format!(
         "{}{}\nFiles under {}/: {}",
         told(&record, None),
@@ -98,6 +102,9 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     };
     parts.extend(was_edited.then(|| edit().or(plain("The scientist changed the contract."))));
     parts.push(MessagePart::text(classes, whole).or(bare));
+    let left = format!("Its script also left: {}", further.join(", "));
+    let of_scripts = engine::classes::in_output_of_candidates(run);
+    parts.extend((!further.is_empty()).then(|| MessagePart::text(&of_scripts, left)));
 
     let Amounts { model_calls, tokens, cost_usd, .. } = history.spent;
     let charged = if used.approved_itself {
