@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use client::{Changed, Client};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use study::{Failure, Result, RunState, Status};
+use study::{Failure, PlanState, Result, RunState, Status};
 use tauri::{AppHandle, Manager};
 use tauri_plugin_dialog::{DialogExt, MessageDialogKind};
 use tauri_plugin_notification::NotificationExt;
@@ -153,10 +153,12 @@ fn change<T>(app: &AppHandle, edit: impl FnOnce(&mut BTreeSet<String>) -> T) -> 
 }
 
 fn announce(app: &AppHandle, client: &Client, id: &str, status: Status) {
-    // A plan has no run state.
-    let run = client.get::<RunState>(&format!("/runs/{}/state", Client::encode(id))).ok();
+    let route = |kind: &str| format!("/{kind}/{}/state", Client::encode(id));
+    let run = client.get::<RunState>(&route("runs")).ok();
     let news = match (status, &run) {
         (Status::AwaitingInput, _) => "It needs your answer.",
+        (Status::Success, None) => "The answer is ready.",
+        (Status::Success, Some(run)) if run.criteria.is_empty() => "Its estimates are ready.",
         (Status::Success, Some(run)) if run.conclusive => "The criteria were met.",
         (Status::Success, Some(_)) => "The criteria were met, but the verdict is not conclusive.",
         (Status::Failed, _) => "It failed.",
@@ -166,8 +168,10 @@ fn announce(app: &AppHandle, client: &Client, id: &str, status: Status) {
         _ => return,
     };
     // The objective goes in the title, because desktops read a notification's body as markup.
-    let title: String = run.as_ref().map_or("Planning a study", |run| &run.objective).chars().take(80).collect();
-    notify(app, &title, news);
+    let request = || client.get::<PlanState>(&route("plans")).ok().map(|plan| plan.request);
+    if let Some(title) = run.map(|run| run.objective).or_else(request) {
+        notify(app, &title.chars().take(80).collect::<String>(), news);
+    }
 }
 
 fn notify(app: &AppHandle, title: &str, body: &str) {

@@ -9,7 +9,7 @@ const QUIT: &str = "quit";
 
 pub fn build(app: &AppHandle) -> tauri::Result<Menu<Wry>> {
     let item = |id: &str, text: &str, keys: Option<&str>| MenuItem::with_id(app, id, text, true, keys);
-    let new_study = item("new-study", "&New Study", Some("CmdOrCtrl+N"))?;
+    let new_study = item("new-study", "&New Conversation", Some("CmdOrCtrl+N"))?;
     let settings = item("settings", "&Settings", Some("CmdOrCtrl+,"))?;
     let quit = item(QUIT, "&Quit", Some("CmdOrCtrl+Q"))?;
     let about = item("about", "&About Scientific Agent", None)?;

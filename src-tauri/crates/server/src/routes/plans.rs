@@ -6,7 +6,9 @@ use client::{Answer, Approval, ContractBody, NewMessage, NewPlan, Page};
 use engine::Control;
 use runtime::{Opening, Saying};
 use store::LogQuery;
-use study::{Amounts, Autonomy, Code, Contract, Entry, Failure, Increase, PlanState, RunState, View};
+use study::{
+    Amounts, Autonomy, Budget, Code, Contract, ContractChoices, Entry, Failure, Increase, PlanState, RunState, View,
+};
 
 use super::controls::Once;
 use super::runs::{Choice, run_state};
@@ -19,9 +21,11 @@ pub(super) fn routes() -> Routes {
     routes!(
         list_plans,
         create_plan,
+        usual_budget,
         plan_state,
         answer_plan,
         plan_contract,
+        contract_choices,
         edit_contract,
         approve_plan,
         cancel_plan,
@@ -64,6 +68,12 @@ async fn create_plan(
         Opening { autonomy: Autonomy { assume_defaults, approves_itself }, budget, allow_publishing, follows, context };
     let id = server.runtime.begin_conversation(Saying { text: request, attachments }, opening, variables).await?;
     plan_state(server, Path(id)).await
+}
+
+/// What each request of a conversation may spend, unless the conversation is begun with another budget.
+#[utoipa::path(get, path = "/plans/usual-budget", responses((status = OK, body = Budget)))]
+async fn usual_budget() -> Json<Budget> {
+    Json(Budget::of_a_request())
 }
 
 #[utoipa::path(get, path = "/plans/{id}/state", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
@@ -110,10 +120,20 @@ async fn recover_plan(server: State<Server>, id: Path<String>, passed: Passed) -
 /// The drafted contract as YAML.
 #[utoipa::path(get, path = "/plans/{id}/contract", params(("id" = String, Path)), responses((status = OK, body = String)))]
 async fn plan_contract(server: State<Server>, id: Path<String>) -> Result<String, ApiError> {
-    let draft = plan_state(server, id).await?.0.draft;
-    let draft =
-        draft.ok_or_else(|| Failure::new(Code::NotFound, "This plan has no contract yet.", "Look at its state."))?;
-    Ok(draft.contract.to_yaml()?)
+    Ok(drafted(server, id).await?.to_yaml()?)
+}
+
+/// The metrics, deliverables and splits that an edit of the draft can choose from.
+#[utoipa::path(get, path = "/plans/{id}/contract/choices", params(("id" = String, Path)),
+    responses((status = OK, body = ContractChoices)))]
+async fn contract_choices(server: State<Server>, id: Path<String>) -> ApiResult<ContractChoices> {
+    let contract = drafted(server, id).await?;
+    blocking(move || Ok(contract.choices())).await
+}
+
+async fn drafted(server: State<Server>, id: Path<String>) -> Result<Contract, ApiError> {
+    let missing = || Failure::new(Code::NotFound, "This plan has no contract yet.", "Look at its state.");
+    Ok(plan_state(server, id).await?.0.draft.ok_or_else(missing)?.contract)
 }
 
 /// Replace the draft. It is checked against the attachments, and still needs approval.
