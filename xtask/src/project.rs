@@ -1,6 +1,7 @@
 //! The checkout, and the commands that several tasks run in it.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -49,14 +50,37 @@ impl Project {
         command
     }
 
+    /// The statistics need optimisation and few crates, so they get a build folder of their own.
+    pub fn optimised_target(&self) -> PathBuf {
+        self.target.join("calibrate")
+    }
+
+    pub fn optimised_example(&self, subcommand: &str, package: &str, example: &str) -> Command {
+        let mut command = self.command("cargo");
+        command.args([subcommand, "--locked", "--release", "--package", package, "--example", example, "--target-dir"]);
+        command.arg(self.optimised_target());
+        command
+    }
+
     pub fn npm(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(NPM);
         command.current_dir(self.root.join("ui")).args(arguments);
         command
     }
 
+    /// Does nothing when the installed packages are those of the lock.
+    pub fn install_node_packages(&self) -> Result<()> {
+        let lock = fs::read(self.root.join("ui/package-lock.json"))?;
+        let installed = self.root.join("ui/node_modules/.installed-lock");
+        if fs::read(&installed).ok().as_ref() != Some(&lock) {
+            self.npm(&["ci", "--no-audit", "--no-fund"]).run()?;
+            fs::write(installed, lock)?;
+        }
+        Ok(())
+    }
+
     pub fn build_interface(&self) -> Result<()> {
-        crate::setup::node_packages(self)?;
+        self.install_node_packages()?;
         self.npm(&["run", "build"]).run()
     }
 

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use study::{Contract, Kind, Result, Role};
+use serde::{Deserialize, Serialize};
+use study::{Analysed, Contract, Kind, Result, Role};
 use verdict::{Column, Table};
 
 use crate::analysis::{self, Involved};
 use crate::holdout::spares_explored_rows;
 use crate::review::{Materials, inputs_of};
-use crate::tables::{Explored, Sources};
+use crate::tables::{Desk, Explored, Sources};
 use crate::views::{ALONE, BESIDE, EXPLORED, Known, WHOLE, seen};
 
 /// A study was run on the table. Its id follows.
@@ -28,11 +29,25 @@ pub struct Foreknowledge {
     pub sightings: Vec<String>,
 }
 
+/// All the ways in which the outcome of a study of one table could have been seen.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Exposure {
+    file: String,
+    marks: Vec<String>,
+    /// The key of the explored rows, if the study tests on none of them.
+    spared: Option<String>,
+    /// The columns show the answer one by one.
+    is_marginal: bool,
+    /// The keys of a column, and what it means if that was seen beside others.
+    telling: Vec<(Vec<String>, String)>,
+    /// What its verdict shows.
+    shows: Vec<String>,
+}
+
 struct Inquiry<'a> {
     sources: &'a Sources<'a>,
     input: &'a str,
     known: Known,
-    sightings: Sightings<'a>,
 }
 
 /// `id` names the study among all others.
@@ -44,82 +59,94 @@ pub fn foreknowledge(
     sightings: Sightings,
 ) -> Result<Foreknowledge> {
     let inputs = inputs_of(contract, attachments)?;
-    let sources = Sources::of_plan(materials.staging, materials.blobs, contract, &inputs)?;
-    let (mut found, mut earlier) = (Foreknowledge::default(), BTreeSet::new());
-    let analyses = contract.analyses()?;
-    let is_studied = |name: &&String| match &contract.holdout {
-        Some(holdout) => holdout.input == **name,
-        None => {
-            matches!(contract.kind(), Ok(Kind::Plugin | Kind::Rerun)) || analyses.iter().any(|own| own.input == **name)
-        }
+    let exposures = Sources::of_plan(materials.staging, materials.blobs, contract, &inputs)?.apart(exposures, ())?;
+    let under = |keys: &[String]| -> Result<HashSet<String>> {
+        Ok(keys.iter().map(|key| sightings(key)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     };
-    for input in inputs.keys().filter(is_studied).filter(|name| inputs[*name].profile.table.is_some()) {
-        let inquiry = Inquiry { sources: &sources, input, known: Known::new(sources.clean(input)?), sightings };
-        let marks = inquiry.known.marks();
-        let of_table = inquiry.under(&marks)?;
+    let (mut found, mut earlier) = (Foreknowledge::default(), BTreeSet::new());
+    for exposure in exposures {
+        let of_table = under(&exposure.marks)?;
         earlier.extend(of_table.iter().filter(|how| how.starts_with(TESTED)).cloned());
-        found.seen = found.seen.take().or(inquiry.seen_in_a_view(&of_table)?);
-        found.sightings.extend(seen(marks.clone(), &format!("{TESTED}/{id}")));
-        let mut involved = Vec::new();
-        if let Some(holdout) = &contract.holdout {
-            involved.push(Involved {
-                outcomes: holdout.target.names().to_vec(),
-                predictors: Vec::new(),
-                is_marginal: false,
-            });
-        }
-        if analyses.is_empty() {
-            // The kernel gets the run's files, which may hold any row.
-            found.sightings.extend(seen(marks, WHOLE));
-        }
-        let table = match analyses.is_empty() {
-            true => Table::default(),
-            false => sources.analysed(input)?.0,
-        };
-        for own in analyses.iter().filter(|own| own.input == *input) {
-            involved.push(analysis::involved(&table, &own.analysis)?);
-        }
-        for one in involved {
-            let (outcomes, is_marginal) = inquiry.as_attached(&one);
-            let was_alone = is_marginal && of_table.contains(ALONE);
-            let alone = was_alone.then(|| "A blind view of this layout shows each group's values.".to_owned());
-            if found.seen.is_none() {
-                found.seen = alone.or(inquiry.seen_beside(&table, &one, &outcomes)?);
+        found.seen = found.seen.or(exposure.seen_in_a_view(&of_table));
+        for (keys, sentence) in exposure.telling {
+            if found.seen.is_none() && under(&keys)?.contains(BESIDE) {
+                found.seen = Some(sentence);
             }
-            found
-                .sightings
-                .extend(outcomes.iter().take(MOST_COMPARED).flat_map(|it| seen(inquiry.known.keys_of(it), BESIDE)));
         }
+        found.sightings.extend(seen(exposure.marks, &format!("{TESTED}/{id}")).chain(exposure.shows));
     }
     // A prediction's test widens with each look by itself.
     found.earlier_studies = if contract.holdout.is_some() { 0 } else { earlier.len() };
     Ok(found)
 }
 
+impl Exposure {
+    fn seen_in_a_view(&self, of_table: &HashSet<String>) -> Option<String> {
+        let mut explorations = of_table.iter().filter_map(|how| how.strip_prefix(EXPLORED));
+        let file = &self.file;
+        if of_table.contains(WHOLE) {
+            Some(format!("A model had seen the rows of {file}, or of a copy, before the method was chosen."))
+        } else if explorations.any(|key| Some(&key[1..]) != self.spared.as_deref()) {
+            Some(format!("A model had explored some of the rows of {file} that this study is tested on."))
+        } else {
+            let was_alone = self.is_marginal && of_table.contains(ALONE);
+            was_alone.then(|| "A blind view of this layout shows each group's values.".to_owned())
+        }
+    }
+}
+
+pub(crate) fn exposures(desk: &Desk, (): ()) -> Result<Vec<Exposure>> {
+    let (contract, sources, analyses) = (&desk.contract, &desk.sources(), desk.contract.analyses()?);
+    let is_studied = |name: &String| match &contract.holdout {
+        Some(holdout) => holdout.input == *name,
+        None => {
+            matches!(contract.kind(), Ok(Kind::Plugin | Kind::Rerun)) || analyses.iter().any(|own| own.input == *name)
+        }
+    };
+    let studied = desk.attachments.iter().filter(|(name, it)| is_studied(name) && it.profile.table.is_some());
+    studied
+        .map(|(input, _)| Inquiry { sources, input, known: Known::read(sources, input)? }.exposure(&analyses))
+        .collect()
+}
+
 impl Inquiry<'_> {
-    fn under(&self, keys: &[String]) -> Result<HashSet<String>> {
-        Ok(keys.iter().map(|key| (self.sightings)(key)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    fn exposure(&self, analyses: &[Analysed]) -> Result<Exposure> {
+        let (contract, marks) = (self.sources.contract, self.known.marks());
+        let mut exposure = Exposure {
+            file: self.sources.attachments[self.input].name.clone(),
+            spared: self.spared()?,
+            is_marginal: false,
+            telling: Vec::new(),
+            // The kernel gets the files of any other kind of run, which may hold any row.
+            shows: seen(marks.clone(), WHOLE).filter(|_| analyses.is_empty()).collect(),
+            marks,
+        };
+        let predicted = contract.holdout.iter().map(|holdout| holdout.target.names().to_vec());
+        let mut involved =
+            Vec::from_iter(predicted.map(|outcomes| Involved { outcomes, predictors: Vec::new(), is_marginal: false }));
+        let table = if analyses.is_empty() { Table::default() } else { self.sources.analysed(self.input)?.0 };
+        for own in analyses.iter().filter(|own| own.input == self.input) {
+            involved.push(analysis::involved(&table, &own.analysis)?);
+        }
+        for one in involved {
+            let (mut outcomes, is_marginal) = self.as_attached(&one);
+            outcomes.truncate(MOST_COMPARED);
+            exposure.is_marginal |= is_marginal;
+            exposure.telling.extend(self.telling(&table, &one, &outcomes));
+            exposure.shows.extend(outcomes.iter().flat_map(|it| seen(self.known.keys_of(it), BESIDE)));
+        }
+        Ok(exposure)
     }
 
-    fn seen_in_a_view(&self, of_table: &HashSet<String>) -> Result<Option<String>> {
-        let (contract, file) = (self.sources.contract, &self.sources.attachments[self.input].name);
-        if of_table.contains(WHOLE) {
-            return Ok(Some(format!(
-                "A model had seen the rows of {file}, or of a copy, before the method was chosen."
-            )));
-        }
-        let mut explorations = of_table.iter().filter_map(|how| how.strip_prefix(EXPLORED)).peekable();
-        if explorations.peek().is_none() {
-            return Ok(None);
-        }
-        let own = contract.explored.get(self.input).map(|it| Explored::of(&self.known.table, it)).transpose()?;
-        let is_spared = match own.filter(|own| explorations.all(|key| key[1..] == own.key)) {
-            Some(own) if contract.kind()? == Kind::Forecast => own.is_ordered,
-            Some(own) if contract.holdout.is_some() => spares_explored_rows(self.sources, &own)?,
-            own => own.is_some(),
+    fn spared(&self) -> Result<Option<String>> {
+        let contract = self.sources.contract;
+        let Some(exploration) = contract.explored.get(self.input) else { return Ok(None) };
+        let own = Explored::of(&self.known.table, exploration)?;
+        let is_spared = match contract.kind()? {
+            Kind::Forecast => own.is_ordered,
+            _ => contract.holdout.is_none() || spares_explored_rows(self.sources, &own)?,
         };
-        Ok((!is_spared)
-            .then(|| format!("A model had explored some of the rows of {file} that this study is tested on.")))
+        Ok(is_spared.then_some(own.key))
     }
 
     /// The columns of the attached table that hold the outcome, and whether each of them alone gives the answer away.
@@ -144,30 +171,21 @@ impl Inquiry<'_> {
     }
 
     /// `table` is the one that is analysed.
-    fn seen_beside(&self, table: &Table, involved: &Involved, outcomes: &[&Column]) -> Result<Option<String>> {
-        let was_seen = |column: &Column| Ok(self.under(&self.known.keys_of(column))?.contains(BESIDE));
-        for outcome in outcomes.iter().take(MOST_COMPARED) {
-            if was_seen(outcome)? {
-                let name = &outcome.name;
-                return Ok(Some(format!(
-                    "A model had seen \"{name}\" beside other columns, in a view, a document or an earlier verdict."
-                )));
-            }
-        }
+    fn telling(&self, table: &Table, involved: &Involved, outcomes: &[&Column]) -> Vec<(Vec<String>, String)> {
+        let own = outcomes.iter().map(|outcome| {
+            let how = "beside other columns, in a view, a document or an earlier verdict";
+            (self.known.keys_of(outcome), format!("A model had seen \"{}\" {how}.", outcome.name))
+        });
         let predictors: Vec<_> = involved.predictors.iter().filter_map(|name| table.column(name).ok()).collect();
-        let is_other = |it: &&Column| !involved.predictors.contains(&it.name) && !involved.outcomes.contains(&it.name);
-        for other in table.columns().iter().filter(is_other).take(MOST_COMPARED) {
-            if !self.known.table.column(&other.name).map_or(Ok(false), was_seen)? {
-                continue;
-            }
-            let mut analysed = outcomes.iter().take(MOST_COMPARED).filter_map(|it| table.column(&it.name).ok());
-            if let Some(outcome) = analysed.find(|outcome| verdict::betrays(table, other, outcome, &predictors)) {
-                return Ok(Some(format!(
-                    "A model had seen \"{}\", which gives \"{}\" away.",
-                    other.name, outcome.name
-                )));
-            }
-        }
-        Ok(None)
+        let named: HashSet<_> = involved.predictors.iter().chain(&involved.outcomes).collect();
+        let others = table.columns().iter().filter(|it| !named.contains(&it.name)).take(MOST_COMPARED);
+        let betraying = others.filter_map(|other| {
+            let attached = self.known.table.column(&other.name).ok()?;
+            let mut analysed = outcomes.iter().filter_map(|it| table.column(&it.name).ok());
+            let outcome = analysed.find(|outcome| verdict::betrays(table, other, outcome, &predictors))?;
+            let sentence = format!("A model had seen \"{}\", which gives \"{}\" away.", other.name, outcome.name);
+            Some((self.known.keys_of(attached), sentence))
+        });
+        own.chain(betraying).collect()
     }
 }

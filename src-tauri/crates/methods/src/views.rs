@@ -5,15 +5,16 @@
 
 use std::collections::HashSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use study::{
-    Attachment, Blob, ColumnType, Exploration, Failure, Result, StorageContext, ViewKind, column_key, excerpt,
+    Attachment, Blob, ColumnType, Contract, Exploration, Failure, Result, StorageContext, ViewKind, column_key, excerpt,
 };
 use verdict::{Column, Table};
 
 use crate::review::Materials;
-use crate::tables::{Explored, all_rows, clean_table, names_of, write_csv};
+use crate::tables::{Desk, Explored, Sources, all_rows, names_of, write_csv};
 
 /// All of it was seen.
 pub(crate) const WHOLE: &str = "whole";
@@ -28,8 +29,10 @@ const MOST_KEYED: usize = 300;
 const MOST_DESCRIBED: usize = 80;
 const LISTED_LABELS: usize = 12;
 const HEAD_ROWS: usize = 5;
+const VIEW_FILE: &str = "view.csv";
 const LARGEST_SEARCHED: u64 = 256 << 20;
 
+#[derive(Serialize, Deserialize)]
 pub struct ViewRequest {
     pub view: ViewKind,
     pub design: Vec<String>,
@@ -39,9 +42,8 @@ pub struct ViewRequest {
     pub earlier: Option<Exploration>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Opened {
-    /// As CSV.
-    pub content: Blob,
     pub rows: usize,
     pub design: Vec<String>,
     pub exploration: Option<Exploration>,
@@ -55,7 +57,7 @@ pub struct Opened {
 }
 
 /// The attached tables that have columns in some other file, and the sightings that reading that file comes to.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Held {
     pub tables: Vec<String>,
     pub sightings: Vec<String>,
@@ -72,14 +74,9 @@ pub(crate) fn named(key: u64) -> String {
 }
 
 impl Known {
-    pub fn new(table: Table) -> Self {
-        Self { key: verdict::key_of_rows(&table, 0..table.rows()), table }
-    }
-
-    fn read(materials: &Materials, attachment: &Attachment) -> Result<Self> {
-        let (scratch, original) = (materials.blobs.scratch()?, materials.staging.content(attachment));
-        let options = attachment.options_as_profiled();
-        clean_table(&original, &attachment.name, &options, &scratch.path().join("clean.csv")).map(Self::new)
+    pub fn read(sources: &Sources, input: &str) -> Result<Self> {
+        let table = sources.clean(input)?;
+        Ok(Self { key: verdict::key_of_rows(&table, 0..table.rows()), table })
     }
 
     pub fn key(&self) -> String {
@@ -125,14 +122,28 @@ pub(crate) fn seen(keys: Vec<String>, how: &str) -> impl Iterator<Item = String>
     keys.into_iter().map(move |key| format!("{key}/{how}"))
 }
 
-/// `others` are the conversation's other attachments, whose data this one may hold too.
+/// The tables among some attachments, by their ids, with no study to change them.
+fn with_tables<T>(materials: &Materials, all: &[&Attachment], work: impl FnOnce(&Sources) -> Result<T>) -> Result<T> {
+    let tables = all.iter().filter(|it| it.profile.table.is_some()).map(|&it| (it.id.clone(), it.clone())).collect();
+    let contract = Contract::deserialize(serde_json::json!({"objective": "Look"})).map_err(Failure::internal)?;
+    work(&Sources::of_plan(materials.staging, materials.blobs, &contract, &tables)?)
+}
+
+/// The view, and its rows as CSV. `others` are the conversation's other attachments, whose data this one may hold too.
 pub fn open(
     materials: &Materials,
     attachment: &Attachment,
     others: &[&Attachment],
     asked: ViewRequest,
-) -> Result<Opened> {
-    let known = Known::read(materials, attachment)?;
+) -> Result<(Opened, Blob)> {
+    with_tables(materials, &[others, &[attachment]].concat(), |sources| {
+        let opened = sources.apart(make, (attachment.id.clone(), asked))?;
+        Ok((opened, materials.blobs.put_file(&sources.scratch().join(VIEW_FILE))?))
+    })
+}
+
+pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Opened> {
+    let known = Known::read(&desk.sources(), &id)?;
     let (table, name_of) = (&known.table, |name: &String| known.column(name).map(|column| column.name.clone()));
     let (mut design, mut exploration, mut account) = (Vec::new(), None, Vec::new());
     let (mut sightings, mut whole_rows, changed): (Vec<String>, _, _);
@@ -161,13 +172,13 @@ pub fn open(
         }
     }
     whole_rows.truncate(1_000_000);
-    if !whole_rows.is_empty() && others.iter().any(|other| other.profile.table.is_some()) {
-        sightings.extend(held_among(materials, others, &known.numbers(&whole_rows))?.sightings);
+    if !whole_rows.is_empty() && desk.attachments.len() > 1 {
+        sightings.extend(held_among(desk, Some(&id), &known.numbers(&whole_rows))?.sightings);
     }
     let shown = changed.as_ref().unwrap_or(table);
-    let content = materials.blobs.put_written(|file| write_csv(shown, &names_of(shown), &all_rows(shown), file))?;
+    let file = std::fs::File::create(desk.scratch.join(VIEW_FILE)).storage("write a view")?;
+    write_csv(shown, &names_of(shown), &all_rows(shown), file)?;
     Ok(Opened {
-        content,
         rows: shown.rows(),
         design,
         exploration,
@@ -179,13 +190,19 @@ pub fn open(
 }
 
 pub fn seen_whole(materials: &Materials, attachment: &Attachment) -> Result<Vec<String>> {
-    Ok(seen(Known::read(materials, attachment)?.marks(), WHOLE).collect())
+    with_tables(materials, &[attachment], |sources| {
+        Ok(seen(sources.apart(marks, attachment.id.clone())?, WHOLE).collect())
+    })
 }
 
-fn held_among(materials: &Materials, tables: &[&Attachment], numbers: &HashSet<u64>) -> Result<Held> {
+pub(crate) fn marks(desk: &Desk, id: String) -> Result<Vec<String>> {
+    Ok(Known::read(&desk.sources(), &id)?.marks())
+}
+
+fn held_among(desk: &Desk, except: Option<&String>, numbers: &HashSet<u64>) -> Result<Held> {
     let (mut names, mut sightings) = (Vec::new(), Vec::new());
-    for attachment in tables.iter().filter(|it| it.profile.table.is_some() && !numbers.is_empty()) {
-        let known = Known::read(materials, attachment)?;
+    for (id, attachment) in desk.attachments.iter().filter(|(id, _)| Some(*id) != except && !numbers.is_empty()) {
+        let known = Known::read(&desk.sources(), id)?;
         let rows = all_rows(&known.table);
         let mut held = verdict::columns_among(&known.table, numbers);
         held.retain(|column| !column.is_serial(&column.filled(&rows)));
@@ -205,16 +222,24 @@ pub fn numbers_in(text: &str) -> impl Iterator<Item = u64> {
 }
 
 pub fn held_in_text(materials: &Materials, tables: &[&Attachment], text: &str) -> Result<Held> {
-    held_among(materials, tables, &numbers_in(text).collect())
+    with_tables(materials, tables, |sources| sources.apart(among_text, text.to_owned()))
+}
+
+pub(crate) fn among_text(desk: &Desk, text: String) -> Result<Held> {
+    held_among(desk, None, &numbers_in(&text).collect())
 }
 
 pub fn held_in_files(materials: &Materials, tables: &[&Attachment], root: &Path) -> Result<Held> {
+    with_tables(materials, tables, |sources| sources.apart(among_files, root.to_owned()))
+}
+
+pub(crate) fn among_files(desk: &Desk, root: PathBuf) -> Result<Held> {
     let mut wanted = HashSet::new();
-    for attachment in tables.iter().filter(|it| it.profile.table.is_some()) {
-        let known = Known::read(materials, attachment)?;
+    for id in desk.attachments.keys() {
+        let known = Known::read(&desk.sources(), id)?;
         wanted.extend(known.numbers(&all_rows(&known.table)));
     }
-    held_among(materials, tables, &numbers_in_files(root, &wanted)?)
+    held_among(desk, None, &numbers_in_files(&root, &wanted)?)
 }
 
 /// The numbers of a file or a folder in any format, archives included. Of a binary file, only those that are `wanted`.
@@ -266,7 +291,7 @@ fn labels(table: &Table) -> Vec<String> {
     for column in table.columns().iter().take(MOST_DESCRIBED) {
         let firsts = column.levels(&rows).firsts();
         let is_few = firsts.len() <= 2 * LISTED_LABELS && 2 * firsts.len() <= rows.len();
-        labels.extend(firsts.into_iter().filter(|_| is_few).map(|row| excerpt(column.cell(row), 40)));
+        labels.extend(firsts.into_iter().filter(|_| is_few).map(|row| excerpt(&column.written(row), 40)));
     }
     labels.into_iter().collect()
 }
@@ -277,7 +302,7 @@ fn describe(table: &Table) -> Result<String> {
         let filled = column.filled(&rows);
         let (sorted, mut gaps) = (column.sorted(&filled), String::new());
         let levels = column.levels(&sorted);
-        let cell = |position: usize| excerpt(column.cell(sorted[position]), 40);
+        let cell = |position: usize| excerpt(&column.written(sorted[position]), 40);
         if filled.len() < rows.len() {
             gaps = format!("; {} missing", rows.len() - filled.len());
         }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use study::{Blob, Code, Failure, Result, StorageContext};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 const STORING: &str = "store a file";
 /// With less room than this, hardly a commit would fit.
@@ -20,6 +20,8 @@ const PROBE_BYTES: usize = 1 << 20;
 /// Kept in a file, so that on a full disk the runtime can still start, purge a run or move away.
 const RESERVE_BYTES: usize = 4 << 20;
 const FILES_AT_ONCE: usize = 16;
+/// Most jobs leave no more, and for so few a thread costs as much as it saves.
+const FILES_IN_TURN: usize = 4;
 
 #[derive(Clone)]
 pub struct Blobs {
@@ -131,12 +133,10 @@ impl Blobs {
         self.keep(file, &blob).map(|()| blob)
     }
 
-    /// For content that is made piece by piece, and need not be held in memory.
-    pub fn put_written(&self, write: impl FnOnce(&File) -> Result<()>) -> Result<Blob> {
-        let file = NamedTempFile::new_in(&self.incoming).storage(STORING)?;
-        write(file.as_file())?;
-        let blob = file.reopen().and_then(|written| copy_and_hash(written, std::io::sink())).storage(STORING)?;
-        self.keep(file, &blob).map(|()| blob)
+    /// Takes a file that was written and hashed in a scratch folder, with no copy.
+    pub fn adopt(&self, path: PathBuf, blob: &Blob) -> Result<()> {
+        let file = File::options().write(true).open(&path).storage(STORING)?;
+        self.keep(NamedTempFile::from_parts(file, TempPath::try_from_path(path).storage(STORING)?), blob)
     }
 
     fn receive(&self, content: impl Read) -> Result<(NamedTempFile, Blob)> {
@@ -190,9 +190,12 @@ impl Blobs {
 
     /// Several at once, since the disk then syncs them together. The blobs are in the order of the paths.
     pub fn put_files(&self, paths: &[&Path]) -> Result<Vec<Blob>> {
+        if paths.len() <= FILES_IN_TURN {
+            return paths.iter().map(|path| self.put_file(path)).collect();
+        }
         std::thread::scope(|scope| {
             let put_all = |paths: &[&Path]| paths.iter().map(|path| self.put_file(path)).collect::<Vec<_>>();
-            let shares = paths.chunks(paths.len().div_ceil(FILES_AT_ONCE).max(1));
+            let shares = paths.chunks(paths.len().div_ceil(FILES_AT_ONCE));
             let threads: Vec<_> = shares.map(|paths| scope.spawn(move || put_all(paths))).collect();
             let stored = threads.into_iter().map(|thread| thread.join());
             stored.flat_map(|blobs| blobs.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
@@ -208,19 +211,24 @@ impl Blobs {
         Some(Blob { sha256: sha256.to_owned(), size: self.root.join(sha256).metadata().ok()?.len() })
     }
 
+    /// Each file in it is named by its hash.
+    pub fn folder(&self) -> &Path {
+        &self.root
+    }
+
     /// Not checked against its hash: for showing a part of it, never for computing with.
     pub fn path(&self, blob: &Blob) -> PathBuf {
         self.root.join(&blob.sha256)
     }
 
     pub fn verified_path(&self, blob: &Blob) -> Result<PathBuf> {
-        self.copy_verified(blob, std::io::sink())?;
+        copy_verified(&self.path(blob), blob, std::io::sink())?;
         Ok(self.path(blob))
     }
 
     pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
         let mut content = Vec::new();
-        self.copy_verified(blob, &mut content)?;
+        copy_verified(&self.path(blob), blob, &mut content)?;
         Ok(content)
     }
 
@@ -231,17 +239,18 @@ impl Blobs {
     pub fn read_json<T: DeserializeOwned>(&self, blob: &Blob) -> Result<T> {
         serde_json::from_slice(&self.read(blob)?).map_err(Failure::internal)
     }
+}
 
-    fn copy_verified(&self, blob: &Blob, to: impl Write) -> Result<()> {
-        let cause = match File::open(self.path(blob)).and_then(|file| copy_and_hash(file, to)) {
-            Ok(found) if found == *blob => return Ok(()),
-            Ok(_) => "no longer matches its hash".to_owned(),
-            Err(cause) => format!("cannot be read: {cause}"),
-        };
-        Err(Failure::new(
-            Code::ArtifactCorrupt,
-            format!("The stored file artifacts/{} {cause}.", blob.sha256),
-            "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
-        ))
-    }
+/// Copies a stored file, and fails unless it matches its hash.
+pub fn copy_verified(path: &Path, blob: &Blob, to: impl Write) -> Result<()> {
+    let cause = match File::open(path).and_then(|file| copy_and_hash(file, to)) {
+        Ok(found) if found == *blob => return Ok(()),
+        Ok(_) => "no longer matches its hash".to_owned(),
+        Err(cause) => format!("cannot be read: {cause}"),
+    };
+    Err(Failure::new(
+        Code::ArtifactCorrupt,
+        format!("The stored file artifacts/{} {cause}.", blob.sha256),
+        "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
+    ))
 }

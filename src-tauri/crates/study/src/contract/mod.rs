@@ -8,6 +8,7 @@ mod choices;
 mod codebook;
 mod kinds;
 mod metrics;
+mod models;
 mod plugin;
 mod solver;
 
@@ -24,6 +25,7 @@ pub use choices::*;
 pub use codebook::*;
 pub use kinds::*;
 pub use metrics::Scale;
+pub use models::*;
 pub use plugin::*;
 pub use solver::*;
 
