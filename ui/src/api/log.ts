@@ -1,9 +1,15 @@
-// Reading one plan's or run's records. The stream refreshes every query whose key starts with `["log", id]`.
+// Reading one conversation's or run's records. The stream refreshes every query whose key starts with `["log", id]`.
 import { useQuery } from "@tanstack/react-query";
 import { api, body, queries } from "./client";
 import type { Event, Fact, PlanState, Progress, RunState, Status } from "./schema";
 
 export type LogEvent = Omit<Event, "type" | "data"> & Fact;
+
+/** What the states of conversations and of runs have in common. */
+export type Standing = Omit<Pick<RunState, keyof RunState & keyof PlanState>, "run_id" | "plan_id">;
+
+/** The part of a route that tells a conversation from a run. */
+export const kindOf = (id: string) => (id.startsWith("plan-") ? "plans" : "runs");
 
 export const isTerminal = (status: Status) => ["SUCCESS", "FAILED", "CANCELLED"].includes(status);
 export const isMoving = (status: Status) => status === "RUNNING" || status === "QUEUED";
@@ -23,7 +29,7 @@ export function usePlan(id: string) {
 /** Sends a command, and waits until its effect is on show, so that its button is never offered again too early. */
 export async function command<State extends RunState | PlanState>(id: string, reply: Promise<{ data?: State }>) {
   const state = await body(reply);
-  await queries.invalidateQueries({ queryKey: ["log", id, "state"] });
+  await Promise.all(["state", "entries"].map((part) => queries.invalidateQueries({ queryKey: ["log", id, part] })));
   return state;
 }
 

@@ -494,6 +494,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/usual-budget": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What each request of a conversation may spend, unless the conversation is begun with another budget. */
+        get: operations["usual_budget"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/answer": {
         parameters: {
             query?: never;
@@ -605,6 +622,23 @@ export interface paths {
         get: operations["plan_contract"];
         /** Replace the draft. It is checked against the attachments, and still needs approval. */
         put: operations["edit_contract"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/contract/choices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The metrics, deliverables and splits that an edit of the draft can choose from. */
+        get: operations["contract_choices"];
+        put?: never;
         post?: never;
         delete?: never;
         options?: never;
@@ -2514,6 +2548,17 @@ export interface components {
             contract: unknown;
             /** @description Of the draft that was edited. If another has taken its place, the edit is refused. */
             sha256?: string | null;
+        };
+        ContractChoices: {
+            /** @description The metrics that a criterion can name, each with the comparisons that it takes. */
+            metrics: {
+                [key: string]: components["schemas"]["Comparison"][];
+            };
+            needs_a_criterion: boolean;
+            deliverables: components["schemas"]["Deliverable"][];
+            splits: components["schemas"]["SplitChoice"][];
+            /** @description The number of candidates can be set. */
+            has_a_search: boolean;
         };
         ConversationAnswer: {
             /** @description Markdown, with the numbers filled in. */
@@ -4817,6 +4862,10 @@ export interface components {
         };
         /** @enum {string} */
         Split: "random" | "group" | "time" | "replicates";
+        SplitChoice: {
+            split?: components["schemas"]["Split"] | null;
+            needs_a_column: boolean;
+        };
         /** @enum {string} */
         Stage: "validation" | "test";
         /** @description What plans and runs have in common. */
@@ -5354,6 +5403,7 @@ export type Constraint = components['schemas']['Constraint'];
 export type ContentClass = components['schemas']['ContentClass'];
 export type Contract = components['schemas']['Contract'];
 export type ContractBody = components['schemas']['ContractBody'];
+export type ContractChoices = components['schemas']['ContractChoices'];
 export type ConversationAnswer = components['schemas']['ConversationAnswer'];
 export type ConversationEntry = components['schemas']['ConversationEntry'];
 export type CrateFile = components['schemas']['CrateFile'];
@@ -5536,6 +5586,7 @@ export type SourceKind = components['schemas']['SourceKind'];
 export type Spend = components['schemas']['Spend'];
 export type SpendGroup = components['schemas']['SpendGroup'];
 export type Split = components['schemas']['Split'];
+export type SplitChoice = components['schemas']['SplitChoice'];
 export type Stage = components['schemas']['Stage'];
 export type Standing = components['schemas']['Standing'];
 export type Status = components['schemas']['Status'];
@@ -6676,6 +6727,34 @@ export interface operations {
             };
         };
     };
+    usual_budget: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Budget"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     answer_plan: {
         parameters: {
             query?: never;
@@ -6926,6 +7005,36 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    contract_choices: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ContractChoices"];
                 };
             };
             /** @description A failure */

@@ -6,7 +6,7 @@ import { createStore } from "@/lib/store";
 import { throttle } from "@/lib/throttle";
 import { api, body, connect, queries } from "./client";
 import { toProblem, UNREACHABLE } from "./problem";
-import type { Changed } from "./schema";
+import type { Changed, Preview } from "./schema";
 
 /** The runtime sends a heartbeat every 15 s, so a longer silence means a dead tunnel. */
 const SILENCE_MILLISECONDS = 40_000;
@@ -17,6 +17,8 @@ export const link = createStore<{ everOpened: boolean; error?: unknown }>({ ever
 export const lastChange = createStore<Changed | null>(null);
 /** Counts up whenever the followed log may have grown. */
 export const logGrowth = createStore(0);
+/** What the followed log's open model calls and cells have written so far, by their ids. */
+export const previews = createStore<Record<string, string>>({});
 
 let followed: { log: string; after: number } | undefined;
 let attempt = new AbortController();
@@ -43,6 +45,9 @@ function noteChange(id?: string) {
 }
 
 function catchUp() {
+  // A conversation shows its runs too, and the stream may have missed their changes.
+  const shown = queries.getQueryCache().findAll({ queryKey: ["log"], type: "active" });
+  for (const { queryKey } of shown) changedLogs.add(String(queryKey[1]));
   noteChange(followed?.log);
   logGrowth.set(logGrowth.get() + 1);
 }
@@ -52,6 +57,9 @@ function receive({ event, id, data }: EventSourceMessage) {
     const change: Changed = JSON.parse(data);
     lastChange.set(change);
     noteChange(change.id);
+  } else if (event === "preview") {
+    const { call, text }: Preview = JSON.parse(data);
+    previews.set({ ...previews.get(), [call]: text });
   } else if (event === "lagged") {
     catchUp();
   } else if (id && followed) {
@@ -118,6 +126,7 @@ export function useFollowedLog(log: string, lastSeq: number) {
     reopenStream();
     return () => {
       followed = undefined;
+      previews.set({});
       reopenStream();
     };
   }, [log]);

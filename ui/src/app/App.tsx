@@ -33,7 +33,7 @@ import { Sidebar } from "./Sidebar";
 import { THEMES, theme } from "./theme";
 import "./app.css";
 
-const PlanRoom = lazy(() => import("@/features/plan/PlanRoom"));
+const ConversationRoom = lazy(() => import("@/features/conversation/ConversationRoom"));
 const Plugins = lazy(() => import("@/features/plugins/Plugins"));
 const Benchmarks = lazy(() => import("@/features/benchmarks/Benchmarks"));
 const BenchmarkReport = lazy(() => import("@/features/benchmarks/BenchmarkReport"));
@@ -62,7 +62,7 @@ function Frame() {
             <Route path="/benchmarks/:id">{({ id }) => <BenchmarkReport id={id} />}</Route>
             <Route path="/crate">{() => <OpenCrate />}</Route>
             <Route path="/compare/:left/:right">{(ids) => <Compare {...ids} />}</Route>
-            <Route<RoomAddress> path="/plans/:id/:pane?/:item?">{(address) => <PlanRoom {...address} />}</Route>
+            <Route<RoomAddress> path="/plans/:id/:pane?/:item?">{(address) => <ConversationRoom {...address} />}</Route>
             <Route<RoomAddress> path="/runs/:id/:pane?/:item?">{(address) => <RunRoom {...address} />}</Route>
             <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
             <Page title="Not found">
@@ -89,7 +89,7 @@ function AppCommands() {
   const focusSearch = () => document.querySelector<HTMLElement>("main input[type=search]")?.focus();
 
   useCommands("app", [
-    { id: "new-study", title: "New study", icon: SquarePen, keys: "C", run: () => navigate("/") },
+    { id: "new-study", title: "New conversation", icon: SquarePen, keys: "C", run: () => navigate("/") },
     { id: "studies", title: "Go to the studies", icon: List, keys: "S", run: () => navigate("/studies") },
     { id: "plugins", title: "Go to the plugins", icon: Puzzle, run: () => navigate("/plugins") },
     { id: "benchmarks", title: "Go to the benchmarks", icon: Gauge, run: () => navigate("/benchmarks") },

@@ -1,9 +1,9 @@
-// The way to every page, with the newest studies and how each stands.
+// The way to every page, with the newest conversations and how each stands.
 import { Gauge, List, Puzzle, Search, Settings, SquarePen } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { isTerminal } from "@/api/log";
-import { inListOrder, useRuns, useUnapprovedPlans } from "@/features/studies/queries";
+import { inListOrder, useConversations, useRuns } from "@/features/studies/queries";
 import { StatusIcon } from "@/features/studies/Status";
 import mark from "../../../icons/icon.svg";
 import { keysInWords, runCommandById } from "./commands";
@@ -23,16 +23,17 @@ function Item({ href, label, icon }: { href: string; label: string; icon: ReactN
 }
 
 export function Sidebar() {
-  const plans = useUnapprovedPlans();
-  const open = plans.filter((plan) => !isTerminal(plan.status));
-  const studies = inListOrder(plans, useRuns({}).runs ?? []).slice(0, open.length + RECENT);
+  const { conversations } = useConversations({});
+  const open = conversations.filter((plan) => !isTerminal(plan.status));
+  // The runs of a conversation are reached through it.
+  const runs = useRuns({}).runs?.filter((run) => !run.plan_id) ?? [];
   return (
     <nav className="sidebar" aria-label="Main">
       <div className="brand row">
         <img src={mark} alt="" width={19} height={19} />
         <span className="nav-label truncate">Scientific Agent</span>
       </div>
-      <Item href="/" label="New study" icon={<SquarePen />} />
+      <Item href="/" label="New conversation" icon={<SquarePen />} />
       <Item href="/studies" label="Studies" icon={<List />} />
       <button type="button" className="nav-item" title="Search" onClick={() => runCommandById("command-palette")}>
         <Search />
@@ -40,14 +41,21 @@ export function Sidebar() {
         <kbd className="push">{keysInWords("Mod+K")}</kbd>
       </button>
       <div className="sidebar-studies">
-        {studies.length > 0 && <h2>Recent</h2>}
-        {studies.map((study) => {
-          const [href, label] =
-            "request" in study
-              ? [`/plans/${study.plan_id}`, study.request]
-              : [`/runs/${study.run_id}`, study.objective];
-          return <Item key={href} href={href} label={label} icon={<StatusIcon of={study} />} />;
-        })}
+        {conversations.length > 0 && <h2>Conversations</h2>}
+        {inListOrder(conversations)
+          .slice(0, open.length + RECENT)
+          .map((plan) => (
+            <Item
+              key={plan.plan_id}
+              href={`/plans/${plan.plan_id}`}
+              label={plan.request}
+              icon={<StatusIcon of={plan} />}
+            />
+          ))}
+        {runs.length > 0 && <h2>Written studies</h2>}
+        {runs.slice(0, RECENT).map((run) => (
+          <Item key={run.run_id} href={`/runs/${run.run_id}`} label={run.objective} icon={<StatusIcon of={run} />} />
+        ))}
       </div>
       <MachineItem />
       <Item href="/benchmarks" label="Benchmarks" icon={<Gauge />} />

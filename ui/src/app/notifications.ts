@@ -1,7 +1,7 @@
 // Tells a user who is looking elsewhere that a study has ended or needs them.
 
 import { api, body } from "@/api/client";
-import { isMoving, of } from "@/api/log";
+import { isMoving, kindOf, of } from "@/api/log";
 import { lastChange } from "@/api/stream";
 import { statusLook } from "@/features/studies/Status";
 import { platform } from "@/platform";
@@ -13,8 +13,7 @@ export function notifyOfStops() {
     if (!change) return;
     if (isMoving(change.status)) return void moving.add(change.id);
     if (!moving.delete(change.id) || document.hasFocus()) return;
-    const kind = change.id.startsWith("plan-") ? "plans" : "runs";
-    const study = await body(api.GET(`/api/v1/${kind}/{id}/state`, of(change.id)));
+    const study = await body(api.GET(`/api/v1/${kindOf(change.id)}/{id}/state`, of(change.id)));
     platform.notify(statusLook(study).label, "request" in study ? study.request : study.objective);
   });
 }

@@ -1,22 +1,26 @@
 // Small hooks that several features share.
-import { useEffect, useState } from "react";
+import { useEffect, useState, useSyncExternalStore } from "react";
 import { useSearchParams } from "wouter";
+
+const DRAFT_WRITTEN = "draft-written";
 
 export const readDraft = (name: string) => localStorage.getItem(`draft:${name}`) ?? "";
 
 export function writeDraft(name: string, text: string) {
   if (text) localStorage.setItem(`draft:${name}`, text);
   else localStorage.removeItem(`draft:${name}`);
+  dispatchEvent(new Event(DRAFT_WRITTEN));
 }
 
-/** Text that outlives the page, until it is sent. */
+function onDrafts(listener: () => void) {
+  const listening = new AbortController();
+  for (const type of [DRAFT_WRITTEN, "storage"]) addEventListener(type, listener, { signal: listening.signal });
+  return () => listening.abort();
+}
+
+/** Text that outlives the page, until it is sent. All tabs show the same, so none writes over another's. */
 export function useDraft(name: string) {
-  const [text, setText] = useState(() => readDraft(name));
-  function change(next: string) {
-    setText(next);
-    writeDraft(name, next);
-  }
-  return [text, change] as const;
+  return [useSyncExternalStore(onDrafts, () => readDraft(name)), (text: string) => writeDraft(name, text)] as const;
 }
 
 /** What a test of `inputs` gave, for as long as they stay the same. */

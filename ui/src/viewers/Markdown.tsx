@@ -1,16 +1,25 @@
 // Markdown from a model or a job. Its HTML shows as text, and it can load nothing but the files that the caller offers.
 import { createContext, type ReactNode, use } from "react";
-import ReactMarkdown, { type Components } from "react-markdown";
+import ReactMarkdown, { type Components, type Options } from "react-markdown";
 import remarkGfm from "remark-gfm";
-import { Link } from "wouter";
 import { reportProblem } from "@/components";
 import { platform } from "@/platform";
 import "./viewers.css";
 
-/** What a relative address stands for, if anything. */
-type FindFile = (name: string) => { href: string; image(description: string): ReactNode } | undefined;
+/** How a link to something of the caller's is shown, and how an image of it is. */
+export interface Target {
+  link(words: ReactNode): ReactNode;
+  image?(description: string): ReactNode;
+}
 
-const Files = createContext<FindFile>(() => undefined);
+/** What an address stands for, if anything. */
+type Resolve = (address: string) => Target | undefined;
+
+const NOTHING: Resolve = () => undefined;
+const Targets = createContext(NOTHING);
+
+// In science a single tilde means "about" or belongs to a formula, and strikes nothing out.
+const PLUGINS: Options["remarkPlugins"] = [[remarkGfm, { singleTilde: false }]];
 
 const COMPONENTS: Components = {
   h1: "h2",
@@ -18,14 +27,8 @@ const COMPONENTS: Components = {
   h3: "h4",
   input: ({ checked }) => (checked ? "☑" : "☐"),
   a: function Anchor({ href = "", children }) {
-    const file = use(Files)(href);
-    if (file) {
-      return (
-        <Link className="link" href={file.href} title={`Open ${href} and its lineage`}>
-          {children}
-        </Link>
-      );
-    }
+    const target = use(Targets)(href);
+    if (target) return target.link(children);
     if (!/^https?:\/\//i.test(href)) return children;
     return (
       <button type="button" className="link" title={href} onClick={() => platform.openLink(href).catch(reportProblem)}>
@@ -34,18 +37,18 @@ const COMPONENTS: Components = {
     );
   },
   img: function Image({ src = "", alt = "" }) {
-    return use(Files)(src)?.image(alt) ?? <span className="muted">[Image not loaded: {alt || src}]</span>;
+    return use(Targets)(src)?.image?.(alt) ?? <span className="muted">[Image not loaded: {alt || src}]</span>;
   },
 };
 
-export default function Markdown({ text, findFile }: { text: string; findFile: FindFile }) {
+export default function Markdown({ text, resolve = NOTHING }: { text: string; resolve?: Resolve }) {
   return (
     <article className="markdown">
-      <Files value={findFile}>
-        <ReactMarkdown remarkPlugins={[remarkGfm]} components={COMPONENTS}>
+      <Targets value={resolve}>
+        <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
           {text}
         </ReactMarkdown>
-      </Files>
+      </Targets>
     </article>
   );
 }

@@ -8,7 +8,7 @@ const MOST_CHARACTERS = 300_000;
 export function Text({ text, label }: { text: string; label: string }) {
   return (
     <div className="text-block">
-      <pre className="verbatim">
+      <pre className="verbatim" tabIndex={0}>
         {text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}\n… Copy it to read the rest.` : text}
       </pre>
       <CopyButton text={text} label={`Copy ${label}`} />

@@ -5,7 +5,7 @@ import { useArtifacts } from "@/api/log";
 import type { Artifact } from "@/api/schema";
 import { Boundary } from "@/app/Boundary";
 import { Browser, CopyButton, Detail, Empty, Facts, Loaded, SearchBox, Segments } from "@/components";
-import type { PaneProps } from "@/features/room/RunRoom";
+import type { LogPaneProps } from "@/features/room/RunRoom";
 import { formatBytes, inWords } from "@/lib/format";
 import { useUrlQuery } from "@/lib/hooks";
 import { ArtifactIcon, artifactNote } from "./kinds";
@@ -19,7 +19,7 @@ const VIEWS = [
   { value: "lineage", label: "Lineage" },
 ];
 
-export default function Artifacts({ id, base, item }: PaneProps) {
+export default function Artifacts({ id, base, item }: LogPaneProps) {
   const [text, setText] = useState("");
   const matches = ({ name, type }: Artifact) => `${name} ${type}`.toLowerCase().includes(text.trim().toLowerCase());
   return (

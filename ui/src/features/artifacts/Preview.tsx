@@ -3,12 +3,13 @@ import { useQuery } from "@tanstack/react-query";
 import { FileQuestionMark } from "lucide-react";
 import Papa from "papaparse";
 import { useEffect, useState } from "react";
+import { Link } from "wouter";
 import { artifactContent, PREVIEW_BYTES, useArtifactText } from "@/api/log";
 import type { Artifact } from "@/api/schema";
 import { Empty, Failed, Loaded } from "@/components";
 import { formatBytes } from "@/lib/format";
 import Code from "@/viewers/Code";
-import Markdown from "@/viewers/Markdown";
+import Markdown, { type Target } from "@/viewers/Markdown";
 import { Text } from "@/viewers/Text";
 import type { ArtifactProps } from "./Artifacts";
 import "./artifacts.css";
@@ -24,7 +25,7 @@ const IMAGE_TYPES = new Map([
   ["webp", "image/webp"],
 ]);
 
-const extensionOf = ({ name }: Artifact) => name.slice(name.lastIndexOf(".") + 1).toLowerCase();
+const extensionOf = ({ name }: Pick<Artifact, "name">) => name.slice(name.lastIndexOf(".") + 1).toLowerCase();
 const isImage = (artifact: Artifact) => IMAGE_TYPES.has(extensionOf(artifact)) && artifact.size <= LARGEST_IMAGE_BYTES;
 
 export function Preview(props: ArtifactProps) {
@@ -37,7 +38,15 @@ export function Preview(props: ArtifactProps) {
 }
 
 /** In an `img`, an SVG's scripts do not run and its links are not loaded. */
-function Picture({ id, artifact, description }: { id: string; artifact: Artifact; description: string }) {
+export function Picture({
+  id,
+  artifact,
+  description,
+}: {
+  id: string;
+  artifact: Pick<Artifact, "id" | "name">;
+  description: string;
+}) {
   const [source, setSource] = useState<string>();
   const type = IMAGE_TYPES.get(extensionOf(artifact));
   const { data, error } = useQuery({
@@ -58,21 +67,26 @@ function Picture({ id, artifact, description }: { id: string; artifact: Artifact
 function Written({ id, base, artifact, all }: ArtifactProps) {
   const cut = artifact.size > PREVIEW_BYTES;
 
-  function findFile(name: string) {
+  function findFile(name: string): Target | undefined {
     // Names repeat in a run, so its own sources and the files made with it come first.
     const named = all.filter((other) => encodeURI(other.name) === name);
     const isKin = (other: Artifact) => artifact.parents.includes(other.id) || other.producer === artifact.producer;
     const file = named.findLast(isKin) ?? named.at(-1);
     if (!file) return;
+    const href = `${base}/artifacts/${file.id}${file.type === "evaluation" ? "?view=lineage" : ""}`;
     return {
-      href: `${base}/artifacts/${file.id}${file.type === "evaluation" ? "?view=lineage" : ""}`,
+      link: (words) => (
+        <Link className="link" href={href} title={`Open ${name} and its lineage`}>
+          {words}
+        </Link>
+      ),
       image: (description: string) => isImage(file) && <Picture id={id} artifact={file} description={description} />,
     };
   }
 
   function show(text: string) {
     const extension = extensionOf(artifact);
-    if (extension === "md") return <Markdown text={text} findFile={findFile} />;
+    if (extension === "md") return <Markdown text={text} resolve={findFile} />;
     if (extension === "py") return <Code source={text} />;
     if (extension === "csv" || extension === "tsv")
       return <Table text={cut ? text.slice(0, text.lastIndexOf("\n")) : text} />;
@@ -103,6 +117,10 @@ function Written({ id, base, artifact, all }: ArtifactProps) {
 
 function Table({ text }: { text: string }) {
   const [header = [], ...rows] = Papa.parse<string[]>(text, { skipEmptyLines: true }).data;
+  return <Rows header={header} rows={rows} />;
+}
+
+export function Rows({ header, rows }: { header: string[]; rows: string[][] }) {
   const columns = header.slice(0, TABLE.columns).map((name, index) => ({
     name,
     index,

@@ -32,7 +32,7 @@ function summary({ table, bundle, format, size }: Profile) {
   return [...(bundle ? [] : [format]), ...counts, formatBytes(size)].join(" · ");
 }
 
-export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachment; onReplaced(id: string): void }) {
+export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attachment; hasANamesake: boolean }) {
   const { id, name, profile, options, problem } = attachment;
   const [open, setOpen] = useState(false);
   const [choosing, setChoosing] = useState(false);
@@ -44,7 +44,8 @@ export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachm
     await refresh();
   }
   async function restage() {
-    onReplaced((await body(api.POST("/api/v1/attachments/{id}/restage", { params }))).id);
+    await body(api.POST("/api/v1/attachments/{id}/restage", { params }));
+    await refresh();
   }
   async function remove() {
     await body(api.DELETE("/api/v1/attachments/{id}", { params }));
@@ -53,7 +54,11 @@ export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachm
 
   const sheets = profile.table?.sheets ?? [];
   const obstacles = profile.bundle?.not_a_solver ?? [];
-  const notes = obstacles.length > 0 ? [...profile.notes, `Not a solver. ${obstacles.join(" ")}`] : profile.notes;
+  const notes = [
+    ...profile.notes,
+    ...(obstacles.length > 0 ? [`Not a solver. ${obstacles.join(" ")}`] : []),
+    ...(hasANamesake ? ["A file above has the same name, so this one gets a number when it is sent."] : []),
+  ];
   const hasChoices = Object.keys(options).length > 0;
   return (
     <li className="attachment" aria-label={name}>

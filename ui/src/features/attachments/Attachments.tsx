@@ -1,94 +1,66 @@
-// The attachments of a study that is being written: a place to drop them, and a card for each.
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { Link2, X } from "lucide-react";
-import { useEffect, useEffectEvent, useState } from "react";
-import { api, body } from "@/api/client";
-import type { Attachment, Transfer } from "@/api/schema";
+// The attachments of a message that is being written: a place to drop them, and a card for each.
+import { Link2, RotateCcw, X } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import type { Transfer } from "@/api/schema";
 import { Button, Failed, Meter } from "@/components";
 import { formatBytes } from "@/lib/format";
 import { AttachmentCard } from "./AttachmentCard";
 import { DropZone } from "./DropZone";
 import { LinkDialog } from "./LinkDialog";
-import { type Arrival, arrivals, DRAFT, dismiss, MAX_ATTACHMENTS, stage } from "./staging";
+import { type Arrival, dismiss, stage, type useStaged } from "./staging";
 import "./attachments.css";
 
 interface AttachmentsProps {
-  ids: string[];
-  onChange: (ids: string[]) => void;
-  /** Told why planning must wait, or null. */
-  onBlocked: (reason: string | null) => void;
+  staged: ReturnType<typeof useStaged>;
+  /** They share one line with the buttons that attach. */
+  actions?: ReactNode;
 }
 
-export function Attachments({ ids, onChange, onBlocked }: AttachmentsProps) {
-  const arriving = arrivals.use();
+export function Attachments({ staged: { draft, items, transfers, arriving }, actions }: AttachmentsProps) {
   const [linking, setLinking] = useState(false);
-  const isBusy = arriving.some(({ problem }) => !problem);
-  const asked = ids.join(",");
-  const { data, isPlaceholderData } = useQuery({
-    queryKey: ["attachments", asked],
-    queryFn: () => body(api.GET("/api/v1/attachments", { params: { query: { draft: DRAFT, ids: asked } } })),
-    // Only a source on the runtime's machine can change unasked.
-    refetchInterval: ({ state }) => (isBusy ? 250 : state.data?.items.some(({ source }) => source) && 1500),
-    placeholderData: keepPreviousData,
-    gcTime: 0,
-  });
-  const items = data?.items ?? [];
-  const staged = data && !isPlaceholderData ? items.map(({ id }) => id).join(",") : asked;
-  const blocked = isBusy || staged !== asked ? "An attachment is still being read." : whyBlocked(items);
-
-  const report = useEffectEvent((now: string) => now !== asked && onChange(now.split(",").filter(Boolean)));
-  const block = useEffectEvent(onBlocked);
-  useEffect(() => void report(staged), [staged]);
-  useEffect(() => block(blocked), [blocked]);
-
+  // They arrive one after another, and two may have one name.
+  const first = arriving.find(({ problem }) => !problem);
   return (
     <section className="attachments" aria-label="Attachments">
       {items.length + arriving.length > 0 && (
         <ul className="attachments">
-          {items.map((attachment) => (
+          {items.map((attachment, index) => (
             <AttachmentCard
-              key={attachment.staged_at}
+              key={attachment.id}
               attachment={attachment}
-              onReplaced={(id) => onChange(ids.map((other) => (other === attachment.id ? id : other)))}
+              hasANamesake={items.findIndex(({ name }) => name === attachment.name) < index}
             />
           ))}
           {arriving.map((arrival) => (
             <ArrivalRow
               key={arrival.key}
               arrival={arrival}
-              transfer={data?.transfers.find(({ name }) => name === arrival.name)}
+              transfer={transfers.find(({ name }) => arrival === first && name === arrival.name)}
               onLink={() => setLinking(true)}
             />
           ))}
         </ul>
       )}
-      <DropZone onLink={() => setLinking(true)} />
-      {linking && <LinkDialog onClose={() => setLinking(false)} />}
+      <DropZone draft={draft} actions={actions} onLink={() => setLinking(true)} />
+      {linking && <LinkDialog draft={draft} onClose={() => setLinking(false)} />}
     </section>
   );
 }
 
-function whyBlocked(items: Attachment[]) {
-  const unsettled = items.find(({ problem }) => problem);
-  const stale = items.find(({ linked, changed }) => linked && changed);
-  if (unsettled) return `Choose how to read ${unsettled.name}.`;
-  if (stale) return `Restage ${stale.name}, which has changed.`;
-  return items.length > MAX_ATTACHMENTS ? `A study takes at most ${MAX_ATTACHMENTS} attachments.` : null;
-}
-
 function ArrivalRow({ arrival, transfer, onLink }: { arrival: Arrival; transfer?: Transfer; onLink: () => void }) {
-  const { name, source, problem } = arrival;
+  const { name, draft, source, problem } = arrival;
   const close = (
     <Button variant="quiet" icon={X} label={problem ? "Dismiss" : `Cancel ${name}`} onClick={() => dismiss(arrival)} />
   );
   if (problem) {
+    const local = source && "path" in source ? source : undefined;
     function link() {
       dismiss(arrival);
-      if ("path" in source) stage({ ...source, link: true });
+      if (local) stage(draft, { ...local, link: true });
       else onLink();
     }
     // The runtime's hint offers linking only where that would serve.
-    const mayLink = /\blink (it|the folder),/i.test(problem.hint) && !("path" in source && source.link);
+    const mayLink = /\blink (it|the folder),/i.test(problem.hint) && !local?.link;
     const actions = (
       <div className="row">
         {mayLink && (
@@ -96,12 +68,17 @@ function ArrivalRow({ arrival, transfer, onLink }: { arrival: Arrival; transfer?
             Link instead
           </Button>
         )}
+        {source && problem.code === "RUNTIME_UNAVAILABLE" && (
+          <Button icon={RotateCcw} onClick={() => stage(draft, source)}>
+            Try again
+          </Button>
+        )}
         {close}
       </div>
     );
     return (
       <li>
-        <Failed error={problem} action={actions} />
+        <Failed error={{ ...problem, message: `${name} was not attached. ${problem.message}` }} action={actions} />
       </li>
     );
   }

@@ -84,7 +84,7 @@ export function CellChoices({ table, options, onChange }: Props) {
             onChange={(event) => setTyped(event.target.value)}
             onKeyDown={(event) => {
               if (event.key !== "Enter") return;
-              // The card stands in the form that plans the study.
+              // The card stands in the form that sends the message.
               event.preventDefault();
               if (marker) addMarker().catch(reportProblem);
             }}

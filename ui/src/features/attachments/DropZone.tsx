@@ -1,44 +1,51 @@
 // The ways to attach: dropping anywhere on the page, the pickers, and linking.
 import { FolderPlus, Link2, Paperclip } from "lucide-react";
-import { type ChangeEvent, useEffect, useRef, useState } from "react";
+import { type ChangeEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { Button } from "@/components";
 import { platform } from "@/platform";
 import { droppedFolder, pickedFolder } from "./folders";
 import { stage } from "./staging";
 
-const stagePath = (path: string) => stage(platform.native ? { path, link: false } : { pathToSend: path });
+function stagePaths(draft: string, paths: string[]) {
+  for (const path of paths) stage(draft, platform.native ? { path, link: false } : { pathToSend: path });
+}
 
-export function DropZone({ onLink }: { onLink: () => void }) {
+export function DropZone({ draft, actions, onLink }: { draft: string; actions?: ReactNode; onLink: () => void }) {
   const files = useRef<HTMLInputElement>(null);
   const folder = useRef<HTMLInputElement>(null);
-  const isOver = useDrops();
+  const isOver = useDrops(draft);
 
   async function pick(input: HTMLInputElement | null, isFolder: boolean) {
-    if (platform.shell) (await platform.shell.pickPaths({ folder: isFolder })).forEach(stagePath);
+    if (platform.shell) stagePaths(draft, await platform.shell.pickPaths({ folder: isFolder }));
     else input?.click();
   }
 
   function take({ currentTarget: input }: ChangeEvent<HTMLInputElement>) {
     const chosen = [...(input.files ?? [])];
-    if (input === folder.current && chosen.length > 0) stage({ folder: pickedFolder(chosen) });
-    else for (const file of chosen) stage({ file });
+    if (input === folder.current && chosen.length > 0) stage(draft, { folder: pickedFolder(chosen) });
+    else for (const file of chosen) stage(draft, { file });
     // The same file may be chosen again.
     input.value = "";
   }
 
   const hidden = { type: "file", className: "visually-hidden", tabIndex: -1, onChange: take };
+  const variant = actions ? "quiet" : "plain";
+  const invitation = isOver ? "Drop to attach" : !actions && "Drop data, papers, folders or a solver here";
+  const words = <span className="grow muted">{invitation}</span>;
   return (
     <div className="drop-zone row wrap" data-over={isOver}>
-      <span className="grow muted">{isOver ? "Drop to attach" : "Drop data, folders or a solver here"}</span>
-      <Button icon={Paperclip} onClick={() => pick(files.current, false)}>
+      {!actions && words}
+      <Button variant={variant} icon={Paperclip} onClick={() => pick(files.current, false)}>
         Files
       </Button>
-      <Button icon={FolderPlus} onClick={() => pick(folder.current, true)}>
+      <Button variant={variant} icon={FolderPlus} onClick={() => pick(folder.current, true)}>
         Folder
       </Button>
-      <Button icon={Link2} onClick={onLink}>
+      <Button variant={variant} icon={Link2} onClick={onLink}>
         Link large data
       </Button>
+      {actions && words}
+      {actions}
       <input ref={files} aria-label="Attach files" multiple {...hidden} />
       <input ref={folder} aria-label="Attach a folder" {...{ webkitdirectory: "" }} {...hidden} />
     </div>
@@ -46,13 +53,13 @@ export function DropZone({ onLink }: { onLink: () => void }) {
 }
 
 /** Stages whatever is dropped on the page, and says whether something is being dragged over it. */
-function useDrops() {
+function useDrops(draft: string) {
   const [isOver, setOver] = useState(false);
   useEffect(() => {
     if (platform.shell) {
       return platform.shell.onPathDrag((drag) => {
         setOver(drag.type === "over");
-        if (drag.type === "drop") drag.paths.forEach(stagePath);
+        if (drag.type === "drop") stagePaths(draft, drag.paths);
       });
     }
     function follow(event: DragEvent) {
@@ -62,8 +69,8 @@ function useDrops() {
       if (event.type !== "drop") return;
       for (const item of event.dataTransfer.items) {
         const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-        if (entry?.isDirectory) stage({ folder: droppedFolder(entry as FileSystemDirectoryEntry) });
-        else if (file) stage({ file });
+        if (entry?.isDirectory) stage(draft, { folder: droppedFolder(entry as FileSystemDirectoryEntry) });
+        else if (file) stage(draft, { file });
       }
     }
     const listening = new AbortController();
@@ -71,6 +78,6 @@ function useDrops() {
       addEventListener(type, follow, { signal: listening.signal });
     }
     return () => listening.abort();
-  }, []);
+  }, [draft]);
   return isOver;
 }

@@ -5,11 +5,11 @@ import { Button, Dialog, Field } from "@/components";
 import { platform } from "@/platform";
 import { stage } from "./staging";
 
-export function LinkDialog({ onClose }: { onClose: () => void }) {
+export function LinkDialog({ draft, onClose }: { draft: string; onClose: () => void }) {
   const [path, setPath] = useState("");
 
   function link(paths: string[]) {
-    for (const chosen of paths) stage({ path: chosen, link: true });
+    for (const chosen of paths) stage(draft, { path: chosen, link: true });
     if (paths.length > 0) onClose();
   }
   const linkTyped = () => link(path.trim() ? [path.trim()] : []);
@@ -30,7 +30,7 @@ export function LinkDialog({ onClose }: { onClose: () => void }) {
             onChange={(event) => setPath(event.target.value)}
             onKeyDown={(event) => {
               if (event.key !== "Enter") return;
-              // The dialog is inside the study's form, which must not be sent.
+              // The dialog is inside the message's form, which must not be sent.
               event.preventDefault();
               event.stopPropagation();
               linkTyped();

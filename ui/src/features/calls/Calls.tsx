@@ -6,7 +6,7 @@ import { api, body } from "@/api/client";
 import { isOpen, useCalls } from "@/api/log";
 import type { CallDetail, Failure, ModelCall } from "@/api/schema";
 import { Browser, Detail, Empty, Facts, Failed, Loaded, Segments } from "@/components";
-import type { PaneProps } from "@/features/room/RunRoom";
+import type { LogPaneProps } from "@/features/room/RunRoom";
 import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
 import { formatClock, formatCompact, formatCost, formatCount, formatDuration, inWords } from "@/lib/format";
 import Code from "@/viewers/Code";
@@ -20,7 +20,7 @@ const VIEWS = [
   { value: "transcript", label: "Raw exchange" },
 ];
 
-export default function Calls({ id, base, item }: Omit<PaneProps, "run">) {
+export default function Calls({ id, base, item }: LogPaneProps) {
   const [view, setView] = useState("reply");
   return (
     <Loaded query={useCalls(id)}>
@@ -111,12 +111,13 @@ function CallView({
       summary={summary}
       views={<Segments label="View" value={view} options={VIEWS} onChange={setView} />}
     >
-      <Loaded query={detail}>{(detail) => <Content {...{ detail, view, open }} />}</Loaded>
+      <Loaded query={detail}>{(detail) => <Content {...{ detail, view, call }} />}</Loaded>
     </Detail>
   );
 }
 
-function Content({ detail, view, open }: { detail: CallDetail; view: string; open: boolean }) {
+function Content({ detail, view, call }: { detail: CallDetail; view: string; call: ModelCall }) {
+  const [open, isATurn] = [isOpen(call), call.purpose.kind === "turn" || call.purpose.kind === "summary"];
   const nothing = <p className="muted">{open ? "Waiting for the model." : "No valid reply arrived."}</p>;
   if (view === "schema") return <Json value={detail.schema} />;
   const { exchanges = [] } = (detail.transcript ?? {}) as { exchanges?: Exchange[] };
@@ -129,7 +130,11 @@ function Content({ detail, view, open }: { detail: CallDetail; view: string; ope
         <h3>System</h3>
         <Text text={detail.system} label="system text" />
         <h3>User</h3>
-        <Text text={detail.prompt} label="prompt" />
+        {detail.prompt ? (
+          <Text text={detail.prompt} label="prompt" />
+        ) : (
+          <p className="muted">The model gets the conversation so far. Raw exchange has what was new in this turn.</p>
+        )}
       </>
     );
   }
@@ -137,12 +142,33 @@ function Content({ detail, view, open }: { detail: CallDetail; view: string; ope
     const text = detail.live_text || exchanges.at(-1)?.text;
     return text ? <Text text={text} label="reply" /> : nothing;
   }
+  if (isATurn) return <TurnView turn={detail.answer as Turn} />;
   const { approach, script } = detail.answer as Record<string, unknown>;
   if (typeof approach !== "string" || typeof script !== "string") return <Json value={detail.answer} />;
   return (
     <>
       <p className="verbatim">{approach}</p>
       <Code source={script} />
+    </>
+  );
+}
+
+/** The model's side of one turn of a conversation. */
+interface Turn {
+  text: string;
+  calls: { name: string; arguments: string }[];
+}
+
+function TurnView({ turn }: { turn: Turn }) {
+  return (
+    <>
+      {turn.text && <Text text={turn.text} label="reply" />}
+      {turn.calls.map((call, index) => (
+        <div key={index} className="stack tight">
+          <h3 className="verbatim">{call.name}</h3>
+          <Text text={call.arguments} label="arguments" />
+        </div>
+      ))}
     </>
   );
 }

@@ -1,75 +1,78 @@
-// The first page: one request and its files, or a way to a first result.
-import { ArrowRight, CornerDownRight, History, X } from "lucide-react";
+// The first page: a conversation's first message and its files, or a way to a first result.
+import { CornerDownRight, History, X } from "lucide-react";
 import { useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { api, body } from "@/api/client";
 import { useRun } from "@/api/log";
-import { Button, Form, Page, Submit } from "@/components";
-import { Attachments } from "@/features/attachments/Attachments";
+import { Button, Page } from "@/components";
+import { ApprovesItself, Composer, UsualBudget } from "@/features/conversation/Composer";
 import { PickedStudies, StudyPicker } from "@/features/search/EarlierStudies";
 import { Examples, FirstSteps, useHasProvider } from "./FirstSteps";
-import { BLANK, useUnsent } from "./unsent";
+import { changeUnsent as change, NO_CHOICES, useUnsent } from "./unsent";
 import "./create.css";
 
 const SAMPLE_REQUESTS = [
+  "Does the treatment change growth? Each culture was measured several times",
   "Predict body mass from the other measurements, with R² at least 0.75",
   "Fit a Langmuir isotherm to uptake against pressure, and give the parameters with their errors",
-  "Does the treatment change growth? Each culture was measured several times",
-  "Forecast the concentration twelve months ahead",
+  "How many mice a group do I need to detect a 20% difference in weight?",
 ];
 
 export function Create() {
   const [, navigate] = useLocation();
-  const [unsent, change] = useUnsent();
-  const { request, attachments, follows, context, allow_publishing } = unsent;
-  const [blocked, setBlocked] = useState<string | null>(null);
+  const unsent = useUnsent();
+  const { request, follows, context, approves_itself, allow_publishing } = unsent;
   const [picking, setPicking] = useState(false);
   const box = useRef<HTMLTextAreaElement>(null);
   const hasProvider = useHasProvider();
   const setContext = (context: string[]) => change({ context });
 
-  async function plan() {
-    const { plan_id } = await body(api.POST("/api/v1/plans", { body: unsent }));
-    change(BLANK);
+  async function begin(attachments: string[]) {
+    const { plan_id } = await body(api.POST("/api/v1/plans", { body: { ...unsent, attachments } }));
+    change(NO_CHOICES);
     navigate(`/plans/${plan_id}`);
   }
 
-  const obstacle =
-    (hasProvider === false && "Connect a model first. It drafts the contract.") ||
-    (!request.trim() && "Say what you want to find out.") ||
-    blocked;
+  const lead = (
+    <>
+      {follows && <Follows id={follows} onRemove={() => change({ follows: null })} />}
+      <PickedStudies ids={context} onChange={setContext} />
+    </>
+  );
 
   return (
-    <Page title="New study">
+    <Page title="New conversation">
       <div className="scroll">
         <div className="create stack loose">
           <div className="stack tight">
             <h2>What do you want to find out?</h2>
             <p className="muted">
-              You approve a contract before any work starts. The runtime, not the model, judges the result.
+              The model looks, computes and answers. The runtime, not the model, grades each number.
             </p>
           </div>
           {hasProvider === false && <FirstSteps />}
-          <Form label="New study" onSubmit={plan} className="composer stack">
-            {follows && <Follows id={follows} onRemove={() => change({ follows: null })} />}
-            <PickedStudies ids={context} onChange={setContext} />
-            <textarea
-              ref={box}
-              aria-label="Request"
-              placeholder="Describe the goal, and how good the result must be"
-              rows={3}
-              // biome-ignore lint/a11y/noAutofocus: the page exists to be typed in.
-              autoFocus
-              value={request}
-              onChange={(event) => change({ request: event.target.value })}
-              onKeyDown={(event) => event.key === "Escape" && event.currentTarget.blur()}
-            />
-            <Attachments ids={attachments} onChange={(ids) => change({ attachments: ids })} onBlocked={setBlocked} />
-            <div className="buttons">
-              <label
-                className="row grow small muted"
-                title="Install an attached solver as a plugin once its adapter is validated"
-              >
+          <div className="stack">
+            <Composer
+              draft="create"
+              box={box}
+              lead={lead}
+              placeholder="Ask a question. Attach data or papers if it needs any"
+              text={request}
+              onChange={(request) => change({ request })}
+              onSend={begin}
+              obstacle={hasProvider === false && "Connect a model first."}
+            >
+              <Button variant="quiet" icon={History} onClick={() => setPicking(true)}>
+                Use earlier studies
+              </Button>
+              <span className="push" />
+              <ApprovesItself checked={approves_itself} onChange={(approves_itself) => change({ approves_itself })} />
+            </Composer>
+            <div className="row wrap small muted create-terms">
+              <p>
+                <UsualBudget />
+              </p>
+              <label className="row" title="Install an attached solver as a plugin once its adapter is validated">
                 <input
                   type="checkbox"
                   checked={allow_publishing}
@@ -77,14 +80,8 @@ export function Create() {
                 />
                 Allow reusable plugin publishing
               </label>
-              <Button variant="quiet" icon={History} onClick={() => setPicking(true)}>
-                Use earlier studies
-              </Button>
-              <Submit icon={ArrowRight} disabledBecause={obstacle}>
-                Plan study
-              </Submit>
             </div>
-          </Form>
+          </div>
           {picking && <StudyPicker ids={context} onChange={setContext} onClose={() => setPicking(false)} />}
           {!request && !follows && (
             <section className="suggestions" aria-label="Sample requests">

@@ -1,4 +1,4 @@
-// The two ways to a first result: a bundled example, or a model to plan with.
+// The two ways to a first result: a bundled example, or a model to talk to.
 import { useQuery } from "@tanstack/react-query";
 import { Play, Plug } from "lucide-react";
 import { Link, useLocation } from "wouter";
@@ -45,7 +45,9 @@ export function FirstSteps() {
       <Card>
         <div className="grow">
           <h3>Study your own data</h3>
-          <p className="muted">A model plans and writes the code. Use a hosted one, or one on {machine.get().host}.</p>
+          <p className="muted">
+            A model looks at it and writes the code. Use a hosted one, or one on {machine.get().host}.
+          </p>
         </div>
         <Link href="/settings/providers" className="button plain">
           <Plug />

@@ -1,27 +1,20 @@
-// All that is put together on the first page. It outlives the page, until it is sent.
-import { useState } from "react";
-import { readDraft, writeDraft } from "@/lib/hooks";
+// All that is put together on the first page, but for its files. It outlives the page, until it is sent.
+import { readDraft, useDraft, writeDraft } from "@/lib/hooks";
 
-export interface Unsent {
-  request: string;
-  attachments: string[];
-  follows: string | null;
-  context: string[];
-  allow_publishing: boolean;
-}
+const NAME = "study";
 
-export const BLANK: Unsent = { request: "", attachments: [], follows: null, context: [], allow_publishing: false };
+export const NO_CHOICES = {
+  follows: null as string | null,
+  context: [] as string[],
+  approves_itself: false,
+  allow_publishing: false,
+};
 
-export const readUnsent = (): Unsent => ({ ...BLANK, ...JSON.parse(readDraft("study") || "{}") });
+type Unsent = typeof NO_CHOICES & { request: string };
+
+const parse = (text: string): Unsent => ({ request: "", ...NO_CHOICES, ...JSON.parse(text || "{}") });
 
 export const changeUnsent = (changes: Partial<Unsent>) =>
-  writeDraft("study", JSON.stringify({ ...readUnsent(), ...changes }));
+  writeDraft(NAME, JSON.stringify({ ...parse(readDraft(NAME)), ...changes }));
 
-export function useUnsent() {
-  const [unsent, setUnsent] = useState(readUnsent);
-  function change(changes: Partial<Unsent>) {
-    setUnsent((unsent) => ({ ...unsent, ...changes }));
-    changeUnsent(changes);
-  }
-  return [unsent, change] as const;
-}
+export const useUnsent = () => parse(useDraft(NAME)[0]);

@@ -7,7 +7,7 @@ import { command, isOpen, of, useJobs } from "@/api/log";
 import type { JobView } from "@/api/schema";
 import { Browser, Button, Detail, Empty, Facts, Failed, Loaded, Notice, Segments } from "@/components";
 import { Script } from "@/features/artifacts/Script";
-import type { PaneProps } from "@/features/room/RunRoom";
+import type { LogPaneProps } from "@/features/room/RunRoom";
 import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
 import { formatBytes, formatClock, formatDuration, plural } from "@/lib/format";
 import { Curves } from "./Curves";
@@ -29,7 +29,7 @@ function durationOf({ live, duration_ms }: JobView) {
 /** A job that was set aside, as when Slurm pre-empts it, tells why. One that the runtime stopped does not. */
 const hasFailure = ({ status, failure }: JobView) => failure && (status === "failed" || failure.code !== "JOB_STOPPED");
 
-export default function Jobs({ id, base, item }: PaneProps) {
+export default function Jobs({ id, base, item }: LogPaneProps) {
   return (
     <Loaded query={useJobs(id)}>
       {(jobs) => {

@@ -9,7 +9,7 @@ export const previewPurge = (id: string) => body(api.GET("/api/v1/runs/{id}/purg
 
 interface Props {
   preview: Purge;
-  kind: "run" | "plan";
+  kind: "run" | "conversation";
   onPurged?: () => void;
   onClose: () => void;
 }
@@ -25,10 +25,10 @@ export function ConfirmPurge({ preview, kind, onPurged, onClose }: Props) {
 
   return (
     <Confirm title={`Purge this ${kind}?`} action="Purge for good" danger onConfirm={purge} onClose={onClose}>
-      “{preview.objective}” goes, with {plural(preview.events, "event")} and {plural(preview.files, "file")} (
-      {formatBytes(preview.bytes)}), and {plural(preview.attachments, "staged attachment")}. Files that other studies
-      use stay.{" "}
-      {kind === "run" ? "What it cost and its look at the test rows still count." : "What it cost still counts."}
+      “{preview.objective}” goes, with {kind === "conversation" && "its studies, "}
+      {plural(preview.events, "event")} and {plural(preview.files, "file")} ({formatBytes(preview.bytes)}), and{" "}
+      {plural(preview.attachments, "staged attachment")}. Files that other studies use stay. What it cost and its looks
+      at the data still count.
     </Confirm>
   );
 }

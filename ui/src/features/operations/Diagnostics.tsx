@@ -4,6 +4,7 @@ import { CircleCheck, Download } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { api, body, queries } from "@/api/client";
+import { kindOf } from "@/api/log";
 import type { Checkup, LogLevel } from "@/api/schema";
 import { Badge, Button, Card, Empty, Loaded, reportProblem, Section, Segments } from "@/components";
 import { save } from "@/features/room/save";
@@ -77,7 +78,7 @@ function Incidents() {
                   <p className="muted verbatim">{hint}</p>
                   <div className="row small">
                     {runs.slice(0, 3).map((id) => (
-                      <Link key={id} href={`/${id.startsWith("plan") ? "plans" : "runs"}/${id}`} className="mono">
+                      <Link key={id} href={`/${kindOf(id)}/${id}`} className="mono">
                         {id}
                       </Link>
                     ))}

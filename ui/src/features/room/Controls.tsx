@@ -67,7 +67,7 @@ export function Controls({ run }: { run: RunState }) {
       ))}
       {dialog === "export" && <ExportDialog id={id} onClose={close} />}
       {dialog === "steer" && <SteerDialog id={id} onClose={close} />}
-      {dialog === "add_budget" && <BudgetDialog run={run} onClose={close} />}
+      {dialog === "add_budget" && <BudgetDialog id={id} standing={run} onClose={close} />}
       {dialog === "finish" && (
         <Confirm
           title="Finish with the best so far?"

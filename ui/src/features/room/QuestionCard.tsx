@@ -1,6 +1,6 @@
-// A question that a plan or a run waits on, with the means to answer it.
+// A question that a conversation or a run waits on, with the means to answer it.
 import { api } from "@/api/client";
-import { command, of } from "@/api/log";
+import { command, kindOf, of } from "@/api/log";
 import type { Question } from "@/api/schema";
 import { Button, Form, Submit } from "@/components";
 import { useDraft } from "@/lib/hooks";
@@ -25,11 +25,15 @@ export function QuestionCard(props: QuestionProps) {
 
 function Packages({ log, question }: QuestionProps) {
   const decide = (approve: boolean) => () =>
-    command(log, api.POST("/api/v1/runs/{id}/answer", { ...of(log), body: { question: question.id, approve } }));
+    command(
+      log,
+      api.POST(`/api/v1/${kindOf(log)}/{id}/answer`, { ...of(log), body: { question: question.id, approve } }),
+    );
   return (
     <div className="row">
       <p className="grow small muted verbatim">
-        <code>{question.packages.join(", ")}</code> would be installed from wheels only, and locked for this run.
+        <code>{question.packages.join(", ")}</code> would be installed from wheels only, and locked for this{" "}
+        {kindOf(log) === "runs" ? "run" : "conversation"}.
       </p>
       <Button onClick={decide(false)}>Refuse</Button>
       <Button variant="primary" onClick={decide(true)}>

@@ -1,7 +1,7 @@
 // The Control Room of a run: its status and controls above the chosen pane.
 import { type ComponentType, lazy } from "react";
 import { Redirect } from "wouter";
-import { useRun } from "@/api/log";
+import { type Standing, useRun } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { useFollowedLog } from "@/api/stream";
 import { Boundary } from "@/app/Boundary";
@@ -17,14 +17,17 @@ export type RoomAddress = {
   item?: string;
 };
 
-export interface PaneProps {
-  /** The id of the plan or run, and the address of its room. */
+/** What a pane gets that serves conversations and runs alike. */
+export interface LogPaneProps {
+  /** The id of the conversation or run, and the address of its room. */
   id: string;
   base: string;
-  run: RunState;
+  standing: Standing;
   /** The id of the job, call, candidate or artifact that the address names. */
   item?: string;
 }
+
+export type PaneProps = LogPaneProps & { run: RunState };
 
 const PANES: { name: string; title: string; Pane: ComponentType<PaneProps> }[] = [
   { name: "state", title: "State", Pane: lazy(() => import("@/features/state/State")) },
@@ -62,7 +65,7 @@ function Room({ id, pane = "state", item, run }: RoomAddress & { run: RunState }
         </div>
       )}
       <Boundary key={pane}>
-        <Pane id={id} base={base} run={run} item={item} />
+        <Pane id={id} base={base} run={run} standing={run} item={item} />
       </Boundary>
     </Page>
   );

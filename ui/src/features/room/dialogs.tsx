@@ -1,8 +1,7 @@
-// The controls of a run that need some words or numbers from the user.
+// The controls that need some words or numbers from the user.
 import { useState } from "react";
 import { api } from "@/api/client";
-import { command, of } from "@/api/log";
-import type { RunState } from "@/api/schema";
+import { command, kindOf, of, type Standing } from "@/api/log";
 import { Dialog, Field, Form, reportProblem, Submit, toast } from "@/components";
 import { amountsIn, BUDGET_ITEMS, useBudget } from "@/features/studies/budget";
 import { useDraft } from "@/lib/hooks";
@@ -33,23 +32,22 @@ export function SteerDialog({ id, onClose }: { id: string; onClose: () => void }
   );
 }
 
-export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => void }) {
-  const id = run.run_id;
-  const exhausted = run.status === "BUDGET_EXHAUSTED";
-  const budget = useBudget(run);
+export function BudgetDialog({ id, standing, onClose }: { id: string; standing: Standing; onClose: () => void }) {
+  const exhausted = standing.status === "BUDGET_EXHAUSTED";
+  const budget = useBudget(standing);
   // If a reply is lost and the form is sent again, the runtime knows it for the same increase.
   const [request_id] = useState(() => crypto.randomUUID());
   async function add(form: FormData) {
     const request = { params: { path: { id }, query: { request_id } }, body: amountsIn(form) };
-    const state = await command(id, api.POST("/api/v1/runs/{id}/budget", request));
+    const state = await command(id, api.POST(`/api/v1/${kindOf(id)}/{id}/budget`, request));
     if (!exhausted || !state.actions.resume?.enabled) return;
     // The budget is added whatever comes of this, so the form must not stay to be sent again.
-    await command(id, api.POST("/api/v1/runs/{id}/resume", of(id))).catch(reportProblem);
+    await command(id, api.POST(`/api/v1/${kindOf(id)}/{id}/resume`, of(id))).catch(reportProblem);
   }
   return (
     <Dialog title="Add to the budget" onClose={onClose}>
       <Form label="Add budget" onSubmit={add} onDone={onClose}>
-        {exhausted && <p className="muted verbatim">{run.current_terminal_failure?.message}</p>}
+        {exhausted && <p className="muted verbatim">{standing.current_terminal_failure?.message}</p>}
         <div className="fields budget-fields">
           {BUDGET_ITEMS.map(({ key, field, step, format }) => {
             const { limit = 0, used = 0 } = budget[key] ?? {};
@@ -61,7 +59,7 @@ export function BudgetDialog({ run, onClose }: { run: RunState; onClose: () => v
                   min={0}
                   step={step}
                   placeholder="+ 0"
-                  data-focus={run.current_terminal_failure?.hint.includes(key)}
+                  data-focus={standing.current_terminal_failure?.hint.includes(key)}
                 />
               </Field>
             );

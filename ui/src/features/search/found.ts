@@ -32,6 +32,6 @@ export function addressOf({ run_id, plan_id }: FoundStudy, { place, artifact }: 
     request: base,
     report: `${base}/report`,
     code: `${base}/artifacts/${artifact}`,
-    failure: `${base}${run_id ? "/timeline" : ""}?${new URLSearchParams({ filter: "failures", q: words })}`,
+    failure: `${base}/timeline?${new URLSearchParams({ filter: "failures", q: words })}`,
   }[place];
 }

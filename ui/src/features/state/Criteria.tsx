@@ -2,7 +2,7 @@
 import { scaleLinear } from "d3-scale";
 import { Link } from "wouter";
 import type { Criterion, Metric, RunState } from "@/api/schema";
-import { Badge, Card, type Tone } from "@/components";
+import { Badge, Card, Section, type Tone } from "@/components";
 import {
   goalInWords,
   intervalInWords,
@@ -13,10 +13,12 @@ import {
 } from "@/features/studies/scores";
 import { formatBeside, formatScore } from "@/lib/format";
 
-export function Criteria({ run, base }: { run: RunState; base: string }) {
+/** A `brief` one has the criteria alone. */
+export function Criteria({ run, base, brief }: { run: RunState; base: string; brief?: boolean }) {
   const { final, metrics } = standingMetrics(run);
   const others = metrics.filter(({ met, verified }) => met == null && verified);
   const record = final && run.evaluation ? `${base}/artifacts/${run.evaluation}?view=lineage` : undefined;
+  if (run.criteria.length === 0) return others.length > 0 && <Estimates scores={others} record={record} />;
   return (
     <Card flush>
       <ul className="rows" aria-label="Criteria">
@@ -29,7 +31,7 @@ export function Criteria({ run, base }: { run: RunState; base: string }) {
           />
         ))}
       </ul>
-      {others.length > 0 && (
+      {others.length > 0 && !brief && (
         // With no holdout, the parameters or effects are what the study is for.
         <details className="other-metrics" open={!run.contract.holdout}>
           <summary>Other {final ? "verified" : "validation"} results</summary>
@@ -37,6 +39,23 @@ export function Criteria({ run, base }: { run: RunState; base: string }) {
         </details>
       )}
     </Card>
+  );
+}
+
+/** What a study with no criteria has found. Its findings have intervals, and come before its counts. */
+function Estimates({ scores, record }: { scores: Metric[]; record?: string }) {
+  const ordered = scores.toSorted((one, other) => Number(other.low != null) - Number(one.low != null));
+  const trace = record && (
+    <Link href={record} className="link small">
+      Trace to the record, code and input
+    </Link>
+  );
+  return (
+    <Section title="Estimates" actions={trace}>
+      <Card flush>
+        <ScoreTable label="Estimates" scores={ordered} />
+      </Card>
+    </Section>
   );
 }
 

@@ -14,7 +14,7 @@ import { LookIcon, statusLook } from "@/features/studies/Status";
 import { formatBytes, formatCount, formatDate, formatDuration } from "@/lib/format";
 import { Text } from "@/viewers/Text";
 import { Criteria } from "./Criteria";
-import { headline, LatestProgress } from "./headline";
+import { doubtsTitle, headline, LatestProgress } from "./headline";
 import { ScoreChart } from "./ScoreChart";
 import "./state.css";
 
@@ -51,7 +51,7 @@ export default function State({ id, base, run }: PaneProps) {
             )}
             {isMoving(run.status) && <QuietJobs id={id} base={base} />}
             {run.doubts.length > 0 && (
-              <Notice tone="warn" title="This verdict is not conclusive">
+              <Notice tone="warn" title={doubtsTitle(run)}>
                 {run.doubts.map((doubt) => (
                   <p key={doubt}>{doubt}</p>
                 ))}
@@ -184,7 +184,7 @@ function Details({ run, base }: { run: RunState; base: string }) {
           "Validation rows": run.rows && formatCount(run.rows.validation),
           "Test rows": run.rows && formatCount(run.rows.test),
           "Looks at them": run.looks,
-          Plan: run.plan_id && link(`/plans/${run.plan_id}`, "How it was planned"),
+          Conversation: run.plan_id && link(`/plans/${run.plan_id}`, "Back to it"),
           Follows: run.follows && link(`/runs/${run.follows}`, "An earlier study"),
           Id: <code>{run.run_id}</code>,
         }}

@@ -14,6 +14,9 @@ function verdict(run: RunState) {
   return `Scored by the runtime's evaluator${rows}.`;
 }
 
+export const doubtsTitle = ({ criteria }: RunState) =>
+  criteria.length > 0 ? "This verdict is not conclusive" : "These estimates come with doubts";
+
 export function headline(run: RunState): { title: string; detail?: string } {
   const [doing = "Deciding on the next step", ...alsoDoing] = run.activity;
   switch (run.status) {
@@ -32,6 +35,9 @@ export function headline(run: RunState): { title: string; detail?: string } {
     case "CANCELLED":
       return { title: "Cancelled", detail: "Its log and files are kept." };
     case "SUCCESS":
+      if (run.criteria.length === 0) {
+        return { title: "The estimates are ready", detail: "The runtime computed them, by the contract's method." };
+      }
       return {
         title: run.conclusive ? "The criteria are met" : "The criteria are met, but not conclusively",
         detail: verdict(run),

@@ -51,12 +51,19 @@ export function statusLook(study: RunState | PlanState): Look {
   if ("request" in study) {
     const waiting = study.question ? look.label : "Awaiting approval";
     const labels: Partial<Record<Status, string>> = {
-      RUNNING: "Planning",
-      SUCCESS: "Approved",
-      FAILED: "Planning failed",
+      RUNNING: "Working",
+      // A plan of version 0.1 ended with its approval.
+      SUCCESS: study.answer ? "Answered" : "Approved",
+      PAUSED: "Waiting for its study",
+      CANCELLED: "Stopped",
       AWAITING_INPUT: waiting,
     };
     return { ...look, label: labels[study.status] ?? look.label };
+  }
+  if (study.status === "SUCCESS" && study.criteria.length === 0) {
+    return study.conclusive
+      ? { ...look, label: "Estimates ready" }
+      : { ...look, label: "Estimates, with doubts", tone: "warn" };
   }
   if (!study.unsandboxed && (study.metrics.length === 0 || study.conclusive)) return look;
   const doubt = study.unsandboxed ? "not sealed" : "not conclusive";

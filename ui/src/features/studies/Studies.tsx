@@ -1,15 +1,15 @@
-// The list of studies: search, filter, archive, and choose two to compare.
+// The list of conversations and runs: search, filter, archive, and choose two to compare.
 import { Archive, ArchiveRestore, Columns2, FlaskConical, PackageOpen, SearchX, SquarePen } from "lucide-react";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
 import { api, queries } from "@/api/client";
-import { isTerminal, of } from "@/api/log";
+import { isTerminal, kindOf, of } from "@/api/log";
 import type { PlanState, RunState, Status } from "@/api/schema";
 import { Button, Empty, Loaded, Page, SearchBox } from "@/components";
 import { formatAge, formatDate, formatScore } from "@/lib/format";
 import { useNow, useUrlQuery } from "@/lib/hooks";
 import { costInWords } from "./budget";
-import { inListOrder, useRuns, useUnapprovedPlans } from "./queries";
+import { inListOrder, useConversations, useRuns } from "./queries";
 import { STATUS_LOOKS, StatusBadge, StatusIcon } from "./Status";
 import { metricName, Provenance, standingMetrics } from "./scores";
 
@@ -22,9 +22,8 @@ export function Studies() {
   const status = (url.get("status") ?? undefined) as Status | undefined;
   const archived = url.has("archived");
   const { query, runs = [] } = useRuns({ q, status, archived });
-  const plans = useUnapprovedPlans().filter(
-    (plan) => !archived && (!status || plan.status === status) && plan.request.toLowerCase().includes(q.toLowerCase()),
-  );
+  const { query: older, conversations: plans } = useConversations({ q, status, archived });
+  const unfinished = [query, older].filter(({ hasNextPage }) => hasNextPage);
   const pick = (id: string) => setPicked(picked.includes(id) ? picked.filter((it) => it !== id) : [...picked, id]);
 
   const compare = (
@@ -89,9 +88,9 @@ export function Studies() {
                   </tr>
                 </thead>
                 <tbody>
-                  {inListOrder(plans, runs).map((study) =>
+                  {inListOrder([...plans, ...runs]).map((study) =>
                     "request" in study ? (
-                      <PlanRow key={study.plan_id} plan={study} now={now} />
+                      <PlanRow key={study.plan_id} plan={study} now={now} archived={archived} />
                     ) : (
                       <RunRow
                         key={study.run_id}
@@ -103,9 +102,11 @@ export function Studies() {
                   )}
                 </tbody>
               </table>
-              {query.hasNextPage && (
+              {unfinished.length > 0 && (
                 <div className="padded">
-                  <Button onClick={() => query.fetchNextPage()}>Show older studies</Button>
+                  <Button onClick={() => Promise.all(unfinished.map((list) => list.fetchNextPage()))}>
+                    Show older studies
+                  </Button>
                 </div>
               )}
             </div>
@@ -116,7 +117,7 @@ export function Studies() {
   );
 }
 
-function PlanRow({ plan, now }: { plan: PlanState; now: number }) {
+function PlanRow({ plan, now, archived }: { plan: PlanState; now: number; archived: boolean }) {
   return (
     <tr>
       <td />
@@ -126,12 +127,32 @@ function PlanRow({ plan, now }: { plan: PlanState; now: number }) {
           <span className="truncate">{plan.request}</span>
         </Link>
       </th>
-      <td colSpan={3}>
+      <td>
         <StatusBadge of={plan} />
       </td>
+      <td className="muted">Conversation</td>
+      <td className="number muted">{costInWords(plan)}</td>
       <td className="age number muted">{formatAge(plan.created_at, now)}</td>
-      <td />
+      <Archiving id={plan.plan_id} status={plan.status} archived={archived} />
     </tr>
+  );
+}
+
+function Archiving({ id, status, archived }: { id: string; status: Status; archived: boolean }) {
+  async function toggle() {
+    await api.POST(`/api/v1/${kindOf(id)}/{id}/${archived ? "unarchive" : "archive"}`, of(id));
+    await queries.invalidateQueries({ queryKey: ["studies"] });
+  }
+  return (
+    <td className="archive">
+      <Button
+        variant="quiet"
+        icon={archived ? ArchiveRestore : Archive}
+        label={archived ? "Restore" : "Archive"}
+        disabledBecause={!archived && !isTerminal(status) && "Only a study that has ended can be archived."}
+        onClick={toggle}
+      />
+    </td>
   );
 }
 
@@ -145,10 +166,8 @@ interface RunRowProps {
 
 function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
   const { final, metrics } = standingMetrics(run);
-  async function toggleArchived() {
-    await api.POST(`/api/v1/runs/{id}/${archived ? "unarchive" : "archive"}`, of(run.run_id));
-    await queries.invalidateQueries({ queryKey: ["studies"] });
-  }
+  // The finding of a study that only estimates is an estimate with its interval, not a count of rows.
+  const main = run.criteria.length > 0 ? metrics[0] : metrics.find(({ low }) => low != null);
   return (
     <tr>
       <td>
@@ -169,13 +188,13 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
         <StatusBadge of={run} />
       </td>
       <td>
-        {metrics[0] && (
+        {main && (
           <div className="row">
-            <span className="truncate muted" title={metricName(metrics[0].name)}>
-              {metricName(metrics[0].name)}
+            <span className="truncate muted" title={metricName(main.name)}>
+              {metricName(main.name)}
             </span>
-            <span className="number">{formatScore(metrics[0].value)}</span>
-            <Provenance metric={metrics[0]} final={final} />
+            <span className="number">{formatScore(main.value)}</span>
+            <Provenance metric={main} final={final} />
           </div>
         )}
       </td>
@@ -183,15 +202,7 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
       <td className="age number muted" title={formatDate(run.created_at)}>
         {formatAge(run.created_at, now)}
       </td>
-      <td className="archive">
-        <Button
-          variant="quiet"
-          icon={archived ? ArchiveRestore : Archive}
-          label={archived ? "Restore" : "Archive"}
-          disabledBecause={!archived && !isTerminal(run.status) && "Only a study that has ended can be archived."}
-          onClick={toggleArchived}
-        />
-      </td>
+      <Archiving id={run.run_id} status={run.status} archived={archived} />
     </tr>
   );
 }
@@ -203,7 +214,7 @@ function NoStudies({ filtered }: { filtered: boolean }) {
       Describe what you want to find out, or try the example.
       <Link href="/" className="button primary">
         <SquarePen />
-        Start a study
+        Ask a question
       </Link>
     </Empty>
   );

@@ -1,5 +1,6 @@
 // The things that a budget limits, and how their amounts read.
-import type { Meter, RunState } from "@/api/schema";
+import type { Standing } from "@/api/log";
+import type { Meter } from "@/api/schema";
 import { formatCompact, formatCost, formatDuration } from "@/lib/format";
 import { useNow } from "@/lib/hooks";
 
@@ -16,8 +17,8 @@ function formatSeconds(seconds: number) {
   return seconds < 59.5 ? `${Math.round(seconds)} s` : formatDuration(seconds * 1000);
 }
 
-/** The run's meters, with the time that has passed since its last event. */
-export function useBudget({ budget, clock_running, updated_at }: RunState): RunState["budget"] {
+/** The meters, with the time that has passed since its last event. */
+export function useBudget({ budget, clock_running, updated_at }: Standing): Standing["budget"] {
   const uncounted = Math.max(0, useNow(clock_running) - Date.parse(updated_at)) / 1000;
   const time = budget.wall_seconds;
   return time && clock_running ? { ...budget, wall_seconds: { ...time, used: time.used + uncounted } } : budget;
@@ -31,7 +32,7 @@ export function usedInWords(meter: Meter | undefined, format: (amount: number) =
   return meter?.known ? `≥ ${format(meter.known)}` : "unavailable";
 }
 
-export const costInWords = ({ budget: { cost_usd } }: RunState) =>
+export const costInWords = ({ budget: { cost_usd } }: Standing) =>
   usedInWords(cost_usd, formatCost) + (cost_usd?.pricing === "assumed" ? " (assumed)" : "");
 
 /** The amounts in a form that has a field for each budget item. */

@@ -1,8 +1,7 @@
 // The scrolling list of a timeline. It follows the tail until the user scrolls, and reads on as an edge comes near.
 import { ArrowDown, SearchX } from "lucide-react";
 import { useEffectEvent, useLayoutEffect, useRef, useState } from "react";
-import { isTerminal } from "@/api/log";
-import type { RunState } from "@/api/schema";
+import { isTerminal, type Standing } from "@/api/log";
 import { Button, Empty } from "@/components";
 import { QuestionCard } from "@/features/room/QuestionCard";
 import { EventRow } from "./EventRow";
@@ -12,7 +11,8 @@ import { foldRows } from "./rows";
 const EDGE_PIXELS = 400;
 
 interface EventListProps {
-  run: RunState;
+  id: string;
+  standing: Standing;
   base: string;
   reader: Reader;
   shown: EventWindow;
@@ -21,7 +21,7 @@ interface EventListProps {
   marked?: number;
 }
 
-export function EventList({ run, base, reader, shown, partial, marked }: EventListProps) {
+export function EventList({ id, standing, base, reader, shown, partial, marked }: EventListProps) {
   const frame = useRef<HTMLDivElement>(null);
   /** The rows in view and how far below the top each is, to keep them still when the window moves. */
   const anchors = useRef<{ seq?: string; offset: number }[]>([]);
@@ -66,14 +66,16 @@ export function EventList({ run, base, reader, shown, partial, marked }: EventLi
     return () => observer.disconnect();
   }, []);
 
-  const asked = shown.events.some((event) => event.type === "question.asked" && event.data.id === run.question?.id);
-  const ended = isTerminal(run.status);
-  const live = !ended && run.status !== "INTERRUPTED" && !partial && !shown.later;
+  const asked = shown.events.some(
+    (event) => event.type === "question.asked" && event.data.id === standing.question?.id,
+  );
+  const ended = isTerminal(standing.status);
+  const live = !ended && standing.status !== "INTERRUPTED" && !partial && !shown.later;
   return (
     <>
-      {run.question && !asked && (
+      {standing.question && !asked && (
         <div className="room-question">
-          <QuestionCard log={run.run_id} question={run.question} />
+          <QuestionCard log={id} question={standing.question} />
         </div>
       )}
       <div ref={frame} className="scroll event-frame" onScroll={onScroll}>
@@ -82,8 +84,8 @@ export function EventList({ run, base, reader, shown, partial, marked }: EventLi
           {rows.map((row) => (
             <EventRow
               key={row.first.seq}
-              log={run.run_id}
-              question={run.question}
+              log={id}
+              question={standing.question}
               marked={row === markedRow}
               onOpen={() => {
                 reader.following = false;

@@ -9,6 +9,7 @@ import {
   FileCheck,
   GitBranch,
   type LucideIcon,
+  MessageSquare,
   Navigation,
   ShieldCheck,
   Sparkle,
@@ -39,6 +40,8 @@ const ICONS: Record<string, LucideIcon> = {
   "candidate.scored": ShieldCheck,
   question: CircleQuestionMark,
   "run.steered": Navigation,
+  message: MessageSquare,
+  turn: Sparkle,
 };
 
 /** The page that tells more of what the row is about. */

@@ -1,7 +1,7 @@
 // What ran in parallel: model calls, candidates' jobs and the evaluator's jobs, on one axis of time.
 import { Link } from "wouter";
-import { isOpen, useCalls, useJobs } from "@/api/log";
-import type { JobView, ModelCall, Progress, RunState } from "@/api/schema";
+import { isOpen, type Standing, useCalls, useJobs } from "@/api/log";
+import type { JobView, ModelCall, Progress } from "@/api/schema";
 import { callTitle } from "@/features/calls/title";
 import { PROGRESS_LOOKS } from "@/features/studies/Status";
 import { formatClock, formatDuration } from "@/lib/format";
@@ -28,9 +28,21 @@ function pack(bars: Bar[]) {
   return lanes;
 }
 
-export function Lanes({ run, base, since, until }: { run: RunState; base: string; since?: string; until?: string }) {
-  const { data: jobs = [] } = useJobs(run.run_id);
-  const { data: calls = [] } = useCalls(run.run_id);
+export function Lanes({
+  id,
+  standing,
+  base,
+  since,
+  until,
+}: {
+  id: string;
+  standing: Standing;
+  base: string;
+  since?: string;
+  until?: string;
+}) {
+  const { data: jobs = [] } = useJobs(id);
+  const { data: calls = [] } = useCalls(id);
   const now = useNow([...jobs, ...calls].some(isOpen));
   const span = (item: { status: Progress; started_at: string }, milliseconds: number) => {
     const start = Date.parse(item.started_at);
@@ -54,10 +66,10 @@ export function Lanes({ run, base, since, until }: { run: RunState; base: string
     Evaluator: jobs.filter(({ task }) => task).map(jobBar),
   };
   const last = Math.max(
-    Date.parse(run.updated_at),
+    Date.parse(standing.updated_at),
     ...Object.values(groups).flatMap((bars) => bars.map(({ end }) => end)),
   );
-  const from = Math.max(Date.parse(run.created_at), Date.parse(since ?? "") || 0);
+  const from = Math.max(Date.parse(standing.created_at), Date.parse(since ?? "") || 0);
   const to = Math.max(from + 1, Math.min(last, Date.parse(until ?? "") || last));
   const percent = (time: number) => (100 * (Math.min(to, Math.max(from, time)) - from)) / (to - from);
 

@@ -1,6 +1,5 @@
 // The times between which the timeline shows events. The address holds them in UTC, and the fields in local time.
-import { isTerminal } from "@/api/log";
-import type { RunState } from "@/api/schema";
+import { isTerminal, type Standing } from "@/api/log";
 import { Button } from "@/components";
 
 const PRESETS = { "1 min": 1, "10 min": 10, "1 h": 60 };
@@ -11,14 +10,14 @@ function localText(time?: string) {
 }
 
 interface TimeRangeProps {
-  run: RunState;
+  standing: Standing;
   since?: string;
   until?: string;
   onChange: (range: { since?: string | null; until?: string | null }) => void;
 }
 
-export function TimeRange({ run, since, until, onChange }: TimeRangeProps) {
-  const end = () => (isTerminal(run.status) ? Date.parse(run.updated_at) : Date.now());
+export function TimeRange({ standing, since, until, onChange }: TimeRangeProps) {
+  const end = () => (isTerminal(standing.status) ? Date.parse(standing.updated_at) : Date.now());
   // Rows show whole seconds, so "To" takes in the whole of its second.
   const field = (label: string, name: "since" | "until", time: string | undefined, milliseconds: number) => (
     <label className="row muted">
@@ -33,8 +32,8 @@ export function TimeRange({ run, since, until, onChange }: TimeRangeProps) {
   );
   return (
     <div className="toolbar time-range">
-      {field("From", "since", since ?? run.created_at, 0)}
-      {field("To", "until", until ?? (isTerminal(run.status) ? run.updated_at : undefined), 999)}
+      {field("From", "since", since ?? standing.created_at, 0)}
+      {field("To", "until", until ?? (isTerminal(standing.status) ? standing.updated_at : undefined), 999)}
       <span className="muted push">Last</span>
       {Object.entries(PRESETS).map(([label, minutes]) => (
         <Button

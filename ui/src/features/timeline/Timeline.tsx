@@ -5,7 +5,7 @@ import { useEffect, useState } from "react";
 import { api, body } from "@/api/client";
 import { logGrowth } from "@/api/stream";
 import { Button, Loaded, SearchBox, Segments } from "@/components";
-import type { PaneProps } from "@/features/room/RunRoom";
+import type { LogPaneProps } from "@/features/room/RunRoom";
 import { formatCompact, inWords } from "@/lib/format";
 import { useUrlQuery } from "@/lib/hooks";
 import { throttle } from "@/lib/throttle";
@@ -27,7 +27,7 @@ function useCounts(id: string, { q, since, until }: EventQuery) {
   return data;
 }
 
-export default function Timeline({ id, base, run }: PaneProps) {
+export default function Timeline({ id, base, standing }: LogPaneProps) {
   const [url, setUrl] = useUrlQuery();
   const read = (name: string) => url.get(name) ?? undefined;
   const query = {
@@ -91,10 +91,12 @@ export default function Timeline({ id, base, run }: PaneProps) {
           <Button variant="quiet" icon={ArrowUpToLine} label="Go to the start" onClick={() => reader.jump("start")} />
         </div>
       </div>
-      {choosingRange && <TimeRange run={run} since={query.since} until={query.until} onChange={narrow} />}
-      {lanes && <Lanes run={run} base={base} since={query.since} until={query.until} />}
+      {choosingRange && <TimeRange standing={standing} since={query.since} until={query.until} onChange={narrow} />}
+      {lanes && <Lanes id={id} standing={standing} base={base} since={query.since} until={query.until} />}
       <Loaded query={{ data, error, refetch: reader.catchUp }}>
-        {(shown) => <EventList {...{ run, base, reader, shown, marked }} partial={Boolean(query.q || query.until)} />}
+        {(shown) => (
+          <EventList {...{ id, standing, base, reader, shown, marked }} partial={Boolean(query.q || query.until)} />
+        )}
       </Loaded>
     </>
   );

@@ -1,5 +1,6 @@
 // Bars of a month's spend: one for each day, and one for each study or model.
 import { Link } from "wouter";
+import { kindOf } from "@/api/log";
 import type { SpendGroup } from "@/api/schema";
 import { Card } from "@/components";
 import { formatCount } from "@/lib/format";
@@ -62,7 +63,7 @@ export function Breakdown({ heading, groups, measure }: { heading: string; group
               <th scope="row">
                 <p className="truncate" title={group.title}>
                   {heading === "Study" && /^(run|plan)-/.test(group.id) ? (
-                    <Link href={`/${group.id.startsWith("plan-") ? "plans" : "runs"}/${group.id}`}>{group.title}</Link>
+                    <Link href={`/${kindOf(group.id)}/${group.id}`}>{group.title}</Link>
                   ) : (
                     group.title
                   )}

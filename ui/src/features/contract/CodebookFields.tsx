@@ -49,7 +49,7 @@ export function codebookIn(form: FormData) {
 }
 
 /** The columns that each table has once it is reshaped. */
-function placesOf(plan: PlanState, contract: Contract): Place[] {
+export function placesOf(plan: PlanState, contract: Contract): Place[] {
   return Object.entries(contract.inputs ?? {}).flatMap(([input, file]) => {
     const reshape = contract.prepare?.[input]?.reshape;
     const columns = reshape
@@ -63,9 +63,11 @@ interface Props {
   plan: PlanState;
   contract: Contract;
   error?: string;
+  /** Removing a row changes no field. */
+  onEdit: () => void;
 }
 
-export function CodebookFields({ plan, contract, error }: Props) {
+export function CodebookFields({ plan, contract, error, onEdit }: Props) {
   const drafted = Object.entries(contract.codebook ?? {}).flatMap(([input, columns]) =>
     Object.keys(columns).map((column) => JSON.stringify([input, column])),
   );
@@ -123,7 +125,10 @@ export function CodebookFields({ plan, contract, error }: Props) {
                 variant="quiet"
                 icon={X}
                 label={`Remove ${name} from the codebook`}
-                onClick={() => setDescribed(described.filter((other) => other !== key))}
+                onClick={() => {
+                  setDescribed(described.filter((other) => other !== key));
+                  onEdit();
+                }}
               />
             </div>
           );

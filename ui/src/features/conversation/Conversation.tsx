@@ -1,0 +1,102 @@
+// Conversation: what was said and done, what is happening now, and the place to write the next message.
+import { api } from "@/api/client";
+import { command, isOpen, of, useCalls } from "@/api/log";
+import type { ConversationEntry, PlanState } from "@/api/schema";
+import { Loaded, reportProblem } from "@/components";
+import { useDraft } from "@/lib/hooks";
+import { AnswerCard } from "./AnswerCard";
+import { ApprovesItself, Composer } from "./Composer";
+import { type EntryProps, isAnswer, isPending, isTool, useEntries } from "./entries";
+import { AskedQuestion, ModelText, UserMessage } from "./messages";
+import { Present } from "./Present";
+import { Study } from "./Study";
+import { Cell, OpenedTable, OtherStep, Summary } from "./steps";
+import { useTail } from "./useTail";
+
+export function Conversation({ id, plan }: { id: string; plan: PlanState }) {
+  const { frame, follow } = useTail();
+  const [text, setText] = useDraft(`message:${id}`);
+
+  async function send(attachments: string[]) {
+    await command(id, api.POST("/api/v1/plans/{id}/messages", { ...of(id), body: { text, attachments } }));
+    follow();
+  }
+  function allow(approves_itself: boolean) {
+    const body = { assume_defaults: plan.assume_defaults, approves_itself };
+    command(id, api.POST("/api/v1/plans/{id}/autonomy", { ...of(id), body })).catch(reportProblem);
+  }
+
+  return (
+    <>
+      <div ref={frame} className="scroll">
+        <div className="column conversation">
+          <Loaded query={useEntries(id)}>{(entries) => <Entries plan={plan} entries={entries} />}</Loaded>
+        </div>
+      </div>
+      <div className="reply">
+        <Composer draft={id} compact placeholder={invitation(plan)} text={text} onChange={setText} onSend={send}>
+          <ApprovesItself checked={Boolean(plan.approves_itself)} onChange={allow} />
+        </Composer>
+      </div>
+    </>
+  );
+}
+
+function invitation({ status, question }: PlanState) {
+  if (status === "RUNNING") return "Add something. The model reads it at its next turn";
+  if (status !== "AWAITING_INPUT") return "Ask a follow-up";
+  return question ? "Or reply here, with files if you like" : "Or say what to change. That turns this contract down";
+}
+
+function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntry[] }) {
+  const call = useCalls(plan.plan_id).data?.findLast(isOpen);
+  const current = entries.find(isPending);
+  const latestAnswer = plan.answer && entries.findLast(isAnswer);
+
+  function show(entry: ConversationEntry, index: number) {
+    if (entry.role === "assistant") return entry.text && <ModelText text={entry.text} />;
+    if (entry.role === "summary") return <Summary text={entry.text} />;
+    if (entry.role === "user") {
+      const interrupts = index > 0 && !isAnswer(entries[index - 1]);
+      const waits = call ? Date.parse(call.started_at) < Date.parse(entry.time) : Boolean(current);
+      return <UserMessage {...{ plan, entry, interrupts, waits }} />;
+    }
+    if (entry.result?.kind === "answer") {
+      return <AnswerCard plan={plan} entries={entries} answer={entry.result} isLatest={entry === latestAnswer} />;
+    }
+    return <Tool plan={plan} entry={entry} isCurrent={entry === current} />;
+  }
+
+  // A plan of version 0.1 has a contract that no tool drafted.
+  const ownDraft = !entries.some((entry) => isTool(entry) && entry.draft) && plan.draft;
+  return (
+    <ol className="entries" aria-label="Conversation">
+      {entries.map((entry, index) => (
+        <li key={entry.id}>{show(entry, index)}</li>
+      ))}
+      {ownDraft && (
+        <li>
+          <Study plan={plan} draft={ownDraft} runId={plan.run_id} isOpen={!plan.run_id} />
+        </li>
+      )}
+      <Present plan={plan} call={call} isInAStep={Boolean(current)} />
+    </ol>
+  );
+}
+
+function Tool(props: EntryProps & { isCurrent: boolean }) {
+  const { plan, entry, isCurrent } = props;
+  if (entry.draft) {
+    const record = entry.result?.kind === "study" ? entry.result : undefined;
+    const isOpen = isCurrent && !entry.run_id && !entry.response;
+    return (
+      <Study draft={entry.draft} runId={entry.run_id} byItself={entry.approved_itself} {...{ plan, record, isOpen }} />
+    );
+  }
+  if (entry.tool === "run_code") return <Cell {...props} />;
+  if (entry.tool === "ask_user" && !entry.result?.is_error) {
+    return !(isCurrent && plan.question) && <AskedQuestion entry={entry} />;
+  }
+  if (entry.result?.kind === "view") return <OpenedTable id={plan.plan_id} view={entry.result} />;
+  return <OtherStep {...props} />;
+}

@@ -1,0 +1,33 @@
+// Reading what was said and done in a conversation.
+import { useQuery } from "@tanstack/react-query";
+import { api } from "@/api/client";
+import { everyPage } from "@/api/log";
+import type { ConversationEntry, PlanState } from "@/api/schema";
+
+export type Entry<Role = ConversationEntry["role"]> = ConversationEntry & { role: Role };
+
+export interface EntryProps<Role = "tool"> {
+  plan: PlanState;
+  entry: Entry<Role>;
+}
+
+export function useEntries(id: string) {
+  return useQuery({
+    queryKey: ["log", id, "entries"],
+    queryFn: () => everyPage((query) => api.GET("/api/v1/plans/{id}/entries", { params: { path: { id }, query } })),
+  });
+}
+
+export const isTool = (entry: ConversationEntry): entry is Entry<"tool"> => entry.role === "tool";
+export const isPending = (entry: ConversationEntry) => isTool(entry) && !entry.result && !entry.dropped;
+export const isAnswer = (entry?: ConversationEntry) => !!entry && isTool(entry) && entry.result?.kind === "answer";
+
+/** The model need not have written JSON, nor text where text is due. */
+export function argumentOf(entry: Entry<"tool">, name: string) {
+  try {
+    const value: unknown = JSON.parse(entry.arguments)[name];
+    return typeof value === "string" ? value : "";
+  } catch {
+    return "";
+  }
+}
