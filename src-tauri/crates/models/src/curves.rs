@@ -1,4 +1,4 @@
-//! `curves.compare`: one formula for several groups. They are written as one larger formula, so that `verdict` fits them,
+//! `curve.compare`: one formula for several groups. They are written as one larger formula, so that `verdict` fits them,
 //! and its intervals, with all that they allow for, serve the differences too.
 
 use indexmap::IndexMap;
@@ -111,6 +111,7 @@ impl Groups<'_> {
 
     /// The fit, and its weighted sum of squares.
     fn fit(&self, inputs: &FitInputs) -> Result<(Fit, f64)> {
+        (self.may_go_on)()?;
         let fitting = Fitting::new(&self.table, inputs)?;
         let fit = fitting.fit()?;
         let Some(sigma) = &inputs.sigma else {
@@ -141,8 +142,7 @@ impl Groups<'_> {
 }
 
 pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) -> Result<Curves> {
-    let CurvesInputs { formula, y, start, bounds, sigma, unit, .. } = inputs.clone();
-    let single = FitInputs { formula, y, start, bounds, sigma, unit };
+    let single = inputs.single();
     let columns = verdict::checked_formula(&single, |name| table.column(name).is_ok())?.columns;
     if let Some(name) = inputs.shared.iter().find(|name| !inputs.start.contains_key(*name)) {
         return Err(refusal(
@@ -176,9 +176,7 @@ pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) 
     let (mut guesses, mut switches) = (Vec::new(), Vec::new());
     for (group, &level) in levels.iter().enumerate() {
         let own = groups.table.select(&(0..rows.len()).filter(|&at| members[at] == level).collect::<Vec<_>>())?;
-        guesses.push(
-            Fitting::new(&own, &single).and_then(|it| it.fit()).ok().filter(|fit| fit.doubts.is_empty()),
-        );
+        guesses.push(Fitting::new(&own, &single).and_then(|it| it.fit()).ok().filter(|fit| fit.doubts.is_empty()));
         let mut switch = Column::new(
             &groups.switch(group),
             Some(ColumnType::Number),

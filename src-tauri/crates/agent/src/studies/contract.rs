@@ -31,6 +31,9 @@ pub(super) fn complete(context: &Context, written: Value, all_rows: bool) -> Res
     if let (Some(Value::Object(holdout)), [only]) = (fields.get_mut("holdout"), &tables[..]) {
         holdout.entry("input").or_insert(json!(only.name));
     }
+    if let Some(earlier) = context.history.plan().and_then(|plan| plan.follows.as_ref()) {
+        super::inheritance::inherit(&mut fields, &earlier.contract, &all);
+    }
     let criteria = fields.get("acceptance_criteria").and_then(|criteria| criteria.get(0)).cloned();
     fields
         .extend(criteria.filter(|_| !fields.contains_key("acceptance")).map(|first| ("acceptance".to_owned(), first)));
@@ -47,6 +50,7 @@ pub(super) fn complete(context: &Context, written: Value, all_rows: bool) -> Res
         contract.explored.extend(explored.filter(|_| !all_rows).map(|exploration| (input.clone(), exploration)));
     }
     choose_evaluator(&mut contract);
+    hold_each_target(&mut contract);
     let mut assumptions = Vec::new();
     if let Some(solver) = &mut contract.solver {
         let attached = solver.input.as_ref().and_then(|input| inputs.get(input)).map(|named| named.attachment);
@@ -144,6 +148,21 @@ fn choose_evaluator(contract: &mut Contract) {
     let ids: indexmap::IndexSet<_> =
         fitting.copied().into_iter().chain(of_steps).map(|kind| kind.evaluator().id).collect();
     contract.capabilities.extend(ids.into_iter().map(str::to_owned));
+}
+
+/// A threshold is meant for each of several targets, so that none can fail behind their mean.
+fn hold_each_target(contract: &mut Contract) {
+    let targets = contract.holdout.as_ref().map_or(&[][..], |holdout| holdout.target.names());
+    let mut criteria = contract.criteria().to_vec();
+    for bare in contract.criteria().iter().filter(|it| targets.len() > 1 && plain_metric(&it.metric) == it.metric) {
+        for metric in targets.iter().map(|target| format!("{}[{target}]", bare.metric)) {
+            let is_new = criteria.iter().all(|criterion| criterion.metric != metric);
+            criteria.extend(is_new.then(|| study::Criterion { metric, ..bare.clone() }));
+        }
+    }
+    if criteria.len() > contract.criteria().len() {
+        contract.acceptance_criteria = criteria;
+    }
 }
 
 /// A model must not check its adapter against a case that it made up, or worked out with the solver itself.
