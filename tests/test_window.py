@@ -6,9 +6,10 @@ import random
 import signal
 import subprocess
 
+from conversing import answer, prediction, script, study
 from harness import eventually
-from planning import plan
 from scripted_provider import Reply, ScriptedProvider
+from scripted_requests import Call
 from searching import CRASH, EXACT, hard_table, predictor_script, proposal
 from webdriver import SHELL, field, open_window, running
 
@@ -38,19 +39,20 @@ def test_from_a_request_to_a_verified_result(agent, desktop):
         window.click("Save")
         eventually(desktop.stored_keys)
 
+        script(provider, study(prediction("body_mass")), answer("The R² is {{study.metrics.r2.value}}."))
         provider.queue(
-            plan("body_mass"),
             {"approach": "A first try", "script": "raise ValueError('the first script crashes')"},
             Reply({"approach": "A sine", "script": f"open('outputs/predictor.py', 'w').write({FORMULA!r})"}, held=True),
         )
-        window.click("New study")
-        window.fill("//textarea[@aria-label='Request']", "Predict body mass, R² at least 0.75")
+        window.click("New conversation")
+        window.fill("//textarea[@aria-label='Message']", "Predict body mass, R² at least 0.75")
         window.act("//input[@aria-label='Attach files']", "value", {"text": str(table)})
         window.wait_for_text("200 rows")
-        window.click("Plan study")
+        window.click("Send")
         window.wait_for_text("at least 0.75")
         assert agent("runs")["items"] == []
         window.click("Approve and run")
+        window.click("Control Room")
 
         # The study cannot end while the repair is held back, so all of this is seen live.
         open_pane(window, "Timeline")
@@ -70,6 +72,11 @@ def test_from_a_request_to_a_verified_result(agent, desktop):
         window.wait_for_text(score)
         eventually(lambda: window.evaluate("return document.querySelector('main img')?.naturalWidth"))
 
+        open_pane(window, "State")
+        window.click("Back to it")
+        window.act("//section[@aria-label='Answer']//button[contains(@aria-label, ', verified')]", "click", {})
+        window.wait_for_text(str(run["metrics"][0]["value"]))
+
     standard, crashed, repaired = agent.items(run, "candidates")[:3]
     assert standard["scores"][0]["value"] < 0.5
     assert (crashed["failure"]["code"], run["chosen"]) == ("NONZERO_EXIT", repaired["id"])
@@ -78,14 +85,14 @@ def test_from_a_request_to_a_verified_result(agent, desktop):
 
 def test_a_study_with_a_question_a_steer_more_budget_and_a_package(agent, provider, desktop):
     agent.use(provider)
-    form = plan("y", 0.95)
-    provider.queue(form | {"question": "Is y the target?"}, form, Reply(CRASH, held=True))
+    script(provider, Call("ask_user", {"question": "Is y the target?"}), study(prediction("y", 0.95)))
+    provider.queue(Reply(CRASH, held=True))
     provider.queue(proposal(predictor_script(EXACT, before="# packages: cowsay\nimport cowsay")))
     with open_window(desktop.environment, "--data-dir", agent.data) as window:
-        window.fill("//textarea[@aria-label='Request']", "Predict y well")
+        window.fill("//textarea[@aria-label='Message']", "Predict y well")
         window.act("//input[@aria-label='Attach files']", "value", {"text": str(hard_table(agent))})
         window.wait_for_text("4 columns")
-        window.click("Plan study")
+        window.click("Send")
         window.fill(field("Your answer"), "Yes, it is y")
         window.click("Send answer")
         window.click("Edit contract")
@@ -94,6 +101,7 @@ def test_a_study_with_a_question_a_steer_more_budget_and_a_package(agent, provid
         window.act("//button[normalize-space()='Save changes']", "click", {})
         window.wait_for_text("1 model call")
         window.click("Approve and run")
+        window.click("Control Room")
         provider.wait_for_requests(3)
         window.click("Steer")
         window.fill(field("Guidance"), "Think of remainders")

@@ -1,4 +1,4 @@
-// Attaching on the Create page: files, folders, drops, links, choices and refusals.
+// Attaching on the first page: files, folders, drops, links, choices and refusals.
 import { mkdir, truncate, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import type { Page } from "@playwright/test";
@@ -56,20 +56,19 @@ test("a dropped table and solver get cards, which outlive the page", async ({ pa
   await expect(card(page, "solver").getByText("Solver", { exact: true })).toBeVisible();
 });
 
-test("an ambiguous table holds planning back until a choice is made", async ({ page, runtime, provider }) => {
+test("an ambiguous table holds the message back until a choice is made", async ({ page, runtime, provider }) => {
   await runtime.addProvider(provider);
   await page.reload();
   await page.getByRole("textbox").fill("Predict the dose");
   const buffer = Buffer.from("id;dose;level\nx;1,234;<0.05\ny;2,345;3\n");
   await page.getByLabel("Attach files").setInputFiles({ name: "doses.csv", mimeType: "text/csv", buffer });
   await expect(card(page, "doses.csv").getByRole("alert")).toContainText('"1,234" on line 2');
-  await expect(button(page, "Plan study")).toHaveAccessibleDescription("Choose how to read doses.csv.");
+  await expect(button(page, "Send")).toHaveAccessibleDescription("Choose how to read doses.csv.");
 
   await button(page, "The decimal mark is a comma").click();
   await expect(card(page, "doses.csv")).toContainText("1.234 to 2.345");
   await expect(card(page, "doses.csv")).toContainText("holds <0.05");
-  await provider.queue({ answer: {}, held: true });
-  await button(page, "Plan study").click();
+  await button(page, "Send").click();
   await expect.poll(async () => (await provider.requests())[0]?.text).toContain("dose");
 
   await page.goto("/");

@@ -2,8 +2,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { answer, ask, cell, csv, openControlRoom, question, said, study, turn, WAVE_PREDICTION } from "./conversing";
 import { button, expect, openPane, status, test } from "./fixtures";
-import { WAVE_CSV, WAVE_PLAN, waveScript } from "./wave";
+import { WAVE_CSV, waveScript } from "./wave";
 
 test("markup stays inert on every page", async ({ page, runtime, provider }) => {
   const reached: string[] = [];
@@ -31,7 +32,9 @@ print(${JSON.stringify(markup)})
 open("progress.jsonl", "a").write(json.dumps({"message": ${JSON.stringify(markup)}}) + "\\n")`;
   await runtime.addProvider(provider);
   await provider.queue(
-    { answer: { ...WAVE_PLAN, question: markup } },
+    turn(files["readme.md"], question(markup), cell(`print(${JSON.stringify(markup)})`), study(WAVE_PREDICTION)),
+    // An answer goes back to the model for its numbers and its missing figure, and is then shown as it is.
+    ...Array(3).fill(turn(answer(files["readme.md"], { parts: [{ asked: markup, answered: false }] }))),
     { answer: { approach: `${markup} ![remote](${url}/approach)`, script: waveScript(5, writes) } },
   );
   const main = page.getByRole("main");
@@ -41,15 +44,17 @@ open("progress.jsonl", "a").write(json.dumps({"message": ${JSON.stringify(markup
   }
 
   const name = "<img id=planted src=x onerror=alert(1)>.csv";
-  await page.goto("/");
-  await page.getByRole("textbox", { name: "Request" }).fill(markup);
-  await page.getByLabel("Attach files").setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(WAVE_CSV) });
-  await expectAsText("200 rows");
-  await button(page, "Plan study").click();
+  await ask(page, markup, csv(name, WAVE_CSV));
   await expect(page.getByRole("region", { name: "Awaiting input" })).toContainText(markup);
   await expectAsText("id=planted src=x onerror=alert(1)");
   await button(page, "Continue with reasonable defaults").click();
   await button(page, "Approve and run").click();
+  await expect(status(page)).toHaveText("Answered");
+  await said(page).locator("summary", { hasText: "Code" }).click();
+  await expect(said(page).locator(".text-block")).toContainText(markup);
+  await expect(page.getByRole("region", { name: "Answer" }).getByRole("article")).toContainText('<img id="planted"');
+  await expectAsText();
+  await openControlRoom(page);
   await expect(status(page)).toHaveText("Success");
 
   for (const [pane, content] of Object.entries({

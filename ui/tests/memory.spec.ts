@@ -31,9 +31,9 @@ test("a failure and its code are found, and the study is picked as context", asy
   await expectAccessible(page);
   await page.getByRole("button", { name: "Done" }).click();
   await expect(page.getByText("Learns from Predict the tide")).toBeVisible();
-  await page.getByRole("textbox", { name: "Request" }).fill("Predict the swell");
+  await page.getByRole("textbox", { name: "Message" }).fill("Predict the swell");
   const sent = page.waitForRequest((request) => request.method() === "POST" && request.url().endsWith("/plans"));
-  await page.getByRole("button", { name: "Plan study" }).click();
+  await page.getByRole("button", { name: "Send" }).click();
   expect((await sent).postDataJSON().context).toEqual([id]);
   await expect(page).toHaveURL(/plans\//);
 });

@@ -1,6 +1,7 @@
-// The Plugins page, and planning a study of a solver.
+// The Plugins page, and a conversation about a study of a solver.
 import { readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { said, say, study, turn } from "./conversing";
 import { button, expect, expectAccessible, status, test } from "./fixtures";
 
 test("a plugin is made, checked on save, tried, installed and trusted", async ({ page, runtime }) => {
@@ -38,14 +39,10 @@ test("a plugin is made, checked on save, tried, installed and trusted", async ({
 
 test("a solver's draft shows its adapter, and the ticked box publishes it", async ({ page, runtime, provider }) => {
   await runtime.addProvider(provider);
-  const domain = {
-    solver: "dipole.nec",
+  const adapter = {
+    interface: "file-solver-adapter-v1",
     parameters: [{ name: "frequency", low: 250, high: 350, unit: "MHz", scale: "linear" }],
     outputs: [{ name: "reactance", unit: "ohm" }],
-    criteria: [{ metric: "r2", op: ">=", value: 0.99 }],
-    threshold_is_stated: true,
-  };
-  const adapter = {
     command: ["nec2c", "-i", "deck", "-o", "out"],
     output_files: ["out"],
     write: `def write(parameters, folder, attached):
@@ -55,15 +52,15 @@ test("a solver's draft shows its adapter, and the ticked box publishes it", asyn
     row = (folder / "out").read_text().split("ANTENNA INPUT PARAMETERS")[1].splitlines()[3]
     return {"reactance": float(row.split()[7])}`,
   };
-  await provider.queue({ answer: { means: "surrogate" } }, { answer: domain }, { answer: adapter });
+  const acceptance = { metric: "r2", op: ">=", value: 0.99 };
+  const solver = { input: "dipole.nec", adapter, sweep: { points: 64 } };
+  await provider.queue(turn(study({ capabilities: ["evaluate.surrogate"], acceptance, solver })));
   await page.reload();
-  await page.getByRole("textbox", { name: "Request" }).fill("A surrogate of the reactance, from 250 to 350 MHz");
-  const deck = resolve(import.meta.dirname, "../../examples/dipole/dipole.nec");
-  await page.locator("input[type=file]").first().setInputFiles(deck);
   await page.getByRole("checkbox", { name: "Allow reusable plugin publishing" }).check();
-  await button(page, "Plan study").click();
+  const deck = resolve(import.meta.dirname, "../../examples/dipole/dipole.nec");
+  await say(page, "A surrogate of the reactance, from 250 to 350 MHz", deck);
 
-  await expect(page.getByText("def parse(folder)")).toBeVisible();
+  await expect(page.getByText("def parse(folder)").first()).toBeVisible();
   await button(page, "Edit contract").click();
   await page.getByLabel("Model calls").fill("7");
   await button(page, "Save changes").click();
@@ -72,7 +69,8 @@ test("a solver's draft shows its adapter, and the ticked box publishes it", asyn
   await expect(page.getByText("IMPEDANCE (OHMS)")).toBeVisible();
   await expectAccessible(page);
   await button(page, "Approve and run").click();
-  await expect(status(page)).toContainText(/Success|Succeeded/i);
+  await expect(status(page)).toHaveText("Answered");
+  await expect(said(page)).toContainText("The criteria are met");
   await page.getByRole("link", { name: "Plugins" }).click();
   await expect(page.getByRole("article")).toContainText("permissive_deferred");
 });

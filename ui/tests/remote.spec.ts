@@ -2,9 +2,10 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { openControlRoom, say, study, turn, WAVE_PREDICTION } from "./conversing";
 import { test as base, button, expect, expectAccessible, openPane, status } from "./fixtures";
 import { startSshTunnel } from "./runtime";
-import { WAVE_CSV, WAVE_PLAN, waveScript } from "./wave";
+import { WAVE_CSV, waveScript } from "./wave";
 
 const test = base.extend<{ tunnel: Awaited<ReturnType<typeof startSshTunnel>>; newLink: () => string }>({
   tunnel: async ({ runtime }, use) => {
@@ -51,16 +52,17 @@ test("a study is started through the tunnel, and ends while it is down", async (
   newLink,
 }) => {
   await runtime.addProvider(provider);
-  await provider.queue({ answer: WAVE_PLAN }, { answer: { approach: "A sine", script: waveScript(5) }, held: true });
+  await provider.queue(turn(study(WAVE_PREDICTION)), {
+    answer: { approach: "A sine", script: waveScript(5) },
+    held: true,
+  });
   const table = join(runtime.folder, "wave.csv");
   await writeFile(table, WAVE_CSV);
   await page.clock.install();
   await page.goto(newLink());
-  await page.getByRole("textbox", { name: "Request" }).fill("Predict height, R² at least 0.9");
-  await page.getByLabel("Attach files").setInputFiles(table);
-  await page.getByText("200 rows").waitFor();
-  await button(page, /Plan study/).click();
+  await say(page, "Predict height, R² at least 0.9", table);
   await button(page, /Approve and run/).click();
+  await openControlRoom(page);
   await expect.poll(async () => (await provider.requests()).length, { timeout: 0 }).toBe(2);
   await expect(status(page)).toContainText("Running");
 

@@ -5,7 +5,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { expect } from "@playwright/test";
-import type { RunState, Status } from "@/api/schema";
+import type { PlanState, RunState, Status } from "@/api/schema";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 const BINARY = resolve(process.env.SCIENTIFIC_AGENT_BINARY ?? join(ROOT, "target/debug/scientific-agent"));
@@ -21,7 +21,7 @@ export async function startProvider() {
     fetch(origin + path, { method: "POST", body: JSON.stringify(body) });
   return {
     url: `${origin}/v1`,
-    /** Each is `{answer}`, `{answer, held: true}`, `{status}` and so on: see tests/scripted_provider.py. */
+    /** Each is `{answer}`, `{turn}`, `{answer, held: true}`, `{status}` and so on: see tests/scripted_provider.py. */
     queue: (...replies: object[]) => post("/script/queue", replies),
     release: () => post("/script/release"),
     reset: () => post("/script/reset"),
@@ -65,13 +65,18 @@ export type Provider = Awaited<ReturnType<typeof startProvider>>;
 export async function startRuntime(variables: Record<string, string> = {}) {
   const folder = await mkdtemp(join(tmpdir(), "scientific-agent-ui-"));
   const data = join(folder, "data");
-  const child = spawn(BINARY, ["--data-dir", data, "serve", "--port", "0", "--ui-dir", join(ROOT, "ui/dist")], {
-    stdio: ["ignore", "ignore", "inherit"],
-    env: { ...process.env, DBUS_SESSION_BUS_ADDRESS: "disabled:", ...variables },
-  });
-  const address = () => readFile(join(data, "runtime.json"), "utf8").catch(() => "");
-  await expect.poll(address, { intervals: [25] }).not.toBe("");
-  const { url, token }: { url: string; token: string } = JSON.parse(await address());
+  async function serve(port: string) {
+    await rm(join(data, "runtime.json"), { force: true });
+    const child = spawn(BINARY, ["--data-dir", data, "serve", "--port", port, "--ui-dir", join(ROOT, "ui/dist")], {
+      stdio: ["ignore", "ignore", "inherit"],
+      env: { ...process.env, DBUS_SESSION_BUS_ADDRESS: "disabled:", ...variables },
+    });
+    const address = () => readFile(join(data, "runtime.json"), "utf8").catch(() => "");
+    await expect.poll(address, { intervals: [25] }).not.toBe("");
+    const { url, token }: { url: string; token: string } = JSON.parse(await address());
+    return { child, url, token };
+  }
+  let { child, url, token } = await serve("0");
 
   async function call<Reply>(method: string, route: string, body?: unknown): Promise<Reply> {
     const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
@@ -107,8 +112,18 @@ export async function startRuntime(variables: Record<string, string> = {}) {
       expect(reached.status, JSON.stringify(reached.current_terminal_failure)).toBe(status);
       return reached;
     },
+    /** Kills it, and starts another at its address. */
+    async crash() {
+      child.kill("SIGKILL");
+      await once(child, "exit");
+      ({ child, token } = await serve(new URL(url).port));
+    },
     async stop() {
       // Jobs outlive their runtime, so whatever a failed test left running is cancelled first.
+      for (const plan of (await call<{ items: PlanState[] }>("GET", "/plans")).items) {
+        // It may have come to rest by now, and then refuses this.
+        if (plan.status === "RUNNING") await call("POST", `/plans/${plan.plan_id}/cancel`).catch(() => {});
+      }
       for (const run of (await call<{ items: RunState[] }>("GET", "/runs")).items) {
         if (!run.actions.cancel?.enabled) continue;
         await call("POST", `/runs/${run.run_id}/cancel`);

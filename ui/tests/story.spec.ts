@@ -1,22 +1,12 @@
 // A study from first launch to its report, as a scientist would do it.
 import { readFile } from "node:fs/promises";
-import type { Page } from "@playwright/test";
+import { ask, openControlRoom, question, said, say, study, turn, WAVE_FILE, WAVE_PREDICTION } from "./conversing";
 import { button, expect, expectAccessible, openPane, status, test } from "./fixtures";
-import { WAVE_CSV, WAVE_PLAN, waveScript } from "./wave";
-
-async function ask(page: Page, request: string) {
-  await page.goto("/");
-  await page.getByRole("textbox", { name: "Request" }).fill(request);
-  await page
-    .getByLabel("Attach files")
-    .setInputFiles({ name: "wave.csv", mimeType: "text/csv", buffer: Buffer.from(WAVE_CSV) });
-  await expect(page.getByRole("region", { name: "Attachments" })).toContainText("200 rows");
-  await button(page, "Plan study").click();
-}
+import { waveScript } from "./wave";
 
 test("first launch leads to a verified result with no model", async ({ page }) => {
   expect(page.url()).not.toContain("token");
-  await expect(button(page, "Plan study")).toHaveAccessibleDescription(/Connect a model first/);
+  await expect(button(page, "Send")).toHaveAccessibleDescription(/Connect a model first/);
   await expect(page.getByRole("link", { name: "Connect a model" })).toHaveAttribute("href", "/settings/providers");
   await expectAccessible(page);
   await button(page, "Try the example").dblclick();
@@ -29,32 +19,31 @@ test("first launch leads to a verified result with no model", async ({ page }) =
 test("a study with a question, an edit, a steer, a package and more budget", async ({ page, runtime, provider }) => {
   await runtime.addProvider(provider);
   await provider.queue(
-    { answer: { ...WAVE_PLAN, confidence: "low", question: "Is height the column to predict?" } },
-    { answer: { ...WAVE_PLAN, threshold_is_stated: false } },
+    turn(question("Is height the column to predict?")),
+    turn(study(WAVE_PREDICTION)),
     { answer: { approach: "A first try", script: "raise ValueError('not yet')" }, held: true },
     { answer: { approach: "The formula", script: waveScript(5, "# packages: toolz\nimport toolz") } },
   );
-  await ask(page, "Predict the wave");
+  await ask(page, "Predict the wave", WAVE_FILE);
 
-  await test.step("the question is answered in the timeline", async () => {
-    const question = page.getByRole("list", { name: "Events" }).getByRole("region", { name: "Awaiting input" });
-    await expect(question).toContainText("Is height the column to predict?");
+  await test.step("the question is answered", async () => {
+    const asked = said(page).getByRole("region", { name: "Awaiting input" });
+    await expect(asked).toContainText("Is height the column to predict?");
     await expectAccessible(page);
-    await question.getByLabel("Your answer").fill("Yes, the height");
+    await asked.getByLabel("Your answer").fill("Yes, the height");
     await button(page, "Send answer").click();
   });
 
   await test.step("the contract is read, edited and saved", async () => {
     const contract = page.getByRole("region", { name: "Contract" });
-    await expect(contract).toContainText("the model chose r2 at least 0.9");
+    await expect(contract).toContainText("r2 at least 0.9. The model's choice");
     await expectAccessible(page);
     await button(page, "Edit contract").click();
-    await page.getByLabel("Metric 1").fill("r3");
+    await page.getByLabel("Threshold 1").fill("7");
     await button(page, "Save changes").click();
-    await expect(page.getByRole("alert")).toContainText("METRIC_HAS_NO_PRODUCER");
-    await expect(page.getByLabel("Metric 1")).toHaveAttribute("aria-invalid", "true");
+    await expect(page.getByRole("alert")).toContainText("INVALID_CONTRACT");
+    await expect(page.getByLabel("Threshold 1")).toHaveAttribute("aria-invalid", "true");
     await expectAccessible(page);
-    await page.getByLabel("Metric 1").fill("r2");
     await page.getByLabel("Threshold 1").fill("0.95");
     await page.getByLabel("Model calls").fill("1");
     await page.getByLabel("Describe a column").selectOption({ label: "height" });
@@ -77,7 +66,9 @@ test("a study with a question, an edit, a steer, a package and more budget", asy
   });
 
   await test.step("guidance is given while the model writes", async () => {
-    await expect(page.getByRole("list", { name: "Criteria" })).toContainText("Validation");
+    await expect(page.getByRole("region", { name: "Study" })).toContainText("Validation");
+    await expectAccessible(page);
+    await openControlRoom(page);
     await openPane(page, "Model calls");
     await expect(page.getByRole("main")).toContainText('{"approach": "A first');
     await button(page, "Steer").click();
@@ -103,45 +94,33 @@ test("a study with a question, an edit, a steer, a package and more budget", asy
     await expect(page.getByRole("list", { name: "Events" }).getByRole("region")).toContainText("toolz");
     await button(page, "Approve packages").click();
     await expect(status(page)).toHaveText("Success", { timeout: 200_000 });
-    expect((await provider.requests()).at(-1)?.text).toContain("Think of a sine");
+    expect((await provider.requests())[3]?.text).toContain("Think of a sine");
+  });
+
+  await test.step("the conversation has waited for it, and answers", async () => {
+    await page.getByRole("link", { name: "Back to it" }).click();
+    await expect(status(page)).toHaveText("Answered");
+    await expect(page.getByRole("region", { name: "Study" })).toContainText("The criteria are met");
+    await openControlRoom(page);
   });
 
   await test.step("a follow-up starts from the result", async () => {
-    await provider.queue({ answer: { ...WAVE_PLAN, confidence: "low" } });
     await button(page, "Follow up").click();
-    await expect(page.getByRole("form", { name: "New study" })).toContainText("Follows up Predict the wave");
-    await page.getByRole("textbox", { name: "Request" }).fill("Do better");
-    await button(page, "Plan study").click();
-    await button(page, "Continue with reasonable defaults").click();
-    await expect(status(page)).toHaveText("Awaiting approval");
-    await expect(page.getByRole("region", { name: "Request" })).toContainText("wave.csv");
+    await expect(page.getByRole("form", { name: "Composer" })).toContainText("Follows up Predict the wave");
+    await say(page, "Do better");
+    await expect(said(page)).toContainText("wave.csv");
   });
 });
 
-test("a planner that fails loses neither the request nor its files", async ({ page, runtime, provider }) => {
+test("a conversation is purged from its own page", async ({ page, runtime, provider }) => {
   await runtime.addProvider(provider);
-  await provider.queue({ status: 401 }, { answer: WAVE_PLAN });
-  await ask(page, "Predict the wave");
-  await expect(page.getByRole("alert")).toContainText("AUTONOMOUS_PLANNER_UNAVAILABLE");
-  await button(page, "Try again").click();
-  await expect(status(page)).toHaveText("Awaiting approval");
-  await button(page, "Discard plan").click();
-  await expect(page.getByRole("textbox", { name: "Request" })).toHaveValue("Predict the wave");
-  await page.reload();
-  await expect(page.getByRole("textbox", { name: "Request" })).toHaveValue("Predict the wave");
-  await expect(page.getByRole("region", { name: "Attachments" })).toContainText("wave.csv");
-});
-
-test("a plan that never ran is purged from its own page", async ({ page, runtime, provider }) => {
-  await runtime.addProvider(provider);
-  await provider.queue({ status: 401 });
-  await ask(page, "Predict the wave");
-  await expect(page.getByRole("alert")).toContainText("AUTONOMOUS_PLANNER_UNAVAILABLE");
+  await ask(page, "Predict the wave", WAVE_FILE);
+  await expect(status(page)).toHaveText("Answered");
   const address = page.url();
   await button(page, "Purge").click();
   await button(page, "Purge for good").click();
-  await expect(page.getByText("The plan is purged")).toBeVisible();
-  await expect(page.getByRole("textbox", { name: "Request" })).toBeVisible();
+  await expect(page.getByText("The conversation is purged")).toBeVisible();
+  await expect(page.getByRole("heading", { name: "New conversation" })).toBeVisible();
   await page.goto(address);
   await expect(page.getByRole("alert")).toContainText("NOT_FOUND");
 });

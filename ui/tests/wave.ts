@@ -42,16 +42,6 @@ export const waveStep = (objective: string, script: string, more: object = {}) =
     { "wave.csv": WAVE_CSV, "step.py": script },
   ] as const;
 
-/** What the planning model answers. */
-export const WAVE_PLAN = {
-  target: "height",
-  metric: "r2",
-  threshold: 0.9,
-  threshold_is_stated: true,
-  split: "automatic",
-  confidence: "high",
-};
-
 /** Python that writes lines of progress, "line 1" and on. `pause` is the seconds after each. */
 export const progressLines = (count: number, { failing = 0, pause = 0 } = {}) => `
 import json, time

@@ -3154,6 +3154,8 @@ export interface components {
             is_primary: boolean;
             /** @description It looks significant only for as long as the other tries are forgotten. */
             is_a_fluke: boolean;
+            /** @description Another reasonable analysis under which it is no longer significant. */
+            overturned_by?: string | null;
         };
         /** @description A number of the answer. */
         Finding: {

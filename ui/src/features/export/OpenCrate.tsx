@@ -9,7 +9,7 @@ import { StatusBadge } from "@/features/studies/Status";
 import { ScoreTable } from "@/features/studies/scores";
 import { formatBytes, formatDate, plural } from "@/lib/format";
 import Code from "@/viewers/Code";
-import Markdown from "@/viewers/Markdown";
+import Markdown, { type Target } from "@/viewers/Markdown";
 import { Reproducing } from "./Reproducing";
 import { withCrate } from "./upload";
 
@@ -72,9 +72,9 @@ export default function OpenCrate() {
 
 function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState; file: File }) {
   const [part, setPart] = useState<(typeof PARTS)[number]["value"]>("verdict");
-  const findFile = (name: string) => {
+  const findFile = (name: string): Target | undefined => {
     const figure = crate.figures.find(({ path }) => path === name);
-    return figure && { href: "/crate", image: (description: string) => <Figure svg={figure.text} alt={description} /> };
+    return figure && { link: (words) => words, image: (description) => <Figure svg={figure.text} alt={description} /> };
   };
   return (
     <>
@@ -107,7 +107,7 @@ function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState; fil
           {crate.can_be_reproduced && <Reproducing file={file} />}
         </div>
       </div>
-      {part === "report" && <Markdown text={crate.report ?? "This study has no report."} findFile={findFile} />}
+      {part === "report" && <Markdown text={crate.report ?? "This study has no report."} resolve={findFile} />}
       {part === "code" &&
         crate.code.map(({ path, text }, index) => (
           <Section key={index} title={path.split("/").at(-1) ?? path}>
