@@ -72,8 +72,7 @@ def test_from_a_request_to_a_verified_result(agent, desktop):
         window.wait_for_text(score)
         eventually(lambda: window.evaluate("return document.querySelector('main img')?.naturalWidth"))
 
-        open_pane(window, "State")
-        window.click("Back to it")
+        window.click("Conversation")
         window.act("//section[@aria-label='Answer']//button[contains(@aria-label, ', verified')]", "click", {})
         window.wait_for_text(str(run["metrics"][0]["value"]))
 

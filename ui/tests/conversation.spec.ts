@@ -2,7 +2,20 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Page } from "@playwright/test";
-import { answer, ask, cell, csv, message, openControlRoom, opening, said, say, study, turn } from "./conversing";
+import {
+  answer,
+  ask,
+  backToTheConversation,
+  cell,
+  csv,
+  message,
+  openControlRoom,
+  opening,
+  said,
+  say,
+  study,
+  turn,
+} from "./conversing";
 import { button, expect, expectAccessible, openPane, status, test } from "./fixtures";
 
 const PENGUINS = resolve(import.meta.dirname, "../../examples/penguins/penguins.csv");
@@ -13,6 +26,7 @@ print("rows:", len(birds))
 plt.hist(birds.body_mass_g)
 birds.groupby("species").body_mass_g.median()`;
 const BY_SEX = {
+  codebook: { penguins: { species: { role: "category" }, island: { role: "category" } } },
   steps: [{ capability: "model.fit", inputs: { family: "gaussian", formula: "body_mass_g ~ sex + species" } }],
 };
 
@@ -61,7 +75,7 @@ test("each number of an answer shows its grade, record, code and input", async (
     await expect(status(page)).toHaveText("Estimates ready");
     await expect(page.getByRole("table", { name: "Estimates" })).toContainText(/sexmale667\.6[\d.]+ to/);
     await expect(page.getByRole("main")).not.toContainText(/criteria are|not conclusive/);
-    await page.getByRole("link", { name: "Back to it" }).click();
+    await backToTheConversation(page);
   });
 
   await test.step("a follow-up is answered from code", async () => {
@@ -141,7 +155,7 @@ test("a conversation approves by itself once it may, and goes on with more budge
   runtime,
   provider,
 }) => {
-  await provider.queue(turn(study(BY_SEX)));
+  await provider.queue(turn(opening("penguins", "all"), study(BY_SEX)));
   const { id } = await runtime.call<{ id: string }>("POST", "/attachments/from-path", { path: PENGUINS });
   const opened = { request: "Compare them", attachments: [id], budget: { model_calls: 1 } };
   const { plan_id } = await runtime.call<{ plan_id: string }>("POST", "/plans", opened);
@@ -156,6 +170,12 @@ test("a conversation approves by itself once it may, and goes on with more budge
   await button(page, "Add and resume").click();
   await expect(status(page)).toHaveText("Answered");
   await expect(message(page)).toHaveAttribute("placeholder", "Ask a follow-up");
+
+  await test.step("a study that was chosen after a look is exploratory, in its Control Room too", async () => {
+    await openControlRoom(page);
+    await expect(page.getByRole("region", { name: "Estimates" })).toContainText("Exploratory");
+    await expect(page.getByRole("main")).not.toContainText("Verified");
+  });
 });
 
 test("a cell's package waits for approval, on any pane", async ({ page, provider }) => {

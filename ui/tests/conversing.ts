@@ -45,4 +45,6 @@ export async function ask(...[page, text, file]: Parameters<typeof say>) {
   await say(page, text, file);
 }
 
+export const backToTheConversation = (page: Page) =>
+  page.getByRole("link", { name: "Conversation", exact: true }).click();
 export const openControlRoom = (page: Page) => page.getByRole("link", { name: "Control Room" }).last().click();

@@ -1,6 +1,17 @@
 // A study from first launch to its report, as a scientist would do it.
 import { readFile } from "node:fs/promises";
-import { ask, openControlRoom, question, said, say, study, turn, WAVE_FILE, WAVE_PREDICTION } from "./conversing";
+import {
+  ask,
+  backToTheConversation,
+  openControlRoom,
+  question,
+  said,
+  say,
+  study,
+  turn,
+  WAVE_FILE,
+  WAVE_PREDICTION,
+} from "./conversing";
 import { button, expect, expectAccessible, openPane, status, test } from "./fixtures";
 import { waveScript } from "./wave";
 
@@ -98,7 +109,7 @@ test("a study with a question, an edit, a steer, a package and more budget", asy
   });
 
   await test.step("the conversation has waited for it, and answers", async () => {
-    await page.getByRole("link", { name: "Back to it" }).click();
+    await backToTheConversation(page);
     await expect(status(page)).toHaveText("Answered");
     await expect(page.getByRole("region", { name: "Study" })).toContainText("The criteria are met");
     await openControlRoom(page);

@@ -67,6 +67,7 @@ function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntr
     return <Tool plan={plan} entry={entry} isCurrent={entry === current} />;
   }
 
+  const isClosing = isAnswer(entries.at(-1)) && entries.every((entry) => entry.role !== "user" || entry.heard);
   // A plan of version 0.1 has a contract that no tool drafted.
   const ownDraft = !entries.some((entry) => isTool(entry) && entry.draft) && plan.draft;
   return (
@@ -79,7 +80,7 @@ function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntr
           <Study plan={plan} draft={ownDraft} runId={plan.run_id} isOpen={!plan.run_id} />
         </li>
       )}
-      <Present plan={plan} call={call} isInAStep={Boolean(current)} />
+      <Present plan={plan} call={call} showsNoWork={Boolean(current) || isClosing} />
     </ol>
   );
 }
@@ -87,11 +88,8 @@ function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntr
 function Tool(props: EntryProps & { isCurrent: boolean }) {
   const { plan, entry, isCurrent } = props;
   if (entry.draft) {
-    const record = entry.result?.kind === "study" ? entry.result : undefined;
     const isOpen = isCurrent && !entry.run_id && !entry.response;
-    return (
-      <Study draft={entry.draft} runId={entry.run_id} byItself={entry.approved_itself} {...{ plan, record, isOpen }} />
-    );
+    return <Study draft={entry.draft} runId={entry.run_id} byItself={entry.approved_itself} {...{ plan, isOpen }} />;
   }
   if (entry.tool === "run_code") return <Cell {...props} />;
   if (entry.tool === "ask_user" && !entry.result?.is_error) {

@@ -61,7 +61,7 @@ export function ConversationControls({ plan }: { plan: PlanState }) {
   return (
     <>
       <span className="small muted number spent" title={spent.join("\n")}>
-        Est. cost {costInWords(plan)}
+        Est. cost: {costInWords(plan)}
       </span>
       {isOver ? (
         <Button key="purge" icon={Trash2} label="Purge" onClick={commands.purge.run} />

@@ -16,17 +16,17 @@ interface PresentProps {
   plan: PlanState;
   /** The model call that is under way. */
   call?: ModelCall;
-  /** A step above is not done yet, and shows that itself. */
-  isInAStep: boolean;
+  /** A step above shows its own progress, or the answer is there and only its report is being written. */
+  showsNoWork: boolean;
 }
 
-export function Present({ plan, call, isInAStep }: PresentProps) {
-  const working = !isInAStep && <Working plan={plan} call={call} />;
+export function Present({ plan, call, showsNoWork }: PresentProps) {
+  const working = !showsNoWork && <Working plan={plan} call={call} />;
   const shown = isMoving(plan.status) ? working : stopOf(plan);
   return shown && <li className="stack">{shown}</li>;
 }
 
-function Working({ plan, call }: Omit<PresentProps, "isInAStep">) {
+function Working({ plan, call }: Omit<PresentProps, "showsNoWork">) {
   const soFar = previews.use()[call?.purpose.kind === "turn" ? call.id : ""];
   return (
     <>

@@ -2,7 +2,7 @@
 import { ArrowUpRight, FileText } from "lucide-react";
 import { Link } from "wouter";
 import { isMoving, isTerminal, useRun } from "@/api/log";
-import type { Draft, PlanState, RunState, StudyRecord } from "@/api/schema";
+import type { Draft, PlanState, RunState } from "@/api/schema";
 import { runCommandById } from "@/app/commands";
 import { Badge, Bullets, Button, Failed, Loaded, Notice } from "@/components";
 import { ContractTerms } from "@/features/contract/ContractTerms";
@@ -12,6 +12,7 @@ import { QuestionCard } from "@/features/room/QuestionCard";
 import { Criteria } from "@/features/state/Criteria";
 import { doubtsTitle, headline } from "@/features/state/headline";
 import { StatusIcon } from "@/features/studies/Status";
+import { useStudyRecord } from "./entries";
 import { Fold } from "./Fold";
 import { GradeBadge } from "./grades";
 import "@/features/state/state.css";
@@ -20,13 +21,12 @@ interface StudyProps {
   plan: PlanState;
   draft: Draft;
   runId?: string | null;
-  record?: StudyRecord;
   byItself?: boolean;
   /** It has been neither approved nor turned down. */
   isOpen: boolean;
 }
 
-export function Study({ plan, draft, runId, record, byItself, isOpen }: StudyProps) {
+export function Study({ plan, draft, runId, byItself, isOpen }: StudyProps) {
   const fate = !runId ? "Not approved" : byItself ? "Approved by the conversation" : "Approved by you";
   return (
     <div className="stack tight">
@@ -38,20 +38,21 @@ export function Study({ plan, draft, runId, record, byItself, isOpen }: StudyPro
           </div>
         </Fold>
       )}
-      {runId && <RunCard id={runId} record={record} />}
+      {runId && <RunCard id={runId} />}
     </div>
   );
 }
 
-function RunCard({ id, record }: { id: string; record?: StudyRecord }) {
+function RunCard({ id }: { id: string }) {
   return (
     <section className="card stack run-card" aria-label="Study">
-      <Loaded query={useRun(id)}>{(run) => <Run run={run} record={record} />}</Loaded>
+      <Loaded query={useRun(id)}>{(run) => <Run run={run} />}</Loaded>
     </section>
   );
 }
 
-function Run({ run, record }: { run: RunState; record?: StudyRecord }) {
+function Run({ run }: { run: RunState }) {
+  const record = useStudyRecord(run);
   const base = `/runs/${run.run_id}`;
   const { title, detail } = headline(run);
   const isOver = isTerminal(run.status);
@@ -68,7 +69,7 @@ function Run({ run, record }: { run: RunState; record?: StudyRecord }) {
           <h3 className="truncate">{title}</h3>
           <p className={isMoving(run.status) ? "small muted truncate" : "small muted"}>{detail ?? run.objective}</p>
         </div>
-        {record && run.metrics.length > 0 && <GradeBadge grade={record.grade} title={record.reason} />}
+        {record && !isJudged && run.metrics.length > 0 && <GradeBadge grade={record.grade} title={record.reason} />}
         <Link href={base} className="button plain">
           Control Room
           <ArrowUpRight />

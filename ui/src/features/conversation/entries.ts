@@ -1,8 +1,8 @@
 // Reading what was said and done in a conversation.
-import { useQuery } from "@tanstack/react-query";
+import { queryOptions, useQuery } from "@tanstack/react-query";
 import { api } from "@/api/client";
 import { everyPage } from "@/api/log";
-import type { ConversationEntry, PlanState } from "@/api/schema";
+import type { ConversationEntry, PlanState, RunState } from "@/api/schema";
 
 export type Entry<Role = ConversationEntry["role"]> = ConversationEntry & { role: Role };
 
@@ -11,11 +11,19 @@ export interface EntryProps<Role = "tool"> {
   entry: Entry<Role>;
 }
 
-export function useEntries(id: string) {
-  return useQuery({
+const entriesOf = (id: string) =>
+  queryOptions({
     queryKey: ["log", id, "entries"],
     queryFn: () => everyPage((query) => api.GET("/api/v1/plans/{id}/entries", { params: { path: { id }, query } })),
   });
+
+export const useEntries = (id: string) => useQuery(entriesOf(id));
+
+/** What a run's conversation has made of it. Only that knows what the model had seen, and so the grade. */
+export function useStudyRecord({ plan_id, run_id }: RunState) {
+  const { data = [] } = useQuery({ ...entriesOf(plan_id ?? ""), enabled: Boolean(plan_id) });
+  const result = data.filter(isTool).find((entry) => entry.run_id === run_id)?.result;
+  return result?.kind === "study" ? result : undefined;
 }
 
 export const isTool = (entry: ConversationEntry): entry is Entry<"tool"> => entry.role === "tool";

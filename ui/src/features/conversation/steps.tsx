@@ -8,7 +8,7 @@ import { previews } from "@/api/stream";
 import { Badge, Button } from "@/components";
 import { Picture, Preview, Rows } from "@/features/artifacts/Preview";
 import { asOnTerminal } from "@/features/jobs/terminal";
-import { formatCount, plural } from "@/lib/format";
+import { plural } from "@/lib/format";
 import Code from "@/viewers/Code";
 import { Text } from "@/viewers/Text";
 import { argumentOf, type EntryProps } from "./entries";
@@ -70,6 +70,10 @@ interface CellTable {
   column_count: number;
 }
 
+/** As many digits as a notebook shows. */
+const shortly = (value: CellTable["rows"][0][0]) =>
+  String(typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(7)) : (value ?? ""));
+
 export function Cell(props: StepProps) {
   const { plan, entry, isCurrent } = props;
   const code = argumentOf(entry, "code");
@@ -117,12 +121,13 @@ function CellResult({ id, cell }: { id: string; cell: CellRecord }) {
         <div className="stack tight">
           <Rows
             header={table.columns.map(({ name }) => name)}
-            rows={table.rows.map((row) => row.map((value) => String(value ?? "")))}
+            rows={table.rows.map((row) => row.map((value) => shortly(value)))}
           />
-          <p className="small muted">
-            {formatCount(table.rows.length)} of {plural(table.row_count, "row")}, and{" "}
-            {formatCount(table.columns.length)} of {plural(table.column_count, "column")}
-          </p>
+          {(table.rows.length < table.row_count || table.columns.length < table.column_count) && (
+            <p className="small muted">
+              This is the start of {plural(table.row_count, "row")} × {plural(table.column_count, "column")}.
+            </p>
+          )}
         </div>
       )}
       {among(cell.figures).map((figure) => (

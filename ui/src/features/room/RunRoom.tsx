@@ -1,6 +1,7 @@
 // The Control Room of a run: its status and controls above the chosen pane.
+import { ArrowLeft } from "lucide-react";
 import { type ComponentType, lazy } from "react";
-import { Redirect } from "wouter";
+import { Link, Redirect } from "wouter";
 import { type Standing, useRun } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { useFollowedLog } from "@/api/stream";
@@ -56,8 +57,14 @@ function Room({ id, pane = "state", item, run }: RoomAddress & { run: RunState }
       <Controls run={run} />
     </>
   );
+  const back = run.plan_id && (
+    <Link href={`/plans/${run.plan_id}`} className="button quiet" title="Back to the conversation">
+      <ArrowLeft />
+      Conversation
+    </Link>
+  );
   return (
-    <Page title={run.objective} actions={actions}>
+    <Page lead={back} title={run.objective} actions={actions}>
       <Tabs base={base} panes={PANES} current={pane} />
       {run.question && pane !== "timeline" && (
         <div className="room-question">

@@ -1,8 +1,11 @@
 // Each criterion against the verdict, or against the best validation score so far.
 import { scaleLinear } from "d3-scale";
+import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Criterion, Metric, RunState } from "@/api/schema";
 import { Badge, Card, Section, type Tone } from "@/components";
+import { useStudyRecord } from "@/features/conversation/entries";
+import { GradeBadge } from "@/features/conversation/grades";
 import {
   goalInWords,
   intervalInWords,
@@ -18,7 +21,9 @@ export function Criteria({ run, base, brief }: { run: RunState; base: string; br
   const { final, metrics } = standingMetrics(run);
   const others = metrics.filter(({ met, verified }) => met == null && verified);
   const record = final && run.evaluation ? `${base}/artifacts/${run.evaluation}?view=lineage` : undefined;
-  if (run.criteria.length === 0) return others.length > 0 && <Estimates scores={others} record={record} />;
+  const study = useStudyRecord(run);
+  const grade = study && final && <GradeBadge grade={study.grade} title={study.reason} />;
+  if (run.criteria.length === 0) return others.length > 0 && <Estimates scores={others} {...{ record, grade }} />;
   return (
     <Card flush>
       <ul className="rows" aria-label="Criteria">
@@ -27,14 +32,14 @@ export function Criteria({ run, base, brief }: { run: RunState; base: string; br
             key={criterion.metric}
             criterion={criterion}
             metric={metrics.find(({ name }) => name === criterion.metric)}
-            {...{ final, record }}
+            {...{ final, record, grade }}
           />
         ))}
       </ul>
       {others.length > 0 && !brief && (
         // With no holdout, the parameters or effects are what the study is for.
         <details className="other-metrics" open={!run.contract.holdout}>
-          <summary>Other {final ? "verified" : "validation"} results</summary>
+          <summary>Other {final ? "final" : "validation"} results</summary>
           <ScoreTable label="Other metrics" scores={others} />
         </details>
       )}
@@ -43,7 +48,7 @@ export function Criteria({ run, base, brief }: { run: RunState; base: string; br
 }
 
 /** What a study with no criteria has found. Its findings have intervals, and come before its counts. */
-function Estimates({ scores, record }: { scores: Metric[]; record?: string }) {
+function Estimates({ scores, record, grade }: { scores: Metric[] } & Pick<CriterionRowProps, "record" | "grade">) {
   const ordered = scores.toSorted((one, other) => Number(other.low != null) - Number(one.low != null));
   const trace = record && (
     <Link href={record} className="link small">
@@ -51,7 +56,15 @@ function Estimates({ scores, record }: { scores: Metric[]; record?: string }) {
     </Link>
   );
   return (
-    <Section title="Estimates" actions={trace}>
+    <Section
+      title="Estimates"
+      actions={
+        <>
+          {trace}
+          {grade}
+        </>
+      }
+    >
       <Card flush>
         <ScoreTable label="Estimates" scores={ordered} />
       </Card>
@@ -65,9 +78,11 @@ interface CriterionRowProps {
   final: boolean;
   /** The address of the evaluator's record. */
   record?: string;
+  /** That of its conversation, which takes the place of the mark of the evaluator. */
+  grade?: ReactNode;
 }
 
-function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
+function CriterionRow({ criterion, metric, final, record, grade }: CriterionRowProps) {
   const tone = !final ? "accent" : metric?.met ? "good" : "bad";
   const value = metric && formatBeside(metric.value, criterion.value);
   const interval = metric && intervalInWords(metric);
@@ -86,7 +101,7 @@ function CriterionRow({ criterion, metric, final, record }: CriterionRowProps) {
           ) : (
             <span className={metric ? "score" : "score muted"}>{value ?? "–"}</span>
           )}
-          {metric && <Provenance metric={metric} final={final} />}
+          {metric && (grade || <Provenance metric={metric} final={final} />)}
           {metric && final && <Badge tone={tone}>{metric.met ? "Met" : "Not met"}</Badge>}
         </div>
       </div>

@@ -184,7 +184,6 @@ function Details({ run, base }: { run: RunState; base: string }) {
           "Validation rows": run.rows && formatCount(run.rows.validation),
           "Test rows": run.rows && formatCount(run.rows.test),
           "Looks at them": run.looks,
-          Conversation: run.plan_id && link(`/plans/${run.plan_id}`, "Back to it"),
           Follows: run.follows && link(`/runs/${run.follows}`, "An earlier study"),
           Id: <code>{run.run_id}</code>,
         }}

@@ -6,7 +6,7 @@ import { api, queries } from "@/api/client";
 import { isTerminal, kindOf, of } from "@/api/log";
 import type { PlanState, RunState, Status } from "@/api/schema";
 import { Button, Empty, Loaded, Page, SearchBox } from "@/components";
-import { formatAge, formatDate, formatScore } from "@/lib/format";
+import { formatAge, formatDate, formatScore, plural } from "@/lib/format";
 import { useNow, useUrlQuery } from "@/lib/hooks";
 import { costInWords } from "./budget";
 import { inListOrder, useConversations, useRuns } from "./queries";
@@ -166,8 +166,8 @@ interface RunRowProps {
 
 function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
   const { final, metrics } = standingMetrics(run);
-  // The finding of a study that only estimates is an estimate with its interval, not a count of rows.
-  const main = run.criteria.length > 0 ? metrics[0] : metrics.find(({ low }) => low != null);
+  const main = run.criteria.length > 0 ? metrics[0] : undefined;
+  const estimates = main ? 0 : metrics.filter(({ low }) => low != null).length;
   return (
     <tr>
       <td>
@@ -188,13 +188,15 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
         <StatusBadge of={run} />
       </td>
       <td>
+        {estimates > 0 && <span className="muted">{plural(estimates, "estimate")}</span>}
         {main && (
           <div className="row">
             <span className="truncate muted" title={metricName(main.name)}>
               {metricName(main.name)}
             </span>
             <span className="number">{formatScore(main.value)}</span>
-            <Provenance metric={main} final={final} />
+            {/* Its grade is its conversation's to give. */}
+            {!(final && run.plan_id) && <Provenance metric={main} final={final} />}
           </div>
         )}
       </td>
