@@ -98,11 +98,6 @@ test("each number of an answer shows its grade, record, code and input", async (
     await expectAccessible(page);
   });
 
-  await test.step("the report is saved", async () => {
-    const [download] = await Promise.all([page.waitForEvent("download"), button(page, "HTML").click()]);
-    expect(await readFile(await download.path(), "utf8")).toContain("They weigh");
-  });
-
   await test.step("the other panes show the conversation's own work", async () => {
     await page.getByRole("link", { name: "Open the job" }).click();
     await expect(page.getByRole("log", { name: "stdout" })).toContainText("rows: 344");
@@ -198,4 +193,25 @@ test("a conversation that a crash cut off is recovered", async ({ page, runtime,
   await expect(status(page)).toHaveText("Interrupted");
   await button(page, "Recover").click();
   await expect(latestAnswer(page)).toContainText("All of this arrives.");
+});
+
+test("each answer saves its own report", async ({ page, provider }) => {
+  async function saved(place: number, format: string) {
+    const buttons = page.getByRole("group", { name: "Save the report" }).nth(place);
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      buttons.getByRole("button", { name: format }).click(),
+    ]);
+    return `${download.suggestedFilename()}: ${await readFile(await download.path(), "utf8")}`;
+  }
+  await provider.queue(turn("Apples are red."), turn("Limes are green."));
+  await ask(page, "Apples?");
+  await expect(status(page)).toHaveText("Answered");
+  await say(page, "And limes?");
+  await expect(latestAnswer(page)).toContainText("Limes");
+  expect(await saved(0, "HTML")).toMatch(/^report\.html: (?!.*Limes).*Apples are red/s);
+  expect(await saved(1, "Markdown")).toMatch(/^report\.md: .*Limes are green/s);
+  expect(await saved(1, "PDF")).toMatch(/^report\.pdf: %PDF/);
+  expect(await saved(1, "Word")).toMatch(/^report\.docx: PK/);
+  expect(await saved(1, "Notebook")).toMatch(/^report\.ipynb: .*"nbformat"/s);
 });

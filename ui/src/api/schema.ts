@@ -2210,12 +2210,15 @@ export interface components {
             /** Format: int32 */
             seed: number;
             outcome: components["schemas"]["TrialOutcome"];
-            /** @description Once it has ended. The run is among the archived ones. */
+            /** @description Once it has ended. The run is among the archived ones. Of a conversation, it is the last run. */
             run_id?: string | null;
+            /** @description The conversation of a task that begins from a request, which is archived too. */
+            plan_id?: string | null;
+            /** @description Of an answer: each expected value is graded as verified. */
             conclusive: boolean;
             /** @description A model wrote the candidate that was tested. */
             by_model: boolean;
-            /** @description Those of the criteria. */
+            /** @description Those of the criteria, or the number of the answer that is nearest to each expected value. */
             metrics: components["schemas"]["Metric"][];
             failure?: components["schemas"]["Failure"] | null;
         };
@@ -2613,8 +2616,11 @@ export interface components {
             network_file_system: boolean;
             settings: components["schemas"]["Setting"][];
             settings_problems: string[];
-            /** @description How many runs have each status. */
+            /** @description How many runs, and how many conversations, have each status. */
             runs: {
+                [key: string]: number;
+            };
+            conversations: {
                 [key: string]: number;
             };
             incidents: components["schemas"]["IncidentCount"][];
@@ -3144,6 +3150,8 @@ export interface components {
         FamilyTest: {
             /** @description Where it stands in the study's record. */
             path: string[];
+            /** @description For people to read. */
+            name?: string;
             /** Format: double */
             p: number;
             /** Format: double */
@@ -3188,7 +3196,7 @@ export interface components {
             manifest?: components["schemas"]["Manifest"] | null;
             problem?: components["schemas"]["Failure"] | null;
         };
-        /** @description A run, or a plan that led to none, with where the words occur in it. */
+        /** @description A run or a conversation, with where the words occur in it. */
         FoundStudy: {
             run_id?: string | null;
             plan_id?: string | null;
@@ -3233,6 +3241,8 @@ export interface components {
             excerpt: string;
             /** @description The artifact of a report or of code. */
             artifact?: string | null;
+            /** @description The entry of a conversation's message or answer. */
+            entry?: string | null;
             /**
              * Format: int64
              * @description The event of a failure.
@@ -3393,6 +3403,15 @@ export interface components {
             /** @description A stop that names no job ends it. */
             stops_with_all: boolean;
         };
+        /** @description Each row takes the columns of its one partner in another table. A row with none keeps them empty. */
+        Join: {
+            /** @description The other table, after its own changes. */
+            table: string;
+            /** @description Each key's column in this table, and its column in the other. */
+            on: {
+                [key: string]: string;
+            };
+        };
         /** @enum {string} */
         KeySource: "none" | "keyring" | "variable" | "codex";
         KeyStatus: {
@@ -3512,7 +3531,7 @@ export interface components {
             month: string;
             total: components["schemas"]["Spend"];
             days: components["schemas"]["SpendGroup"][];
-            /** @description A plan counts towards the run that came of it. */
+            /** @description A conversation that led to exactly one run counts towards that run. */
             studies: components["schemas"]["SpendGroup"][];
             models: components["schemas"]["SpendGroup"][];
         };
@@ -4503,6 +4522,8 @@ export interface components {
             ok: boolean;
             /** @description The runs that were added. */
             runs: string[];
+            /** @description The conversations that were added. */
+            conversations: string[];
             /** @description The runs that were here already. Their events stay as they are. */
             kept: string[];
             /** @description How many files were missing or damaged, and came from the backup. */
@@ -4972,9 +4993,21 @@ export interface components {
         /** @description Changes to a table before any analysis, in the order of these fields. */
         TableChanges: {
             reshape?: components["schemas"]["Reshape"] | null;
+            /** @description By column: the cells to replace, in any letter case, and what replaces each. */
+            recode?: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Label"];
+                };
+            };
+            /** @description Adds the columns of other tables, such as a sample sheet. */
+            join?: components["schemas"]["Join"][];
             /** @description For a column with cells such as `<0.5` or `ND`, what to put in their place. */
             below_limit?: {
                 [key: string]: components["schemas"]["BelowLimit"];
+            };
+            /** @description New columns, each by a formula as in `curve.fit`, such as `mass / height**2`. Not for a prediction. */
+            derive?: {
+                [key: string]: string;
             };
             exclude?: components["schemas"]["Exclusion"][];
             /** @description Keeps the rows that match, for each column named here, one of its items. */
@@ -5463,6 +5496,7 @@ export type JobResult = components['schemas']['JobResult'];
 export type JobStart = components['schemas']['JobStart'];
 export type JobUsage = components['schemas']['JobUsage'];
 export type JobView = components['schemas']['JobView'];
+export type Join = components['schemas']['Join'];
 export type KeySource = components['schemas']['KeySource'];
 export type KeyStatus = components['schemas']['KeyStatus'];
 export type Label = components['schemas']['Label'];

@@ -4,22 +4,20 @@ import { type ReactNode, useState } from "react";
 import type { AnswerFile, ConversationAnswer, ConversationEntry, Finding, Grade, PlanState } from "@/api/schema";
 import { Bullets, Button, CopyButton, Notice, reportProblem } from "@/components";
 import { Picture } from "@/features/artifacts/Preview";
+import { SaveReport } from "@/features/room/SaveReport";
 import { save } from "@/features/room/save";
 import Markdown, { type Target } from "@/viewers/Markdown";
 import { FindingDialog } from "./FindingDialog";
 import { GRADES, GradeBadge } from "./grades";
 
-const FORMATS = { pdf: "PDF", docx: "Word", html: "HTML", md: "Markdown", ipynb: "Notebook" };
-
 interface AnswerProps {
   plan: PlanState;
   entries: ConversationEntry[];
   answer: ConversationAnswer;
-  /** The report is that of the latest answer. */
-  isLatest: boolean;
+  entryId: string;
 }
 
-export function AnswerCard({ plan, entries, answer, isLatest }: AnswerProps) {
+export function AnswerCard({ plan, entries, answer, entryId }: AnswerProps) {
   const [traced, setTraced] = useState<Finding>();
   const { findings, files, parts, caveats } = answer;
 
@@ -67,7 +65,7 @@ export function AnswerCard({ plan, entries, answer, isLatest }: AnswerProps) {
           <Bullets sentences={caveats} />
         </Notice>
       )}
-      <div className="row wrap answer-footer">
+      <div className="row wrap">
         {(Object.keys(GRADES) as Grade[]).map((grade) => {
           const count = findings.filter((finding) => finding.grade === grade).length;
           return count > 0 && <GradeBadge key={grade} grade={grade} count={count} />;
@@ -76,19 +74,7 @@ export function AnswerCard({ plan, entries, answer, isLatest }: AnswerProps) {
         <span className="push" />
         <CopyButton text={answer.text} label="Copy the answer" />
       </div>
-      {isLatest && (
-        <fieldset className="row wrap report-formats" aria-label="Save the report">
-          <span className="small muted">Save the report as</span>
-          {Object.entries(FORMATS).map(([format, name]) => (
-            <Button
-              key={format}
-              onClick={() => save(`/plans/${plan.plan_id}/report?format=${format}`, `report.${format}`)}
-            >
-              {name}
-            </Button>
-          ))}
-        </fieldset>
-      )}
+      <SaveReport id={plan.plan_id} entry={entryId} />
       {traced && <FindingDialog plan={plan} entries={entries} finding={traced} onClose={() => setTraced(undefined)} />}
     </section>
   );

@@ -51,7 +51,6 @@ function invitation({ status, question }: PlanState) {
 function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntry[] }) {
   const call = useCalls(plan.plan_id).data?.findLast(isOpen);
   const current = entries.find(isPending);
-  const latestAnswer = plan.answer && entries.findLast(isAnswer);
 
   function show(entry: ConversationEntry, index: number) {
     if (entry.role === "assistant") return entry.text && <ModelText text={entry.text} />;
@@ -62,7 +61,7 @@ function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntr
       return <UserMessage {...{ plan, entry, interrupts, waits }} />;
     }
     if (entry.result?.kind === "answer") {
-      return <AnswerCard plan={plan} entries={entries} answer={entry.result} isLatest={entry === latestAnswer} />;
+      return <AnswerCard plan={plan} entries={entries} answer={entry.result} entryId={entry.id} />;
     }
     return <Tool plan={plan} entry={entry} isCurrent={entry === current} />;
   }
