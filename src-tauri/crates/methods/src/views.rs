@@ -44,6 +44,8 @@ pub struct ViewRequest {
 
 #[derive(Serialize, Deserialize)]
 pub struct Opened {
+    /// A blind view with nothing left to shuffle is the whole table.
+    pub view: ViewKind,
     pub rows: usize,
     pub design: Vec<String>,
     pub exploration: Option<Exploration>,
@@ -148,7 +150,10 @@ pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Op
     let (table, name_of) = (&known.table, |name: &String| known.column(name).map(|column| column.name.clone()));
     let (mut design, mut exploration, mut account) = (Vec::new(), None, Vec::new());
     let (mut sightings, mut whole_rows, changed): (Vec<String>, _, _);
-    match asked.view {
+    let kept: HashSet<_> = asked.design.iter().filter_map(|name| name_of(name).ok()).collect();
+    let view =
+        if asked.view == ViewKind::Blind && kept.len() == table.columns().len() { ViewKind::All } else { asked.view };
+    match view {
         ViewKind::All => {
             (sightings, whole_rows, changed) = (seen(known.marks(), WHOLE).collect(), all_rows(table), None);
         }
@@ -180,6 +185,7 @@ pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Op
     let file = std::fs::File::create(desk.scratch.join(VIEW_FILE)).storage("write a view")?;
     write_csv(shown, &names_of(shown), &all_rows(shown), file)?;
     Ok(Opened {
+        view,
         rows: shown.rows(),
         design,
         exploration,
@@ -317,7 +323,7 @@ fn describe(table: &Table) -> Result<String> {
             let listed: Vec<_> = counted.map(|(first, size)| format!("{} ({size})", cell(first))).collect();
             listed.join(", ") + if levels.count > LISTED_LABELS { ", …" } else { "" }
         };
-        format!("- {}: {} values{gaps}: {values}\n", excerpt(&column.name, 80), levels.count)
+        format!("- {}: {} distinct values{gaps}: {values}\n", excerpt(&column.name, 80), levels.count)
     };
     let (mut head, names) = (Vec::new(), Vec::from_iter(shown.iter().map(|column| &column.name)));
     write_csv(table, &names, &rows[..rows.len().min(HEAD_ROWS)], &mut head)?;
