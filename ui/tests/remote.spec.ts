@@ -80,6 +80,6 @@ test("a study is started through the tunnel, and ends while it is down", async (
 
   await openPane(page, "Report");
   const download = page.waitForEvent("download");
-  await button(page, /Save/).first().click();
+  await button(page, "HTML").click();
   expect(await readFile(await (await download).path(), "utf8")).toContain("height");
 });

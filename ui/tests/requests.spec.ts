@@ -1,9 +1,27 @@
 // Nothing that was asked or attached is lost: on the first page, in a conversation, or in the lists.
+import { execFileSync } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import type { Page } from "@playwright/test";
 import type { PlanState } from "@/api/schema";
-import { ask, attachments, call, csv, message, opening, question, said, say, turn, WAVE_FILE } from "./conversing";
+import {
+  ask,
+  attachments,
+  call,
+  csv,
+  message,
+  openControlRoom,
+  opening,
+  question,
+  said,
+  say,
+  turn,
+  WAVE_FILE,
+} from "./conversing";
 import { button, expect, hold, status, test } from "./fixtures";
 import { waveStep } from "./wave";
+
+const RELEASED = resolve(import.meta.dirname, "../../tests/data/release-0.1.0.tar.xz");
 
 const publish = (page: Page) => page.getByRole("checkbox", { name: "Allow reusable plugin publishing" });
 const open = (page: Page, name: string) =>
@@ -147,4 +165,21 @@ test("a failed conversation is listed, and so is a waiting one behind fifty othe
   await expect(recent).toContainText(["The oldest", "Request 49"]);
   await button(page, "Archived").click();
   await expect(rows).toHaveText([/Request 50/]);
+});
+
+test("the plans of version 0.1.0 open as conversations", async ({ page, runtime }) => {
+  execFileSync("tar", ["xf", RELEASED, "backup.zip", "printed.json"], { cwd: runtime.folder });
+  await runtime.call("POST", "/restore", { path: join(runtime.folder, "backup.zip") });
+  const { ids } = JSON.parse(await readFile(join(runtime.folder, "printed.json"), "utf8"));
+  await page.goto(`/plans/${ids["waiting draft"]}`);
+  await button(page, "Edit contract").click();
+  await expect(page.getByLabel("Threshold 1")).not.toHaveValue("");
+  await page.goto(`/plans/${ids["open question"]}`);
+  await expect(said(page).getByLabel("Your answer")).toBeVisible();
+  await page.goto(`/plans/${ids["failed plan"]}`);
+  await expect(button(page, "Try again")).toBeVisible();
+  await page.goto(`/plans/${ids["approved plan"]}`);
+  await expect(status(page)).toHaveText("Approved");
+  await openControlRoom(page);
+  await expect(page).toHaveURL(`/runs/${ids["planned run"]}`);
 });

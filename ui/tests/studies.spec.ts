@@ -91,7 +91,7 @@ test("settings are saved by the runtime", async ({ page, runtime }) => {
   await page.getByRole("switch", { name: "Share job output" }).click();
   const privacy = () => runtime.call("GET", "/settings/privacy");
   await expect.poll(privacy).toEqual({ sample_rows: false, job_output: false, documents: true });
-  await expect(page.getByRole("main")).toContainText(/may be tables are withheld.*Each column's name and type/);
+  await expect(page.getByRole("main")).toContainText(/may hold tables are withheld.*Each column's name and type/);
   await page.getByRole("switch", { name: "Share documents and decks" }).click();
   await expect.poll(privacy).toMatchObject({ documents: false });
   await open("Storage");

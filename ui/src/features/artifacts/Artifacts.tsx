@@ -81,7 +81,7 @@ function ArtifactDetail(props: ArtifactProps) {
   return (
     <Detail
       title={artifact.name}
-      actions={<SaveButtons id={id} artifact={artifact} label="Save" />}
+      actions={<SaveButtons id={id} artifact={artifact} />}
       summary={<Facts inline facts={facts} />}
       views={<Segments label="View" value={view} options={VIEWS} onChange={(view) => setUrl({ view })} />}
     >

@@ -1,18 +1,17 @@
-// Report: the run's report to read, and to save as one HTML file.
+// Report: the run's report to read, and to save as one file.
 import { BookOpen } from "lucide-react";
 import { isTerminal, useArtifacts } from "@/api/log";
 import { Empty, Loaded } from "@/components";
 import type { PaneProps } from "@/features/room/RunRoom";
+import { SaveReport } from "@/features/room/SaveReport";
 import { Preview } from "./Preview";
-import { SaveButtons } from "./SaveButtons";
 
 export default function Report({ id, base, run }: PaneProps) {
   return (
     <Loaded query={useArtifacts(id)}>
       {(all) => {
         // A job can leave a file of the same name, but only the runtime makes one of this type.
-        const named = (name: string) => all.findLast((it) => it.name === name && it.type === "report");
-        const [report, page] = [named("report.md"), named("report.html")];
+        const report = all.findLast((it) => it.name === "report.md" && it.type === "report");
         if (!report) {
           return isTerminal(run.status) ? (
             <Empty icon={BookOpen} title="This study has no report" />
@@ -28,7 +27,7 @@ export default function Report({ id, base, run }: PaneProps) {
               <p className="grow truncate small muted report-hint">
                 Choose a number to trace it to its evaluator record, code and input.
               </p>
-              {page && <SaveButtons id={id} artifact={page} label="Save as HTML" />}
+              <SaveReport id={id} />
             </div>
             <div className="scroll">
               <div className="column">

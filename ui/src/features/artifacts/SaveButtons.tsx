@@ -6,7 +6,7 @@ import { Button } from "@/components";
 import { save } from "@/features/room/save";
 import { platform } from "@/platform";
 
-export function SaveButtons({ id, artifact, label }: { id: string; artifact: Artifact; label: string }) {
+export function SaveButtons({ id, artifact }: { id: string; artifact: Artifact }) {
   const [path, setPath] = useState<string | null>(null);
   async function saveCopy() {
     const saved = await save(`/runs/${id}/artifacts/${artifact.id}/content`, artifact.name);
@@ -20,7 +20,7 @@ export function SaveButtons({ id, artifact, label }: { id: string; artifact: Art
   return (
     <>
       <Button icon={Download} onClick={saveCopy}>
-        {label}
+        Save
       </Button>
       {platform.shell && (
         <Button icon={FolderOpen} onClick={reveal}>

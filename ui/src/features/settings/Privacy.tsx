@@ -55,7 +55,7 @@ export default function Privacy() {
                       .filter((it) => !it.setting)
                       .map((it) => [it.title, <Bullets key={it.class} sentences={it.items} />]),
                   ),
-                  "Never sent": "Validation or test rows, test scores, or your keys.",
+                  "Never sent": "Your keys. A search also gets no validation or test row, and no test score.",
                 }}
               />
             </Card>
