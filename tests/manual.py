@@ -105,7 +105,7 @@ FILES = {
     "penguins.csv": copy(PENGUINS),
     "plate.csv": write_plate,
     "truth.csv": copy("src-tauri/crates/plugins/templates/new/truth.csv"),
-}
+} | {f"{name}.csv": copy(f"examples/{name}/{name}.csv") for name in ("mice", "relapse", "wheat")}
 
 
 def provide(folder, text):
