@@ -83,5 +83,5 @@ def test_text_from_the_user_and_the_model_stays_text_in_the_report(agent, provid
     page = agent.artifact(run, "report.html").decode()
     assert "<script" not in page and page.count("<img") == page.count("<h1") == 1
     assert page.count("&lt;script&gt;alert(1)") >= 3 and "in the model's words" in page and "any citation" in page
-    for section in ["Question", "Verdict", "Data", "Method", "What was tried", "Limits", "Cost"]:
+    for section in ["Finding", "Figures and tables", "Methods", "Limits", "Appendix"]:
         assert page.count(f"<h2>{section}</h2>") == 1

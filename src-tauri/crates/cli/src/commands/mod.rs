@@ -17,6 +17,7 @@ mod predict;
 mod privacy;
 mod provider;
 mod provider_options;
+mod report;
 mod runtime;
 mod sandbox;
 mod search;
@@ -74,7 +75,9 @@ pub enum Command {
     Artifact(artifact::Command),
     /// Apply a run's predictor to a table
     Predict(predict::Predict),
-    /// Write a run that has ended as an RO-Crate
+    /// Save the report of a run or a conversation, as HTML, Markdown, DOCX, PDF or a notebook
+    Report(report::Report),
+    /// Write a conversation, or a run that has ended, as an RO-Crate
     Export(export::Export),
     /// Check every hash of an exported study
     Verify(export::Verify),
@@ -165,6 +168,7 @@ impl Command {
             Self::Archive(command) => command.run(session),
             Self::Predict(command) => command.run(session),
             Self::Artifact(command) => command.run(session),
+            Self::Report(command) => command.run(session),
             Self::Export(command) => command.run(session),
             Self::Verify(command) => command.run(session),
             Self::Reproduce(command) => command.run(session),

@@ -13,6 +13,7 @@ use tokio::task::block_in_place;
 use verdict::{Backtest, Pooled, Series, Table, Timeline};
 
 use engine::Context;
+use models::{Layer, Mark, Plot, Purpose};
 use report::Figure;
 
 use self::ahead::Ahead;
@@ -266,8 +267,9 @@ pub(crate) fn score(
     let (scored, timeline) = (scored.answers(&all)?, Timeline::new(table.column(&detail.time)?, &all[0].rows));
     let pooled = Pooled::new(&scored);
     let mut finding = judge(&detail, &table, &timeline, &scored, &pooled)?;
-    let (figure, evaluation) = (&mut finding.figures[0], &mut finding.evaluation);
-    (figure.x_label, figure.y_label) = (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+    let (figure, evaluation) = (&mut finding.figures[0].plot, &mut finding.evaluation);
+    (figure.x, figure.y) = (table.column(&detail.time)?.title(), table.column(&detail.targets[0])?.title());
+    figure.title = format!("Forecasts of {}", figure.y);
     if let Some(label) = detail.label_of(&table, &all[0])? {
         figure.caption += &format!(" The series is {label}, the first of {}.", all.len());
     }
@@ -302,9 +304,9 @@ pub(crate) fn score(
 fn look_ahead(detail: &Detail, all: &[Ahead], finding: &mut Finding) {
     finding.tables.insert(0, ahead::grid(detail, all));
     let points = all[0].steps.iter().filter(|step| step.is_listed).map(|step| (step.place, step.value));
-    let figure = &mut finding.figures[0];
-    figure.rings = points.collect();
-    figure.caption += " Rings are the forecast beyond the last row, which is not scored.";
+    let plot = &mut finding.figures[0].plot;
+    plot.layers.push(Layer::new("Beyond the last row", Mark::Points, points));
+    plot.caption += " The forecast beyond the last row is not scored.";
 }
 
 /// The predictor's errors beside the naive forecasts'. Of several series, each has one row.
@@ -349,20 +351,21 @@ fn judge(detail: &Detail, table: &Table, timeline: &Timeline, scored: &[Backtest
          own mean."
             .to_owned()
     }));
-    let along = |values: &[f64]| {
-        positions.iter().zip(values).map(|(&position, &value)| (timeline.at(position).0, value)).collect()
-    };
-    let figure = Figure {
-        name: "forecast".to_owned(),
-        x_ticks: timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon),
-        points: along(&observed),
-        line: along(predicted),
-        caption: format!(
-            "Points are the observed {target} in the test rows. The line joins the forecasts, each made {} rows earlier.",
-            series.horizon
-        ),
-        ..Figure::default()
-    };
+    let times: Vec<_> = positions.iter().map(|&position| timeline.at(position).0).collect();
+    let forecasts = Layer::new("Forecast", Mark::Line, times.iter().copied().zip(predicted.iter().copied()));
+    let caption = format!(
+        "The points are the test rows. The line joins their forecasts, each made {} rows earlier.",
+        series.horizon
+    );
+    let plot = Plot::new(
+        Purpose::Effect,
+        "",
+        &caption,
+        ["", ""],
+        vec![Layer::scatter("Observed", &times, &observed), forecasts],
+    );
+    let x_ticks = timeline.ticks(positions[0], series.rows.len() - 1 + series.horizon);
+    let figure = Figure::new("forecast", Plot { x_ticks, ..plot });
     let is_flat =
         scored.iter().all(|own| own.series.observed(&own.positions).windows(2).all(|pair| pair[0] == pair[1]));
     let mut doubts = Vec::from_iter(is_flat.then(|| constant_target(target)));
@@ -377,5 +380,6 @@ fn judge(detail: &Detail, table: &Table, timeline: &Timeline, scored: &[Backtest
         figures: vec![figure],
         tables: vec![comparison(detail, table, scored)?],
         data: vec![detail.series.artifact.clone()],
+        ..Finding::default()
     })
 }

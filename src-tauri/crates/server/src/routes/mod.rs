@@ -15,6 +15,7 @@ mod plans;
 mod plugins;
 mod predict;
 mod providers;
+mod reports;
 mod runs;
 mod sandbox;
 mod search;
@@ -58,6 +59,7 @@ pub(crate) fn all() -> Routes {
         .merge(diagnosis::routes())
         .merge(sandbox::routes())
         .merge(export::routes())
+        .merge(reports::routes())
         .merge(benchmarks::routes())
         .merge(search::routes())
         .merge(plans::routes())
