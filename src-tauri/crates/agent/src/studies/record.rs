@@ -195,7 +195,7 @@ fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<
         "approach": chosen.map(|chosen| &chosen.proposal.approach),
         "candidates": chosen.map(|_| history.finished_candidates().count()),
         "validation": chosen.map(|chosen| Map::from_iter(chosen.scores.iter().filter(is_plain).map(|it| (it.name.clone(), json!(it.value))))),
-        "importance": methods::importance(context, history)?,
+        "importance": methods::importance(blobs, history)?,
         "tables": evaluation["tables"],
     });
     for (id, result) in analyses {

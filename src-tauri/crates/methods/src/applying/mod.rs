@@ -34,7 +34,8 @@ impl<'a> Tested<'a> {
         let (chosen, kind) = (chosen.and_then(|id| history.candidates.get(id)).ok_or_else(lacking)?, contract.kind()?);
         let mut card = match kind {
             Kind::Regression | Kind::Classification => {
-                Some(apart_after(history, blobs, card::describe, chosen.proposal.script.is_none(), may_go_on)?)
+                let capability = chosen.proposal.step.as_ref().and_then(|step| step.capability.as_deref());
+                Some(apart_after(history, blobs, card::describe, capability == Some(study::TABLE_TRAIN), may_go_on)?)
             }
             Kind::Surrogate => {
                 let rows = history.preparation.as_ref().and_then(|it| it.rows.as_ref()).ok_or_else(lacking)?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use engine::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use store::Blobs;
 use study::{Artifact, Candidate, Code, Failure, History, Result, StorageContext};
 use tokio::task::block_in_place;
 use verdict::numbers::thinned;
@@ -104,11 +105,11 @@ pub(crate) fn measure(desk: &Desk, (Shuffled { batch, rows }, parents): (Shuffle
 }
 
 /// What a run kept of it, by column, and for several targets by target first.
-pub fn importance(context: &Context, history: &History) -> Result<Value> {
+pub fn importance(blobs: &Blobs, history: &History) -> Result<Value> {
     let mut found = Value::Null;
     let is_it = |file: &&Artifact| file.kind == "deliverable" && file.name == IMPORTANCE_FILE;
     let Some(file) = history.artifacts.values().rfind(is_it) else { return Ok(found) };
-    let content = context.blobs().read(&file.blob())?;
+    let content = blobs.read(&file.blob())?;
     let lines = csv::Reader::from_reader(&content[..]).into_deserialize().collect::<Result<_, _>>();
     let lines: Vec<(String, String, f64, Option<f64>, Option<f64>)> = lines.map_err(Failure::internal)?;
     let has_several = lines.iter().any(|line| line.0 != lines[0].0);

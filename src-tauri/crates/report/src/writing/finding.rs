@@ -24,6 +24,7 @@ pub(super) fn metric_in_words(metric: &str) -> String {
         "roc_auc" => "area under the ROC curve",
         "log_loss" => "log loss",
         "skill" => "skill against the best naive forecast",
+        "coverage" => "coverage of the 95% prediction intervals",
         "parameters" => "number of parameters",
         "value" => "value of the objective",
         "distance" => "distance from the target",
