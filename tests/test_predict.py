@@ -122,7 +122,12 @@ def test_a_run_with_no_tested_predictor_is_refused(agent):
     failed = agent.run_script("raise SystemExit(1)", status=1)
     assert "no tested predictor" in agent.refused("predict", failed["run_id"], PENGUINS, "--out", "out.csv")["message"]
     assert agent.refused("predict", "run-0", PENGUINS, "--out", "out.csv")["code"] == "RUN_NOT_FOUND"
+
+
+def test_a_predictor_that_was_not_delivered_has_an_interval_too(agent):
     assert agent("predict", quick_run(agent)["run_id"], PENGUINS, "--out", "out.csv")["rows"] == 344
+    found = pd.read_csv(agent.folder / "out.csv").dropna(subset="body_mass_g")
+    assert 0.9 < found.body_mass_g.between(found.low, found.high).mean() < 1
 
 
 def test_a_conversation_predicts_with_the_same_checks(agent, provider):

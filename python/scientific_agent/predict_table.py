@@ -166,7 +166,7 @@ def answers(predictor: ModuleType, frame: pd.DataFrame, card: dict[str, Any]) ->
     values = (table[targets] if set(targets) <= set(table.columns) else table).to_numpy(dtype=float)
     if len(targets) != values.shape[1]:
         return pd.DataFrame(values).add_prefix("prediction[").add_suffix("]")
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for target, value, margin in zip(targets, values.T, card["margins"] or [np.nan] * len(targets), strict=True):
         of = f"[{target}]" if len(targets) > 1 else ""
         columns |= {f"prediction{of}": value, f"low{of}": value - margin, f"high{of}": value + margin}

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use jobs::{Input, Program};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
-use study::{Candidate, Code, Deliverable, Failure, Kind, Result, Score, Source, StorageContext};
+use study::{Candidate, Code, Deliverable, Failure, Kind, Result, Score, Source, Stage, StorageContext};
 use tokio::task::block_in_place;
 
 use engine::{Context, Work};
@@ -13,6 +13,7 @@ use engine::{Context, Work};
 use crate::applying::Tested;
 use crate::holdout::importance;
 use crate::holdout::predictor::files_of;
+use crate::kinds::method_of;
 use crate::tables::as_text;
 use crate::templates;
 use report::Record;
@@ -41,12 +42,7 @@ pub(crate) async fn deliver(context: &Context, deliverable: Deliverable, source:
         return match deliverable {
             Deliverable::Figure => block_in_place(|| draw_figures(context)),
             Deliverable::Table => block_in_place(|| tabulate(context)),
-            _ => {
-                if matches!(context.run()?.contract.kind()?, Kind::Regression | Kind::Classification) {
-                    importance::explain(context, chosen).await?;
-                }
-                block_in_place(|| pack_predictor(context, chosen))
-            }
+            _ => deliver_predictor(context, chosen).await,
         };
     };
     let text = block_in_place(|| text_of(context, deliverable, name, source))?;
@@ -122,8 +118,23 @@ fn check_guide(text: &str) -> Result<()> {
     Err(invalid(Deliverable::UsageGuide, &format!("says nothing of: {}.", missing.join(", ")), hint))
 }
 
-fn pack_predictor(context: &Context, chosen: &Candidate) -> Result<()> {
-    let tested = Tested::of(&context.history, context.blobs(), &context.while_wanted())?;
+async fn deliver_predictor(context: &Context, chosen: &Candidate) -> Result<()> {
+    let contract = &context.run()?.contract;
+    let mut tested = block_in_place(|| Tested::of(&context.history, context.blobs(), &context.while_wanted()))?;
+    if tested.needs_validating() {
+        match method_of(contract)?.evaluate(context, chosen, Stage::Validation).await {
+            // The verdict stands, and the predictor goes without intervals.
+            Err(failure) if failure.code == Code::PredictorInvalid => {}
+            validation => tested.take_margins(validation?),
+        }
+    }
+    if matches!(contract.kind()?, Kind::Regression | Kind::Classification) {
+        importance::explain(context, chosen).await?;
+    }
+    block_in_place(|| pack_predictor(context, chosen, &tested))
+}
+
+fn pack_predictor(context: &Context, chosen: &Candidate, tested: &Tested) -> Result<()> {
     let packed = |name: &str, content: &[u8]| PackedFile::new(&format!("predictor/{name}"), false, content);
     let mut files = IndexMap::new();
     for file in context.history.outputs_of(chosen) {

@@ -1,11 +1,12 @@
 //! Applies a run's predictor to a table. A run is final, so this is a job of no log, and it runs on this machine.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use engine::Execution;
+use engine::{Execution, Work};
 use host::Variables;
-use jobs::JobSpec;
+use jobs::{Access, JobSpec};
 use methods::Application;
 use study::{Code, ExecutorName, Failure, Result, StorageContext};
 use tokio::task::block_in_place;
@@ -48,14 +49,13 @@ impl Runtime {
         may_go_on: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<Predictions> {
         let (services, scratch) = (&self.services, self.services.work_folder(id));
-        let (history, (application, work)) = block_in_place(|| {
-            services.store.run_state(run)?;
-            let history = services.store.fold_edited(run, |fact| fact)?;
+        services.store.run_state(run)?;
+        let history = block_in_place(|| services.store.fold_edited(run, |fact| fact))?;
+        let mut application = block_in_place(|| {
             let table = services.staging.ready(&[attachment.to_owned()])?.remove(0);
             host::create_private_folder(&scratch)?;
-            let (stored, table) = ((&history, &services.store.blobs), (&table, services.staging.content(&table)));
-            let prepared = Application::prepare(stored, table, &scratch, may_go_on)?;
-            Ok::<_, Failure>((history, prepared))
+            let table = (&table, services.staging.content(&table));
+            Application::prepare((&history, &services.store.blobs), table, &scratch, may_go_on)
         })?;
         let (execution, limits): (Execution, _) =
             (services.settings.read()?, history.run().map(|run| run.contract.job).unwrap_or_default());
@@ -65,22 +65,36 @@ impl Runtime {
             Some(own) => own.with(packages)?,
             None => services.environments.prepare(packages, variables, |_| {}).await?,
         };
-        let folder = services.job_folder(id, "job");
-        let mut spec = JobSpec { inputs: work.inputs, ..JobSpec::new(folder.clone(), environment, work.program) };
-        (spec.limits.timeout_seconds, spec.limits.memory_mib) = (limits.timeout_seconds, limits.memory_mib);
-        spec.threads = execution.threads(ExecutorName::Local, limits, false);
-        spec.access = jobs::Access { gpu: limits.gpu, ..execution.access(&services.providers)? };
-        services.executor.submit(spec).await?;
-        let mut ending = std::pin::pin!(services.executor.wait(&folder));
-        while tokio::time::timeout(LOOK_AGAIN, &mut ending).await.is_err() {
-            if may_go_on().is_err() {
-                services.executor.cancel(&folder);
-            }
+        let access = Access { gpu: limits.gpu, ..execution.access(&services.providers)? };
+        let spec = |name: &str, work: Work| {
+            let mut spec = JobSpec::new(services.job_folder(id, name), environment.clone(), work.program);
+            (spec.limits.timeout_seconds, spec.limits.memory_mib) = (limits.timeout_seconds, limits.memory_mib);
+            let threads = execution.threads(ExecutorName::Local, limits, false);
+            JobSpec { inputs: work.inputs, threads, access: access.clone(), ..spec }
+        };
+        let mut validated = Vec::new();
+        for work in block_in_place(|| application.validation())? {
+            validated.push(self.see_through(spec(&format!("job-{}", validated.len()), work), may_go_on).await?);
         }
+        let work = block_in_place(|| application.work(validated, may_go_on))?;
+        let folder = self.see_through(spec("job", work), may_go_on).await?;
         block_in_place(|| {
             let found = application.collect(&services.executor.collect(&folder), may_go_on)?;
             let file = File::open(&found.path).storage("read the predictions")?;
             Ok(Predictions { file, rows: found.rows, outside: found.outside })
         })
+    }
+
+    /// Gives the job's folder once it has ended.
+    async fn see_through(&self, spec: JobSpec, may_go_on: &(dyn Fn() -> Result<()> + Sync)) -> Result<PathBuf> {
+        let (executor, folder) = (&self.services.executor, spec.folder.clone());
+        executor.submit(spec).await?;
+        let mut ending = std::pin::pin!(executor.wait(&folder));
+        while tokio::time::timeout(LOOK_AGAIN, &mut ending).await.is_err() {
+            if may_go_on().is_err() {
+                executor.cancel(&folder);
+            }
+        }
+        may_go_on().map(|()| folder.clone())
     }
 }

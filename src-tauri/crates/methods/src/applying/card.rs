@@ -22,6 +22,8 @@ pub(crate) struct Card {
     refuses_outside: bool,
     /// Some columns name files.
     pub has_files: bool,
+    /// The predictor was trained on the validation rows too.
+    pub has_folds: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,6 +92,7 @@ pub(crate) fn describe(desk: &Desk, is_standard: bool) -> Result<Card> {
         classes: detail.classes.iter().flat_map(|classes| classes.names.clone()).collect(),
         units: detail.validation.units(desk)?.count(),
         has_files: !detail.file_columns.is_empty(),
+        has_folds: !detail.folds.is_empty(),
         targets: detail.targets.clone(),
         ..Card::default()
     })

@@ -4,17 +4,22 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use engine::{Work, read_output};
+use indexmap::IndexMap;
 use jobs::{Input, JobOutcome, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use store::Blobs;
-use study::{Attachment, Code, Failure, History, Kind, Result, StorageContext, TableOptions, excerpt};
+use study::{Artifact, Attachment, Code, Failure, History, Kind, Result, Stage, StorageContext, TableOptions, excerpt};
 
 use super::Tested;
-use crate::holdout::predictor::invalid;
+use crate::holdout::asking::{self, Batch, Occasion};
+use crate::holdout::prediction::{self, Round};
+use crate::holdout::predictor::{invalid, work_on};
 use crate::method::MayGoOn;
-use crate::tables::{all_rows, as_text, clean_table, names_of, write_csv};
+use crate::regression;
+use crate::tables::{all_rows, apart_after, as_text, clean_table, names_of, write_csv};
 
+const ROWS_FILE: &str = "rows.csv";
 const WRITING: &str = "write a table of predictions";
 
 /// A table of predictions that has been written.
@@ -27,20 +32,23 @@ pub struct Predicted {
 }
 
 /// One use of a run's predictor. Its files lie in a folder of the caller's.
-pub struct Application {
+pub struct Application<'a> {
+    tested: Tested<'a>,
+    /// The questions about the validation rows, if any had to be asked.
+    rounds: Vec<Round>,
     folder: PathBuf,
     rows: usize,
     memory_mib: u64,
 }
 
-impl Application {
+impl<'a> Application<'a> {
     /// `content` is the attachment's file.
     pub fn prepare(
-        (history, blobs): (&History, &Blobs),
+        (history, blobs): (&'a History, &'a Blobs),
         (attachment, content): (&Attachment, PathBuf),
         folder: &Path,
         may_go_on: MayGoOn,
-    ) -> Result<(Self, Work)> {
+    ) -> Result<Self> {
         let tested = Tested::of(history, blobs, may_go_on)?;
         let refuse = |cause: &str, hint: &str| Err(Failure::invalid_request(cause, hint));
         if tested.kind == Kind::Forecast {
@@ -55,21 +63,50 @@ impl Application {
             return refuse(&format!("{} is not a table.", attachment.name), hint);
         }
         let memory_mib = history.run().map(|run| run.contract.job).unwrap_or_default().memory_mib;
-        let (table, path) =
-            ((content, attachment.name.clone(), attachment.options_as_profiled()), folder.join("rows.csv"));
-        let rows = errands::run(clean, (table, path.clone()), memory_mib, may_go_on)?;
+        let table = (content, attachment.name.clone(), attachment.options_as_profiled());
+        let rows = errands::run(clean, (table, folder.join(ROWS_FILE)), memory_mib, may_go_on)?;
+        let mut rounds = Vec::new();
+        if tested.kind == Kind::Regression && tested.needs_validating() {
+            let occasion = Occasion { stage: Stage::Validation, title: "the validation rows".to_owned(), secret: 0 };
+            rounds = apart_after(history, blobs, prediction::pose, (vec![occasion], folder.to_owned()), may_go_on)?;
+        }
+        Ok(Self { tested, rounds, folder: folder.to_owned(), rows, memory_mib })
+    }
+
+    fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.rounds.iter().flat_map(|round| &round.questions.batches)
+    }
+
+    fn predictor(&self) -> Result<Vec<Input>> {
+        let Tested { history, blobs, chosen, .. } = &self.tested;
+        let input = |file: &Artifact| Ok(Input { name: file.name.clone(), path: blobs.verified_path(&file.blob())? });
+        history.outputs_of(chosen).map(input).collect()
+    }
+
+    /// The jobs that have to measure the predictor's errors first.
+    pub fn validation(&self) -> Result<Vec<Work>> {
+        self.batches().map(|batch| Ok(work_on(batch, &self.predictor()?, false, false))).collect()
+    }
+
+    /// The job that predicts the table. `validated` has the folders of the jobs of `validation`, which have ended.
+    pub fn work(&mut self, validated: Vec<PathBuf>, may_go_on: MayGoOn) -> Result<Work> {
+        for (batch, job) in self.batches().zip(validated) {
+            errands::run(asking::collect, (job, batch.answers_path()), self.memory_mib, may_go_on)?;
+        }
+        if !self.rounds.is_empty() {
+            let asked = (Stage::Validation, std::mem::take(&mut self.rounds));
+            let found = apart_after(self.tested.history, self.tested.blobs, regression::score, asked, may_go_on)?;
+            self.tested.take_margins(found);
+        }
+        let mut files: IndexMap<_, _> = self.predictor()?.into_iter().map(|file| (file.name, file.path)).collect();
+        for (name, content) in self.tested.checks()? {
+            std::fs::write(self.folder.join(name), content).storage(WRITING)?;
+            files.insert(name.to_owned(), self.folder.join(name));
+        }
         let mut work = Work::new(Program::Builtin { name: "table.predict".to_owned(), arguments: json!({}) });
-        work.inputs.push(Input { name: "rows.csv".to_owned(), path });
-        let mut files = indexmap::IndexMap::new();
-        for file in history.outputs_of(tested.chosen) {
-            files.insert(file.name.as_str(), blobs.verified_path(&file.blob())?);
-        }
-        for (name, content) in tested.checks()? {
-            std::fs::write(folder.join(name), content).storage(WRITING)?;
-            files.insert(name, folder.join(name));
-        }
         work.inputs.extend(files.into_iter().map(|(name, path)| Input { name: format!("predictor/{name}"), path }));
-        Ok((Self { folder: folder.to_owned(), rows, memory_mib }, work))
+        work.inputs.push(Input { name: ROWS_FILE.to_owned(), path: self.folder.join(ROWS_FILE) });
+        Ok(work)
     }
 
     pub fn collect(self, outcome: &JobOutcome, may_go_on: MayGoOn) -> Result<Predicted> {

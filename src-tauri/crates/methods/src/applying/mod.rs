@@ -6,12 +6,14 @@ pub(crate) mod job;
 use report::Record;
 use serde_json::json;
 use store::Blobs;
-use study::{Candidate, Failure, History, Kind, Result, metric_of};
+use study::{Artifact, Candidate, Failure, History, Kind, Result, metric_of};
 
 use self::card::Card;
-use crate::method::{MayGoOn, pretty};
+use crate::method::{Finding, MayGoOn, pretty};
 use crate::tables::apart_after;
 use crate::templates;
+
+const CARD_FILE: &str = "predict_table.json";
 
 /// The predictor that a run has tested.
 pub(crate) struct Tested<'a> {
@@ -51,8 +53,24 @@ impl<'a> Tested<'a> {
         Ok(Self { card, ..tested })
     }
 
-    /// From the validation rows. A record that has no margins still has their root mean square error.
+    /// Written steps are not validated, so their errors on the validation rows are still to be measured.
+    pub fn needs_validating(&self) -> bool {
+        let is_lacking = |card: &Card| card.margins.is_empty() && !card.has_folds;
+        self.kind != Kind::Classification && self.card.as_ref().is_some_and(is_lacking)
+    }
+
+    pub fn take_margins(&mut self, validation: Finding) {
+        if let Some(card) = &mut self.card {
+            card.margins = validation.evaluation.margins;
+        }
+    }
+
+    /// As far as the run has them. A validation that has no margins still has its root mean square error.
     fn margins(&self, card: &Card) -> Result<Vec<f64>> {
+        let is_delivered = |file: &&Artifact| file.kind == "deliverable" && file.name == CARD_FILE;
+        if let Some(file) = self.history.artifacts.values().rfind(is_delivered) {
+            return Ok(self.blobs.read_json::<Card>(&file.blob())?.margins);
+        }
         let name = format!("{}.validation.json", self.chosen.proposal.id);
         let file = self.history.artifacts.values().rfind(|file| file.kind == "evaluation" && file.name == name);
         let record = file.map(|file| self.blobs.read_json::<Record>(&file.blob())).transpose()?;
@@ -70,7 +88,7 @@ impl<'a> Tested<'a> {
     /// The files that apply it with checks, by name. They belong beside `predictor.py`.
     pub fn checks(&self) -> Result<Vec<(&'static str, Vec<u8>)>> {
         let Some(card) = &self.card else { return Ok(Vec::new()) };
-        Ok(vec![("predict_table.py", jobs::predict_table_source()), ("predict_table.json", pretty(card)?.into_bytes())])
+        Ok(vec![("predict_table.py", jobs::predict_table_source()), (CARD_FILE, pretty(card)?.into_bytes())])
     }
 
     /// The files that say how to run it elsewhere, by name.

@@ -26,7 +26,7 @@ const MOST_COMPARED_ROWS: usize = 20_000;
 pub(crate) struct Round {
     /// For a fold, the inputs that take the place of the training rows.
     other_folds: Option<Vec<(String, PathBuf)>>,
-    questions: Questions,
+    pub questions: Questions,
 }
 
 /// A stage's rounds, once their jobs have ended.

@@ -34,6 +34,19 @@ pub(crate) fn occasion(context: &Context, candidate: &Candidate, stage: Stage, t
     Ok(Occasion { secret: context.secret_seed(&format!("{} {title}", candidate.proposal.id))?, stage, title })
 }
 
+pub(crate) fn work_on(batch: &Batch, predictor: &[Input], probabilities: bool, no_programs: bool) -> Work {
+    let predict = Predict {
+        predictor: predictor.to_vec(),
+        features: batch.rows.clone(),
+        training: None,
+        calls: batch.calls.iter().map(|call| call.clone().collect()).collect(),
+        probabilities,
+        no_programs,
+    };
+    let inputs = batch.files.iter().cloned().map(|(name, path)| Input { name, path }).collect();
+    Work { inputs, ..Work::new(Program::Predict(predict)) }
+}
+
 /// Runs a job for each batch, after which its answers can be read. `predictor` is the candidate's files.
 pub(crate) async fn ask(
     context: &Context,
@@ -44,16 +57,7 @@ pub(crate) async fn ask(
 ) -> Result<()> {
     let (id, contract) = (&candidate.proposal.id, &context.run()?.contract);
     let ask = async |batch: &Batch| {
-        let predict = Predict {
-            predictor: predictor.to_vec(),
-            features: batch.rows.clone(),
-            training: None,
-            calls: batch.calls.iter().map(|call| call.clone().collect()).collect(),
-            probabilities,
-            no_programs: contract.solver.is_some(),
-        };
-        let inputs = batch.files.iter().cloned().map(|(name, path)| Input { name, path }).collect();
-        let work = Work { inputs, ..Work::new(Program::Predict(predict)) };
+        let work = work_on(batch, predictor, probabilities, contract.solver.is_some());
         let collect = |job: &std::path::Path, _: &_| {
             let (paths, may_go_on) = ((job.to_owned(), batch.answers_path()), context.while_wanted());
             errands::run(asking::collect, paths, contract.job.memory_mib, &may_go_on).map_err(blame_predictor)
