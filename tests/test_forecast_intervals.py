@@ -57,6 +57,15 @@ def predict(frame):
     assert 'is \\"north\\"' in agent.plain("--json", "run", ended).stdout
 
 
+def test_a_forecast_of_a_whole_season_follows_it_at_every_step(agent):
+    """Twelve steps ahead, the last value is the last season too, so the score cannot tell a model that ignores it."""
+    values = 100 + np.random.default_rng(0).normal(size=172).cumsum() + 20 * np.sin(np.arange(172) * np.pi / 6)
+    holdout = {"target": "y", "by": "month", "horizon": 12, "season": 12}
+    frame = pd.DataFrame({"month": range(160), "y": values[:160]})
+    state = run(agent, frame, "forecast", "skill >= -1", holdout=holdout, steps=[{"capability": "table.train"}])
+    assert np.abs(forecast(agent, state).value - values[160:]).mean() < 4
+
+
 def test_intervals_widen_with_the_step_and_coverage_shows_when_they_fail(agent):
     walk = np.random.default_rng(0).normal(size=500)
     fields = {"holdout": {"target": "y", "by": "day", "horizon": 4}}

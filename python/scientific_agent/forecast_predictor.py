@@ -72,9 +72,19 @@ def path_of(model: Model, values: np.ndarray, horizon: int) -> np.ndarray:
 def trained() -> dict[str, Any]:
     saved: dict[str, Any] = json.loads(Path(__file__).with_name("model.json").read_bytes())
     for own in saved["each"].values() if "each" in saved else [saved]:
-        for model in own["models"]:
+        for model in own["models"] + own.get("earlier", []):
             model |= {name: np.array(part) for name, part in model.items() if isinstance(part, list)}
     return saved
+
+
+def mean_path(models: list[Model], column: np.ndarray, saved: dict[str, Any]) -> list[float]:
+    paths = []
+    for model in models:
+        # An ARIMA forecasts its way over a gap at the end.
+        gap = 0 if "weights" in model else int(np.argmin(np.isnan(column[::-1])))
+        values = transformed(filled(column[: len(column) - gap], saved["mean"]), model["floor"])
+        paths.append(restored(path_of(model, values, gap + saved["horizon"])[gap:], model["floor"]))
+    return [float(value) for value in np.mean(paths, axis=0)]
 
 
 def predict(frame: pd.DataFrame) -> list[float]:
@@ -85,10 +95,6 @@ def predict(frame: pd.DataFrame) -> list[float]:
         if len(labels) != 1 or str(labels[0]) not in saved["each"]:
             raise ValueError("Give the history of one of the series that the forecaster was trained on.")
         saved = saved | saved["each"][str(labels[0])]
-    column, horizon, paths = numbers_in(frame[saved["target"]]), saved["horizon"], []
-    for model in saved["models"]:
-        # An ARIMA forecasts its way over a gap at the end.
-        gap = 0 if "weights" in model else int(np.argmin(np.isnan(column[::-1])))
-        values = transformed(filled(column[: len(column) - gap], saved["mean"]), model["floor"])
-        paths.append(restored(path_of(model, values, gap + horizon)[gap:], model["floor"]))
-    return [float(value) for value in np.mean(paths, axis=0)]
+    column = numbers_in(frame[saved["target"]])
+    path = mean_path(saved["models"], column, saved)
+    return [*mean_path(saved["earlier"], column, saved)[:-1], path[-1]] if "earlier" in saved else path

@@ -54,10 +54,10 @@ def compare(column: np.ndarray, horizon: int, season: int) -> list[Attempt]:
     return sorted((it for it in attempts if np.isfinite(it.error)), key=lambda it: it.error)
 
 
-def train(column: np.ndarray, horizon: int, season: int) -> tuple[list[Model], dict[str, Any]]:
-    """Returns the models to average, and a record of the comparison."""
+def train(column: np.ndarray, horizon: int, season: int, ahead: int) -> tuple[list[Model], dict[str, Any]]:
+    """Returns the models that are best so many steps ahead, to be averaged, and a record of the comparison."""
     column = column[: np.flatnonzero(~np.isnan(column))[-1] + 1][-max(MOST_ROWS, LEAST_SPANS * max(horizon, season)) :]
-    attempts = compare(column, horizon, season)
+    attempts = compare(column, ahead, season)
     chosen: dict[str, Model] = {}
     # About two standard errors of a score. A model that is further behind the best would only blur it.
     near = 1 + 2 / np.sqrt(len(column) / 2)
@@ -74,12 +74,16 @@ def train(column: np.ndarray, horizon: int, season: int) -> tuple[list[Model], d
 
 def fit(values: pd.Series, name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """What is saved of one series' models, and the record of their comparison."""
-    column = forecast_predictor.numbers_in(values)
+    column, horizon, season = forecast_predictor.numbers_in(values), arguments["horizon"], arguments["season"] or 0
+    saved: dict[str, Any] = {"mean": float(np.nanmean(column))}
     # The systems are small, and threads cost more than they save.
     with threadpool_limits(1):
-        models, summary = train(column, arguments["horizon"], arguments["season"] or 0)
+        saved["models"], summary = train(column, horizon, season, horizon)
+        # A whole season ahead, a model that knows nothing of the season scores well, and yet misses each step before.
+        if season and horizon > season // 2:
+            saved["earlier"], summary["earlier_steps"] = train(column, horizon, season, season // 2)
     report_progress(f"Chose {summary['chosen']} for {name}", mae=summary["models"][0]["score"])
-    return {"mean": float(np.nanmean(column)), "models": models}, summary
+    return saved, summary
 
 
 def main() -> None:
