@@ -1,5 +1,7 @@
 """Models and tests through the binary. The crate `models` holds their digits against R."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +9,10 @@ import statsmodels.formula.api as formulas
 from scipy import stats
 from statsmodels.stats.anova import anova_lm
 
-from conversing import answer, converse, findings, grades, opening, study, turns
+from conversing import answer, converse, findings, grades, opening, reply, study, turns
 from harness import ROOT
 from kinds import record, report, scores, step, words, write_table
+from scripted_requests import Call
 
 
 def estimate(agent, frame, *steps, status=0, **fields):
@@ -183,3 +186,18 @@ def test_blocks_that_lack_a_plot_keep_their_f_test_and_the_plots_numbers_give_no
         usual += p == pytest.approx(anova_lm(fitted, typ=2)["PR(>F)"]["variety"])
     # One table in twenty seems to scatter unevenly by chance.
     assert usual >= 3
+
+
+def test_a_design_column_stays_one_when_it_is_centred_and_the_model_can_look_at_the_figure(agent, provider):
+    contract = {
+        "prepare": {"data": {"derive": {"since": "week - 4"}}},
+        "steps": [step("model.fit", formula="mass ~ diet * since + (1 | mouse)")],
+    }
+    calls = [opening("data", "blind", "mouse", "diet", "week"), study(contract)]
+    state = converse(
+        agent, provider, "?", [write_table(agent, example("mice"))], calls, answer("{{study.terms.since}}")
+    )
+    assert grades(state) == ["verified"]
+    figure = re.search(r"[\w.-]+\.svg", turns(provider)[1].latest)[0]
+    reply(agent, provider, state, "Look", [], Call("read", {"file": f"study/{figure}"}))
+    assert len(turns(provider)[-1].pictures) == 1

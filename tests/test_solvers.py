@@ -4,6 +4,7 @@ import csv
 import importlib.util
 import io
 import json
+import re
 import subprocess
 import zipfile
 
@@ -15,6 +16,7 @@ from conversing import converse, study
 from harness import failure_code
 from scripted_provider import Turn
 from scripted_requests import Call
+from searching import predictor_script, proposal
 
 RESONANCE = {"metric": "distance[reactance]", "op": "<=", "value": 0.1}
 SCRIPT_ADAPTER = {
@@ -211,6 +213,19 @@ def test_a_surrogate_that_calls_the_solver_fails(agent, program):
     # The same predictor works where programs may run, so it is the evaluator that stopped it.
     [step] = [job for job in agent.items(state, "jobs") if job["task"] is None]
     assert "74.617" in agent.output(state, step["id"])
+
+
+def test_a_surrogates_search_is_told_the_deck_and_where_a_candidates_errors_lie(agent, provider):
+    agent.use(provider)
+    provider.queue(*[proposal(predictor_script("frame.assign(resistance=70, reactance=0)"))] * 4)
+    fields = {"acceptance": {"metric": "max_abs_error", "op": "<=", "value": 1e-9}, "search": {"candidates": 4}}
+    solver = {"input": "deck", "sweep": {"points": 16}}
+    run(agent, dipole.contract(solver, inputs={"deck": str(dipole.DECK)}, **fields), 1)
+    told = [request.text for request in provider.requests]
+    assert all(dipole.DECK.read_text().splitlines()[0] in text and "def write" in text for text in told)
+    assert any(
+        re.search(r"reactance is off by .* where (length|radius) is .* at worst .* length = ", it) for it in told
+    )
 
 
 FRAGILE = """#!/bin/sh

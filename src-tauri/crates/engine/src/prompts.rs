@@ -14,6 +14,7 @@ use crate::{classes, quoting, templates};
 
 /// How many bytes of a job's output or notes a prompt quotes, for each level of reduction.
 const QUOTED_BYTES: [usize; 3] = [2400, 1000, 400];
+const LONGEST_DECK: usize = 3000;
 const LONGEST_PICKED_SCRIPT: usize = 6000;
 /// The runtime writes the messages of these failures. Any other can quote what a job printed, in a fold or a rerun too.
 const OWN_MESSAGES: [Code; 5] =
@@ -111,6 +112,7 @@ impl Writer<'_> {
             ("criteria", Content::of(Class::UserWords, criteria)),
             ("brief", Content::names(preparation.map(|it| &it.brief))),
             ("sample", Content::of(Class::CellValues, sample)),
+            ("deck", self.deck().filter(|_| self.history.context_reductions < 2).into()),
             ("other_inputs", Content::names(other_inputs)),
             ("packages", Content::names(self.packages())),
             ("may_ask_for_packages", Content::names(self.run.attended)),
@@ -118,6 +120,17 @@ impl Writer<'_> {
             ("may_explore", Content::of_all(&self.output, true)),
             ("job", Content::of(Class::UserWords, contract.job)),
         ])
+    }
+
+    /// What the solver is asked to compute: the attached deck, and the code that writes each point's input.
+    fn deck(&self) -> Option<Content> {
+        let solver = self.run.contract.solver.as_ref()?;
+        let attached = solver.input.as_ref().and_then(|name| self.run.inputs.get(name)).map(|input| &input.attachment);
+        let start = |text: &String| text.chars().take(LONGEST_DECK).collect::<String>();
+        let text = attached
+            .and_then(|it| Some(Content::of_all(classes::in_attachment(it), start(it.profile.excerpt.as_ref()?))));
+        let writing = Content::of(Class::Documents, solver.adapter.as_ref().map(|adapter| start(&adapter.write)));
+        Some(Content::fields([("text", text.into()), ("writing", writing)]))
     }
 
     /// With their versions, since a model's memory of a library is older than the library. Where the lock gives one
@@ -229,6 +242,7 @@ impl Writer<'_> {
         Ok(Content::fields([
             ("id", Content::names(&parent.proposal.id)),
             ("scores", Content::names(self.scores(parent, false))),
+            ("weak_spots", Content::names(&parent.weak_spots)),
             ("script", Content::of(Class::ModelWords, self.script_of(parent)?)),
             ("failure", parent.failure.as_ref().map(|failure| self.failure_facts(failure)).into()),
             ("stdout", self.end_of(job.and_then(|job| job.result.stdout.as_ref()))?),

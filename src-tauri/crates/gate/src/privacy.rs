@@ -186,6 +186,7 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
             &[
                 "Whatever a conversation reads of your attachments: the text of documents, decks and files in folders, and \
                  pages and images as pictures.",
+                "In a search on a solver, the start of its deck and the code that writes its input.",
                 "The adapter of a study that you follow up or edit, and your own script from one that you follow up or pick.",
             ],
         ),

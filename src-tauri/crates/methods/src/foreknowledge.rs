@@ -213,7 +213,8 @@ impl Inquiry<'_> {
             (self.known.keys_of(outcome), format!("A model had seen \"{}\" {how}.", outcome.name))
         });
         let predictors: Vec<_> = involved.predictors.iter().filter_map(|name| table.column(name).ok()).collect();
-        let named: HashSet<_> = involved.predictors.iter().chain(&involved.outcomes).collect();
+        let sources = self.derived_from(self.input, self.derived_from(self.studied, involved.predictors.clone()));
+        let named: HashSet<_> = sources.iter().chain(&involved.outcomes).collect();
         let others = table.columns().iter().filter(|it| !named.contains(&it.name)).take(MOST_COMPARED);
         let betraying = others.filter_map(|other| {
             let attached = self.known.table.column(&other.name).ok()?;

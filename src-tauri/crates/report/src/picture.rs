@@ -37,6 +37,10 @@ impl Picture {
         format!("data:{kind};base64,{}", STANDARD.encode(&self.content))
     }
 
+    pub fn png(&self) -> Option<Vec<u8>> {
+        self.decode()?.png()
+    }
+
     /// None for a file that is no picture, or too large a one.
     pub(crate) fn decode(&self) -> Option<Decoded> {
         if let Ok(format) = image::guess_format(&self.content) {

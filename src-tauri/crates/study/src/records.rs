@@ -270,6 +270,9 @@ pub struct Candidate {
     pub outputs: Vec<String>,
     /// On the validation rows, by the trusted evaluator.
     pub scores: Vec<Score>,
+    /// Where its errors on those rows lie, in sentences.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weak_spots: Vec<String>,
     pub self_reported: IndexMap<String, f64>,
     pub failure: Option<Failure>,
     /// How many repairs in a row led to it.
@@ -377,6 +380,9 @@ pub struct Evaluation {
     pub notes: Vec<String>,
     /// Reasons, beyond intervals and baselines, why the result is not conclusive.
     pub doubts: Vec<String>,
+    /// Where the errors lie, in sentences for whoever improves the candidate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weak_spots: Vec<String>,
     /// The artifact that holds the evaluator's record.
     pub record: Option<String>,
     /// How many runs, this one included, have been scored on the same table.

@@ -1,17 +1,22 @@
 //! `read`: a document by page, or a picture.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use engine::Context;
 use gate::{Class, MessagePart, Picture};
 use jobs::{DocumentContent, DocumentKind, DocumentPage, DocumentRequest, DocumentView, Input};
 use methods::{Materials, views};
 use serde::Deserialize;
-use study::{Fact, Result, Shown, ToolUse};
+use study::{Fact, Failure, Result, Shown, StorageContext, ToolUse};
 use tokio::task::block_in_place;
 
 use crate::briefing::page_on_solvers;
 use crate::outcome::{Done, Step, arguments, plain};
 use crate::{files, names};
 
+const LARGEST_DRAWING: u64 = 16 << 20;
 const MOST_PAGES: usize = 30;
 const MOST_CHARACTERS: usize = 40_000;
 
@@ -30,6 +35,9 @@ pub(super) async fn read(context: &Context, used: &ToolUse) -> Result<Step> {
     }
     let scratch = context.blobs().scratch()?;
     let (path, is_attached) = block_in_place(|| files::locate(context, &file, scratch.path()))?;
+    if !is_attached && file.ends_with(".svg") {
+        return block_in_place(|| drawing(context, file, &path));
+    }
     let (input, page) = (Input { name: file.clone(), path }, page.unwrap_or(1).max(1));
     let request = |view| DocumentRequest { file: input.clone(), page, view };
     let as_picture = picture == Some(true);
@@ -92,6 +100,21 @@ pub(super) async fn read(context: &Context, used: &ToolUse) -> Result<Step> {
     parts.extend(held.tables.iter().map(|name| plain(format!("It holds data of {name}, which you have now seen."))));
     let facts = Vec::from_iter((!held.sightings.is_empty()).then_some(Fact::Seen { sightings: held.sightings }));
     Ok(Done { facts, ..Done::new(parts, Shown::Reading { file, text: range }) }.into())
+}
+
+/// A figure that a study or a cell has left. The reader of documents would give its source.
+fn drawing(context: &Context, file: String, path: &Path) -> Result<Step> {
+    let mut content = Vec::new();
+    File::open(path).and_then(|it| it.take(LARGEST_DRAWING).read_to_end(&mut content)).storage("read a figure")?;
+    let png = report::Picture { name: file.clone(), content }.png();
+    let png = png.ok_or_else(|| Failure::invalid_request(format!("{file} cannot be drawn."), "Save it as a PNG."))?;
+    let blob = context.keep_bytes("drawing.png", "page", &png, Vec::new())?.blob();
+    let classes = [Class::JobOutput, Class::CellValues, Class::Documents];
+    let parts = vec![
+        plain("The figure."),
+        MessagePart::picture(&classes, Picture { blob, media_type: "image/png".to_owned() }),
+    ];
+    Ok(Done::new(parts, Shown::Reading { file, text: "A figure".to_owned() }).into())
 }
 
 fn in_words(page: &DocumentPage) -> String {

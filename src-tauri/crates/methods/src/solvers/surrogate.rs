@@ -114,15 +114,17 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     let answers = block_in_place(|| questions.answers(&reader))?;
     let mut finding = block_in_place(|| reader.judge(&table, &answers, &Units::rows(count)))?;
 
-    let mut each = Vec::new();
+    let (mut each, mut weak_spots) = (Vec::new(), Vec::new());
     for (at, (output, observed)) in outputs.iter().zip(columns(adapter, &rows)).enumerate() {
         let is_own = |score: &&Score| outputs.len() == 1 || score.name == metric_of(plain_metric(&score.name), output);
         let usual = finding.evaluation.scores.iter().filter(is_own).cloned();
         let scores = usual.chain(error_quantiles(&observed, &answers[at], detail.means[at]));
+        weak_spots
+            .extend(weak_spot(adapter, &rows, output, &observed, &answers[at]).filter(|_| stage == Stage::Validation));
         each.extend(scores.map(|score| Score { name: metric_of(plain_metric(&score.name), output), ..score }));
     }
     let mut evaluation =
-        Evaluation { scores: worst_of(&each), doubts: finding.evaluation.doubts, ..Evaluation::default() };
+        Evaluation { scores: worst_of(&each), doubts: finding.evaluation.doubts, weak_spots, ..Evaluation::default() };
     evaluation.scores.push(Score {
         name: FAILED_POINTS.to_owned(),
         value: failed as f64,
@@ -153,6 +155,32 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     }
     (finding.evaluation, finding.data) = (evaluation, vec![artifact]);
     Ok(finding)
+}
+
+/// The third of a parameter's range in which an output's errors are largest, and the point with the largest of all.
+fn weak_spot(adapter: &Adapter, rows: &[Row], output: &str, observed: &[f64], predicted: &[f64]) -> Option<String> {
+    let points: Vec<_> = rows.iter().filter(|(_, values)| values.is_ok()).map(|(point, _)| point).collect();
+    let errors: Vec<f64> = observed.iter().zip(predicted).map(|(truth, guess)| (guess - truth).abs()).collect();
+    let thirds =
+        adapter.parameters.iter().enumerate().flat_map(|(at, it)| [0.0, 1.0, 2.0].map(|third| (at, it, third)));
+    let means = thirds.filter_map(|(at, parameter, third)| {
+        let is_within = |(point, _): &(&&Vec<f64>, &f64)| (3.0 * parameter.share_of(point[at])).floor() == third;
+        let own: Vec<f64> = points.iter().zip(&errors).filter(is_within).map(|(_, error)| *error).collect();
+        (!own.is_empty()).then(|| (verdict::mean(&own), parameter, third))
+    });
+    let (mean, parameter, third) = means.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (worst, point) = errors.iter().zip(&points).max_by(|a, b| a.0.total_cmp(b.0))?;
+    let place: Vec<_> =
+        adapter.parameters.iter().zip(*point).map(|(it, value)| format!("{} = {}", it.name, rounded(*value))).collect();
+    let [low, high] = [third, third + 1.0].map(|end| rounded(parameter.at(end / 3.0)));
+    Some(format!(
+        "{output} is off by {} on average, by {} where {} is {low} to {high}, and at worst by {}, at {}.",
+        rounded(verdict::mean(&errors)),
+        rounded(mean),
+        parameter.name,
+        rounded(*worst),
+        place.join(", ")
+    ))
 }
 
 fn worst_of(each: &[Score]) -> Vec<Score> {

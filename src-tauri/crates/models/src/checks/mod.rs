@@ -56,7 +56,10 @@ impl Examined<'_> {
         match self.unit.as_ref().map(|unit| (&unit.name, table.column(&unit.name))) {
             Some((name, Ok(column))) => format!("{name} {}", column.cell(row)),
             Some((name, Err(_))) => format!("the {name} of row {}", table.row_number(row)),
-            None => format!("row {}", table.row_number(row)),
+            None => match table.with_role(study::Role::Unit).next() {
+                Some(unit) => format!("{} {} (row {})", unit.name, unit.written(row), table.row_number(row)),
+                None => format!("row {}", table.row_number(row)),
+            },
         }
     }
 }

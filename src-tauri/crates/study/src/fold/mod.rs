@@ -308,6 +308,7 @@ impl History {
                     job: None,
                     outputs: Vec::new(),
                     scores: Vec::new(),
+                    weak_spots: Vec::new(),
                     self_reported: IndexMap::new(),
                     failure: None,
                     repair_depth: repaired.and_then(|id| self.candidates.get(id)).map_or(0, |it| it.repair_depth + 1),
@@ -320,7 +321,9 @@ impl History {
                 self.note_failure(&Ending { failure: Some(failure.clone()), ..Ending::default() });
             }
             Fact::Scored { candidate, stage: Stage::Validation, evaluation } => {
-                self.set_candidate(candidate, CandidateStatus::Scored, |it| it.scores = evaluation.scores.clone());
+                self.set_candidate(candidate, CandidateStatus::Scored, |it| {
+                    (it.scores, it.weak_spots) = (evaluation.scores.clone(), evaluation.weak_spots.clone());
+                });
             }
             Fact::Scored { stage: Stage::Test, evaluation, .. } => self.verdict = Some(evaluation.clone()),
             Fact::SearchEnded { reason } => {
