@@ -49,7 +49,8 @@ impl Axis {
     fn new(values: impl Iterator<Item = f64>, is_logarithmic: bool) -> Self {
         let scaled = values.map(|it| if is_logarithmic { it.log10() } else { it }).filter(|it| it.is_finite());
         let (low, high) = Some(extent(scaled)).filter(|(low, high)| low <= high).unwrap_or((0.0, 1.0));
-        let margin = if high > low { (high - low) * 0.04 } else { low.abs().max(1.0) * 0.04 };
+        // Values that differ only by rounding, such as a balanced design's leverages, are one.
+        let margin = if high - low > 1e-11 * low.abs() { (high - low) * 0.04 } else { low.abs().max(1.0) * 0.04 };
         Self { low: low - margin, high: high + margin, is_logarithmic, start: 0.0, end: 1.0 }
     }
 

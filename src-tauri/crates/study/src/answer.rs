@@ -87,6 +87,8 @@ pub struct AnswerFile {
 
 /// How the caveat begins that lists a study's tests. A report has a table in its place.
 pub const LIST_OF_TESTS: &str = "Its tests, each also adjusted for their number";
+/// It stands in a caveat on a test that an alternative overturns. A report has that from the study itself.
+pub const OVERTURNED: &str = "is no longer significant";
 
 /// One test of a study.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

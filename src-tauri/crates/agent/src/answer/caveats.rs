@@ -1,8 +1,8 @@
 //! What the runtime adds to an answer, whatever the model has chosen to say.
 
 use engine::Context;
-use indexmap::IndexSet;
-use study::{Answer, Grade, LIST_OF_TESTS};
+use indexmap::{IndexMap, IndexSet};
+use study::{Answer, Grade, LIST_OF_TESTS, OVERTURNED};
 
 use super::numbers::chance;
 
@@ -20,13 +20,22 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
         let about = |text: String| if studies.len() > 1 { format!("{}: {text}", study.name) } else { text };
         caveats.extend(study.doubts.iter().cloned().map(about));
         let own = || answer.findings.iter().filter(|finding| finding.entries.contains(&entry.id));
+        let mut by_reason = IndexMap::<_, IndexSet<_>>::new();
         for finding in own().filter(|finding| finding.grade == Grade::Exploratory) {
-            caveats.insert(about(format!("Exploratory. {} Analyses tried: {tried}.", finding.reason)));
+            by_reason.entry(&finding.reason).or_default().insert(finding.shown.as_str());
         }
+        caveats.extend(by_reason.into_iter().map(|(reason, shown)| {
+            let which = if study.grade == Grade::Exploratory {
+                "all its numbers".to_owned()
+            } else {
+                Vec::from_iter(shown).join("; ")
+            };
+            about(format!("Exploratory: {which}. {reason} Analyses tried: {tried}."))
+        }));
         // No test of a family can be left out.
         let family: Vec<_> = study.tests.iter().filter(|test| test.is_primary).collect();
         caveats.extend(family.iter().filter_map(|test| {
-            Some(about(format!("The test of {} is not significant {}.", test.name, test.overturned_by.as_ref()?)))
+            Some(about(format!("The test of {} {OVERTURNED} {}.", test.name, test.overturned_by.as_ref()?)))
         }));
         let is_corrected =
             own().any(|finding| finding.adjusted_p.is_some()) && family.iter().any(|test| test.adjusted_p > test.p);

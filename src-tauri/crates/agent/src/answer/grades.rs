@@ -66,13 +66,14 @@ pub(super) fn grade<'a>(context: &Context, found: &Found<'a>, replayed: &IndexMa
             let test =
                 study.tests.iter().filter(|test| path.starts_with(&test.path)).max_by_key(|test| test.path.len());
             // An analysis that is itself one test holds other numbers too.
-            let test = test.filter(|test| test.path.len() > 1 || found.path.len() == 2 || found.estimate.is_some());
+            let test = test.filter(|test| {
+                test.path.len() > 1 || found.path.len() == 2 || (found.estimate.is_some() && found.path[1] != "counts")
+            });
             let (grade, reason) =
                 match test.filter(|test| test.is_a_fluke && study.grade == Grade::Verified && !claims_nothing(found)) {
-                    Some(_) => (
-                        Grade::Exploratory,
-                        "It does not hold up against the number of analyses that were tried.".to_owned(),
-                    ),
+                    Some(_) => {
+                        (Grade::Exploratory, "Its test does not pass the correction for the other tests.".to_owned())
+                    }
                     None => (study.grade, study.reason.clone()),
                 };
             Graded { grade, reason, test, entries: vec![found.index] }

@@ -119,7 +119,7 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
         lacking(fit.rows_set_aside, "a value"),
         (!effects.is_empty()).then(|| {
             format!(
-                "Effects were tested by {} tests of type II. Tests are two-sided, and intervals are at 95%.",
+                "Each effect was tested after all that do not contain it (type II; {}). Tests are two-sided, and intervals are at 95%.",
                 fit.anova.test
             )
         }),
@@ -132,7 +132,7 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
     let fragile = significant().filter_map(|(effect, it)| {
         let (name, example) = (terms.effect(effect), &it.overturned_by.first()?.name);
         Some(format!(
-            "The effect of {name} is fragile: it fails in {} of {} alternative analyses, for example {example}.",
+            "The effect of {name} is not significant in {} of {} alternative analyses, for example {example}.",
             it.overturned, it.tried
         ))
     });

@@ -168,12 +168,28 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
     let overall = found.odds_ratio.iter().map(|it| row(overall, it, [chance(Some(found.p))]));
     let pooled = found.pooled.iter().filter(|_| !found.strata.is_empty()).map(|it| ("Ignoring the strata", it));
     let others = pooled.chain(found.strata.iter().map(|(name, it)| (name.as_str(), it)));
+    let by_stratum = found
+        .strata
+        .iter()
+        .map(|(name, it)| vec![name.clone(), number(it.shares[0]), number(it.shares[1]), it.cases.to_string()]);
+    let group = |at: usize| {
+        found.counts.get_index(at).map(|(name, _)| level(table, inputs.group.as_deref().unwrap_or_default(), name))
+    };
+    let outcome =
+        found.counts.values().next().and_then(|it| it.keys().last()).map(|it| level(table, &inputs.outcome, it));
     vec![
-        Grid::new(
-            format!("Each outcome's share of its whole group. {test}"),
-            &["Group and outcome", "Share", INTERVAL, "Cases"],
-            shares,
-        ),
+        match (group(0), group(1), outcome.filter(|_| !found.strata.is_empty())) {
+            (Some(first), Some(second), Some(outcome)) => Grid::new(
+                format!("The share of {outcome} in each stratum. {test}"),
+                &["Stratum", &first, &second, "Cases"],
+                by_stratum,
+            ),
+            _ => Grid::new(
+                format!("Each outcome's share of its whole group. {test}"),
+                &["Group and outcome", "Share", INTERVAL, "Cases"],
+                shares,
+            ),
+        },
         Grid::new(
             format!("The odds ratio {odds}. The first p is by the test above, and any other by Fisher's exact test."),
             &["Cases", "Odds ratio", INTERVAL, "p"],

@@ -469,7 +469,8 @@ fn plots(counted: &Counted, result: &CountsResult) -> Vec<Plot> {
             [&strata.source.title(), "Odds ratio"],
             layers,
         );
-        plots.push(Plot { categories, logarithmic_y: true, ..plot });
+        // The shares of the whole groups are what the strata are there to correct.
+        plots = vec![Plot { categories, logarithmic_y: true, ..plot }];
     }
     plots
 }

@@ -16,6 +16,8 @@ use crate::numbers::{chance, counted, listed};
 use crate::picture::Picture;
 use crate::{prose, software};
 
+const MOST_LISTED_ALIKE: usize = 8;
+
 struct Report<'a> {
     history: &'a History,
     /// Up to the answer, which is the last.
@@ -252,8 +254,10 @@ impl<'a> Report<'a> {
     fn limits(&self) -> IndexSet<String> {
         let open =
             self.answer.parts.iter().filter(|part| !part.answered).map(|part| format!("Not answered: {}", part.asked));
+        let is_told_otherwise =
+            |caveat: &str| [study::LIST_OF_TESTS, study::OVERTURNED].iter().any(|it| caveat.contains(it));
         let mut limits: IndexSet<_> =
-            open.chain(self.answer.caveats.iter().filter(|it| !it.contains(study::LIST_OF_TESTS)).cloned()).collect();
+            open.chain(self.answer.caveats.iter().filter(|it| !is_told_otherwise(it)).cloned()).collect();
         for (record, study) in &self.studies {
             let about = |text: String| if self.studies.len() > 1 { format!("{}: {text}", record.name) } else { text };
             limits.extend(study.limits().into_iter().map(about));
@@ -291,7 +295,18 @@ impl<'a> Report<'a> {
             }
         };
         let row = |it: &Finding| [excerpt(&it.shown, 60), it.grade.to_string(), source(it), it.name.clone()];
-        let rows: IndexSet<_> = self.answer.findings.iter().map(row).collect();
+        // The cells of a kept table would fill pages, and are all of one source.
+        let is_alike = |a: &Finding, b: &Finding| {
+            a.grade == b.grade && a.run_id.is_none() && a.name.split('.').next() == b.name.split('.').next()
+        };
+        let rows = self.answer.findings.chunk_by(is_alike).flat_map(|alike| match alike {
+            [first, ..] if alike.len() > MOST_LISTED_ALIKE => {
+                let name = first.name.split('.').next().unwrap_or_default().to_owned();
+                vec![[counted(alike.len(), "number"), first.grade.to_string(), source(first), name]]
+            }
+            _ => alike.iter().map(row).collect(),
+        });
+        let rows: IndexSet<_> = rows.collect();
         let reasons: IndexSet<_> = self.answer.findings.iter().map(|it| (it.grade.to_string(), &it.reason)).collect();
         let key = reasons.into_iter().map(|(grade, reason)| {
             Block::Note(Line::of(format!("{grade}:"), Style::BOLD).and(format!(" {reason}"), Style::PLAIN))
