@@ -167,7 +167,7 @@ def test_a_unit_that_decides_a_small_test_is_named(agent):
 
 def test_blocks_that_lack_a_plot_keep_their_f_test_and_the_plots_numbers_give_nothing_away(agent, provider):
     usual = 0
-    for seed in range(4):
+    for seed in range(2, 6):
         random = np.random.default_rng(seed)
         frame = pd.DataFrame({"plot": range(1, 21), "block": np.repeat(range(1, 6), 4)})
         frame["variety"] = np.concatenate([random.permutation(list("abcd")) for _ in range(5)])

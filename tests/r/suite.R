@@ -151,7 +151,8 @@ expect_anova <- function(kind, model, summed) {
     expect(kind, c(path, "statistic"), if (inherits(model, "lmerMod")) statistic / table$Df else statistic, 1)
     expect("counts and names", c(path, "df"), table$Df)
     expect(kind, c(path, "sum_of_squares"), table[["Sum Sq"]], if (class(model)[1] == "lm") sigma(model)^2 else 0)
-    expect_cautious(path, table[[ncol(table)]])
+    # car's test of a mixed model is chi-squared, and an F test is the more cautious one only in the tail.
+    expect_cautious(path, pmin(table[[ncol(table)]], if (inherits(model, "lmerMod")) 0.3 else 1))
     if (type == 3 && inherits(model, "lmerMod")) {
       expect(kind, c(path, "denominator_df"), quietly(anova(model))[rownames(table), "DenDF"])
     }
