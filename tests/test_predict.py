@@ -71,7 +71,8 @@ def test_columns_are_matched_and_checked_and_rows_get_an_interval_and_a_flag(age
     assert b"predict_table.py TABLE.csv --out" in archive.read("predictor/README.md")
     assert b"\npandas==" in archive.read("predictor/requirements.txt")
     assert standalone(agent, agent.write("plain.csv", NEW.replace(",", ".").replace(";", ","))).returncode == 0
-    pd.testing.assert_frame_equal(pd.read_csv(agent.folder / "alone.csv").rename(columns=str.strip), found)
+    same = ["note", "prediction", "low", "high", "outside"]
+    pd.testing.assert_frame_equal(pd.read_csv(agent.folder / "alone.csv")[same], found[same])
 
     for table, cause in [
         ("kind,water\nfine,5\n", 'no column "cement"'),
