@@ -137,9 +137,9 @@ predict_table = runpy.run_path("inputs/study/predict_table.py")["predict_table"]
 found = predict_table(pd.DataFrame({"Cement": [50, 900], "kind": "fine", "water": [50, 900]}))
 keep("outside", int(found.outside.sum()))
 keep("width", float(found.high[0] - found.low[0]))"""
-    text = "{{outside}} {{width}} {{study.candidates}} {{study.validation.r2}} {{study.importance.cement.value}}"
+    text = "{{outside}} {{width}} {{study.candidates}} {{study.validation_score}} {{study.importance.cement.value}}"
     turns = study(prediction("y", 0.3)), cell(code), answer(text)
     found = findings(converse(agent, provider, "Predict y", [write_table(agent, mixes())], *turns))
     assert found["outside"]["value"] == 1 and 90 < found["width"]["value"] < 150
-    assert found["study.candidates"]["value"] == 1 and 0.6 < found["study.validation.r2"]["value"] < 0.9
+    assert found["study.candidates"]["value"] == 1 and 0.6 < found["study.validation_score"]["value"] < 0.9
     assert found["study.importance.cement.value"]["value"] > 5

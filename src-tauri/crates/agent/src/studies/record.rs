@@ -183,7 +183,7 @@ fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<
     let metrics: Map<_, _> = metrics.map(|it| (it.score.name.clone(), json!({"value": it.score.value, "low": it.score.low, "high": it.score.high, "baseline": it.score.baseline, "met": it.met}))).collect();
     let chosen =
         history.chosen.as_ref().and_then(|id| history.candidates.get(id)).filter(|_| run.contract.steps.is_empty());
-    let is_plain = |score: &&study::Score| !score.name.contains('[');
+    let validation = chosen.zip(history.criteria().first()).and_then(|(chosen, first)| first.score_in(&chosen.scores));
     let mut record = json!({
         "status": history.status,
         "failure": history.failure,
@@ -194,7 +194,7 @@ fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<
         "metrics": metrics,
         "approach": chosen.map(|chosen| &chosen.proposal.approach),
         "candidates": chosen.map(|_| history.finished_candidates().count()),
-        "validation": chosen.map(|chosen| Map::from_iter(chosen.scores.iter().filter(is_plain).map(|it| (it.name.clone(), json!(it.value))))),
+        "validation_score": validation.map(|score| score.value),
         "importance": methods::importance(blobs, history)?,
         "tables": evaluation["tables"],
     });
