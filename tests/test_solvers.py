@@ -217,8 +217,8 @@ def test_a_surrogate_that_calls_the_solver_fails(agent, program):
 
 def test_a_surrogates_search_is_told_the_deck_and_where_a_candidates_errors_lie(agent, provider):
     agent.use(provider)
-    provider.queue(*[proposal(predictor_script("frame.assign(resistance=70, reactance=0)"))] * 6)
-    fields = {"acceptance": {"metric": "max_abs_error", "op": "<=", "value": 1e-9}, "search": {"candidates": 6}}
+    provider.queue(*[proposal(predictor_script("frame[[]].assign(resistance=70, reactance=0)"))] * 8)
+    fields = {"acceptance": {"metric": "max_abs_error", "op": "<=", "value": 1e-9}, "search": {"candidates": 8}}
     solver = {"input": "deck", "sweep": {"points": 16}}
     run(agent, dipole.contract(solver, inputs={"deck": str(dipole.DECK)}, **fields), 1)
     told = [request.text for request in provider.requests]
