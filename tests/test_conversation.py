@@ -67,6 +67,11 @@ def test_the_model_looks_computes_and_answers_and_each_turn_extends_the_last(age
     assert "You are the analyst" in agent.get(f"/runs/{state['plan_id']}/model-calls/call-1")["system"]
 
 
+def test_a_call_that_comes_as_text_is_made_and_is_not_taken_for_the_answer(agent, provider):
+    written = json.dumps({"name": "run_code", "arguments": {"code": "keep('n', len(str(2**70)))"}})
+    assert converse(agent, provider, "Count", [], Turn(written), answer("{{n}}"))["answer"]["text"] == "22"
+
+
 def test_a_question_needs_no_attachment_and_a_reply_finds_the_kernel_as_it_was(agent, provider):
     provider.takes_tools = False
     agent.use(provider)

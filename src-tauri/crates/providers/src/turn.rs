@@ -86,6 +86,13 @@ fn sendable(call: &ToolCall, id: Option<String>) -> ToolCall {
     ToolCall { id: id.unwrap_or_else(|| call.id.clone()), name, arguments }
 }
 
+/// A small model may leave out the marks by which its server knows a call, which then comes as the whole text.
+fn call_in_words(text: &str, tools: &[gate::Tool]) -> Option<ToolCall> {
+    let written: Value = serde_json::from_str(text).ok()?;
+    let name = tools.iter().find(|tool| written["name"] == tool.name)?.name.clone();
+    Some(ToolCall { id: String::new(), name, arguments: written.get("arguments")?.to_string() })
+}
+
 impl Errand for TurnRequest {
     type Answer = AssistantTurn;
 
@@ -177,7 +184,10 @@ impl Errand for TurnRequest {
             }
             _ => {
                 let text = after_thinking(&attempt.spoken.text).unwrap_or_default().trim().to_owned();
-                Spoken { text, ..attempt.spoken.clone() }
+                match call_in_words(&text, sent.tools()).filter(|_| attempt.spoken.calls.is_empty()) {
+                    Some(call) => Spoken { text: String::new(), calls: vec![call], reasoning: None },
+                    None => Spoken { text, ..attempt.spoken.clone() },
+                }
             }
         };
         if text.trim().is_empty() && calls.is_empty() {
