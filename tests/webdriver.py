@@ -108,8 +108,10 @@ class Window:
 
     def act(self, xpath, action, body):
         def attempt():
-            element = self.call("POST", "/element", {"using": "xpath", "value": xpath})[ELEMENT]
-            self.call("POST", f"/element/{element}/{action}", body)
+            element = self.call("POST", "/element", {"using": "xpath", "value": xpath})
+            # WebKit's driver scrolls the page to an element, but not a dialog.
+            self.evaluate("arguments[0].scrollIntoView({block: 'center'})", element)
+            self.call("POST", f"/element/{element[ELEMENT]}/{action}", body)
             return True
 
         patiently(attempt, lambda: f"{xpath} in:\n{self.text()}")

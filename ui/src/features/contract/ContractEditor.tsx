@@ -154,7 +154,7 @@ function ContractForm(props: FormProps & { contract: Contract; choices: Contract
   }
 
   return (
-    <Form label="Contract" onSubmit={submit} onChange={onEdit} onDone={onClose} className="stack contract-form">
+    <Form label="Contract" onSubmit={submit} onChange={onEdit} onDone={onClose} className="contract-form">
       <Field label="Objective" error={errorAt("objective")}>
         <textarea name="objective" rows={2} required defaultValue={contract.objective} />
       </Field>
