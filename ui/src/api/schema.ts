@@ -663,6 +663,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/{id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A conversation and its runs, as an RO-Crate in a ZIP. */
+        get: operations["export_plan"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/export/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the crate would give away. */
+        get: operations["preview_plan_export"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/interrupt": {
         parameters: {
             query?: never;
@@ -707,6 +741,23 @@ export interface paths {
         get?: never;
         put?: never;
         post: operations["recover_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The report of one of a conversation's answers, or the conversation as a notebook. */
+        get: operations["plan_report"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1212,7 +1263,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** By id, or the newest of that name. */
+        /** By id or by name. A name means the chosen candidate's file, or else the newest of that name. */
         get: operations["artifact"];
         put?: never;
         post?: never;
@@ -1520,6 +1571,23 @@ export interface paths {
         put?: never;
         /** Go on from `INTERRUPTED`. */
         post: operations["recover"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The report of a run that has ended. */
+        get: operations["run_report"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -2331,6 +2399,8 @@ export interface components {
             outputs: string[];
             /** @description On the validation rows, by the trusted evaluator. */
             scores: components["schemas"]["Score"][];
+            /** @description Where its errors on those rows lie, in sentences. */
+            weak_spots?: string[];
             self_reported: {
                 [key: string]: number;
             };
@@ -2691,6 +2761,8 @@ export interface components {
             notes: string[];
             /** @description Reasons, beyond intervals and baselines, why the result is not conclusive. */
             doubts: string[];
+            /** @description Where the errors lie, in sentences for whoever improves the candidate. */
+            weak_spots?: string[];
             /** @description The artifact that holds the evaluator's record. */
             record?: string | null;
             /**
@@ -3587,6 +3659,8 @@ export interface components {
             problems: components["schemas"]["CrateProblem"][];
             files: components["schemas"]["CrateFile"][];
             run?: components["schemas"]["RunState"] | null;
+            /** @description In place of `run`, for the crate of a conversation. */
+            plan_id?: string | null;
             can_be_reproduced: boolean;
             report?: string | null;
             /** @description The report's figures, as SVG. */
@@ -3695,6 +3769,8 @@ export interface components {
                 outputs: string[];
                 /** @description On the validation rows, by the trusted evaluator. */
                 scores: components["schemas"]["Score"][];
+                /** @description Where its errors on those rows lie, in sentences. */
+                weak_spots?: string[];
                 self_reported: {
                     [key: string]: number;
                 };
@@ -4485,6 +4561,7 @@ export interface components {
         Reproduction: {
             /** @description There is a verdict, and every metric and file matches. A recorded miss is reproduced by the same miss. */
             ok: boolean;
+            /** @description Or that of the conversation. */
             run_id: string;
             tolerance: components["schemas"]["Tolerance"];
             metrics: components["schemas"]["ComparedMetric"][];
@@ -7119,6 +7196,72 @@ export interface operations {
             };
         };
     };
+    export_plan: {
+        parameters: {
+            query?: {
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
+                inputs?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": string;
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    preview_plan_export: {
+        parameters: {
+            query?: {
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
+                inputs?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExportPreview"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     interrupt_kernel: {
         parameters: {
             query?: never;
@@ -7200,6 +7343,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    plan_report: {
+        parameters: {
+            query?: {
+                /** @description `html` by default. Only a conversation has `ipynb`. */
+                format?: "html" | "md" | "docx" | "pdf" | "ipynb";
+                /** @description The entry of one of a conversation's answers. The latest by default. */
+                entry?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
                 };
             };
             /** @description A failure */
@@ -8962,6 +9140,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    run_report: {
+        parameters: {
+            query?: {
+                /** @description `html` by default. Only a conversation has `ipynb`. */
+                format?: "html" | "md" | "docx" | "pdf" | "ipynb";
+                /** @description The entry of one of a conversation's answers. The latest by default. */
+                entry?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
                 };
             };
             /** @description A failure */

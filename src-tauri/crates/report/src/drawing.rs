@@ -189,7 +189,13 @@ impl Canvas<'_> {
     fn x_labels(&mut self, bottom: f64) -> f64 {
         let names = (0..).map(f64::from).zip(self.plot.categories.iter().map(|name| excerpt(name, 28)));
         let named: Vec<_> = names.chain(self.plot.x_ticks.iter().cloned()).collect();
-        let ticks = if named.is_empty() { self.x.ticks() } else { named };
+        let mut ticks = if named.is_empty() { self.x.ticks() } else { named };
+        if self.plot.categories.is_empty() {
+            // A scale can do without a label that would touch the one before it.
+            ticks.dedup_by(|next, last| {
+                self.x.place(next.0) - self.x.place(last.0) < widest([&next.1, &last.1]) + 2.0 * LETTER
+            });
+        }
         let room = (self.x.end - self.x.start) / ticks.len().max(1) as f64;
         let lines_of =
             |label: &String| if self.plot.categories.is_empty() { vec![label.clone()] } else { wrapped(label, room) };

@@ -3,6 +3,7 @@
 use study::{CompareInputs, Evaluation, Result, Score, metric_of, rounded};
 use verdict::{Comparison, Contrast, Table};
 
+use indexmap::IndexSet;
 use models::{Layer, Mark, Plot, Purpose};
 use report::numbers::{chance, counted, estimate, listed, p_is, plain};
 use report::{Account, Figure, Grid, cited};
@@ -129,10 +130,11 @@ fn judge(table: &Table, found: &Comparison) -> Result<Finding> {
         ),
         false => String::new(),
     };
+    let tests: IndexSet<_> = found.contrasts.iter().map(|contrast| contrast.test).collect();
     let each = found.unit.as_ref().map_or(String::new(), |unit| format!(", over the mean of each {unit}"));
     let tables = vec![
         Grid::new(
-            format!("Differences in mean {y}, by {}.{adjusted}", found.test),
+            format!("Differences in mean {y}, by {}.{adjusted}", Vec::from_iter(tests).join(" or ")),
             &["Contrast", "Difference", "95% interval", "n", "p", &format!("p, adjusted for {count} contrasts")],
             found.contrasts.iter().map(contrast),
         ),
@@ -172,7 +174,7 @@ fn account(table: &Table, found: &Comparison, remarks: &[String]) -> Result<Acco
         found.contrasts.iter().filter(|it| it.differs || count <= MOST_STATED).take(MOST_STATED).map(stated).collect();
     if count > MOST_STATED {
         let differing = found.contrasts.iter().filter(|contrast| contrast.differs).count();
-        findings.insert(0, format!("Of {count} contrasts in {name} between the groups of {}, {differing} showed a difference at the 5% level.", groups.title()));
+        findings.insert(0, format!("Of {count} contrasts in {name} between the groups of {}, {differing} showed a difference at the 5% level. The table has all of them.", groups.title()));
     }
     let sizes =
         found.groups.iter().take(MOST_DRAWN).map(|it| format!("{}, n = {}", groups.meaning.level(&it.name), it.units));

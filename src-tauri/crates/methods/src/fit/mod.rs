@@ -89,15 +89,11 @@ fn account(y: &str, inputs: &FitInputs, fit: &Fit) -> Account {
         units.unwrap_or_default(),
         listed(inputs.start.iter().map(|(name, value)| format!("{name} = {value}")))
     );
-    let methods = [fitted]
-        .into_iter()
-        .chain(settings(inputs))
-        .chain(lacking(fit.rows_set_aside, "a value"))
-        .chain(fit.notes.iter().cloned());
+    let methods = [fitted].into_iter().chain(settings(inputs)).chain(lacking(fit.rows_set_aside, "a value"));
     Account {
         findings: vec![format!("Fitting {y} = {} gave {}.", inputs.formula, listed(parameters))],
         methods: vec![methods.collect::<Vec<_>>().join(" ")],
-        remarks: Vec::new(),
+        remarks: fit.notes.clone(),
         limits: vec![format!(
             "The intervals take the formula as given. It was judged on the {} that it was fitted to, and others may fit as well.",
             counted(fit.points, "point")
