@@ -209,14 +209,18 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
     }
     // A likelihood ratio refits the model for each effect.
     let fits = if frame.family == ModelFamily::Gaussian || setup.is_mixed() { 1 } else { 1 + coding.blocks.len() };
-    let refits = ((MOST_WORK / (setup.work() * fits as f64)) as usize).clamp(FEWEST_REFITS, MOST_REFITS);
+    let refits = ((MOST_WORK / (setup.work() * fits as f64)) as usize).min(MOST_REFITS);
+    let refits = if refits < FEWEST_REFITS { 0 } else { refits };
     let (mut alternatives, mut notes) = (Vec::new(), Vec::new());
     if tested.len() == MOST_TESTED {
         notes.push(format!("Only the first {MOST_TESTED} coefficients were followed."));
     }
 
-    let left_out: Vec<usize> =
-        if units.count <= refits { (0..units.count).collect() } else { by_influence(&examined)[..refits].to_vec() };
+    let left_out: Vec<usize> = match refits {
+        _ if units.count <= refits => (0..units.count).collect(),
+        0 => Vec::new(),
+        _ => by_influence(&examined)[..refits].to_vec(),
+    };
     let is_sandwich = |allowance: &Allowance| matches!(allowance, Allowance::Units(_));
     let has_sandwich = examined.model.allowances.iter().any(is_sandwich);
     for &unit in &left_out {
@@ -231,12 +235,14 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
             true,
         )?;
     }
-    alternatives.push(match left_out.len() == units.count {
+    let which = match left_out.len() == units.count {
         true => format!("without each of the {} units in turn", units.count),
         false => {
             format!("without each of the {} most influential of the {} units in turn", left_out.len(), units.count)
         }
-    });
+    };
+    alternatives.extend((refits > 0).then_some(which));
+    notes.extend((refits == 0).then(|| "The model is too large to be fitted again under other choices.".to_owned()));
     notes.extend(
         frame.has_frequencies().then(|| "A row was left out with all the cases that its weight stands for.".to_owned()),
     );
@@ -249,6 +255,7 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
         notes.push("Robust errors do not apply, since no one column makes the rows independent.".into());
     }
     match ranked(frame) {
+        _ if refits == 0 => {}
         Some((name, ranked)) => {
             alternatives.push(name.to_owned());
             trial.refit(name, ranked, &examined, &[], false)?;
@@ -279,7 +286,7 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
         alternatives.push(name);
     }
     notes.extend(
-        (covariates.len() > refits)
+        (refits > 0 && covariates.len() > refits)
             .then(|| format!("The table is large, so only the first {refits} covariates were dropped.")),
     );
 
