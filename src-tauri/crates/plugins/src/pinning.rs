@@ -48,7 +48,7 @@ impl Library {
         self.pin(Contract::unchecked(given)?, purpose)
     }
 
-    /// What a planner may pick from.
+    /// What a model may pick from.
     pub fn offers(&self) -> Result<Vec<PluginOffer>> {
         let offer = |plugin: Plugin| {
             let judges = plugin.may_judge(Use::Draft);
