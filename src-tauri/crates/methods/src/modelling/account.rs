@@ -97,11 +97,12 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
     let contrasts = fit.means.iter().zip(&inputs.means).map(|(means, asked)| {
         let within: String = asked.within.iter().map(|it| format!(" for each {}", title(table, it))).collect();
         let is_adjusted = means.groups.iter().any(|group| group.contrasts.len() > 1);
-        let method = is_adjusted
-            .then(|| {
+        let method = match is_adjusted {
+            true => {
                 format!(", adjusted for the number of comparisons by {}", cited(adjustment_in_words(means.adjustment)))
-            })
-            .unwrap_or_default();
+            }
+            false => String::new(),
+        };
         Some(format!(
             "The model's means were compared between the levels of {}{within}{method}.",
             title(table, &means.of)
