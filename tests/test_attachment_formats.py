@@ -1,4 +1,4 @@
-"""Workbooks and Parquet files keep their values."""
+"""Workbooks and the files of statistics packages keep their values."""
 
 import datetime
 import decimal
@@ -8,10 +8,14 @@ import zipfile
 
 import pandas
 import pyarrow
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
-from attachment_helpers import MIB, inspect, read, refusal, types, workbook
+from attachment_helpers import MIB, archive, inspect, read, refusal, types, workbook
+from harness import ROOT
+
+FORMATS = ROOT / "tests/data/formats"
 
 
 def test_a_workbook_keeps_its_values_and_fills_merged_cells(tmp_path):
@@ -136,3 +140,85 @@ def test_parquet_keeps_a_named_index_and_nested_values(tmp_path):
     assert [(json.loads(value), year) for value, year in rows] == [(nested[0], "2000"), (nested[1], "2005")]
     pyarrow.parquet.write_table(pyarrow.parquet.read_table(tmp_path / "a.parquet").slice(1), tmp_path / "later.parquet")
     assert read(tmp_path / "later.parquet")[0] == ["nested"], "the index no longer says which rows these are"
+
+
+def test_an_xls_workbook_keeps_its_values_and_its_title():
+    profile = inspect(FORMATS / "book.xls", "--table", "{elapsed: {time: hours}}")
+    assert profile["table"]["preview"] == [
+        ["007", "control", "1.234", "2024-01-31", "1.5"],
+        ["012", "control", "2.5", "2024-02-01", "36"],
+    ]
+    assert 'up to line 2. It says: "Spring trial"' in " ".join(profile["notes"])
+
+
+def test_an_opendocument_workbook_keeps_its_values(tmp_path):
+    def cell(kind, value):
+        place = "value" if kind == "float" else f"{kind}-value"
+        return f'<table:table-cell office:value-type="{kind}" office:{place}="{value}"></table:table-cell>'
+
+    rows = [[cell("string", name) for name in ("mass", "day", "time")]]
+    rows += [[cell("float", 1.234), cell("date", "2024-01-31"), cell("time", "PT36H30M00S")]]
+    rows = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f'<office:spreadsheet><table:table table:name="Data">{rows}</table:table></office:spreadsheet>',
+    }
+    path = archive(tmp_path / "book.ods", parts)
+    assert read(path, "{elapsed: {time: hours}}") == (["mass", "day", "time"], [["1.234", "2024-01-31", "36.5"]])
+
+
+@pytest.mark.parametrize("compression", ["lz4", "zstd"])
+def test_feather_keeps_its_types(tmp_path, compression):
+    columns = {
+        "code": pyarrow.array(["12", None]).dictionary_encode(),
+        "count": [2**63 - 1, None],
+        "share": pyarrow.array([0.1, float("nan")], pyarrow.float32()),
+        "price": [decimal.Decimal("-0.05"), None],
+        "day": [datetime.date(1969, 12, 31), None],
+        "time": pyarrow.array([1, 10**12], pyarrow.timestamp("ms", "Europe/Oslo")),
+    }
+    path = tmp_path / "a.feather"
+    pyarrow.feather.write_feather(pyarrow.table(columns), path, compression=compression, chunksize=1)
+    assert types(inspect(path)) == ["text", "number", "number", "number", "datetime", "datetime"]
+    assert read(path)[1] == [
+        ["12", "9223372036854775807", "0.1", "-0.05", "1969-12-31", "1970-01-01T00:00:00.001000Z"],
+        ["", "", "", "", "", "2001-09-09T01:46:40.000000Z"],
+    ]
+    pyarrow.feather.write_feather(pyarrow.table({"nested": [[1]]}), path)
+    assert "nested" in refusal(path)["message"]
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_keeps_its_labels_dates_and_missing_values(tmp_path, version):
+    frame = pandas.DataFrame({"sex": [1, 2], "age": [34, 99], "mass": [0.1, None], "note": ["é", "12"]})
+    frame["day"] = frame["month"] = pandas.to_datetime(["1959-12-01", None])
+    path = tmp_path / "a.dta"
+    frame.to_stata(
+        path,
+        version=version,
+        write_index=False,
+        convert_dates={"day": "td", "month": "tm"},
+        value_labels={"sex": {1: "male", 2: "female"}, "age": {99: "refused"}},
+        variable_labels={"mass": "Dry mass in g"},
+        **({"convert_strl": ["note"]} if version > 114 else {}),
+    )
+    assert read(path)[1] == [
+        ["male", "34", "0.1", "é", "1959-12-01", "1959-12-01"],
+        ["female", "refused", "", "12", "", ""],
+    ]
+    assert "Dry mass in g" in " ".join(inspect(path)["notes"])
+    assert [row[0] for row in read(path, "{number_columns: [sex]}")[1]] == ["1", "2"]
+    path.write_bytes(path.read_bytes()[:300])
+    assert refusal(path)["code"] == "ATTACHMENT_UNREADABLE"
+
+
+def test_a_data_frame_of_r_is_a_table_unless_a_class_gives_its_numbers_another_meaning():
+    profile = inspect(FORMATS / "frame.rds")
+    assert profile["table"]["preview"] == [
+        ["first", "3", "0.1", "2", "NA", "True", "1969-12-31", "2024-02-29T09:30:00.250000Z", "1.5"],
+        ["second", "", "", "1", "é", "", "", "", "2.0"],
+    ]
+    assert types(profile)[3] == "text" and 'Column "wait" is in "hours".' in profile["notes"]
+    labelled = inspect(FORMATS / "labelled.rds")
+    assert labelled["type"] == "file" and "plain columns" in labelled["notes"][0]

@@ -233,7 +233,7 @@ def test_the_first_rules_read_as_the_first_release_did(save):
     path = save("clone,v,w\n1E3,-9999,5.0\n10E2,4,6\n\nclone,v,w\n2E1,5,7\n")
     profile = inspect(path, "--table", '{rules: 1, missing: ["5"]}')
     assert types(profile) == ["number"] * 3 and [it["missing"] for it in profile["table"]["columns"]] == [0, 1, 0]
-    assert "editions 1 to 2" in refusal(path, "--table", "{rules: 3}")["message"]
+    assert "editions 1 to 3" in refusal(path, "--table", "{rules: 4}")["message"]
 
 
 def comparison(**inputs):
@@ -274,3 +274,13 @@ def test_a_table_that_was_staged_under_the_first_rules_is_profiled_again_for_a_n
     else:
         (attachment,) = agent.get(f"/plans/{agent.api('POST', '/plans', request)['plan_id']}/state")["attachments"]
         assert attachment["profile"]["table"]["columns"][2]["missing_codes"] == ["-9999"]
+
+
+def test_a_control_character_in_a_label_reaches_no_artifact(agent):
+    rows = [(group, level + index / 10) for group, level in (("wt", 1), ("ko\x1b[31m", 3)) for index in range(4)]
+    evaluator, criterion, steps = comparison()
+    state = run(agent, pd.DataFrame(rows, columns=["genotype", "signal"]), evaluator, criterion, steps=steps)
+    assert "ko␛[31m" in agent.artifact(state, "report.md").decode()
+    assert "\\u001b" not in json.dumps(state)
+    for name in ("figure.svg", "scores.csv", "report.md"):
+        assert b"\x1b" not in agent.artifact(state, name)

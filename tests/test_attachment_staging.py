@@ -17,6 +17,7 @@ import pytest
 
 from attachment_helpers import LIMITS, MIB, archive, folder, inspect
 from harness import PENGUINS, eventually, failure_code
+from kinds import run, scores, step
 from studies import quick_run
 
 GIB = 2**30
@@ -327,3 +328,26 @@ def test_keys_in_a_zip_are_not_kept_and_its_study_is_reproduced(agent):
     with zipfile.ZipFile(agent.folder / "lab.zip", "a") as lab, pytest.warns(UserWarning, match="Duplicate"):
         lab.writestr("lab/notes", "again")
     assert "one name" in attach(agent, agent.folder / "lab.zip", status=400)["error"]["message"]
+
+
+def test_a_folder_is_stacked_on_request_and_its_study_is_reproduced(agent, tmp_path):
+    def plate(level):
+        return "Growth in broth\n\nwell,od\n" + "".join(f"A{well},{level + well / 10}\n" for well in range(1, 6))
+
+    plates = folder(tmp_path / "plates", {"control.csv": plate(1), "drug.csv": plate(3)})
+    for source in (plates, shutil.make_archive(plates, "zip", plates)):
+        bundle = attach(agent, source)
+        route = f"/attachments/{bundle['id']}"
+        stacked = agent.api("PATCH", route, {"options": {"stack": True}})["profile"]
+        assert (stacked["table"]["rows"], stacked["sha256"]) == (10, bundle["profile"]["sha256"])
+        assert agent.api("PATCH", route, {"options": {}})["profile"] == bundle["profile"]
+    assert "option decimal" in str(agent.api("PATCH", route, {"options": {"decimal": "comma"}}, status=400))
+
+    fields = {"inputs": {"data": str(plates)}, "tables": {"data": {"stack": True}}}
+    steps = [step("groups.compare", y="od", group="file", control="control.csv")]
+    state = run(agent, None, "compare", "compare.units >= 3", steps=steps, **fields)
+    effect = "compare.effect[drug.csv - control.csv]"
+    assert scores(state)[effect]["value"] == pytest.approx(2)
+    agent("export", state["run_id"], "--out", "crate.zip")
+    again = {it["name"]: it["reproduced"] for it in agent("reproduce", "crate.zip")["metrics"]}
+    assert again[effect] == pytest.approx(2)

@@ -155,3 +155,13 @@ test("the page sends what is at a limit, and refuses what is past it without sen
   // The runtime's own tests see so large an upload to its end.
   await page.reload();
 });
+
+test("a folder of exports is stacked from its card", async ({ page, runtime }) => {
+  const files = { "a.csv": "Read at 600 nm\n\nwell,od\nA1,0.5\nA2,0.7\n", "b.csv": "well,od\nA1,0.9\n" };
+  const plates = await write(join(runtime.folder, "plates"), files);
+  await page.getByText("Drop data").waitFor();
+  await drop(page, [plates]);
+  await card(page, "plates").getByRole("button", { name: "Stack into one table" }).click();
+  await expect(card(page, "plates")).toContainText("3 rows × 3 columns");
+  await expect(card(page, "plates")).toContainText("Read at 600 nm");
+});

@@ -14,7 +14,7 @@ pub use folder::{MAX_FOLDER_FILES, MAX_FOLDER_PAYLOAD, MAX_FOLDER_SIZE, pack_fol
 pub use linked::check_linked;
 pub use profile::{enlist, profile, profile_linked, resolve};
 pub use staging::{Kept, Placement, Staging, Transfer, Upload};
-pub use table::CleanTable;
+pub use table::{CleanTable, holds_a_table};
 
 /// Whether a file's ending is one that tables are saved under.
 pub fn may_be_a_table(path: impl AsRef<std::path::Path>) -> bool {

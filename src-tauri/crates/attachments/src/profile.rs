@@ -1,11 +1,14 @@
 //! Decides what kind of thing an attachment is, and describes it. Nothing is run or unpacked.
 
 use std::collections::BTreeSet;
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use host::archives::{Archive, MIB, is_zip};
-use study::{AttachmentType, Blob, Code, Failure, JobLimits, Profile, Result, SourceKind, TableOptions, TableProblem};
+use study::{
+    AttachmentType, Blob, Code, Failure, JobLimits, Profile, Result, SourceKind, StorageContext, TableOptions,
+    TableProblem,
+};
 
 use crate::bundle::profile_archive;
 use crate::files::{copy_hashing, name_of, read_start, read_unchanged, unreadable};
@@ -25,7 +28,11 @@ type Described = (Profile, Option<TableProblem>);
 pub fn profile(path: &Path, options: &TableOptions) -> Result<Profile> {
     let resolved = resolve(path)?;
     if resolved.is_dir() {
-        return profile_packed(&pack_folder(&resolved)?);
+        let (packed, name) = (pack_folder(&resolved)?, name_of(&resolved));
+        let mut zip = tempfile::NamedTempFile::new().storage("pack a folder")?;
+        zip.write_all(&packed.zip).storage("pack a folder")?;
+        let (profile, problem) = describe_folder(profile_packed(&packed)?, zip.path(), &name, options, describe_file)?;
+        return problem.map_or(Ok(profile), |problem| Err(problem.failure));
     }
     let metadata = resolved.metadata().map_err(|cause| unreadable(path, cause))?;
     let (profile, problem) = read_unchanged(path, &metadata, |file| {
@@ -76,7 +83,26 @@ pub fn describe_apart(path: &Path, name: &str, options: &TableOptions) -> Result
 
 /// Profiles a file or a folder as if it were linked.
 pub fn profile_linked(path: &Path, options: &TableOptions) -> Result<Profile> {
-    if path.is_dir() { Listing::of(&resolve(path)?)?.profile(&|_| ()) } else { profile(path, options) }
+    if !path.is_dir() {
+        return profile(path, options);
+    }
+    table::refuse_any(&name_of(path), options)?;
+    Listing::of(&resolve(path)?)?.profile(&|_| ())
+}
+
+/// A folder is the bundle that `packed` describes, unless its files, which are in `zip`, are to be stacked.
+pub fn describe_folder(
+    packed: Profile,
+    zip: &Path,
+    name: &str,
+    options: &TableOptions,
+    describe: fn(&Path, &str, &TableOptions) -> Result<Described>,
+) -> Result<Described> {
+    if !options.is_a_stack() {
+        return table::refuse_any(name, options).map(|()| (packed, None));
+    }
+    let (profile, problem) = describe(zip, name, options)?;
+    Ok((Profile { source_kind: SourceKind::Directory, sha256: packed.sha256, size: packed.size, ..profile }, problem))
 }
 
 /// A link that the user names is followed. Links inside a folder are not.
@@ -96,6 +122,14 @@ pub fn with_hash(profile: Profile, Blob { sha256, size }: Blob) -> Profile {
 
 /// A file's profile but for its hash and size.
 fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<Described> {
+    let (profile, problem) = describe_content(path, name, options)?;
+    if profile.kind != AttachmentType::Table {
+        table::refuse_any(name, options)?;
+    }
+    Ok((profile, problem))
+}
+
+fn describe_content(path: &Path, name: &str, options: &TableOptions) -> Result<Described> {
     let start = read_start(path, START_BYTES)?;
     let mut profile = Profile {
         kind: AttachmentType::File,
@@ -118,19 +152,19 @@ fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<Desc
         if let Some(failure) = archive.dangerous_expansion().filter(|_| is_bomb) {
             return Err(table::naming(name, failure));
         }
-        if !is_document {
+        if !is_document && !options.is_a_stack() {
             let unhashed = Blob { sha256: String::new(), size: 0 };
             let profile = profile_archive(archive, SourceKind::File, unhashed, BTreeSet::new());
             return Ok((profile.map_err(|failure| table::naming(name, failure))?, None));
         }
     }
-    let Some(format) = TableFormat::of(path, name)? else {
-        if matches!(profile.format.as_str(), "XLS" | "XLSB" | "ODS") {
-            profile.notes.push("Jobs get it unchanged. To have it read as a table, save it as xlsx.".to_owned());
-        }
-        return Ok((profile, None));
-    };
+    let unread = Profile { notes: Vec::from_iter(note_on_unread(&profile.format)), ..profile.clone() };
+    let Some(format) = TableFormat::of(path, name, options)? else { return Ok((unread, None)) };
+    if options.is_a_stack() && format != TableFormat::Stack {
+        return Ok((unread, None));
+    }
     match table::profile(path, name, format, options) {
+        Ok(None) if format != TableFormat::PlainText => Ok((unread, None)),
         Ok(None) => {
             let note =
                 "Its lines form no even table, so jobs get it unchanged. The table option `separator` overrides that.";
@@ -144,6 +178,16 @@ fn describe_file(path: &Path, name: &str, options: &TableOptions) -> Result<Desc
         Err(problem) if problem.choices.is_empty() => Err(problem.failure),
         Err(problem) => Ok((Profile { kind: AttachmentType::Table, ..profile }, Some(problem))),
     }
+}
+
+/// For the formats that hold tables, and are not read.
+fn note_on_unread(format: &str) -> Option<String> {
+    let remedy = match format {
+        "RDS" => "save a data frame of plain columns with saveRDS(frame, path, version = 2)",
+        "XLSB" | "SAV" | "ZSAV" | "SAS7BDAT" | "XPT" | "RDATA" | "RDA" | "FEATHER" => "save it as CSV, xlsx or Parquet",
+        _ => return None,
+    };
+    Some(format!("Jobs get it unchanged. To have it read as a table, {remedy}."))
 }
 
 /// Office files, NumPy's `.npz`, PyTorch's models and Java's programs are ZIPs inside, and useless once unpacked.
@@ -166,5 +210,6 @@ fn format_name(name: &str, start: &[u8]) -> String {
 
 fn excerpt(start: &[u8]) -> Option<String> {
     let text: String = encoding_rs::UTF_8.decode(start).0.chars().take(EXCERPT_CHARACTERS).collect();
-    (!text.is_empty() && !text.starts_with("%PDF-") && !table::is_binary(text.as_bytes())).then_some(text)
+    (!text.is_empty() && !text.starts_with("%PDF-") && !table::is_binary(text.as_bytes()))
+        .then(|| table::with_visible_controls(&text))
 }

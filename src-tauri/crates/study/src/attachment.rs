@@ -10,7 +10,7 @@ use crate::Failure;
 /// The most attachments that one study takes.
 pub const MAX_ATTACHMENTS: usize = 20;
 /// The edition of the rules by which tables are read. It rises when the same file and options can give another table.
-pub const TABLE_RULES: u32 = 2;
+pub const TABLE_RULES: u32 = 3;
 const FIRST_TABLE_RULES: u32 = 1;
 
 /// An attachment that waits to be used by a study.
@@ -245,9 +245,15 @@ pub struct TableOptions {
     /// Columns to keep as text, whatever they look like.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub text_columns: Vec<String>,
-    /// Columns of numbers in which two spellings, such as `1.1` and `1.10`, are the same number.
+    /// Columns of numbers in which two spellings, such as `1.1` and `1.10` or `007` and `7`, are the same number.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub number_columns: Vec<String>,
+    /// By column, the unit in which times such as `36:00:00`, or dates since the earliest, become numbers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub elapsed: BTreeMap<String, ElapsedUnit>,
+    /// Reads the files of a folder or a ZIP as one table, with each file's name in a last column.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stack: bool,
     /// Reads the cells that a short line lacks as missing values at its end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pad_rows: bool,
@@ -263,6 +269,15 @@ impl TableOptions {
     /// The first rules look for no codes, labels, hidden rows or further tables, and match markers by spelling.
     pub fn has_first_rules(&self) -> bool {
         self.rules == Some(FIRST_TABLE_RULES)
+    }
+
+    /// The third rules know more formats, text around a table, and elapsed times, and refuse an option that is idle.
+    pub fn has_third_rules(&self) -> bool {
+        self.rules.is_none_or(|rules| rules >= 3)
+    }
+
+    pub fn is_a_stack(&self) -> bool {
+        self.stack && !self.as_file && self.has_third_rules()
     }
 
     pub fn with_first_rules(&self) -> Self {
@@ -316,6 +331,15 @@ pub enum DateOrder {
 pub enum UnnamedColumn {
     First,
     Last,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ElapsedUnit {
+    Seconds,
+    Minutes,
+    Hours,
+    Days,
 }
 
 /// The form in which column names are compared: regardless of case and padding.

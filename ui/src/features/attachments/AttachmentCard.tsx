@@ -150,6 +150,11 @@ export function AttachmentCard({ attachment, onReplaced }: { attachment: Attachm
               Missing values and text
             </Button>
           )}
+          {profile.bundle && attachment.role === "data" && !attachment.linked && (
+            <Button variant="quiet" onClick={() => update({ options: { stack: true } })}>
+              Stack into one table
+            </Button>
+          )}
           {hasChoices && (
             <Button variant="quiet" onClick={() => update({ options: {} })}>
               Undo my choices

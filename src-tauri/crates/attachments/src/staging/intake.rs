@@ -15,12 +15,12 @@ use study::{Attachment, Blob, Code, Failure, Profile, Result, SourceKind, Storag
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
-use super::private::remove_private_files;
+use super::private::{is_opened, remove_private_files};
 use super::{CONTENT, Placement, Staged, Staging, check_count, check_role};
 use crate::files::{MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_unchanged, stamp, unreadable};
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
-use crate::profile::{describe_apart, describe_while_hashing, profile_packed, resolve, with_hash};
+use crate::profile::{describe_apart, describe_folder, describe_while_hashing, profile_packed, resolve, with_hash};
 
 const STAGE: &str = "stage an attachment";
 /// A client need not compress a folder, so its ZIP may hold the files in full and their names twice.
@@ -103,7 +103,7 @@ impl Staging {
         let (profile, problem) = if is_folder {
             let mut packed = repack_folder(&name, &content)?;
             packed.left_out.extend(left_out);
-            (save_folder(&packed, &content)?, None)
+            save_folder(&packed, &content, &name, &placement.options)?
         } else {
             let (profile, problem) = describe_apart(&content, &name, &placement.options)?;
             (with_hash(profile, hashed), problem)
@@ -154,8 +154,9 @@ impl Staging {
         let (profile, problem) = if metadata.is_dir() && !placement.link {
             let packed = pack_folder(source)?;
             fingerprint = packed.fingerprint.clone();
-            (save_folder(&packed, &content)?, None)
+            save_folder(&packed, &content, name, &placement.options)?
         } else if metadata.is_dir() {
+            crate::table::refuse_any(name, &placement.options)?;
             let listing = Listing::of(source)?;
             fingerprint = Some(listing.fingerprint());
             reading.total.store(listing.size(), Ordering::Relaxed);
@@ -186,7 +187,10 @@ impl Staging {
         replaced: Option<&Attachment>,
     ) -> Result<Attachment> {
         check_role(placement.role, &prepared.profile)?;
-        if prepared.profile.bundle.is_some() && prepared.profile.source_kind == SourceKind::File && !placement.link {
+        if is_opened(&prepared.profile, &placement.options)
+            && prepared.profile.source_kind == SourceKind::File
+            && !placement.link
+        {
             remove_private_files(&prepared.folder.path().join(CONTENT), &name, &mut prepared.profile)?;
         }
         let source = source.map(|path| path.to_str().ok_or_else(|| unreadable(path, "its path is not valid Unicode")));
@@ -269,9 +273,14 @@ fn save(name: &str, bytes: impl Read, to: &Path, progress: Progress) -> Result<B
     Ok(hashed)
 }
 
-fn save_folder(packed: &PackedFolder, to: &Path) -> Result<Profile> {
+fn save_folder(
+    packed: &PackedFolder,
+    to: &Path,
+    name: &str,
+    options: &TableOptions,
+) -> Result<(Profile, Option<TableProblem>)> {
     write_private_file(to, &packed.zip)?;
-    profile_packed(packed)
+    describe_folder(profile_packed(packed)?, to, name, options, describe_apart)
 }
 
 fn check_file_size(name: &str, size: u64) -> Result<()> {

@@ -5,10 +5,11 @@ mod keeping;
 mod private;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use host::archives::Archive;
 use host::{Folders, create_private_folder, write_private_file};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
@@ -21,10 +22,13 @@ use study::{
 use self::intake::Reading;
 pub use self::intake::{Transfer, Upload};
 pub use self::keeping::Kept;
+use self::private::is_opened;
 use self::watch::Watch;
+use crate::bundle::profile_archive;
 use crate::files::name_of;
 use crate::linked::check_linked;
-use crate::profile::{describe_apart, with_hash};
+use crate::profile::{describe_apart, describe_folder, with_hash};
+use crate::table::refuse_any;
 
 const RECORD: &str = "attachment.json";
 const CONTENT: &str = "content";
@@ -106,17 +110,31 @@ impl Staging {
         listed.into_iter().map(mark).collect()
     }
 
-    /// Sets the role, or reads a file again with other options. Nothing changes if that fails.
+    /// Sets the role, or reads it again with other options. Nothing changes if that fails.
     pub fn update(&self, id: &str, role: Option<AttachmentRole>, options: Option<TableOptions>) -> Result<Attachment> {
         let mut attachment = self.get(id)?;
-        if let Some(options) = options.filter(|_| attachment.profile.source_kind == SourceKind::File) {
+        let is_folder = attachment.profile.source_kind == SourceKind::Directory;
+        if let Some(options) = options.clone().filter(|_| is_folder) {
+            let (content, old) = (self.content(&attachment), attachment.profile.clone());
+            if attachment.linked {
+                refuse_any(&attachment.name, &options)?;
+            } else {
+                let hashed = Blob { sha256: old.sha256.clone(), size: old.size };
+                let packed = match old.bundle {
+                    Some(_) => old,
+                    None => profile_archive(Archive::open(&content)?, SourceKind::Directory, hashed, BTreeSet::new())?,
+                };
+                let (profile, problem) = describe_folder(packed, &content, &attachment.name, &options, describe_apart)?;
+                attachment = Attachment { profile, problem, options, ..attachment };
+            }
+        } else if let Some(options) = options {
             let hashed = Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
             let (profile, problem) = describe_apart(&self.content(&attachment), &attachment.name, &options)?;
             // Staging takes private files out of an archive, and none out of a file.
-            if profile.bundle.is_some() != attachment.profile.bundle.is_some() {
+            if is_opened(&profile, &options) != is_opened(&attachment.profile, &attachment.options) {
                 let message = format!("{:?} cannot change between an archive and a plain file.", attachment.name);
                 return Err(Failure::invalid_request(message, "Attach it again, with the options that you want."));
-            } else if profile.bundle.is_none() {
+            } else if profile.bundle.is_none() || attachment.profile.bundle.is_none() {
                 attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
             }
         }

@@ -3,11 +3,16 @@
 use std::path::Path;
 
 use host::archives::{Archive, copy_without_private_files};
-use study::{Code, Failure, Profile, Result, StorageContext};
+use study::{Code, Failure, Profile, Result, StorageContext, TableOptions};
 
 use crate::files::hash_file;
 
 const ACTION: &str = "pack an archive again";
+
+/// Whether an archive's files are read, as a bundle's or a stack's are.
+pub fn is_opened(profile: &Profile, options: &TableOptions) -> bool {
+    profile.bundle.is_some() || options.is_a_stack()
+}
 
 pub fn remove_private_files(content: &Path, name: &str, profile: &mut Profile) -> Result<()> {
     let mut archive = Archive::open(content)?;

@@ -121,6 +121,19 @@ pub fn tidy(cell: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(tidied.into_bytes())
 }
 
+/// A control character would spoil a figure's XML, or give orders to a terminal. Unicode's picture of it keeps
+/// different labels different. Tabs and line ends stay.
+pub fn with_visible_controls(text: &str) -> String {
+    let visible = |character: char| match character {
+        '\t' | '\n' | '\r' => character,
+        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(character)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        '\x7f' => '␡',
+        '\u{80}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    };
+    text.chars().map(visible).collect()
+}
+
 pub fn is_blank(cells: &ByteRecord) -> bool {
     cells.iter().all(|cell| trim(cell).is_empty())
 }

@@ -53,6 +53,16 @@ impl<'a> Head<'a> {
         let first_full = (0..self.rows.len()).find(|&index| self.is_full(index)).unwrap_or(0);
         let Some(data) = (0..self.rows.len()).find(|&index| self.is_full(index) && self.is_data(index)) else {
             if self.recurs(first_full) {
+                // Rows about the columns may outnumber the rows of data, and so outvote their types.
+                let has_values = |row: &Row| row.cells.iter().any(is_typed);
+                if let Some(first) = self.rows.iter().position(has_values).filter(|&first| first > first_full + 1) {
+                    let cells = &self.rows[first].cells;
+                    let typed = (0..cells.len()).filter(|&column| is_typed(&cells[column])).collect();
+                    let head = Self { typed, ..*self };
+                    if (first_full..first).all(|index| head.is_labels(index)) {
+                        return Err(head.ask_between(first_full, first_full + 1));
+                    }
+                }
                 return Err(self.ask_if_header(first_full, first_full));
             }
             return Ok(Start { header: Some(first_full), units: None, first: first_full + 1 });

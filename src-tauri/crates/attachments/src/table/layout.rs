@@ -10,7 +10,9 @@ use study::{Separator, TableOptions, UnnamedColumn, column_key};
 use super::cell::{Cell, at, classify, filled, is_blank, is_typed, number};
 use super::header::{Head, Start, show, two_headers};
 use super::names::{add_groups, join_units, make_unique, name_from, numbered};
+use super::options::idle;
 use super::problem::{Parsed, Problem};
+use super::remarks::{self, is_separator_hint};
 use super::rows::RowFilter;
 use super::separator::commonest;
 use super::source::{HEAD_ROWS, Row, Shape, Source, check_width};
@@ -18,7 +20,6 @@ use super::units::is_unit_and_no_name;
 
 /// A header is looked for below this many lines of comments.
 const MOST_COMMENTS: usize = 50_000;
-const LEFT_OUT_ABOVE: &str = "Left out: the text above the table";
 
 pub struct Layout {
     pub rows: RowFilter,
@@ -30,20 +31,41 @@ pub struct Layout {
 }
 
 impl Layout {
+    fn empty(source: &Source, options: &TableOptions) -> Self {
+        Self { rows: RowFilter::new(source, options), names: Vec::new(), verbatim: HashSet::new(), notes: Vec::new() }
+    }
+
+    /// For a source that yields only rows of data, which have the columns of `first` and one for a file's name.
+    pub fn of_stack(source: &Source, first: &Self, width: usize) -> Self {
+        let mut layout = Self::empty(source, &TableOptions::default());
+        layout.names.clone_from(&first.names);
+        layout.names.resize(width, String::new());
+        layout.names.push("file".to_owned());
+        make_unique(&mut layout.names);
+        layout.verbatim = first.verbatim.iter().copied().chain([width]).collect();
+        layout.rows.width = width + 1;
+        layout
+    }
+
     pub fn find(source: &Source, options: &TableOptions) -> Parsed<Self> {
-        let rows = RowFilter::new(source, options);
-        let mut layout = Self { rows, names: Vec::new(), verbatim: HashSet::new(), notes: Vec::new() };
+        let mut layout = Self::empty(source, options);
         if let Shape::Records(columns) = &source.shape {
             layout.names = columns.iter().map(|(name, _)| name_from(name.as_bytes())).collect();
             layout.verbatim = (0..columns.len()).filter(|&index| columns[index].1).collect();
         } else {
-            layout.find_header(source, options)?;
+            let start = layout.find_header(source, options)?;
+            layout.notes.splice(..0, remarks::above(source, &layout.rows, start)?);
         }
         if let Some(line) = options.first_row.filter(|&line| line > layout.rows.first_row) {
             layout.rows.first_row = line;
             layout.notes.push(format!("As chosen, the data starts on line {line}."));
         }
-        layout.notes.extend(options.last_row.map(|line| format!("As chosen, nothing below line {line} is read.")));
+        if let Some(line) = options.last_row {
+            layout.notes.push(format!("As chosen, nothing below line {line} is read."));
+            let said = (!matches!(source.shape, Shape::Records(_))).then(|| remarks::below(source, &layout.rows));
+            let said = said.filter(|said| !said.is_empty());
+            layout.notes.extend(said.map(|said| said.after("Left out: the text below the table")));
+        }
         check_width(layout.width())?;
         let renamed = make_unique(&mut layout.names);
         if renamed > 0 {
@@ -62,9 +84,7 @@ impl Layout {
         (source.scan)(&mut |batch| {
             batch.each_row(|line, cells| {
                 check_width(cells.len())?;
-                // Excel takes the separator from a first line like `sep=;`.
-                let is_hint =
-                    line == 1 && cells.get(0).is_some_and(|cell| cell.starts_with(b"sep=") && cell.len() <= 5);
+                let is_hint = is_separator_hint(line, cells);
                 if (skipped_until..=self.rows.last_row).contains(&line) && !is_hint && !is_blank(cells) {
                     all.push(Row { line, cells: cells.clone() });
                     widths.extend((!matches!(cells[0], [b'#' | b'%', ..])).then_some(cells.len()));
@@ -80,7 +100,8 @@ impl Layout {
         Ok(all.into_iter().partition(|row| !self.rows.is_comment(&row.cells)))
     }
 
-    fn find_header(&mut self, source: &Source, options: &TableOptions) -> Parsed<()> {
+    /// Returns the line on which the table starts.
+    fn find_header(&mut self, source: &Source, options: &TableOptions) -> Parsed<u64> {
         let (mut rows, comments) = self.first_rows(source, options)?;
         if rows.is_empty() {
             return Err(Problem::no_rows());
@@ -108,8 +129,14 @@ impl Layout {
         self.rows.required = self.rows.width;
         let Some(header) = header else {
             self.notes.push("No line names the columns, so they are numbered.".to_owned());
-            return Ok(());
+            if options.unnamed_column.is_some() && options.has_third_rules() {
+                return Err(idle("unnamed_column", "a table with no header"));
+            }
+            let even = rows.iter().rev().take_while(|row| row.cells.len() == self.rows.width).count();
+            self.rows.even_from = (2 * even > rows.len()).then(|| rows[rows.len() - even].line);
+            return Ok(self.rows.first_row.max(options.first_row.unwrap_or(0)));
         };
+        let mut start = header.line;
         self.names = header.cells.iter().map(name_from).collect();
         // NumPy's `savetxt` puts "# " before the header. In "# of cells" the sign is a word.
         if let Some(first) = self.names.first_mut().filter(|name| name.starts_with("# ") && !name.starts_with("# of "))
@@ -118,7 +145,7 @@ impl Layout {
         }
         let above = rows.iter().find(|row| row.line + 1 == header.line && !is_split_at_spaces);
         if above.is_some_and(|above| add_groups(&mut self.names, &above.cells)) {
-            self.notes.retain(|note| !note.starts_with(LEFT_OUT_ABOVE) || rows[0].line + 1 < header.line);
+            start -= 1;
             self.notes.push(format!("The names on line {} were put before those below them.", header.line - 1));
         }
         let data =
@@ -138,7 +165,7 @@ impl Layout {
         }
         self.rows.width = self.names.len();
         self.rows.header = Some(header.cells);
-        Ok(())
+        Ok(start)
     }
 
     /// Where each row ends in a tab, a comment of `#`, `x` and `y` is as long as they are. A column that is really
@@ -176,7 +203,9 @@ impl Layout {
         let is_one_short = matches!(self.rows.shape, Shape::Lines(_))
             && data.iter().all(|row| row.cells.len() == named + 1)
             && data.iter().any(|row| !at(&row.cells, named).is_empty());
-        if !is_one_short || options.unnamed_column.is_some() {
+        if !is_one_short && options.unnamed_column.is_some() && options.has_third_rules() {
+            return Err(idle("unnamed_column", "a header that is not one name short"));
+        } else if !is_one_short || options.unnamed_column.is_some() {
             return Ok(options.unnamed_column.filter(|_| is_one_short));
         }
         let firsts = || data.iter().map(|row| at(&row.cells, 0));
@@ -209,10 +238,6 @@ impl Layout {
             Some(_) => rows[start.first - 1].line + 1,
             None => rows.get(start.first).map_or(u64::MAX, |row| row.line),
         };
-        match start.header.unwrap_or(start.first) {
-            0 => {}
-            above => self.notes.push(format!("{LEFT_OUT_ABOVE}, up to line {}.", rows[above - 1].line)),
-        }
         if let Some(units) = start.units.map(|index| &rows[index]) {
             self.notes.push(format!("Left out: line {}, which gives units: {}.", units.line, show(units)));
         }

@@ -9,6 +9,7 @@ use super::cell::{Cell, CellReader, classify, trim};
 use super::layout::Layout;
 use super::number::{Number, with_plain_point};
 use super::problem::Parsed;
+use super::respelling::Respelling;
 
 /// How many cells each marker has emptied, by its number.
 pub type Hits = BTreeMap<usize, u64>;
@@ -35,6 +36,7 @@ struct ColumnMarkers {
     /// Until it is known, a cell like `9.999` has no one value.
     mark: Option<DecimalMark>,
     is_verbatim: bool,
+    respelling: Option<Respelling>,
 }
 
 pub struct Markers {
@@ -43,6 +45,7 @@ pub struct Markers {
     for_all_columns: usize,
     columns: Vec<ColumnMarkers>,
     for_other_columns: ColumnMarkers,
+    respells: bool,
 }
 
 impl Marker {
@@ -73,6 +76,7 @@ impl Markers {
             for_all_columns: options.missing.len(),
             columns: (0..layout.width()).map(column).collect(),
             for_other_columns: ColumnMarkers::default(),
+            respells: false,
         };
         for (index, texts) in
             layout.positions("missing_in", options.missing_in.keys())?.into_iter().zip(options.missing_in.values())
@@ -109,6 +113,11 @@ impl Markers {
         self.column_mut(index).mark = Some(mark);
     }
 
+    pub fn respell(&mut self, index: usize, respelling: Respelling) {
+        self.column_mut(index).respelling = Some(respelling);
+        self.respells = true;
+    }
+
     pub fn has_numbers(&self) -> bool {
         self.all.iter().any(|(marker, _)| marker.value.is_some())
     }
@@ -132,20 +141,23 @@ impl Markers {
         self.column(index).kept.iter().any(|kept| kept.value == Some(value))
     }
 
-    /// The row with its marked cells empty. `spare` holds it if it differs.
+    /// The row with its marked cells empty, and others respelled. `spare` holds it if it differs.
     pub fn apply<'a>(&self, cells: &'a ByteRecord, spare: &'a mut ByteRecord, hits: &mut Hits) -> &'a ByteRecord {
-        if self.all.is_empty() {
+        if self.all.is_empty() && !self.respells {
             return cells;
         }
         spare.clear();
         let mut reader = CellReader::default();
         for (index, cell) in cells.iter().map(trim).enumerate() {
             let column = self.column(index);
+            let respelled = column.respelling.map_or(cell.into(), |respelling| respelling.apply(cell));
             if cell.is_empty() || column.own.len() + self.for_all_columns == 0 {
-                spare.push_field(cell);
+                spare.push_field(&respelled);
                 continue;
             }
-            let value = match reader.classify(cell, false) {
+            // `0999` is the code 999, but a time that comes to 999 hours is not.
+            let is_plain = matches!(column.respelling, Some(Respelling::Plain));
+            let value = match reader.classify(if is_plain { &respelled } else { cell }, false) {
                 Cell::Number(number) if !column.is_verbatim => {
                     column.mark.map_or(number.sole_value(), |it| number.with(it))
                 }
@@ -153,7 +165,7 @@ impl Markers {
             };
             let found = self.find(column, &with_plain_point(cell), value);
             found.inspect(|&number| *hits.entry(number).or_default() += 1);
-            spare.push_field(if found.is_some() { b"" } else { cell });
+            spare.push_field(if found.is_some() { b"" } else { &respelled });
         }
         spare
     }

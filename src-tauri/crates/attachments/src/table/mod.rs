@@ -5,28 +5,40 @@
 //! how each column is read, and `codes` which of its numbers mean "no value". Only then is a cell converted, so a
 //! surprise in the last row cannot spoil the first.
 
+mod arff;
 mod cell;
 mod codes;
+mod content;
 mod date;
+mod feather;
+mod fixed_width;
 mod footer;
+mod format;
 mod header;
 mod hidden;
-mod json_lines;
+mod json;
 mod layout;
 mod markers;
 mod names;
 mod number;
 mod number_formats;
+mod options;
+mod other_workbooks;
 mod parquet;
 mod problem;
 mod quotes;
+mod rds;
 mod reading;
+mod remarks;
+mod respelling;
 mod rows;
 mod sections;
 mod separator;
 mod several;
 mod source;
 mod spellings;
+mod stack;
+mod stata;
 mod summary;
 mod survey;
 mod suspects;
@@ -41,13 +53,16 @@ use csv::{ByteRecord, StringRecord};
 use study::{Code, ColumnType, Failure, Result, TABLE_RULES, TableOptions, TableProblem, TableProfile};
 
 use self::cell::CellReader;
+pub use self::cell::with_visible_controls;
 use self::layout::Layout;
 use self::markers::{Hits, Markers};
+pub use self::options::refuse_any;
 pub use self::problem::naming;
 use self::problem::{Parsed, Problem};
 use self::reading::{Column, Reading};
-use self::source::Source;
+use self::remarks::may_be_a_footnote;
 pub use self::source::TableFormat;
+use self::source::{Shape, Source};
 use self::survey::Survey;
 use self::text::Unmarked;
 pub use self::text::is_binary;
@@ -77,25 +92,69 @@ pub fn profile(
     Ok(table.map(|table| table.read))
 }
 
+/// Whether a file holds a table, or one that a choice would settle. Only the start of a text is looked at.
+pub fn holds_a_table(path: &Path) -> bool {
+    let options = TableOptions::default();
+    match TableFormat::of(path, &crate::files::name_of(path), &options) {
+        Ok(Some(format @ (TableFormat::PlainText | TableFormat::OtherText | TableFormat::Json | TableFormat::Rds))) => {
+            !matches!(Source::open(path, format, &options, Unmarked::AssumeUtf8), Ok(None))
+        }
+        format => matches!(format, Ok(Some(_))),
+    }
+}
+
 fn read(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<Option<Table>> {
     if let Some(rules) = options.rules.filter(|rules| !(1..=TABLE_RULES).contains(rules)) {
         let cause = format!("The option rules is {rules}, and this version knows the editions 1 to {TABLE_RULES}.");
         return Err(Problem::unreadable(cause, "Leave the option out, or use a later version."));
     }
-    // Nearly every text is UTF-8, so only one that proves not to be is read once more to find its encoding.
-    match read_as(path, format, options, Unmarked::AssumeUtf8) {
-        Err(problem) if problem.is_not_utf8 => read_as(path, format, options, Unmarked::Detect),
-        outcome => outcome,
-    }
+    let located = if format == TableFormat::Stack {
+        let (source, layout) = stack::open(path, options)?;
+        let markers = Markers::chosen(options, &layout)?;
+        Some(Located { survey: survey::survey(&source, &layout, &markers)?, source, layout, markers })
+    } else {
+        locate(path, format, options)?
+    };
+    located.map(|located| interpret(located, options)).transpose()
 }
 
-fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Table>> {
+/// A table whose rows are known, and whose columns have no types yet.
+struct Located {
+    source: Source,
+    layout: Layout,
+    markers: Markers,
+    survey: Survey,
+}
+
+fn locate(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<Option<Located>> {
+    // Nearly every text is UTF-8, so only one that proves not to be is read once more to find its encoding.
+    let outcome = match locate_as(path, format, options, Unmarked::AssumeUtf8) {
+        Err(problem) if problem.is_not_utf8 => locate_as(path, format, options, Unmarked::Detect),
+        outcome => outcome,
+    };
+    let is_claimed = format != TableFormat::OtherText || options::locate_a_table(options);
+    outcome.or_else(|problem| if is_claimed || problem.is_question() { Err(problem) } else { Ok(None) })
+}
+
+fn locate_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Located>> {
     let Some(source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
+    options::check(options, format, &source.shape)?;
     let (source, glance) = several::narrow(source, options)?;
-    let layout = Layout::find(&source, options)?;
+    let mut layout = Layout::find(&source, options)?;
     glance.check_start(&layout, options)?;
-    let mut markers = Markers::chosen(options, &layout)?;
-    let mut survey = survey::survey(&source, &layout, &markers)?;
+    let markers = Markers::chosen(options, &layout)?;
+    let mut surveyed = survey::survey(&source, &layout, &markers);
+    let ends_in_words = |survey: &Survey| survey.last.last().is_some_and(|it| may_be_a_footnote(it, &layout.rows));
+    if options.has_third_rules()
+        && options.last_row.is_none()
+        && !matches!(source.shape, Shape::Records(_))
+        && surveyed.as_ref().map_or_else(Problem::is_question, ends_in_words)
+        && let Some(note) = remarks::cut_off(&source, &mut layout.rows)?
+    {
+        layout.notes.push(note);
+        surveyed = survey::survey(&source, &layout, &markers);
+    }
+    let survey = surveyed?;
     glance.check_rest(&source, &survey, options)?;
     if let Some(first) =
         survey.skipped.first_hidden.filter(|_| options.hidden_rows.is_none() && !options.has_first_rules())
@@ -108,8 +167,23 @@ fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: U
     if options.last_row.is_none() {
         footer::check(&survey, &layout)?;
     }
+    Ok(Some(Located { source, layout, markers, survey }))
+}
+
+fn interpret(Located { source, layout, mut markers, mut survey }: Located, options: &TableOptions) -> Parsed<Table> {
     let mut notes = [source.notes.clone(), layout.notes.clone()].concat();
-    let columns = reading::decide(&survey, &layout, options, &mut notes)?;
+    let of_layout = notes.len();
+    let mut columns = reading::decide(&survey, &layout, options, &mut notes)?;
+    if options.has_third_rules() {
+        let respelled = respelling::find(&survey, &columns, &layout, options, &mut markers)?;
+        if !respelled.is_empty() {
+            notes.splice(of_layout.., respelled);
+            drop(survey);
+            survey = survey::survey(&source, &layout, &markers)?;
+            columns = reading::decide(&survey, &layout, options, &mut notes)?;
+        }
+        respelling::check_numbers(&survey, &columns, &layout, options)?;
+    }
     if !options.has_first_rules() && complete_markers(&mut markers, &survey, &columns, options)? {
         drop(survey);
         survey = survey::survey(&source, &layout, &markers)?;
@@ -117,7 +191,7 @@ fn read_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: U
     notes.extend(markers.notes(&survey.hits, &layout));
     let table = summary::summarise(&survey, &columns, &source, &markers, options, &mut notes);
     let read = TableRead { format: source.format, table, notes };
-    Ok(Some(Table { source, layout, markers, columns, read }))
+    Ok(Table { source, layout, markers, columns, read })
 }
 
 /// Adds what only a whole column tells: its decimal mark and its codes. Returns whether more cells may now be missing.
@@ -158,9 +232,9 @@ impl<'a> CleanTable<'a> {
             }
             outcome => outcome,
         };
-        let table = TableFormat::of(original, name)?.map(read);
+        let table = TableFormat::of(original, name, options)?.map(read);
         let Some(table) = table.transpose().map_err(|problem| problem.explain(name, options).failure)?.flatten() else {
-            let hint = "Attach CSV, TSV, columns of text, xlsx, JSON Lines or Parquet.";
+            let hint = "Attach a table, such as CSV, columns of text, a workbook, JSON or Parquet.";
             return Err(Failure::new(Code::AttachmentUnreadable, format!("{name:?} is not a table."), hint));
         };
         Ok(Self { table, name, options })

@@ -15,7 +15,10 @@ pub fn numbered(index: usize) -> String {
 pub fn name_from(cell: &[u8]) -> String {
     let tidied = tidy(trim(cell));
     let text = String::from_utf8_lossy(&tidied);
-    let lines = text.split(char::is_control).map(str::trim).filter(|line| !line.is_empty());
+    let lines = text
+        .split(|it: char| it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}'))
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
     lines.collect::<Vec<_>>().join(" ")
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use csv::ByteRecord;
@@ -19,7 +18,7 @@ use parquet::schema::types::{Type, TypePtr};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::problem::{Parsed, Problem, quoted};
+use super::problem::{Parsed, Problem, guarded, quoted};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 
 /// A few kilobytes can declare any number of equal rows.
@@ -46,6 +45,13 @@ impl RangeIndex {
     }
 }
 
+pub fn check_cells(rows: u64, columns: usize) -> Parsed<()> {
+    if rows.saturating_mul(columns as u64) > MAX_CELLS {
+        return Err(Problem::limit(format!("The table is past the limit of {MAX_CELLS} cells.")));
+    }
+    Ok(())
+}
+
 pub fn open(path: &Path) -> Parsed<Source> {
     let file = File::open(path).map_err(Problem::damaged)?;
     let reader = guarded(|| SerializedFileReader::new(file).map_err(Problem::damaged))?;
@@ -53,9 +59,7 @@ pub fn open(path: &Path) -> Parsed<Source> {
     check_width(fields.len())?;
     let rows = reader.metadata().row_groups().iter().map(|group| group.num_rows().unsigned_abs());
     let rows = rows.fold(0, u64::saturating_add);
-    if rows.saturating_mul(fields.len() as u64) > MAX_CELLS {
-        return Err(Problem::limit(format!("The table is past the limit of {MAX_CELLS} cells.")));
-    }
+    check_cells(rows, fields.len())?;
     let is_text = |field: &Type| {
         let is_bytes = || matches!(field.get_physical_type(), Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
         let is_number = field.get_basic_info().converted_type() == ConvertedType::DECIMAL
@@ -115,12 +119,6 @@ fn note_on_unit(column: &Value) -> Option<String> {
     let (name, kind) = (column["field_name"].as_str()?, column["numpy_type"].as_str()?);
     let counts = kind.starts_with("timedelta") || kind.starts_with("period");
     counts.then(|| format!("Column {name:?} holds the whole numbers behind pandas' type {}.", quoted(kind.as_bytes())))
-}
-
-/// The library panics on types that it does not know, and on some damaged files.
-fn guarded<T>(read: impl FnOnce() -> Parsed<T>) -> Parsed<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(read));
-    outcome.unwrap_or_else(|_| Err(Problem::damaged("it has a column of an unsupported type").or_as_file()))
 }
 
 fn text_of(value: &Field, field: &Type, spark_time: Option<&Int96>) -> String {

@@ -1,5 +1,7 @@
 //! Why a table cannot be read, and the choices that would settle it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use serde_json::{Value, json};
 use study::{Code, Failure, TableChoice, TableOptions, TableProblem};
 
@@ -39,6 +41,12 @@ impl Problem {
         self.failure.code == Code::TableAmbiguous
     }
 
+    /// For one file of several.
+    pub fn in_file(mut self, name: &str) -> Self {
+        self.failure = naming(name, self.failure);
+        self
+    }
+
     pub fn with_remedy(mut self, remedy: &str) -> Self {
         self.failure.hint = remedy.to_owned();
         self
@@ -75,6 +83,12 @@ impl From<Failure> for Problem {
     fn from(failure: Failure) -> Self {
         Self { failure, choices: Vec::new(), is_not_utf8: false }
     }
+}
+
+/// Libraries panic on types that they do not know, and on some damaged files.
+pub fn guarded<T>(read: impl FnOnce() -> Parsed<T>) -> Parsed<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(read));
+    outcome.unwrap_or_else(|_| Err(Problem::damaged("it has a part of an unsupported type").or_as_file()))
 }
 
 pub fn naming(name: &str, failure: Failure) -> Failure {

@@ -1,10 +1,12 @@
 //! Decides from the whole table how each column is read, and converts cells accordingly.
 
+use std::borrow::Cow;
+
 use csv::ByteRecord;
 use serde_json::json;
 use study::{ColumnType, DateOrder, DecimalMark, Separator, TableOptions};
 
-use super::cell::{Cell, CellReader, at, number, tidy};
+use super::cell::{Cell, CellReader, at, number, tidy, with_visible_controls};
 use super::date::{Moment, Precision};
 use super::layout::Layout;
 use super::number::normalise;
@@ -31,6 +33,8 @@ pub struct Column {
     pub index: usize,
     pub name: String,
     pub reading: Reading,
+    /// Whether its text shows control characters as signs, which earlier rules did not.
+    shows_controls: bool,
 }
 
 impl Column {
@@ -41,6 +45,14 @@ impl Column {
             Reading::Datetime(..) => ColumnType::Datetime,
             Reading::Text | Reading::Labels | Reading::Verbatim => ColumnType::Text,
         }
+    }
+
+    fn text<'a>(&self, cell: &'a [u8]) -> Cow<'a, [u8]> {
+        let text = tidy(cell);
+        if self.shows_controls && text.iter().any(|byte| !matches!(byte, b' '..=b'~')) {
+            return with_visible_controls(&String::from_utf8_lossy(&text)).into_bytes().into();
+        }
+        text
     }
 
     /// Adds this column's cell of a row to the clean row.
@@ -56,10 +68,10 @@ impl Column {
                 let write = |moment: Moment| Some(precision.write(moment.in_order(order)?, moment.has_offset));
                 clean.push_field(Moment::parse(cell).and_then(write).unwrap_or_default().as_bytes());
             }
-            Reading::Verbatim => clean.push_field(&tidy(cell)),
+            Reading::Verbatim => clean.push_field(&self.text(cell)),
             reading => match (reading, reader.classify(cell, false)) {
                 (_, Cell::Missing | Cell::NotAvailable) => clean.push_field(b""),
-                (Reading::Text | Reading::Labels, _) => clean.push_field(&tidy(cell)),
+                (Reading::Text | Reading::Labels, _) => clean.push_field(&self.text(cell)),
                 (_, Cell::Boolean(value)) => clean.push_field(if value { b"True" } else { b"False" }),
                 // The only numbers that have no digits.
                 (_, Cell::Number(_)) => clean.push_field(if cell[0] == b'-' { b"-inf" } else { b"inf" }),
@@ -122,12 +134,12 @@ pub fn decide(
             all if all == tally.two_letter_codes && tally.not_available > 0 => return Err(habits.ask_about_na(&name)),
             _ => Reading::Text,
         };
-        columns.push(Column { index, name, reading });
+        columns.push(Column { index, name, reading, shows_controls: options.has_third_rules() });
     }
     if columns.is_empty() { Err(Problem::no_rows()) } else { Ok(columns) }
 }
 
-fn with(list: &[String], more: &str) -> Vec<String> {
+pub fn with(list: &[String], more: &str) -> Vec<String> {
     [list, &[more.to_owned()]].concat()
 }
 

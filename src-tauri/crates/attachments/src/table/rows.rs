@@ -9,6 +9,7 @@ use study::{HiddenRows, Separator, TableOptions};
 use super::cell::{Cell, at, classify, filled, is_blank, is_typed};
 use super::header::show;
 use super::problem::{Parsed, Problem};
+use super::remarks::Words;
 use super::source::{Batch, Row, Shape, Source};
 
 /// `Layout::find` fills it in.
@@ -21,6 +22,8 @@ pub struct RowFilter {
     pub width: usize,
     pub required: usize,
     pub named: usize,
+    /// In a text with no header, the line from which the rows that were looked at are all of one length.
+    pub even_from: Option<u64>,
     pad_rows: bool,
     hidden: HashSet<u64>,
     leaves_hidden_out: bool,
@@ -57,6 +60,7 @@ impl RowFilter {
             width: 0,
             required: 0,
             named: 0,
+            even_from: None,
             pad_rows: options.pad_rows,
             hidden: source.hidden.rows.clone(),
             leaves_hidden_out: options.hidden_rows == Some(HiddenRows::LeaveOut),
@@ -141,6 +145,18 @@ impl RowFilter {
             cells.len(),
             if is_long { " A cell that holds the separator must be in quotes." } else { "" }
         ));
+        if let Some(start) = self.even_from.filter(|&start| start > line) {
+            let label = format!("There is no header, and the data starts on line {start}");
+            problem = problem.choice(label, json!({"header_row": 0, "first_row": start}));
+        }
+        let end_here = |problem: Problem| {
+            let label = format!("The table ends above line {line}; leave out all that follows");
+            problem.choice(label, json!({"last_row": line - 1}))
+        };
+        let is_sentence = Words::of(cells, self).is_some_and(|words| words.is_sentence());
+        if line > self.first_row && is_sentence {
+            problem = end_here(problem);
+        }
         if matches!(self.shape, Shape::Lines(Some(Separator::Tab))) && filled(cells) == self.named {
             problem = problem.choice("Several tabs in a row are one separator", json!({"separator": "whitespace"}));
         }
@@ -148,9 +164,7 @@ impl RowFilter {
             problem = problem.choice("The last cells of short lines are missing values", json!({"pad_rows": true}));
         }
         if line > self.first_row {
-            let label = format!("The table ends above line {line}; leave out all that follows");
-            problem = problem.choice(label, json!({"last_row": line - 1}));
-            return Err(problem.or_as_file());
+            return Err(if is_sentence { problem } else { end_here(problem) }.or_as_file());
         }
         problem = problem.choice(format!("The data starts below line {line}"), json!({"first_row": line + 1}));
         if self.header.is_some() {

@@ -16,6 +16,15 @@ use super::text::Block;
 /// On a tie the earlier wins: commas in every row of a file of semicolons are decimal marks.
 const DELIMITERS: [Separator; 4] = [Separator::Tab, Separator::Semicolon, Separator::Pipe, Separator::Comma];
 
+/// Whether a text is a table, as far as its name and the options tell.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Expected {
+    Surely,
+    Perhaps,
+    /// Programs, settings and the inputs of solvers have such names too, and jobs need those unchanged.
+    Hardly,
+}
+
 struct Trial {
     separator: Option<Separator>,
     rows: Vec<ByteRecord>,
@@ -69,6 +78,33 @@ impl Trial {
             rows,
         })
     }
+
+    /// Whether a fifth of the rows are in blocks of values below names, as in an export of several sections.
+    fn has_blocks(&self) -> bool {
+        let is_of_values = |row: &ByteRecord| 3 * row.iter().filter(|cell| is_typed(cell)).count() >= row.len();
+        let is_block = |rows: &&[ByteRecord]| {
+            let values = rows.iter().skip_while(|row| !row.iter().any(is_typed));
+            let count = values.clone().count();
+            rows[0].len() > 1 && (3..rows.len()).contains(&count) && values.clone().all(is_of_values)
+        };
+        let blocks = self.rows.chunk_by(|above, row| above.len() == row.len()).filter(is_block);
+        5 * blocks.map(<[_]>::len).sum::<usize>() >= self.rows.len().max(1)
+    }
+
+    /// Whether it is a table beyond doubt, given that it looks like one.
+    fn convinces(&self) -> bool {
+        let width = self.rows.last().map_or(0, ByteRecord::len);
+        let has_names = self.rows.iter().any(|row| row.len() == width && !row.iter().any(is_typed));
+        let is_matrix = self.typed == 1.0 && self.regular == 1.0;
+        let has_columns = self.rows.len() > 3 && self.rows[self.rows.len() / 2..].iter().any(|row| filled(row) > 1);
+        has_columns
+            && match self.separator {
+                Some(Separator::Tab | Separator::Semicolon | Separator::Comma) => {
+                    self.typed >= 0.3 || self.has_typed_column
+                }
+                _ => self.typed > 0.5 && self.regular_later == 1.0 && (has_names || is_matrix),
+            }
+    }
 }
 
 /// The largest of the values that occur most often.
@@ -79,7 +115,8 @@ pub fn commonest(values: impl Iterator<Item = usize>) -> usize {
 }
 
 /// `None` if the text is no table, and `Some(None)` if it has one column.
-pub fn find(start: &[u8], is_named_table: bool) -> Parsed<Option<Option<Separator>>> {
+pub fn find(start: &[u8], expected: Expected, looks_for_blocks: bool) -> Parsed<Option<Option<Separator>>> {
+    let is_named_table = expected == Expected::Surely;
     let mut best = Trial::run(start, None)?;
     for delimiter in DELIMITERS {
         let trial = Trial::run(start, Some(delimiter))?;
@@ -106,7 +143,12 @@ pub fn find(start: &[u8], is_named_table: bool) -> Parsed<Option<Option<Separato
         && (best.typed >= 0.3
             || (best.has_typed_column && best.regular == 1.0)
             || (!is_plain_list && best.regular == 1.0 && best.rows.len() > 2));
-    if !is_named_table && !looks_like_table {
+    if !is_named_table && (!looks_like_table || (expected == Expected::Hardly && !best.convinces())) {
+        for delimiter in [Separator::Tab, Separator::Semicolon, Separator::Comma] {
+            if looks_for_blocks && Trial::run(start, Some(delimiter))?.has_blocks() {
+                return Ok(Some(Some(delimiter)));
+            }
+        }
         return Ok(None);
     }
     if best.separator == Some(Separator::Comma) && !best.has_names_in_comment {

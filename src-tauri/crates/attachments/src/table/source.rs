@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use csv::ByteRecord;
-use host::archives::{Archive, is_zip};
 use rayon::prelude::*;
-use study::{Result, Separator, TableOptions};
+use study::{Separator, TableOptions};
 
+pub use super::format::TableFormat;
 use super::hidden::Hidden;
 use super::problem::{Parsed, Problem};
-use super::{json_lines, parquet, text, workbook};
-use crate::files::read_start;
+use super::{arff, feather, json, other_workbooks, parquet, rds, stata, text, workbook};
 
 pub const MAX_COLUMNS: usize = 100_000;
 pub const BATCH_BYTES: usize = 1 << 20;
@@ -20,36 +19,6 @@ pub const HEAD_ROWS: usize = 1000;
 pub const FEWEST_BATCH_ROWS: usize = 32;
 /// More would add memory faster than speed, since one thread reads the file.
 const MOST_BATCHES_AT_ONCE: usize = 16;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum TableFormat {
-    /// The name says that it is a table.
-    Delimited,
-    /// A table only if it looks like one.
-    PlainText,
-    Workbook,
-    JsonLines,
-    Parquet,
-}
-
-impl TableFormat {
-    /// The content decides where it can, since files get renamed.
-    pub fn of(path: &Path, name: &str) -> Result<Option<Self>> {
-        let start = read_start(path, 4)?;
-        if is_zip(&start) {
-            let has_workbook = Archive::open(path)?.members.iter().any(|member| member.path == "xl/workbook.xml");
-            return Ok(has_workbook.then_some(Self::Workbook));
-        }
-        Ok(match Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "csv" | "tsv" | "tab" => Some(Self::Delimited),
-            "txt" | "dat" => Some(Self::PlainText),
-            "xlsx" | "xlsm" => Some(Self::Workbook),
-            "jsonl" | "ndjson" => Some(Self::JsonLines),
-            "parquet" => Some(Self::Parquet),
-            _ => (start == b"PAR1").then_some(Self::Parquet),
-        })
-    }
-}
 
 #[derive(Clone)]
 pub struct Row {
@@ -126,12 +95,22 @@ impl<'a> Batcher<'a> {
 
 #[derive(Clone)]
 pub enum Shape {
-    /// Lines of text. With no separator, each is one cell.
+    /// Lines of text. With no separator, each is one cell, or has cells of fixed width.
     Lines(Option<Separator>),
     /// A grid, in which a row ends at its last filled cell.
     Sheet(String),
     /// Records whose format names the columns. The flag marks those that it declares to be text.
     Records(Vec<(String, bool)>),
+}
+
+impl Shape {
+    /// Whether numbers are written in the same way in both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Lines(own), Self::Lines(other)) => own == other,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
 }
 
 pub struct Source {
@@ -157,9 +136,18 @@ impl Source {
         unmarked: text::Unmarked,
     ) -> Parsed<Option<Self>> {
         match format {
-            TableFormat::Delimited | TableFormat::PlainText => text::open(path, format, options, unmarked),
+            TableFormat::Delimited | TableFormat::PlainText | TableFormat::OtherText => {
+                text::open(path, format, options, unmarked)
+            }
             TableFormat::Workbook => workbook::open(path, options).map(Some),
-            TableFormat::JsonLines => json_lines::open(path, options).map(Some),
+            TableFormat::JsonLines => json::open_lines(path, options).map(Some),
+            TableFormat::Json => json::open_array(path, options),
+            TableFormat::Xls | TableFormat::OpenDocument => other_workbooks::open(path, format, options).map(Some),
+            TableFormat::Arff => arff::open(path, options).map(Some),
+            TableFormat::Stata => stata::open(path, options).map(Some),
+            TableFormat::Feather => feather::open(path).map(Some),
+            TableFormat::Rds => rds::open(path),
+            TableFormat::Stack => Ok(None),
             TableFormat::Parquet => parquet::open(path).map(Some),
         }
     }

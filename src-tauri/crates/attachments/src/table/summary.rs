@@ -6,7 +6,7 @@ use csv::ByteRecord;
 use study::{ColumnProfile, ColumnType, DecimalMark, HiddenRows, TABLE_RULES, TableOptions, TableProfile, ValueCount};
 use unicode_normalization::UnicodeNormalization;
 
-use super::cell::{Cell, CellReader, at};
+use super::cell::{Cell, CellReader, at, with_visible_controls};
 use super::header::show;
 use super::markers::Markers;
 use super::number::is_qualified;
@@ -159,7 +159,10 @@ fn explain_text(column: &Column, tally: &Tally, survey: &Survey, notes: &mut Vec
     let line = tally.first_texts.first().map_or(0, |example| example.line);
     let mut examples: Vec<_> = tally.first_texts.iter().map(|example| example.text.clone()).collect();
     let cause = if tally.zero_padded > 0 && tally.zero_padded + tally.numbers == all {
-        "its leading zeros are kept".to_owned()
+        "its leading zeros are kept. The table option number_columns makes it numbers".to_owned()
+    } else if all > 0 && tally.clocks == all {
+        examples.clear();
+        "it holds times without dates. The table option elapsed makes it numbers".to_owned()
     } else if all > 0 && tally.numbers == all {
         examples.extend(tally.only_comma.0.iter().map(|example| example.text.clone()));
         "no one decimal mark reads all its cells".to_owned()
@@ -173,5 +176,5 @@ fn explain_text(column: &Column, tally: &Tally, survey: &Survey, notes: &mut Vec
     };
     notes.push(format!("Column {:?} is text: {cause}.", column.name));
     examples.dedup();
-    examples
+    examples.iter().map(|cell| with_visible_controls(cell)).collect()
 }

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
+use jiff::civil::DateTime;
 use study::DateOrder;
 
 use super::cell::{Cell, CellReader, tidy};
 use super::date::{Moment, Precision};
 use super::number::Number;
 use super::problem::shortened;
+use super::respelling::{DAY_SECONDS, clock_seconds, is_stars};
 use super::spellings::Spellings;
 use super::suspects::Suspects;
 
@@ -83,6 +85,8 @@ pub struct Dates {
     /// Those that are different days with the day and with the month first.
     pub either_order: Seen,
     pub short_year: Seen,
+    /// By `DateOrder`.
+    pub earliest: [Option<DateTime>; 3],
 }
 
 impl Dates {
@@ -111,9 +115,18 @@ impl Dates {
         self.precision = self.precision.max(Precision::of(any, moment.has_offset));
         self.with_offset += u64::from(moment.has_offset);
         self.count += 1;
+        self.keep_earliest(moment.readings);
+    }
+
+    #[inline]
+    fn keep_earliest(&mut self, readings: [Option<DateTime>; 3]) {
+        for (earliest, reading) in self.earliest.iter_mut().zip(readings) {
+            *earliest = earliest.iter().copied().chain(reading).min();
+        }
     }
 
     fn merge(&mut self, later: Self) {
+        self.keep_earliest(later.earliest);
         self.count += later.count;
         self.with_offset += later.with_offset;
         self.precision = self.precision.max(later.precision);
@@ -147,6 +160,11 @@ pub struct Tally {
     pub first_texts: Vec<Example>,
     /// How many of the texts are two capitals, as the codes of countries and continents are.
     pub two_letter_codes: u64,
+    /// How many of them are rows of asterisks, and how many are like `36:00:00`.
+    pub stars: u64,
+    pub clocks: u64,
+    /// Whether one of the latter is longer than a day.
+    pub has_long_clock: bool,
     pub not_available: u64,
     pub placeholders: u64,
     /// A bit for each different placeholder.
@@ -216,6 +234,11 @@ impl Tally {
             Cell::Text => {
                 self.texts += 1;
                 self.two_letter_codes += u64::from(matches!(cell, [b'A'..=b'Z', b'A'..=b'Z']));
+                self.stars += u64::from(is_stars(cell));
+                if let Some(seconds) = clock_seconds(cell) {
+                    self.clocks += 1;
+                    self.has_long_clock |= seconds > DAY_SECONDS;
+                }
                 if self.first_texts.len() < EXAMPLES {
                     self.first_texts.push(Example { line, text: shortened(cell, 60) });
                 }
@@ -265,6 +288,9 @@ impl Tally {
         self.first_texts.extend(later.first_texts);
         self.first_texts.truncate(EXAMPLES);
         self.two_letter_codes += later.two_letter_codes;
+        self.stars += later.stars;
+        self.clocks += later.clocks;
+        self.has_long_clock |= later.has_long_clock;
         self.not_available += later.not_available;
         self.placeholders += later.placeholders;
         self.placeholder_kinds |= later.placeholder_kinds;

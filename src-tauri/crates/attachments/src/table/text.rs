@@ -1,6 +1,5 @@
 //! Decodes a text file, cuts it into blocks of whole records, and parses those.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -11,11 +10,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memrchr};
 use study::{Separator, TableOptions};
 
+use super::options::{idle, locate_a_table};
 use super::problem::{Parsed, Problem};
 use super::quotes::whole_records;
-use super::separator;
+use super::separator::{self, Expected};
 use super::source::{BATCH_BYTES, Batch, FEWEST_BATCH_ROWS, Shape, Sink, Source, TableFormat};
-use crate::files::read_start;
+use super::{content, fixed_width};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -37,21 +37,45 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: 
     if !is_whole {
         start.truncate(memrchr(b'\n', &start).map_or(start.len(), |end| end + 1));
     }
-    let separator = match options.separator {
-        Some(chosen) => Some(chosen),
-        None => match separator::find(&start, is_named_table)? {
-            Some(found) => found,
-            None => return Ok(None),
-        },
+    let expected = match format {
+        _ if is_named_table || locate_a_table(options) => Expected::Surely,
+        TableFormat::OtherText => Expected::Hardly,
+        _ => Expected::Perhaps,
     };
+    let notes = Vec::from_iter(text.note());
+    let start = if options.has_third_rules() { chosen_lines(&start, options) } else { &start };
+    let found = match options.separator {
+        Some(chosen) => Some(Some(chosen)),
+        None => separator::find(start, expected, options.has_third_rules())?,
+    };
+    if options.separator.is_none()
+        && options.has_third_rules()
+        && expected != Expected::Hardly
+        && matches!(found, None | Some(None | Some(Separator::Whitespace)))
+        && let Some(cuts) = fixed_width::find(start)
+    {
+        let scan = Box::new(move |sink: Sink| fixed_width::scan(|sink| scan(text.reader()?, None, sink), &cuts, sink));
+        return Ok(Some(Source::new("Fixed-width text", Shape::Lines(None), notes, scan)));
+    }
+    let Some(separator) = found else { return Ok(None) };
     let format = match separator {
         Some(Separator::Tab) => "TSV",
         Some(Separator::Whitespace) => "Columns of text",
         _ => "CSV",
     };
-    let notes = Vec::from_iter(text.note());
     let scan = Box::new(move |sink: Sink| scan(text.reader()?, separator, sink));
     Ok(Some(Source::new(format, Shape::Lines(separator), notes, scan)))
+}
+
+/// The lines outside those that were chosen say nothing of the table's separator.
+fn chosen_lines<'a>(start: &'a [u8], options: &TableOptions) -> &'a [u8] {
+    let after = |lines: u64| {
+        let mut ends = [0].into_iter().chain(memchr_iter(b'\n', start).map(|end| end + 1));
+        ends.nth(usize::try_from(lines).unwrap_or(usize::MAX)).unwrap_or(start.len())
+    };
+    let first = options.header_row.filter(|&line| line > 0).or(options.header_row.and(options.first_row));
+    let lines = after(first.unwrap_or(1).saturating_sub(1))..options.last_row.map_or(start.len(), after);
+    start.get(lines).filter(|lines| !lines.is_empty()).unwrap_or(start)
 }
 
 pub struct Text {
@@ -64,21 +88,25 @@ pub struct Text {
 impl Text {
     /// `None` for a binary file.
     pub fn open(path: &Path, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Self>> {
-        let start = read_start(path, 4096)?;
+        let start = content::start(path, 4096)?;
         let chosen = options.encoding.as_ref().map(|label| {
             let hint = "Give a label such as utf-8, windows-1252 or shift_jis.";
             let unknown = || Problem::unreadable(format!("The encoding {label:?} is not known."), hint);
             Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)
         });
         let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
-        let known = marked.or(chosen.transpose()?).or_else(|| unmarked_utf16(&start));
+        let chosen = chosen.transpose()?;
+        if marked.zip(chosen).is_some_and(|(marked, chosen)| marked != chosen) && options.has_third_rules() {
+            return Err(idle("encoding", "a text whose byte-order mark states another"));
+        }
+        let known = marked.or(chosen).or_else(|| unmarked_utf16(&start));
         if is_binary(known.unwrap_or(UTF_8).decode(&start).0.as_bytes()) {
             return Ok(None);
         }
         let encoding = match known {
             Some(encoding) => encoding,
             None if unmarked == Unmarked::AssumeUtf8 => UTF_8,
-            None => detect(path).map_err(Problem::damaged)?,
+            None => detect(content::open(path)?).map_err(content::failed)?,
         };
         Ok(Some(Self {
             path: path.to_owned(),
@@ -90,10 +118,10 @@ impl Text {
 
     /// Yields UTF-8, with no byte-order mark.
     pub fn reader(&self) -> Parsed<Box<dyn Read>> {
-        let file = File::open(&self.path).map_err(Problem::damaged)?;
+        let file = content::open(&self.path)?;
         // UTF-8 is not decoded, which would replace bad bytes in silence. Those who read it check it.
         if self.encoding == UTF_8 && !self.is_marked {
-            return Ok(Box::new(file));
+            return Ok(file);
         }
         let mut builder = DecodeReaderBytesBuilder::new();
         builder.encoding(Some(self.encoding).filter(|_| !self.is_marked)).utf8_passthru(true).strip_bom(true);
@@ -121,8 +149,7 @@ fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
 }
 
 /// The one accent that tells may be in the last line, so the whole file is looked at.
-fn detect(path: &Path) -> std::io::Result<&'static Encoding> {
-    let mut file = File::open(path)?;
+fn detect(mut file: impl Read) -> std::io::Result<&'static Encoding> {
     let (mut chunk, mut telling, mut is_utf8) = (Vec::new(), Vec::new(), true);
     while telling.len() < BATCH_BYTES / 16 && file.by_ref().take(1 << 17).read_to_end(&mut chunk)? > 0 {
         match std::str::from_utf8(&chunk) {
@@ -157,7 +184,7 @@ fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>) -> Parsed<bool> {
     loop {
         let known = buffer.len().saturating_sub(2);
         buffer.reserve(BATCH_BYTES + 1);
-        let count = reader.take(BATCH_BYTES as u64).read_to_end(buffer).map_err(Problem::damaged)?;
+        let count = reader.take(BATCH_BYTES as u64).read_to_end(buffer).map_err(content::failed)?;
         let has_ended = count < BATCH_BYTES;
         // The last two bytes wait, since an LF may follow them.
         let end = buffer.len().saturating_sub(2 * usize::from(!has_ended));

@@ -6,7 +6,7 @@ use std::io::BufReader;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, Sheet, SheetType, SheetVisible, Xlsx};
 use csv::ByteRecord;
 use host::archives::{Archive, MIB};
 use serde_json::json;
@@ -20,7 +20,7 @@ use super::problem::{Parsed, Problem};
 use super::source::{Batcher, Shape, Sink, Source};
 
 /// Only the sheets are streamed. The library holds the other parts, above all the shared strings, in memory.
-const MAX_PART_SIZE: u64 = 512 * MIB;
+pub const MAX_PART_SIZE: u64 = 512 * MIB;
 /// Excel's own.
 pub const SHEET_COLUMNS: u32 = 16_384;
 
@@ -49,20 +49,49 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
     }
     let mut workbook =
         Workbook::new(BufReader::new(File::open(path).map_err(Problem::damaged)?)).map_err(Problem::damaged)?;
+    let listed = workbook.sheets_metadata().to_vec();
+    let (sheet, sheets, notes) = choose_sheet(&listed, options, |sheet, visit| {
+        each_row(&mut workbook, sheet, None, |_, cells| Ok(visit(&cells))).map(drop)
+    })?;
+    let settings = archive.members.iter().position(|part| part.path == "xl/workbook.xml");
+    let settings = settings.map(|part| archive.read(part, MAX_PART_SIZE)).transpose()?.unwrap_or_default();
+    let details = Details {
+        merges: workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?,
+        formats: number_formats::find(&mut workbook, &sheet)?,
+        rows: options.first_row.or(options.header_row).unwrap_or(0)..=options.last_row.unwrap_or(u64::MAX),
+        is_calculated_on_opening: memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some(),
+    };
+    let hidden = Hidden::find(&mut archive, &sheet)?;
+    let (workbook, shape) = (parking_lot::Mutex::new(workbook), Shape::Sheet(sheet.clone()));
+    let scan = Box::new(move |sink: Sink| {
+        let mut batcher = Batcher::new(sink);
+        if each_row(&mut workbook.lock(), &sheet, Some(&details), |line, cells| batcher.push(line, cells))? {
+            batcher.flush()?;
+        }
+        Ok(())
+    });
+    Ok(Source { format: "Excel workbook", shape, sheets, hidden, notes, scan })
+}
+
+/// The sheet to read, those that hold something, and the note on the choice. `glance` shows a sheet's rows for as long
+/// as more are wanted.
+pub fn choose_sheet(
+    listed: &[Sheet],
+    options: &TableOptions,
+    mut glance: impl FnMut(&str, &mut dyn FnMut(&ByteRecord) -> bool) -> Parsed<()>,
+) -> Parsed<(String, Vec<String>, Vec<String>)> {
     let (mut sheets, mut tables) = (Vec::new(), Vec::new());
-    let worksheets: Vec<_> =
-        workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
-    for sheet in worksheets {
+    for sheet in listed.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
         let (mut rows, mut wide_rows) = (0, 0);
-        each_row(&mut workbook, &sheet.name, None, |_, cells| {
+        glance(&sheet.name, &mut |cells| {
             rows += 1;
-            wide_rows += usize::from(filled(&cells) > 1);
-            Ok(wide_rows < 2 && rows < 200)
+            wide_rows += usize::from(filled(cells) > 1);
+            wide_rows < 2 && rows < 200
         })?;
         if sheet.visible == SheetVisible::Visible && rows > 0 {
             tables.push((sheet.name.clone(), wide_rows > 1));
         }
-        sheets.extend((rows > 0).then_some(sheet.name));
+        sheets.extend((rows > 0).then(|| sheet.name.clone()));
     }
     // A cover or a page of notes has one column, and gives way to any sheet with more.
     if tables.iter().any(|(_, is_wide)| *is_wide) {
@@ -86,24 +115,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
         }
     };
     let notes = Vec::from_iter((sheets.len() > 1).then(|| format!("Only the sheet {sheet:?} was read.")));
-    let settings = archive.members.iter().position(|part| part.path == "xl/workbook.xml");
-    let settings = settings.map(|part| archive.read(part, MAX_PART_SIZE)).transpose()?.unwrap_or_default();
-    let details = Details {
-        merges: workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::damaged)?,
-        formats: number_formats::find(&mut workbook, &sheet)?,
-        rows: options.first_row.or(options.header_row).unwrap_or(0)..=options.last_row.unwrap_or(u64::MAX),
-        is_calculated_on_opening: memchr::memmem::find(&settings, br#"fullCalcOnLoad="1""#).is_some(),
-    };
-    let hidden = Hidden::find(&mut archive, &sheet)?;
-    let (workbook, shape) = (parking_lot::Mutex::new(workbook), Shape::Sheet(sheet.clone()));
-    let scan = Box::new(move |sink: Sink| {
-        let mut batcher = Batcher::new(sink);
-        if each_row(&mut workbook.lock(), &sheet, Some(&details), |line, cells| batcher.push(line, cells))? {
-            batcher.flush()?;
-        }
-        Ok(())
-    });
-    Ok(Source { format: "Excel workbook", shape, sheets, hidden, notes, scan })
+    Ok((sheet, sheets, notes))
 }
 
 /// Returns whether it reached the end. Without `details` it only glances at the sheet, and minds no formula.
@@ -174,7 +186,7 @@ fn put(cells: &mut Vec<Vec<u8>>, column: usize, text: Vec<u8>) {
     cells[column] = text;
 }
 
-fn text_of(value: DataRef) -> Vec<u8> {
+pub fn text_of(value: DataRef) -> Vec<u8> {
     let text = match value {
         DataRef::Empty => String::new(),
         DataRef::Int(number) => number.to_string(),
@@ -193,12 +205,8 @@ fn text_of(value: DataRef) -> Vec<u8> {
 /// A time of day and a duration have no date, and are written as the sheet shows them.
 fn moment_text(moment: ExcelDateTime) -> String {
     let days = moment.as_f64();
-    let fraction = |milliseconds: u64| if milliseconds == 0 { String::new() } else { format!(".{milliseconds:03}") };
     if moment.is_duration() || days < 1.0 {
-        let milliseconds = (days.abs() * 86_400_000.0).round() as u64;
-        let (seconds, sign) = (milliseconds / 1000, if days < 0.0 { "-" } else { "" });
-        let (hours, minutes) = (seconds / 3600, seconds / 60 % 60);
-        return format!("{sign}{hours:02}:{minutes:02}:{:02}{}", seconds % 60, fraction(milliseconds % 1000));
+        return clock_text(days);
     }
     // Past the year 9999 the format is a slip, and the number is what was meant.
     if days > 2_950_000.0 {
@@ -206,4 +214,15 @@ fn moment_text(moment: ExcelDateTime) -> String {
     }
     let (year, month, day, hour, minute, second, milliseconds) = moment.to_ymd_hms_milli();
     format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{}", fraction(milliseconds.into()))
+}
+
+pub fn clock_text(days: f64) -> String {
+    let milliseconds = (days.abs() * 86_400_000.0).round() as u64;
+    let (seconds, sign) = (milliseconds / 1000, if days < 0.0 { "-" } else { "" });
+    let (hours, minutes) = (seconds / 3600, seconds / 60 % 60);
+    format!("{sign}{hours:02}:{minutes:02}:{:02}{}", seconds % 60, fraction(milliseconds % 1000))
+}
+
+fn fraction(milliseconds: u64) -> String {
+    if milliseconds == 0 { String::new() } else { format!(".{milliseconds:03}") }
 }

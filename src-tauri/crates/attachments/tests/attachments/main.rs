@@ -1,6 +1,7 @@
 //! Seeded properties of packing, paths and tables, and the limits that only the library can reach cheaply.
 
 mod codes;
+mod exports;
 mod packing;
 mod paths;
 mod tables;

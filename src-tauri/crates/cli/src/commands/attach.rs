@@ -80,10 +80,16 @@ impl Attachments {
             }
         }
         let draft = format!("ask-{}-{:?}", std::process::id(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        // Options with no name are for the tables. Where there is none, they make one or are refused.
+        let has_options = all.len() > 1 && for_all != TableOptions::default();
+        let is_table = |path: &&PathBuf| has_options && path.is_file() && attachments::holds_a_table(path);
+        let (tables, none): (Vec<_>, _) =
+            (all.iter().map(|it| it.0).filter(is_table).collect(), TableOptions::default());
         let request = |&(path, link, role): &(&PathBuf, bool, AttachmentRole)| {
             let full = std::path::absolute(path).ok().and_then(|full| full.into_os_string().into_string().ok());
             let invalid = || Failure::invalid_request(format!("{path:?} is empty or not valid Unicode."), "Rename it.");
-            let options = named.iter().rfind(|(other, _)| *other == path).map_or(&for_all, |(_, options)| options);
+            let unnamed = if tables.is_empty() || tables.contains(&path) { &for_all } else { &none };
+            let options = named.iter().rfind(|(other, _)| *other == path).map_or(unnamed, |(_, options)| options);
             let (options, draft) = (options.clone(), Some(draft.clone()));
             Ok(PathToAttach { path: full.ok_or_else(invalid)?, link, role, options, draft })
         };

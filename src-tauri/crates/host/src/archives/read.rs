@@ -91,8 +91,7 @@ impl<R: Read + Seek> Archive<R> {
     /// Members that share their bytes are caught too, since each one's size counts.
     pub fn dangerous_expansion(&self) -> Option<Failure> {
         let unpacked = self.unpacked_size();
-        let limit = self.size.saturating_mul(MAX_EXPANSION).clamp(HARMLESS_SIZE, MAX_UNPACKED_SIZE);
-        (unpacked > limit).then(|| {
+        (unpacked > expansion_limit(self.size)).then(|| {
             Failure::new(
                 Code::AttachmentLimit,
                 format!(
@@ -210,4 +209,9 @@ pub fn is_program(start: &[u8]) -> bool {
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, architectures, ..] => (1..45).contains(architectures),
         _ => false,
     }
+}
+
+/// The most that so many compressed bytes may expand to.
+pub fn expansion_limit(size: u64) -> u64 {
+    size.saturating_mul(MAX_EXPANSION).clamp(HARMLESS_SIZE, MAX_UNPACKED_SIZE)
 }

@@ -98,13 +98,16 @@ pub fn prepare(
         table = join::joined(table, &other, own, &mut notes)?;
     }
     for (name, rule) in &changes.below_limit {
-        let (mut column, count) = substituted(&table, table.column(name)?, rule)?;
+        let (mut column, count, words) = substituted(&table, table.column(name)?, rule)?;
+        notes.extend((words > 0).then(|| format!("{words} values of \"{name}\" were words, and became missing.")));
         column.substituted = count as f64 / table.rows() as f64;
         let replacement = rule.replace.in_words();
-        notes.push(format!(
-            "{count} of {} values of \"{name}\" were below the detection limit, and became {replacement}.",
-            table.rows()
-        ));
+        if count > 0 || words == 0 {
+            notes.push(format!(
+                "{count} of {} values of \"{name}\" were below the detection limit, and became {replacement}.",
+                table.rows()
+            ));
+        }
         table.replace(column);
     }
     for (name, formula) in &changes.derive {
@@ -179,11 +182,20 @@ pub fn detection_limit(column: &Column, rows: usize) -> Option<Option<f64>> {
     (!limits.is_empty() && (0..rows).any(|row| is_number(&row))).then(|| limits.into_iter().flatten().reduce(f64::min))
 }
 
-fn substituted(table: &Table, column: &Column, rule: &BelowLimit) -> Result<(Column, usize)> {
-    let (mut cells, mut count) = (Vec::with_capacity(table.rows()), 0);
+/// The column, how many of its cells were below the limit, and how many other words became missing.
+fn substituted(table: &Table, column: &Column, rule: &BelowLimit) -> Result<(Column, usize, usize)> {
+    let (mut cells, mut count, mut words) = (Vec::with_capacity(table.rows()), 0, 0);
+    // A word such as `Undetermined` says on neither side of the range the value lies, so no number can stand for it.
+    let is_dropped = |row: usize| {
+        rule.replace == Replacement::Missing
+            && !column.is_missing(row)
+            && column.number(row).is_nan()
+            && !column.cell(row).contains(|character: char| character.is_ascii_digit())
+    };
     for row in 0..table.rows() {
         let Some(stated) = censored(column.cell(row)) else {
-            cells.push(column.cell(row).to_owned());
+            words += usize::from(is_dropped(row));
+            cells.push(if is_dropped(row) { String::new() } else { column.cell(row).to_owned() });
             continue;
         };
         let limit = stated.or(rule.limit).ok_or_else(|| {
@@ -205,7 +217,7 @@ fn substituted(table: &Table, column: &Column, rule: &BelowLimit) -> Result<(Col
             Replacement::Missing => String::new(),
         });
     }
-    Ok((Column::new(&column.name, None, cells)?, count))
+    Ok((Column::new(&column.name, None, cells)?, count, words))
 }
 
 /// With `only`, the rows that match one of `items`, and otherwise those that match none.

@@ -30,6 +30,13 @@ fn a_plate_takes_its_labels_from_a_layout_of_the_same_shape() {
 }
 
 #[test]
+fn a_word_among_numbers_can_become_missing_and_never_a_number() {
+    let lines = ["id,y", "a,Undetermined", "b,3"];
+    assert_eq!(changed(&lines, json!({"below_limit": {"y": {"replace": "missing"}}})).unwrap(), ["a,", "b,3"]);
+    assert_eq!(changed(&lines, json!({"below_limit": {"y": {"replace": "zero"}}})).unwrap()[0], "a,Undetermined");
+}
+
+#[test]
 fn a_value_below_an_unstated_limit_is_never_guessed() {
     let lines = ["y", "< 0.5", "ND", "3"];
     assert_eq!(

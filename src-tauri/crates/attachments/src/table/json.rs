@@ -1,27 +1,72 @@
-//! Reads JSON Lines: an object a row, a key a column.
+//! Reads JSON Lines and JSON arrays: an object a row, a key a column.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use host::archives::MIB;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 use study::TableOptions;
 
+use super::content;
 use super::problem::{Parsed, Problem};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 use super::text::{MAX_RECORD_BYTES, Text, Unmarked};
 
 /// Lines that each bring a new key make a table that grows with the square of the file.
 const MOST_CELLS_A_VALUE: usize = 1000;
+/// An array is held in memory.
+const MAX_ARRAY_BYTES: u64 = 512 * MIB;
 
 /// Values stay as they are written, so that a number keeps every digit.
 type Object<'a> = IndexMap<String, &'a RawValue>;
 
-pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
+/// Takes an object with its line or its place, and says whether it wants more.
+type Visit<'a> = &'a mut dyn FnMut(u64, Object) -> Parsed<bool>;
+
+pub fn open_lines(path: &Path, options: &TableOptions) -> Parsed<Source> {
     let text =
         Text::open(path, options, Unmarked::Detect)?.ok_or_else(|| Problem::damaged("it is not text").or_as_file())?;
+    source("JSON Lines", Vec::from_iter(text.note()), move |visit| each_line(&text, visit))
+}
+
+/// `None` for any other JSON.
+pub fn open_array(path: &Path, options: &TableOptions) -> Parsed<Option<Source>> {
+    let Some(text) = Text::open(path, options, Unmarked::AssumeUtf8)? else { return Ok(None) };
+    let (mut reader, mut bytes) = (text.reader()?.take(4096), Vec::new());
+    reader.read_to_end(&mut bytes).map_err(content::failed)?;
+    if !bytes.trim_ascii_start().strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{")) {
+        return Ok(None);
+    }
+    reader.set_limit(MAX_ARRAY_BYTES);
+    reader.read_to_end(&mut bytes).map_err(content::failed)?;
+    if bytes.len() as u64 > MAX_ARRAY_BYTES {
+        let problem = Problem::limit("The JSON array is past the limit of 512 MiB.".to_owned());
+        return Err(problem.with_remedy("Save it as JSON Lines."));
+    }
+    quote_non_finite(&mut bytes);
+    let Ok(objects) = serde_json::from_slice::<Vec<Box<RawValue>>>(&bytes) else { return Ok(None) };
+    if !objects.iter().all(|object| object.get().starts_with('{')) {
+        return Ok(None);
+    }
+    let each_object = move |visit: Visit| {
+        for (object, place) in objects.iter().zip(1..) {
+            if !visit(place, serde_json::from_str(object.get()).map_err(Problem::damaged)?)? {
+                break;
+            }
+        }
+        Ok(())
+    };
+    source("JSON", Vec::new(), each_object).map(Some)
+}
+
+fn source(
+    format: &'static str,
+    notes: Vec<String>,
+    each_object: impl Fn(Visit) -> Parsed<()> + Sync + 'static,
+) -> Parsed<Source> {
     let (mut keys, mut rows, mut values) = (IndexSet::new(), 0, 0);
-    each_object(&text, |_, object| {
+    each_object(&mut |_, object| {
         (rows, values) = (rows + 1, values + object.len());
         keys.extend(object.into_keys());
         check_width(keys.len()).map(|()| true)
@@ -32,19 +77,18 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
         return Err(Problem::limit(cause));
     }
     let shape = Shape::Records(keys.iter().map(|key| (key.clone(), false)).collect());
-    let notes = Vec::from_iter(text.note());
     let scan = Box::new(move |sink: Sink| {
         let mut batcher = Batcher::new(sink);
-        each_object(&text, |line, object| {
+        each_object(&mut |line, object| {
             let cells = keys.iter().map(|key| object.get(key).map_or(Ok(String::new()), |value| text_of(value)));
             batcher.push(line, cells.collect::<Parsed<_>>()?)
         })?;
         batcher.flush().map(drop)
     });
-    Ok(Source::new("JSON Lines", shape, notes, scan))
+    Ok(Source::new(format, shape, notes, scan))
 }
 
-fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Parsed<bool>) -> Parsed<()> {
+fn each_line(text: &Text, visit: Visit) -> Parsed<()> {
     let (mut reader, mut bytes) = (BufReader::new(text.reader()?), Vec::new());
     for line in 1.. {
         bytes.clear();
@@ -52,7 +96,7 @@ fn each_object(text: &Text, mut visit: impl FnMut(u64, Object) -> Parsed<bool>) 
             .by_ref()
             .take(MAX_RECORD_BYTES as u64 + 2)
             .read_until(b'\n', &mut bytes)
-            .map_err(Problem::damaged)?
+            .map_err(content::failed)?
         {
             0 => break,
             length
