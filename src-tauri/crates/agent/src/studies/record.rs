@@ -5,6 +5,7 @@ use gate::{Class, MessagePart};
 use indexmap::{IndexMap, IndexSet};
 use methods::Materials;
 use serde_json::{Map, Value, json};
+use store::Blobs;
 use study::{
     Amounts, Artifact, Fact, Failure, Grade, History, Kind, Result, RunSetup, Shown, StudyRecord, Test, ToolUse,
 };
@@ -58,17 +59,9 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         ),
     };
 
-    let mut analyses = results(context, &history, run)?;
-    let tests = family::tests_of(&analyses, &asked.tests.unwrap_or_default(), known.earlier_studies);
-    for test in &tests {
-        let steps = test.path[1..].iter();
-        let fields = steps.fold(&mut analyses[&test.path[0]], |value, step| match step.parse::<usize>() {
-            Ok(index) if value.is_array() => &mut value[index],
-            _ => &mut value[step],
-        });
-        fields["family_p"] = json!(test.adjusted_p);
-    }
-    let (record, files) = (record(context, &history, run, &analyses)?, files(&history, run));
+    let (analyses, tests) =
+        corrected_results(context.blobs(), &history, run, &asked.tests.unwrap_or_default(), known.earlier_studies)?;
+    let (record, files) = (record(context.blobs(), &history, run, &analyses)?, files(&history, run));
     let flukes = |is_primary: bool, why: &str| {
         let own = tests.iter().filter(|test| test.is_a_fluke && test.is_primary == is_primary);
         let own = own.filter(|test| is_primary || !tests.iter().any(|it| it.is_primary && it.name == test.name));
@@ -79,7 +72,11 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     let earlier = if known.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
     let failed = format!("These look significant, but do not pass the correction for their family{earlier}");
     let corrected = [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be luck")];
-    let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+    // A search's script chooses the names of its further files, and can put into them whatever it has read.
+    let product = history.preparation.as_ref().and_then(|it| it.product.as_ref());
+    let is_further = |it: &Artifact| run.contract.steps.is_empty() && it.kind == "output" && Some(&it.name) != product;
+    let [names, further] = [false, true]
+        .map(|wanted| Vec::from_iter(files.iter().filter(|it| is_further(it) == wanted).map(|it| it.name.as_str())));
     let whole = format!(
         "{}{}\nFiles under {}/: {}",
         told(&record, None),
@@ -105,6 +102,9 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     };
     parts.extend(was_edited.then(|| edit().or(plain("The scientist changed the contract."))));
     parts.push(MessagePart::text(classes, whole).or(bare));
+    let left = format!("Its script also left: {}", further.join(", "));
+    let of_scripts = engine::classes::in_output_of_candidates(run);
+    parts.extend((!further.is_empty()).then(|| MessagePart::text(&of_scripts, left)));
 
     let Amounts { model_calls, tokens, cost_usd, .. } = history.spent;
     let charged = if used.approved_itself {
@@ -135,23 +135,49 @@ fn kept_tests(tests: Vec<Test>) -> Vec<Test> {
     telling.filter(|(place, test)| test.is_a_fluke || *place < KEPT_TESTS).map(|(_, test)| test).collect()
 }
 
+/// All that an answer could refer to in a run, given the tests that it was declared for and the studies before it.
+pub fn record_of(blobs: &Blobs, history: &History, declared: &[String], earlier_studies: usize) -> Result<Value> {
+    let run = history.run().ok_or_else(|| Failure::internal("A study is no run."))?;
+    record(blobs, history, run, &corrected_results(blobs, history, run, declared, earlier_studies)?.0)
+}
+
+/// The results, in which each test has its `family_p`, and those tests.
+fn corrected_results(
+    blobs: &Blobs,
+    history: &History,
+    run: &RunSetup,
+    declared: &[String],
+    earlier_studies: usize,
+) -> Result<(IndexMap<String, Value>, Vec<Test>)> {
+    let mut analyses = results(blobs, history, run)?;
+    let tests = family::tests_of(&analyses, declared, earlier_studies);
+    for test in &tests {
+        let steps = test.path[1..].iter();
+        let fields = steps.fold(&mut analyses[&test.path[0]], |value, step| match step.parse::<usize>() {
+            Ok(index) if value.is_array() => &mut value[index],
+            _ => &mut value[step],
+        });
+        fields["family_p"] = json!(test.adjusted_p);
+    }
+    Ok((analyses, tests))
+}
+
 /// The result of each step that the runtime computed, by its id.
-fn results(context: &Context, history: &History, run: &RunSetup) -> Result<IndexMap<String, Value>> {
+fn results(blobs: &Blobs, history: &History, run: &RunSetup) -> Result<IndexMap<String, Value>> {
     let mut results = IndexMap::new();
     for own in run.contract.analyses()?.into_iter().filter(|_| history.verdict.is_some()) {
         let step = history.candidates.get_index(own.index).map(|(_, step)| step);
         if let Some(file) = step.and_then(|step| history.outputs_of(step).find(|file| file.name == own.result_file())) {
-            results.insert(own.id, context.blobs().read_json(&file.blob())?);
+            results.insert(own.id, blobs.read_json(&file.blob())?);
         }
     }
     Ok(results)
 }
 
-fn record(context: &Context, history: &History, run: &RunSetup, analyses: &IndexMap<String, Value>) -> Result<Value> {
+fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<String, Value>) -> Result<Value> {
     let state = history.run_state(run, 0);
     let evaluation = state.evaluation.as_ref().and_then(|id| history.artifacts.get(id));
-    let evaluation: Value =
-        evaluation.map(|file| context.blobs().read_json(&file.blob())).transpose()?.unwrap_or_default();
+    let evaluation: Value = evaluation.map(|file| blobs.read_json(&file.blob())).transpose()?.unwrap_or_default();
     let metrics =
         state.metrics.iter().filter(|it| analyses.is_empty() || it.met.is_some() || !it.score.name.contains('['));
     let metrics: Map<_, _> = metrics.map(|it| (it.score.name.clone(), json!({"value": it.score.value, "low": it.score.low, "high": it.score.high, "baseline": it.score.baseline, "met": it.met}))).collect();

@@ -79,6 +79,11 @@ impl Analysis {
         }
     }
 
+    /// Such as `fit` or `survival`. No other kind of analysis has it.
+    pub fn name(&self) -> &'static str {
+        self.names().2
+    }
+
     pub fn kind(&self) -> Kind {
         self.names().0
     }
