@@ -30,6 +30,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<(Source, Layout)> {
     names.sort();
     let scratch = tempfile::tempdir().storage("stack a folder's tables")?;
     let folder = scratch.path().join("files");
+    host::create_private_folder(&folder)?;
     archive.unpack(&folder)?;
 
     let options = TableOptions { stack: false, ..options.clone() };
