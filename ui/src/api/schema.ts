@@ -663,6 +663,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/{id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A conversation and its runs, as an RO-Crate in a ZIP. */
+        get: operations["export_plan"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/export/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the crate would give away. */
+        get: operations["preview_plan_export"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/interrupt": {
         parameters: {
             query?: never;
@@ -707,6 +741,23 @@ export interface paths {
         get?: never;
         put?: never;
         post: operations["recover_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The report of one of a conversation's answers, or the conversation as a notebook. */
+        get: operations["plan_report"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1212,7 +1263,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** By id, or the newest of that name. */
+        /** By id or by name. A name means the chosen candidate's file, or else the newest of that name. */
         get: operations["artifact"];
         put?: never;
         post?: never;
@@ -1520,6 +1571,23 @@ export interface paths {
         put?: never;
         /** Go on from `INTERRUPTED`. */
         post: operations["recover"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/runs/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The report of a run that has ended. */
+        get: operations["run_report"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -2670,6 +2738,8 @@ export interface components {
             /** @description For a solver: its adapter, and a sample exchange with it. */
             exhibits?: components["schemas"]["Exhibit"][];
         };
+        /** @enum {string} */
+        ElapsedUnit: "seconds" | "minutes" | "hours" | "days";
         Enabling: {
             /** @description Let its evaluators decide verdicts. */
             trust?: boolean;
@@ -3587,6 +3657,8 @@ export interface components {
             problems: components["schemas"]["CrateProblem"][];
             files: components["schemas"]["CrateFile"][];
             run?: components["schemas"]["RunState"] | null;
+            /** @description In place of `run`, for the crate of a conversation. */
+            plan_id?: string | null;
             can_be_reproduced: boolean;
             report?: string | null;
             /** @description The report's figures, as SVG. */
@@ -4485,6 +4557,7 @@ export interface components {
         Reproduction: {
             /** @description There is a verdict, and every metric and file matches. A recorded miss is reproduced by the same miss. */
             ok: boolean;
+            /** @description Or that of the conversation. */
             run_id: string;
             tolerance: components["schemas"]["Tolerance"];
             metrics: components["schemas"]["ComparedMetric"][];
@@ -5089,10 +5162,22 @@ export interface components {
              */
             text_columns?: string[];
             /**
-             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10`, are the same number.
+             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10` or `007` and `7`, are the same number.
              * @default []
              */
             number_columns?: string[];
+            /**
+             * @description By column, the unit in which times such as `36:00:00`, or dates since the earliest, become numbers.
+             * @default {}
+             */
+            elapsed?: {
+                [key: string]: components["schemas"]["ElapsedUnit"];
+            };
+            /**
+             * @description Reads the files of a folder or a ZIP as one table, with each file's name in a last column.
+             * @default false
+             */
+            stack?: boolean;
             /**
              * @description Reads the cells that a short line lacks as missing values at its end.
              * @default false
@@ -5454,6 +5539,7 @@ export type Disclosure = components['schemas']['Disclosure'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
+export type ElapsedUnit = components['schemas']['ElapsedUnit'];
 export type Enabling = components['schemas']['Enabling'];
 export type Ending = components['schemas']['Ending'];
 export type ErrorBody = components['schemas']['ErrorBody'];
@@ -7119,6 +7205,72 @@ export interface operations {
             };
         };
     };
+    export_plan: {
+        parameters: {
+            query?: {
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
+                inputs?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": string;
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    preview_plan_export: {
+        parameters: {
+            query?: {
+                /** @description With false, the inputs are left out, with all that was made from them but the scores. */
+                inputs?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExportPreview"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     interrupt_kernel: {
         parameters: {
             query?: never;
@@ -7200,6 +7352,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    plan_report: {
+        parameters: {
+            query?: {
+                /** @description `html` by default. Only a conversation has `ipynb`. */
+                format?: "html" | "md" | "docx" | "pdf" | "ipynb";
+                /** @description The entry of one of a conversation's answers. The latest by default. */
+                entry?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
                 };
             };
             /** @description A failure */
@@ -8962,6 +9149,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RunState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    run_report: {
+        parameters: {
+            query?: {
+                /** @description `html` by default. Only a conversation has `ipynb`. */
+                format?: "html" | "md" | "docx" | "pdf" | "ipynb";
+                /** @description The entry of one of a conversation's answers. The latest by default. */
+                entry?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
                 };
             };
             /** @description A failure */

@@ -46,9 +46,10 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
     // Long texts and labels follow the rows.
     let (mut long_texts, mut labels) = (HashMap::<_, String>::new(), ValueLabelTable::new());
     let variables = guarded(|| {
-        let records = records(path)?;
+        let mut records = records(path)?;
         let variables = records.schema().variables().to_vec();
         check_width(variables.len())?;
+        records.skip_to_end()?;
         let mut texts = records.into_long_string_reader()?;
         let encoding = texts.encoding();
         while let Some(text) = texts.read_long_string()? {
