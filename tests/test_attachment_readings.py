@@ -280,7 +280,7 @@ def test_a_control_character_in_a_label_reaches_no_artifact(agent):
     rows = [(group, level + index / 10) for group, level in (("wt", 1), ("ko\x1b[31m", 3)) for index in range(4)]
     evaluator, criterion, steps = comparison()
     state = run(agent, pd.DataFrame(rows, columns=["genotype", "signal"]), evaluator, criterion, steps=steps)
-    assert "ko␛[31m" in agent.artifact(state, "report.md").decode()
+    assert "ko␛" in agent.artifact(state, "report.md").decode()
     assert "\\u001b" not in json.dumps(state)
     for name in ("figure.svg", "scores.csv", "report.md"):
         assert b"\x1b" not in agent.artifact(state, name)

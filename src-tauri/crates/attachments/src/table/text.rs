@@ -73,8 +73,9 @@ fn chosen_lines<'a>(start: &'a [u8], options: &TableOptions) -> &'a [u8] {
         let mut ends = [0].into_iter().chain(memchr_iter(b'\n', start).map(|end| end + 1));
         ends.nth(usize::try_from(lines).unwrap_or(usize::MAX)).unwrap_or(start.len())
     };
-    let first = options.header_row.filter(|&line| line > 0).or(options.header_row.and(options.first_row));
-    let lines = after(first.unwrap_or(1).saturating_sub(1))..options.last_row.map_or(start.len(), after);
+    // Without names above them, two columns of whole numbers can pass for one of decimals.
+    let Some(header @ 1..) = options.header_row else { return start };
+    let lines = after(header - 1)..options.last_row.map_or(start.len(), after);
     start.get(lines).filter(|lines| !lines.is_empty()).unwrap_or(start)
 }
 
