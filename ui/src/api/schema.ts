@@ -2399,6 +2399,8 @@ export interface components {
             outputs: string[];
             /** @description On the validation rows, by the trusted evaluator. */
             scores: components["schemas"]["Score"][];
+            /** @description Where its errors on those rows lie, in sentences. */
+            weak_spots?: string[];
             self_reported: {
                 [key: string]: number;
             };
@@ -2761,6 +2763,8 @@ export interface components {
             notes: string[];
             /** @description Reasons, beyond intervals and baselines, why the result is not conclusive. */
             doubts: string[];
+            /** @description Where the errors lie, in sentences for whoever improves the candidate. */
+            weak_spots?: string[];
             /** @description The artifact that holds the evaluator's record. */
             record?: string | null;
             /**
@@ -3767,6 +3771,8 @@ export interface components {
                 outputs: string[];
                 /** @description On the validation rows, by the trusted evaluator. */
                 scores: components["schemas"]["Score"][];
+                /** @description Where its errors on those rows lie, in sentences. */
+                weak_spots?: string[];
                 self_reported: {
                     [key: string]: number;
                 };

@@ -49,7 +49,8 @@ impl Axis {
     fn new(values: impl Iterator<Item = f64>, is_logarithmic: bool) -> Self {
         let scaled = values.map(|it| if is_logarithmic { it.log10() } else { it }).filter(|it| it.is_finite());
         let (low, high) = Some(extent(scaled)).filter(|(low, high)| low <= high).unwrap_or((0.0, 1.0));
-        let margin = if high > low { (high - low) * 0.04 } else { low.abs().max(1.0) * 0.04 };
+        // Values that differ only by rounding, such as a balanced design's leverages, are one.
+        let margin = if high - low > 1e-11 * low.abs() { (high - low) * 0.04 } else { low.abs().max(1.0) * 0.04 };
         Self { low: low - margin, high: high + margin, is_logarithmic, start: 0.0, end: 1.0 }
     }
 
@@ -188,7 +189,13 @@ impl Canvas<'_> {
     fn x_labels(&mut self, bottom: f64) -> f64 {
         let names = (0..).map(f64::from).zip(self.plot.categories.iter().map(|name| excerpt(name, 28)));
         let named: Vec<_> = names.chain(self.plot.x_ticks.iter().cloned()).collect();
-        let ticks = if named.is_empty() { self.x.ticks() } else { named };
+        let mut ticks = if named.is_empty() { self.x.ticks() } else { named };
+        if self.plot.categories.is_empty() {
+            // A scale can do without a label that would touch the one before it.
+            ticks.dedup_by(|next, last| {
+                self.x.place(next.0) - self.x.place(last.0) < widest([&next.1, &last.1]) + 2.0 * LETTER
+            });
+        }
         let room = (self.x.end - self.x.start) / ticks.len().max(1) as f64;
         let lines_of =
             |label: &String| if self.plot.categories.is_empty() { vec![label.clone()] } else { wrapped(label, room) };

@@ -97,11 +97,12 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
     let contrasts = fit.means.iter().zip(&inputs.means).map(|(means, asked)| {
         let within: String = asked.within.iter().map(|it| format!(" for each {}", title(table, it))).collect();
         let is_adjusted = means.groups.iter().any(|group| group.contrasts.len() > 1);
-        let method = is_adjusted
-            .then(|| {
+        let method = match is_adjusted {
+            true => {
                 format!(", adjusted for the number of comparisons by {}", cited(adjustment_in_words(means.adjustment)))
-            })
-            .unwrap_or_default();
+            }
+            false => String::new(),
+        };
         Some(format!(
             "The model's means were compared between the levels of {}{within}{method}.",
             title(table, &means.of)
@@ -119,7 +120,7 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
         lacking(fit.rows_set_aside, "a value"),
         (!effects.is_empty()).then(|| {
             format!(
-                "Effects were tested by {} tests of type II. Tests are two-sided, and intervals are at 95%.",
+                "Each effect was tested after all that do not contain it (type II; {}). Tests are two-sided, and intervals are at 95%.",
                 fit.anova.test
             )
         }),
@@ -132,7 +133,7 @@ pub(super) fn of_model(table: &Table, inputs: &ModelInputs, fit: &ModelFit, robu
     let fragile = significant().filter_map(|(effect, it)| {
         let (name, example) = (terms.effect(effect), &it.overturned_by.first()?.name);
         Some(format!(
-            "The effect of {name} is fragile: it fails in {} of {} alternative analyses, for example {example}.",
+            "The effect of {name} is not significant in {} of {} alternative analyses, for example {example}.",
             it.overturned, it.tried
         ))
     });
