@@ -282,5 +282,8 @@ def test_a_control_character_in_a_label_reaches_no_artifact(agent):
     state = run(agent, pd.DataFrame(rows, columns=["genotype", "signal"]), evaluator, criterion, steps=steps)
     assert "ko␛" in agent.artifact(state, "report.md").decode()
     assert "\\u001b" not in json.dumps(state)
-    for name in ("figure.svg", "scores.csv", "report.md"):
+    listed = agent.get(f"/runs/{state['run_id']}/artifacts")["items"]
+    names = [it["name"] for it in listed if it["name"].endswith((".svg", "scores.csv", ".md", ".html"))]
+    assert any(name.endswith(".svg") for name in names)
+    for name in names:
         assert b"\x1b" not in agent.artifact(state, name)
