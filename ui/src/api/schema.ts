@@ -2757,6 +2757,8 @@ export interface components {
             /** @description For a solver: its adapter, and a sample exchange with it. */
             exhibits?: components["schemas"]["Exhibit"][];
         };
+        /** @enum {string} */
+        ElapsedUnit: "seconds" | "minutes" | "hours" | "days";
         Enabling: {
             /** @description Let its evaluators decide verdicts. */
             trust?: boolean;
@@ -5187,10 +5189,22 @@ export interface components {
              */
             text_columns?: string[];
             /**
-             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10`, are the same number.
+             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10` or `007` and `7`, are the same number.
              * @default []
              */
             number_columns?: string[];
+            /**
+             * @description By column, the unit in which times such as `36:00:00`, or dates since the earliest, become numbers.
+             * @default {}
+             */
+            elapsed?: {
+                [key: string]: components["schemas"]["ElapsedUnit"];
+            };
+            /**
+             * @description Reads the files of a folder or a ZIP as one table, with each file's name in a last column.
+             * @default false
+             */
+            stack?: boolean;
             /**
              * @description Reads the cells that a short line lacks as missing values at its end.
              * @default false
@@ -5556,6 +5570,7 @@ export type Disclosure = components['schemas']['Disclosure'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
+export type ElapsedUnit = components['schemas']['ElapsedUnit'];
 export type Enabling = components['schemas']['Enabling'];
 export type Ending = components['schemas']['Ending'];
 export type ErrorBody = components['schemas']['ErrorBody'];

@@ -155,6 +155,11 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
               Missing values and text
             </Button>
           )}
+          {profile.bundle && attachment.role === "data" && !attachment.linked && (
+            <Button variant="quiet" onClick={() => update({ options: { stack: true } })}>
+              Stack into one table
+            </Button>
+          )}
           {hasChoices && (
             <Button variant="quiet" onClick={() => update({ options: {} })}>
               Undo my choices
