@@ -15,6 +15,7 @@ use crate::templates::render;
 
 /// With a smaller window than this, a model gets a short briefing and the simplest studies.
 const ROOMY_WINDOW: u64 = 16_000;
+const MOST_CHOICES: usize = 40;
 /// The runtime fills in the other fields, or the pages on solvers and plugins tell of them.
 const FIELDS: [&str; 9] = [
     "objective",
@@ -52,14 +53,19 @@ fn metrics() -> Value {
     evaluators.map(|it| (it.id.trim_start_matches("evaluate."), it.metrics.join(", "))).collect()
 }
 
-pub(crate) fn briefing(window: Option<u64>) -> Result<Briefing> {
+/// A small model chooses among the names of the attached `columns`, since it cannot be relied on to copy one.
+pub(crate) fn briefing(window: Option<u64>, columns: &[&String]) -> Result<Briefing> {
     if window.is_none_or(|window| window >= ROOMY_WINDOW) {
         return FULL.clone();
     }
     let metrics = [Kind::Regression, Kind::Classification].map(|kind| kind.evaluator().metrics).concat();
     let criterion = json!({"metric": {"enum": metrics}, "op": {"enum": [">=", "<="]}, "value": {"type": "number"}});
-    let fields = json!({"holdout": object(json!({"target": text("")}), 1), "acceptance": object(criterion, 3)});
+    let target = if (1..=MOST_CHOICES).contains(&columns.len()) { json!({"enum": columns}) } else { text("") };
+    let fields = json!({"holdout": object(json!({"target": target}), 1), "acceptance": object(criterion, 3)});
     let tools = tools(object(fields, 2)).into_iter().map(|mut tool| {
+        if tool.name == "start_study" {
+            tool.parameters["properties"]["name"] = json!({"enum": ["study"]});
+        }
         let required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
         let fields = tool.parameters["properties"].as_object_mut().into_iter();
         fields.for_each(|fields| fields.retain(|name, _| name == "design" || required.contains(&json!(name))));

@@ -58,7 +58,9 @@ pub fn chat(history: &History, blobs: &Blobs, purpose: &Purpose, window: Option<
     messages.sort_by_key(|(place, _)| *place);
     let mut messages: Vec<_> = messages.into_iter().map(|(_, message)| message).collect();
     messages.extend((*purpose == Purpose::Summary).then(|| ChatMessage::User { parts: vec![plain(SUM_UP)] }));
-    Ok(Chat { briefing: briefing(window)?, messages })
+    let tables = history.conversation.attachments.iter().flat_map(|attachment| &attachment.profile.table);
+    let columns: Vec<_> = tables.flat_map(|table| &table.columns).map(|column| &column.name).collect();
+    Ok(Chat { briefing: briefing(window, &columns)?, messages })
 }
 
 /// It holds names, types and counts, and no value of any row.

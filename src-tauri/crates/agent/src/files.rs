@@ -81,7 +81,7 @@ pub(crate) fn locate(context: &Context, name: &str, scratch: &Path) -> Result<(P
     };
     let root = host::real_path(&lay_out(context, names::find(&all, folder)?, scratch)?).storage("read a folder")?;
     // A linked folder may hold links to anywhere.
-    let found = host::real_path(&root.join(within)).ok();
+    let found = host::real_path(root.join(within)).ok();
     let found = found.filter(|path| path.starts_with(&root) && path.is_file());
     let missing =
         || Failure::new(Code::NotFound, format!("{folder} has no file {within}."), "List the folder in code.");

@@ -149,11 +149,11 @@ function Task({ task, trials }: { task: BenchmarkTask; trials: BenchmarkTrial[] 
         </th>
         <td className="number">{rateOf(task)}</td>
       </tr>
-      {trials.map(({ seed, run_id, outcome, conclusive, metrics, failure, seconds }) => (
+      {trials.map(({ seed, run_id, plan_id, outcome, conclusive, metrics, failure, seconds }) => (
         <tr key={seed}>
           <th scope="row" className="seed">
-            {run_id ? (
-              <Link href={`/runs/${run_id}`} className="link" aria-label={`Open ${task.name}, seed ${seed}`}>
+            {run_id || plan_id ? (
+              <Link href={plan_id ? `/plans/${plan_id}` : `/runs/${run_id}`} className="link" aria-label={`Open ${task.name}, seed ${seed}`}>
                 Seed {seed}
               </Link>
             ) : (
@@ -172,7 +172,7 @@ function Task({ task, trials }: { task: BenchmarkTask; trials: BenchmarkTrial[] 
               failure?.message}
             {outcome === "not_run" && ` ${failure?.hint}`}
           </td>
-          <td className="number muted">{run_id && formatDuration(seconds * 1000)}</td>
+          <td className="number muted">{(run_id || plan_id) && formatDuration(seconds * 1000)}</td>
         </tr>
       ))}
     </tbody>

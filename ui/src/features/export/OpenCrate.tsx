@@ -62,7 +62,7 @@ export default function OpenCrate() {
                 <Bullets sentences={crate.problems.slice(0, MOST_LISTED).map((it) => `${it.path} ${it.problem}.`)} />
               </Section>
             )}
-            {crate?.run && <Contents crate={crate} run={crate.run} file={file} />}
+            {crate?.ok && <Contents crate={crate} run={crate.run ?? undefined} file={file} />}
           </div>
         </div>
       )}
@@ -70,8 +70,9 @@ export default function OpenCrate() {
   );
 }
 
-function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState; file: File }) {
-  const [part, setPart] = useState<(typeof PARTS)[number]["value"]>("verdict");
+/** A conversation's crate has no `run` of its own. */
+function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState | undefined; file: File }) {
+  const [part, setPart] = useState<(typeof PARTS)[number]["value"]>(run ? "verdict" : "report");
   const findFile = (name: string): Target | undefined => {
     const figure = crate.figures.find(({ path }) => path === name);
     return figure && { link: (words) => words, image: (description) => <Figure svg={figure.text} alt={description} /> };
@@ -79,12 +80,11 @@ function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState; fil
   return (
     <>
       <div className="stack">
-        <h2>{run.objective}</h2>
+        <h2>{run?.objective ?? "A conversation"}</h2>
         <Facts
           inline
           facts={{
-            "Recorded as": <StatusBadge of={run} />,
-            Ended: formatDate(run.updated_at),
+            ...(run && { "Recorded as": <StatusBadge of={run} />, Ended: formatDate(run.updated_at) }),
             Hashes: `All ${plural(crate.files.length, "file")} match`,
           }}
         />
@@ -96,13 +96,13 @@ function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState; fil
       <div hidden={part !== "verdict"}>
         <div className="stack loose">
           <Section title="What the crate claims" description="Its hashes do not show that these numbers are true.">
-            {run.current_terminal_failure && <p>{run.current_terminal_failure.message}</p>}
-            {run.metrics.length > 0 && (
+            {run?.current_terminal_failure && <p>{run.current_terminal_failure.message}</p>}
+            {run && run.metrics.length > 0 && (
               <Card flush>
                 <ScoreTable label="Recorded scores" scores={run.metrics} />
               </Card>
             )}
-            <Bullets sentences={run.doubts} />
+            <Bullets sentences={run?.doubts ?? ["Its report has the answer, and the grade of each number."]} />
           </Section>
           {crate.can_be_reproduced && <Reproducing file={file} />}
         </div>

@@ -231,7 +231,7 @@ fn told(value: &Value, known: Option<&str>) -> Value {
             let has_labels = fields.values().all(Value::is_object);
             let field = |(place, (name, field)): (usize, (&String, &Value))| {
                 let is_withheld =
-                    has_labels && !is_known(name) && !field.get("baseline").is_some_and(|_| !name.contains('['));
+                    has_labels && !is_known(name) && field.get("baseline").is_none_or(|_| name.contains('['));
                 let mut field = told(field, known);
                 // The model has their numbers already, and needs only to know that they are there.
                 if name == "tables" && fields.contains_key("status") && !fields.contains_key("approach") {

@@ -18,6 +18,8 @@ use crate::classification::Labels;
 use crate::regression::Quantities;
 use crate::tables::{Desk, Feature, all_rows, apart, as_text};
 
+type Measure = Vec<(String, String, f64, Option<f64>, Option<f64>)>;
+
 const IMPORTANCE_FILE: &str = "importance.csv";
 const WRITING: &str = "write the importance of columns";
 const SHUFFLES: usize = 4;
@@ -111,7 +113,7 @@ pub fn importance(blobs: &Blobs, history: &History) -> Result<Value> {
     let Some(file) = history.artifacts.values().rfind(is_it) else { return Ok(found) };
     let content = blobs.read(&file.blob())?;
     let lines = csv::Reader::from_reader(&content[..]).into_deserialize().collect::<Result<_, _>>();
-    let lines: Vec<(String, String, f64, Option<f64>, Option<f64>)> = lines.map_err(Failure::internal)?;
+    let lines: Measure = lines.map_err(Failure::internal)?;
     let has_several = lines.iter().any(|line| line.0 != lines[0].0);
     for (target, column, value, low, high) in lines {
         let own = if has_several { &mut found[target] } else { &mut found };

@@ -49,7 +49,7 @@ impl<'a> Names<'a> {
     ) -> Result<Self> {
         let attachment = &inputs[input];
         let Some(table) = &attachment.profile.table else {
-            let hint = "Attach a CSV, TSV, xlsx, JSON Lines or Parquet file.";
+            let hint = "Attach a table, such as a CSV file or a workbook.";
             return Err(invalid_field(field, format!("{} is not a table", attachment.name), hint));
         };
         let changes = contract.prepare.get(input);
@@ -102,8 +102,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn respell_numeric(&self, field: &str, name: &mut String) -> Result<()> {
-        let hint =
-            "Choose a numeric column, or correct those cells. For values such as <0.5, see below_limit under prepare.";
+        let hint = "Choose a numeric column, or correct those cells. For values such as <0.5, see below_limit under prepare. For times or dates, set the table option elapsed; for leading zeros, number_columns; for words, missing_in.";
         self.respell(field, name)?.map_or(Ok(()), |cause| Err(invalid_field(field, cause, hint)))
     }
 }

@@ -312,5 +312,5 @@ impl Search<'_> {
 /// Whether the labels are letters, or hold digits, as those do that each group gives out anew.
 fn is_coded(column: &Column, rows: &[usize], levels: &Levels) -> bool {
     let is_code = |label: &str| label.chars().count() == 1 || label.contains(|letter: char| letter.is_ascii_digit());
-    column.kind != ColumnType::Number && levels.firsts().into_iter().all(|at| is_code(&column.cell(rows[at])))
+    column.kind != ColumnType::Number && levels.firsts().into_iter().all(|at| is_code(column.cell(rows[at])))
 }

@@ -15,6 +15,7 @@ const MOST_ANALYSES: usize = 500;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "a contract holds a few, and only while it is read")]
 pub enum Analysis {
     Fit(FitInputs),
     Compare(CompareInputs),
@@ -24,6 +25,7 @@ pub enum Analysis {
 /// The analyses of `evaluate.model`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "a contract holds a few, and only while it is read")]
 pub enum Modelling {
     Fit(ModelInputs),
     Survival(SurvivalInputs),
