@@ -153,7 +153,11 @@ function Task({ task, trials }: { task: BenchmarkTask; trials: BenchmarkTrial[] 
         <tr key={seed}>
           <th scope="row" className="seed">
             {run_id || plan_id ? (
-              <Link href={plan_id ? `/plans/${plan_id}` : `/runs/${run_id}`} className="link" aria-label={`Open ${task.name}, seed ${seed}`}>
+              <Link
+                href={plan_id ? `/plans/${plan_id}` : `/runs/${run_id}`}
+                className="link"
+                aria-label={`Open ${task.name}, seed ${seed}`}
+              >
                 Seed {seed}
               </Link>
             ) : (

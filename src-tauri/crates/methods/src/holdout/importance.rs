@@ -18,7 +18,8 @@ use crate::classification::Labels;
 use crate::regression::Quantities;
 use crate::tables::{Desk, Feature, all_rows, apart, as_text};
 
-type Measure = Vec<(String, String, f64, Option<f64>, Option<f64>)>;
+/// A target, a column, and its importance with the ends of its interval.
+type Line = (String, String, f64, Option<f64>, Option<f64>);
 
 const IMPORTANCE_FILE: &str = "importance.csv";
 const WRITING: &str = "write the importance of columns";
@@ -113,7 +114,7 @@ pub fn importance(blobs: &Blobs, history: &History) -> Result<Value> {
     let Some(file) = history.artifacts.values().rfind(is_it) else { return Ok(found) };
     let content = blobs.read(&file.blob())?;
     let lines = csv::Reader::from_reader(&content[..]).into_deserialize().collect::<Result<_, _>>();
-    let lines: Measure = lines.map_err(Failure::internal)?;
+    let lines: Vec<Line> = lines.map_err(Failure::internal)?;
     let has_several = lines.iter().any(|line| line.0 != lines[0].0);
     for (target, column, value, low, high) in lines {
         let own = if has_several { &mut found[target] } else { &mut found };
