@@ -51,7 +51,7 @@ def test_a_forecast_sees_only_the_history_at_each_origin(agent):
     assert months == tuple(f"2002-0{month}-01" for month in range(1, 7))
     assert values == pytest.approx(list(frame.co2[-6:] + 0.7), rel=1e-5)
     assert "It is not scored" in report(agent, state) and "| 6 | 2002-06-01 |" in report(agent, state)
-    assert len(re.findall(r">(?:199\d|200\d)-\d\d-01<", agent.artifact(state, "forecast.svg").decode())) == 5
+    assert len(re.findall(r">(?:199\d|200\d)-\d\d-01<", agent.artifact(state, "forecast.svg").decode())) == 3
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_the_window_catches_up_and_leaves_the_remote_runtime_alone(agent, remote
             connect(window, remote, tunnel)
             done = remote.run_script("1 / 0", objective="Short study")
             window.go(f"/runs/{done['run_id']}/report")
-            window.click("Save")
+            window.click("HTML")
             window.choose_in_dialog(saved)
             eventually(saved.exists)
             assert "Short study" in saved.read_text()

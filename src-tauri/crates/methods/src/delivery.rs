@@ -11,8 +11,8 @@ use tokio::task::block_in_place;
 use engine::{Context, Work};
 
 use crate::applying::Tested;
-use crate::holdout::importance;
 use crate::holdout::predictor::files_of;
+use crate::importance;
 use crate::kinds::method_of;
 use crate::tables::as_text;
 use crate::templates;

@@ -4,8 +4,8 @@ use errands::Roster;
 
 use crate::tables::enlist as at_desk;
 use crate::{
-    analysis, applying, classification, forecast, foreknowledge, formula, holdout, regression, rerun, review, sealing,
-    views,
+    analysis, applying, classification, forecast, foreknowledge, formula, holdout, importance, regression, rerun,
+    review, sealing, views,
 };
 
 /// Adds this crate's errands to a worker's.
@@ -26,8 +26,8 @@ pub fn enlist(roster: &mut Roster) {
     at_desk(roster, formula::search);
     at_desk(roster, formula::score);
     at_desk(roster, holdout::preview);
-    at_desk(roster, holdout::importance::pose);
-    at_desk(roster, holdout::importance::measure);
+    at_desk(roster, importance::pose);
+    at_desk(roster, importance::measure);
     at_desk(roster, holdout::prediction::seal);
     at_desk(roster, holdout::prediction::pose);
     roster.add(holdout::asking::collect);

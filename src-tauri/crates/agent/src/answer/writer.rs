@@ -205,7 +205,7 @@ impl<'a> Writer<'a> {
         let is_of_a_cell = matches!(self.context.history.conversation.entries[index].shown(), Some(Shown::Cell(_)));
         if is_of_a_cell && grades::lineage(self.context, index).1 {
             let text = format!("{target} was made from a blind view, whose columns are shuffled.");
-            self.flaw(format!("{text} Open another view, read it, and make the file again."), text.clone(), false);
+            self.flaw(format!("{text} Open another view, read it, and make the file again, with restart if the cell reuses an earlier one's names."), text.clone(), false);
             self.answer.caveats.push(text);
         }
         let is_shown = is_picture

@@ -195,10 +195,10 @@ impl Context {
 
     /// For long work that comes in parts. When the time is up, the part under way is kept, and no other begins.
     pub fn may_begin_more(&self) -> Result<()> {
-        self.while_wanted()()
+        if self.wind_down.is_cancelled() { Err(abandoned()) } else { Ok(()) }
     }
 
-    /// As `may_begin_more`, for work that is out of this context's reach.
+    /// Fails once the effect is abandoned. It is for work that is out of this context's reach.
     pub fn while_wanted(&self) -> impl Fn() -> Result<()> + Send + Sync + use<> {
         let abandon = self.abandon().clone();
         move || if abandon.is_cancelled() { Err(abandoned()) } else { Ok(()) }

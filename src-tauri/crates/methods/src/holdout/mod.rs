@@ -2,7 +2,6 @@
 
 pub(crate) mod asking;
 mod division;
-pub(crate) mod importance;
 mod judging;
 pub(crate) mod prediction;
 pub(crate) mod predictor;

@@ -11,10 +11,10 @@ use tokio::task::block_in_place;
 use verdict::numbers::thinned;
 use verdict::{Random, Table};
 
-use super::Detail;
-use super::asking::{Batch, Features};
-use super::predictor::{Reader, ask, files_of};
 use crate::classification::Labels;
+use crate::holdout::Detail;
+use crate::holdout::asking::{Batch, Features};
+use crate::holdout::predictor::{Reader, ask, files_of};
 use crate::regression::Quantities;
 use crate::tables::{Desk, Feature, all_rows, apart, as_text};
 
