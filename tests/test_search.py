@@ -142,8 +142,8 @@ def test_a_window_with_no_room_stops_with_its_own_code(agent, provider):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_random_failures_overshoot_no_budget_and_leak_no_sealed_value(agent, provider, seed):
     show = (
-        "import pathlib, pandas\nfor path in filter(pathlib.Path.is_file, pathlib.Path().rglob('*')):\n"
-        "    print(pandas.read_parquet(path).to_csv() if path.suffix == '.parquet' else path.read_text())\n"
+        "import pathlib\nfor path in filter(pathlib.Path.is_file, pathlib.Path().rglob('*')):\n"
+        "    print(path.read_bytes().decode('ascii', 'ignore'))\n"
     )
     replies = [
         Reply(status=500, headers={"retry-after-ms": "1"}),

@@ -12,7 +12,7 @@ import pytest
 
 from conversing import drafted, prediction
 from harness import eventually, failure_code, matches
-from kinds import contract, nine_digits, part, predictor_step, run, scores, step, words, write_table
+from kinds import contract, nine_digits, part, predictor_step, run, scores, words, write_table
 from studies import open_gate, waiting_run
 
 HOLDOUT = {"target": "y", "split": "random"}
@@ -26,12 +26,10 @@ def line(rows):
 
 
 def swelling(agent, **fields):
-    """A fit to twenty rows that stand for ten million cases, and so for gigabytes."""
+    """A prediction from twenty rows that stand for ten million cases, and so for gigabytes."""
     frame = line(20).assign(n=500_000, **{f"extra{number}": number for number in range(20)})
-    steps = [step("curve.fit", formula="a*x", y="y", start={"a": 1})]
-    return contract(
-        agent, frame, "fit", "fit.r2 > 0", steps=steps, codebook={"data": {"n": {"role": "count"}}}, **fields
-    )
+    own = {"holdout": HOLDOUT, "steps": [{"capability": "table.train"}], "codebook": {"data": {"n": {"role": "count"}}}}
+    return contract(agent, frame, "regression", "r2 > 0", **own, **fields)
 
 
 def busy_worker(agent):
