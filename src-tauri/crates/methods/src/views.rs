@@ -8,9 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use study::{
-    Attachment, Blob, ColumnType, Contract, Exploration, Failure, Result, StorageContext, ViewKind, column_key, excerpt,
-};
+use study::{Attachment, Blob, ColumnType, Contract, Exploration, Failure, Result, StorageContext, ViewKind, excerpt};
 use verdict::{Column, Table};
 
 use crate::review::Materials;
@@ -98,11 +96,6 @@ impl Known {
         measured.flat_map(|column| verdict::keys_of_column(column, rows.len())).chain([self.key]).map(named).collect()
     }
 
-    fn column(&self, name: &str) -> Result<&Column> {
-        let alike = self.table.columns().iter().find(|column| column_key(&column.name) == column_key(name));
-        self.table.column(name).or_else(|failure| alike.ok_or(failure))
-    }
-
     /// With no target named: the last measured quantity that has few gaps, if there is one.
     fn likely_target(&self) -> Result<&Column> {
         let rows = all_rows(&self.table);
@@ -147,7 +140,8 @@ pub fn open(
 
 pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Opened> {
     let known = Known::read(&desk.sources(), &id)?;
-    let (table, name_of) = (&known.table, |name: &String| known.column(name).map(|column| column.name.clone()));
+    let (table, name_of) =
+        (&known.table, |name: &String| known.table.column_alike(name).map(|column| column.name.clone()));
     let (mut design, mut exploration, mut account) = (Vec::new(), None, Vec::new());
     let (mut sightings, mut whole_rows, changed): (Vec<String>, _, _);
     let kept: HashSet<_> = asked.design.iter().filter_map(|name| name_of(name).ok()).collect();

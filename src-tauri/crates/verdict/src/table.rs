@@ -1,7 +1,7 @@
 //! A clean table in memory.
 
 use foldhash::{HashMap, HashSet};
-use study::{Codebook, ColumnType, Result, Role};
+use study::{Codebook, ColumnType, Result, Role, column_key};
 
 use crate::{Column, invalid_contract};
 
@@ -101,6 +101,12 @@ impl Table {
                 format!("Its columns include: {}.", names.join(", ")),
             )
         })
+    }
+
+    /// As `column`, but regardless of letter case and padding where none has that very name.
+    pub fn column_alike(&self, name: &str) -> Result<&Column> {
+        let alike = || self.columns.iter().find(|column| column_key(&column.name) == column_key(name));
+        self.column(name).or_else(|failure| alike().ok_or(failure))
     }
 
     pub fn number_column(&self, name: &str) -> Result<&Column> {

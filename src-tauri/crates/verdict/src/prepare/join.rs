@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
-use study::{ColumnType, Join, Result, column_key};
+use study::{ColumnType, Join, Result};
 
 use crate::{Column, Table, invalid_contract};
 
@@ -12,8 +12,7 @@ const MOST_NAMED: usize = 10;
 type Key = Vec<String>;
 
 fn key_columns<'a>(table: &'a Table, names: impl Iterator<Item = &'a String>) -> Result<Vec<&'a Column>> {
-    let alike = |name: &str| table.columns().iter().find(|column| column_key(&column.name) == column_key(name));
-    names.map(|name| table.column(name).or_else(|failure| alike(name).ok_or(failure))).collect()
+    names.map(|name| table.column_alike(name)).collect()
 }
 
 /// None for a row that lacks a part of it. `as_numbers` says in which parts 7, 7.0 and 007 are one.
