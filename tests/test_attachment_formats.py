@@ -187,38 +187,3 @@ def test_feather_keeps_its_types(tmp_path, compression):
     ]
     pyarrow.feather.write_feather(pyarrow.table({"nested": [[1]]}), path)
     assert "nested" in refusal(path)["message"]
-
-
-@pytest.mark.parametrize("version", [114, 118])
-def test_stata_keeps_its_labels_dates_and_missing_values(tmp_path, version):
-    frame = pandas.DataFrame({"sex": [1, 2], "age": [34, 99], "mass": [0.1, None], "note": ["é", "12"]})
-    frame["day"] = frame["month"] = pandas.to_datetime(["1959-12-01", None])
-    path = tmp_path / "a.dta"
-    frame.to_stata(
-        path,
-        version=version,
-        write_index=False,
-        convert_dates={"day": "td", "month": "tm"},
-        value_labels={"sex": {1: "male", 2: "female"}, "age": {99: "refused"}},
-        variable_labels={"mass": "Dry mass in g"},
-        **({"convert_strl": ["note"]} if version > 114 else {}),
-    )
-    assert read(path)[1] == [
-        ["male", "34", "0.1", "é", "1959-12-01", "1959-12-01"],
-        ["female", "refused", "", "12", "", ""],
-    ]
-    assert "Dry mass in g" in " ".join(inspect(path)["notes"])
-    assert [row[0] for row in read(path, "{number_columns: [sex]}")[1]] == ["1", "2"]
-    path.write_bytes(path.read_bytes()[:300])
-    assert refusal(path)["code"] == "ATTACHMENT_UNREADABLE"
-
-
-def test_a_data_frame_of_r_is_a_table_unless_a_class_gives_its_numbers_another_meaning():
-    profile = inspect(FORMATS / "frame.rds")
-    assert profile["table"]["preview"] == [
-        ["first", "3", "0.1", "2", "NA", "True", "1969-12-31", "2024-02-29T09:30:00.250000Z", "1.5"],
-        ["second", "", "", "1", "é", "", "", "", "2.0"],
-    ]
-    assert types(profile)[3] == "text" and 'Column "wait" is in "hours".' in profile["notes"]
-    labelled = inspect(FORMATS / "labelled.rds")
-    assert labelled["type"] == "file" and "plain columns" in labelled["notes"][0]

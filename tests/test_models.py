@@ -157,6 +157,19 @@ def test_a_sample_sheet_that_was_seen_whole_leaves_a_joined_finding_verified_and
     assert grades(ask(2, opening("data", "blind", "mouse", "mass"))) == ["exploratory"]
 
 
+def test_a_mean_of_replicates_keeps_the_grade_of_the_column_that_it_came_from(agent, provider):
+    def ask(seed, *design):
+        mice = example("mice").assign(mass=lambda it: it.mass + np.random.default_rng(seed).normal(0, 0.1, len(it)))
+        aggregate = {"by": ["mouse"], "columns": {"usual": {"statistic": "mean", "of": "Mass"}}}
+        contract = {"prepare": {"data": {"aggregate": aggregate}}, "steps": [step("model.fit", formula="usual ~ diet")]}
+        calls = [opening("data", "blind", *design), study(contract)]
+        return converse(agent, provider, "?", [write_table(agent, mice)], calls, answer("{{study.terms.dietfat}}"))
+
+    state = ask(1, "mouse", "diet")
+    assert grades(state) == ["verified"] and record(agent, state, "model.json")["rows"] == 24
+    assert grades(ask(2, "mouse", "mass")) == ["exploratory"]
+
+
 def test_a_unit_that_decides_a_small_test_is_named(agent):
     frame = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6, 7, 30], "y": [2, 1, 3, 1, 2, 3, 1, 9]})
     state = estimate(agent, frame, step("table.test", test="pearson", y="y", x="x"))

@@ -4,7 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 
 use anyhow::Result;
 
-use crate::project::{Project, Run};
+use crate::project::{CLI, Project, Run};
 use crate::setup;
 
 const PACKAGES: &str = "r-base-core r-recommended r-cran-lme4 r-cran-lmertest r-cran-survival r-cran-emmeans \
@@ -17,5 +17,7 @@ pub fn run(project: &Project, _: &[String]) -> Result<()> {
     let (program, suite) = (folder.join(format!("release/examples/evaluate{EXE_SUFFIX}")), folder.join("real.json"));
     project.command("Rscript").arg("tests/r/real.R").arg(&suite).run()?;
     project.command(&program).arg(&suite).run()?;
-    project.command("Rscript").arg("tests/r/speed.R").args([program, folder]).run()
+    project.build_interface()?;
+    project.command("cargo").args(["build", "--locked", "--release", "--bin", CLI]).run()?;
+    project.command("Rscript").arg("tests/r/speed.R").args([project.target.join("release").join(CLI), folder]).run()
 }

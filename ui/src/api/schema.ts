@@ -2044,6 +2044,22 @@ export interface components {
             /** @description Python that defines `parse(folder)`. */
             parse: string;
         };
+        /**
+         * @description Makes one row of those that agree in `by`, such as technical replicates. Other columns stay if they agree too. Not for
+         *     a prediction.
+         */
+        Aggregate: {
+            by: string[];
+            /** @description The new columns, by name. */
+            columns: {
+                [key: string]: components["schemas"]["Aggregated"];
+            };
+        };
+        Aggregated: {
+            statistic: components["schemas"]["GroupStatistic"];
+            /** @description The column, whose missing values are passed over. */
+            of: string;
+        };
         /** @description What is set aside for a call, or charged for it. */
         Allowance: {
             /**
@@ -2545,6 +2561,7 @@ export interface components {
             not_numbers?: string[];
             /** @description The codes, such as `-999`, that were found in it and read as missing values. */
             missing_codes?: string[];
+            meaning?: components["schemas"]["Meaning"] | null;
         };
         /** @enum {string} */
         ColumnType: "number" | "text" | "boolean" | "datetime";
@@ -3258,6 +3275,13 @@ export interface components {
             /** @description Another reasonable analysis under which it is no longer significant. */
             overturned_by?: string | null;
         };
+        FileVariable: {
+            name: string;
+            /** @description Its length in each dimension. Empty for a single value, and for an object that has no shape. */
+            shape: number[];
+            /** @description Whether the table option `variable` can name it. */
+            is_tabular: boolean;
+        };
         /** @description A number of the answer. */
         Finding: {
             /** @description Its reference, or the number itself if the model typed it. */
@@ -3309,6 +3333,8 @@ export interface components {
             /** @description The user's own words. With none, it is the model's choice. */
             quote?: string | null;
         };
+        /** @enum {string} */
+        GroupStatistic: "mean" | "median" | "sum" | "min" | "max" | "sd" | "count";
         Guidance: {
             text: string;
         };
@@ -4380,6 +4406,8 @@ export interface components {
             size: number;
             table?: components["schemas"]["TableProfile"] | null;
             bundle?: components["schemas"]["BundleProfile"] | null;
+            /** @description What a file of named arrays or objects holds, such as HDF5. */
+            variables?: components["schemas"]["FileVariable"][];
             /** @description The start of a text file that is not a table. */
             excerpt?: string | null;
             /** @description What was left out or read in a special way, as sentences. They quote no value of a table's rows. */
@@ -5105,13 +5133,18 @@ export interface components {
             below_limit?: {
                 [key: string]: components["schemas"]["BelowLimit"];
             };
-            /** @description New columns, each by a formula as in `curve.fit`, such as `mass / height**2`. Not for a prediction. */
+            /**
+             * @description New columns, each by a formula as in `curve.fit`, such as `mass / height**2`. Each is made as soon as the
+             *     columns that it names exist, so also after `aggregate` or `widen`. Not for a prediction.
+             */
             derive?: {
                 [key: string]: string;
             };
             exclude?: components["schemas"]["Exclusion"][];
             /** @description Keeps the rows that match, for each column named here, one of its items. */
             only?: components["schemas"]["Exclusion"][];
+            aggregate?: components["schemas"]["Aggregate"] | null;
+            widen?: components["schemas"]["Widen"] | null;
         };
         TableChoice: {
             label: string;
@@ -5131,6 +5164,11 @@ export interface components {
              * @default null
              */
             sheet?: string | null;
+            /**
+             * @description A variable of an HDF5, NetCDF, MATLAB or RData file, by name.
+             * @default null
+             */
+            variable?: string | null;
             /**
              * Format: int32
              * @description Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
@@ -5493,6 +5531,17 @@ export interface components {
         };
         /** @enum {string} */
         ViewKind: "blind" | "explore" | "all";
+        /**
+         * @description Makes one row of those that agree in `by`, with a column for each of some labels, such as genes or visits. Other
+         *     columns stay if they agree too. Not for a prediction.
+         */
+        Widen: {
+            by: string[];
+            names_from: string;
+            values_from: string;
+            /** @description The labels in `names_from` that become columns. */
+            names: string[];
+        };
     };
     responses: never;
     parameters: never;
@@ -5502,6 +5551,8 @@ export interface components {
 }
 export type Access = components['schemas']['Access'];
 export type Adapter = components['schemas']['Adapter'];
+export type Aggregate = components['schemas']['Aggregate'];
+export type Aggregated = components['schemas']['Aggregated'];
 export type Allowance = components['schemas']['Allowance'];
 export type Amounts = components['schemas']['Amounts'];
 export type Answer = components['schemas']['Answer'];
@@ -5590,12 +5641,14 @@ export type ExportPreview = components['schemas']['ExportPreview'];
 export type Fact = components['schemas']['Fact'];
 export type Failure = components['schemas']['Failure'];
 export type FamilyTest = components['schemas']['FamilyTest'];
+export type FileVariable = components['schemas']['FileVariable'];
 export type Finding = components['schemas']['Finding'];
 export type Format = components['schemas']['Format'];
 export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type FoundStudy = components['schemas']['FoundStudy'];
 export type Grade = components['schemas']['Grade'];
 export type Ground = components['schemas']['Ground'];
+export type GroupStatistic = components['schemas']['GroupStatistic'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
 export type HiddenRows = components['schemas']['HiddenRows'];
@@ -5788,6 +5841,7 @@ export type UserResponse = components['schemas']['UserResponse'];
 export type ValueCount = components['schemas']['ValueCount'];
 export type Versions = components['schemas']['Versions'];
 export type ViewKind = components['schemas']['ViewKind'];
+export type Widen = components['schemas']['Widen'];
 export type $defs = Record<string, never>;
 export interface operations {
     versions: {

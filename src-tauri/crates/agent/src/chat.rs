@@ -81,10 +81,18 @@ fn describe(named: &Named) -> Value {
         "columns": columns.collect::<Vec<_>>(),
         "more": all.len().saturating_sub(MOST_COLUMNS),
         "files": files.collect::<Vec<_>>(),
+        "variables": profile.variables.iter().take(MOST_FILES).collect::<Vec<_>>(),
         "count": profile.bundle.as_ref().map(|bundle| bundle.files),
         "is_solver": profile.kind == AttachmentType::SolverBundle || attachment.role == AttachmentRole::ReferenceSolver,
         "notes": profile.table.is_none().then_some(&profile.notes),
     })
+}
+
+/// How a table was read, and what its file says of its columns.
+fn reading_of(profile: &study::Profile) -> Vec<String> {
+    let columns = profile.table.iter().flat_map(|table| &table.columns);
+    let meanings = columns.filter_map(|column| column.meaning.as_ref()?.in_words(&column.name)).take(MOST_COLUMNS);
+    profile.notes.iter().cloned().chain(meanings).collect()
 }
 
 fn message(
@@ -96,8 +104,8 @@ fn message(
 ) -> Result<MessagePart> {
     let setup = history.plan().filter(|_| is_first);
     // What is said of how a table was read quotes its cells.
-    let tables = attached.iter().filter(|it| it.is_table() && !it.attachment.profile.notes.is_empty());
-    let readings: IndexMap<_, _> = tables.map(|it| (&it.name, &it.attachment.profile.notes)).collect();
+    let tables = attached.iter().filter(|it| it.is_table()).map(|it| (&it.name, reading_of(&it.attachment.profile)));
+    let readings: IndexMap<_, _> = tables.filter(|(_, reading)| !reading.is_empty()).collect();
     let readings = (!readings.is_empty()).then(|| Content::of(Class::CellValues, readings));
     let attachments: Vec<_> = attached.into_iter().map(describe).collect();
     let has_a_solver =

@@ -96,6 +96,7 @@ pub fn profile_bundle(
         size: hashed.size,
         table: None,
         bundle: Some(bundle),
+        variables: Vec::new(),
         excerpt: None,
         notes,
     })

@@ -139,6 +139,7 @@ fn describe_content(path: &Path, name: &str, options: &TableOptions) -> Result<D
         size: 0,
         table: None,
         bundle: None,
+        variables: Vec::new(),
         excerpt: excerpt(&start),
         notes: Vec::new(),
     };
@@ -158,8 +159,10 @@ fn describe_content(path: &Path, name: &str, options: &TableOptions) -> Result<D
             return Ok((profile.map_err(|failure| table::naming(name, failure))?, None));
         }
     }
-    let unread = Profile { notes: Vec::from_iter(note_on_unread(&profile.format)), ..profile.clone() };
-    let Some(format) = TableFormat::of(path, name, options)? else { return Ok((unread, None)) };
+    let format = TableFormat::of(path, name, options)?;
+    profile.variables = format.map(|format| table::variables(path, format)).unwrap_or_default();
+    let unread = Profile { notes: Vec::from_iter(note_on_unread(&profile)), ..profile.clone() };
+    let Some(format) = format else { return Ok((unread, None)) };
     if options.is_a_stack() && format != TableFormat::Stack {
         return Ok((unread, None));
     }
@@ -181,10 +184,11 @@ fn describe_content(path: &Path, name: &str, options: &TableOptions) -> Result<D
 }
 
 /// For the formats that hold tables, and are not read.
-fn note_on_unread(format: &str) -> Option<String> {
-    let remedy = match format {
-        "RDS" => "save a data frame of plain columns with saveRDS(frame, path, version = 2)",
-        "XLSB" | "SAV" | "ZSAV" | "SAS7BDAT" | "XPT" | "RDATA" | "RDA" | "FEATHER" => "save it as CSV, xlsx or Parquet",
+fn note_on_unread(profile: &Profile) -> Option<String> {
+    let remedy = match &*profile.format {
+        _ if profile.variables.iter().any(|it| it.is_tabular) => "choose one of its variables, by the table option variable",
+        "RDS" | "RDATA" | "RDA" => "save a data frame of plain columns, compressed with gzip or xz",
+        "XLSB" | "POR" | "FEATHER" => "save it as CSV, xlsx or Parquet",
         _ => return None,
     };
     Some(format!("Jobs get it unchanged. To have it read as a table, {remedy}."))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
-use study::{Analysed, Contract, Kind, Result, Role};
+use study::{ColumnOrigin, Analysed, Contract, Kind, Result, Role};
 use verdict::{Column, Levels, Table};
 
 use crate::analysis;
@@ -194,14 +194,21 @@ impl Inquiry<'_> {
 
     /// These columns, and all that an input's changes compute them from.
     fn derived_from(&self, input: &str, mut names: Vec<String>) -> Vec<String> {
-        for (name, formula) in self.sources.contract.prepare.get(input).iter().flat_map(|it| it.derive.iter().rev()) {
-            names.extend(
-                verdict::Formula::names_in(formula)
-                    .into_iter()
-                    .flatten()
-                    .filter(|_| names.contains(name))
-                    .collect::<Vec<_>>(),
-            );
+        let made = || self.sources.contract.prepare.get(input).into_iter().flat_map(|changes| changes.made());
+        let mut next = 0;
+        while let Some(name) = names.get(next).cloned() {
+            let sources = made().filter(|(own, _)| **own == name).flat_map(|(_, origin)| match origin {
+                ColumnOrigin::Formula(formula) => verdict::Formula::names_in(formula).into_iter().flatten().collect(),
+                ColumnOrigin::Columns(columns) => columns.into_iter().cloned().collect::<Vec<_>>(),
+            });
+            for source in sources {
+                // These steps find a column in any letter case.
+                let source = self.known.table.column_alike(&source).map_or(source, |column| column.name.clone());
+                if !names.contains(&source) {
+                    names.push(source);
+                }
+            }
+            next += 1;
         }
         names
     }

@@ -167,7 +167,7 @@ pub(crate) fn make(desk: &Desk, (id, asked): (String, ViewRequest)) -> Result<Op
                 asked.earlier.unwrap_or(Exploration { target, unit: asked.unit.as_ref().map(name_of).transpose()? });
             let explored = Explored::of(table, &chosen)?;
             sightings = seen(known.marks(), &format!("{EXPLORED}/{}", explored.key)).collect();
-            account.extend([explored.reason.clone(), explored.power()?]);
+            account.extend([explored.reason.clone(), explored.power(table.columns().len() - 1)?]);
             (exploration, changed, whole_rows) = (Some(chosen), Some(table.select(&explored.rows)?), explored.rows);
         }
     }

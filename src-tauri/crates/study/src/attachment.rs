@@ -88,11 +88,23 @@ pub struct Profile {
     pub table: Option<TableProfile>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bundle: Option<BundleProfile>,
+    /// What a file of named arrays or objects holds, such as HDF5.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<FileVariable>,
     /// The start of a text file that is not a table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excerpt: Option<String>,
     /// What was left out or read in a special way, as sentences. They quote no value of a table's rows.
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FileVariable {
+    pub name: String,
+    /// Its length in each dimension. Empty for a single value, and for an object that has no shape.
+    pub shape: Vec<u64>,
+    /// Whether the table option `variable` can name it.
+    pub is_tabular: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -147,6 +159,9 @@ pub struct ColumnProfile {
     /// The codes, such as `-999`, that were found in it and read as missing values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing_codes: Vec<String>,
+    /// What the file itself says of it, as those of SPSS do. A contract's codebook begins from this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<crate::Meaning>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -212,6 +227,9 @@ pub struct TableOptions {
     /// A workbook's sheet, by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sheet: Option<String>,
+    /// A variable of an HDF5, NetCDF, MATLAB or RData file, by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
     /// Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<u32>,

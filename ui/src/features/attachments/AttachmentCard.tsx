@@ -8,6 +8,7 @@ import { formatBytes, plural } from "@/lib/format";
 import { CellChoices } from "./CellChoices";
 import { BundlePreview, Excerpt, TablePreview } from "./previews";
 import { refresh } from "./staging";
+import { Variables } from "./Variables";
 
 const TYPES = {
   table: { icon: Table2, label: "Table" },
@@ -113,6 +114,14 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
             ))}
           </div>
         </Notice>
+      )}
+      {profile.variables && (
+        <Variables
+          name={name}
+          variables={profile.variables}
+          chosen={options.variable}
+          onChoose={(variable) => update({ options: { variable } })}
+        />
       )}
       {profile.table && <TablePreview name={name} table={profile.table} brief={!open} />}
       {notes.length > 0 && (

@@ -6,7 +6,7 @@ import { formatBytes, formatCount, formatScore, plural } from "@/lib/format";
 const SHOWN_COLUMNS = 100;
 
 /** Its content may overflow, so the keyboard must be able to reach it. */
-function Scroller({ label, children }: { label: string; children: ReactNode }) {
+export function Scroller({ label, children }: { label: string; children: ReactNode }) {
   return (
     <section className="attachment-scroller" aria-label={label} tabIndex={0}>
       {children}
@@ -52,7 +52,7 @@ export function TablePreview({ name, table, brief }: { name: string; table: Tabl
 }
 
 function ColumnHead({ column }: { column: ColumnProfile }) {
-  const { name, type, missing, min, max, distinct, histogram, commonest = [], not_numbers: odd } = column;
+  const { name, type, meaning, missing, min, max, distinct, histogram, commonest = [], not_numbers: odd } = column;
   const counts = histogram ?? commonest.map(({ count }) => count);
   const tallest = Math.max(...counts, 1);
   const range = min != null && max != null && `${short(min)} to ${short(max)}`;
@@ -63,8 +63,13 @@ function ColumnHead({ column }: { column: ColumnProfile }) {
       <strong className="truncate" title={name}>
         {name}
       </strong>
+      {meaning?.label && (
+        <span className="truncate" title={meaning.label}>
+          {meaning.label}
+        </span>
+      )}
       <span>
-        {type}
+        {meaning?.role === "category" ? "labelled codes" : type}
         {missing > 0 && <span className="toned tone-warn">, {formatCount(missing)} missing</span>}
       </span>
       <svg className="histogram" viewBox="0 0 96 20" role="img" aria-label={`Distribution of ${name}`}>

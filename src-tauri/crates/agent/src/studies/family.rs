@@ -7,8 +7,9 @@ use serde_json::Value;
 use study::Test;
 
 const LEVEL: f64 = 0.05;
-/// Tests that a study was not declared for, and all later studies, each share a tenth of the level.
-const AFTERTHOUGHT: f64 = 10.0;
+/// Tests that a study was not declared for, and all later studies, each share this part of the level. So the one test
+/// of a second study needs a p below 0.001.
+const AFTERTHOUGHT: f64 = 25.0;
 /// One analysis with no more terms than this is one question. Once one of its terms has passed the correction, the others
 /// need not, as in Fisher's protected test. They are still shown with their adjusted p.
 const TERMS_OF_ONE_QUESTION: usize = 8;

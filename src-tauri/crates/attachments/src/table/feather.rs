@@ -23,7 +23,7 @@ use super::workbook::clock_text;
 const DAY_NANOSECONDS: i128 = 86_400_000_000_000;
 
 /// Gives a column's cell by its row.
-type Cells<'a> = Box<dyn Fn(usize) -> String + 'a>;
+pub type Cells<'a> = Box<dyn Fn(usize) -> String + 'a>;
 
 fn reader(path: &Path) -> Parsed<FileReader<BufReader<File>>> {
     FileReader::try_new_buffered(File::open(path).map_err(Problem::damaged)?, None).map_err(Problem::damaged)
@@ -71,7 +71,7 @@ fn scan(path: &Path, sink: Sink) -> Parsed<()> {
     batcher.flush().map(drop)
 }
 
-fn cells(array: &dyn Array) -> Option<Cells<'_>> {
+pub fn cells(array: &dyn Array) -> Option<Cells<'_>> {
     let nanoseconds = |unit: &TimeUnit| match unit {
         TimeUnit::Second => 1_000_000_000,
         TimeUnit::Millisecond => 1_000_000,

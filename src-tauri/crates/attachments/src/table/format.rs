@@ -26,15 +26,21 @@ pub enum TableFormat {
     Arff,
     Stata,
     Feather,
-    /// A table only if it is a data frame.
-    Rds,
+    Spss,
+    Sas,
+    SasTransport,
+    /// RDS or RData. A table at once only if it holds one data frame.
+    RObjects,
+    /// Also NetCDF of any version, and MATLAB's version 7.3. A table only once a variable is chosen.
+    Hdf5,
+    Matlab,
     /// A folder's ZIP, whose files are read as one table.
     Stack,
 }
 
 impl TableFormat {
     pub fn of(path: &Path, name: &str, options: &TableOptions) -> Result<Option<Self>> {
-        let start = read_start(path, 16)?;
+        let start = read_start(path, 32)?;
         let (is_later, name) = (options.has_third_rules(), name.to_lowercase());
         let is_compressed = is_later && is_compressed(&start);
         let inner = [".gz", ".zst"].iter().find_map(|ending| name.strip_suffix(ending)).filter(|_| is_compressed);
@@ -53,7 +59,13 @@ impl TableFormat {
             (_, [b'P', b'A', b'R', b'1', ..]) => Self::Parquet,
             _ if !is_later || start.starts_with(b"%PDF-") => return Ok(None),
             ("json", _) => Self::Json,
-            ("rds", _) => Self::Rds,
+            ("rds" | "rdata" | "rda", _) => Self::RObjects,
+            (_, [b'$', b'F', b'L', b'2' | b'3', ..]) => Self::Spss,
+            ("sas7bdat", _) => Self::Sas,
+            _ if start.starts_with(b"HEADER RECORD*******LIB") => Self::SasTransport,
+            (_, [0x89, b'H', b'D', b'F', ..] | [b'C', b'D', b'F', 1 | 2 | 5, ..]) => Self::Hdf5,
+            _ if start.starts_with(b"MATLAB 7.3 MAT-file") => Self::Hdf5,
+            _ if start.starts_with(b"MATLAB 5.0 MAT-file") => Self::Matlab,
             _ if start.starts_with(b"ARROW1") => Self::Feather,
             ("arff", _) => Self::Arff,
             ("xls", [0xd0, 0xcf, 0x11, 0xe0, ..]) => Self::Xls,
@@ -62,6 +74,10 @@ impl TableFormat {
             _ if start.starts_with(b"<stata_dta>") => Self::Stata,
             _ => Self::OtherText,
         }))
+    }
+
+    pub fn has_variables(self) -> bool {
+        matches!(self, Self::RObjects | Self::Hdf5 | Self::Matlab)
     }
 
     pub fn is_text(self) -> bool {

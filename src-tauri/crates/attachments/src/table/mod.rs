@@ -17,6 +17,7 @@ mod format;
 mod header;
 mod hidden;
 mod json;
+mod labels;
 mod layout;
 mod markers;
 mod names;
@@ -27,16 +28,17 @@ mod other_workbooks;
 mod parquet;
 mod problem;
 mod quotes;
-mod rds;
 mod reading;
 mod remarks;
 mod respelling;
 mod rows;
+mod sas;
 mod sections;
 mod separator;
 mod several;
 mod source;
 mod spellings;
+mod spss;
 mod stack;
 mod stata;
 mod summary;
@@ -45,6 +47,7 @@ mod suspects;
 mod tally;
 mod text;
 mod units;
+mod variables;
 mod workbook;
 
 use std::path::Path;
@@ -66,6 +69,7 @@ use self::source::{Shape, Source};
 use self::survey::Survey;
 use self::text::Unmarked;
 pub use self::text::is_binary;
+pub use self::variables::list as variables;
 
 pub struct TableRead {
     pub format: &'static str,
@@ -96,7 +100,10 @@ pub fn profile(
 pub fn holds_a_table(path: &Path) -> bool {
     let options = TableOptions::default();
     match TableFormat::of(path, &crate::files::name_of(path), &options) {
-        Ok(Some(format @ (TableFormat::PlainText | TableFormat::OtherText | TableFormat::Json | TableFormat::Rds))) => {
+        Ok(Some(format))
+            if format.has_variables()
+                || matches!(format, TableFormat::PlainText | TableFormat::OtherText | TableFormat::Json) =>
+        {
             !matches!(Source::open(path, format, &options, Unmarked::AssumeUtf8), Ok(None))
         }
         format => matches!(format, Ok(Some(_))),

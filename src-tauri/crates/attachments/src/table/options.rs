@@ -32,6 +32,7 @@ pub fn idle(option: &str, what: &str) -> Problem {
 pub fn check(options: &TableOptions, format: TableFormat, shape: &Shape) -> Parsed<()> {
     let applies = |option: &str| match shape {
         _ if option == "encoding" => format.is_text(),
+        _ if option == "variable" => format.has_variables(),
         _ if option == "hidden_rows" => format == TableFormat::Workbook,
         Shape::Lines(_) => !OF_SHEETS.contains(&option),
         Shape::Sheet(_) => !OF_LINES.contains(&option),

@@ -32,17 +32,17 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<
     guarded(|| {
         let file = BufReader::new(file);
         let mut workbook = match is_xls {
-            true => Sheets::Xls(Xls::new(file).map_err(unreadable)?),
-            false => Sheets::Ods(Ods::new(file).map_err(unreadable)?),
+            true => Sheets::Xls(Xls::new(file).map_err(Problem::of_library)?),
+            false => Sheets::Ods(Ods::new(file).map_err(Problem::of_library)?),
         };
         let listed = workbook.sheets_metadata().to_vec();
         let (sheet, sheets, mut notes) = choose_sheet(&listed, options, |sheet, visit| {
-            rows_of(&workbook.worksheet_range(sheet).map_err(unreadable)?).find(|(_, cells)| !visit(cells));
+            rows_of(&workbook.worksheet_range(sheet).map_err(Problem::of_library)?).find(|(_, cells)| !visit(cells));
             Ok(())
         })?;
-        let mut grid = workbook.worksheet_range(&sheet).map_err(unreadable)?;
+        let mut grid = workbook.worksheet_range(&sheet).map_err(Problem::of_library)?;
         if let Sheets::Xls(workbook) = &workbook {
-            for area in workbook.merge_cells_by_sheet_name(&sheet).map_err(unreadable)? {
+            for area in workbook.merge_cells_by_sheet_name(&sheet).map_err(Problem::of_library)? {
                 let Some(value) = grid.get_value(area.start).cloned() else { continue };
                 let last = area.end.0.min(grid.end().map_or(0, |end| end.0));
                 (area.start.0..=last).for_each(|row| grid.set_value((row, area.start.1), value.clone()));
@@ -65,10 +65,6 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<
         let format = if is_xls { "Excel 97 workbook" } else { "OpenDocument workbook" };
         Ok(Source { sheets, ..Source::new(format, Shape::Sheet(sheet), notes, scan) })
     })
-}
-
-fn unreadable(cause: impl std::fmt::Display) -> Problem {
-    Problem::damaged(cause).or_as_file()
 }
 
 /// The rows that hold something, each with its number, from the sheet's first column to its last filled cell.

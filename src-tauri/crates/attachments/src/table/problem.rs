@@ -29,6 +29,11 @@ impl Problem {
         Self::unreadable(format!("The file is damaged or of a kind that cannot be read: {cause}"), "Save it again.")
     }
 
+    /// What a format's library refuses, another program may still read.
+    pub fn of_library(cause: impl std::fmt::Display) -> Self {
+        Self::damaged(cause).or_as_file()
+    }
+
     pub fn limit(cause: String) -> Self {
         Self::from(Failure::new(Code::AttachmentLimit, cause, "")).or_as_file()
     }
@@ -97,7 +102,7 @@ pub fn naming(name: &str, failure: Failure) -> Failure {
 
 fn in_yaml(options: &Value) -> String {
     let pairs = options.as_object().into_iter().flatten().map(|(key, value)| match value.as_str() {
-        Some(word) if key != "sheet" => format!("{key}: {word}"),
+        Some(word) if key != "sheet" && key != "variable" => format!("{key}: {word}"),
         _ => format!("{key}: {value}"),
     });
     format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))

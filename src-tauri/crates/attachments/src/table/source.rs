@@ -4,12 +4,12 @@ use std::path::Path;
 
 use csv::ByteRecord;
 use rayon::prelude::*;
-use study::{Separator, TableOptions};
+use study::{Meaning, Separator, TableOptions};
 
 pub use super::format::TableFormat;
 use super::hidden::Hidden;
 use super::problem::{Parsed, Problem};
-use super::{arff, feather, json, other_workbooks, parquet, rds, stata, text, workbook};
+use super::{arff, feather, json, other_workbooks, parquet, sas, spss, stata, text, variables, workbook};
 
 pub const MAX_COLUMNS: usize = 100_000;
 pub const BATCH_BYTES: usize = 1 << 20;
@@ -118,6 +118,8 @@ pub struct Source {
     pub shape: Shape,
     pub sheets: Vec<String>,
     pub hidden: Hidden,
+    /// By column, where the format can say that.
+    pub meanings: Vec<Meaning>,
     pub notes: Vec<String>,
     /// Reads the rows from the start, each time it is called.
     pub scan: Scan,
@@ -125,7 +127,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(format: &'static str, shape: Shape, notes: Vec<String>, scan: Scan) -> Self {
-        Self { format, shape, sheets: Vec::new(), hidden: Hidden::default(), notes, scan }
+        Self { format, shape, sheets: Vec::new(), hidden: Hidden::default(), meanings: Vec::new(), notes, scan }
     }
 
     /// `None` if the file turns out not to be a table.
@@ -146,7 +148,10 @@ impl Source {
             TableFormat::Arff => arff::open(path, options).map(Some),
             TableFormat::Stata => stata::open(path, options).map(Some),
             TableFormat::Feather => feather::open(path).map(Some),
-            TableFormat::Rds => rds::open(path),
+            TableFormat::Spss => spss::open(path).map(Some),
+            TableFormat::Sas => sas::open(path).map(Some),
+            TableFormat::SasTransport => sas::open_transport(path).map(Some),
+            TableFormat::RObjects | TableFormat::Hdf5 | TableFormat::Matlab => variables::open(path, format, options),
             TableFormat::Stack => Ok(None),
             TableFormat::Parquet => parquet::open(path).map(Some),
         }

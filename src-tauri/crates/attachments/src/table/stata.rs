@@ -1,4 +1,4 @@
-//! Streams the rows of a Stata file, with its labels in place of their codes, and its dates as dates.
+//! Streams the rows of a Stata file, with its dates as dates.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,22 +17,20 @@ use jiff::Span;
 use jiff::civil::DateTime;
 use study::{TableOptions, column_key};
 
+use super::labels::declared;
 use super::problem::{Parsed, Problem, guarded, shortened};
 use super::source::{Batcher, Shape, Sink, Source, check_width};
 
 const EPOCH: DateTime = DateTime::constant(1960, 1, 1, 0, 0, 0, 0);
 const LISTED_CHARACTERS: usize = 2000;
 
-/// How the numbers of one variable are written.
-struct Meaning {
-    labels: HashMap<i32, String>,
-    /// The letter after `%t` in its format.
-    calendar: Option<char>,
-}
+/// The letter after `%t` in a variable's format.
+#[derive(Clone, Copy)]
+struct Calendar(Option<char>);
 
 impl From<DtaError> for Problem {
     fn from(cause: DtaError) -> Self {
-        Self::damaged(cause).or_as_file()
+        Self::of_library(cause)
     }
 }
 
@@ -60,16 +58,21 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
         texts.into_value_label_reader()?.read_remaining_into(&mut labels)?;
         Ok(variables)
     })?;
-    let meanings: Vec<_> = variables.iter().map(|variable| Meaning::of(variable, &labels, options)).collect();
-    let notes = notes(&variables, &meanings);
+    let calendars: Vec<_> = variables.iter().map(|variable| Calendar::of(variable, options)).collect();
+    let notes = Vec::from_iter(note(&variables, &calendars));
+    let meaning = |variable: &Variable| {
+        let entries = labels.get(variable.value_label_name()).map_or(&[][..], |it| it.entries());
+        declared(variable.label(), "", entries.iter().map(|entry| (entry.value().to_string(), entry.label())))
+    };
+    let meanings = variables.iter().map(meaning).collect();
     let is_text = |it: &Variable| matches!(it.variable_type(), VariableType::FixedString(_) | VariableType::LongString);
     let shape = Shape::Records(variables.iter().map(|it| (it.name().to_owned(), is_text(it))).collect());
-    let text_of = move |value: &Value, meaning: &Meaning| match value {
-        Value::Byte(it) => it.present().map(|number| meaning.write(number.into(), number.to_string())),
-        Value::Int(it) => it.present().map(|number| meaning.write(number.into(), number.to_string())),
-        Value::Long(it) => it.present().map(|number| meaning.write(number.into(), number.to_string())),
-        Value::Float(it) => it.present().map(|number| meaning.write(number.into(), format!("{number:?}"))),
-        Value::Double(it) => it.present().map(|number| meaning.write(number, format!("{number:?}"))),
+    let text_of = move |value: &Value, calendar: &Calendar| match value {
+        Value::Byte(it) => it.present().map(|number| calendar.write(number.into(), number.to_string())),
+        Value::Int(it) => it.present().map(|number| calendar.write(number.into(), number.to_string())),
+        Value::Long(it) => it.present().map(|number| calendar.write(number.into(), number.to_string())),
+        Value::Float(it) => it.present().map(|number| calendar.write(number.into(), format!("{number:?}"))),
+        Value::Double(it) => it.present().map(|number| calendar.write(number, format!("{number:?}"))),
         Value::String(text) => Some(text.to_string()),
         Value::LongStringRef(place) => long_texts.get(&(place.variable(), place.observation())).cloned(),
     };
@@ -78,7 +81,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
         guarded(|| {
             let (mut records, mut batcher, mut line) = (records(&path)?, Batcher::new(sink), 0);
             while let Some(record) = records.read_record()? {
-                let cells = record.values().iter().zip(&meanings).map(|(value, meaning)| text_of(value, meaning));
+                let cells = record.values().iter().zip(&calendars).map(|(value, calendar)| text_of(value, calendar));
                 line += 1;
                 if !batcher.push(line, cells.map(Option::unwrap_or_default).collect::<ByteRecord>())? {
                     return Ok(());
@@ -87,36 +90,27 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
             batcher.flush().map(drop)
         })
     });
-    Ok(Source::new("Stata", shape, notes, scan))
+    Ok(Source { meanings, ..Source::new("Stata", shape, notes, scan) })
 }
 
-impl Meaning {
-    fn of(variable: &Variable, all: &ValueLabelTable, options: &TableOptions) -> Self {
-        let keeps_codes = options.number_columns.iter().any(|name| column_key(name) == column_key(variable.name()));
-        let entries = all.get(variable.value_label_name()).filter(|_| !keeps_codes).map_or(&[][..], |it| it.entries());
-        let mut uses = HashMap::new();
-        entries.iter().for_each(|entry| *uses.entry(entry.label()).or_insert(0) += 1);
-        // Two codes with one label must not become one.
-        let labels = entries.iter().filter(|entry| !entry.label().trim().is_empty()).map(|entry| {
-            let (code, label) = (entry.value(), entry.label());
-            (code, if uses[label] > 1 { format!("{label} ({code})") } else { label.to_owned() })
-        });
+impl Calendar {
+    fn of(variable: &Variable, options: &TableOptions) -> Self {
+        let keeps_numbers = options.number_columns.iter().any(|name| column_key(name) == column_key(variable.name()));
         let mut format = variable.format().trim_start_matches(['%', '-']).chars();
         let calendar = match format.next() {
             Some('t') => format.next(),
             first => first.filter(|&letter| letter == 'd'),
         };
-        Self { labels: labels.collect(), calendar: calendar.filter(|_| !keeps_codes) }
+        Self(calendar.filter(|_| !keeps_numbers))
     }
 
-    fn write(&self, number: f64, digits: String) -> String {
-        let label = self.labels.get(&(number as i32)).filter(|_| f64::from(number as i32) == number);
-        label.cloned().or_else(|| self.moment(number as i64).map(|moment| moment.to_string())).unwrap_or(digits)
+    fn write(self, number: f64, digits: String) -> String {
+        self.moment(number as i64).map_or(digits, |moment| moment.to_string())
     }
 
     /// A month, a quarter or a half of a year is its first day.
-    fn moment(&self, count: i64) -> Option<DateTime> {
-        let span = match self.calendar? {
+    fn moment(self, count: i64) -> Option<DateTime> {
+        let span = match self.0? {
             'c' => Span::new().try_milliseconds(count),
             'd' => Span::new().try_days(count),
             'm' => Span::new().try_months(count),
@@ -128,22 +122,9 @@ impl Meaning {
     }
 }
 
-fn notes(variables: &[Variable], meanings: &[Meaning]) -> Vec<String> {
-    let list = |start: &str, item: &dyn Fn(&Variable, &Meaning) -> Option<String>| {
-        let items: Vec<_> = variables.iter().zip(meanings).filter_map(|(it, meaning)| item(it, meaning)).collect();
-        (!items.is_empty()).then(|| format!("{start}: {}.", shortened(items.join(", ").as_bytes(), LISTED_CHARACTERS)))
-    };
-    let notes = [
-        list("Value labels stand in place of their codes, unless number_columns names the column", &|it, meaning| {
-            (!meaning.labels.is_empty()).then(|| format!("{:?}", it.name()))
-        }),
-        list("These hold the numbers behind Stata's formats of time", &|it, meaning| {
-            (meaning.calendar.is_some() && meaning.moment(0).is_none())
-                .then(|| format!("{:?} has {:?}", it.name(), it.format()))
-        }),
-        list("The file describes its columns", &|it, _| {
-            (!it.label().is_empty()).then(|| format!("{:?} is {:?}", it.name(), it.label()))
-        }),
-    ];
-    notes.into_iter().flatten().collect()
+fn note(variables: &[Variable], calendars: &[Calendar]) -> Option<String> {
+    let unknown = variables.iter().zip(calendars).filter(|(_, it)| it.0.is_some() && it.moment(0).is_none());
+    let formats: Vec<_> = unknown.map(|(it, _)| format!("{:?} has {:?}", it.name(), it.format())).collect();
+    let listed = shortened(formats.join(", ").as_bytes(), LISTED_CHARACTERS);
+    (!formats.is_empty()).then(|| format!("These hold the numbers behind Stata's formats of time: {listed}."))
 }

@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::cell::{Cell, CellReader, at, with_visible_controls};
 use super::header::show;
+use super::labels;
 use super::markers::Markers;
 use super::number::is_qualified;
 use super::problem::shortened;
@@ -60,8 +61,10 @@ pub fn summarise(
     );
     // These change the numbers, so they come before the notes that may be cut off.
     let codes: Vec<_> = columns.iter().map(|column| note_codes(column, survey, markers, notes)).collect();
-    let describe =
-        |(column, missing_codes)| ColumnProfile { missing_codes, ..describe(column, survey, &mut reader, notes) };
+    let describe = |(column, missing_codes): (&Column, _)| {
+        let meaning = source.meanings.get(column.index).and_then(|declared| labels::meaning(declared, column, survey));
+        ColumnProfile { missing_codes, meaning, ..describe(column, survey, &mut reader, notes) }
+    };
     let columns = columns.iter().zip(codes).map(describe).collect();
     if notes.len() > MOST_NOTES {
         let more = notes.split_off(MOST_NOTES).len();
@@ -97,6 +100,7 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
         commonest: Vec::new(),
         not_numbers: Vec::new(),
         missing_codes: Vec::new(),
+        meaning: None,
     };
     if !is_text && tally.placeholders > 0 {
         let count = tally.placeholders;

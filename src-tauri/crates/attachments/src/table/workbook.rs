@@ -70,7 +70,7 @@ pub fn open(path: &Path, options: &TableOptions) -> Parsed<Source> {
         }
         Ok(())
     });
-    Ok(Source { format: "Excel workbook", shape, sheets, hidden, notes, scan })
+    Ok(Source { sheets, hidden, ..Source::new("Excel workbook", shape, notes, scan) })
 }
 
 /// The sheet to read, those that hold something, and the note on the choice. `glance` shows a sheet's rows for as long

@@ -61,6 +61,11 @@ fn in_words(profile: &Profile) -> String {
     let mut parts = vec![format!("{}\nSHA-256 {}", headline(profile), profile.sha256)];
     let headings = ["Column", "Type", "Missing", "Distinct", "Mean", "Values"];
     parts.extend(profile.table.as_ref().map(|table| show::table(headings, table.columns.iter().map(column_row))));
+    let described = profile.table.iter().flat_map(|table| &table.columns);
+    let meanings: Vec<_> = described.filter_map(|column| column.meaning.as_ref()?.in_words(&column.name)).collect();
+    parts.extend((!meanings.is_empty()).then(|| meanings.join("\n")));
+    let variables = profile.variables.iter().map(variable_row);
+    parts.extend((!profile.variables.is_empty()).then(|| show::table(["Variable", "Shape", ""], variables)));
     parts.extend(profile.bundle.as_ref().map(contents));
     parts.push(profile.notes.join("\n"));
     parts.iter().map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n")
@@ -83,6 +88,11 @@ fn column_row(column: &ColumnProfile) -> [String; 6] {
         column.mean.map(rounded).unwrap_or_default(),
         values,
     ]
+}
+
+fn variable_row(variable: &study::FileVariable) -> [String; 3] {
+    let lengths: Vec<_> = variable.shape.iter().map(u64::to_string).collect();
+    [variable.name.clone(), lengths.join(" × "), if variable.is_tabular { "can be a table" } else { "" }.to_owned()]
 }
 
 fn bars(histogram: &[u64]) -> String {

@@ -76,7 +76,10 @@ impl<'a> Names<'a> {
         for join in changes.iter().flat_map(|changes| &changes.join) {
             columns.extend(Self::of(field, contract, &join.table, inputs)?.columns);
         }
-        columns.extend(changes.iter().flat_map(|changes| changes.derive.keys()).map(|name| (name.as_str(), None)));
+        for made in changes.iter().flat_map(|changes| changes.made().map(|(name, _)| name)) {
+            columns.retain(|(name, _)| name != made);
+            columns.push((made, None));
+        }
         Ok(Self { file: &attachment.name, columns })
     }
 
@@ -107,7 +110,7 @@ impl<'a> Names<'a> {
     }
 }
 
-/// Gives each column of the codebook the table's own spelling.
+/// Gives each column of the codebook the table's own spelling, and adds what the files say of the columns in use.
 pub(crate) fn settle_codebook(contract: &mut Contract, inputs: &IndexMap<String, Attachment>) -> Result<()> {
     let mut settled = contract.codebook.clone();
     for (input, codebook) in &mut settled {
@@ -123,6 +126,16 @@ pub(crate) fn settle_codebook(contract: &mut Contract, inputs: &IndexMap<String,
             if codebook.insert(name, meaning).is_some() {
                 return Err(invalid_field(&field, "the column has an entry already", "Describe each column once."));
             }
+        }
+    }
+    let mentions = json!([contract.steps, contract.prepare]).to_string().to_lowercase();
+    for (input, attachment) in inputs {
+        let changes = contract.prepare.get(input);
+        for column in attachment.profile.table.iter().flat_map(|table| &table.columns) {
+            let is_used = || contract.holdout.is_some() || mentions.contains(&column.name.to_lowercase());
+            let is_changed = changes.is_some_and(|changes| changes.rewrites(&column.name));
+            let Some(declared) = column.meaning.clone().filter(|_| is_used() && !is_changed) else { continue };
+            settled.entry(input.clone()).or_default().entry(column.name.clone()).or_default().complete(declared);
         }
     }
     contract.codebook = settled;

@@ -12,6 +12,7 @@ pub(crate) struct Explored {
     /// Positions in the table as it was attached.
     pub rows: Vec<usize>,
     sealed: HashSet<usize>,
+    units: usize,
     sealed_units: usize,
     /// The sealed rows come after the others, in time or in space.
     pub is_ordered: bool,
@@ -28,6 +29,7 @@ impl Explored {
         let (split, sealed) = (&safe.split, [&safe.split.validation[..], &safe.split.test].concat());
         Ok(Self {
             key: format!("{:016x}", verdict::key_of_rows(table, split.train.iter().copied())),
+            units: split.units(&split.train).count(),
             sealed_units: split.units(&sealed).count(),
             rows: split.train.clone(),
             sealed: sealed.into_iter().collect(),
@@ -36,8 +38,8 @@ impl Explored {
         })
     }
 
-    /// What a test on the sealed units can find.
-    pub fn power(&self) -> Result<String> {
+    /// What can be found among so many columns, and then pass a test on the sealed units.
+    pub fn power(&self, candidates: usize) -> Result<String> {
         let units = self.sealed_units;
         if units < FEWEST_SEALED_UNITS {
             return Err(Failure::new(
@@ -49,10 +51,11 @@ impl Explored {
                 "Declare a study after a blind view, or open the view all and say that the findings are exploratory.",
             ));
         }
-        let (correlation, difference) = verdict::detectable_effects(units);
+        let (correlation, difference) = verdict::detectable_effects(self.units, units, candidates);
         Ok(format!(
-            "{} rows, worth {units} independent units, stay sealed. One test on them at the 5% level has a power of 80% for a \
-             correlation of {correlation:.2}, or for a difference of {difference:.2} standard deviations between two equal groups.",
+            "{} rows, worth {units} independent units, stay sealed. To pick the strongest of {candidates} columns and \
+             test it once on those rows, at the 5% level, has a power of 80% for a correlation of {correlation:.2}, or for a \
+             difference of {difference:.2} standard deviations between two equal groups.",
             self.sealed.len()
         ))
     }

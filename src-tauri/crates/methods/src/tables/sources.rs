@@ -105,14 +105,26 @@ impl<'a> Sources<'a> {
     pub fn analysed(&self, name: &str) -> Result<(Table, Vec<String>)> {
         let (clean, explored) = (self.clean(name)?, self.contract.explored.get(name));
         let explored = explored.map(|exploration| Explored::of(&clean, exploration)).transpose()?;
-        let (table, mut notes) = self.changed(name, clean)?;
-        let Some(sealed) = explored.map(|explored| explored.sealed_rows(&table)) else { return Ok((table, notes)) };
-        let others = table.rows() - sealed.len();
+        let Some(explored) = explored else { return self.changed(name, clean) };
+        let part = |table: Table| {
+            let sealed = explored.sealed_rows(&table);
+            table.select(&sealed).map(|kept| (kept, sealed.len(), table.rows() - sealed.len()))
+        };
+        // A row that is made of several must hold none that was explored.
+        let (table, sealed, others, mut notes);
+        if self.contract.prepare.get(name).is_some_and(|changes| changes.merges_rows()) {
+            let kept;
+            (kept, sealed, others) = part(clean)?;
+            (table, notes) = self.changed(name, kept)?;
+        } else {
+            let whole;
+            (whole, notes) = self.changed(name, clean)?;
+            (table, sealed, others) = part(whole)?;
+        }
         notes.push(format!(
-            "Only the {} rows that stayed sealed are analysed. The other {others} served to explore.",
-            sealed.len()
+            "Only the {sealed} rows that stayed sealed are analysed. The other {others} served to explore."
         ));
-        Ok((table.select(&sealed)?, notes))
+        Ok((table, notes))
     }
 
     pub fn explored(&self, name: &str) -> Result<Option<Explored>> {

@@ -51,6 +51,7 @@ fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
             size,
             table: None,
             bundle: None,
+            variables: vec![],
             excerpt: None,
             notes: vec![],
         };

@@ -1,6 +1,6 @@
 //! What each kind of study asks of its contract.
 
-use super::{Capability, Contract, Holdout, Join, Kind, Split, invalid_field, plain_metric, suggestion};
+use super::{Meaning, Role, Capability, Contract, Holdout, Join, Kind, Split, invalid_field, plain_metric, suggestion};
 use crate::{Failure, Result};
 
 const MOST_FOLDS: usize = 20;
@@ -106,10 +106,15 @@ impl Contract {
                 let hint = "List each join under the table of measurements, with its keys under on.";
                 return Err(invalid_field(&format!("{field}.join"), cause, hint));
             }
-            // A derived column could carry the target to a candidate.
-            if self.holdout.is_some() && !changes.derive.is_empty() {
-                let hint = "Remove it. A candidate can compute such a feature itself.";
-                return Err(invalid_field(&format!("{field}.derive"), "a prediction takes no derived column", hint));
+            // A computed column could carry the target to a candidate.
+            if self.holdout.is_some() && changes.made().next().is_some() {
+                let hint = "Remove derive, aggregate and widen. A candidate can compute a feature itself.";
+                return Err(invalid_field(&field, "a prediction takes no derived column", hint));
+            }
+            let is_weight = |(column, it): (&String, &Meaning)| it.role == Some(Role::Count) && !changes.rewrites(column);
+            if changes.aggregate.is_some() && self.codebook.get(name).into_iter().flatten().any(is_weight) {
+                let hint = "Sum that column under its own name, and name all the others under by.";
+                return Err(invalid_field(&format!("{field}.aggregate"), "a row stands for several cases", hint));
             }
         }
         Ok(())

@@ -86,6 +86,16 @@ impl Meaning {
         found.map_or_else(|| cell.to_owned(), |(_, label)| label.to_string())
     }
 
+    /// Takes from `other` whatever it does not say itself.
+    pub fn complete(&mut self, other: Self) {
+        self.role = self.role.or(other.role);
+        self.label = self.label.take().or(other.label);
+        self.units = self.units.take().or(other.units);
+        if self.levels.is_empty() {
+            self.levels = other.levels;
+        }
+    }
+
     pub fn may_be_quantity(&self) -> bool {
         !matches!(self.role, Some(Role::Category | Role::Unit | Role::Block | Role::Identifier))
     }

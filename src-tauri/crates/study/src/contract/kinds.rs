@@ -1,4 +1,4 @@
-//! What a contract fixes for particular kinds of study, and for the preparation of a table.
+//! What a contract fixes for particular kinds of study.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -105,126 +105,6 @@ pub enum Correction {
     None,
 }
 
-/// Changes to a table before any analysis, in the order of these fields.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct TableChanges {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reshape: Option<Reshape>,
-    /// By column: the cells to replace, in any letter case, and what replaces each.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub recode: IndexMap<String, IndexMap<String, Label>>,
-    /// Adds the columns of other tables, such as a sample sheet.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub join: Vec<Join>,
-    /// For a column with cells such as `<0.5` or `ND`, what to put in their place.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub below_limit: IndexMap<String, BelowLimit>,
-    /// New columns, each by a formula as in `curve.fit`, such as `mass / height**2`. Not for a prediction.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub derive: IndexMap<String, String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exclude: Vec<Exclusion>,
-    /// Keeps the rows that match, for each column named here, one of its items.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub only: Vec<Exclusion>,
-}
-
-/// Each row takes the columns of its one partner in another table. A row with none keeps them empty.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Join {
-    /// The other table, after its own changes.
-    pub table: String,
-    /// Each key's column in this table, and its column in the other.
-    pub on: IndexMap<String, String>,
-}
-
-impl TableChanges {
-    /// The other inputs that they read.
-    pub fn inputs(&self) -> impl Iterator<Item = &String> {
-        let layouts = self.reshape.iter().flat_map(|reshape| reshape.layouts.values());
-        layouts.chain(self.join.iter().map(|join| &join.table))
-    }
-
-    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let layouts = self.reshape.iter_mut().flat_map(|reshape| reshape.layouts.values_mut());
-        layouts.chain(self.join.iter_mut().map(|join| &mut join.table))
-    }
-}
-
-/// Turns a grid, such as a plate or a table with a column for each group, into one row for each cell.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Reshape {
-    /// The columns that label the rows. All others hold values.
-    #[serde(default)]
-    pub keep: Vec<String>,
-    /// The new column that holds the former headers.
-    pub names_to: String,
-    pub values_to: String,
-    /// Further new columns, each filled from an input that is a grid of the same shape, such as a plate's map.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub layouts: IndexMap<String, String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BelowLimit {
-    pub replace: Replacement,
-    /// The limit for cells that state none, such as `ND`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub limit: Option<f64>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Replacement {
-    #[default]
-    HalfLimit,
-    LimitOverRootTwo,
-    Limit,
-    Zero,
-    Missing,
-}
-
-/// The rows that meet all of its conditions.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Exclusion {
-    pub column: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub equals: Option<Label>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub above: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub below: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at_least: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at_most: Option<f64>,
-}
-
-impl Exclusion {
-    pub fn bounds(&self) -> impl Iterator<Item = f64> {
-        [self.above, self.below, self.at_least, self.at_most].into_iter().flatten()
-    }
-
-    pub fn is_within_bounds(&self, value: f64) -> bool {
-        self.above.is_none_or(|limit| value > limit)
-            && self.below.is_none_or(|limit| value < limit)
-            && self.at_least.is_none_or(|limit| value >= limit)
-            && self.at_most.is_none_or(|limit| value <= limit)
-    }
-}
-
-impl Reshape {
-    /// The columns of the table that it gives.
-    pub fn columns(&self) -> impl Iterator<Item = &String> {
-        self.keep.iter().chain([&self.names_to, &self.values_to]).chain(self.layouts.keys())
-    }
-}
-
 impl Label {
     /// Whether a cell holds this value. `1` and `1.0` are one number, and `True` is `true`.
     pub fn matches(&self, cell: &str) -> bool {
@@ -260,36 +140,6 @@ impl Correction {
             Self::BenjaminiHochberg => "the Benjamini–Hochberg correction",
             Self::None => "no correction",
         }
-    }
-}
-
-impl Replacement {
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::HalfLimit => "half the limit",
-            Self::LimitOverRootTwo => "the limit divided by √2",
-            Self::Limit => "the limit",
-            Self::Zero => "zero",
-            Self::Missing => "missing values",
-        }
-    }
-}
-
-impl std::fmt::Display for Exclusion {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let conditions = [
-            self.equals.as_ref().map(Label::to_string),
-            self.above.map(|limit| format!("above {limit}")),
-            self.at_least.map(|limit| format!("at least {limit}")),
-            self.below.map(|limit| format!("below {limit}")),
-            self.at_most.map(|limit| format!("at most {limit}")),
-        ];
-        write!(
-            formatter,
-            "\"{}\" is {}",
-            self.column,
-            conditions.into_iter().flatten().collect::<Vec<_>>().join(" and ")
-        )
     }
 }
 

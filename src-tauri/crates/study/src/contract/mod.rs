@@ -2,6 +2,7 @@
 
 mod analyses;
 mod capabilities;
+mod changes;
 mod check;
 mod check_kinds;
 mod choices;
@@ -20,6 +21,7 @@ use utoipa::ToSchema;
 
 pub use analyses::{Analysed, Analysis, Modelling};
 pub use capabilities::*;
+pub use changes::*;
 pub use check::{is_plain_name, suggestion};
 pub use choices::*;
 pub use codebook::*;

@@ -35,7 +35,24 @@ pub(super) fn recode(table: &mut Table, name: &str, replacements: &IndexMap<Stri
     Ok(format!("{count} of {} cells of \"{name}\" were recoded: {}.", rows.len(), listed.join(", ")))
 }
 
-pub(super) fn with_derived(table: Table, name: &str, text: &str, notes: &mut Vec<String>) -> Result<Table> {
+/// Adds the columns of `formulas`, and takes them off that list. If they `may_wait`, those stay that name a column to come.
+pub(super) fn with_derivable(
+    mut table: Table,
+    formulas: &mut Vec<(&String, &String)>,
+    may_wait: bool,
+    notes: &mut Vec<String>,
+) -> Result<Table> {
+    for (name, text) in std::mem::take(formulas) {
+        if may_wait && Formula::parse(text, Vec::new(), |name| table.column(name).is_ok()).is_err() {
+            formulas.push((name, text));
+        } else {
+            table = with_derived(table, name, text, notes)?;
+        }
+    }
+    Ok(table)
+}
+
+fn with_derived(table: Table, name: &str, text: &str, notes: &mut Vec<String>) -> Result<Table> {
     if table.column(name).is_ok() {
         return Err(invalid_contract(
             format!("The table has a column \"{name}\" already."),

@@ -2,6 +2,7 @@
 
 mod columns;
 mod join;
+mod merging;
 
 use study::{BelowLimit, Codebook, ColumnType, Exclusion, Replacement, Reshape, Result, Role, TableChanges};
 
@@ -110,9 +111,8 @@ pub fn prepare(
         }
         table.replace(column);
     }
-    for (name, formula) in &changes.derive {
-        table = columns::with_derived(table, name, formula, &mut notes)?;
-    }
+    let mut formulas: Vec<_> = changes.derive.iter().collect();
+    table = columns::with_derivable(table, &mut formulas, changes.merges_rows(), &mut notes)?;
     for exclusion in &changes.exclude {
         let kept = kept_rows(&table, &[exclusion], false)?;
         notes.push(format!("{} rows were excluded, where {exclusion}.", table.rows() - kept.len()));
@@ -126,7 +126,14 @@ pub fn prepare(
         notes.push(format!("Only the {} of {} rows were kept where {}.", kept.len(), table.rows(), words.join(" or ")));
         table = table.select(&kept)?;
     }
-    Ok((table, notes))
+    if let Some(aggregate) = &changes.aggregate {
+        table = merging::aggregated(&table, aggregate, &mut notes)?;
+        table = columns::with_derivable(table, &mut formulas, changes.widen.is_some(), &mut notes)?;
+    }
+    if let Some(widen) = &changes.widen {
+        table = merging::widened(&table, widen, &mut notes)?;
+    }
+    Ok((columns::with_derivable(table, &mut formulas, false, &mut notes)?, notes))
 }
 
 fn reshaped(grid: &Table, reshape: &Reshape, layout: impl Fn(&str) -> Result<Table>) -> Result<Table> {

@@ -98,3 +98,19 @@ fn cells_are_recoded_before_a_column_is_derived_and_no_value_is_lost_in_silence(
     let refusal = changed(&["dose", "1", "0"], json!({"derive": {"level": "log(dose)"}})).unwrap_err();
     assert!(refusal.message.contains("no value in row 2"));
 }
+
+#[test]
+fn replicates_are_averaged_and_set_side_by_side_before_a_formula_takes_them() {
+    let lines = ["mouse,diet,well,gene,ct", "m1,fat,1,ref,20", "m1,fat,2,ref,22", "m1,fat,3,il6,30", "m2,chow,4,il6,", "m2,chow,5,ref,19"];
+    let aggregate = json!({"by": ["Mouse", "gene"], "columns": {"ct": {"statistic": "mean", "of": "ct"}}});
+    let widen = json!({"by": ["mouse"], "names_from": "gene", "values_from": "ct", "names": ["il6", "ref"]});
+    let all = json!({"aggregate": aggregate, "widen": widen, "derive": {"delta": "il6 - ref"}});
+    assert_eq!(changed(&lines, all).unwrap(), ["m1,fat,30,21,9", "m2,chow,,19,"]);
+    assert!(changed(&lines, json!({"widen": widen})).unwrap_err().message.contains("Rows 1 and 2"));
+    assert!(changed(&lines, json!({"aggregate": aggregate, "derive": {"delta": "il6"}})).is_err());
+
+    let each = ["count", "sum", "median", "min", "max", "sd"].map(|it| (it.to_owned(), json!({"statistic": it, "of": "y"})));
+    let aggregate = json!({"aggregate": {"by": ["g"], "columns": serde_json::Map::from_iter(each)}});
+    assert_eq!(changed(&["g,y", "a,1", "b,", "a,3", "a,5"], aggregate.clone()).unwrap(), ["a,3,9,3,1,5,2", "b,0,,,,,"]);
+    assert!(changed(&["g,y", "a,1", ",2"], aggregate).unwrap_err().message.contains("Row 2"));
+}

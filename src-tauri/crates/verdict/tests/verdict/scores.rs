@@ -75,3 +75,11 @@ fn each_metric_gets_the_trivial_answer_that_suits_it() {
     let scores = classified.scores(&Units::rows(4), &classes).unwrap();
     assert_eq!(scores.iter().filter_map(|score| score.baseline).collect::<Vec<_>>(), [0.75, 0.5, 0.5]);
 }
+
+#[test]
+fn an_effect_must_be_larger_to_stand_out_among_many() {
+    // With no rival, these are the textbook's 64 units a group and 85 pairs.
+    assert!((verdict::detectable_effects(200, 128, 1).1 - 0.5).abs() < 0.005);
+    assert!((verdict::detectable_effects(200, 85, 1).0 - 0.3).abs() < 0.005);
+    assert!(verdict::detectable_effects(60, 40, 20).1 > 1.05 * verdict::detectable_effects(60, 40, 1).1);
+}
