@@ -87,7 +87,7 @@ fn describe(named: &Named) -> Value {
     })
 }
 
-fn message(
+pub(crate) fn message(
     history: &History,
     is_first: bool,
     text: &str,

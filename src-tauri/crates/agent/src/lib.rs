@@ -6,6 +6,7 @@
 mod answer;
 mod briefing;
 mod chat;
+pub mod client;
 mod files;
 mod kernel;
 mod names;

@@ -86,6 +86,8 @@ pub struct NewPlan {
     /// Up to three finished runs, whose goals and chosen scripts the model is given.
     #[serde(default)]
     pub context: Vec<String>,
+    /// The name of a program that calls the tools itself. No model is asked then.
+    pub client: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -95,6 +97,33 @@ pub struct NewMessage {
     /// The ids of staged attachments.
     #[serde(default)]
     pub attachments: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolToUse {
+    pub tool: String,
+    #[schema(value_type = Object)]
+    pub arguments: Value,
+}
+
+/// What a client has not been told yet, as far as the privacy settings allow it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Told {
+    pub pieces: Vec<ToldPiece>,
+    /// Of the last call among them.
+    pub is_error: bool,
+    /// A call has not ended.
+    pub is_open: bool,
+    /// Pass it as `after` the next time.
+    pub next_after: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ToldPiece {
+    Text { text: String },
+    Picture { base64: String, media_type: String },
 }
 
 /// A contract as an object, or as YAML or JSON text.

@@ -1,6 +1,6 @@
 //! What a user can tell a plan or a run, and the events that it becomes.
 
-use study::{Action, Autonomy, Code, Draft, Fact, Failure, History, Increase, Result, SearchEnd, Status, UserMessage};
+use study::{Action, Autonomy, Code, Draft, Fact, Failure, History, Increase, Result, SearchEnd, Status, ToolRequest, UserMessage};
 
 /// Longer text would crowd the task out of every prompt.
 const LONGEST_TEXT: usize = 8000;
@@ -29,6 +29,10 @@ pub enum Control {
     /// Another try at a request that failed or was stopped.
     Retry,
     Allow(Autonomy),
+    /// A call by the conversation's MCP client.
+    Use(ToolRequest),
+    /// That client has gone.
+    Leave,
 }
 
 pub fn checked_text(what: &str, text: &str) -> Result<String> {
@@ -43,7 +47,7 @@ pub fn checked_text(what: &str, text: &str) -> Result<String> {
 impl Control {
     pub(crate) fn sets_work_going(&self) -> bool {
         use Control::*;
-        matches!(self, Resume | Recover | Finish | Answer { .. } | Approved { .. } | Say(_) | Retry | Allow(_))
+        matches!(self, Resume | Recover | Finish | Answer { .. } | Approved { .. } | Say(_) | Retry | Allow(_) | Use(_))
     }
 
     pub fn facts(self, history: &History) -> Result<Vec<Fact>> {
@@ -102,15 +106,19 @@ impl Control {
             Self::Say(_) | Self::Retry | Self::Allow(_) if history.run().is_some() => {
                 Err(refusal(history, "This is a run, not a conversation."))
             }
-            Self::Say(_) | Self::Retry if is_being_cancelled => Err(refusal(history, "It is being stopped.")),
+            Self::Say(_) | Self::Retry | Self::Use(_) if is_being_cancelled => Err(refusal(history, "It is being stopped.")),
             Self::Say(message) => {
                 let is_over = history.closing.is_some() || history.status.is_terminal();
                 let is_at_work = !is_over && matches!(history.status, Status::Running | Status::AwaitingInput);
                 let anew = is_over || history.status == Status::BudgetExhausted;
-                let reopened = (!is_at_work).then_some(Fact::Reopened { anew });
+                let reopened = (!is_at_work && !history.waits_for_its_client()).then_some(Fact::Reopened { anew });
                 let running = (history.status != Status::Running).then(|| status(Status::Running));
                 Ok(reopened.into_iter().chain([Fact::MessageSent(message)]).chain(running).collect())
             }
+            Self::Use(request) => call_of_a_client(history, request),
+            Self::Leave => Ok(Vec::from_iter(
+                history.waits_for_its_client().then_some(Fact::Closing { status: Status::Success, failure: None }),
+            )),
             Self::Retry if matches!(history.status, Status::Failed | Status::Cancelled) => {
                 Ok(vec![Fact::Reopened { anew: false }, status(Status::Running)])
             }
@@ -123,6 +131,21 @@ impl Control {
             Self::Redraft(_) | Self::Approved { .. } => Err(no_draft(&history.id)),
         }
     }
+}
+
+fn call_of_a_client(history: &History, request: ToolRequest) -> Result<Vec<Fact>> {
+    if history.client().is_none() {
+        return Err(refusal(history, "No MCP client began it."));
+    }
+    let anew = history.closing.is_some() || history.status.is_terminal() || history.status == Status::BudgetExhausted;
+    // A run has to be heard of whatever happened since, or it would not count as a study of its table.
+    if let Some(open) = history.conversation.pending_tool().filter(|open| !anew || open.run_id.is_some()) {
+        let message = format!("An earlier call has not ended: {}.", open.request.title);
+        return Err(Failure::new(Code::Busy, message, "Call wait, which can also give it up."));
+    }
+    let turn = Fact::TurnTaken { text: String::new(), stored: None, tools: vec![request] };
+    let running = Fact::StatusChanged { status: Status::Running, failure: None };
+    Ok(anew.then_some(Fact::Reopened { anew }).into_iter().chain([turn, running]).collect())
 }
 
 pub fn no_draft(id: &str) -> Failure {

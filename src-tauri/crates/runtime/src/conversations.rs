@@ -37,6 +37,7 @@ pub struct Opening {
     pub allow_publishing: bool,
     pub follows: Option<String>,
     pub context: Vec<String>,
+    pub client: Option<String>,
 }
 
 /// Each with the run's own copy, unless it is linked.
@@ -50,7 +51,7 @@ impl Runtime {
         variables: Option<Variables>,
     ) -> Result<String> {
         let (request, _storing) = (checked_text("request", &said.text)?, self.services.store.blobs.storing());
-        let Opening { autonomy, budget, allow_publishing, follows, context } = opening;
+        let Opening { autonomy, budget, allow_publishing, follows, context, client } = opening;
         if context.len() > MOST_CONTEXT {
             let message = format!("A study takes at most {MOST_CONTEXT} earlier ones as context.");
             return Err(Failure::invalid_request(message, "Pick fewer."));
@@ -78,6 +79,7 @@ impl Runtime {
                 autonomy,
                 budget,
                 allow_publishing,
+                client: client.map(|name| study::excerpt(&name, 60)),
                 plugins,
                 follows,
                 context,

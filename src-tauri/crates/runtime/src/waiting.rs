@@ -7,14 +7,17 @@ use agent::Runs;
 use engine::Control;
 use futures_util::future::BoxFuture;
 use store::Change;
-use study::{Code, History, Result, Status};
+use study::{Code, Failure, History, Result, Status};
 use tokio::sync::broadcast::{Receiver, error::RecvError};
 
 use crate::Runtime;
 
 impl Runs for Runtime {
     fn start<'a>(&'a self, conversation: &'a History) -> BoxFuture<'a, Result<String>> {
-        Box::pin(self.start_draft(conversation, false, self.engine.variables_of(&conversation.id)))
+        Box::pin(async move {
+            self.check_leave_to_spend(conversation)?;
+            self.start_draft(conversation, false, self.engine.variables_of(&conversation.id)).await
+        })
     }
 
     fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, mut may_finish: bool) -> BoxFuture<'a, Result<Status>> {
@@ -44,6 +47,17 @@ impl Runs for Runtime {
 }
 
 impl Runtime {
+    /// An MCP client's call stands for an approval, but not for one to spend the user's money.
+    fn check_leave_to_spend(&self, history: &History) -> Result<()> {
+        let is_a_search = history.conversation.draft.as_ref().is_some_and(|draft| draft.contract.steps.is_empty());
+        let has_to_ask = history.client().is_some() && !history.conversation.autonomy.assume_defaults;
+        if is_a_search && has_to_ask && !self.services.providers.list()?.is_empty() {
+            let message = "This study would call your model provider, at your cost.";
+            return Err(Failure::new(Code::ConfirmationRequired, message, "Approve it, or turn it down."));
+        }
+        Ok(())
+    }
+
     fn status_of(&self, run: &str) -> Result<Status> {
         self.services.store.run_state(run).map(|state| state.standing.status)
     }

@@ -114,6 +114,9 @@ pub struct PlanSetup {
     /// A validated solver may be installed as a plugin.
     #[serde(default)]
     pub allow_publishing: bool,
+    /// The name of the MCP client that calls the tools, in place of a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     /// The installed plugins that the model may use.
     #[serde(default)]
     pub plugins: Vec<crate::PluginOffer>,

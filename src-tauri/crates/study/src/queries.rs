@@ -53,6 +53,15 @@ impl History {
         }
     }
 
+    pub fn client(&self) -> Option<&str> {
+        self.plan()?.client.as_deref()
+    }
+
+    /// Between two of its client's calls.
+    pub fn waits_for_its_client(&self) -> bool {
+        self.client().is_some() && self.status == Status::Paused && self.conversation.pending().is_none()
+    }
+
     pub fn criteria(&self) -> &[Criterion] {
         self.run().map_or(&[], |run| Contract::criteria(&run.contract))
     }

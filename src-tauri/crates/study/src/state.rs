@@ -173,6 +173,9 @@ pub struct PlanState {
     pub context: Vec<String>,
     #[serde(default)]
     pub allow_publishing: bool,
+    /// The MCP client that calls its tools. Between two calls it is `PAUSED`.
+    #[serde(default)]
+    pub client: Option<String>,
 }
 
 impl History {
@@ -322,6 +325,7 @@ impl History {
             autonomy: conversation.autonomy,
             context: setup.context.iter().map(|earlier| earlier.run_id.clone()).collect(),
             allow_publishing: setup.allow_publishing,
+            client: setup.client.clone(),
             follows: setup.follows.as_ref().map(|earlier| earlier.run_id.clone()),
         }
     }

@@ -2,7 +2,7 @@
 import { api } from "@/api/client";
 import { command, isOpen, of, useCalls } from "@/api/log";
 import type { ConversationEntry, PlanState } from "@/api/schema";
-import { Loaded, reportProblem } from "@/components";
+import { Loaded, Notice, reportProblem } from "@/components";
 import { useDraft } from "@/lib/hooks";
 import { AnswerCard } from "./AnswerCard";
 import { ApprovesItself, Composer } from "./Composer";
@@ -30,6 +30,11 @@ export function Conversation({ id, plan }: { id: string; plan: PlanState }) {
     <>
       <div ref={frame} className="scroll">
         <div className="column conversation">
+          {plan.client && (
+            <Notice tone="neutral" title={`The MCP client ${plan.client} calls the tools here.`}>
+              <p>It relays your request, and may have read your files itself, so a study of them is exploratory.</p>
+            </Notice>
+          )}
           <Loaded query={useEntries(id)}>{(entries) => <Entries plan={plan} entries={entries} />}</Loaded>
         </div>
       </div>
@@ -42,7 +47,8 @@ export function Conversation({ id, plan }: { id: string; plan: PlanState }) {
   );
 }
 
-function invitation({ status, question }: PlanState) {
+function invitation({ status, question, client }: PlanState) {
+  if (client && status !== "AWAITING_INPUT") return "While it is connected, the client gets this with its next result";
   if (status === "RUNNING") return "Add something. The model reads it at its next turn";
   if (status !== "AWAITING_INPUT") return "Ask a follow-up";
   return question ? "Or reply here, with files if you like" : "Or say what to change. That turns this contract down";

@@ -1,5 +1,6 @@
 // The pages of Settings, in the order of their menu. Each is loaded when it is first opened.
 import {
+  Cable,
   ChartColumn,
   Cpu,
   EyeOff,
@@ -24,6 +25,7 @@ interface SettingsSection {
 
 export const SECTIONS: SettingsSection[] = [
   { name: "providers", title: "Providers", icon: Plug, Content: lazy(() => import("../providers/Providers")) },
+  { name: "mcp", title: "MCP", icon: Cable, Content: lazy(() => import("../mcp/Mcp")) },
   { name: "network", title: "Network", icon: Globe, Content: lazy(() => import("../network/Network")) },
   { name: "usage", title: "Usage", icon: ChartColumn, Content: lazy(() => import("../usage/Usage")) },
   { name: "execution", title: "Execution", icon: Cpu, Content: lazy(() => import("./Execution")) },

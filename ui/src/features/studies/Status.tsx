@@ -46,6 +46,10 @@ export const PROGRESS_LOOKS: Record<Progress, Look> = {
   abandoned: { ...STATUS_LOOKS.CANCELLED, label: "No longer needed" },
 };
 
+/** Between two calls of an MCP client. */
+export const waitsForItsClient = (study: RunState | PlanState) =>
+  "request" in study && Boolean(study.client) && study.status === "PAUSED" && !study.waits_for;
+
 export function statusLook(study: RunState | PlanState): Look {
   const look = STATUS_LOOKS[study.status];
   if ("request" in study) {
@@ -58,6 +62,8 @@ export function statusLook(study: RunState | PlanState): Look {
       CANCELLED: "Stopped",
       AWAITING_INPUT: waiting,
     };
+    if (study.client && !study.answer) labels.SUCCESS = "Ended";
+    if (waitsForItsClient(study)) labels.PAUSED = "Waiting for its client";
     return { ...look, label: labels[study.status] ?? look.label };
   }
   if (study.status === "SUCCESS" && study.criteria.length === 0) {

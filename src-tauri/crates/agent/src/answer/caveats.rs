@@ -15,7 +15,7 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
         |id: &String| of_request.contains(&id) || answer.findings.iter().any(|finding| finding.entries.contains(id));
     let studies: Vec<_> = conversation.studies().filter(|(entry, _)| is_used(&entry.id)).collect();
     let tried: usize = conversation.studies().map(|(_, study)| study.analyses).sum();
-    let mut caveats = IndexSet::new();
+    let mut caveats = IndexSet::<_>::from_iter(crate::client::caveat(&context.history));
     for (entry, study) in &studies {
         let about = |text: String| if studies.len() > 1 { format!("{}: {text}", study.name) } else { text };
         caveats.extend(study.doubts.iter().cloned().map(about));

@@ -164,6 +164,9 @@ fn describe(context: &Context, asked: &Arguments, draft: &mut Draft) -> Result<(
     let sightings = |key: &str| context.sightings(key);
     let known =
         methods::foreknowledge(&Materials::of(context), &conversation.attachments, &draft.contract, "", &sightings)?;
+    // As an assumption, it stands in the run's own report too.
+    let doubt = crate::client::doubt(&context.history, &draft.contract);
+    draft.assumptions.extend(doubt.map(|why| format!("Its findings are exploratory. {why}")));
     draft.plain_words.extend(known.seen.map(|how| format!("Its findings will be exploratory. {how}")));
     Ok(())
 }

@@ -41,7 +41,7 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         };
         conversation.cells().any(|(_, cell)| cell.files_given.iter().any(had))
     });
-    let (grade, reason) = match known.seen {
+    let (grade, reason) = match crate::client::doubt(&context.history, &run.contract).or(known.seen) {
         _ if run.contract.kind()? == Kind::Rerun => {
             (Grade::Reproduced, "A second run gave it again. Nobody checked the method.".to_owned())
         }

@@ -72,6 +72,7 @@ impl Ask {
             allow_publishing: self.allow_publishing,
             follows: self.follow_up,
             context: self.context,
+            client: None,
         };
         self.manner.follow(session, &client.post::<PlanState>("/plans", &new)?.plan_id, 0)
     }

@@ -36,7 +36,11 @@ pub struct Attachments {
 
 impl Attachments {
     pub fn one(path: PathBuf, options: Option<String>) -> Self {
-        Self { attach: vec![path], table: Vec::from_iter(options), ..Self::default() }
+        Self::of(vec![path], options)
+    }
+
+    pub fn of(paths: Vec<PathBuf>, options: Option<String>) -> Self {
+        Self { attach: paths, table: Vec::from_iter(options), ..Self::default() }
     }
 
     /// Stages them, and gives their ids. If one is refused, none stays.

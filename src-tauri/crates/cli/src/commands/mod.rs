@@ -11,6 +11,7 @@ mod diagnosis;
 mod executor;
 mod export;
 mod inspect;
+mod mcp;
 mod network;
 mod plugin;
 mod predict;
@@ -40,6 +41,8 @@ pub enum Command {
     Reply(ask::Reply),
     /// List the conversations, the newest first
     Conversations(ask::Conversations),
+    /// Serve the agent's tools to an MCP client, over standard input and output
+    Mcp(mcp::Mcp),
     /// Run a written contract
     Run(start::Run),
     /// Run a bundled example, with no model or key
@@ -151,6 +154,7 @@ impl Command {
             Self::Ask(command) => command.run(session),
             Self::Reply(command) => command.run(session),
             Self::Conversations(command) => command.run(session),
+            Self::Mcp(command) => command.run(session),
             Self::Run(command) => command.run(session),
             Self::Example(command) => command.run(session),
             Self::Runs(command) => command.run(session),

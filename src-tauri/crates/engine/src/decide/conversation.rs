@@ -25,6 +25,9 @@ pub(super) fn next(history: &History, surroundings: &Surroundings) -> Decision {
     if pending.is_none() && conversation.is_answered && !conversation.has_unheard() {
         return vec![Fact::Closing { status: Status::Success, failure: None }].into();
     }
+    if pending.is_none() && history.client().is_some() {
+        return stop(Status::Paused, None);
+    }
     if conversation.waits_for().is_none() && history.remaining(surroundings.now).wall_seconds <= 0.0 {
         return stop(Status::BudgetExhausted, Some(out_of_time(history, surroundings.now)));
     }

@@ -70,6 +70,7 @@ impl Bench {
         };
         let said = Saying { text: request.request.clone(), attachments: self.stage(task, request)? };
         let opening = Opening {
+            client: None,
             autonomy: Autonomy { assume_defaults: true, approves_itself: true },
             budget: request.budget,
             allow_publishing: false,

@@ -204,7 +204,8 @@ impl<'a> Report<'a> {
         blocks.extend((self.studies.len() > 1).then(|| Block::Heading(3, "Software".to_owned())));
         let code = self.cells().map(|(_, cell)| self.code_of(cell)).collect::<Result<Vec<_>>>()?;
         blocks.extend((!code.is_empty()).then(|| self.own_code(&code.join("\n"))).transpose()?);
-        let author = listed(models_of(self.history));
+        let of_client = self.history.client().map(|name| format!("that of the MCP client {name}"));
+        let author = of_client.unwrap_or_else(|| listed(models_of(self.history)));
         programs.insert(format!("A language model ({author}) chose the analyses and wrote the answer, and Scientific Agent filled in its numbers from the records."));
         blocks.push(Block::paragraph(Vec::from_iter(programs).join(" ")));
         Ok(blocks)

@@ -10,6 +10,7 @@ mod diagnosis;
 mod events;
 mod export;
 mod jobs;
+mod mcp;
 mod network;
 mod plans;
 mod plugins;
@@ -63,6 +64,7 @@ pub(crate) fn all() -> Routes {
         .merge(benchmarks::routes())
         .merge(search::routes())
         .merge(plans::routes())
+        .merge(mcp::routes())
         .merge(plugins::routes())
         .merge(runs::routes())
         .merge(predict::routes())

@@ -62,10 +62,10 @@ async fn create_plan(
     Json(plan): Json<NewPlan>,
 ) -> ApiResult<PlanState> {
     server.lifetime.admit_work()?;
-    let NewPlan { request, attachments, assume_defaults, approves_itself, budget, allow_publishing, follows, context } =
+    let NewPlan { request, attachments, assume_defaults, approves_itself, budget, allow_publishing, follows, context, client } =
         plan;
     let opening =
-        Opening { autonomy: Autonomy { assume_defaults, approves_itself }, budget, allow_publishing, follows, context };
+        Opening { autonomy: Autonomy { assume_defaults, approves_itself }, budget, allow_publishing, follows, context, client };
     let id = server.runtime.begin_conversation(Saying { text: request, attachments }, opening, variables).await?;
     plan_state(server, Path(id)).await
 }
@@ -81,14 +81,14 @@ async fn plan_state(State(server): State<Server>, Path(id): Path<String>) -> Api
     blocking(move || server.services.store.plan_state(&id)).await
 }
 
-async fn control(
+pub(super) async fn control(
     server: State<Server>,
     id: Path<String>,
     Passed(variables): Passed,
     control: Control,
 ) -> ApiResult<PlanState> {
     server.services.store.plan_state(&id)?;
-    if matches!(control, Control::Resume | Control::Recover | Control::Retry) {
+    if matches!(control, Control::Resume | Control::Recover | Control::Retry | Control::Use(_)) {
         server.lifetime.admit_work()?;
     }
     server.engine.control(&id, control, variables).await?;

@@ -34,6 +34,10 @@ impl History {
             }
             Fact::TurnTaken { text, stored, tools } => {
                 self.conversation.is_answered = false;
+                if self.client().is_some() {
+                    // It is told of every message together with its result.
+                    self.conversation.read = self.conversation.entries.len();
+                }
                 let turn = self.turn(text, stored);
                 self.mark_heard();
                 self.add_entry(Said::Assistant(turn));
