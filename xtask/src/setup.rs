@@ -13,6 +13,7 @@ use crate::project::{Project, Run};
 pub const FOR_RUNTIME: &str = "build-essential pkg-config ca-certificates bubblewrap python3 python3-pip";
 pub const FOR_SHELL: &str = "libwebkit2gtk-4.1-dev";
 pub const FOR_SOLVER_TESTS: &str = "nec2c";
+pub const FOR_R_TESTS: &str = "r-base-core";
 pub const FOR_CLUSTER_TESTS: &str =
     "slurmctld slurmd slurmdbd slurm-client munge mariadb-server-core mariadb-client-core";
 pub const FOR_BROWSER_TESTS: &str = "chromium";

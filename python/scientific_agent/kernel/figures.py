@@ -3,6 +3,7 @@
 import contextlib
 import io
 import sys
+from pathlib import Path
 from typing import Any
 
 MOST_FIGURES = 8
@@ -50,13 +51,29 @@ def draw_open() -> None:
         close_all()
 
 
+def has_room() -> bool:
+    if len(drawn) == MOST_FIGURES:
+        left_out[:] = [f"Only the first {MOST_FIGURES} figures of a cell are shown."]
+    return len(drawn) < MOST_FIGURES
+
+
+def add_picture(path: Path) -> None:
+    """One that another program drew. It may have been cut off."""
+    from PIL import Image
+
+    from scientific_agent.pictures import encode_picture
+
+    if has_room():
+        with contextlib.suppress(OSError), Image.open(path) as picture:
+            drawn.append({"png": encode_picture(picture.convert("RGBA"))})
+
+
 def draw(figure: Any) -> None:
     from PIL import Image
 
     from scientific_agent.pictures import LONGEST_SIDE, encode_picture
 
-    if len(drawn) == MOST_FIGURES:
-        left_out[:] = [f"Only the first {MOST_FIGURES} figures of a cell are shown."]
+    if not has_room():
         return
     png, svg = io.BytesIO(), BoundedText()
     dots = min(DOTS_PER_INCH, LONGEST_SIDE / max(figure.get_size_inches()))

@@ -24,6 +24,18 @@ class Keeper:
         self, name: str, value: object, low: float | None = None, high: float | None = None, units: str | None = None
     ) -> None:
         """Records a result. `low` and `high` are the ends of a number's interval."""
+        caller = sys._getframe(1)
+        self.record(name, value, low, high, units, lambda argument: self.literals.typed_into(caller, argument))
+
+    def record(
+        self,
+        name: str,
+        value: object,
+        low: object,
+        high: object,
+        units: object,
+        typed_into: Callable[[str], Callable[[Leaf], bool]],
+    ) -> None:
         check_name(name, "A kept value's name")
         if "{" in name or "}" in name:
             raise ValueError(f"The name {name!r} has a brace, so no answer could refer to it.")
@@ -31,11 +43,10 @@ class Keeper:
             raise ValueError(f"A cell can keep {MOST_KEPT} values. Write the rest to a file in outputs/.")
         if units is not None and (not isinstance(units, str) or len(units) > MOST_NAME_CHARACTERS):
             raise TypeError(f"The units of {name!r} must be a short string.")
-        caller = sys._getframe(1)
 
         def describe(argument: str, given: object) -> dict[str, Any]:
             place = repr(name) if argument == "value" else f"{argument} of {name!r}"
-            return Description(self.literals.typed_into(caller, argument)).of(given, place)
+            return Description(typed_into(argument)).of(given, place)
 
         kept: dict[str, Any] = {"name": name, "value": describe("value", value), "units": units or None}
         for end, given in {"low": low, "high": high}.items():

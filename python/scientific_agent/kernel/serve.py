@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from scientific_agent import read_arguments
 from scientific_agent.kernel.cells import Cells
+from scientific_agent.kernel.r_cells import RCells
 
 IMPORTED_WHILE_WAITING = ["numpy", "pandas", "matplotlib.pyplot"]
 
@@ -88,14 +89,14 @@ def serve() -> None:
         if waiting.empty():
             importlib.import_module(module)
 
-    cells = Cells(interrupts.allowed)
+    run = {"python": Cells(interrupts.allowed).run, "r": RCells(interrupts.allowed).run}
     while True:
         cell = waiting.get()
         # An earlier cell may have replaced the handlers.
         interrupts.install()
         interrupts.running = cell["id"]
         os.write(stdout, begin)
-        report = cells.run(cell["id"], cell["code"])
+        report = run[cell["language"]](cell["id"], cell["code"])
         if os.getpid() != process:
             # The cell forked, and this is its child.
             os._exit(0)

@@ -16,13 +16,14 @@ use crate::project::Project;
 use crate::setup;
 
 const PARTS: [&str; 4] = ["lint", "rust", "python", "ui"];
-const ONLY_FOR_TESTS: [&str; 7] = [
+const ONLY_FOR_TESTS: [&str; 8] = [
     setup::FOR_BROWSER_TESTS,
     setup::FOR_WINDOW_TESTS,
     setup::FOR_PROVIDER_TESTS,
     setup::FOR_TUNNEL_TESTS,
     setup::FOR_DISK_TESTS,
     setup::FOR_SOLVER_TESTS,
+    setup::FOR_R_TESTS,
     setup::FOR_CLUSTER_TESTS,
 ];
 

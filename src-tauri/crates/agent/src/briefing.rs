@@ -119,10 +119,11 @@ fn tools(contract: Value) -> Vec<Tool> {
         ),
         tool(
             "run_code",
-            "Runs Python in the kernel, and gives its output and figures.",
+            "Runs Python or R in the kernel, and gives its output and figures.",
             1,
             json!({
                 "code": text(""),
+                "language": {"type": "string", "enum": ["python", "r"]},
                 "packages": texts("Further packages from PyPI, which the scientist has to approve."),
                 "timeout_seconds": number,
                 "restart": flag("Begin with an empty kernel."),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use engine::Context;
 use indexmap::IndexMap;
-use jobs::{Cell, CellResult, CellRun, CellUses, Input, Kernel, KernelAbsence, KernelSpec, KernelState};
+use jobs::{Cell, CellResult, CellRun, CellUses, Input, Kernel, KernelAbsence, KernelSpec, KernelState, Language};
 use methods::Materials;
 use methods::views::{self, ViewRequest};
 use serde::{Deserialize, Serialize};
@@ -249,9 +249,10 @@ impl<'a> Workspace<'a> {
         instead: &IndexMap<usize, Blob>,
     ) -> Result<CellResult> {
         self.give(index, &cell.files_given, instead).await?;
-        let mut code = self.context.blobs().read_text(&self.context.stored(&cell.script)?.blob())?;
+        let script = self.context.stored(&cell.script)?;
+        let (mut code, language) = (self.context.blobs().read_text(&script.blob())?, Language::of_file(&script.name));
         code.truncate(code.floor_char_boundary(cell.replayed_bytes));
-        let again = Cell { id: cell.job.clone(), code, timeout_seconds: SECONDS_TO_RUN_AGAIN };
+        let again = Cell { id: cell.job.clone(), code, language, timeout_seconds: SECONDS_TO_RUN_AGAIN };
         let hint = "Set restart, to begin with an empty kernel.";
         match self.context.abandon().run_until_cancelled(self.kernel.run(&again)).await.transpose()? {
             Some(CellRun::Finished(result)) if result.state_lost.is_none() => Ok(*result),

@@ -9,7 +9,7 @@
 //! let spec = KernelSpec::new(environments.prepare(&approved_packages, &variables, |_| {}).await?);
 //! kernel.start(&spec).await?;
 //! kernel.put_input(Input { name: "data.csv".into(), path: view }).await?;
-//! match kernel.run(&Cell { id: "cell-1".into(), code, timeout_seconds: 600 }).await? {
+//! match kernel.run(&Cell { id: "cell-1".into(), code, language, timeout_seconds: 600 }).await? {
 //!     CellRun::Finished(result) => commit(result),
 //!     CellRun::NoKernel(why) => rebuild(why),
 //! }

@@ -34,7 +34,7 @@ pub(crate) fn remove(root: &Path) -> std::io::Result<()> {
 }
 
 /// The real paths of the files and folders to conceal in a folder that jobs see. This is asked for every job, so it
-/// looks only at a few packages, in the places where Python keeps them.
+/// looks only at a few packages, in the places where Python and R keep them.
 pub(crate) fn find(shown: &Path) -> Vec<PathBuf> {
     let starts_with = |path: &Path, start| path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(start));
     let libraries = [shown.to_owned(), shown.join("lib"), shown.join("lib64")];
@@ -46,7 +46,8 @@ pub(crate) fn find(shown: &Path) -> Vec<PathBuf> {
     packages.sort();
     packages.dedup();
 
-    let mut found = Vec::new();
+    let of_r = ["", "R", "lib/R", "lib64/R"].map(|home| shown.join(home).join("library/datasets/data"));
+    let mut found: Vec<_> = of_r.iter().flat_map(host::real_path).collect();
     for package in packages {
         let mut entries = WalkDir::new(&package).into_iter().filter_entry(|it| it.file_name() != "__pycache__");
         while let Some(entry) = entries.next() {

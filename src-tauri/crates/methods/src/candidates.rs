@@ -20,7 +20,10 @@ pub fn work_of(context: &Context, candidate: &Candidate, earlier: &[Input]) -> R
     }
     let proposal = &candidate.proposal;
     let mut work = Work::new(match (&proposal.script, &proposal.step) {
-        (Some(script), _) => Program::Script(context.blobs().read_text(&context.stored(script)?.blob())?),
+        (Some(script), _) => {
+            let script = context.stored(script)?;
+            Program::of_script(&script.name, context.blobs().read_text(&script.blob())?)
+        }
         (None, Some(_)) => method_of(&context.run()?.contract)?.standard_program(context)?,
         (None, None) => return Err(Failure::internal("A candidate has neither a script nor a capability.")),
     });
@@ -55,6 +58,8 @@ pub fn keep(context: &Context, candidate: &Candidate, outcome: &mut JobOutcome, 
         }
         if deliverables.iter().any(|deliverable| deliverable.written_file() == Some(&output.name)) {
             result.unchecked.insert(output.name.clone(), blob);
+        } else if output.name == jobs::R_VERSIONS_FILE {
+            context.keep(&output.name, study::R_VERSIONS, blob, Vec::new());
         } else {
             let kind = if output.name == jobs::PREDICTOR_FILE { "predictor" } else { "output" };
             let parents =

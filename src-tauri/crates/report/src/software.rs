@@ -36,3 +36,11 @@ pub(crate) fn in_words(lock: &str, code: &str, added: &[String]) -> String {
     let packages = listed(names.iter().filter_map(|name| Some(format!("{name} {}", versions.get(name)?))));
     if packages.is_empty() { python.to_owned() } else { format!("{python} with {packages}") }
 }
+
+/// Such as "R 4.4.1 with lattice 0.22-6 and nlme 3.1-165": all that the code loaded, by one lock or several.
+pub(crate) fn r_in_words(locks: &str) -> String {
+    let r = locks.lines().rev().find_map(|line| line.strip_prefix("# ")).unwrap_or("R");
+    let pins: IndexSet<_> = locks.lines().filter_map(|line| line.split_once("==")).collect();
+    let packages = listed(pins.iter().map(|(name, version)| format!("{name} {version}")));
+    if packages.is_empty() { r.to_owned() } else { format!("{r} with {packages}") }
+}

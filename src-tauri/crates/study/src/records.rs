@@ -432,6 +432,9 @@ pub struct Exhibit {
     pub text: String,
 }
 
+/// The kind of an artifact that has the versions of R and of the packages that some code loaded.
+pub const R_VERSIONS: &str = "r_versions";
+
 /// Something that the study cannot go on without.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Question {

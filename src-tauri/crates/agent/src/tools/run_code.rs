@@ -26,6 +26,7 @@ const SHOWN_CHARACTERS: usize = 4000;
 #[derive(Deserialize)]
 struct Arguments {
     code: String,
+    language: Option<jobs::Language>,
     packages: Option<Vec<String>>,
     timeout_seconds: Option<u64>,
     restart: Option<bool>,
@@ -40,19 +41,23 @@ struct Files {
 }
 
 pub(super) async fn run(context: &Context, index: usize, used: &ToolUse) -> Result<Step> {
-    let Arguments { code, packages, timeout_seconds, restart } = arguments(&used.request.arguments)?;
+    let Arguments { code, language, packages, timeout_seconds, restart } = arguments(&used.request.arguments)?;
+    let language = language.unwrap_or_default();
+    if language == jobs::Language::R && packages.iter().any(|names| !names.is_empty()) {
+        return Err(Failure::invalid_request("No package can be installed for R.", "Use those that it has."));
+    }
     if let Some(step) = settle_packages(context, index, used, packages.unwrap_or_default()).await? {
         return Ok(step);
     }
     let (history, restarted) = (&context.history, restart == Some(true));
     let number = history.conversation.cells().count() + 1;
     let blob = block_in_place(|| context.blobs().put(code.as_bytes()))?;
-    let script = engine::artifact(None, &format!("cell-{number}.py"), "script", blob, Vec::new());
+    let script = engine::artifact(None, &format!("cell-{number}.{}", language.ending()), "script", blob, Vec::new());
     let (job, is_logged, stop) = context.cell_job(format!("Cell {number}"), script.id.clone());
     let mut running = Running { context, script, job, is_logged, stop };
     let time_left = history.remaining(jiff::Timestamp::now()).wall_seconds as u64;
     let timeout_seconds = timeout_seconds.unwrap_or(USUAL_SECONDS).clamp(1, time_left.max(1));
-    let cell = Cell { id: running.job.id.clone(), code, timeout_seconds };
+    let cell = Cell { id: running.job.id.clone(), code, language, timeout_seconds };
 
     let outcome = async {
         let (mut workspace, mut files) = (Workspace::of(context), sort_files(context).await?);
@@ -206,6 +211,12 @@ impl Running<'_> {
         }
         for file in &result.outputs {
             left.push(keep(&file.name, "output", blobs.put_file(&file.path)?));
+        }
+        if let Some(lock) = result.r_versions.as_ref().map(|lock| blobs.put(lock.as_bytes())).transpose()? {
+            let known = self.context.history.artifact_named(jobs::R_VERSIONS_FILE);
+            if known.is_none_or(|known| known.blob() != lock) {
+                keep(jobs::R_VERSIONS_FILE, study::R_VERSIONS, lock);
+            }
         }
 
         let failure = failure_of(&result, cell);

@@ -18,6 +18,7 @@ const ACTION: &str = "copy the built-in code for a job";
 #[derive(Embed)]
 #[folder = "../../../python/scientific_agent"]
 #[include = "*.py"]
+#[include = "*.R"]
 struct Package;
 
 /// The module that applies a predictor to a table. It needs no other, and so can go with a predictor.

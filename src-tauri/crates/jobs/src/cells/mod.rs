@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use study::Failure;
 
+use crate::language::Language;
 use crate::outcome::OutputFile;
 use crate::picture::Picture;
 use kept::Kept;
@@ -31,6 +32,8 @@ pub struct Cell {
     /// Up to 100 ASCII letters, digits, `-` and `_`. A traceback names the cell by it.
     pub id: String,
     pub code: String,
+    #[serde(default)]
+    pub language: Language,
     pub timeout_seconds: u64,
 }
 
@@ -68,6 +71,8 @@ pub struct CellResult {
     pub outputs: Vec<OutputFile>,
     pub kept: Vec<Kept>,
     pub uses: CellUses,
+    /// After a cell of R: its version and those of the packages that are loaded, in the form of a lock.
+    pub r_versions: Option<String>,
     /// A sentence for each thing that a bound kept out of this result.
     pub left_out: Vec<String>,
     /// The length of the code's start whose statements ran to their end.

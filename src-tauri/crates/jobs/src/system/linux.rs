@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// Programs and libraries. The rest of `/usr` is left out because people keep their work in `/usr/src` and
 /// `/usr/local`, and the rest of `/etc` because it holds credentials.
-pub(crate) const SHARED_PATHS: [&str; 20] = [
+pub(crate) const SHARED_PATHS: [&str; 22] = [
     "/bin",
     "/lib",
     "/lib64",
@@ -25,6 +25,8 @@ pub(crate) const SHARED_PATHS: [&str; 20] = [
     "/etc/ld.so.cache",
     "/etc/localtime",
     "/etc/mime.types",
+    "/etc/R/ldpaths",
+    "/etc/R/Renviron",
     "/sys/devices/system/cpu",
     "/sys/devices/system/node",
 ];

@@ -30,7 +30,7 @@ pub async fn base_spec(folders: &Folders) -> KernelSpec {
 }
 
 pub fn cell(id: &str, code: &str) -> Cell {
-    Cell { id: id.to_owned(), code: code.to_owned(), timeout_seconds: 300 }
+    Cell { id: id.to_owned(), code: code.to_owned(), language: jobs::Language::Python, timeout_seconds: 300 }
 }
 
 pub async fn finish(kernel: &Kernel, cell: &Cell) -> CellResult {

@@ -93,7 +93,7 @@ async fn evaluate(context: &Context, candidate: &Candidate, stage: Stage) -> Res
     // A deliverable that a job wrote has a check of its own.
     second
         .retain(|file| contract.deliverables.iter().all(|deliverable| deliverable.written_file() != Some(&file.name)));
-    second.retain(|file| file.name != crate::plugin::RECORD_FILE);
+    second.retain(|file| ![crate::plugin::RECORD_FILE, jobs::R_VERSIONS_FILE].contains(&file.name.as_str()));
     let [first, second] =
         [first, second].map(|files| files.into_iter().map(|file| (file.name, file.path)).collect::<IndexMap<_, _>>());
     if first.is_empty() {

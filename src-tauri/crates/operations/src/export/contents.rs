@@ -19,7 +19,7 @@ use crate::Operations;
 /// A larger file is copied as it is.
 pub(super) const LARGEST_TEXT: u64 = 8 << 20;
 /// The types of what the runtime wrote to be read. Any other file may be run or compared, so no byte of it changes.
-const ACCOUNTS: [&str; 5] = ["environment", "report", "figure", "evaluation", "validation"];
+const ACCOUNTS: [&str; 6] = ["environment", study::R_VERSIONS, "report", "figure", "evaluation", "validation"];
 
 pub(super) const SOFTWARE: &str = include_str!("../../templates/software.md");
 
@@ -61,7 +61,7 @@ fn place(artifacts: &[&Artifact], run: &RunSetup, with_inputs: bool) -> IndexMap
     }
     for artifact in artifacts.iter().rev() {
         let (id, name) = (&artifact.id, recipe::portable(&artifact.name));
-        let is_own = ["contract", "environment", "report", "figure"].contains(&artifact.kind.as_str());
+        let is_own = ["contract", "environment", study::R_VERSIONS, "report", "figure"].contains(&artifact.kind.as_str());
         let mut wanted = is_own.then(|| name.clone()).into_iter().chain([format!("artifacts/{id}/{name}")]);
         // A job may leave a name that is too long or too deep for an archive.
         let path =

@@ -2,6 +2,7 @@
 
 use host::archives::Archive;
 use indexmap::IndexMap;
+use jobs::Language;
 use serde_json::{Value, json};
 use store::Blobs;
 use study::{Blob, History, Kind, Result, RunSetup};
@@ -11,6 +12,7 @@ use super::CrateRecord;
 const INTRODUCTION: &str = include_str!("../../templates/introduction.md");
 const WORKSPACE: &str = include_str!("../../templates/workspace.py");
 const PREDICTIONS: &str = include_str!("../../templates/predictions.py");
+pub(super) const R_RUNNER: &str = include_str!("../../templates/r_runner.py");
 const VERDICT: &str = "import json\n\nimport pandas as pd\n\n\
                        pd.DataFrame(json.loads((CRATE / \"study.json\").read_bytes())[\"run\"][\"metrics\"])";
 
@@ -20,6 +22,12 @@ pub(super) fn markdown(source: &str) -> Value {
 
 pub(super) fn code(source: &str) -> Value {
     json!({"cell_type": "code", "metadata": {}, "source": source.trim_end(), "execution_count": null, "outputs": []})
+}
+
+/// A raw string shows the code as it was written, but cannot hold its own closing quotes.
+pub(super) fn in_r(source: &str) -> Value {
+    let literal = if source.contains("'''") { json!(source).to_string() } else { format!("r'''\n{source}\n'''") };
+    code(&format!("run_r({literal})"))
 }
 
 pub(super) fn notebook(cells: Vec<Value>) -> Value {
@@ -50,13 +58,16 @@ pub(super) fn of(history: &History, run: &RunSetup, record: &CrateRecord, blobs:
     let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&lay_out)];
     for (number, step) in (1..).zip(history.winning_path()) {
         if let Some(script) = step.proposal.script.as_ref().and_then(|id| history.artifacts.get(id)) {
-            let script = blobs.read_text(&script.blob())?;
+            let (language, script) = (Language::of_file(&script.name), blobs.read_text(&script.blob())?);
             let author = if step.proposal.origin.is_model() { "a model" } else { "the contract's author" };
-            cells.extend([
-                markdown(&format!("## Step {number}\n\nA script by {author}.")),
-                code(&format!("%%writefile step-{number}.py\n{script}\n# The end of the script.")),
-                code(&format!("run(\"step-{number}.py\")")),
-            ]);
+            cells.push(markdown(&format!("## Step {number}\n\nA script by {author}.")));
+            cells.extend(match language {
+                Language::Python => [
+                    code(&format!("%%writefile step-{number}.py\n{script}\n# The end of the script.")),
+                    code(&format!("run(\"step-{number}.py\")")),
+                ],
+                Language::R => [code(&format!("{R_RUNNER}\nbegin_step()")), in_r(&script)],
+            });
         } else {
             let outputs: IndexMap<_, _> = history.outputs_of(step).map(|it| (&it.name, path(&it.id))).collect();
             let call = format!("{:#}", json!(step.proposal.step)).replace('\n', "\n    ");

@@ -10,11 +10,11 @@ use study::{
 use super::accounts::{costs, described, hashes, models_of};
 use super::run::LONGEST_TITLE;
 use super::study::Study;
-use super::{Read, appendix, lock_of, picture_of, references, section, text_of};
+use super::{Read, appendix, picture_of, references, section, software_of, text_of};
 use crate::document::{Block, Document, Line, Style};
 use crate::numbers::{chance, counted, listed};
 use crate::picture::Picture;
-use crate::{prose, software};
+use crate::prose;
 
 const MOST_LISTED_ALIKE: usize = 8;
 
@@ -202,8 +202,9 @@ impl<'a> Report<'a> {
             }
         }
         blocks.extend((self.studies.len() > 1).then(|| Block::Heading(3, "Software".to_owned())));
-        let code = self.cells().map(|(_, cell)| self.code_of(cell)).collect::<Result<Vec<_>>>()?;
-        blocks.extend((!code.is_empty()).then(|| self.own_code(&code.join("\n"))).transpose()?);
+        let scripts = self.cells().filter_map(|(_, cell)| self.history.artifacts.get(&cell.script));
+        let scripts = scripts.map(|it| Ok((it.name.clone(), text_of(Some(it), self.read)?))).collect::<Result<Vec<_>>>()?;
+        blocks.extend((!scripts.is_empty()).then(|| self.own_code(&scripts)).transpose()?);
         let of_client = self.history.client().map(|name| format!("that of the MCP client {name}"));
         let author = of_client.unwrap_or_else(|| listed(models_of(self.history)));
         programs.insert(format!("A language model ({author}) chose the analyses and wrote the answer, and Scientific Agent filled in its numbers from the records."));
@@ -211,7 +212,7 @@ impl<'a> Report<'a> {
         Ok(blocks)
     }
 
-    fn own_code(&self, code: &str) -> Result<Block> {
+    fn own_code(&self, scripts: &[(String, String)]) -> Result<Block> {
         let from_code =
             self.answer.findings.iter().filter(|it| it.run_id.is_none() && it.grade == Grade::Reproduced).count();
         let has_files = self.answer.files.iter().any(|file| file.log == self.history.id);
@@ -221,7 +222,7 @@ impl<'a> Report<'a> {
         ];
         let made =
             Some(listed(made.into_iter().flatten())).filter(|it| !it.is_empty()).unwrap_or("some results".to_owned());
-        let versions = software::in_words(&lock_of(self.history, self.read)?, code, &self.history.approved_packages);
+        let versions = software_of(self.history, self.read, scripts)?;
         let views = self
             .entries
             .iter()

@@ -12,7 +12,7 @@ pub use self::answer::of_answer;
 pub use self::run::of_run;
 use crate::document::{Block, Line};
 use crate::picture::{LARGEST_PICTURE, Picture};
-use crate::references;
+use crate::{references, software};
 
 /// Reads a stored body.
 pub type Read<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>>;
@@ -24,6 +24,21 @@ fn text_of(artifact: Option<&Artifact>, read: Read) -> Result<String> {
 
 fn lock_of(history: &History, read: Read) -> Result<String> {
     text_of(history.artifacts.values().rev().find(|artifact| artifact.kind == "environment"), read)
+}
+
+/// What these scripts ran in, each given by its name and its code.
+fn software_of(history: &History, read: Read, scripts: &[(String, String)]) -> Result<String> {
+    let (in_r, in_python): (Vec<_>, Vec<_>) = scripts.iter().partition(|(name, _)| name.to_lowercase().ends_with(".r"));
+    let mut named = Vec::new();
+    if in_r.is_empty() || !in_python.is_empty() {
+        let code: Vec<_> = in_python.iter().map(|(_, code)| code.as_str()).collect();
+        named.push(software::in_words(&lock_of(history, read)?, &code.join("\n"), &history.approved_packages));
+    }
+    if !in_r.is_empty() {
+        let locks = history.artifacts.values().filter(|artifact| artifact.kind == ::study::R_VERSIONS);
+        named.push(software::r_in_words(&locks.map(|it| text_of(Some(it), read)).collect::<Result<String>>()?));
+    }
+    Ok(named.join(", and in "))
 }
 
 fn picture_of(name: String, artifact: &Artifact, read: Read) -> Result<Option<Picture>> {

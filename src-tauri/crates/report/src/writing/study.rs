@@ -6,12 +6,11 @@ use study::{Candidate, Failure, History, Kind, Metric, Origin, Result, RunSetup,
 
 use super::accounts::{described, models_of};
 use super::finding::metric_in_words;
-use super::{Read, lock_of, picture_of, text_of};
+use super::{Read, lock_of, picture_of, software_of, text_of};
 use crate::document::{Block, Line, Style};
 use crate::numbers::{counted, listed};
 use crate::picture::Picture;
 use crate::record::{Account, Record};
-use crate::software;
 
 const MOST_OWN_FIGURES: usize = 8;
 static NO_ACCOUNT: Account =
@@ -177,14 +176,12 @@ impl<'a> Study<'a> {
             version.unwrap_or_default(),
             evaluator.unwrap_or_default()
         );
-        let lock = self.read.map(|read| lock_of(self.history, read)).transpose()?.unwrap_or_default();
-        if !lock.is_empty() {
-            let mut code: Vec<_> = self.code()?.into_iter().map(|(_, code)| code).collect();
-            code.extend(self.is_standard().then(|| "import numpy, pandas, sklearn".to_owned()));
-            words += &format!(
-                " The study's code ran in {}.",
-                software::in_words(&lock, &code.join("\n"), &self.history.approved_packages)
-            );
+        if let Some(read) = self.read
+            && !lock_of(self.history, read)?.is_empty()
+        {
+            let mut scripts = self.code()?;
+            scripts.extend(self.is_standard().then(|| (String::new(), "import numpy, pandas, sklearn".to_owned())));
+            words += &format!(" The study's code ran in {}.", software_of(self.history, read, &scripts)?);
         }
         Ok(words)
     }

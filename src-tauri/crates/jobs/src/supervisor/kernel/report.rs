@@ -23,6 +23,7 @@ const MOST_SVG_BYTES: usize = 2 << 20;
 const MOST_KEPT: usize = 200;
 const MOST_KEPT_BYTES: usize = 1 << 20;
 const MOST_USES_BYTES: usize = 64 << 10;
+const MOST_VERSIONS_BYTES: usize = 32 << 10;
 const MOST_ROWS: usize = 50;
 const MOST_COLUMNS: usize = 30;
 const MOST_CELL_CHARACTERS: usize = 200;
@@ -37,6 +38,7 @@ struct CellReport {
     figures: Vec<Drawn>,
     kept: Vec<Kept>,
     uses: CellUses,
+    r_versions: Option<String>,
     left_out: Vec<String>,
     #[serde(default)]
     finished_bytes: usize,
@@ -107,6 +109,7 @@ impl Attendant<'_> {
             figures,
             kept,
             uses: if report.uses.bytes() <= MOST_USES_BYTES { report.uses } else { CellUses::unknown() },
+            r_versions: report.r_versions.filter(|lock| lock.len() <= MOST_VERSIONS_BYTES),
             left_out,
             finished_bytes: report.finished_bytes,
             ..CellResult::default()

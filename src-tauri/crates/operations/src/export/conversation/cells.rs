@@ -1,6 +1,7 @@
 //! A conversation's cells with all that they need, so that they can be run outside it.
 
 use indexmap::IndexMap;
+use jobs::Language;
 use serde::{Deserialize, Serialize};
 use store::Blobs;
 use study::{Blob, History, Profile, Result, Shown};
@@ -15,6 +16,8 @@ pub(super) struct RecordedCell {
     pub session: usize,
     /// Of a cell that failed, the part that ran.
     pub code: String,
+    #[serde(default)]
+    pub language: Language,
     /// What it found under `inputs/`, and where a crate holds that. It holds no linked attachment.
     pub inputs: IndexMap<String, Option<String>>,
 }
@@ -47,7 +50,8 @@ impl Cells {
                 inputs.insert(name, path);
             }
             session += usize::from(cell.restarted && !all.cells.is_empty());
-            all.cells.push(RecordedCell { entry: entry.id.clone(), session, code, inputs });
+            let language = Language::of_file(history.artifacts.get(&cell.script).map_or("", |script| &script.name));
+            all.cells.push(RecordedCell { entry: entry.id.clone(), session, code, language, inputs });
         }
         Ok(all)
     }

@@ -65,7 +65,7 @@ impl ConversationRecord {
 
     /// Each cell's code, under the name of its entry.
     pub fn code(&self) -> impl Iterator<Item = (String, String)> {
-        self.cells.cells.iter().map(|cell| (format!("{}.py", cell.entry), cell.code.clone()))
+        self.cells.cells.iter().map(|cell| (format!("{}.{}", cell.entry, cell.language.ending()), cell.code.clone()))
     }
 }
 
@@ -159,6 +159,8 @@ impl Operations {
                 .filter(|it| it.kind == "environment")
                 .map(|it| (it.name.clone(), Content::Stored(it.blob()))),
         );
+        let of_r = history.artifacts.values().rfind(|it| it.kind == study::R_VERSIONS);
+        files.extend(of_r.map(|it| (it.name.clone(), Content::Stored(it.blob()))));
         files.extend(record.cells.files.iter().map(|(path, blob)| (path.clone(), Content::Stored(blob.clone()))));
         let originals =
             conversation.attachments.iter().filter_map(|it| Some((it, conversation.originals.get(&it.id)?)));

@@ -7,13 +7,14 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::write::ZlibEncoder;
 use host::markdown_text;
 use indexmap::IndexMap;
+use jobs::Language;
 use serde_json::{Value, json};
 use store::Blobs;
 use study::{CellRecord, Code, Failure, History, Response, Result, Said, Shown, ToolUse, ViewKind};
 
 use super::cells::Cells;
 use crate::Operations;
-use crate::export::notebook::{code, markdown, notebook, root_of};
+use crate::export::notebook::{R_RUNNER, code, in_r, markdown, notebook, root_of};
 use crate::export::paths::PersonalPaths;
 
 const INTRODUCTION: &str = include_str!("../../../templates/conversation.md");
@@ -66,6 +67,7 @@ pub(super) fn of(
     let mut setup = code(&format!("{WORKSPACE}\n\nbegin({:#}, {roots:#})", json!(packed)));
     setup["metadata"] = json!({"jupyter": {"source_hidden": true}});
     let mut cells = vec![markdown(&INTRODUCTION.replace("{place}", place)), setup];
+    cells.extend(recorded.cells.iter().any(|cell| cell.language == Language::R).then(|| code(R_RUNNER)));
     let (mut session, mut given) = (0, IndexMap::new());
     for entry in &history.conversation.entries[..end] {
         let own = recorded.cells.iter().find(|cell| cell.entry == entry.id);
@@ -75,7 +77,7 @@ pub(super) fn of(
                 own.inputs.iter().map(|(name, path)| (name, path.as_deref().unwrap_or_default())).collect();
             cells.extend((inputs != given).then(|| code(&format!("give({:#})", json!(inputs)))));
             given = inputs;
-            let mut ran = code(&own.code);
+            let mut ran = if own.language == Language::R { in_r(&own.code) } else { code(&own.code) };
             ran["outputs"] = outputs(history, cell, blobs, personal)?;
             cells.extend(
                 cell.error.is_some().then(|| markdown("The next cell failed. This is the part of it that ran.")),

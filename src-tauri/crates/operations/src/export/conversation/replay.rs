@@ -186,6 +186,7 @@ impl CheckedConversation {
                 let again = Cell {
                     id: format!("cell-{number}"),
                     code: cell.code.clone(),
+                    language: cell.language,
                     timeout_seconds: LONGEST_CELL_SECONDS,
                 };
                 let CellRun::Finished(result) = kernel.run(&again).await? else {
