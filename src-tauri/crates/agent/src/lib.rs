@@ -23,4 +23,5 @@ pub use chat::chat;
 pub use kernel::inputs_of_cell;
 pub use names::with_unique_names;
 pub use studies::{Runs, grounds_of, record_of};
+pub use tools::use_connector::connector_tool;
 pub use tools::{read_turn, stage_again, use_tool};

@@ -109,7 +109,12 @@ impl<'a> Conversing<'a> {
 
     fn answer(&self, question: &Question) -> Result<()> {
         let mut answer = Answer { question: question.id.clone(), ..Answer::default() };
-        if question.packages.is_empty() {
+        if let Some(call) = &question.call {
+            self.session.output.note(&format!("{}\n{}", question.text, call.arguments));
+            let reply = prompt("Type yes (once), always (for this tool) or no:").unwrap_or_default().to_lowercase();
+            answer.always = reply == "always";
+            answer.approve = answer.always || ["y", "yes"].contains(&reply.as_str());
+        } else if question.packages.is_empty() {
             self.session.output.note(&question.text);
             answer.text = prompt("Answer, or press Enter for reasonable defaults:").filter(|text| !text.is_empty());
         } else {

@@ -169,9 +169,12 @@ pub struct Answer {
     pub question: String,
     /// Left out, the plan continues with reasonable defaults.
     pub text: Option<String>,
-    /// For a question about packages.
+    /// For a question about packages, or about a call of a connector.
     #[serde(default)]
     pub approve: bool,
+    /// With `approve`: later calls of that connector's tool need no approval, in any conversation.
+    #[serde(default)]
+    pub always: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]

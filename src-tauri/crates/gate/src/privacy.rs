@@ -156,7 +156,7 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
             &[
                 "The names, formats and sizes of attachments, and the names of files in folders.",
                 "Each column's name and type, and the counts of rows, pages, classes, distinct values and gaps.",
-                "The names and descriptions of plugins, published solvers and packages.",
+                "The names and descriptions of plugins, published solvers, packages and the tools of connectors.",
                 "Validation scores, and each failure's code with the runtime's own advice.",
                 "The numbers of each study that a conversation ran: test scores, estimates, intervals and group means.",
             ],
@@ -186,6 +186,7 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
             &[
                 "Whatever a conversation reads of your attachments: the text of documents, decks and files in folders, and \
                  pages and images as pictures.",
+                "With sample rows: what a connector returns.",
                 "In a search on a solver, the start of its deck and the code that writes its input.",
                 "The adapter of a study that you follow up or edit, and your own script from one that you follow up or pick.",
             ],

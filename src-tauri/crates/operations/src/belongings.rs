@@ -111,8 +111,9 @@ impl Operations {
             restored.plugins += usize::from(services.plugins.take_back(version, &package, was_here)?);
         }
         let mut sections = settings.unwrap_or_default();
-        // Leave to run without a sandbox is given on one machine, knowingly.
+        // Leave to run without a sandbox is given on one machine, knowingly. A connector's program has none either.
         sections.remove("sandbox");
+        sections.remove("connectors");
         restored.settings = Settings::new(&services.folders).add_missing(sections)?;
         Settings::new(&services.folders).read::<Logging>().unwrap_or_default().apply();
         Ok(())

@@ -46,6 +46,7 @@ pub fn validate(folders: &Folders) -> Vec<Failure> {
         settings.read::<jobs::SandboxSettings>().map(drop),
         settings.read::<Logging>().map(drop),
         settings.read::<Updates>().map(drop),
+        settings.read::<connectors::ConnectorSettings>().map(drop),
         Providers::new(folders).check(),
         host::network::imported_authorities(folders).map(drop),
     ];

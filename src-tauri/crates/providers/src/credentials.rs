@@ -24,7 +24,7 @@ const UNLOCK_TIME: Duration = Duration::from_secs(90);
 const SHORTEST_SECRET: usize = 12;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Key(SecretString);
+pub struct Key(SecretString);
 
 impl Key {
     pub fn new(text: &str) -> Result<Self> {
@@ -58,8 +58,20 @@ impl Key {
     }
 }
 
+/// Whatever has a key in the keyring.
+pub trait KeyHolder: Sync {
+    /// It says where the key goes, so that a change of that in the settings cannot send it elsewhere.
+    fn account(&self) -> String;
+}
+
+impl KeyHolder for Stored {
+    fn account(&self) -> String {
+        format!("{} {}", self.provider.name, self.key_origin.as_deref().unwrap_or_default())
+    }
+}
+
 #[derive(Clone)]
-pub(crate) struct Keyring {
+pub struct Keyring {
     data: PathBuf,
 }
 
@@ -69,7 +81,7 @@ impl Keyring {
     }
 
     /// A provider that has no key never touches the keyring, which a cluster does not have.
-    pub async fn key_for(&self, stored: &Stored, variables: &Variables) -> Result<Option<Key>> {
+    pub(crate) async fn key_for(&self, stored: &Stored, variables: &Variables) -> Result<Option<Key>> {
         let name = &stored.provider.name;
         let missing = |message: String, hint: String| Failure::new(Code::CredentialNotFound, message, hint);
         let login = format!("Enter the key under Settings → Providers, or with `auth login {name} --api-key-stdin`");
@@ -99,29 +111,29 @@ impl Keyring {
         })
     }
 
-    pub async fn read(&self, stored: &Stored) -> Result<Option<Key>> {
+    pub async fn read(&self, stored: &impl KeyHolder) -> Result<Option<Key>> {
         let secret = self.with_entry(stored, |entry| entry.get_secret()).await?;
         secret.map(|secret| Key::new(&String::from_utf8_lossy(&secret))).transpose()
     }
 
-    pub async fn write(&self, stored: &Stored, key: Key) -> Result<()> {
+    pub async fn write(&self, stored: &impl KeyHolder, key: Key) -> Result<()> {
         let written = self.with_entry(stored, move |entry| entry.set_secret(key.expose().as_bytes())).await?;
         written.ok_or_else(|| unavailable("it has no unlocked collection"))
     }
 
-    pub async fn delete(&self, stored: &Stored) -> Result<()> {
+    pub async fn delete(&self, stored: &impl KeyHolder) -> Result<()> {
         self.with_entry(stored, |entry| entry.delete_credential()).await.map(drop)
     }
 
     /// Connects anew each time, so a keyring that was unlocked or started since is found. `None` is no entry.
     async fn with_entry<T: Send + 'static>(
         &self,
-        stored: &Stored,
+        stored: &impl KeyHolder,
         action: impl FnOnce(Entry) -> Result<T, Error> + Send + 'static,
     ) -> Result<Option<T>> {
         let data = host::real_path(&self.data).unwrap_or_else(|_| self.data.clone());
         let service = format!("scientific-agent {}", data.display());
-        let account = format!("{} {}", stored.provider.name, stored.key_origin.as_deref().unwrap_or_default());
+        let account = stored.account();
         // Not the runtime's blocking pool, which would wait for an unanswered prompt when it shuts down.
         let (sender, receiver) = tokio::sync::oneshot::channel();
         std::thread::spawn(move || {

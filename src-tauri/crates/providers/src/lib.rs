@@ -55,6 +55,7 @@ pub use call::{CallResult, Purse, Quote};
 pub use catalog::{LocalServer, Preset, presets};
 pub use check::{ConnectionTest, Stage, StageName, StageStatus, Suggestion, Target};
 pub use codex::{CodexStatus, codex_status};
+pub use credentials::{Key, KeyHolder, Keyring};
 pub use ledger::{Book, Ledger, Payer};
 pub use manage::{KeyStatus, ProviderDraft, ProviderView};
 pub use settings::{Choice, Effort, Format, KeySource, Price, Provider, RouteSetting, Routes, Structured, ToolMode};
@@ -63,7 +64,6 @@ pub use structured::Request;
 pub use transcript::Exchange;
 pub use turn::TurnRequest;
 
-use credentials::Keyring;
 use settings::{ProviderSettings, Stored};
 
 /// Reads the settings anew for each request, so a change needs no restart. Cheap to clone.

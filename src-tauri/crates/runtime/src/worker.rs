@@ -47,7 +47,10 @@ impl Worker for Hands {
     }
 
     fn chat(&self, history: &History, blobs: &Blobs, purpose: &Purpose, window: Option<u64>) -> Result<Chat> {
-        agent::chat(history, blobs, purpose, window)
+        let mut chat = agent::chat(history, blobs, purpose, window)?;
+        let added = self.0.upgrade().map(|it| connectors::Connectors::new(&it.services.folders).list()).transpose()?;
+        chat.briefing.tools.extend(agent::connector_tool(&added.unwrap_or_default()));
+        Ok(chat)
     }
 
     fn read_turn(&self, turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {

@@ -26,6 +26,7 @@ impl References {
             Fact::Chosen { fingerprint, .. } => self.looks.extend(fingerprint.clone()),
             Fact::Seen { sightings } => self.looks.extend(sightings.iter().cloned()),
             Fact::MessageSent(message) => self.files.extend(message.attachments.iter().map(|it| it.id.clone())),
+            Fact::ConnectorAttached { attachment, .. } => self.files.extend([attachment.id.clone()]),
             Fact::PlanCreated(plan) => self.files.extend(plan.attachments.iter().map(|it| it.id.clone())),
             Fact::RunCreated(run) => self.files.extend(run.inputs.values().map(|it| it.attachment.id.clone())),
             _ => {}

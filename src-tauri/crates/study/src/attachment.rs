@@ -25,6 +25,9 @@ pub struct Attachment {
     pub draft: Option<String>,
     /// Where it came from, if it was taken from a path on the runtime's machine.
     pub source: Option<String>,
+    /// The call that returned it, if a connector did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<crate::ConnectorCall>,
     /// Left at `source` and mounted read-only, not copied.
     pub linked: bool,
     /// Whether `source` has changed, or gone, since it was staged.

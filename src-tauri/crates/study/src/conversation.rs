@@ -90,6 +90,9 @@ pub struct ToolUse {
     pub result: Option<ToolResult>,
     /// The conversation was stopped before this was done, and went on to another request.
     pub dropped: bool,
+    /// Its call has gone out to a connector, and is never made a second time.
+    #[serde(default)]
+    pub was_sent: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -98,6 +101,8 @@ pub struct ToolUse {
 pub enum Response {
     /// With no text, the user chose reasonable defaults.
     Answered { text: Option<String> },
+    /// On a call of a connector.
+    Decided { approved: bool },
     /// The user sent a message instead.
     Wrote,
 }

@@ -128,6 +128,11 @@ impl Fact {
             Self::PackagesDecided { packages, approved } => {
                 format!("Packages {}: {}", if *approved { "approved" } else { "refused" }, packages.join(", "))
             }
+            Self::ConnectorCallDecided { approved } => {
+                format!("The call is {}", if *approved { "approved" } else { "refused" })
+            }
+            Self::ConnectorCalled(call) => format!("Sent to {} of {}: {}", call.tool, call.connector, excerpt(&call.arguments, 200)),
+            Self::ConnectorAttached { attachment, .. } => format!("Attached {} from a connector", attachment.name),
             Self::TaskStarted { task, .. } => task.title(),
             Self::TaskProgress { message, .. } | Self::JobProgress { message, .. } => message.clone(),
             Self::TaskFinished { title, ending, .. } | Self::JobFinished { title, ending, .. } => ended(title, ending),

@@ -229,6 +229,14 @@ pub enum Fact {
     QuestionAnswered { id: String, text: Option<String> },
     #[serde(rename = "packages.decided")]
     PackagesDecided { packages: Vec<String>, approved: bool },
+    #[serde(rename = "connector.decided")]
+    ConnectorCallDecided { approved: bool },
+    /// Committed before the call goes out.
+    #[serde(rename = "connector.called")]
+    ConnectorCalled(crate::ConnectorCall),
+    /// What a connector returned becomes an attachment of the conversation.
+    #[serde(rename = "connector.attached")]
+    ConnectorAttached { attachment: Box<Attachment>, original: Blob },
 
     #[serde(rename = "task.started")]
     TaskStarted { id: String, task: Task },

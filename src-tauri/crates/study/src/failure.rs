@@ -68,6 +68,11 @@ pub enum Code {
     AdapterInvalid,
     SolverFailed,
     DesignInvalid,
+
+    // Connectors
+    ConnectorFailed,
+    CallNotApproved,
+
     // Runs
     AcceptanceNotMet,
     PredictorInvalid,

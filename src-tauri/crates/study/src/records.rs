@@ -442,4 +442,16 @@ pub struct Question {
     pub text: String,
     /// If there are any, the answer is yes or no to installing them. Otherwise it is text.
     pub packages: Vec<String>,
+    /// If there is one, the answer is yes or no to making it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<ConnectorCall>,
+}
+
+/// A call of a tool of an MCP server that the user has added.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ConnectorCall {
+    pub connector: String,
+    pub tool: String,
+    /// JSON: all that the connector is sent.
+    pub arguments: String,
 }

@@ -1,12 +1,18 @@
-// Settings → MCP: the lines that give another agent these tools.
+// Settings → MCP: the servers whose tools the agent may call, and the lines that give another agent its own.
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, body, machine } from "@/api/client";
 import { Card, Field, Loaded, Section } from "@/components";
 import { Json, Text } from "@/viewers/Text";
+import { Connectors } from "./Connectors";
 
 export default function Mcp() {
-  return <Serving />;
+  return (
+    <>
+      <Connectors />
+      <Serving />
+    </>
+  );
 }
 
 const APPROVALS = [

@@ -4,6 +4,7 @@ import { command, kindOf, of } from "@/api/log";
 import type { Question } from "@/api/schema";
 import { Button, Form, Submit } from "@/components";
 import { useDraft } from "@/lib/hooks";
+import { Text } from "@/viewers/Text";
 import "./room.css";
 
 interface QuestionProps {
@@ -12,14 +13,36 @@ interface QuestionProps {
 }
 
 export function QuestionCard(props: QuestionProps) {
+  const Means = props.question.call ? Call : props.question.packages.length > 0 ? Packages : Words;
   return (
     <section className="question stack" aria-label="Awaiting input">
       <div className="stack tight">
         <h2>AWAITING INPUT</h2>
         <p className="verbatim">{props.question.text}</p>
       </div>
-      {props.question.packages.length > 0 ? <Packages {...props} /> : <Words key={props.question.id} {...props} />}
+      <Means key={props.question.id} {...props} />
     </section>
+  );
+}
+
+function Call({ log, question }: QuestionProps) {
+  const decide = (approve: boolean, always: boolean) => () =>
+    command(
+      log,
+      api.POST("/api/v1/plans/{id}/answer", { ...of(log), body: { question: question.id, approve, always } }),
+    );
+  return (
+    <>
+      <Text text={question.call?.arguments ?? ""} label="the arguments" />
+      <div className="row wrap">
+        <p className="grow small muted">These arguments are all that it would be sent.</p>
+        <Button onClick={decide(false, false)}>Refuse</Button>
+        <Button onClick={decide(true, true)}>Always allow this tool</Button>
+        <Button variant="primary" onClick={decide(true, false)}>
+          Allow once
+        </Button>
+      </div>
+    </>
   );
 }
 

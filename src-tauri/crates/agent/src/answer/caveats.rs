@@ -49,6 +49,10 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
             caveats.insert(about(format!("{LIST_OF_TESTS}{reason}: {}{more}.", listed.join("; "))));
         }
     }
+    caveats.extend(conversation.attachments.iter().filter_map(|attachment| {
+        let (name, call) = (&attachment.name, attachment.origin.as_ref()?);
+        Some(format!("{name} is as the tool {} of the connector {} returned it.", call.tool, call.connector))
+    }));
     let unchecked = answer.findings.iter().filter(|finding| finding.grade == Grade::Unchecked);
     caveats.extend(unchecked.map(|finding| format!("{} is unchecked. {}", finding.shown, finding.reason)));
     answer.studies = studies.iter().map(|(_, study)| study.run_id.clone()).collect();

@@ -46,6 +46,7 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
             (Grade::Reproduced, "A second run gave it again. Nobody checked the method.".to_owned())
         }
         Some(how) => (Grade::Exploratory, how),
+        None if let Some(why) = crate::tools::use_connector::doubt(&context.history, run) => (Grade::Exploratory, why),
         None if is_a_folder => {
             (Grade::Exploratory, "The model's code had the sealed files before the study.".to_owned())
         }

@@ -3,6 +3,7 @@
 mod open_table;
 mod read;
 mod run_code;
+pub(crate) mod use_connector;
 
 use attachments::Kept;
 use engine::Context;
@@ -35,6 +36,7 @@ pub fn read_turn(turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {
             "run_code" => "Running code".to_owned(),
             "read" => format!("Reading {}", field("file")),
             "start_study" => format!("The study {}", field("name")),
+            "use_connector" => format!("The connector {} {}", field("connector"), field("tool")).trim_end().to_owned(),
             "ask_user" => "A question".to_owned(),
             "answer" => "Checking the answer".to_owned(),
             _ => "An unknown tool".to_owned(),
@@ -65,6 +67,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
             }
             other => other.map(|step| step.unwrap_or(Step::Again(Vec::new()))),
         },
+        "use_connector" => use_connector::call(context, index, used).await,
         "ask_user" => ask_user(context, index, used),
         "answer" => answer::give(context, used).await,
         other => Err(Failure::invalid_request(format!("There is no tool {other}."), suggestion(other, TOOLS))),
@@ -127,12 +130,12 @@ fn ask_user(context: &Context, index: usize, used: &ToolUse) -> Result<Step> {
         Some(Response::Answered { text: None }) => {
             return Ok(Done::note("No answer: go on with a reasonable default, and say which in your answer.").into());
         }
-        Some(Response::Wrote) => return Ok(Done::note("The scientist's reply is the next message.").into()),
+        Some(Response::Wrote | Response::Decided { .. }) => return Ok(Done::note("The scientist's reply is the next message.").into()),
         None => {
             let Arguments { question } = arguments(&used.request.arguments)?;
             let (id, text) = (format!("question-{}", index + 1), engine::checked_text("question", &question)?);
             let passed = Fact::QuestionAnswered { id: id.clone(), text: None };
-            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new() });
+            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new(), call: None });
             let is_alone = context.history.conversation.autonomy.assume_defaults;
             return Ok(Step::Again([asked].into_iter().chain(is_alone.then_some(passed)).collect()));
         }

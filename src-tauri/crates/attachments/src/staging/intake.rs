@@ -200,6 +200,7 @@ impl Staging {
             staged_at: replaced.map_or_else(Timestamp::now, |old| old.staged_at),
             draft: placement.draft,
             source: source.transpose()?.map(str::to_owned),
+            origin: None,
             linked: placement.link,
             changed: false,
             role: placement.role,

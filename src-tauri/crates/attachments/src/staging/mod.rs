@@ -170,6 +170,10 @@ impl Staging {
         Ok(())
     }
 
+    pub fn note_origin(&self, id: &str, origin: &study::ConnectorCall) -> Result<()> {
+        self.rewrite(id, |record| record.attachment.origin = Some(origin.clone()))
+    }
+
     /// The attachments of one study, if all are fit for use. They then leave their draft.
     pub fn ready(&self, ids: &[String]) -> Result<Vec<Attachment>> {
         check_count(ids.len())?;

@@ -53,7 +53,7 @@ impl Command {
 }
 
 /// Never from an argument, which other users can see and shells keep.
-fn read_key(from_stdin: bool) -> Result<String> {
+pub(super) fn read_key(from_stdin: bool) -> Result<String> {
     let unread = |cause: String| Failure::invalid_request(cause, "Pipe the key in, with --api-key-stdin.");
     let read = if has_terminal() {
         let terminal = console::Term::stderr();

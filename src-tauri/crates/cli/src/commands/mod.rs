@@ -6,6 +6,7 @@ mod ask;
 mod attach;
 mod auth;
 mod benchmark;
+mod connector;
 mod control;
 mod diagnosis;
 mod executor;
@@ -93,6 +94,9 @@ pub enum Command {
     /// Connect models, test them and choose their routes
     #[command(subcommand)]
     Provider(Box<provider::Command>),
+    /// Add MCP servers whose tools the agent may call
+    #[command(subcommand)]
+    Connector(connector::Command),
     /// Keep keys in the OS keyring
     #[command(subcommand)]
     Auth(auth::Command),
@@ -179,6 +183,7 @@ impl Command {
             Self::Benchmark(command) => command.run(session),
             Self::Inspect(command) => command.run(session),
             Self::Provider(command) => command.run(session),
+            Self::Connector(command) => command.run(session),
             Self::Auth(command) => command.run(session),
             Self::Executor(command) => command.run(session),
             Self::Privacy(command) => command.run(session),

@@ -58,6 +58,7 @@ pub fn use_tool(history: &History, is_an_error: bool) -> Vec<Fact> {
         }
         "ask_user" => {
             vec![Fact::QuestionAsked(Question {
+                call: None,
                 id: used.request.call.clone(),
                 text: "Which?".to_owned(),
                 packages: Vec::new(),

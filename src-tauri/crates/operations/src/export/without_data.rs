@@ -41,7 +41,7 @@ fn ending(ending: Ending) -> Ending {
 }
 
 fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
-    for Attachment { profile, problem, .. } in setup.inputs.values_mut().map(|input| &mut input.attachment) {
+    for Attachment { profile, problem, origin, .. } in setup.inputs.values_mut().map(|input| &mut input.attachment) {
         let Profile { kind, source_kind, format, sha256, size, .. } = profile.clone();
         *profile = Profile {
             kind,
@@ -55,6 +55,7 @@ fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
             notes: vec![],
         };
         *problem = None;
+        origin.iter_mut().for_each(|call| call.arguments = LEFT_OUT.to_owned());
     }
     setup
 }

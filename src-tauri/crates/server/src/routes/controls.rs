@@ -103,7 +103,7 @@ async fn answer_run(
     passed: Passed,
     Json(answer): Json<Answer>,
 ) -> ApiResult<RunState> {
-    let Answer { question, text, approve } = answer;
+    let Answer { question, text, approve, .. } = answer;
     control(server, id, passed, Control::Answer { question, text, approve }).await
 }
 

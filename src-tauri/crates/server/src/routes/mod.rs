@@ -5,6 +5,7 @@ mod artifacts;
 pub(crate) mod attachments;
 mod benchmarks;
 mod calls;
+mod connectors;
 mod controls;
 mod diagnosis;
 mod events;
@@ -65,6 +66,7 @@ pub(crate) fn all() -> Routes {
         .merge(search::routes())
         .merge(plans::routes())
         .merge(mcp::routes())
+        .merge(connectors::routes())
         .merge(plugins::routes())
         .merge(runs::routes())
         .merge(predict::routes())

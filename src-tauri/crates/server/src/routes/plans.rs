@@ -103,7 +103,11 @@ async fn answer_plan(
     passed: Passed,
     Json(answer): Json<Answer>,
 ) -> ApiResult<PlanState> {
-    let Answer { question, text, approve } = answer;
+    let Answer { question, text, approve, always } = answer;
+    let open = server.services.store.plan_state(&id)?.standing.question.filter(|open| open.id == question);
+    if let Some(call) = open.and_then(|open| open.call).filter(|_| approve && always) {
+        connectors::Connectors::new(&server.services.folders).allow(&call.connector, &call.tool, true)?;
+    }
     control(server, id, passed, Control::Answer { question, text, approve }).await
 }
 

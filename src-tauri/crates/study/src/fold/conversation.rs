@@ -44,7 +44,7 @@ impl History {
                 for request in tools.iter().cloned() {
                     let (response, draft, run_id, result) = Default::default();
                     let used =
-                        ToolUse { request, response, draft, run_id, result, approved_itself: false, dropped: false };
+                        ToolUse { request, response, draft, run_id, result, approved_itself: false, dropped: false, was_sent: false };
                     self.add_entry(Said::Tool(Box::new(used)));
                 }
             }
@@ -61,6 +61,15 @@ impl History {
                     let answer = text.as_deref().unwrap_or("Go on with reasonable defaults.");
                     self.hear(&format!("> {}\n\n{answer}", asked.text), &[], None);
                 }
+            }
+            Fact::ConnectorCallDecided { approved } => {
+                self.question = None;
+                self.change_pending(|used| used.response = Some(Response::Decided { approved: *approved }));
+            }
+            Fact::ConnectorCalled(_) => self.change_pending(|used| used.was_sent = true),
+            Fact::ConnectorAttached { attachment, original } => {
+                self.conversation.originals.insert(attachment.id.clone(), original.clone());
+                self.conversation.attachments.push((**attachment).clone());
             }
             Fact::PlanDrafted(draft) => {
                 let draft = crate::Draft { sha256: draft.contract.sha256(), ..(**draft).clone() };

@@ -165,6 +165,7 @@ impl History {
             Fact::PlanCreated(_) | Fact::RunCreated(_) | Fact::TaskProgress { .. } | Fact::JobProgress { .. } => {}
             Fact::Slept { .. } | Fact::RuntimeStopped {} => {}
             Fact::PlanReasoned { .. } | Fact::AdapterRefused { .. } | Fact::Seen { .. } => {}
+            Fact::ConnectorCallDecided { .. } | Fact::ConnectorCalled(_) | Fact::ConnectorAttached { .. } => {}
             Fact::MessageSent(_)
             | Fact::Reopened { .. }
             | Fact::AutonomySet(_)
