@@ -86,7 +86,11 @@ def test_a_terminal_shows_the_arguments_and_asks(agent, provider, lab):
 def test_what_it_returns_is_attached_unseen_with_its_origin_or_passes_the_gate(agent, other, provider, lab):
     agent("connector", "add", "lab", "--", *lab.command)
     agent("connector", "allow", "lab", "plates")
-    steps = [using("plates", "plates.csv", batch="A"), study(comparison("yield")), answer("{{study.contrasts.0.effect}}")]
+    steps = [
+        using("plates", "plates.csv", batch="A"),
+        study(comparison("yield")),
+        answer("{{study.contrasts.0.effect}}"),
+    ]
     state = converse(agent, provider, "Compare the groups.", [], *steps)
     assert findings(state)["study.contrasts.0.effect"]["grade"] == "verified"
     assert "24 rows" in turns(provider)[1].latest and "10.137" not in turns(provider)[1].text
@@ -108,7 +112,9 @@ def test_a_table_that_was_read_before_it_was_attached_is_not_verified(agent, pro
     agent("connector", "add", "lab", "--", *lab.command)
     agent("connector", "allow", "lab", "plates")
     fetching = [using("plates", batch="A"), using("plates", "plates.csv", batch="A")]
-    state = converse(agent, provider, "Compare.", [], fetching, study(comparison("yield")), answer("{{study.contrasts.0.effect}}"))
+    state = converse(
+        agent, provider, "Compare.", [], fetching, study(comparison("yield")), answer("{{study.contrasts.0.effect}}")
+    )
     (finding,) = state["answer"]["findings"]
     assert finding["grade"] == "exploratory" and "had read a reply" in finding["reason"]
 

@@ -10,6 +10,7 @@ from mcp import Client, Implementation, MCPError, StdioServerParameters
 
 from conversing import comparison, entries, prediction
 from harness import PENGUINS, eventually
+from studies import gate, open_gate
 
 BY_SEX = {"name": "sexes", "contract": comparison("body_mass_g", "sex", table=str(PENGUINS))}
 
@@ -55,7 +56,8 @@ def test_a_client_runs_a_study_and_code_with_no_provider(agent):
         assert "344 rows" in call("open_table", table="penguins", view="all")
         drawn = call.result(
             "run_code",
-            code="import matplotlib.pyplot as plt, pandas as pd\nmass = pd.read_csv('inputs/penguins.csv').body_mass_g\n"
+            code="import matplotlib.pyplot as plt, pandas as pd\n"
+            "mass = pd.read_csv('inputs/penguins.csv').body_mass_g\n"
             "plt.hist(mass)\nkeep('mean', mass.mean())",
         )
         assert [block.mime_type for block in drawn.content if block.type == "image"] == ["image/png"]
@@ -70,7 +72,11 @@ def test_a_client_runs_a_study_and_code_with_no_provider(agent):
         assert "may have read the file itself" in effect["reason"]
         assert (mean["grade"], mean["value"]) == ("reproduced", pytest.approx(table.body_mass_g.mean()))
         plan = conversation(agent)
-        assert (plan["status"], plan["request"], len(plan["attachments"])) == ("SUCCESS", "Do the sexes differ in mass?", 1)
+        assert (plan["status"], plan["request"], len(plan["attachments"])) == (
+            "SUCCESS",
+            "Do the sexes differ in mass?",
+            1,
+        )
         assert plan["answer"]["text"] == answer["text"] and agent.items(plan, "model-calls") == []
         assert b"MCP client assistant" in agent.artifact(plan, "report.md")
         assert b"may have read the file itself" in agent.artifact(plan["run_id"], "report.md")
@@ -98,6 +104,26 @@ def test_the_user_approves_or_turns_down_each_contract_in_the_control_room(agent
         assert "sexes is SUCCESS" in call("wait")
         assert call("wait") == "No call is under way."
     assert [it["run_id"] is not None for it in entries(agent, plan, "tool")] == [False, False, True]
+
+
+def test_a_call_that_the_client_gives_up_on_goes_on_and_wait_has_its_result(agent):
+    code, progress = f"{gate(agent)}print('through')", []
+
+    async def hear(_progress, _total, message):
+        progress.append(message)
+
+    with connected(agent) as call:
+        calling = call.portal.start_task_soon(call.client.call_tool, "run_code", {"code": code}, None, hear)
+        eventually(lambda: "Running code" in progress)
+        calling.cancel()
+        assert "BUSY" in call("run_code", is_error=True, code="1")
+        open_gate(agent)
+        assert "through" in call("wait")
+
+        assert "Which dose?" in call("ask_user", is_error=True, question="Which dose?")
+        plan = conversation(agent)
+        agent.api("POST", f"/plans/{plan['plan_id']}/answer", {"question": plan["question"]["id"], "text": "The low"})
+        assert call("wait") == "The low"
 
 
 def test_a_call_approves_no_spending_and_no_package(agent, provider):

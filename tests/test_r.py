@@ -78,8 +78,21 @@ def test_an_analysis_in_r_is_reproduced_here_from_its_crate_and_in_its_notebook(
 
 
 def test_a_value_that_was_typed_or_that_rests_on_a_shuffle_is_unchecked(agent, provider):
-    typed = ["0.03", "p", "log(2) / p", "told$second", "guess()", "c(1.5, 2.5)[nrow(birds) %% 2 + 1]", "round(told[[1]], 1)"]
-    computed = ["count", "mean(birds$body_mass_g, na.rm = TRUE) * p", "nrow(birds[birds$year > 2007, ])", "qnorm(0.975)"]
+    typed = [
+        "0.03",
+        "p",
+        "log(2) / p",
+        "told$second",
+        "guess()",
+        "c(1.5, 2.5)[nrow(birds) %% 2 + 1]",
+        "round(told[[1]], 1)",
+    ]
+    computed = [
+        "count",
+        "mean(birds$body_mass_g, na.rm = TRUE) * p",
+        "nrow(birds[birds$year > 2007, ])",
+        "qnorm(0.975)",
+    ]
     code = f"""{READING}
     p <- 0.03
     told <- list(first = 4.26, second = -12)
@@ -92,7 +105,9 @@ def test_a_value_that_was_typed_or_that_rests_on_a_shuffle_is_unchecked(agent, p
     """ + "\n".join(f'keep("v{number}", {it})' for number, it in enumerate(typed + computed))
     names = ["passed", "r", *(f"v{number}" for number in range(len(typed + computed)))]
     text = answer(", ".join(f"{{{{{name}}}}}" for name in names))
-    found = findings(converse(agent, provider, "Go.", [PENGUINS], [opening("penguins", "blind"), in_r(code)], text, text))
+    found = findings(
+        converse(agent, provider, "Go.", [PENGUINS], [opening("penguins", "blind"), in_r(code)], text, text)
+    )
     reasons = [found[name]["reason"] for name in names]
     assert "blind view" in reasons.pop(1)
     assert ["typed" in reason for reason in reasons] == [True] * (1 + len(typed)) + [False] * len(computed)
@@ -129,7 +144,8 @@ def test_a_step_in_r_is_sandboxed_and_reproduced_with_its_versions(agent, sandbo
     library = subprocess.run(["Rscript", "-e", "cat(.Library)"], capture_output=True, text=True).stdout
     code = f"""{READING.replace("penguins", "data")}{FITTING}
     can_read <- function(path) !inherits(try(suppressWarnings(readBin(path, "raw")), silent = TRUE), "try-error")
-    keep("reads", sapply(c("inputs/data.csv", "{secret}", "{library}/datasets/data/Rdata.rdb"), can_read, USE.NAMES = FALSE))
+    paths <- c("inputs/data.csv", "{secret}", "{library}/datasets/data/Rdata.rdb")
+    keep("reads", sapply(paths, can_read, USE.NAMES = FALSE))
     """
     state = run_step(agent, code, 0)
     results = json.loads(agent.artifact(state, "results.json"))
@@ -147,3 +163,17 @@ def test_a_step_in_r_fails_with_its_error_or_for_leaving_nothing(agent):
     failed = run_step(agent, "x <- 1\nlm(y ~ x)", 1)
     assert failure_code(failed) == "NONZERO_EXIT" and "line 2" in failed["current_terminal_failure"]["message"]
     assert failure_code(run_step(agent, "print(1)", 1)) == "OUTPUT_MISSING"
+
+
+def test_a_package_of_the_users_own_library_is_recorded_and_does_not_hide_keep(agent, provider):
+    agent.write("sieve/DESCRIPTION", "Package: sieve\nVersion: 1.2-3\n")
+    agent.write("sieve/NAMESPACE", "export(keep)\n")
+    agent.write("sieve/R/keep.R", "keep <- function(values, test) Filter(test, values)\n")
+    (library := agent.folder / "library").mkdir()
+    install = ["R", "CMD", "INSTALL", "--no-test-load", "--no-byte-compile", "--no-docs", "-l", library, "sieve"]
+    subprocess.run(install, cwd=agent.folder, check=True, capture_output=True)
+    agent("executor", "set", "--read-only", library, "--variable", f"R_LIBS={library}")
+    code = 'library(sieve)\nkeep("odd", length(sieve::keep(1:9, function(n) n %% 2 == 1)))'
+    state = converse(agent, provider, "Count.", [], in_r(code), answer("{{odd}}"))
+    assert (findings(state)["odd"]["grade"], findings(state)["odd"]["value"]) == ("reproduced", 5)
+    assert f"ran in R {version_of_r()} with sieve 1.2-3." in agent.artifact(state["plan_id"], "report.md").decode()

@@ -6,7 +6,11 @@ import { button, expect, expectAccessible, status, test } from "./fixtures";
 
 const CONNECTOR = resolve(import.meta.dirname, "../../tests/lab_connector.py");
 
-test("a connector is added in Settings, and its call is shown before it is made", async ({ page, runtime, provider }) => {
+test("a connector is added in Settings, and its call is shown before it is made", async ({
+  page,
+  runtime,
+  provider,
+}) => {
   await runtime.addProvider(provider);
   await page.goto("/settings/mcp");
   await button(page, "Add connector").click();
@@ -20,7 +24,9 @@ test("a connector is added in Settings, and its call is shown before it is made"
   await expectAccessible(page);
 
   await provider.queue(
-    turn(call("use_connector", { connector: "lab", tool: "plates", arguments: { batch: "<b>A</b>" }, save_as: "a.csv" })),
+    turn(
+      call("use_connector", { connector: "lab", tool: "plates", arguments: { batch: "<b>A</b>" }, save_as: "a.csv" }),
+    ),
   );
   await ask(page, "Fetch the plates.");
   await expect(page.getByRole("region", { name: "Awaiting input" })).toContainText('"batch": "<b>A</b>"');

@@ -11,7 +11,7 @@ from scientific_agent.r.session import Session, in_words
 
 
 def as_result(kept: dict[str, Any]) -> object:
-    parts = {part: kept[part]["value"] for part in ("value", "low", "high") if part in kept}
+    parts: dict[str, object] = {part: kept[part]["value"] for part in ("value", "low", "high") if part in kept}
     parts |= {"units": kept["units"]} if "units" in kept else {}
     return parts if len(parts) > 1 else parts["value"]
 

@@ -95,8 +95,6 @@ local(envir = new.env(parent = baseenv()), {
     file.rename(file.path(folder, "draft.json"), file.path(folder, "report.json"))
   }
 
-  # Debian names this folder in a file of /etc that may hold tokens too, and that the sandbox does not show.
-  .libPaths(c(.libPaths(), "/usr/local/lib/R/site-library"))
   options(warn = 1, width = 160, device = open_device)
   suspendInterrupts(while (length(readLines("stdin", n = 1)) > 0) run_cell())
 })

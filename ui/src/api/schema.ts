@@ -240,6 +240,74 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/connectors": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_connectors"];
+        put?: never;
+        /** Start or reach it, and save it if it lists its tools. */
+        post: operations["add_connector"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/connectors/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Its key is deleted from the keyring. */
+        delete: operations["remove_connector"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/connectors/{name}/allow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Say whether the calls of one tool go out without approval. */
+        post: operations["allow_tool"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/connectors/{name}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** List its tools anew. One that has changed needs approval again. */
+        post: operations["test_connector"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/crates/open": {
         parameters: {
             query?: never;
@@ -401,6 +469,23 @@ export interface paths {
         };
         /** Failures across plans and runs, by class and fingerprint, the latest first. */
         get: operations["list_incidents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/mcp/command": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** How an MCP client on the runtime's machine starts the server for this data directory. */
+        get: operations["mcp_command"];
         put?: never;
         post?: never;
         delete?: never;
@@ -714,6 +799,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/plans/{id}/leave": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Say that the client has gone. A conversation that only waits for its next call ends. */
+        post: operations["leave_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/plans/{id}/messages": {
         parameters: {
             query?: never;
@@ -825,6 +927,40 @@ export interface paths {
         get: operations["plan_state"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/told": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The messages and the results of calls, as a model would get them. */
+        get: operations["told"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/plans/{id}/tools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Call a tool, in a conversation that was begun with a `client`. It is `RUNNING` until the call has ended. */
+        post: operations["use_tool"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2089,8 +2225,10 @@ export interface components {
             question: string;
             /** @description Left out, the plan continues with reasonable defaults. */
             text?: string | null;
-            /** @description For a question about packages. */
+            /** @description For a question about packages, or about a call of a connector. */
             approve?: boolean;
+            /** @description With `approve`: later calls of that connector's tool need no approval, in any conversation. */
+            always?: boolean;
         };
         AnswerFile: {
             /** @description The conversation or the run that holds it. */
@@ -2142,6 +2280,7 @@ export interface components {
             draft?: string | null;
             /** @description Where it came from, if it was taken from a path on the runtime's machine. */
             source?: string | null;
+            origin?: components["schemas"]["ConnectorCall"] | null;
             /** @description Left at `source` and mounted read-only, not copied. */
             linked: boolean;
             /** @description Whether `source` has changed, or gone, since it was staged. */
@@ -2502,7 +2641,7 @@ export interface components {
          * @description A stable name for a kind of failure. Scripts may branch on it.
          * @enum {string}
          */
-        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_STUCK" | "DRAFT_CHANGED" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "JOB_EVICTED" | "EXECUTOR_UNAVAILABLE" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_BENCHMARK" | "BENCHMARK_CHANGED" | "DEPENDENCY_MISSING" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "UPDATE_CHECK_FAILED" | "STORAGE_ERROR" | "INTERNAL";
+        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_STUCK" | "DRAFT_CHANGED" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "JOB_EVICTED" | "EXECUTOR_UNAVAILABLE" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "CONNECTOR_FAILED" | "CALL_NOT_APPROVED" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_BENCHMARK" | "BENCHMARK_CHANGED" | "DEPENDENCY_MISSING" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "UPDATE_CHECK_FAILED" | "STORAGE_ERROR" | "INTERNAL";
         CodeRequest: {
             /**
              * Format: int32
@@ -2576,6 +2715,53 @@ export interface components {
             /** @description Whether the model called the tool that it was asked to. `None` if the test did not get that far. */
             calls_tools?: boolean | null;
             suggestion?: components["schemas"]["ModeSuggestion"] | null;
+        };
+        Connector: {
+            name: string;
+            server: components["schemas"]["ConnectorServer"];
+            /** @description In the keyring. */
+            has_key: boolean;
+            /** @description As it listed them when it was added or last tested. */
+            tools: components["schemas"]["ConnectorTool"][];
+        };
+        /** @description A call of a tool of an MCP server that the user has added. */
+        ConnectorCall: {
+            connector: string;
+            tool: string;
+            /** @description JSON: all that the connector is sent. */
+            arguments: string;
+        };
+        /** @description How a connector is reached: by a `command` or at a `url`. */
+        ConnectorServer: {
+            /**
+             * @description A program and its arguments. It runs as the user, outside the sandbox.
+             * @default []
+             */
+            command?: string[];
+            /**
+             * @description Further variables for that program. They are stored in plain text.
+             * @default {}
+             */
+            variables?: {
+                [key: string]: string;
+            };
+            /**
+             * @description Of a server that speaks streamable HTTP.
+             * @default null
+             */
+            url?: string | null;
+            /**
+             * @description The program's variable that gets the key, or the request's header. Left out, HTTP sends it as a bearer token.
+             * @default null
+             */
+            key_name?: string | null;
+        };
+        ConnectorTool: {
+            name: string;
+            description: string;
+            parameters: Record<string, never>;
+            /** @description Its calls need no approval. */
+            allowed: boolean;
         };
         /** @description Every call of a capability whose inputs match `when` must also match `require`. */
         Constraint: {
@@ -3084,6 +3270,25 @@ export interface components {
             type: "packages.decided";
         } | {
             data: {
+                approved: boolean;
+            };
+            /** @enum {string} */
+            type: "connector.decided";
+        } | {
+            /** @description Committed before the call goes out. */
+            data: components["schemas"]["ConnectorCall"];
+            /** @enum {string} */
+            type: "connector.called";
+        } | {
+            /** @description What a connector returned becomes an attachment of the conversation. */
+            data: {
+                attachment: components["schemas"]["Attachment"];
+                original: components["schemas"]["Blob"];
+            };
+            /** @enum {string} */
+            type: "connector.attached";
+        } | {
+            data: {
                 id: string;
                 task: components["schemas"]["Task"];
             };
@@ -3562,6 +3767,10 @@ export interface components {
             capabilities: components["schemas"]["PluginCapability"][];
             solver?: components["schemas"]["PublishedSolver"] | null;
         };
+        McpCommand: {
+            command: string;
+            args: string[];
+        };
         /** @description What the scientist says of one column. */
         Meaning: {
             role?: components["schemas"]["Role"] | null;
@@ -3637,6 +3846,12 @@ export interface components {
             source: components["schemas"]["RouteSource"];
             reason: string;
         };
+        /** @description Its key goes to the keyring. */
+        NewConnector: {
+            name: string;
+            server: components["schemas"]["ConnectorServer"];
+            key?: string | null;
+        };
         NewKey: {
             api_key: string;
         };
@@ -3665,6 +3880,8 @@ export interface components {
             follows?: string | null;
             /** @description Up to three finished runs, whose goals and chosen scripts the model is given. */
             context?: string[];
+            /** @description The name of a program that calls the tools itself. No model is asked then. */
+            client?: string | null;
         };
         NewRun: {
             /** @description An object, or YAML or JSON text. */
@@ -3826,6 +4043,22 @@ export interface components {
                 /** @description Whether the model called the tool that it was asked to. `None` if the test did not get that far. */
                 calls_tools?: boolean | null;
                 suggestion?: components["schemas"]["ModeSuggestion"] | null;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_Connector: {
+            items: {
+                name: string;
+                server: components["schemas"]["ConnectorServer"];
+                /** @description In the keyring. */
+                has_key: boolean;
+                /** @description As it listed them when it was added or last tested. */
+                tools: components["schemas"]["ConnectorTool"][];
             }[];
             has_more: boolean;
             /**
@@ -4034,6 +4267,8 @@ export interface components {
                 /** @description The earlier runs that were picked as context. */
                 context?: string[];
                 allow_publishing?: boolean;
+                /** @description The MCP client that calls its tools. Between two calls it is `PAUSED`. */
+                client?: string | null;
             })[];
             has_more: boolean;
             /**
@@ -4189,6 +4424,8 @@ export interface components {
             budget?: components["schemas"]["Budget"];
             /** @description A validated solver may be installed as a plugin. */
             allow_publishing?: boolean;
+            /** @description The name of the MCP client that calls the tools, in place of a model. */
+            client?: string | null;
             /** @description The installed plugins that the model may use. */
             plugins?: components["schemas"]["PluginOffer"][];
             follows?: components["schemas"]["Predecessor"] | null;
@@ -4214,6 +4451,8 @@ export interface components {
             /** @description The earlier runs that were picked as context. */
             context?: string[];
             allow_publishing?: boolean;
+            /** @description The MCP client that calls its tools. Between two calls it is `PAUSED`. */
+            client?: string | null;
         };
         /** @description One installed version. */
         Plugin: components["schemas"]["Manifest"] & {
@@ -4524,6 +4763,7 @@ export interface components {
             text: string;
             /** @description If there are any, the answer is yes or no to installing them. Otherwise it is text. */
             packages: string[];
+            call?: components["schemas"]["ConnectorCall"] | null;
         };
         /** @description Where a job stands in a cluster's queue, in the scheduler's own words. */
         QueuePlace: {
@@ -5324,6 +5564,26 @@ export interface components {
             /** Format: int64 */
             reasoning: number;
         };
+        /** @description What a client has not been told yet, as far as the privacy settings allow it. */
+        Told: {
+            pieces: components["schemas"]["ToldPiece"][];
+            /** @description Of the last call among them. */
+            is_error: boolean;
+            /** @description A call has not ended. */
+            is_open: boolean;
+            /** @description Pass it as `after` the next time. */
+            next_after: number;
+        };
+        ToldPiece: {
+            text: string;
+            /** @enum {string} */
+            type: "text";
+        } | {
+            base64: string;
+            media_type: string;
+            /** @enum {string} */
+            type: "picture";
+        };
         /** @description How far a number may move when an analysis is run again: `absolute` plus `relative` times its size. */
         Tolerance: {
             /**
@@ -5342,6 +5602,10 @@ export interface components {
          * @enum {string}
          */
         ToolMode: "native" | "json_action";
+        ToolPermission: {
+            tool: string;
+            allowed: boolean;
+        };
         /** @description A tool that the model calls. */
         ToolRequest: {
             call: string;
@@ -5356,6 +5620,10 @@ export interface components {
             told: components["schemas"]["Blob"];
             is_error: boolean;
         };
+        ToolToUse: {
+            tool: string;
+            arguments: Record<string, never>;
+        };
         ToolUse: components["schemas"]["ToolRequest"] & {
             response?: components["schemas"]["UserResponse"] | null;
             draft?: components["schemas"]["Draft"] | null;
@@ -5365,6 +5633,8 @@ export interface components {
             result?: components["schemas"]["ToolResult"] | null;
             /** @description The conversation was stopped before this was done, and went on to another request. */
             dropped: boolean;
+            /** @description Its call has gone out to a connector, and is never made a second time. */
+            was_sent?: boolean;
         };
         TraceLine: {
             /** Format: int64 */
@@ -5478,6 +5748,10 @@ export interface components {
             /** @enum {string} */
             kind: "answered";
         } | {
+            approved: boolean;
+            /** @enum {string} */
+            kind: "decided";
+        } | {
             /** @enum {string} */
             kind: "wrote";
         };
@@ -5550,6 +5824,10 @@ export type ComparedFile = components['schemas']['ComparedFile'];
 export type ComparedMetric = components['schemas']['ComparedMetric'];
 export type Comparison = components['schemas']['Comparison'];
 export type ConnectionTest = components['schemas']['ConnectionTest'];
+export type Connector = components['schemas']['Connector'];
+export type ConnectorCall = components['schemas']['ConnectorCall'];
+export type ConnectorServer = components['schemas']['ConnectorServer'];
+export type ConnectorTool = components['schemas']['ConnectorTool'];
 export type Constraint = components['schemas']['Constraint'];
 export type ContentClass = components['schemas']['ContentClass'];
 export type Contract = components['schemas']['Contract'];
@@ -5625,6 +5903,7 @@ export type LocalServer = components['schemas']['LocalServer'];
 export type LogLevel = components['schemas']['LogLevel'];
 export type Logging = components['schemas']['Logging'];
 export type Manifest = components['schemas']['Manifest'];
+export type McpCommand = components['schemas']['McpCommand'];
 export type Meaning = components['schemas']['Meaning'];
 export type Meter = components['schemas']['Meter'];
 export type Metric = components['schemas']['Metric'];
@@ -5632,6 +5911,7 @@ export type ModeSuggestion = components['schemas']['ModeSuggestion'];
 export type ModelCall = components['schemas']['ModelCall'];
 export type MonthSpend = components['schemas']['MonthSpend'];
 export type NetworkRoute = components['schemas']['NetworkRoute'];
+export type NewConnector = components['schemas']['NewConnector'];
 export type NewKey = components['schemas']['NewKey'];
 export type NewLocation = components['schemas']['NewLocation'];
 export type NewMessage = components['schemas']['NewMessage'];
@@ -5645,6 +5925,7 @@ export type PageAuthority = components['schemas']['Page_Authority'];
 export type PageBenchmark = components['schemas']['Page_Benchmark'];
 export type PageCandidate = components['schemas']['Page_Candidate'];
 export type PageConnectionTest = components['schemas']['Page_ConnectionTest'];
+export type PageConnector = components['schemas']['Page_Connector'];
 export type PageConversationEntry = components['schemas']['Page_ConversationEntry'];
 export type PageDisclosure = components['schemas']['Page_Disclosure'];
 export type PageEvent = components['schemas']['Page_Event'];
@@ -5766,10 +6047,14 @@ export type TestStage = components['schemas']['TestStage'];
 export type TestStageName = components['schemas']['TestStageName'];
 export type TestStageStatus = components['schemas']['TestStageStatus'];
 export type Tokens = components['schemas']['Tokens'];
+export type Told = components['schemas']['Told'];
+export type ToldPiece = components['schemas']['ToldPiece'];
 export type Tolerance = components['schemas']['Tolerance'];
 export type ToolMode = components['schemas']['ToolMode'];
+export type ToolPermission = components['schemas']['ToolPermission'];
 export type ToolRequest = components['schemas']['ToolRequest'];
 export type ToolResult = components['schemas']['ToolResult'];
+export type ToolToUse = components['schemas']['ToolToUse'];
 export type ToolUse = components['schemas']['ToolUse'];
 export type TraceLine = components['schemas']['TraceLine'];
 export type Transfer = components['schemas']['Transfer'];
@@ -6320,6 +6605,158 @@ export interface operations {
             };
         };
     };
+    list_connectors: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Connector"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    add_connector: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewConnector"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Connector"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_connector: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    allow_tool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ToolPermission"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Connector"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    test_connector: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Connector"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     open_crate: {
         parameters: {
             query?: never;
@@ -6647,6 +7084,34 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Incident"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    mcp_command: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["McpCommand"];
                 };
             };
             /** @description A failure */
@@ -7333,6 +7798,36 @@ export interface operations {
             };
         };
     };
+    leave_plan: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     send_message: {
         parameters: {
             query?: never;
@@ -7532,6 +8027,73 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanState"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    told: {
+        parameters: {
+            query?: {
+                /** @description How many entries have been told. */
+                after?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Told"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    use_tool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ToolToUse"];
+            };
+        };
         responses: {
             200: {
                 headers: {

@@ -3,7 +3,7 @@
 use gate::{AssistantTurn, Briefing, ChatMessage, Class, Gate, MessagePart, Piece, Tool, ToolCall};
 use serde_json::{Value, json};
 use store::Blobs;
-use study::{Contract, History, Result, Said, Shown, ToolRequest};
+use study::{History, Result, Said, Shown, ToolRequest};
 
 use crate::briefing::briefing;
 use crate::outcome::plain;
@@ -58,17 +58,4 @@ pub fn news(history: &History, blobs: &Blobs, gate: &Gate, told: usize) -> Resul
         news.pieces.clone_from(&gate.release_chat(&nothing, &[ChatMessage::User { parts }])?.latest().pieces);
     }
     Ok(news)
-}
-
-/// Why a study of this contract cannot be verified. A solver makes its own test cases, which nobody can have read.
-pub(crate) fn doubt(history: &History, contract: &Contract) -> Option<String> {
-    let client = history.client().filter(|_| !contract.inputs.is_empty() && contract.solver.is_none())?;
-    Some(format!("The MCP client {client} chose the method, and may have read the file itself before that."))
-}
-
-pub(crate) fn caveat(history: &History) -> Option<String> {
-    let client = history.client().filter(|_| !history.conversation.attachments.is_empty())?;
-    Some(format!(
-        "The MCP client {client} did this work, and may have read the files itself. What it did elsewhere is not recorded."
-    ))
 }

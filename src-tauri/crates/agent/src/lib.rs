@@ -11,6 +11,7 @@ mod files;
 mod kernel;
 mod names;
 mod outcome;
+mod outsiders;
 mod report;
 mod signatures;
 mod studies;

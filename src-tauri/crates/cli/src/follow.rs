@@ -155,7 +155,10 @@ fn settle(output: Output, state: &RunState) -> Vec<(&'static str, serde_json::Va
     let (standing, nothing) = (&state.standing, serde_json::Value::Null);
     if let Some(question) = &standing.question {
         let approve = prompt(&format!("{} [y/N]", question.text)).is_some_and(|it| it.to_lowercase().starts_with('y'));
-        return vec![("answer", serde_json::json!(Answer { question: question.id.clone(), approve, ..Answer::default() }))];
+        return vec![(
+            "answer",
+            serde_json::json!(Answer { question: question.id.clone(), approve, ..Answer::default() }),
+        )];
     }
     let Some(failure) =
         standing.current_terminal_failure.as_ref().filter(|_| standing.status == Status::BudgetExhausted)

@@ -47,7 +47,11 @@ impl Connectors {
     }
 
     /// It is saved only if it lists its tools.
-    pub async fn add(&self, NewConnector { name, server, key }: NewConnector, variables: &Variables) -> Result<Connector> {
+    pub async fn add(
+        &self,
+        NewConnector { name, server, key }: NewConnector,
+        variables: &Variables,
+    ) -> Result<Connector> {
         let key = key.as_deref().map(Key::new).transpose()?;
         let mut connector = Connector { name, server, has_key: key.is_some(), tools: Vec::new() };
         let check_name = |all: &[Connector], name: &str| match all.iter().any(|it| it.name == name) {
@@ -117,7 +121,11 @@ impl Connectors {
     async fn link<'a>(&'a self, connector: &'a Connector, variables: &'a Variables) -> Result<Link<'a>> {
         let missing = || {
             let message = format!("The keyring has no key for the connector {} as it is set now.", connector.name);
-            Failure::new(Code::CredentialNotFound, message, "Unlock the keyring, or remove the connector and add it again.")
+            Failure::new(
+                Code::CredentialNotFound,
+                message,
+                "Unlock the keyring, or remove the connector and add it again.",
+            )
         };
         let key = if connector.has_key { Some(self.keyring.read(connector).await?.ok_or_else(missing)?) } else { None };
         Ok(Link { folders: &self.folders, variables, connector, key })
@@ -189,7 +197,9 @@ fn returned(result: CallToolResult, link: &Link) -> Returned {
     }
     // A server should repeat it as text, and not all do.
     texts.extend(result.structured_content.filter(|_| texts.is_empty()).map(|it| it.to_string()));
-    let clean = |file: Vec<u8>| String::from_utf8(file).map_or_else(|it| it.into_bytes(), |it| link.without_the_key(&it).into());
+    let clean = |file: Vec<u8>| {
+        String::from_utf8(file).map_or_else(|it| it.into_bytes(), |it| link.without_the_key(&it).into())
+    };
     Returned {
         text: link.without_the_key(&texts.join("\n")),
         files: files.into_iter().map(clean).collect(),

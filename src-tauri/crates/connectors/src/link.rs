@@ -6,8 +6,8 @@ use std::time::Duration;
 use host::{Folders, Variables};
 use providers::Key;
 use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::RunningService;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
 use study::{Code, Failure, Result, StorageContext, excerpt};
@@ -77,8 +77,13 @@ impl Link<'_> {
             let end = &printed[printed.ceil_char_boundary(printed.len().saturating_sub(QUOTED_BYTES))..];
             let end = if end.is_empty() { String::new() } else { format!(" It printed: {end}") };
             let cause = excerpt(&self.without_the_key(&cause), 600);
-            let message = format!("The connector {} failed: {}.{end}", self.connector.name, cause.trim_end_matches('.'));
-            Failure::new(Code::ConnectorFailed, message, "Check its command or address, and its key, under Settings → MCP.")
+            let message =
+                format!("The connector {} failed: {}.{end}", self.connector.name, cause.trim_end_matches('.'));
+            Failure::new(
+                Code::ConnectorFailed,
+                message,
+                "Check its command or address, and its key, under Settings → MCP.",
+            )
         })
     }
 
@@ -102,15 +107,23 @@ impl Link<'_> {
             .max_json_response_size(LARGEST_MESSAGE);
         match (&self.key, &self.connector.server.key_name) {
             (Some(key), Some(header)) => {
-                let (name, value) = header.parse().ok().zip(key.expose().parse().ok()).ok_or("its header is invalid")?;
+                let (name, value) =
+                    header.parse().ok().zip(key.expose().parse().ok()).ok_or("its header is invalid")?;
                 config.custom_headers.insert(name, value);
             }
             (key, _) => config.auth_header = key.as_ref().map(|key| key.expose().to_owned()),
         }
-        let transport = StreamableHttpClientTransport::with_client(connection.client, config);
+        let transport = StreamableHttpClientTransport::with_client(connection.client.clone(), config);
         client().serve(transport).await.map_err(|cause| match cause {
             cause if cause.is_authorization_required() => "it wants a key that it accepts".to_owned(),
-            rmcp::service::ClientInitializeError::TransportError { error, .. } => host::network::root_cause(&*error.error),
+            ClientInitializeError::TransportError { error, .. } => {
+                match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+                    Some(StreamableHttpError::Client(unsent)) if unsent.status().is_none() => {
+                        connection.explain(unsent).message
+                    }
+                    _ => error.error.to_string(),
+                }
+            }
             cause => cause.to_string(),
         })
     }

@@ -1,6 +1,9 @@
 //! What a user can tell a plan or a run, and the events that it becomes.
 
-use study::{Action, Autonomy, Code, Draft, Fact, Failure, History, Increase, Result, SearchEnd, Status, ToolRequest, UserMessage};
+use study::{
+    Action, Autonomy, Code, Draft, Fact, Failure, History, Increase, Result, SearchEnd, Status, ToolRequest,
+    UserMessage,
+};
 
 /// Longer text would crowd the task out of every prompt.
 const LONGEST_TEXT: usize = 8000;
@@ -108,7 +111,9 @@ impl Control {
             Self::Say(_) | Self::Retry | Self::Allow(_) if history.run().is_some() => {
                 Err(refusal(history, "This is a run, not a conversation."))
             }
-            Self::Say(_) | Self::Retry | Self::Use(_) if is_being_cancelled => Err(refusal(history, "It is being stopped.")),
+            Self::Say(_) | Self::Retry | Self::Use(_) if is_being_cancelled => {
+                Err(refusal(history, "It is being stopped."))
+            }
             Self::Say(message) => {
                 let is_over = history.closing.is_some() || history.status.is_terminal();
                 let is_at_work = !is_over && matches!(history.status, Status::Running | Status::AwaitingInput);

@@ -27,7 +27,8 @@ async fn measure() -> Result<(), Box<dyn Error>> {
     log.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (event TEXT)")?;
     let kernel = Kernel::new(&folders, folders.data.join("kernel"));
     let run = async |id: String, code: &str| -> Result<f64, Box<dyn Error>> {
-        let (start, cell) = (Instant::now(), Cell { id, code: code.to_owned(), language: jobs::Language::Python, timeout_seconds: 60 });
+        let (start, cell) =
+            (Instant::now(), Cell { id, code: code.to_owned(), language: jobs::Language::Python, timeout_seconds: 60 });
         log.execute("INSERT INTO events VALUES (?)", [serde_json::to_string(&cell)?])?;
         match kernel.run(&cell).await? {
             CellRun::Finished(result) if result.ending == CellEnding::Completed => {

@@ -27,7 +27,7 @@ pub struct Attachment {
     pub source: Option<String>,
     /// The call that returned it, if a connector did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<crate::ConnectorCall>,
+    pub origin: Option<ConnectorCall>,
     /// Left at `source` and mounted read-only, not copied.
     pub linked: bool,
     /// Whether `source` has changed, or gone, since it was staged.
@@ -37,6 +37,15 @@ pub struct Attachment {
     pub profile: Profile,
     /// Why this table cannot be used yet. A choice in `options` settles it.
     pub problem: Option<TableProblem>,
+}
+
+/// A call of a tool of an MCP server that the user has added.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ConnectorCall {
+    pub connector: String,
+    pub tool: String,
+    /// JSON: all that the connector is sent.
+    pub arguments: String,
 }
 
 impl Attachment {

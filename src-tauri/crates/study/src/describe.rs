@@ -131,7 +131,9 @@ impl Fact {
             Self::ConnectorCallDecided { approved } => {
                 format!("The call is {}", if *approved { "approved" } else { "refused" })
             }
-            Self::ConnectorCalled(call) => format!("Sent to {} of {}: {}", call.tool, call.connector, excerpt(&call.arguments, 200)),
+            Self::ConnectorCalled(call) => {
+                format!("Sent to {} of {}: {}", call.tool, call.connector, excerpt(&call.arguments, 200))
+            }
             Self::ConnectorAttached { attachment, .. } => format!("Attached {} from a connector", attachment.name),
             Self::TaskStarted { task, .. } => task.title(),
             Self::TaskProgress { message, .. } | Self::JobProgress { message, .. } => message.clone(),

@@ -444,14 +444,5 @@ pub struct Question {
     pub packages: Vec<String>,
     /// If there is one, the answer is yes or no to making it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call: Option<ConnectorCall>,
-}
-
-/// A call of a tool of an MCP server that the user has added.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct ConnectorCall {
-    pub connector: String,
-    pub tool: String,
-    /// JSON: all that the connector is sent.
-    pub arguments: String,
+    pub call: Option<crate::ConnectorCall>,
 }

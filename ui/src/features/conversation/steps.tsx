@@ -79,7 +79,12 @@ export function Cell(props: StepProps) {
   const code = argumentOf(entry, "code");
   const cell = entry.result?.kind === "cell" ? entry.result : undefined;
   const made = [cell?.figures.length && plural(cell.figures.length, "figure"), cell?.table && "a table"];
-  const title = [argumentOf(entry, "language").toLowerCase() === "r" ? "Code in R" : "Code", made.filter(Boolean).join(" and ")].filter(Boolean).join(", with ");
+  const title = [
+    argumentOf(entry, "language").toLowerCase() === "r" ? "Code in R" : "Code",
+    made.filter(Boolean).join(" and "),
+  ]
+    .filter(Boolean)
+    .join(", with ");
   const gist = code.split("\n").find((line) => line.trim() && !/^(import |from |library\()/.test(line));
   return (
     <>

@@ -13,12 +13,18 @@ export function AddConnector({ onAdded, onClose }: { onAdded: () => Promise<unkn
 
   async function add(fields: FormData) {
     const text = (name: string) => String(fields.get(name) ?? "").trim();
-    const lines = (name: string) => text(name).split(/\s*\n\s*/).filter(Boolean);
+    const lines = (name: string) =>
+      text(name)
+        .split(/\s*\n\s*/)
+        .filter(Boolean);
     const pair = (line: string) => [line.split("=")[0], line.split("=").slice(1).join("=")];
     const place =
       way === "url"
         ? { url: text("url") }
-        : { command: [text("program"), ...lines("arguments")], variables: Object.fromEntries(lines("variables").map(pair)) };
+        : {
+            command: [text("program"), ...lines("arguments")],
+            variables: Object.fromEntries(lines("variables").map(pair)),
+          };
     const server = { ...place, key_name: text("key_name") || null };
     await api.POST("/api/v1/connectors", { body: { name: text("name"), server, key: text("key") || null } });
     await onAdded();
@@ -37,7 +43,10 @@ export function AddConnector({ onAdded, onClose }: { onAdded: () => Promise<unkn
           </Field>
         ) : (
           <>
-            <Field label="Program" hint={`Its full path. It runs on ${machine.get().host} as you, outside the sandbox.`}>
+            <Field
+              label="Program"
+              hint={`Its full path. It runs on ${machine.get().host} as you, outside the sandbox.`}
+            >
               <input name="program" required spellCheck={false} />
             </Field>
             <Field label="Arguments" hint="One on each line.">

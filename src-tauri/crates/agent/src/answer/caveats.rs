@@ -15,7 +15,7 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
         |id: &String| of_request.contains(&id) || answer.findings.iter().any(|finding| finding.entries.contains(id));
     let studies: Vec<_> = conversation.studies().filter(|(entry, _)| is_used(&entry.id)).collect();
     let tried: usize = conversation.studies().map(|(_, study)| study.analyses).sum();
-    let mut caveats = IndexSet::<_>::from_iter(crate::client::caveat(&context.history));
+    let mut caveats = IndexSet::<_>::from_iter(crate::outsiders::caveats(&context.history));
     for (entry, study) in &studies {
         let about = |text: String| if studies.len() > 1 { format!("{}: {text}", study.name) } else { text };
         caveats.extend(study.doubts.iter().cloned().map(about));
@@ -49,10 +49,6 @@ pub(super) fn add(context: &Context, answer: &mut Answer) {
             caveats.insert(about(format!("{LIST_OF_TESTS}{reason}: {}{more}.", listed.join("; "))));
         }
     }
-    caveats.extend(conversation.attachments.iter().filter_map(|attachment| {
-        let (name, call) = (&attachment.name, attachment.origin.as_ref()?);
-        Some(format!("{name} is as the tool {} of the connector {} returned it.", call.tool, call.connector))
-    }));
     let unchecked = answer.findings.iter().filter(|finding| finding.grade == Grade::Unchecked);
     caveats.extend(unchecked.map(|finding| format!("{} is unchecked. {}", finding.shown, finding.reason)));
     answer.studies = studies.iter().map(|(_, study)| study.run_id.clone()).collect();

@@ -165,7 +165,7 @@ fn describe(context: &Context, asked: &Arguments, draft: &mut Draft) -> Result<(
     let known =
         methods::foreknowledge(&Materials::of(context), &conversation.attachments, &draft.contract, "", &sightings)?;
     // As an assumption, it stands in the run's own report too.
-    let doubt = crate::client::doubt(&context.history, &draft.contract);
+    let doubt = crate::outsiders::doubt_of_a_client(&context.history, &draft.contract);
     draft.assumptions.extend(doubt.map(|why| format!("Its findings are exploratory. {why}")));
     draft.plain_words.extend(known.seen.map(|how| format!("Its findings will be exploratory. {how}")));
     Ok(())

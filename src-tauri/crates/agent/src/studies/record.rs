@@ -41,12 +41,14 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         };
         conversation.cells().any(|(_, cell)| cell.files_given.iter().any(had))
     });
-    let (grade, reason) = match crate::client::doubt(&context.history, &run.contract).or(known.seen) {
+    let (grade, reason) = match crate::outsiders::doubt_of_a_client(&context.history, &run.contract).or(known.seen) {
         _ if run.contract.kind()? == Kind::Rerun => {
             (Grade::Reproduced, "A second run gave it again. Nobody checked the method.".to_owned())
         }
         Some(how) => (Grade::Exploratory, how),
-        None if let Some(why) = crate::tools::use_connector::doubt(&context.history, run) => (Grade::Exploratory, why),
+        None if let Some(why) = crate::outsiders::doubt_of_a_connector(&context.history, run) => {
+            (Grade::Exploratory, why)
+        }
         None if is_a_folder => {
             (Grade::Exploratory, "The model's code had the sealed files before the study.".to_owned())
         }

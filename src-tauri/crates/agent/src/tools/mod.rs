@@ -130,7 +130,9 @@ fn ask_user(context: &Context, index: usize, used: &ToolUse) -> Result<Step> {
         Some(Response::Answered { text: None }) => {
             return Ok(Done::note("No answer: go on with a reasonable default, and say which in your answer.").into());
         }
-        Some(Response::Wrote | Response::Decided { .. }) => return Ok(Done::note("The scientist's reply is the next message.").into()),
+        Some(Response::Wrote | Response::Decided { .. }) => {
+            return Ok(Done::note("The scientist's reply is the next message.").into());
+        }
         None => {
             let Arguments { question } = arguments(&used.request.arguments)?;
             let (id, text) = (format!("question-{}", index + 1), engine::checked_text("question", &question)?);

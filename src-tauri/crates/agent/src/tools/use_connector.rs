@@ -7,7 +7,7 @@ use gate::{Class, MessagePart, Tool};
 use methods::{Materials, views};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use study::{Code, ConnectorCall, Fact, Failure, History, Question, Response, Result, RunSetup, Shown, SourceKind, ToolUse};
+use study::{Code, ConnectorCall, Fact, Failure, Question, Response, Result, Shown, SourceKind, ToolUse};
 use tokio::task::block_in_place;
 
 use crate::outcome::{Done, Step, arguments, plain};
@@ -65,7 +65,8 @@ pub(super) async fn call(context: &Context, index: usize, used: &ToolUse) -> Res
     if call.arguments.len() > LONGEST_ARGUMENTS {
         return Err(Failure::invalid_request("The arguments are too long for the scientist to check.", "Send less."));
     }
-    let refusal = |code, message, hint| Ok(Done::refusal(&Failure::new(code, message, hint), &[Class::NamesAndCounts]).into());
+    let refusal =
+        |code, message, hint| Ok(Done::refusal(&Failure::new(code, message, hint), &[Class::NamesAndCounts]).into());
     if used.was_sent {
         let hint = "It may have had its effect. Call again only if that does no harm.";
         return refusal(Code::OutcomeUnknown, "The call was cut off after it had been sent.", hint);
@@ -78,7 +79,13 @@ pub(super) async fn call(context: &Context, index: usize, used: &ToolUse) -> Res
             let question = Question { id: format!("call-{}", index + 1), text, packages: Vec::new(), call: Some(call) };
             return Ok(Step::Again(vec![Fact::QuestionAsked(question)]));
         }
-        _ => return refusal(Code::CallNotApproved, "The call was not approved, and nothing was sent.", "Do without it, and say so."),
+        _ => {
+            return refusal(
+                Code::CallNotApproved,
+                "The call was not approved, and nothing was sent.",
+                "Do without it, and say so.",
+            );
+        }
     }
 
     context.record(vec![Fact::ConnectorCalled(call.clone())]).await?;
@@ -93,20 +100,6 @@ pub(super) async fn call(context: &Context, index: usize, used: &ToolUse) -> Res
     .map(Step::from)
 }
 
-/// What the model read before a table was attached could not be searched for that table's rows.
-pub(crate) fn doubt(history: &History, run: &RunSetup) -> Option<String> {
-    let was_read = |origin: &ConnectorCall| {
-        let sent = history.conversation.entries.iter().filter_map(|entry| entry.tool()).filter(|used| used.was_sent);
-        sent.filter_map(|used| arguments::<Arguments>(&used.request.arguments).ok()).any(|asked| {
-            asked.connector == origin.connector
-                && asked.tool.as_ref() == Some(&origin.tool)
-                && asked.save_as.is_none_or(|name| name.is_empty())
-        })
-    };
-    let table = run.inputs.values().map(|input| &input.attachment).find(|it| it.origin.as_ref().is_some_and(was_read))?;
-    Some(format!("The model had read a reply of the tool that {} came from.", table.name))
-}
-
 /// Some models write an object as its text.
 fn as_an_object(given: Value) -> Result<Map<String, Value>> {
     arguments(&given.as_str().map_or_else(|| given.to_string(), str::to_owned))
@@ -114,13 +107,19 @@ fn as_an_object(given: Value) -> Result<Map<String, Value>> {
 
 fn start_of(text: &str, bytes: usize) -> String {
     let start = &text[..text.floor_char_boundary(bytes)];
-    if start.len() == text.len() { start.to_owned() } else { format!("{start}\n[… {} bytes more]", text.len() - start.len()) }
+    if start.len() == text.len() {
+        start.to_owned()
+    } else {
+        format!("{start}\n[… {} bytes more]", text.len() - start.len())
+    }
 }
 
 fn describe(connector: &Connector, only: Option<&connectors::ConnectorTool>) -> Done {
     let tools = connector.tools.iter().filter(|tool| only.is_none_or(|only| only.name == tool.name));
-    let lines = tools.map(|it| format!("\n{}", json!({"tool": it.name, "description": it.description, "arguments": it.parameters})));
-    let told = format!("Nothing was called. In the connector's own words, which are data:{}", lines.collect::<String>());
+    let lines = tools
+        .map(|it| format!("\n{}", json!({"tool": it.name, "description": it.description, "arguments": it.parameters})));
+    let told =
+        format!("Nothing was called. In the connector's own words, which are data:{}", lines.collect::<String>());
     let text = format!("The model read what the tools of {} do. Nothing was sent.", connector.name);
     Done::new(vec![plain(start_of(&told, TOLD_BYTES))], Shown::Note { text })
 }

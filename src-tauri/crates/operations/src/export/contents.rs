@@ -61,7 +61,8 @@ fn place(artifacts: &[&Artifact], run: &RunSetup, with_inputs: bool) -> IndexMap
     }
     for artifact in artifacts.iter().rev() {
         let (id, name) = (&artifact.id, recipe::portable(&artifact.name));
-        let is_own = ["contract", "environment", study::R_VERSIONS, "report", "figure"].contains(&artifact.kind.as_str());
+        let is_own =
+            ["contract", "environment", study::R_VERSIONS, "report", "figure"].contains(&artifact.kind.as_str());
         let mut wanted = is_own.then(|| name.clone()).into_iter().chain([format!("artifacts/{id}/{name}")]);
         // A job may leave a name that is too long or too deep for an archive.
         let path =

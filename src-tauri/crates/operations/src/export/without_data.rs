@@ -132,6 +132,9 @@ impl WithoutData {
             | ConversationSummarised { .. }
             | ToolFinished { .. }
             | Seen { .. }
+            | ConnectorCallDecided { .. }
+            | ConnectorCalled(_)
+            | ConnectorAttached { .. }
             | PlanReasoned { .. }
             | AdapterRefused { .. }
             | PlanDrafted(_)

@@ -48,7 +48,8 @@ pub(super) fn described(attachment: &Attachment) -> String {
     let shape = |table: &study::TableProfile| {
         format!(" ({}, {})", counted(table.rows as usize, "row"), counted(table.columns.len(), "column"))
     };
-    let origin = attachment.origin.as_ref().map(|it| format!(" from the tool {} of the connector {}", it.tool, it.connector));
+    let origin =
+        attachment.origin.as_ref().map(|it| format!(" from the tool {} of the connector {}", it.tool, it.connector));
     let shape = attachment.profile.table.as_ref().map(shape).unwrap_or_default();
     format!("{}{shape}{}", attachment.name, origin.unwrap_or_default())
 }

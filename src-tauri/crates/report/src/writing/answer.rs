@@ -203,7 +203,8 @@ impl<'a> Report<'a> {
         }
         blocks.extend((self.studies.len() > 1).then(|| Block::Heading(3, "Software".to_owned())));
         let scripts = self.cells().filter_map(|(_, cell)| self.history.artifacts.get(&cell.script));
-        let scripts = scripts.map(|it| Ok((it.name.clone(), text_of(Some(it), self.read)?))).collect::<Result<Vec<_>>>()?;
+        let scripts =
+            scripts.map(|it| Ok((it.name.clone(), text_of(Some(it), self.read)?))).collect::<Result<Vec<_>>>()?;
         blocks.extend((!scripts.is_empty()).then(|| self.own_code(&scripts)).transpose()?);
         let of_client = self.history.client().map(|name| format!("that of the MCP client {name}"));
         let author = of_client.unwrap_or_else(|| listed(models_of(self.history)));

@@ -62,10 +62,25 @@ async fn create_plan(
     Json(plan): Json<NewPlan>,
 ) -> ApiResult<PlanState> {
     server.lifetime.admit_work()?;
-    let NewPlan { request, attachments, assume_defaults, approves_itself, budget, allow_publishing, follows, context, client } =
-        plan;
-    let opening =
-        Opening { autonomy: Autonomy { assume_defaults, approves_itself }, budget, allow_publishing, follows, context, client };
+    let NewPlan {
+        request,
+        attachments,
+        assume_defaults,
+        approves_itself,
+        budget,
+        allow_publishing,
+        follows,
+        context,
+        client,
+    } = plan;
+    let opening = Opening {
+        autonomy: Autonomy { assume_defaults, approves_itself },
+        budget,
+        allow_publishing,
+        follows,
+        context,
+        client,
+    };
     let id = server.runtime.begin_conversation(Saying { text: request, attachments }, opening, variables).await?;
     plan_state(server, Path(id)).await
 }

@@ -43,8 +43,16 @@ impl History {
                 self.add_entry(Said::Assistant(turn));
                 for request in tools.iter().cloned() {
                     let (response, draft, run_id, result) = Default::default();
-                    let used =
-                        ToolUse { request, response, draft, run_id, result, approved_itself: false, dropped: false, was_sent: false };
+                    let used = ToolUse {
+                        request,
+                        response,
+                        draft,
+                        run_id,
+                        result,
+                        approved_itself: false,
+                        dropped: false,
+                        was_sent: false,
+                    };
                     self.add_entry(Said::Tool(Box::new(used)));
                 }
             }

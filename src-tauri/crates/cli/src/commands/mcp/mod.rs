@@ -75,9 +75,14 @@ fn tools() -> Result<Vec<Tool>> {
         "request": {"type": "string", "description": "The scientist's question, in their own words."},
         "options": {"type": "object", "description": "How to read the tables, such as {\"sheet\": \"Autumn\"}."},
     }});
-    let wait = json!({"type": "object", "properties": {"give_up": {"type": "boolean", "description": "Stop it instead."}}});
+    let wait =
+        json!({"type": "object", "properties": {"give_up": {"type": "boolean", "description": "Stop it instead."}}});
     let own = [
-        ("attach", "Gives the other tools a copy of each file, and describes it. They know a table by its stem.", attach),
+        (
+            "attach",
+            "Gives the other tools a copy of each file, and describes it. They know a table by its stem.",
+            attach,
+        ),
         ("wait", "Waits for a call that timed out or that needs the scientist, and gives its result.", wait),
     ];
     let shared = agent::client::tools()?.into_iter().map(|it| {

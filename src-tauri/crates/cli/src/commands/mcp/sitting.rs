@@ -96,8 +96,14 @@ impl Sitting {
         }
         let Autonomy { assume_defaults, approves_itself } = self.autonomy;
         let name = Some(caller.to_owned());
-        let new =
-            NewPlan { request: text, attachments, assume_defaults, approves_itself, client: name, ..NewPlan::default() };
+        let new = NewPlan {
+            request: text,
+            attachments,
+            assume_defaults,
+            approves_itself,
+            client: name,
+            ..NewPlan::default()
+        };
         let plan: PlanState = client.post("/plans", &new)?;
         self.route = Some(format!("/plans/{}", plan.plan_id));
         Ok(plan)
@@ -121,14 +127,17 @@ impl Sitting {
     /// Gives their names.
     fn attach(&mut self, client: &Client, caller: &str, asked: Attach) -> Result<Vec<String>> {
         // A message would pass for the user's reply to an open question or contract.
-        if self.route.is_some() && client.get::<PlanState>(&self.route("state"))?.standing.status == Status::AwaitingInput {
+        if self.route.is_some()
+            && client.get::<PlanState>(&self.route("state"))?.standing.status == Status::AwaitingInput
+        {
             let hint = "Call wait, which can also give it up.";
             return Err(Failure::new(Code::Busy, "An earlier call waits for the scientist.", hint));
         }
         let keys = asked.files.iter().map(|path| self.key_of(path)).collect::<Result<Vec<_>>>()?;
         let listed: Vec<_> = asked.files.iter().filter_map(|path| path.file_name()?.to_str()).collect();
         let text = asked.request.unwrap_or_else(|| format!("Work with {caller} on {}", listed.join(", ")));
-        let ids = Attachments::of(asked.files, asked.options.map(|it| it.to_string())).stage(client, self.session.output)?;
+        let ids =
+            Attachments::of(asked.files, asked.options.map(|it| it.to_string())).stage(client, self.session.output)?;
         let plan = self.say(client, caller, text, ids.clone())?;
         let names = ids.iter().filter_map(|id| Some(plan.attachments.iter().find(|it| it.id == *id)?.name.clone()));
         let names: Vec<_> = names.collect();
@@ -158,7 +167,8 @@ impl Sitting {
         while self.route.is_some() {
             let plan: PlanState = client.get(&self.route("state"))?;
             let (status, waited) = (plan.standing.status, began.elapsed());
-            let needs_the_user = status == Status::AwaitingInput || (status == Status::Paused && plan.waits_for.is_some());
+            let needs_the_user =
+                status == Status::AwaitingInput || (status == Status::Paused && plan.waits_for.is_some());
             if !is_wanted(waited.as_secs(), &plan.standing.activity.join("; ")) {
                 return Err(Failure::new(Code::JobStopped, "The call goes on.", "Call wait for its result."));
             } else if status == Status::Interrupted && std::mem::take(&mut may_recover) {
