@@ -95,7 +95,7 @@ fn reading_of(profile: &study::Profile) -> Vec<String> {
     profile.notes.iter().cloned().chain(meanings).collect()
 }
 
-fn message(
+pub(crate) fn message(
     history: &History,
     is_first: bool,
     text: &str,

@@ -114,6 +114,9 @@ pub struct PlanSetup {
     /// A validated solver may be installed as a plugin.
     #[serde(default)]
     pub allow_publishing: bool,
+    /// The name of the MCP client that calls the tools, in place of a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     /// The installed plugins that the model may use.
     #[serde(default)]
     pub plugins: Vec<crate::PluginOffer>,
@@ -226,6 +229,14 @@ pub enum Fact {
     QuestionAnswered { id: String, text: Option<String> },
     #[serde(rename = "packages.decided")]
     PackagesDecided { packages: Vec<String>, approved: bool },
+    #[serde(rename = "connector.decided")]
+    ConnectorCallDecided { approved: bool },
+    /// Committed before the call goes out.
+    #[serde(rename = "connector.called")]
+    ConnectorCalled(crate::ConnectorCall),
+    /// What a connector returned becomes an attachment of the conversation.
+    #[serde(rename = "connector.attached")]
+    ConnectorAttached { attachment: Box<Attachment>, original: Blob },
 
     #[serde(rename = "task.started")]
     TaskStarted { id: String, task: Task },

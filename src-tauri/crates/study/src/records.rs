@@ -432,6 +432,9 @@ pub struct Exhibit {
     pub text: String,
 }
 
+/// The kind of an artifact that has the versions of R and of the packages that some code loaded.
+pub const R_VERSIONS: &str = "r_versions";
+
 /// Something that the study cannot go on without.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Question {
@@ -439,4 +442,7 @@ pub struct Question {
     pub text: String,
     /// If there are any, the answer is yes or no to installing them. Otherwise it is text.
     pub packages: Vec<String>,
+    /// If there is one, the answer is yes or no to making it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<crate::ConnectorCall>,
 }

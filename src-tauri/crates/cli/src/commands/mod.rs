@@ -6,11 +6,13 @@ mod ask;
 mod attach;
 mod auth;
 mod benchmark;
+mod connector;
 mod control;
 mod diagnosis;
 mod executor;
 mod export;
 mod inspect;
+mod mcp;
 mod network;
 mod plugin;
 mod predict;
@@ -40,6 +42,8 @@ pub enum Command {
     Reply(ask::Reply),
     /// List the conversations, the newest first
     Conversations(ask::Conversations),
+    /// Serve the agent's tools to an MCP client, over standard input and output
+    Mcp(mcp::Mcp),
     /// Run a written contract
     Run(start::Run),
     /// Run a bundled example, with no model or key
@@ -90,6 +94,9 @@ pub enum Command {
     /// Connect models, test them and choose their routes
     #[command(subcommand)]
     Provider(Box<provider::Command>),
+    /// Add MCP servers whose tools the agent may call
+    #[command(subcommand)]
+    Connector(connector::Command),
     /// Keep keys in the OS keyring
     #[command(subcommand)]
     Auth(auth::Command),
@@ -151,6 +158,7 @@ impl Command {
             Self::Ask(command) => command.run(session),
             Self::Reply(command) => command.run(session),
             Self::Conversations(command) => command.run(session),
+            Self::Mcp(command) => command.run(session),
             Self::Run(command) => command.run(session),
             Self::Example(command) => command.run(session),
             Self::Runs(command) => command.run(session),
@@ -175,6 +183,7 @@ impl Command {
             Self::Benchmark(command) => command.run(session),
             Self::Inspect(command) => command.run(session),
             Self::Provider(command) => command.run(session),
+            Self::Connector(command) => command.run(session),
             Self::Auth(command) => command.run(session),
             Self::Executor(command) => command.run(session),
             Self::Privacy(command) => command.run(session),

@@ -16,7 +16,10 @@ pub(super) fn next(history: &History, surroundings: &Surroundings) -> Decision {
     if let Some(question) = &history.question {
         let hint = "Answer it, or continue with reasonable defaults.";
         let failure = Failure::new(Code::AutonomousPlanNeedsClarification, &question.text, hint);
-        return stop(Status::AwaitingInput, question.packages.is_empty().then_some(failure));
+        return stop(
+            Status::AwaitingInput,
+            (question.packages.is_empty() && question.call.is_none()).then_some(failure),
+        );
     }
     let pending = conversation.pending_tool();
     if conversation.awaits_approval && !(conversation.autonomy.approves_itself && pending.is_some()) {
@@ -24,6 +27,9 @@ pub(super) fn next(history: &History, surroundings: &Surroundings) -> Decision {
     }
     if pending.is_none() && conversation.is_answered && !conversation.has_unheard() {
         return vec![Fact::Closing { status: Status::Success, failure: None }].into();
+    }
+    if pending.is_none() && history.client().is_some() {
+        return stop(Status::Paused, None);
     }
     if conversation.waits_for().is_none() && history.remaining(surroundings.now).wall_seconds <= 0.0 {
         return stop(Status::BudgetExhausted, Some(out_of_time(history, surroundings.now)));

@@ -5,11 +5,13 @@ mod artifacts;
 pub(crate) mod attachments;
 mod benchmarks;
 mod calls;
+mod connectors;
 mod controls;
 mod diagnosis;
 mod events;
 mod export;
 mod jobs;
+mod mcp;
 mod network;
 mod plans;
 mod plugins;
@@ -63,6 +65,8 @@ pub(crate) fn all() -> Routes {
         .merge(benchmarks::routes())
         .merge(search::routes())
         .merge(plans::routes())
+        .merge(mcp::routes())
+        .merge(connectors::routes())
         .merge(plugins::routes())
         .merge(runs::routes())
         .merge(predict::routes())
