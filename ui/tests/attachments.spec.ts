@@ -1,13 +1,11 @@
 // Attaching on the first page: files, folders, drops, links, choices and refusals.
 import { mkdir, truncate, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import type { Page } from "@playwright/test";
+import { card, drop } from "./conversing";
 import { button, expect, expectAccessible, test } from "./fixtures";
 
 const PENGUINS = resolve(import.meta.dirname, "../../examples/penguins/penguins.csv");
 const ELF = Buffer.from([0x7f, 0x45, 0x4c, 0x46, 2, 1, 1, ...Array(9).fill(0), 2, 0, 0x3e, 0]);
-
-const card = (page: Page, name: string) => page.getByRole("listitem", { name, exact: true });
 
 async function write(root: string, files: Record<string, string | Buffer>) {
   for (const [name, content] of Object.entries(files)) {
@@ -15,15 +13,6 @@ async function write(root: string, files: Record<string, string | Buffer>) {
     await writeFile(join(root, name), content);
   }
   return root;
-}
-
-/** A drop of real files and folders, which no script of the page could make. */
-async function drop(page: Page, files: string[]) {
-  const devtools = await page.context().newCDPSession(page);
-  const data = { items: [], files, dragOperationsMask: 1 };
-  for (const type of ["dragEnter", "dragOver", "drop"] as const) {
-    await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
-  }
 }
 
 test("a dropped table and solver get cards, which outlive the page", async ({ page, runtime }) => {

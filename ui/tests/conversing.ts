@@ -27,6 +27,16 @@ export const WAVE_FILE = csv("wave.csv", WAVE_CSV);
 export const message = (page: Page) => page.getByRole("textbox", { name: "Message" });
 export const said = (page: Page) => page.getByRole("list", { name: "Conversation", exact: true });
 export const attachments = (page: Page) => page.getByRole("region", { name: "Attachments" });
+export const card = (page: Page, name: string) => page.getByRole("listitem", { name, exact: true });
+
+/** A drop of real files and folders, which no script of the page could make. */
+export async function drop(page: Page, files: string[]) {
+  const devtools = await page.context().newCDPSession(page);
+  const data = { items: [], files, dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"] as const) {
+    await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
+  }
+}
 
 /** Sends from the composer that is on show. */
 export async function say(page: Page, text: string, file?: string | typeof WAVE_FILE) {

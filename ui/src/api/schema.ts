@@ -104,6 +104,23 @@ export interface paths {
         patch: operations["change_attachment"];
         trace?: never;
     };
+    "/api/v1/attachments/{id}/grid": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The cells of a text or a sheet as they stand, with the blocks that were found. The option `range` refers to them. */
+        get: operations["attachment_grid"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/attachments/{id}/restage": {
         parameters: {
             query?: never;
@@ -115,6 +132,23 @@ export interface paths {
         put?: never;
         /** Reads the source again. The result has a new id, and takes the old one's place in its draft. */
         post: operations["restage_attachment"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/attachments/{id}/script": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Runs a reading script in the sandbox. Its table has a new id, and takes the attachment's place in its draft. */
+        post: operations["read_by_script"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1122,6 +1156,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/recipes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The newest first, which is the order in which they are tried. */
+        get: operations["list_recipes"];
+        put?: never;
+        post: operations["save_recipe"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/recipes/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Tables that it has read stay as they are. */
+        delete: operations["remove_recipe"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/repair": {
         parameters: {
             query?: never;
@@ -2089,7 +2157,7 @@ export interface components {
             question: string;
             /** @description Left out, the plan continues with reasonable defaults. */
             text?: string | null;
-            /** @description For a question about packages. */
+            /** @description For a question about packages or a table. */
             approve?: boolean;
         };
         AnswerFile: {
@@ -2150,6 +2218,7 @@ export interface components {
             options: components["schemas"]["TableOptions"];
             profile: components["schemas"]["Profile"];
             problem?: components["schemas"]["TableProblem"] | null;
+            script?: components["schemas"]["ReadingScript"] | null;
         };
         AttachmentChange: {
             role?: components["schemas"]["AttachmentRole"] | null;
@@ -3302,6 +3371,34 @@ export interface components {
          * @enum {string}
          */
         Grade: "verified" | "exploratory" | "reproduced" | "cited" | "unchecked";
+        /** @description A page of a file's raw grid. All its text is untrusted. */
+        Grid: {
+            separator?: components["schemas"]["Separator"] | null;
+            sheets: string[];
+            sheet?: string | null;
+            /** @description Up to 200 of those that hold something, each with its first 60 cells. */
+            rows: components["schemas"]["GridRow"][];
+            /** @description How many cells the longest of them has. */
+            columns: number;
+            /**
+             * Format: int64
+             * @description Where the next page starts.
+             */
+            next_line?: number | null;
+            /** @description The tables that seem to be in it, the likeliest first. */
+            blocks: components["schemas"]["GridBlock"][];
+        };
+        GridBlock: {
+            /** @description With its header, as the option `range` takes it. */
+            range: string;
+            /** @description Its title or else its header, in quotes. */
+            title: string;
+        };
+        GridRow: {
+            /** Format: int64 */
+            line: number;
+            cells: string[];
+        };
         /** @description A restriction or a limit, and what it rests on. */
         Ground: {
             field: string;
@@ -3665,6 +3762,11 @@ export interface components {
             follows?: string | null;
             /** @description Up to three finished runs, whose goals and chosen scripts the model is given. */
             context?: string[];
+        };
+        NewRecipe: {
+            name: string;
+            /** @description The id of a staged table, whose options or script it keeps. */
+            attachment: string;
         };
         NewRun: {
             /** @description An object, or YAML or JSON text. */
@@ -4098,6 +4200,29 @@ export interface components {
              */
             next_after?: number | null;
         };
+        Page_Recipe: {
+            items: {
+                name: string;
+                /** Format: date-time */
+                saved_at: string;
+                /** @description The name of the file that it was made from. */
+                file: string;
+                /** @description The columns of the table that it gave. */
+                columns: string[];
+                /** @description The reading script, if it is no marking. */
+                script?: string | null;
+                /** @description How that file, or the script's table, was read. */
+                options: components["schemas"]["TableOptions"];
+                /** @description What a file of this layout is known by. */
+                pattern: Record<string, never>;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
         Page_RunState: {
             items: (components["schemas"]["Standing"] & {
                 run_id: string;
@@ -4524,6 +4649,7 @@ export interface components {
             text: string;
             /** @description If there are any, the answer is yes or no to installing them. Otherwise it is text. */
             packages: string[];
+            table?: components["schemas"]["Attachment"] | null;
         };
         /** @description Where a job stands in a cluster's queue, in the scheduler's own words. */
         QueuePlace: {
@@ -4532,6 +4658,14 @@ export interface components {
             /** @description Such as `PENDING` or `SUSPENDED`, and `SUBMITTING` until the scheduler has taken the job. */
             state: string;
             reason?: string | null;
+        };
+        ReadingScript: {
+            /** @description In Python. */
+            code: string;
+            /** @description The id, the name and the hash of the attachment that it read. */
+            original: string;
+            name: string;
+            sha256: string;
         };
         Readme: {
             path: string;
@@ -4543,6 +4677,21 @@ export interface components {
          * @enum {string}
          */
         ReasoningEffort: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+        Recipe: {
+            name: string;
+            /** Format: date-time */
+            saved_at: string;
+            /** @description The name of the file that it was made from. */
+            file: string;
+            /** @description The columns of the table that it gave. */
+            columns: string[];
+            /** @description The reading script, if it is no marking. */
+            script?: string | null;
+            /** @description How that file, or the script's table, was read. */
+            options: components["schemas"]["TableOptions"];
+            /** @description What a file of this layout is known by. */
+            pattern: Record<string, never>;
+        };
         ReferenceCase: {
             parameters: {
                 [key: string]: number;
@@ -4628,9 +4777,10 @@ export interface components {
             kept: string[];
             /** @description How many files were missing or damaged, and came from the backup. */
             files: number;
-            /** @description How many staged attachments and versions of plugins were added. */
+            /** @description How many staged attachments, versions of plugins and recipes were added. */
             attachments: number;
             plugins: number;
+            recipes: number;
             /** @description The sections of the settings that were added. One that is set here stays. */
             settings: string[];
             /** @description The hashes of the files that neither the backup nor this data directory has whole. */
@@ -4763,6 +4913,12 @@ export interface components {
             /** Format: double */
             baseline?: number | null;
         };
+        ScriptToRun: {
+            /** @description Python that reads `inputs/cells.json` or `inputs/original`, and writes `outputs/table.csv`. */
+            code: string;
+            /** @description How to read its table. */
+            options?: components["schemas"]["TableOptions"];
+        };
         Search: {
             /** @description The model writes exactly this many, with no early stop. */
             candidates: number;
@@ -4794,6 +4950,10 @@ export interface components {
             text: string;
             /** @enum {string} */
             kind: "reading";
+        } | {
+            attachment: components["schemas"]["Attachment"];
+            /** @enum {string} */
+            kind: "table";
         } | (components["schemas"]["StudyRecord"] & {
             /** @enum {string} */
             kind: "study";
@@ -5131,6 +5291,17 @@ export interface components {
              * @default null
              */
             sheet?: string | null;
+            /**
+             * @description The cells that are the table, with its header: `B10:G14`, `B10:G` to the end, or `10:14` for whole rows.
+             * @default null
+             */
+            range?: string | null;
+            /**
+             * Format: int64
+             * @description How many of the range's first rows name the columns. Left out, one.
+             * @default null
+             */
+            header_rows?: number | null;
             /**
              * Format: int32
              * @description Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
@@ -5595,6 +5766,9 @@ export type Format = components['schemas']['Format'];
 export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type FoundStudy = components['schemas']['FoundStudy'];
 export type Grade = components['schemas']['Grade'];
+export type Grid = components['schemas']['Grid'];
+export type GridBlock = components['schemas']['GridBlock'];
+export type GridRow = components['schemas']['GridRow'];
 export type Ground = components['schemas']['Ground'];
 export type Guidance = components['schemas']['Guidance'];
 export type Health = components['schemas']['Health'];
@@ -5636,6 +5810,7 @@ export type NewKey = components['schemas']['NewKey'];
 export type NewLocation = components['schemas']['NewLocation'];
 export type NewMessage = components['schemas']['NewMessage'];
 export type NewPlan = components['schemas']['NewPlan'];
+export type NewRecipe = components['schemas']['NewRecipe'];
 export type NewRun = components['schemas']['NewRun'];
 export type OpenedCrate = components['schemas']['OpenedCrate'];
 export type Origin = components['schemas']['Origin'];
@@ -5660,6 +5835,7 @@ export type PagePlanState = components['schemas']['Page_PlanState'];
 export type PagePlugin = components['schemas']['Page_Plugin'];
 export type PagePreset = components['schemas']['Page_Preset'];
 export type PageProviderView = components['schemas']['Page_ProviderView'];
+export type PageRecipe = components['schemas']['Page_Recipe'];
 export type PageRunState = components['schemas']['Page_RunState'];
 export type PageSetting = components['schemas']['Page_Setting'];
 export type PageString = components['schemas']['Page_String'];
@@ -5696,8 +5872,10 @@ export type Purge = components['schemas']['Purge'];
 export type Purpose = components['schemas']['Purpose'];
 export type Question = components['schemas']['Question'];
 export type QueuePlace = components['schemas']['QueuePlace'];
+export type ReadingScript = components['schemas']['ReadingScript'];
 export type Readme = components['schemas']['Readme'];
 export type ReasoningEffort = components['schemas']['ReasoningEffort'];
+export type Recipe = components['schemas']['Recipe'];
 export type ReferenceCase = components['schemas']['ReferenceCase'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
@@ -5722,6 +5900,7 @@ export type Said = components['schemas']['Said'];
 export type SandboxSettings = components['schemas']['SandboxSettings'];
 export type SandboxStatus = components['schemas']['SandboxStatus'];
 export type Score = components['schemas']['Score'];
+export type ScriptToRun = components['schemas']['ScriptToRun'];
 export type Search = components['schemas']['Search'];
 export type SearchEnd = components['schemas']['SearchEnd'];
 export type Separator = components['schemas']['Separator'];
@@ -6043,6 +6222,42 @@ export interface operations {
             };
         };
     };
+    attachment_grid: {
+        parameters: {
+            query?: {
+                /** @description The line to start at. */
+                from?: number;
+                /** @description Left out, these two are those of its options, or else the likeliest. */
+                sheet?: string;
+                separator?: components["schemas"]["Separator"];
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Grid"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     restage_attachment: {
         parameters: {
             query?: never;
@@ -6053,6 +6268,40 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    read_by_script: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScriptToRun"];
+            };
+        };
         responses: {
             200: {
                 headers: {
@@ -8222,6 +8471,94 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["ConnectionTest"];
                 };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_recipes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Recipe"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    save_recipe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRecipe"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Recipe"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_recipe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description A failure */
             default: {

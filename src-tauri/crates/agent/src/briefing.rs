@@ -62,7 +62,7 @@ pub(crate) fn briefing(window: Option<u64>, columns: &[&String]) -> Result<Brief
     let criterion = json!({"metric": {"enum": metrics}, "op": {"enum": [">=", "<="]}, "value": {"type": "number"}});
     let target = if (1..=MOST_CHOICES).contains(&columns.len()) { json!({"enum": columns}) } else { text("") };
     let fields = json!({"holdout": object(json!({"target": target}), 1), "acceptance": object(criterion, 3)});
-    let tools = tools(object(fields, 2)).into_iter().map(|mut tool| {
+    let tools = tools(object(fields, 2)).into_iter().filter(|tool| tool.name != "make_table").map(|mut tool| {
         if tool.name == "start_study" {
             tool.parameters["properties"]["name"] = json!({"enum": ["study"]});
         }
@@ -115,6 +115,17 @@ fn tools(contract: Value) -> Vec<Tool> {
                 "design": texts("For blind: the columns that stay together. Never an outcome."),
                 "target": text("For explore: the column that is most likely to be predicted or tested."),
                 "unit": text("For explore: the column of subjects, if rows share them."),
+            }),
+        ),
+        tool(
+            "make_table",
+            "Makes a table from a text or a workbook that is no table yet, or that holds more. With only file, it shows the layout without the values.",
+            1,
+            json!({
+                "file": text(""),
+                "name": text("Of the new table: letters, digits and underscores."),
+                "options": {"type": "object", "description": "range, such as B10:G14 with its header, or B10:G to the end; header_rows (1); first_row; sheet; separator; decimal; date_order; missing; text_columns; number_columns; elapsed, such as {\"Time\": \"hours\"}; and any that a refusal offers."},
+                "script": text("Python, where no range will do. inputs/cells.json has a list of rows of strings for each sheet, or one for a text, and inputs/original is the file. It writes outputs/table.csv, and may only move values: each number must occur in the file."),
             }),
         ),
         tool(

@@ -133,6 +133,7 @@ fn so_far(history: &History, blobs: &Blobs, named: &[Named], summary: &Turn) -> 
             offered = if plugins.is_empty() { offered } else { plugins };
         }
     }
+    attached.extend(named.iter().filter(|it| earlier.tables_made().any(|made| made.id == it.attachment.id)));
     let said: Vec<_> = earlier.user_words().map(|text| excerpt(text, 2000)).collect();
     let views: IndexMap<_, _> =
         earlier.views().map(|it| (&it.table, json!({"table": it.table, "view": it.view}))).collect();

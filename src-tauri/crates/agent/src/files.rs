@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use attachments::CellRange;
 use engine::Context;
 use jobs::{DocumentContent, DocumentRequest, DocumentView, Input};
 use methods::Materials;
@@ -15,8 +16,31 @@ pub(crate) fn tables(context: &Context) -> Vec<&Attachment> {
     context.history.conversation.attachments.iter().filter(|it| it.profile.table.is_some()).collect()
 }
 
-/// Which of the attached tables code could read in this file or folder.
+/// Whether two tables come from one file, and no ranges tell them apart.
+pub(crate) fn may_overlap(one: &Attachment, other: &Attachment) -> bool {
+    let sheets = one.profile.table.as_ref().zip(other.profile.table.as_ref());
+    let ranges = CellRange::of(&one.options).zip(CellRange::of(&other.options));
+    one.origin() == other.origin()
+        && sheets.is_some_and(|(one, other)| one.sheet == other.sheet)
+        && ranges.is_none_or(|(one, other)| one.overlaps(&other))
+}
+
+/// Such a part can be one group's rows, whose values even a blind view shows. A table less its totals is none.
+pub(crate) fn is_a_part(part: &Attachment, whole: &Attachment) -> bool {
+    let rows = |it: &Attachment| it.profile.table.as_ref().map_or(0, |table| table.rows);
+    may_overlap(part, whole) && 4 * rows(part) <= 3 * rows(whole)
+}
+
+/// Which of the attached tables code could read in this file or folder, or in any that is yet to be made from it.
 pub(crate) async fn held_in(context: &Context, named: &Named<'_>) -> Result<Held> {
+    let mut held = found_in(context, named).await?;
+    let made = tables(context).into_iter().filter(|table| table.origin() == named.attachment.origin());
+    held.tables.extend(made.map(|table| table.name.clone()).filter(|it| !held.tables.contains(it)).collect::<Vec<_>>());
+    held.sightings.push(views::seen_file(named.attachment));
+    Ok(held)
+}
+
+async fn found_in(context: &Context, named: &Named<'_>) -> Result<Held> {
     let (tables, path) = (tables(context), context.staging().content(named.attachment));
     if tables.is_empty() {
         return Ok(Held::default());

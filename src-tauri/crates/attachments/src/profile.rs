@@ -5,6 +5,8 @@ use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use host::archives::{Archive, MIB, is_zip};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use study::{
     AttachmentType, Blob, Code, Failure, JobLimits, Profile, Result, SourceKind, StorageContext, TableOptions,
     TableProblem,
@@ -14,7 +16,8 @@ use crate::bundle::profile_archive;
 use crate::files::{copy_hashing, name_of, read_start, read_unchanged, unreadable};
 use crate::folder::{PackedFolder, pack_folder};
 use crate::linked::Listing;
-use crate::table::{self, TableFormat};
+use crate::table::grid::{self, Grid};
+use crate::table::{self, TableFormat, pattern, scripted, sketch};
 
 const START_BYTES: u64 = 8192;
 const EXCERPT_CHARACTERS: usize = 1000;
@@ -58,6 +61,26 @@ pub fn describe_while_hashing(
 /// Adds this crate's errands to a worker's.
 pub fn enlist(roster: &mut errands::Roster) {
     roster.add(describe_asked);
+    roster.add(grid::page);
+    roster.add(sketch::sketch);
+    roster.add(pattern::of_marking);
+    roster.add(pattern::of_whole_file);
+    roster.add(pattern::first_match);
+    roster.add(scripted::write_cells);
+    roster.add(scripted::check_numbers);
+}
+
+pub fn apart<Argument: Serialize, Output: DeserializeOwned>(
+    errand: impl Fn(Argument) -> Result<Output>,
+    argument: Argument,
+) -> Result<Output> {
+    errands::run(errand, argument, JobLimits::default().memory_mib, &|| Ok(()))
+}
+
+/// The page of a file's raw grid that starts at line `from`.
+pub fn raw_grid(path: &Path, options: &TableOptions, from: u64) -> Result<Grid> {
+    let metadata = path.metadata().map_err(|cause| unreadable(path, cause))?;
+    read_unchanged(path, &metadata, |_| grid::page(((path.to_owned(), name_of(path), options.clone()), from)))
 }
 
 fn describe_asked((path, name, options): (PathBuf, String, TableOptions)) -> Result<Described> {
@@ -70,14 +93,12 @@ pub fn describe_apart(path: &Path, name: &str, options: &TableOptions) -> Result
         return Err(unreadable(path, "its path is not valid Unicode"));
     }
     let asked = (path.to_owned(), name.to_owned(), options.clone());
-    errands::run(describe_asked, asked, JobLimits::default().memory_mib, &|| Ok(())).map_err(|failure| {
-        match failure.code {
-            Code::MemoryError => {
-                let hint = "Save it as CSV, which is read in little memory, or attach it with the option as_file.";
-                table::naming(name, Failure::new(failure.code, failure.message, hint))
-            }
-            _ => failure,
+    apart(describe_asked, asked).map_err(|failure| match failure.code {
+        Code::MemoryError => {
+            let hint = "Save it as CSV, which is read in little memory, or attach it with the option as_file.";
+            table::naming(name, Failure::new(failure.code, failure.message, hint))
         }
+        _ => failure,
     })
 }
 

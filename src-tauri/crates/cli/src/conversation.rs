@@ -109,7 +109,14 @@ impl<'a> Conversing<'a> {
 
     fn answer(&self, question: &Question) -> Result<()> {
         let mut answer = Answer { question: question.id.clone(), ..Answer::default() };
-        if question.packages.is_empty() {
+        if let Some(table) = &question.table {
+            let grid = self.session.connect()?.get(&format!("/attachments/{}/grid", table.id))?;
+            let code = table.script.as_ref().map_or("", |script| script.code.trim_end());
+            self.session.output.note(&format!("{code}\n\n{}\n{}", show::cells(&grid), question.text));
+            let reply = prompt("Type yes to use it, or say what is wrong:").filter(|text| !text.is_empty());
+            answer.approve = reply.as_ref().is_some_and(|it| matches!(it.to_lowercase().as_str(), "y" | "yes"));
+            answer.text = reply;
+        } else if question.packages.is_empty() {
             self.session.output.note(&question.text);
             answer.text = prompt("Answer, or press Enter for reasonable defaults:").filter(|text| !text.is_empty());
         } else {

@@ -1,19 +1,46 @@
 //! Runs, conversations and lists as text for people.
 
+use attachments::{Grid, column_letters};
 use console::{Alignment, measure_text_width, pad_str};
 use study::{Action, Draft, Metric, PlanState, RunState, Status, rounded};
 
 /// Columns that line up, under their headings.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = std::iter::once(headings.map(str::to_owned)).chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| measure_text_width(&row[at])).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
+    aligned(&std::iter::once(headings.map(str::to_owned)).chain(rows).map(Vec::from).collect::<Vec<_>>())
+}
+
+/// The first row is the longest. The last cell of a shorter one runs on, as a title does in a spreadsheet.
+fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |at: usize| {
+        let bounded = rows.iter().filter(|row| at + 1 < row.len() || row.len() == rows[0].len());
+        bounded.map(|row| measure_text_width(&row[at])).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
+    let line = |row: &Vec<String>| {
         let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+            row.iter().zip(&widths).map(|(cell, &width)| pad_str(cell, width, Alignment::Left, None)).collect();
         format!("{}\n", cells.join("  ").trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+pub fn cells(grid: &Grid) -> String {
+    let columns = grid.rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let mut rows = vec![Vec::from_iter([String::new()].into_iter().chain((0..columns).map(column_letters)))];
+    for row in &grid.rows {
+        let filled = row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        let cells = row.cells[..filled].iter().map(|cell| cell.replace(['\n', '\t'], " "));
+        rows.push([row.line.to_string()].into_iter().chain(cells).collect());
+    }
+    aligned(&rows) + &grid.next_line.map(|line| format!("More follows from line {line}.\n")).unwrap_or_default()
+}
+
+pub fn grid(grid: &Grid) -> String {
+    let blocks =
+        grid.blocks.iter().map(|block| [format!("--table '{{range: \"{}\"}}'", block.range), block.title.clone()]);
+    let sheet = grid.sheet.as_ref().map(|sheet| format!("The sheet {sheet:?}, of {:?}:\n", grid.sheets));
+    let found = if grid.blocks.is_empty() { String::new() } else { table(["To read", "Block"], blocks) };
+    format!("{}{}\n{found}", sheet.unwrap_or_default(), cells(grid))
 }
 
 pub fn status(state: &RunState) -> String {

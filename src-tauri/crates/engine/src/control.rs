@@ -89,6 +89,10 @@ impl Control {
                 let asked = asked.ok_or_else(|| refusal(history, "That question is not open."))?;
                 let answer = if asked.packages.is_empty() {
                     let text = text.map(|text| checked_text("answer", &text)).transpose()?;
+                    let text = match asked.table {
+                        Some(_) => (!approve).then(|| text.unwrap_or_else(|| "Do not use this table.".to_owned())),
+                        None => text,
+                    };
                     Fact::QuestionAnswered { id: question, text }
                 } else {
                     Fact::PackagesDecided { packages: asked.packages.clone(), approved: approve }

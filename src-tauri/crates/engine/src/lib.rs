@@ -22,5 +22,5 @@ mod templates;
 pub use control::{Control, checked_text, no_draft};
 pub use driver::{Engine, Held};
 pub use effects::{Chat, Context, Given, Outputs, Work, Worker, artifact, read_output};
-pub use services::Services;
+pub use services::{ScriptedReading, Services};
 pub use settings::Execution;

@@ -174,6 +174,7 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
             "Sample rows",
             &[
                 "The notes on how a table was read, which quote cells and lines.",
+                "With documents: the titles, headers and labels of rows of a file that a conversation makes a table from.",
                 "Of a table that a conversation opens: five rows, and each column's quartiles and range or twelve labels.",
                 "In a search: three training rows, and each column's range and median or its six commonest labels.",
                 "The labels, notes and doubts in a study's record, and the cells that a refusal quotes.",

@@ -11,7 +11,7 @@ use crate::holdout::spares_explored_rows;
 use crate::method::Involved;
 use crate::review::{Materials, inputs_of};
 use crate::tables::{Desk, Explored, Sources, all_rows};
-use crate::views::{ALONE, BESIDE, EXPLORED, Known, WHOLE, seen};
+use crate::views::{ALONE, BESIDE, EXPLORED, Known, WHOLE, key_of_file, seen};
 
 /// A study was run on the table. Its id follows.
 const TESTED: &str = "tested";
@@ -34,6 +34,8 @@ pub struct Foreknowledge {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Exposure {
     file: String,
+    /// The key of the file that the table comes from.
+    origin: String,
     marks: Vec<String>,
     /// The key of the explored rows, if the study tests on none of them.
     spared: Option<String>,
@@ -72,6 +74,11 @@ pub fn foreknowledge(
         let of_table = under(&exposure.marks)?;
         earlier.extend(of_table.iter().filter(|how| how.starts_with(TESTED)).cloned());
         found.seen = found.seen.or(exposure.seen_in_a_view(&of_table));
+        if found.seen.is_none() && sightings(&exposure.origin)?.iter().any(|how| how == WHOLE) {
+            let sentence =
+                format!("A model, or its code, had read the file of {} before the method was chosen.", exposure.file);
+            found.seen = Some(sentence);
+        }
         for (keys, sentence) in exposure.telling {
             if found.seen.is_none() && under(&keys)?.contains(BESIDE) {
                 found.seen = Some(sentence);
@@ -127,6 +134,7 @@ impl Inquiry<'_> {
         let (contract, marks) = (self.sources.contract, self.known.marks());
         let mut exposure = Exposure {
             file: self.sources.attachments[self.input].name.clone(),
+            origin: key_of_file(self.sources.attachments[self.input].origin()),
             spared: self.spared()?,
             is_marginal: false,
             telling: Vec::new(),

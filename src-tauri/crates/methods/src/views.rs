@@ -73,6 +73,16 @@ pub(crate) fn named(key: u64) -> String {
     format!("seen:{key:016x}")
 }
 
+/// The key of a file as it stands, for what is seen of it before any table is made from it.
+pub(crate) fn key_of_file(sha256: &str) -> String {
+    format!("seen:{}", &sha256[..sha256.len().min(16)])
+}
+
+/// The sighting of every table that is ever made from this attachment's file.
+pub fn seen_file(attachment: &Attachment) -> String {
+    format!("{}/{WHOLE}", key_of_file(attachment.origin()))
+}
+
 impl Known {
     pub fn read(sources: &Sources, input: &str) -> Result<Self> {
         let table = sources.clean(input)?;

@@ -21,9 +21,10 @@ pub struct Restored {
     pub kept: Vec<String>,
     /// How many files were missing or damaged, and came from the backup.
     pub files: usize,
-    /// How many staged attachments and versions of plugins were added.
+    /// How many staged attachments, versions of plugins and recipes were added.
     pub attachments: usize,
     pub plugins: usize,
+    pub recipes: usize,
     /// The sections of the settings that were added. One that is set here stays.
     pub settings: Vec<String>,
     /// The hashes of the files that neither the backup nor this data directory has whole.

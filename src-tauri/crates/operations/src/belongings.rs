@@ -1,10 +1,11 @@
-//! What a backup holds beside the runs: the settings, the installed plugins and the staged attachments. No key.
+//! What a backup holds beside the runs: the settings, the installed plugins, the staged attachments and the
+//! recipes. No key.
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 
-use attachments::Kept;
+use attachments::{Kept, Recipe};
 use host::Settings;
 use host::archives::MIB;
 use host::copy_and_hash;
@@ -30,6 +31,8 @@ pub(crate) struct Belongings {
     settings: Option<Map<String, Value>>,
     plugins: Vec<Plugin>,
     attachments: Vec<Kept>,
+    #[serde(default)]
+    recipes: Vec<Recipe>,
 }
 
 impl Belongings {
@@ -55,11 +58,15 @@ impl Operations {
         written: &mut HashSet<String>,
     ) -> Result<Vec<String>> {
         let (services, mut damaged) = (&self.services, Vec::new());
-        // Broken settings must not stand in the way of saving the runs.
+        // Broken settings or recipes must not stand in the way of saving the runs.
         let settings = std::fs::read(services.folders.data.join(SETTINGS_FILE)).ok();
         let settings = settings.and_then(|json| serde_json::from_slice(&json).ok());
-        let belongings =
-            Belongings { settings, plugins: services.plugins.versions()?, attachments: services.staging.kept() };
+        let belongings = Belongings {
+            settings,
+            plugins: services.plugins.versions()?,
+            attachments: services.staging.kept(),
+            recipes: services.staging.recipes.list().unwrap_or_default(),
+        };
         let plugins = belongings.plugins.iter().map(|it| (&it.sha256, services.plugins.zip_path(&it.sha256)));
         let copied = belongings.attachments.iter().map(Kept::attachment).filter(|it| !it.linked);
         for (sha256, path) in plugins.chain(copied.map(|it| (&it.profile.sha256, services.staging.content(it)))) {
@@ -84,7 +91,7 @@ impl Operations {
     /// With `only`, the names that some logs refer to, just the attachments among them. Nothing that is here changes.
     pub(crate) fn restore_belongings(
         &self,
-        Belongings { settings, plugins, attachments }: Belongings,
+        Belongings { settings, plugins, attachments, recipes }: Belongings,
         archive: &mut ZipArchive<impl Read + Seek>,
         only: Option<&[String]>,
         restored: &mut Restored,
@@ -98,6 +105,7 @@ impl Operations {
         if only.is_some() {
             return Ok(());
         }
+        restored.recipes = services.staging.recipes.take_back(recipes)?;
         let here = services.plugins.list()?;
         for version in plugins {
             let mut zip = Vec::new();

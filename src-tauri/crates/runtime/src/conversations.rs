@@ -106,7 +106,12 @@ impl Runtime {
             return Err(Failure::new(Code::AttachmentLimit, message, "Begin another, or attach a folder."));
         }
         let (staging, blobs) = (&self.services.staging, &self.services.store.blobs);
-        let attachments = agent::with_unique_names(earlier, staging.ready(&Vec::from_iter(ids))?);
+        let mut new = staging.ready(&Vec::from_iter(ids))?;
+        // The file that a script has read goes with its table, and so into backups and crates.
+        let read: IndexSet<_> = new.iter().filter_map(|it| Some(it.script.as_ref()?.original.clone())).collect();
+        let is_lacking = |id: &String| staging.get(id).is_ok() && earlier.iter().chain(&new).all(|it| it.id != *id);
+        new.extend(staging.ready(&Vec::from_iter(read.into_iter().filter(is_lacking)))?);
+        let attachments = agent::with_unique_names(earlier, new);
         let copy = |attachment: &Attachment| Ok((attachment.id.clone(), blobs.put_file(&staging.content(attachment))?));
         let originals = attachments.iter().filter(|attachment| !attachment.linked).map(copy).collect::<Result<_>>()?;
         Ok((attachments, originals))

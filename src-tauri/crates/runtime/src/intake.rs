@@ -12,6 +12,7 @@ use store::Log;
 use study::{
     Attachment, Contract, ExecutorName, Fact, Failure, Predecessor, Result, RunInput, RunSetup, invalid_field,
 };
+use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 use crate::Runtime;
@@ -60,7 +61,7 @@ impl Runtime {
         let (_storing, mut ids) = (self.services.store.blobs.storing(), Vec::new());
         let log = block_in_place(|| {
             let contract = self.services.plugins.pin(contract, Use::Run)?;
-            let mut scripts = IndexMap::new();
+            let (mut scripts, mut inputs) = (IndexMap::new(), Vec::new());
             for (index, path) in
                 contract.steps.iter().enumerate().filter_map(|(i, step)| Some((i, step.script.as_ref()?)))
             {
@@ -69,9 +70,14 @@ impl Runtime {
             for (name, path) in &contract.inputs {
                 let options = contract.tables.get(name).cloned().unwrap_or_default();
                 let placement = Placement { options, link: contract.linked.contains(name), ..Placement::default() };
-                ids.push(self.services.staging.stage_path(&folder.join(path), placement)?.id);
+                let (staged, variables) =
+                    (self.services.staging.stage_path(&folder.join(path), placement)?, variables.clone());
+                ids.push(staged.id.clone());
+                let read = Handle::current().block_on(self.follow_recipes(staged, &variables.unwrap_or_default()))?;
+                inputs.push(read.id.clone());
+                ids.push(read.id);
             }
-            let inputs = contract.inputs.keys().cloned().zip(self.services.staging.ready(&ids)?).collect();
+            let inputs = contract.inputs.keys().cloned().zip(self.services.staging.ready(&inputs)?).collect();
             self.run_log(
                 &new_id("run"),
                 Makings {

@@ -8,6 +8,7 @@ mod conversations;
 mod enabling;
 mod intake;
 mod predicting;
+mod recipes;
 mod trial;
 mod waiting;
 mod worker;

@@ -27,6 +27,7 @@ use utoipa_swagger_ui::SwaggerUi;
 
 pub use routes::attachments::{AttachmentList, PathToAttach};
 pub use routes::openapi;
+pub use routes::recipes::{NewRecipe, ScriptToRun};
 pub use routes::usage::UsageReport;
 
 use crate::lifetime::{LAST_REPLIES, Lifetime};

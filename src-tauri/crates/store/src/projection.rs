@@ -27,6 +27,10 @@ impl References {
             Fact::Seen { sightings } => self.looks.extend(sightings.iter().cloned()),
             Fact::MessageSent(message) => self.files.extend(message.attachments.iter().map(|it| it.id.clone())),
             Fact::PlanCreated(plan) => self.files.extend(plan.attachments.iter().map(|it| it.id.clone())),
+            Fact::QuestionAsked(question) => self.files.extend(question.table.iter().map(|it| it.id.clone())),
+            Fact::ToolFinished { result, .. } if let study::Shown::Table { attachment } = &result.shown => {
+                self.files.insert(attachment.id.clone());
+            }
             Fact::RunCreated(run) => self.files.extend(run.inputs.values().map(|it| it.attachment.id.clone())),
             _ => {}
         }

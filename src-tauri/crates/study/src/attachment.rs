@@ -34,9 +34,27 @@ pub struct Attachment {
     pub profile: Profile,
     /// Why this table cannot be used yet. A choice in `options` settles it.
     pub problem: Option<TableProblem>,
+    /// The script that made this table from another file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<Box<ReadingScript>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ReadingScript {
+    /// In Python.
+    pub code: String,
+    /// The id, the name and the hash of the attachment that it read.
+    pub original: String,
+    pub name: String,
+    pub sha256: String,
 }
 
 impl Attachment {
+    /// The hash of the file that its data come from.
+    pub fn origin(&self) -> &str {
+        self.script.as_ref().map_or(&self.profile.sha256, |script| &script.sha256)
+    }
+
     /// The options with which any later release reads the table that was profiled.
     pub fn options_as_profiled(&self) -> TableOptions {
         let rules = self.profile.table.as_ref().map(|table| table.rules.unwrap_or(FIRST_TABLE_RULES));
@@ -212,6 +230,12 @@ pub struct TableOptions {
     /// A workbook's sheet, by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sheet: Option<String>,
+    /// The cells that are the table, with its header: `B10:G14`, `B10:G` to the end, or `10:14` for whole rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<String>,
+    /// How many of the range's first rows name the columns. Left out, one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_rows: Option<u64>,
     /// Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<u32>,

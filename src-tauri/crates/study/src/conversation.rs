@@ -115,10 +115,19 @@ pub struct ToolResult {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Shown {
-    Note { text: String },
+    Note {
+        text: String,
+    },
     View(TableView),
     Cell(Box<CellRecord>),
-    Reading { file: String, text: String },
+    Reading {
+        file: String,
+        text: String,
+    },
+    /// A table that the model has made from a file, and that is an attachment from then on.
+    Table {
+        attachment: Box<Attachment>,
+    },
     Study(Box<StudyRecord>),
     Answer(Box<Answer>),
 }
@@ -205,6 +214,8 @@ pub struct Conversation {
     /// The latest contract, unless the user turned it down.
     pub draft: Option<Draft>,
     pub awaits_approval: bool,
+    /// The table of a reading script that the user was last asked about.
+    pub offered: Option<Box<Attachment>>,
     /// How many entries there were when the open model call began.
     pub read: usize,
     /// Where the request begins that is being worked on, or was last.
@@ -271,6 +282,13 @@ impl Conversation {
 
     pub fn views(&self) -> impl DoubleEndedIterator<Item = &TableView> {
         self.entries.iter().filter_map(|entry| if let Shown::View(view) = entry.shown()? { Some(view) } else { None })
+    }
+
+    pub fn tables_made(&self) -> impl DoubleEndedIterator<Item = &Attachment> {
+        self.entries.iter().filter_map(|entry| match entry.shown()? {
+            Shown::Table { attachment } => Some(&**attachment),
+            _ => None,
+        })
     }
 
     pub fn cells(&self) -> impl DoubleEndedIterator<Item = (&Entry, &CellRecord)> {

@@ -98,6 +98,7 @@ impl Fact {
             Self::ToolFinished { title, result } => match &result.shown {
                 Shown::Answer(answer) => format!("Answer: {}", excerpt(&answer.text, 200)),
                 Shown::Note { text } | Shown::Reading { text, .. } => format!("{title}: {}", excerpt(text, 200)),
+                Shown::Table { attachment } => format!("{title}: {}", attachment.name),
                 Shown::View(view) => format!("{title}: {} rows", view.rows),
                 Shown::Cell(cell) => format!("{title}: {}", excerpt(cell.error.as_ref().unwrap_or(&cell.output), 200)),
                 Shown::Study(study) => format!("{title}: {} has ended, and is {}", study.run_id, study.grade),

@@ -439,4 +439,7 @@ pub struct Question {
     pub text: String,
     /// If there are any, the answer is yes or no to installing them. Otherwise it is text.
     pub packages: Vec<String>,
+    /// What a reading script has made. The answer is yes to using it, or no, with a text that says why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<Box<crate::Attachment>>,
 }

@@ -5,8 +5,12 @@ import { api, body } from "@/api/client";
 import type { Attachment, AttachmentChange, AttachmentRole, Profile } from "@/api/schema";
 import { Badge, Button, CopyButton, Field, Notice, reportProblem } from "@/components";
 import { formatBytes, plural } from "@/lib/format";
+import Code from "@/viewers/Code";
 import { CellChoices } from "./CellChoices";
+import { asksForLayout, Marking } from "./Marking";
 import { BundlePreview, Excerpt, TablePreview } from "./previews";
+import { AllCells } from "./RawGrid";
+import { SaveRecipe } from "./SaveRecipe";
 import { refresh } from "./staging";
 
 const TYPES = {
@@ -23,6 +27,9 @@ const ROLES: Record<AttachmentRole, string> = {
   reference_solver: "Reference solver",
 };
 
+/** The formats of tables that have a grid of cells, as against records. */
+const OF_CELLS = /CSV|TSV|text|workbook|spreadsheet/;
+
 function summary({ table, bundle, format, size }: Profile) {
   const counts = table
     ? [`${plural(table.rows, "row")} × ${plural(table.columns.length, "column")}`]
@@ -33,15 +40,17 @@ function summary({ table, bundle, format, size }: Profile) {
 }
 
 export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attachment; hasANamesake: boolean }) {
-  const { id, name, profile, options, problem } = attachment;
+  const { id, name, profile, options, problem, script } = attachment;
   const [open, setOpen] = useState(false);
   const [choosing, setChoosing] = useState(false);
+  const [wantsGrid, setWantsGrid] = useState<boolean>();
   const type = TYPES[profile.type];
   const params = { path: { id } };
 
   async function update(change: AttachmentChange) {
     await body(api.PATCH("/api/v1/attachments/{id}", { params, body: change }));
     await refresh();
+    setWantsGrid(undefined);
   }
   async function restage() {
     await body(api.POST("/api/v1/attachments/{id}/restage", { params }));
@@ -59,7 +68,13 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
     ...(obstacles.length > 0 ? [`Not a solver. ${obstacles.join(" ")}`] : []),
     ...(hasANamesake ? ["A file above has the same name, so this one gets a number when it is sent."] : []),
   ];
-  const hasChoices = Object.keys(options).length > 0;
+  const hasChoices = Object.keys(options).length > 0 && !script;
+  const hasGrid =
+    profile.source_kind === "file" &&
+    !options.stack &&
+    !script &&
+    Boolean(profile.table ? OF_CELLS.test(profile.format) : problem || profile.excerpt);
+  const isMarking = hasGrid && (wantsGrid ?? asksForLayout(attachment));
   return (
     <li className="attachment" aria-label={name}>
       <div className="row">
@@ -111,10 +126,14 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
                 {choice.label}
               </Button>
             ))}
+            {isMarking && (
+              <Button onClick={() => update({ options: { as_file: true } })}>Let the model find the table</Button>
+            )}
           </div>
         </Notice>
       )}
-      {profile.table && <TablePreview name={name} table={profile.table} brief={!open} />}
+      {isMarking && <Marking attachment={attachment} onChange={(options) => update({ options })} />}
+      {profile.table && <TablePreview name={name} table={profile.table} brief={!open && !script} />}
       {notes.length > 0 && (
         <ul className="small muted verbatim">
           {notes.map((note) => (
@@ -122,7 +141,7 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
           ))}
         </ul>
       )}
-      {(profile.bundle || profile.table || hasChoices) && (
+      {(profile.bundle || profile.table || hasChoices || hasGrid) && (
         <div className="row wrap attachment-settings">
           {profile.bundle && (
             <Field label="Use as">
@@ -155,6 +174,11 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
               Missing values and text
             </Button>
           )}
+          {hasGrid && (
+            <Button variant="quiet" pressed={isMarking} onClick={() => setWantsGrid(!isMarking)}>
+              Mark the table
+            </Button>
+          )}
           {profile.bundle && attachment.role === "data" && !attachment.linked && (
             <Button variant="quiet" onClick={() => update({ options: { stack: true } })}>
               Stack into one table
@@ -165,6 +189,7 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
               Undo my choices
             </Button>
           )}
+          {profile.table && hasGrid && hasChoices && <SaveRecipe key={JSON.stringify(options)} attachment={id} />}
         </div>
       )}
       {choosing && profile.table && (
@@ -173,6 +198,8 @@ export function AttachmentCard({ attachment, hasANamesake }: { attachment: Attac
       {open && (
         <>
           {profile.bundle && <BundlePreview name={name} bundle={profile.bundle} />}
+          {script && <AllCells id={id} label={`Cells of ${name}`} />}
+          {script && <Code source={script.code} />}
           {profile.excerpt && <Excerpt label={`Start of ${name}`} text={profile.excerpt} />}
           <div className="row small muted">
             SHA-256 <code className="truncate">{profile.sha256}</code>

@@ -10,7 +10,7 @@ import { type EntryProps, isAnswer, isPending, isTool, useEntries } from "./entr
 import { AskedQuestion, ModelText, UserMessage } from "./messages";
 import { Present } from "./Present";
 import { Study } from "./Study";
-import { Cell, OpenedTable, OtherStep, Summary } from "./steps";
+import { Cell, MadeTable, OpenedTable, OtherStep, Summary } from "./steps";
 import { useTail } from "./useTail";
 
 export function Conversation({ id, plan }: { id: string; plan: PlanState }) {
@@ -95,5 +95,6 @@ function Tool(props: EntryProps & { isCurrent: boolean }) {
     return !(isCurrent && plan.question) && <AskedQuestion entry={entry} />;
   }
   if (entry.result?.kind === "view") return <OpenedTable id={plan.plan_id} view={entry.result} />;
+  if (entry.result?.kind === "table") return <MadeTable table={entry.result.attachment} />;
   return <OtherStep {...props} />;
 }

@@ -3,10 +3,12 @@ import { BookOpen, CircleStop, Cog, ListCollapse, SquareTerminal, Table2, Undo2 
 import { Link } from "wouter";
 import { api } from "@/api/client";
 import { command, isMoving, isOpen, of, useArtifacts, useJobs } from "@/api/log";
-import type { CellRecord, TableView, ViewKind } from "@/api/schema";
+import type { Attachment, CellRecord, TableView, ViewKind } from "@/api/schema";
 import { previews } from "@/api/stream";
 import { Badge, Button } from "@/components";
 import { Picture, Preview, Rows } from "@/features/artifacts/Preview";
+import { TablePreview } from "@/features/attachments/previews";
+import { SaveRecipe } from "@/features/attachments/SaveRecipe";
 import { asOnTerminal } from "@/features/jobs/terminal";
 import { plural } from "@/lib/format";
 import Code from "@/viewers/Code";
@@ -52,6 +54,19 @@ export function OpenedTable({ id, view }: { id: string; view: TableView }) {
         {meaning} {view.design.length > 0 && `The design is ${view.design.join(", ")}.`}
       </p>
       {view.artifact && <StoredView id={id} artifactId={view.artifact} />}
+    </Fold>
+  );
+}
+
+export function MadeTable({ table: { id, name, profile, script } }: { table: Attachment }) {
+  return (
+    <Fold icon={Table2} title={`Made the table ${name}`} hint={plural(profile.table?.rows ?? 0, "row")}>
+      {profile.table && <TablePreview name={name} table={profile.table} brief={false} />}
+      <p className="small muted verbatim">{profile.notes.join(" ")}</p>
+      {script && <Code source={script.code} />}
+      <div className="row">
+        <SaveRecipe attachment={id} />
+      </div>
     </Fold>
   );
 }

@@ -21,10 +21,11 @@ export function Backups() {
   async function restore(path: string, fields: FormData) {
     const run = String(fields.get("run")).trim() || null;
     const restored = await body(api.POST("/api/v1/restore", { body: { path, run } }));
-    const { ok, runs, kept, files, plugins, settings, damaged } = restored;
+    const { ok, runs, kept, files, plugins, recipes, settings, damaged } = restored;
     const text = [
       `${plural(files, "file")} added or mended. ${plural(kept.length, "run")} already here.`,
       plugins > 0 ? ` ${plural(plugins, "plugin")} added.` : "",
+      recipes > 0 ? ` ${plural(recipes, "recipe")} added.` : "",
       settings.length > 0 ? ` Settings added: ${settings.join(", ")}.` : "",
       ok ? "" : ` ${plural(damaged.length, "file")} still damaged or missing, which Repair names.`,
     ].join("");
@@ -35,7 +36,7 @@ export function Backups() {
   return (
     <Section
       title="Backup"
-      description="One ZIP file with every study and its files, the plugins and the settings. It holds no keys."
+      description="One ZIP file with every study and its files, the plugins, the recipes and the settings. It holds no keys."
       actions={
         <>
           <Button onClick={() => setAsking("restore")}>Restore</Button>

@@ -3,7 +3,9 @@ import { api } from "@/api/client";
 import { command, kindOf, of } from "@/api/log";
 import type { Question } from "@/api/schema";
 import { Button, Form, Submit } from "@/components";
+import { AllCells } from "@/features/attachments/RawGrid";
 import { useDraft } from "@/lib/hooks";
+import Code from "@/viewers/Code";
 import "./room.css";
 
 interface QuestionProps {
@@ -12,14 +14,46 @@ interface QuestionProps {
 }
 
 export function QuestionCard(props: QuestionProps) {
+  const Reply = props.question.table ? ScriptedTable : props.question.packages.length > 0 ? Packages : Words;
   return (
     <section className="question stack" aria-label="Awaiting input">
       <div className="stack tight">
         <h2>AWAITING INPUT</h2>
         <p className="verbatim">{props.question.text}</p>
       </div>
-      {props.question.packages.length > 0 ? <Packages {...props} /> : <Words key={props.question.id} {...props} />}
+      <Reply key={props.question.id} {...props} />
     </section>
+  );
+}
+
+function ScriptedTable({ log, question }: QuestionProps) {
+  const [text, setText] = useDraft(`answer:${log}:${question.id}`);
+  async function decide(approve: boolean) {
+    const body = { question: question.id, approve, text: text.trim() || undefined };
+    await command(log, api.POST("/api/v1/plans/{id}/answer", { ...of(log), body }));
+    setText("");
+  }
+  return (
+    <>
+      {question.table && <AllCells id={question.table.id} label="The script's table" />}
+      <details>
+        <summary className="small muted">The script</summary>
+        <Code source={question.table?.script?.code ?? ""} />
+      </details>
+      <div className="row">
+        <input
+          className="grow"
+          aria-label="What is wrong with it"
+          placeholder="What is wrong with it, if anything"
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+        />
+        <Button onClick={() => decide(false)}>Turn it down</Button>
+        <Button variant="primary" onClick={() => decide(true)}>
+          Use this table
+        </Button>
+      </div>
+    </>
   );
 }
 

@@ -9,6 +9,7 @@ import {
   type LucideIcon,
   Palette,
   Plug,
+  ScrollText,
   Shield,
   Stethoscope,
 } from "lucide-react";
@@ -29,6 +30,7 @@ export const SECTIONS: SettingsSection[] = [
   { name: "execution", title: "Execution", icon: Cpu, Content: lazy(() => import("./Execution")) },
   { name: "sandbox", title: "Sandbox", icon: Shield, Content: lazy(() => import("./Sandbox")) },
   { name: "privacy", title: "Privacy", icon: EyeOff, Content: lazy(() => import("./Privacy")) },
+  { name: "recipes", title: "Recipes", icon: ScrollText, Content: lazy(() => import("../attachments/Recipes")) },
   { name: "storage", title: "Storage", icon: HardDrive, Content: lazy(() => import("../operations/Storage")) },
   { name: "appearance", title: "Appearance", icon: Palette, Content: lazy(() => import("./Appearance")) },
   {

@@ -1,5 +1,6 @@
 //! The model's tools.
 
+mod make_table;
 mod open_table;
 mod read;
 mod run_code;
@@ -19,7 +20,7 @@ use crate::outcome::{Done, Step, arguments};
 use crate::studies::Runs;
 use crate::{answer, studies};
 
-const TOOLS: [&str; 6] = ["open_table", "run_code", "read", "start_study", "ask_user", "answer"];
+const TOOLS: [&str; 7] = ["open_table", "make_table", "run_code", "read", "start_study", "ask_user", "answer"];
 const MOST_CALLS_IN_A_TURN: usize = 32;
 
 /// Two studies that end at once must not both count as their table's first.
@@ -32,6 +33,7 @@ pub fn read_turn(turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {
         let field = |name: &str| excerpt(given[name].as_str().unwrap_or_default(), 80);
         let title = match tool {
             "open_table" => format!("Opening {} ({})", field("table"), field("view")),
+            "make_table" => format!("Finding a table in {}", field("file")),
             "run_code" => "Running code".to_owned(),
             "read" => format!("Reading {}", field("file")),
             "start_study" => format!("The study {}", field("name")),
@@ -56,6 +58,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
     let mut recording = None;
     let step = match used.request.tool.as_str() {
         "open_table" => open_table::open(context, used).await,
+        "make_table" => make_table::make(context, index, used).await,
         "run_code" => run_code::run(context, index, used).await,
         "read" => read::read(context, used).await,
         "start_study" => match studies::advance(context, runs, used).await {
@@ -132,7 +135,7 @@ fn ask_user(context: &Context, index: usize, used: &ToolUse) -> Result<Step> {
             let Arguments { question } = arguments(&used.request.arguments)?;
             let (id, text) = (format!("question-{}", index + 1), engine::checked_text("question", &question)?);
             let passed = Fact::QuestionAnswered { id: id.clone(), text: None };
-            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new() });
+            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new(), table: None });
             let is_alone = context.history.conversation.autonomy.assume_defaults;
             return Ok(Step::Again([asked].into_iter().chain(is_alone.then_some(passed)).collect()));
         }

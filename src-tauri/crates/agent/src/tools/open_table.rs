@@ -44,7 +44,11 @@ pub(super) async fn open(context: &Context, used: &ToolUse) -> Result<Step> {
     };
     let mut others = files::tables(context);
     others.retain(|other| other.id != named.attachment.id);
-    let (opened, content) = block_in_place(|| views::open(&Materials::of(context), named.attachment, &others, asked))?;
+    let (mut opened, content) =
+        block_in_place(|| views::open(&Materials::of(context), named.attachment, &others, asked))?;
+    if others.iter().any(|other| files::is_a_part(named.attachment, other)) {
+        opened.sightings.push(views::seen_file(named.attachment));
+    }
 
     let view = opened.view;
     shown.view = view;

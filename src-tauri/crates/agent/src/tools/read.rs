@@ -80,6 +80,9 @@ pub(super) async fn read(context: &Context, used: &ToolUse) -> Result<Step> {
                 .into_iter()
                 .flatten(),
         );
+        // A script's table shows only itself, and not the rest of its original.
+        let whole = names::find(&all, &file).ok().filter(|named| named.attachment.script.is_none());
+        held.sightings.extend(whole.map(|named| views::seen_file(named.attachment)));
     }
     let may_hold_cells = document.kind == DocumentKind::Image || attachments::may_be_a_table(&file) || table.is_some();
     let classes = match is_attached {

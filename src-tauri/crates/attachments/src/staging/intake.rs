@@ -21,6 +21,7 @@ use crate::files::{MAX_FILE_SIZE, Progress, copy_hashing, in_mib, name_of, read_
 use crate::folder::{MAX_FOLDER_SIZE, PackedFolder, overrun, pack_folder, repack_folder};
 use crate::linked::Listing;
 use crate::profile::{describe_apart, describe_folder, describe_while_hashing, profile_packed, resolve, with_hash};
+use crate::table::range::CellRange;
 
 const STAGE: &str = "stage an attachment";
 /// A client need not compress a folder, so its ZIP may hold the files in full and their names twice.
@@ -206,6 +207,7 @@ impl Staging {
             options: placement.options,
             profile: prepared.profile,
             problem: prepared.problem,
+            script: None,
         };
         let record =
             Staged { attachment: attachment.clone(), fingerprint: prepared.fingerprint, kept_since: Timestamp::now() };
@@ -304,11 +306,20 @@ fn still_holding(old: &Attachment, new: Option<&Profile>) -> TableOptions {
         ))
     };
     let options = old.options.clone();
+    let ends_at_a_line = CellRange::of(&options).is_some_and(|range| range.last_row.is_some());
     match new {
         Some(new) if new.sha256 == old.profile.sha256 => options,
-        Some(new) if start(new).is_some_and(|new| Some(new) == start(&old.profile)) => {
+        Some(new) if !ends_at_a_line && start(new).is_some_and(|new| Some(new) == start(&old.profile)) => {
             TableOptions { last_row: None, ..options }
         }
-        _ => TableOptions { table: None, header_row: None, first_row: None, last_row: None, ..options },
+        _ => TableOptions {
+            range: None,
+            header_rows: None,
+            table: None,
+            header_row: None,
+            first_row: None,
+            last_row: None,
+            ..options
+        },
     }
 }

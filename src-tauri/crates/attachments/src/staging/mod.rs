@@ -2,6 +2,7 @@
 
 mod intake;
 mod keeping;
+mod marking;
 mod private;
 mod watch;
 
@@ -28,6 +29,7 @@ use crate::bundle::profile_archive;
 use crate::files::name_of;
 use crate::linked::check_linked;
 use crate::profile::{describe_apart, describe_folder, with_hash};
+use crate::recipes::Recipes;
 use crate::table::refuse_any;
 
 const RECORD: &str = "attachment.json";
@@ -55,6 +57,7 @@ struct Staged {
 
 #[derive(Clone)]
 pub struct Staging {
+    pub recipes: Recipes,
     data: PathBuf,
     root: PathBuf,
     /// Holding this lock is also the right to change what is on disk.
@@ -83,7 +86,14 @@ impl Staging {
         }
         let data = folders.data.canonicalize().storage("find the data directory")?;
         let records = Arc::new(Mutex::new(records));
-        Ok(Self { data, root, records, watches: Arc::default(), readings: Arc::default() })
+        Ok(Self {
+            recipes: Recipes::new(folders),
+            data,
+            root,
+            records,
+            watches: Arc::default(),
+            readings: Arc::default(),
+        })
     }
 
     /// As it was staged. Only `list` says whether its source has changed.
@@ -136,6 +146,7 @@ impl Staging {
                 return Err(Failure::invalid_request(message, "Attach it again, with the options that you want."));
             } else if profile.bundle.is_none() || attachment.profile.bundle.is_none() {
                 attachment = Attachment { profile: with_hash(profile, hashed), problem, options, ..attachment };
+                marking::note_the_script(&mut attachment);
             }
         }
         attachment.role = role.unwrap_or(attachment.role);
@@ -153,7 +164,9 @@ impl Staging {
 
     /// Removes the staged copy. The source is never touched.
     pub fn remove(&self, id: &str) -> Result<()> {
-        self.records.lock().remove(id).ok_or_else(|| not_found(id))?;
+        let Attachment { script, draft, .. } = self.records.lock().remove(id).ok_or_else(|| not_found(id))?.attachment;
+        // Its card was all that showed of its original.
+        script.filter(|_| draft.is_some()).into_iter().for_each(|script| drop(self.remove(&script.original)));
         self.watches.lock().remove(id);
         // After the rename, a crash leaves only what the next start sweeps away.
         let removed = self.root.join(format!(".{id}"));

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use csv::ByteRecord;
 use serde_json::json;
@@ -13,7 +14,9 @@ use super::names::{add_groups, join_units, make_unique, name_from, numbered};
 use super::options::idle;
 use super::problem::{Parsed, Problem};
 use super::remarks::{self, is_separator_hint};
+use super::respelling::Respelling;
 use super::rows::RowFilter;
+use super::sections::is_series;
 use super::separator::commonest;
 use super::source::{HEAD_ROWS, Row, Shape, Source, check_width};
 use super::units::is_unit_and_no_name;
@@ -23,6 +26,8 @@ const MOST_COMMENTS: usize = 50_000;
 
 pub struct Layout {
     pub rows: RowFilter,
+    /// The lines that gave the names.
+    pub header_lines: Option<Range<u64>>,
     /// By position. Empty where the file gives none.
     names: Vec<String>,
     /// The positions of the columns that are text whatever they look like.
@@ -32,7 +37,13 @@ pub struct Layout {
 
 impl Layout {
     fn empty(source: &Source, options: &TableOptions) -> Self {
-        Self { rows: RowFilter::new(source, options), names: Vec::new(), verbatim: HashSet::new(), notes: Vec::new() }
+        Self {
+            rows: RowFilter::new(source, options),
+            header_lines: None,
+            names: Vec::new(),
+            verbatim: HashSet::new(),
+            notes: Vec::new(),
+        }
     }
 
     /// For a source that yields only rows of data, which have the columns of `first` and one for a file's name.
@@ -60,7 +71,7 @@ impl Layout {
             layout.rows.first_row = line;
             layout.notes.push(format!("As chosen, the data starts on line {line}."));
         }
-        if let Some(line) = options.last_row {
+        if let Some(line) = options.last_row.filter(|_| options.range.is_none()) {
             layout.notes.push(format!("As chosen, nothing below line {line} is read."));
             let said = (!matches!(source.shape, Shape::Records(_))).then(|| remarks::below(source, &layout.rows));
             let said = said.filter(|said| !said.is_empty());
@@ -122,7 +133,13 @@ impl Layout {
                 Some(header.ok_or_else(|| Problem::unreadable(cause, "Count the lines from 1."))?)
             }
             None => {
-                let start = Head::new(&rows, matches!(self.rows.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
+                // A plate's columns `01`, `02` and so on are numbers in order, and no identifiers.
+                let unpadded = |row: &Row| match options.has_third_rules() && at(&row.cells, 0).is_empty() && is_series(&row.cells) {
+                    true => Row { line: row.line, cells: row.cells.iter().map(|it| Respelling::Plain.apply(it)).collect() },
+                    false => row.clone(),
+                };
+                let judged: Vec<_> = rows.iter().map(unpadded).collect();
+                let start = Head::new(&judged, matches!(self.rows.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
                 self.adopt(start, &rows, &comments)?
             }
         };
@@ -164,6 +181,7 @@ impl Layout {
             None => {}
         }
         self.rows.width = self.names.len();
+        self.header_lines = Some(start..header.line + 1);
         self.rows.header = Some(header.cells);
         Ok(start)
     }

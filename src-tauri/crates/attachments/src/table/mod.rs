@@ -1,6 +1,6 @@
 //! Reads a table as people really save it, or says which choice it needs.
 //!
-//! A `source` yields rows of cells, whatever the format, and `several` keeps those of one table. `layout` finds the
+//! A `source` yields rows of cells, whatever the format, and `range` or `several` keeps those of one table. `layout` finds the
 //! header among the first rows. `survey` counts what each cell of the whole table could be, `reading` decides from that
 //! how each column is read, and `codes` which of its numbers mean "no value". Only then is a cell converted, so a
 //! surprise in the last row cannot spoil the first.
@@ -14,6 +14,9 @@ mod feather;
 mod fixed_width;
 mod footer;
 mod format;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+pub mod grid;
 mod header;
 mod hidden;
 mod json;
@@ -25,16 +28,20 @@ mod number_formats;
 mod options;
 mod other_workbooks;
 mod parquet;
+pub mod pattern;
 mod problem;
 mod quotes;
+pub mod range;
 mod rds;
 mod reading;
 mod remarks;
 mod respelling;
 mod rows;
+pub mod scripted;
 mod sections;
 mod separator;
 mod several;
+pub mod sketch;
 mod source;
 mod spellings;
 mod stack;
@@ -137,8 +144,13 @@ fn locate(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<Op
 }
 
 fn locate_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked: Unmarked) -> Parsed<Option<Located>> {
-    let Some(source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
-    options::check(options, format, &source.shape)?;
+    let (given, (marked, options)) = (options, range::spell_out(options)?);
+    let options = &options;
+    let Some(mut source) = Source::open(path, format, options, unmarked)? else { return Ok(None) };
+    options::check(given, format, &source.shape)?;
+    if let Some(marked) = marked {
+        source = range::cut_out(source, marked, options)?;
+    }
     let (source, glance) = several::narrow(source, options)?;
     let mut layout = Layout::find(&source, options)?;
     glance.check_start(&layout, options)?;

@@ -20,7 +20,10 @@ pub enum NumberFormat {
 
 impl NumberFormat {
     fn of(style: &Style) -> Option<Self> {
-        let code = &style.number_format.as_ref()?.format_code;
+        Self::parse(&style.number_format.as_ref()?.format_code)
+    }
+
+    pub fn parse(code: &str) -> Option<Self> {
         if (3..=LONGEST_FORMAT).contains(&code.len()) && code.bytes().all(|byte| byte == b'0') {
             return Some(Self::Padded(code.len()));
         }

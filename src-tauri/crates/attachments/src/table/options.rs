@@ -8,18 +8,20 @@ use super::source::{Shape, TableFormat};
 
 const OF_LINES: [&str; 3] = ["separator", "pad_rows", "unnamed_column"];
 const OF_SHEETS: [&str; 2] = ["sheet", "hidden_rows"];
-const OF_GRIDS: [&str; 3] = ["header_row", "table", "decimal"];
+const OF_GRIDS: [&str; 5] = ["range", "header_rows", "header_row", "table", "decimal"];
 
 /// The names of the options that are set, and that the rules check.
 fn given(options: &TableOptions) -> Vec<String> {
     let Value::Object(fields) = json!(options) else { return Vec::new() };
-    let is_checked = |name: &String| name != "rules" && options.has_third_rules() && !options.as_file;
+    let is_checked =
+        |name: &String| name != "rules" && (options.has_third_rules() || name == "range") && !options.as_file;
     fields.into_iter().map(|(name, _)| name).filter(is_checked).collect()
 }
 
 /// Whether the options say where a table is, and so that there is one.
 pub fn locate_a_table(options: &TableOptions) -> bool {
-    let locates = |name: &String| ["separator", "header_row", "first_row", "last_row", "table"].contains(&&**name);
+    let locates =
+        |name: &String| ["separator", "range", "header_row", "first_row", "last_row", "table"].contains(&&**name);
     given(options).iter().any(locates)
 }
 

@@ -1,5 +1,6 @@
 //! Finds the tables of a sheet or a text that holds several, one below or beside another.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use csv::ByteRecord;
@@ -17,22 +18,32 @@ pub struct FoundTable {
     pub start: u64,
     pub header_line: u64,
     pub last_line: u64,
+    /// Where a section with a title starts below it that is no table, such as a list of settings.
+    pub ends_before: Option<u64>,
     /// Its positions, if other tables stand beside it.
     pub columns: Option<Range<usize>>,
+    /// From the first to the last of its positions that hold something.
+    pub filled: Range<usize>,
     /// Its title or else its header, for a message.
     pub shown: String,
+    /// How many of its columns hold measurements.
+    measured: usize,
+}
+
+impl FoundTable {
+    /// The lowest is likeliest to be meant. A setup has no measurements, and a raw trace fewer kinds than its results.
+    pub fn rank(&self) -> Reverse<usize> {
+        Reverse(self.measured)
+    }
 }
 
 /// The tables in the first `most_rows` rows, and whether those were all.
 pub fn find(source: &Source, most_rows: usize) -> Parsed<(Vec<FoundTable>, bool)> {
     let (mut finder, mut rows) = (Finder::default(), 0);
-    (source.scan)(&mut |batch| {
-        batch.each_row(|line, cells| {
-            check_width(cells.len())?;
-            finder.add(line, cells);
-            rows += 1;
-            Ok(rows < most_rows)
-        })?;
+    source.each_row(|line, cells| {
+        check_width(cells.len())?;
+        finder.add(line, cells);
+        rows += 1;
         Ok(rows < most_rows)
     })?;
     finder.close();
@@ -68,6 +79,8 @@ struct Section {
 #[derive(Default, Clone)]
 struct Content {
     numbers: u64,
+    /// The numbers with three significant digits or more, which few labels, counts and settings have.
+    precise: u64,
     dates: u64,
     words: u64,
     last_line: u64,
@@ -107,7 +120,8 @@ impl Finder {
             let header = &open.header.cells;
             has_sibling = follows_break && open.rows > 0 && are_alike(header, cells);
             let is_new_series = || is_series(cells) && (width > filled(header) || at(cells, 0).is_empty());
-            if !has_sibling && !(follows_break && (is_names() || is_new_series())) {
+            let is_settings = title.is_some() && !follows_blank && self.lead.1 && 2 * width <= filled(header);
+            if !has_sibling && !is_settings && !(follows_break && (is_names() || is_new_series())) {
                 return open.add(line, cells, has_values);
             }
             open.has_sibling |= has_sibling;
@@ -135,7 +149,14 @@ impl Finder {
         } else {
             let start = self.tables.last().map(|last| last.start);
             let above = self.tables.iter_mut().rev().take_while(|table| Some(table.start) == start);
-            above.filter(|_| section.rows > 0).for_each(|table| table.last_line = section.last_line);
+            for table in above.filter(|table| table.ends_before.is_none()) {
+                let is_unlike = section.rows == 0 || 2 * filled(&section.header.cells) <= table.filled.len();
+                if section.title.is_some() && is_unlike {
+                    table.ends_before = Some(section.start);
+                } else if section.rows > 0 {
+                    table.last_line = section.last_line;
+                }
+            }
         }
     }
 }
@@ -156,7 +177,10 @@ impl Section {
             }
             content.last_line = line;
             match (self.rows_with_values <= TELLING_ROWS).then(|| classify(cell)) {
-                Some(Cell::Number(_)) => content.numbers += 1,
+                Some(Cell::Number(_)) => {
+                    content.numbers += 1;
+                    content.precise += u64::from(significant_digits(cell) > 2);
+                }
                 Some(Cell::Moment(_)) => content.dates += 1,
                 Some(Cell::Text) if is_word(cell) => {
                     content.words += 1;
@@ -211,8 +235,29 @@ impl Section {
         let own = |row: &Row| Row { line: row.line, cells: within(&row.cells, &columns) };
         let title = self.title.as_ref().map(own).filter(|title| filled(&title.cells) > 0);
         let shown = show(&title.unwrap_or_else(|| own(&self.header)));
-        FoundTable { start: self.start, header_line: self.header.line, last_line, columns, shown }
+        let is_own = |index: &usize| columns.as_ref().is_none_or(|columns| columns.contains(index));
+        let is_used = |&index: &usize| self.columns[index].last_line > 0 || !at(&self.header.cells, index).is_empty();
+        let used: Vec<_> = (0..self.columns.len()).filter(is_own).filter(is_used).collect();
+        let filled = used.first().copied().unwrap_or(0)..used.last().map_or(1, |last| last + 1);
+        let contents = used.iter().map(|&index| &self.columns[index]);
+        let measured = contents.filter(|content| 2 * content.precise > content.numbers).count();
+        FoundTable {
+            start: self.start,
+            header_line: self.header.line,
+            last_line,
+            ends_before: None,
+            columns,
+            filled,
+            shown,
+            measured,
+        }
     }
+}
+
+fn significant_digits(number: &[u8]) -> usize {
+    let mantissa = number.iter().take_while(|byte| !byte.is_ascii_alphabetic());
+    let digits: Vec<_> = mantissa.filter(|byte| byte.is_ascii_digit()).skip_while(|&&digit| digit == b'0').collect();
+    digits.iter().rposition(|&&digit| digit != b'0').map_or(0, |last| last + 1)
 }
 
 pub fn within(cells: &ByteRecord, columns: &Option<Range<usize>>) -> ByteRecord {
@@ -221,7 +266,7 @@ pub fn within(cells: &ByteRecord, columns: &Option<Range<usize>>) -> ByteRecord 
 }
 
 /// Whether a row names columns by numbers in order, as the years of a report or the columns of a plate do.
-fn is_series(cells: &ByteRecord) -> bool {
+pub fn is_series(cells: &ByteRecord) -> bool {
     let rest = (1..cells.len()).map(|index| at(cells, index)).filter(|cell| !cell.is_empty());
     // Plate readers write `01`.
     let numbers = rest.map(|cell| std::str::from_utf8(cell).ok()?.parse::<u32>().ok().map(f64::from));

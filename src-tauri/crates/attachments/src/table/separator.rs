@@ -157,6 +157,26 @@ pub fn find(start: &[u8], expected: Expected, looks_for_blocks: bool) -> Parsed<
     Ok(Some(best.separator))
 }
 
+/// The blocks of an export may be a small part of its lines, so the separator that frees far more values wins.
+pub fn of_grid(start: &[u8]) -> Parsed<Option<Separator>> {
+    let values = |separator| {
+        let count = |row: &ByteRecord| row.iter().filter(|cell| is_typed(cell)).count();
+        let rows = Trial::run(start, separator)?.rows;
+        Parsed::Ok(rows.iter().filter(|row| 4 * count(row) >= row.len()).map(count).sum::<usize>())
+    };
+    let mut best = find(start, Expected::Surely, true)?.flatten();
+    let mut most = values(best)?;
+    for separator in DELIMITERS.into_iter().chain([Separator::Whitespace]).map(Some) {
+        let count = values(separator)?;
+        // Spaces free all that tabs do, and lose the empty cells between them.
+        let keeps_places = (best, separator) == (Some(Separator::Whitespace), Some(Separator::Tab)) && 2 * count > most;
+        if count > 2 * most || keeps_places {
+            (best, most) = (separator, count);
+        }
+    }
+    Ok(best)
+}
+
 /// Lines like `1,5` are either one column of decimals or two of whole numbers, unless two names stand above them.
 fn check_lone_decimal_commas(rows: &[ByteRecord]) -> Parsed<()> {
     let lines: Vec<_> = rows.iter().map(|row| row.iter().collect::<Vec<_>>().join(&b',')).collect();

@@ -23,7 +23,7 @@ pub struct Glance {
 /// The source with only the table that is meant.
 pub fn narrow(source: Source, options: &TableOptions) -> Parsed<(Source, Glance)> {
     if let Some(number @ 1..) = options.table {
-        return Ok((cut_out(source, number as usize)?, Glance::default()));
+        return Ok((cut_out(source, number as usize, options)?, Glance::default()));
     } else if options.table.is_some() || options.has_first_rules() || matches!(source.shape, Shape::Records(_)) {
         return Ok((source, Glance::default()));
     }
@@ -67,7 +67,8 @@ impl Glance {
 fn ask_which(tables: &[FoundTable], options: &TableOptions) -> Parsed<()> {
     let (first, last) = (options.first_row.max(options.header_row).unwrap_or(0), options.last_row.unwrap_or(u64::MAX));
     let numbered = tables.iter().zip(1..);
-    let left: Vec<_> = numbered.filter(|(table, _)| table.last_line >= first && table.header_line <= last).collect();
+    let mut left: Vec<_> =
+        numbered.filter(|(table, _)| table.last_line >= first && table.header_line <= last).collect();
     let [(upper, _), (next, _), ..] = left[..] else { return Ok(()) };
     let cause = format!("The file holds {} tables, such as {} and {}.", left.len(), describe(upper), describe(next));
     let problem = Problem::ambiguous(cause)
@@ -75,6 +76,7 @@ fn ask_which(tables: &[FoundTable], options: &TableOptions) -> Parsed<()> {
     let offer = |problem: Problem, (table, number): &(&FoundTable, usize)| {
         problem.choice(format!("Read {}", describe(table)), json!({"table": number}))
     };
+    left.sort_by_key(|(table, _)| table.rank());
     let problem = left.iter().take(MOST_OFFERED).fold(problem, offer);
     Err(problem.choice(ALL_ONE, json!({"table": 0})).or_as_file())
 }
@@ -84,13 +86,14 @@ fn describe(table: &FoundTable) -> String {
     format!("{} on lines {} to {}{}", table.shown, table.header_line, table.last_line, column.unwrap_or_default())
 }
 
-fn cut_out(mut source: Source, number: usize) -> Parsed<Source> {
+fn cut_out(mut source: Source, number: usize, options: &TableOptions) -> Parsed<Source> {
     let (tables, _) = sections::find(&source, usize::MAX)?;
     let Some(table) = tables.get(number - 1).filter(|_| !matches!(source.shape, Shape::Records(_))) else {
         let cause = format!("The option table names table {number}, and the file holds {}.", tables.len().max(1));
         return Err(Problem::ambiguous(cause).choice("Look for its tables again", json!({"table": null})));
     };
     let below = tables.iter().map(|other| other.start).find(|&start| start > table.start);
+    let below = table.ends_before.filter(|_| options.has_third_rules() && options.last_row.is_none()).or(below);
     let (lines, columns) = (table.start..below.unwrap_or(u64::MAX), table.columns.clone());
     source.notes.push(format!("As chosen, only table {number} of {} is read.", tables.len()));
     source.hidden.columns_before = columns.as_ref().map_or(0, |columns| columns.start);

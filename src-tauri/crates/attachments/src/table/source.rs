@@ -152,6 +152,15 @@ impl Source {
         }
     }
 
+    /// Stops early when `visit` returns false.
+    pub fn each_row(&self, mut visit: impl FnMut(u64, &ByteRecord) -> Parsed<bool>) -> Parsed<()> {
+        let mut is_wanted = true;
+        (self.scan)(&mut |batch| {
+            batch.each_row(|line, cells| visit(line, cells).inspect(|&more| is_wanted = more))?;
+            Ok(is_wanted)
+        })
+    }
+
     /// Works on a few batches at once, and merges the results in the file's order.
     pub fn fold<S: Sync, T: Send>(
         &self,

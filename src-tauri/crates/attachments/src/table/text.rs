@@ -43,9 +43,12 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions, unmarked: 
         _ => Expected::Perhaps,
     };
     let notes = Vec::from_iter(text.note());
-    let start = if options.has_third_rules() { chosen_lines(&start, options) } else { &start };
+    // A range is one of the whole file's grid, and so has no say in how that is cut.
+    let is_a_grid = options.range.is_some();
+    let start = if options.has_third_rules() && !is_a_grid { chosen_lines(&start, options) } else { &start };
     let found = match options.separator {
         Some(chosen) => Some(Some(chosen)),
+        None if is_a_grid => Some(separator::of_grid(start)?),
         None => separator::find(start, expected, options.has_third_rules())?,
     };
     if options.separator.is_none()

@@ -102,7 +102,7 @@ impl Attachments {
 }
 
 /// The runtime is on this machine, so it reads the path itself. On a terminal, a bar follows it.
-fn stage_one(client: &Client, request: &PathToAttach) -> Result<Attachment> {
+pub fn stage_one(client: &Client, request: &PathToAttach) -> Result<Attachment> {
     let template = "{msg} {wide_bar} {binary_bytes} of {binary_total_bytes}";
     let style = ProgressStyle::with_template(template).map_err(Failure::internal)?;
     let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use attachments::Recipes;
 use clap::Args;
 use indicatif::BinaryBytes;
 use study::{BundleProfile, ColumnProfile, Failure, Profile, Result, TableOptions, rounded};
@@ -19,13 +20,32 @@ pub struct Inspect {
     /// Profile it as linked data, to which a folder's limits do not apply
     #[arg(long)]
     link: bool,
+    /// Show its raw grid and the blocks in it, from the first line or from this one, to choose a range
+    #[arg(long, value_name = "LINE", num_args = 0..=1, require_equals = true, default_missing_value = "1", conflicts_with = "link")]
+    grid: Option<u64>,
 }
 
 impl Inspect {
     pub fn run(self, session: &Session) -> Result<Exit> {
         let options = self.table.as_deref().map(parse_table_options).transpose()?.unwrap_or_default();
+        if let Some(from) = self.grid {
+            let grid = attachments::raw_grid(&self.path, &options, from)?;
+            session.output.result(&grid, || show::grid(&grid));
+            return Ok(Exit::Done);
+        }
+        let (name, mut recipe) = (self.path.file_name().unwrap_or_default().to_string_lossy(), None);
+        if options == TableOptions::default() && self.path.is_file() && self.path.to_str().is_some() {
+            recipe = Recipes::new(&session.folders).fitting(&self.path, &name)?;
+        }
+        if let Some(scripted) = recipe.take_if(|recipe| recipe.script.is_some()) {
+            session.output.note(&format!(
+                "A study reads it by the script of the recipe {:?}, which is not run here.",
+                scripted.name
+            ));
+        }
         let profile = if self.link { attachments::profile_linked } else { attachments::profile };
-        let profile = profile(&self.path, &options)?;
+        let mut profile = profile(&self.path, recipe.as_ref().map_or(&options, |recipe| &recipe.options))?;
+        profile.notes.splice(..0, recipe.map(|recipe| recipe.note()));
         session.output.result(&profile, || in_words(&profile));
         Ok(Exit::Done)
     }

@@ -17,6 +17,7 @@ mod predict;
 mod privacy;
 mod provider;
 mod provider_options;
+mod recipe;
 mod report;
 mod runtime;
 mod sandbox;
@@ -87,6 +88,9 @@ pub enum Command {
     Benchmark(Box<benchmark::Benchmark>),
     /// Show what a file or a folder holds, as a study would read it
     Inspect(inspect::Inspect),
+    /// Keep the way in which a file is read, for the next file of its layout
+    #[command(subcommand)]
+    Recipe(recipe::Command),
     /// Connect models, test them and choose their routes
     #[command(subcommand)]
     Provider(Box<provider::Command>),
@@ -174,6 +178,7 @@ impl Command {
             Self::Reproduce(command) => command.run(session),
             Self::Benchmark(command) => command.run(session),
             Self::Inspect(command) => command.run(session),
+            Self::Recipe(command) => command.run(session),
             Self::Provider(command) => command.run(session),
             Self::Auth(command) => command.run(session),
             Self::Executor(command) => command.run(session),

@@ -75,7 +75,7 @@ impl Restore {
         let restored: Restored = session.connect()?.post("/restore", &asked)?;
         let (added, kept, files) = (restored.runs.len(), restored.kept.len(), restored.files);
         let text = || {
-            let Restored { attachments, plugins, settings, .. } = &restored;
+            let Restored { attachments, plugins, recipes, settings, .. } = &restored;
             let conversations = restored.conversations.len();
             let settings = if settings.is_empty() { "none".to_owned() } else { settings.join(", ") };
             let damaged = match restored.damaged.len() {
@@ -85,7 +85,7 @@ impl Restore {
             format!(
                 "Runs added: {added}. Runs that were here: {kept}. Conversations added: {conversations}.\n\
                  Files added or mended: {files}. Attachments added: {attachments}. Plugins added: {plugins}. \
-                 Settings added: {settings}.\n{damaged}"
+                 Recipes added: {recipes}. Settings added: {settings}.\n{damaged}"
             )
         };
         session.output.result(&restored, text);

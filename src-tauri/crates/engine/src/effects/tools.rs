@@ -7,6 +7,7 @@ use study::{Fact, JobStart, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::{Context, Message, abandoned};
+use crate::services::ScriptedReading;
 use crate::settings::{Execution, cores};
 
 impl Context {
@@ -54,6 +55,16 @@ impl Context {
             jobs::read_document(&services.folders, self.work_folder().join("reader"), environment, request).await
         };
         self.abandon.run_until_cancelled(reading).await.ok_or_else(abandoned)?
+    }
+
+    pub async fn read_by_script(&self, reading: ScriptedReading<'_>) -> Result<study::Attachment> {
+        let (folder, variables) = (self.work_folder().join("reading"), self.shared.variables_of(&self.history.id));
+        let running = self.services.read_by_script(reading, folder, &variables);
+        self.abandon.run_until_cancelled(running).await.ok_or_else(abandoned)?
+    }
+
+    pub fn privacy(&self) -> Result<gate::Privacy> {
+        self.services.providers.gate().privacy()
     }
 
     /// What conversations have seen of the table or column with this key.

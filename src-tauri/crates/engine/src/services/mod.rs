@@ -2,6 +2,7 @@
 
 mod environment;
 mod ledger;
+mod reading;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,8 @@ use jobs::{Environments, Executor};
 use providers::{Ledger, Providers};
 use store::Store;
 use study::{Code, Failure, Result, StorageContext};
+
+pub use self::reading::ScriptedReading;
 
 pub struct Services {
     pub folders: Folders,

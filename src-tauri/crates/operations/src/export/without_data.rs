@@ -41,7 +41,7 @@ fn ending(ending: Ending) -> Ending {
 }
 
 fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
-    for Attachment { profile, problem, .. } in setup.inputs.values_mut().map(|input| &mut input.attachment) {
+    for Attachment { profile, problem, script, .. } in setup.inputs.values_mut().map(|input| &mut input.attachment) {
         let Profile { kind, source_kind, format, sha256, size, .. } = profile.clone();
         *profile = Profile {
             kind,
@@ -54,7 +54,7 @@ fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
             excerpt: None,
             notes: vec![],
         };
-        *problem = None;
+        (*problem, *script) = (None, None);
     }
     setup
 }

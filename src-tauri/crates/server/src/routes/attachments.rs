@@ -3,19 +3,22 @@
 use std::io::Read;
 use std::path::Path as LocalPath;
 
-use attachments::{MAX_FILE_SIZE, Placement, Staging, Transfer, Upload};
+use attachments::{Grid, MAX_FILE_SIZE, Placement, Staging, Transfer, Upload};
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Query, State};
 use futures_util::TryStreamExt;
+use host::Variables;
 use serde::{Deserialize, Serialize};
-use study::{Attachment, AttachmentRole, Failure, Result, SourceKind, TableOptions};
+use study::{Attachment, AttachmentRole, Failure, Result, Separator, SourceKind, TableOptions};
+use tokio::task::block_in_place;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Routes, routes};
 use crate::Server;
 use crate::error::{ApiResult, blocking};
+use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
     routes!(
@@ -25,7 +28,8 @@ pub(super) fn routes() -> Routes {
         attachment,
         change_attachment,
         remove_attachment,
-        restage_attachment
+        restage_attachment,
+        attachment_grid
     )
 }
 
@@ -81,13 +85,18 @@ pub struct PathToAttach {
     request_body = PathToAttach,
     responses((status = OK, body = Attachment))
 )]
-async fn attach_path(State(server): State<Server>, Json(asked): Json<PathToAttach>) -> ApiResult<Attachment> {
+async fn attach_path(
+    State(server): State<Server>,
+    Passed(variables): Passed,
+    Json(asked): Json<PathToAttach>,
+) -> ApiResult<Attachment> {
     let PathToAttach { path, link, role, options, draft } = asked;
     if !LocalPath::new(&path).is_absolute() {
         let hint = "Give the path from the root of the file system, with no ~.";
         return Err(Failure::invalid_request(format!("{path:?} is not a full path."), hint).into());
     }
-    stage(server, move |staging| staging.stage_path(path.as_ref(), Placement { draft, link, role, options })).await
+    stage(server, variables, move |staging| staging.stage_path(path.as_ref(), Placement { draft, link, role, options }))
+        .await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -113,6 +122,7 @@ struct UploadQuery {
 async fn upload_attachment(
     State(server): State<Server>,
     Query(query): Query<UploadQuery>,
+    Passed(variables): Passed,
     body: Body,
 ) -> ApiResult<Attachment> {
     let UploadQuery { name, draft, source_kind, left_out } = query;
@@ -120,7 +130,7 @@ async fn upload_attachment(
     let size = body.size_hint().exact();
     let upload = Upload { name, source_kind: source_kind.unwrap_or(SourceKind::File), size, left_out };
     let mut bytes = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)));
-    stage(server, move |staging| {
+    stage(server, variables, move |staging| {
         let staged = staging.stage_stream(upload, &mut bytes, Placement { draft, ..Placement::default() });
         // A client that is refused while it still sends sees a broken connection, not the reason.
         if size.is_some_and(|size| size <= MAX_FILE_SIZE) {
@@ -134,12 +144,19 @@ async fn upload_attachment(
 /// A client that hangs up has cancelled, so what was staged for it is removed.
 async fn stage(
     server: Server,
+    variables: Option<Variables>,
     work: impl FnOnce(&Staging) -> Result<Attachment> + Send + 'static,
 ) -> ApiResult<Attachment> {
     let (sender, outcome) = tokio::sync::oneshot::channel();
-    tokio::task::spawn_blocking(move || match sender.send(work(&server.services.staging)) {
-        Err(Ok(unwanted)) => server.services.staging.remove(&unwanted.id),
-        _ => Ok(()),
+    tokio::spawn(async move {
+        let staging = &server.services.staging;
+        let read = match block_in_place(|| work(staging)) {
+            Ok(staged) => server.runtime.follow_recipes(staged, &variables.unwrap_or_default()).await,
+            refusal => refusal,
+        };
+        if let Err(Ok(unwanted)) = sender.send(read) {
+            drop(block_in_place(|| staging.remove(&unwanted.id)));
+        }
     });
     Ok(Json(outcome.await.map_err(Failure::internal)??))
 }
@@ -180,6 +197,31 @@ async fn remove_attachment(State(server): State<Server>, Path(id): Path<String>)
 
 /// Reads the source again. The result has a new id, and takes the old one's place in its draft.
 #[utoipa::path(post, path = "/attachments/{id}/restage", responses((status = OK, body = Attachment)))]
-async fn restage_attachment(State(server): State<Server>, Path(id): Path<String>) -> ApiResult<Attachment> {
-    blocking(move || server.services.staging.restage(&id)).await
+async fn restage_attachment(
+    State(server): State<Server>,
+    Path(id): Path<String>,
+    Passed(variables): Passed,
+) -> ApiResult<Attachment> {
+    let staged = block_in_place(|| server.services.staging.restage(&id))?;
+    Ok(Json(server.runtime.follow_recipes(staged, &variables.unwrap_or_default()).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct GridQuery {
+    /// The line to start at.
+    from: Option<u64>,
+    /// Left out, these two are those of its options, or else the likeliest.
+    sheet: Option<String>,
+    separator: Option<Separator>,
+}
+
+/// The cells of a text or a sheet as they stand, with the blocks that were found. The option `range` refers to them.
+#[utoipa::path(get, path = "/attachments/{id}/grid", params(("id" = String, Path), GridQuery), responses((status = OK, body = Grid)))]
+async fn attachment_grid(
+    State(server): State<Server>,
+    Path(id): Path<String>,
+    Query(query): Query<GridQuery>,
+) -> ApiResult<Grid> {
+    blocking(move || server.services.staging.grid(&id, query.sheet, query.separator, query.from.unwrap_or(1))).await
 }

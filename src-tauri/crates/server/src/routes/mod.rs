@@ -15,6 +15,7 @@ mod plans;
 mod plugins;
 mod predict;
 mod providers;
+pub(crate) mod recipes;
 mod reports;
 mod runs;
 mod sandbox;
@@ -55,6 +56,7 @@ pub(crate) fn all() -> Routes {
         .merge(network::routes())
         .merge(usage::routes())
         .merge(attachments::routes())
+        .merge(recipes::routes())
         .merge(storage::routes())
         .merge(diagnosis::routes())
         .merge(sandbox::routes())

@@ -48,6 +48,7 @@ impl History {
                 self.call_failures.clear();
                 self.add_entry(Said::Summary(self.turn(text, stored)));
             }
+            Fact::QuestionAsked(question) => self.conversation.offered.clone_from(&question.table),
             Fact::QuestionAnswered { text, .. } => {
                 let asked = self.question.take();
                 if self.conversation.pending().is_some() {
@@ -81,6 +82,11 @@ impl History {
                 match &result.shown {
                     Shown::Answer(answer) => {
                         (conversation.answer, conversation.is_answered) = (Some((**answer).clone()), true)
+                    }
+                    Shown::Table { attachment } => {
+                        let blob = crate::Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
+                        conversation.originals.insert(attachment.id.clone(), blob);
+                        conversation.attachments.push((**attachment).clone());
                     }
                     Shown::Study(study) => self.limit = self.limit.minus(study.charged),
                     _ => {}

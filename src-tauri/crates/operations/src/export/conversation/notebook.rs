@@ -111,7 +111,7 @@ fn in_words(said: &Said) -> Option<String> {
 }
 
 fn tool_in_words(used: &ToolUse) -> Option<String> {
-    if let Some(Response::Answered { text }) = &used.response {
+    if let Some(Response::Answered { text }) = used.response.as_ref().filter(|_| used.request.tool != "make_table") {
         let arguments: Value = serde_json::from_str(&used.request.arguments).unwrap_or_default();
         let [question, reply] = [arguments["question"].as_str(), text.as_deref()]
             .map(|it| markdown_text(it.unwrap_or("Go on with reasonable defaults.")));
@@ -125,6 +125,13 @@ fn tool_in_words(used: &ToolUse) -> Option<String> {
                 ViewKind::All => "whole",
             };
             format!("The table {} was opened {rows}: {} rows.", markdown_text(&view.table), view.rows)
+        }
+        Shown::Table { attachment } => {
+            let (name, notes) = (markdown_text(&attachment.name), markdown_text(&attachment.profile.notes.join(" ")));
+            let script = attachment.script.as_ref().map(|it| it.code.replace('\r', "\n").replace('\n', "\n    "));
+            format!("The model made the table {name}. {notes}\n\n    {}", script.unwrap_or_default())
+                .trim_end()
+                .to_owned()
         }
         Shown::Reading { file, .. } => format!("The model read {}.", markdown_text(file)),
         Shown::Study(study) => {
