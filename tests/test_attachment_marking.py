@@ -141,6 +141,15 @@ def test_a_plates_columns_may_have_leading_zeros(agent):
     assert (names[1:], rows[0], len(rows)) == (["01", "02", "03"], ["A", "0.3", "0.7", "1.1"], 3)
 
 
+def test_a_header_that_is_out_of_line_joins_no_columns_of_fixed_width(agent):
+    rows = "   1      5  North Fen     6.1\n   2     10  Moor          6.0\n   3     15  Old Mill      7.7\n"
+    header = "plot  depth  site          ph\n"
+    spaced = agent.write("copied.txt", (header.replace(" ", "\xa0") + rows).encode())
+    assert read(spaced)[1][0] == ["1", "5", "North Fen", "6.1"]
+    shifted = stage(agent, agent.write("shifted.txt", ("     " + header + rows).encode()))
+    assert "table" not in shifted["profile"]
+
+
 def test_a_recipe_follows_its_block_and_claims_no_other_layout(agent):
     first = agent.write("first.csv", export())
     agent("recipe", "save", "Lumen", first, "--table", '{range: "A16:D24"}')
@@ -267,6 +276,21 @@ def test_what_the_model_saw_of_a_file_counts_for_its_tables(agent, provider, loo
     ]
 
 
+def test_the_model_follows_a_hint_that_names_a_table_option(agent, provider):
+    rows = "".join(f"2024-03-{day:02};{2 * day + day % 2},5\n" for day in range(1, 9))
+    inputs = {"formula": "a + b * date", "y": "mass", "start": {"a": 1, "b": 1}}
+
+    def growth(table):
+        return study({"steps": [{"capability": "curve.fit", "inputs": inputs, "artifact_inputs": {"table": table}}]})
+
+    steps = [growth("log"), making("log", "days", elapsed={"date": "days"}), growth("days")]
+    path = agent.write("log.csv", f"Weighings\n\ndate;mass\n{rows}")
+    state = converse(agent, provider, "How fast?", [path], *steps, answer("{{study.parameters.b}}"))
+    assert "table option elapsed" in turns(provider)[1].latest
+    (finding,) = findings(state).values()
+    assert (finding["grade"], finding["value"]) == ("verified", pytest.approx(2 - 2 / 42))
+
+
 @pytest.mark.parametrize("switch", ["--sample-rows", "--documents"])
 def test_no_cell_becomes_a_name_against_the_privacy_settings(agent, provider, switch):
     agent("privacy", switch, "off")
@@ -279,7 +303,8 @@ def test_no_cell_becomes_a_name_against_the_privacy_settings(agent, provider, sw
 def test_a_models_script_waits_for_the_user(agent, provider):
     connect(agent, provider)
     reading = making("plate.csv", "long", LONG_TABLE)
-    script(provider, reading, reading, study(fit("long")), answer("{{study.parameters.ic50}}"))
+    again = making("long", "again", range="1:")
+    script(provider, reading, reading, again, study(fit("again")), answer("{{study.parameters.ic50}}"))
     staged = stage(agent, agent.write("plate.csv", export()), options={"as_file": True})
     new = {"request": "What is the IC50?", "attachments": [staged["id"]], "approves_itself": True}
     plan = agent.api("POST", "/plans", new)["plan_id"]

@@ -96,6 +96,19 @@ test("the card sets missing values and text columns, and gives a problem's remed
   await expect(head("depth")).not.toContainText("missing");
 });
 
+test("the card makes numbers of padded digits and of dates", async ({ page }) => {
+  const buffer = Buffer.from("day,gas\n2024-03-01,00414\n2024-03-04,00420\n");
+  await page.getByLabel("Attach files").setInputFiles({ name: "air.csv", mimeType: "text/csv", buffer });
+  await button(page, "Missing values and text").click();
+  await page.getByLabel("Read as numbers").selectOption("gas");
+  await expect(card(page, "air.csv")).toContainText("414 to 420");
+  await page.getByLabel("Count time in").selectOption("days");
+  await page.getByLabel("For the times or dates of").selectOption("day");
+  await expect(card(page, "air.csv")).toContainText("0 to 3");
+  await button(page, "Undo: day is counted in days").click();
+  await expect(card(page, "air.csv")).toContainText("datetime");
+});
+
 test("a folder past the limit is linked instead, and restaged when it changes", async ({ page, runtime }) => {
   const files = Object.fromEntries(Array.from({ length: 513 }, (_, index) => [`${index}.png`, "x"]));
   const images = await write(join(runtime.folder, "images"), files);

@@ -45,7 +45,7 @@ const fit = (table: string) => [
       ],
     }),
   ),
-  turn(answer("The half-way dose is {{study.parameters.ic50|digits:3}}.\n\n![The curve](study/figure.svg)")),
+  turn(answer("The half-way dose is {{study.parameters.ic50|digits:3}}.\n\n![The curve](study/fit.svg)")),
 ];
 
 async function dropAndAsk(page: Page, path: string) {

@@ -6,6 +6,7 @@ mod check_crates;
 mod compare_r;
 mod cycles;
 mod demo;
+mod fuzz;
 mod local_model;
 mod measure_attachments;
 mod measure_sweep;
@@ -46,6 +47,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
         trials::crashes,
     ),
     ("soak", "Holds 20 runs and 100 streams for ten minutes, and watches the memory", trials::soak),
+    ("fuzz", "Has cargo fuzz try each of our own parsers for ten minutes", fuzz::run),
     ("fuzz-api", "Has schemathesis look for a 5xx in the Control API", trials::fuzz_api),
     ("check-crates", "Has the rocrate library read exported studies, and executes their notebooks", check_crates::run),
     ("calibrate", "Measures how often intervals cover the truth, and how often noise passes", calibrate::run),

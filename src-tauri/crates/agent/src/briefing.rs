@@ -119,7 +119,7 @@ fn tools(contract: Value) -> Vec<Tool> {
         ),
         tool(
             "make_table",
-            "Makes a table from a text or a workbook that is no table yet, or that holds more. With only file, it shows the layout without the values.",
+            "Makes a table from a text or a workbook that is no table yet, or that holds more. With only file, it shows the layout without the values. With options and no range, it reads a table again with those table options.",
             1,
             json!({
                 "file": text(""),

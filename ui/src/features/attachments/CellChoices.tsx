@@ -1,7 +1,7 @@
-// On a table's card: which cells are missing values, and which columns are text.
+// On a table's card: which cells are missing values, and which columns are text, numbers or elapsed time.
 import { X } from "lucide-react";
 import { useState } from "react";
-import type { TableOptions, TableProfile } from "@/api/schema";
+import type { ElapsedUnit, TableOptions, TableProfile } from "@/api/schema";
 import { Button, Field, reportProblem } from "@/components";
 
 interface Props {
@@ -9,6 +9,8 @@ interface Props {
   options: TableOptions;
   onChange(options: TableOptions): Promise<void>;
 }
+
+const UNITS: ElapsedUnit[] = ["seconds", "minutes", "hours", "days"];
 
 type ByColumn = Record<string, string[]>;
 
@@ -26,7 +28,7 @@ const pairs = (lists: ByColumn = {}) =>
 
 /** What holds now, each with the options that undo it. */
 function inForce(table: TableProfile, options: TableOptions): { label: string; undo: TableOptions }[] {
-  const { missing, missing_in, not_missing_in, text_columns } = options;
+  const { missing, missing_in, not_missing_in, text_columns, number_columns, elapsed = {} } = options;
   const found = Object.fromEntries(table.columns.map((column) => [column.name, column.missing_codes ?? []]));
   return [
     ...(missing ?? []).map((marker) => ({
@@ -49,12 +51,21 @@ function inForce(table: TableProfile, options: TableOptions): { label: string; u
       label: `${column} is kept as text`,
       undo: { text_columns: without(text_columns, column) },
     })),
+    ...(number_columns ?? []).map((column) => ({
+      label: `${column} is read as numbers`,
+      undo: { number_columns: without(number_columns, column) },
+    })),
+    ...Object.entries(elapsed).map(([column, unit]) => ({
+      label: `${column} is counted in ${unit}`,
+      undo: { elapsed: Object.fromEntries(Object.entries(elapsed).filter(([other]) => other !== column)) },
+    })),
   ];
 }
 
 export function CellChoices({ table, options, onChange }: Props) {
   const [typed, setTyped] = useState("");
   const [column, setColumn] = useState("");
+  const [unit, setUnit] = useState<ElapsedUnit>("hours");
   const marker = typed.trim();
   const change = (changes: TableOptions) => onChange({ ...options, ...changes });
   const names = table.columns.map(({ name }) => name);
@@ -72,6 +83,16 @@ export function CellChoices({ table, options, onChange }: Props) {
     <option key={name} value={name}>
       {name}
     </option>
+  );
+  const ofType = (...types: string[]) =>
+    table.columns.filter(({ type }) => types.includes(type)).map(({ name }) => name);
+  const picker = (label: string, among: string[], changes: (name: string) => TableOptions) => (
+    <Field label={label}>
+      <select value="" onChange={({ target }) => change(changes(target.value)).catch(reportProblem)}>
+        <option value="">Choose a column</option>
+        {among.filter((name) => !options.text_columns?.includes(name)).map(offer)}
+      </select>
+    </Field>
   );
 
   return (
@@ -100,18 +121,21 @@ export function CellChoices({ table, options, onChange }: Props) {
           Add marker
         </Button>
       </div>
-      <div className="attachment-settings">
-        <Field label="Keep as text">
-          <select
-            value=""
-            onChange={({ target }) =>
-              change({ text_columns: adding(options.text_columns, target.value) }).catch(reportProblem)
-            }
-          >
-            <option value="">Choose a column</option>
-            {names.filter((name) => !options.text_columns?.includes(name)).map(offer)}
+      <div className="row wrap attachment-settings">
+        {picker("Keep as text", names, (name) => ({ text_columns: adding(options.text_columns, name) }))}
+        {picker("Read as numbers", ofType("text"), (name) => ({
+          number_columns: adding(options.number_columns, name),
+        }))}
+      </div>
+      <div className="row wrap attachment-settings">
+        <Field label="Count time in">
+          <select value={unit} onChange={({ target }) => setUnit(target.value as ElapsedUnit)}>
+            {UNITS.map(offer)}
           </select>
         </Field>
+        {picker("For the times or dates of", ofType("text", "datetime"), (name) => ({
+          elapsed: { ...options.elapsed, [name]: unit },
+        }))}
       </div>
       {choices.length > 0 && (
         <ul className="row wrap small" aria-label="How cells are read">

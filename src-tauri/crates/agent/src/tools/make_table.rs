@@ -65,13 +65,13 @@ pub(super) async fn make(context: &Context, index: usize, used: &ToolUse) -> Res
                 .await
         }
         None => block_in_place(|| {
-            let sketch = context.staging().sketch(original.attachment, options.clone())?;
-            if options.range.is_none() {
-                return Ok(layout(original, &sketch, &options)?.into());
+            let TableOptions { sheet, separator, encoding, .. } = options.clone();
+            if options == (TableOptions { sheet, separator, encoding, ..TableOptions::default() }) {
+                return Ok(layout(original, &context.staging().sketch(original.attachment, options)?).into());
             }
             let ending = Path::new(&original.attachment.name).extension().unwrap_or_default().to_string_lossy();
             let name = new_name(context, original, name, &ending)?;
-            by_marking(context, original.attachment, name, options, &sketch).map(Step::from)
+            by_marking(context, original.attachment, name, options).map(Step::from)
         }),
     }
 }
@@ -88,11 +88,7 @@ fn new_name(context: &Context, original: &Named, given: Option<String>, ending: 
     Ok(names::with_unique_names(&context.history.conversation.attachments, vec![namesake]).remove(0).name)
 }
 
-fn layout(original: &Named, sketch: &Sketch, options: &TableOptions) -> Result<Done> {
-    let TableOptions { sheet, separator, encoding, .. } = options.clone();
-    if *options != (TableOptions { sheet, separator, encoding, ..TableOptions::default() }) {
-        return Err(Failure::invalid_request("These options need a range.", "The range 1: is the whole file."));
-    }
+fn layout(original: &Named, sketch: &Sketch) -> Done {
     let cut = json!({"separator": sketch.separator, "sheet": sketch.sheet, "sheets": sketch.sheets});
     let blocks: String = sketch.blocks.iter().map(|block| format!("\n- {} {}", block.range, block.title)).collect();
     let text = format!(
@@ -102,18 +98,31 @@ fn layout(original: &Named, sketch: &Sketch, options: &TableOptions) -> Result<D
         if blocks.is_empty() { " none" } else { &blocks }
     );
     let told = MessagePart::text(&OF_A_FILE, &text).or(plain("The layout is withheld by the privacy settings."));
-    Ok(Done::new(vec![told], Shown::Reading { file: original.attachment.name.clone(), text }))
+    Done::new(vec![told], Shown::Reading { file: original.attachment.name.clone(), text })
 }
 
-fn by_marking(
-    context: &Context,
-    original: &Attachment,
-    name: String,
-    options: TableOptions,
-    sketch: &Sketch,
-) -> Result<Done> {
-    let options =
-        TableOptions { sheet: options.sheet.or(sketch.sheet.clone().filter(|_| sketch.sheets.len() > 1)), ..options };
+/// With no range, it is the table that the attachment is already, with its cells read in another way.
+fn on_top_of(original: &Attachment, options: TableOptions) -> Result<TableOptions> {
+    let TableOptions { header_row, header_rows, first_row, last_row, table, .. } = options;
+    let names_lines = header_row.or(header_rows).or(first_row).or(last_row).is_some() || table.is_some();
+    if original.profile.table.is_none() || names_lines {
+        return Err(Failure::invalid_request("These options need a range.", "Say with range where the table is."));
+    }
+    let fields = [&original.options, &options].map(|options| json!(options).as_object().cloned().unwrap_or_default());
+    serde_json::from_value(fields.into_iter().flatten().collect()).map_err(Failure::internal)
+}
+
+fn by_marking(context: &Context, original: &Attachment, name: String, options: TableOptions) -> Result<Done> {
+    let (options, hides_its_names) = match CellRange::of(&options) {
+        _ if options.range.is_none() => (on_top_of(original, options)?, false),
+        range => {
+            let sketch = context.staging().sketch(original, options.clone())?;
+            let heading = options.header_rows.unwrap_or(1);
+            let mut header = range.into_iter().flat_map(|range| (range.first_row..).take(heading as usize));
+            let sheet = options.sheet.or(sketch.sheet.filter(|_| sketch.sheets.len() > 1));
+            (TableOptions { sheet, ..options }, header.any(|line| !sketch.open_lines.contains(&line)))
+        }
+    };
     let table = match context.staging().stage_marked(original, name, options) {
         Ok(table) => table,
         // A refusal quotes cells, and tries with one range after another must not show the values.
@@ -125,22 +134,22 @@ fn by_marking(
         }
     };
     context.blobs().put_file(&context.staging().content(&table))?;
-    let sightings = Vec::from_iter(shows_values(context, &table, sketch).then(|| views::seen_file(&table)));
+    // A header that the layout does not show is values, which then become names.
+    let is_seen = hides_its_names || was_looked_at(context, &table);
+    let sightings = Vec::from_iter(is_seen.then(|| views::seen_file(&table)));
     Ok(made(context, &table, sightings))
 }
 
-/// Whether its names are cells that the layout hides, or its rows were chosen after some of them had been looked at.
-fn shows_values(context: &Context, table: &Attachment, sketch: &Sketch) -> bool {
+/// Whether its rows were chosen after some of them had been seen or tested.
+fn was_looked_at(context: &Context, table: &Attachment) -> bool {
     let conversation = &context.history.conversation;
-    let Some(range) = CellRange::of(&table.options) else { return true };
-    let mut header = range.first_row..range.first_row + table.options.header_rows.unwrap_or(1);
-    let was_looked_at = |other: &Named| {
-        let mut views = conversation.views().filter(|view| view.table == other.name);
-        let is_opened = views.any(|view| view.view != ViewKind::Blind || files::is_a_part(other.attachment, table));
-        files::may_overlap(other.attachment, table) && (is_opened || conversation.studies().next().is_some())
-    };
-    header.any(|line| !sketch.open_lines.contains(&line))
-        || names::of(&conversation.attachments).iter().any(was_looked_at)
+    names::of(&conversation.attachments).iter().filter(|other| files::may_overlap(other.attachment, table)).any(
+        |other| {
+            let mut views = conversation.views().filter(|view| view.table == other.name);
+            views.any(|view| view.view != ViewKind::Blind || files::is_a_part(other.attachment, table))
+                || conversation.studies().next().is_some()
+        },
+    )
 }
 
 async fn by_script(context: &Context, index: usize, reading: ScriptedReading<'_>) -> Result<Step> {

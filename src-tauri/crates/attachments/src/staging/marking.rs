@@ -54,12 +54,23 @@ impl Staging {
     /// Stages the same bytes once more, under another name and with other options. They must leave no question.
     pub fn stage_marked(&self, original: &Attachment, name: String, options: TableOptions) -> Result<Attachment> {
         let (content, _, options) = self.original(original, options)?;
-        self.stage_table(name, &content, options)
+        self.with_script(&self.stage_table(name, &content, options)?.id, original.script.clone())
+    }
+
+    fn with_script(&self, id: &str, script: Option<Box<ReadingScript>>) -> Result<Attachment> {
+        self.rewrite(id, |record| {
+            record.attachment.script = script;
+            note_the_script(&mut record.attachment);
+        })?;
+        self.get(id)
     }
 
     /// Writes a file's cells as JSON, for a script that is to read it.
     pub fn write_cells(&self, original: &Attachment, to: &Path) -> Result<()> {
-        if original.profile.size > LARGEST_FOR_A_SCRIPT {
+        if let Some(script) = &original.script {
+            let message = format!("{:?} is a script's table already.", original.name);
+            return Err(Failure::invalid_request(message, format!("Have the script read {:?}.", script.name)));
+        } else if original.profile.size > LARGEST_FOR_A_SCRIPT {
             let message = format!("{:?} is past the limit of 64 MiB for a reading script.", original.name);
             return Err(Failure::new(Code::AttachmentLimit, message, "Mark its range instead."));
         }
@@ -85,11 +96,7 @@ impl Staging {
         let id = self.stage_table(name, table, options)?.id;
         let Attachment { id: original, name, profile, .. } = original.clone();
         let script = ReadingScript { code: code.to_owned(), original, name, sha256: profile.sha256 };
-        self.rewrite(&id, |record| {
-            record.attachment.script = Some(Box::new(script));
-            note_the_script(&mut record.attachment);
-        })?;
-        self.get(&id)
+        self.with_script(&id, Some(Box::new(script)))
     }
 
     /// A script's table takes the place of its original, which stays staged as a plain file.

@@ -21,7 +21,7 @@ pub fn find(start: &[u8]) -> Option<Vec<usize>> {
     let mut is_used = Vec::new();
     for (place, character) in lines.iter().flat_map(|line| line.trim_end().chars().enumerate()) {
         is_used.resize(is_used.len().max(place + 1), false);
-        is_used[place] |= character != ' ';
+        is_used[place] |= !character.is_whitespace();
     }
     // One space may be inside a cell of every line.
     let used: Vec<_> = (0..is_used.len()).filter(|&place| is_used[place]).collect();
@@ -32,14 +32,16 @@ pub fn find(start: &[u8]) -> Option<Vec<usize>> {
         let mut parts = cell.split(|&byte| byte == b' ').filter(|part| !part.is_empty());
         parts.clone().count() > 1 && parts.all(is_typed) && !is_typed(cell)
     };
-    let is_table = !cuts.is_empty() && (0..=cuts.len()).any(is_of_values);
+    // A header that is out of line bridges the gap between two columns.
+    let is_bridged = |column| rows.iter().all(|row| at(row, column).windows(2).any(|pair| pair == b"  "));
+    let is_table = !cuts.is_empty() && !(0..=cuts.len()).any(is_bridged) && (0..=cuts.len()).any(is_of_values);
     (is_table && !rows.iter().flatten().any(holds_two_values)).then_some(cuts)
 }
 
 /// A line that runs across a cut stays one cell, and so is never taken for a row.
 fn cut(line: &str, cuts: &[usize]) -> ByteRecord {
     let characters: Vec<_> = line.chars().collect();
-    if cuts.iter().any(|&place| characters.get(place).is_some_and(|&character| character != ' ')) {
+    if cuts.iter().any(|&place| characters.get(place).is_some_and(|character| !character.is_whitespace())) {
         return ByteRecord::from(vec![line]);
     }
     let edges: Vec<_> = [&[0], cuts, &[usize::MAX]].concat().iter().map(|&it| it.min(characters.len())).collect();

@@ -134,12 +134,18 @@ impl Layout {
             }
             None => {
                 // A plate's columns `01`, `02` and so on are numbers in order, and no identifiers.
-                let unpadded = |row: &Row| match options.has_third_rules() && at(&row.cells, 0).is_empty() && is_series(&row.cells) {
-                    true => Row { line: row.line, cells: row.cells.iter().map(|it| Respelling::Plain.apply(it)).collect() },
+                let unpadded = |row: &Row| match options.has_third_rules()
+                    && at(&row.cells, 0).is_empty()
+                    && is_series(&row.cells)
+                {
+                    true => {
+                        Row { line: row.line, cells: row.cells.iter().map(|it| Respelling::Plain.apply(it)).collect() }
+                    }
                     false => row.clone(),
                 };
                 let judged: Vec<_> = rows.iter().map(unpadded).collect();
-                let start = Head::new(&judged, matches!(self.rows.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
+                let start =
+                    Head::new(&judged, matches!(self.rows.shape, Shape::Lines(_)), is_split_at_spaces).find()?;
                 self.adopt(start, &rows, &comments)?
             }
         };

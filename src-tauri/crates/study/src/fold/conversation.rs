@@ -84,7 +84,8 @@ impl History {
                         (conversation.answer, conversation.is_answered) = (Some((**answer).clone()), true)
                     }
                     Shown::Table { attachment } => {
-                        let blob = crate::Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
+                        let blob =
+                            crate::Blob { sha256: attachment.profile.sha256.clone(), size: attachment.profile.size };
                         conversation.originals.insert(attachment.id.clone(), blob);
                         conversation.attachments.push((**attachment).clone());
                     }
