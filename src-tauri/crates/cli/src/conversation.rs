@@ -114,6 +114,13 @@ impl<'a> Conversing<'a> {
             let reply = prompt("Type yes (once), always (for this tool) or no:").unwrap_or_default().to_lowercase();
             answer.always = reply == "always";
             answer.approve = answer.always || ["y", "yes"].contains(&reply.as_str());
+        } else if let Some(table) = &question.table {
+            let grid = self.session.connect()?.get(&format!("/attachments/{}/grid", table.id))?;
+            let code = table.script.as_ref().map_or("", |script| script.code.trim_end());
+            self.session.output.note(&format!("{code}\n\n{}\n{}", show::cells(&grid), question.text));
+            let reply = prompt("Type yes to use it, or say what is wrong:").filter(|text| !text.is_empty());
+            answer.approve = reply.as_ref().is_some_and(|it| matches!(it.to_lowercase().as_str(), "y" | "yes"));
+            answer.text = reply;
         } else if question.packages.is_empty() {
             self.session.output.note(&question.text);
             answer.text = prompt("Answer, or press Enter for reasonable defaults:").filter(|text| !text.is_empty());

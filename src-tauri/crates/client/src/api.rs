@@ -169,7 +169,7 @@ pub struct Answer {
     pub question: String,
     /// Left out, the plan continues with reasonable defaults.
     pub text: Option<String>,
-    /// For a question about packages, or about a call of a connector.
+    /// For a question about packages, a script's table, or a call of a connector.
     #[serde(default)]
     pub approve: bool,
     /// With `approve`: later calls of that connector's tool need no approval, in any conversation.

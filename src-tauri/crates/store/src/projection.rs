@@ -28,6 +28,10 @@ impl References {
             Fact::MessageSent(message) => self.files.extend(message.attachments.iter().map(|it| it.id.clone())),
             Fact::ConnectorAttached { attachment, .. } => self.files.extend([attachment.id.clone()]),
             Fact::PlanCreated(plan) => self.files.extend(plan.attachments.iter().map(|it| it.id.clone())),
+            Fact::QuestionAsked(question) => self.files.extend(question.table.iter().map(|it| it.id.clone())),
+            Fact::ToolFinished { result, .. } if let study::Shown::Table { attachment } = &result.shown => {
+                self.files.insert(attachment.id.clone());
+            }
             Fact::RunCreated(run) => self.files.extend(run.inputs.values().map(|it| it.attachment.id.clone())),
             _ => {}
         }

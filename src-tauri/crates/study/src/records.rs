@@ -445,4 +445,7 @@ pub struct Question {
     /// If there is one, the answer is yes or no to making it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<crate::ConnectorCall>,
+    /// What a reading script has made. The answer is yes to using it, or no, with a text that says why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<Box<crate::Attachment>>,
 }

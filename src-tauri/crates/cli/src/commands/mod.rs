@@ -19,6 +19,7 @@ mod predict;
 mod privacy;
 mod provider;
 mod provider_options;
+mod recipe;
 mod report;
 mod runtime;
 mod sandbox;
@@ -91,6 +92,9 @@ pub enum Command {
     Benchmark(Box<benchmark::Benchmark>),
     /// Show what a file or a folder holds, as a study would read it
     Inspect(inspect::Inspect),
+    /// Keep the way in which a file is read, for the next file of its layout
+    #[command(subcommand)]
+    Recipe(recipe::Command),
     /// Connect models, test them and choose their routes
     #[command(subcommand)]
     Provider(Box<provider::Command>),
@@ -182,6 +186,7 @@ impl Command {
             Self::Reproduce(command) => command.run(session),
             Self::Benchmark(command) => command.run(session),
             Self::Inspect(command) => command.run(session),
+            Self::Recipe(command) => command.run(session),
             Self::Provider(command) => command.run(session),
             Self::Connector(command) => command.run(session),
             Self::Auth(command) => command.run(session),

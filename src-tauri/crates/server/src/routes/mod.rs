@@ -17,6 +17,7 @@ mod plans;
 mod plugins;
 mod predict;
 mod providers;
+pub(crate) mod recipes;
 mod reports;
 mod runs;
 mod sandbox;
@@ -57,6 +58,7 @@ pub(crate) fn all() -> Routes {
         .merge(network::routes())
         .merge(usage::routes())
         .merge(attachments::routes())
+        .merge(recipes::routes())
         .merge(storage::routes())
         .merge(diagnosis::routes())
         .merge(sandbox::routes())
