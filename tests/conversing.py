@@ -23,7 +23,7 @@ def answer(text="Done.", **more):
 
 def prediction(target="body_mass_g", threshold=0.75, metric="r2", op=">=", holdout=None, **fields):
     acceptance = {"metric": metric, "op": op, "value": threshold}
-    return {"holdout": {"target": target} | (holdout or {}), "acceptance": acceptance} | fields
+    return {"holdout": {"target": target, "refit": False} | (holdout or {}), "acceptance": acceptance} | fields
 
 
 def comparison(y, group="group", table=None, **inputs):

@@ -94,7 +94,7 @@ class Agent:
         contract = {
             "objective": "Predict body mass",
             "inputs": {"data": str(PENGUINS)},
-            "holdout": {"input": "data", "target": "body_mass_g", "split": "random"},
+            "holdout": {"input": "data", "target": "body_mass_g", "split": "random", "refit": False},
             "capabilities": ["evaluate.regression"],
             "acceptance": {"metric": "r2", "op": ">=", "value": 0.5},
         } | fields

@@ -19,7 +19,7 @@ def hard_contract(agent, **fields):
     task = {
         "objective": "Predict y",
         "inputs": {"data": hard_table(agent).name},
-        "holdout": {"input": "data", "target": "y", "split": "random"},
+        "holdout": {"input": "data", "target": "y", "split": "random", "refit": False},
         "acceptance": {"metric": "r2", "op": ">=", "value": 0.95},
     }
     return agent.contract(**task | fields)

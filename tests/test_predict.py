@@ -12,6 +12,7 @@ import pytest
 from conversing import answer, cell, converse, findings, prediction, study
 from harness import PENGUINS
 from kinds import part, predictor_step, run, write_table
+from scripted_requests import Call
 from studies import quick_run
 
 LINE = """
@@ -91,6 +92,60 @@ def test_columns_are_matched_and_checked_and_rows_get_an_interval_and_a_flag(age
     importance = pd.read_csv(io.BytesIO(agent.artifact(state, "importance.csv"))).set_index("column")
     assert importance.index[0] == "cement" and 20 < importance.low["cement"] < importance.high["cement"] < 70
     assert list(importance.loc["water", ["value", "low", "high"]]) == [0, 0, 0]
+    effects = pd.read_csv(io.BytesIO(agent.artifact(state, "effects.csv"))).set_index(["column", "value"]).prediction
+    along = effects["cement"]
+    assert len(along) == 9 and np.diff(along) == pytest.approx(2 * np.diff(along.index.astype(float)))
+    assert effects["kind", "fine"] - effects["kind", "coarse"] == pytest.approx(10) and effects["water"].nunique() == 1
+    groups = pd.read_csv(io.BytesIO(agent.artifact(state, "subgroups.csv"))).set_index(["column", "group"])
+    fine = part(agent, state, "test").query("kind == 'fine'")
+    own = groups.loc["kind", "fine"]
+    assert own.rows == len(fine) and own.low < own.error < own.high
+    assert own.error == pytest.approx(np.abs(fine.y - 2 * fine.cement - 10).mean())
+    assert list(groups.loc["cement"].rows) == [20] * 4
+
+
+def test_new_rows_are_reshaped_joined_and_given_the_detection_limit(agent):
+    draw, source = np.random.default_rng(0), "def predict(frame): return frame.signal + frame.mass"
+    wide = pd.DataFrame({"mouse": np.arange(200) % 4, "y": draw.normal(size=200), "left": draw.uniform(1, 2, 200)})
+    wide = wide.assign(mouse=wide.mouse.map(dict(enumerate("abcd"))), right="<0.5")
+    changes = {
+        "reshape": {"keep": ["mouse", "y"], "names_to": "side", "values_to": "signal"},
+        "recode": {"mouse": {"d": "c"}},
+        "join": [{"table": "mice", "on": {"mouse": "id"}}],
+        "below_limit": {"signal": {"replace": "half_limit"}},
+    }
+    fields = {
+        "inputs": {"mice": agent.write("mice.csv", "id,mass\na,10\nb,20\nc,30\n").name},
+        "prepare": {"data": changes},
+    }
+    fields |= {"holdout": {"target": "y", "split": "random"}, "steps": predictor_step(agent, source)}
+    state = run(agent, wide, "regression", "rmse <= 100", **fields)
+
+    def predicted(table):
+        agent("predict", state["run_id"], agent.write("new.csv", table), "--out", "out.csv")
+        return list(pd.read_csv(agent.folder / "out.csv").prediction)
+
+    assert predicted("Mouse,left,right\na,1.5,<0.2\nd,<1,2\n") == [11.5, 10.1, 30.5, 32]
+    assert predicted("mouse,side,SIGNAL,mass\nz,left,<3,7\nz,right,4,8\n") == [8.5, 12]
+    for table, cause in [("z,1,2\ny,3,4\n", "No row has a partner in mice"), ("a,ND,2\nb,1,3\n", "states none")]:
+        path = agent.write("bad.csv", f"mouse,left,right\n{table}")
+        assert cause in agent.refused("predict", state["run_id"], path, "--out", "none.csv")["message"]
+
+
+def test_the_probabilities_of_an_overconfident_predictor_are_calibrated(agent):
+    draw = np.random.default_rng(0)
+    x = draw.normal(size=3000).round(4)
+    frame = pd.DataFrame({"x": x, "y": np.where(draw.uniform(size=len(x)) < 1 / (1 + np.exp(-x)), "sick", "well")})
+    source = """
+import numpy as np
+def predict(frame): return np.where(frame.x > 0, "sick", "well")
+def predict_proba(frame): return {"well": 1 / (1 + np.exp(4 * frame.x + 2)), "sick": 1 / (1 + np.exp(-4 * frame.x - 2))}
+"""
+    fields = {"holdout": {"target": "y", "split": "random"}, "steps": predictor_step(agent, source)}
+    state = run(agent, frame, "classification", "accuracy >= 0.6", **fields)
+    agent("predict", state["run_id"], agent.write("new.csv", "x\n-1\n0\n1\n"), "--out", "out.csv")
+    found = pd.read_csv(agent.folder / "out.csv")
+    assert list(found["probability[sick]"]) == pytest.approx([0.27, 0.5, 0.73], abs=0.06)
 
 
 def test_the_standard_models_name_classes_as_written_from_a_single_row(agent):
@@ -138,8 +193,14 @@ found = predict_table(pd.DataFrame({"Cement": [50, 900], "kind": "fine", "water"
 keep("outside", int(found.outside.sum()))
 keep("width", float(found.high[0] - found.low[0]))"""
     text = "{{outside}} {{width}} {{study.candidates}} {{study.validation_score}} {{study.importance.cement.value}}"
-    turns = study(prediction("y", 0.3)), cell(code), answer(text)
-    found = findings(converse(agent, provider, "Predict y", [write_table(agent, mixes())], *turns))
+    contract = prediction("y", 0.3, holdout={"input": "data"})
+    turns = study(contract), cell(code), Call("predict", {"study": "study", "table": "new"}), answer(text)
+    tables = [write_table(agent, mixes()), agent.write("new.csv", "cement,kind,water\n50.125,fine,50\n900,fine,900\n")]
+    state = converse(agent, provider, "Predict y", tables, *turns)
+    assert "Rows: 2. Unlike the training rows: 1." in provider.requests[-1].text
+    agent("artifact", "get", state["plan_id"], "new.predictions.csv", "--out", "out.csv")
+    assert list(pd.read_csv(agent.folder / "out.csv").outside) == [False, True]
+    found = findings(state)
     assert found["outside"]["value"] == 1 and 90 < found["width"]["value"] < 150
     assert found["study.candidates"]["value"] == 1 and 0.6 < found["study.validation_score"]["value"] < 0.9
     assert found["study.importance.cement.value"]["value"] > 5

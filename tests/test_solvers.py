@@ -134,6 +134,20 @@ def test_a_miss_where_the_solver_gives_zero_is_a_relative_error(agent):
     assert failure_code(state) == "ACCEPTANCE_NOT_MET" and 1 < scores(state)["max_rel_error"] < 1.4
 
 
+def test_a_sweep_for_a_worst_case_goes_where_the_surrogate_is_unsure(agent):
+    agent.write("peak/solve.sh", "#!/bin/sh\nawk '{ printf \"y %.12g\", 1 + 1 / (1 + (30 * ($1 - 0.7))^2) }'\n")
+    solver = {"input": "solver", "adapter": SCRIPT_ADAPTER, "reference": None, "sweep": {"points": 32}}
+    fields = {"inputs": {"solver": "peak"}, "acceptance": {"metric": "max_rel_error", "op": "<=", "value": 0.01}}
+    state = run(agent, dipole.contract(solver, **fields), 0)
+    x = [float(line.split(",")[0]) for line in agent.artifact(state, "sweep.csv").decode().split()[1:]]
+    # An even sweep has 7 points there.
+    assert len(x) == 32 and sum(abs(it - 0.7) < 0.1 for it in x) >= 11
+    scored = [it for it in agent.items(state, "events") if it["type"] == "candidate.scored"]
+    assert scored[0]["summary"].startswith("Validation of standard: max_rel_error ")
+    worst = scored[0]["data"]["evaluation"]["scores"][0]
+    assert worst["high"] > 2 * worst["value"]
+
+
 def test_an_output_that_changes_at_no_test_point_leaves_a_surrogate_in_doubt(agent):
     agent.write("flat/solve.sh", "#!/bin/sh\nread x\necho $x\n")
     agent.write(

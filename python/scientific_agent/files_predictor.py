@@ -69,11 +69,12 @@ def predict(frame: pd.DataFrame) -> Any:
     if trained()["has_arrays"]:
         (model,) = models.values()
         return model.predict(features).reshape(len(frame), -1)
-    predictions = pd.DataFrame({target: model.predict(features) for target, model in models.items()}, index=frame.index)
+    values = {target: tabular().values_of(blend, features) for target, blend in models.items()}
+    predictions = pd.DataFrame(values, index=frame.index)
     return predictions.iloc[:, 0] if len(models) == 1 else predictions
 
 
 def predict_proba(frame: pd.DataFrame) -> pd.DataFrame:
     """For a classifier: the probability of each class, in a column a class."""
-    (model,) = trained()["models"].values()
-    return pd.DataFrame(model.predict_proba(features_of(frame)), columns=model.classes_, index=frame.index)
+    (blend,) = trained()["models"].values()
+    return pd.DataFrame(tabular().blended(blend, features_of(frame)), columns=blend["classes"], index=frame.index)

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy import optimize, signal
 
-from scientific_agent.forecast_predictor import Model, features_at, full_ar, innovations
+from .forecast_predictor import Model, features_at, full_ar, innovations
 
 # From a series, and the steps ahead that are wanted, to a model.
 Learner = Callable[[np.ndarray, Sequence[int]], Model]

@@ -1,7 +1,10 @@
-"""A forecaster made by table.train: the mean of a few linear models. It needs model.json beside it, and SciPy."""
+"""A forecaster made by table.train: the mean of a few linear models. It needs the files beside it, and SciPy."""
 
+import importlib
 import json
-from functools import cache
+import sys
+import warnings
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,11 @@ from scipy import signal
 # A regression has, for each step ahead, its `lags`, `weights` and `drift`. Either may have a `floor`, and then it is a
 # model of the logarithm.
 Model = dict[str, Any]
+
+# The package beside this file that chooses models, if the forecaster renews them.
+FITTING = "forecast_fitting"
+# It does so each time the history has grown by this factor. A longer one than this is a window that moves at each call.
+GROWTH, MOST_RENEWED_ROWS = 1.135, 5_000
 
 
 def numbers_in(column: pd.Series) -> np.ndarray:
@@ -87,6 +95,24 @@ def mean_path(models: list[Model], column: np.ndarray, saved: dict[str, Any]) ->
     return [float(value) for value in np.mean(paths, axis=0)]
 
 
+@lru_cache(maxsize=256)
+def chosen_on(values: bytes, horizon: int, season: int) -> dict[str, Any]:
+    if (folder := str(Path(__file__).parent)) not in sys.path:
+        sys.path.append(folder)
+    with warnings.catch_warnings(action="ignore"):
+        saved, _ = importlib.import_module(f"{FITTING}.forecast_choice").fit(np.frombuffer(values), horizon, season)
+    return dict(saved)
+
+
+def renewed(saved: dict[str, Any], column: np.ndarray) -> dict[str, Any]:
+    """With models that were chosen and fitted on nearly all of this history, and on nothing else."""
+    steps = int(np.log(len(column) / saved["rows"]) / np.log(GROWTH))
+    known = column[: int(saved["rows"] * GROWTH**steps)]
+    if not saved["renews"] or steps < 1 or len(column) > MOST_RENEWED_ROWS or np.isnan(known).mean() > 0.5:
+        return saved
+    return saved | chosen_on(known.tobytes(), saved["horizon"], saved["season"] or 0)
+
+
 def predict(frame: pd.DataFrame) -> list[float]:
     """The target in each row after the history, up to the horizon. Only the last of them was scored."""
     saved = trained()
@@ -96,5 +122,6 @@ def predict(frame: pd.DataFrame) -> list[float]:
             raise ValueError("Give the history of one of the series that the forecaster was trained on.")
         saved = saved | saved["each"][str(labels[0])]
     column = numbers_in(frame[saved["target"]])
+    saved = renewed(saved, column)
     path = mean_path(saved["models"], column, saved)
     return [*mean_path(saved["earlier"], column, saved)[:-1], path[-1]] if "earlier" in saved else path

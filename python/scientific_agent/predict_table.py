@@ -150,6 +150,14 @@ def own_predictor() -> Iterator[ModuleType]:
         sys.modules.update({"predictor": other} if other else {})
 
 
+def calibrated(chances: pd.DataFrame, card: dict[str, Any]) -> pd.DataFrame:
+    if all(number == 1 for number in card["calibration"]):
+        return chances
+    power, *factors = card["calibration"]
+    weights: pd.DataFrame = chances.reindex(columns=card["classes"], fill_value=0).clip(1e-6) ** power * factors
+    return weights.div(weights.sum(axis=1), axis=0)
+
+
 def answers(predictor: ModuleType, frame: pd.DataFrame, card: dict[str, Any]) -> pd.DataFrame:
     table, targets = as_table(predictor.predict(frame.copy()), len(frame)).reset_index(drop=True), card["targets"]
     if len(table) != len(frame) or table.isna().to_numpy().any():
@@ -160,8 +168,9 @@ def answers(predictor: ModuleType, frame: pd.DataFrame, card: dict[str, Any]) ->
         chances = predictor.predict_proba(frame.copy()) if hasattr(predictor, "predict_proba") else None
         if isinstance(chances, pd.DataFrame | dict):
             chances = as_table(chances, len(frame))
-            names = [f"probability[{name}]" for name in respelled(chances.columns.to_series().map(str), spellings)]
-            found[names] = chances.to_numpy(dtype=float)
+            chances = chances.set_axis(list(respelled(chances.columns.to_series().map(str), spellings)), axis=1)
+            chances = calibrated(chances.astype(float), card)
+            found[[f"probability[{name}]" for name in chances]] = chances.to_numpy()
         return found
     values = (table[targets] if set(targets) <= set(table.columns) else table).to_numpy(dtype=float)
     if len(targets) != values.shape[1]:

@@ -1,4 +1,4 @@
-"""A predictor made by table.train. It needs model.joblib beside it, and scikit-learn."""
+"""A predictor made by table.train. It needs model.joblib beside it, scikit-learn, and for some models LightGBM."""
 
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,8 @@ import pandas as pd
 
 # Trees work in single precision, and refuse a number beyond it.
 LARGEST = 1e38
+# A kernel machine holds the distance from each of these rows to each of its own.
+ROWS_AT_ONCE = 5_000
 
 
 def parse_times(column: pd.Series) -> pd.Series:
@@ -58,6 +60,37 @@ def prepare(frame: pd.DataFrame, columns: list[list[str]]) -> pd.DataFrame:
     return pd.DataFrame(prepared, index=frame.index)
 
 
+def answers_of(model: Any, features: pd.DataFrame, classes: list[Any], most: float) -> np.ndarray:
+    """A column of values up to `most`, or a column of probabilities for each class."""
+    if not classes:
+        return np.asarray(np.minimum(model.predict(features), most)).reshape(-1, 1)
+    chances = np.zeros((len(features), len(classes)))
+    chances[:, pd.Index(classes).get_indexer(model.classes_)] = model.predict_proba(features)
+    return chances
+
+
+def sharpened(chances: np.ndarray, sharpness: float) -> np.ndarray:
+    powers = chances.clip(1e-12) ** sharpness
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def blended(blend: dict[str, Any], features: pd.DataFrame) -> np.ndarray:
+    """The weighted mean of the members' answers."""
+    parts = [
+        sum(weight * answers_of(model, rows, blend["classes"], most) for weight, model, most in blend["members"])
+        for rows in (features.iloc[at : at + ROWS_AT_ONCE] for at in range(0, len(features), ROWS_AT_ONCE))
+    ]
+    answers: np.ndarray = np.concatenate(parts)
+    return answers if blend["sharpness"] == 1 else sharpened(answers, blend["sharpness"])
+
+
+def values_of(blend: dict[str, Any], features: pd.DataFrame) -> np.ndarray:
+    answers = blended(blend, features)
+    if not blend["classes"]:
+        return answers[:, 0]
+    return np.asarray(np.array(blend["classes"], dtype=object)[(answers * blend["favour"]).argmax(axis=1)])
+
+
 @cache
 def trained() -> dict[str, Any]:
     loaded: dict[str, Any] = joblib.load(Path(__file__).with_name("model.joblib"))
@@ -68,6 +101,6 @@ def predict(frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
     """One value a row, or a column for each target where there are several."""
     features = prepare(frame, trained()["columns"])
     predictions = pd.DataFrame(
-        {target: model.predict(features) for target, model in trained()["models"].items()}, index=frame.index
+        {target: values_of(blend, features) for target, blend in trained()["models"].items()}, index=frame.index
     )
     return predictions.iloc[:, 0] if predictions.shape[1] == 1 else predictions

@@ -7,15 +7,18 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from against_aide import prompts, study
+from against_automl import predictors
 from against_empty_app import window
 from against_jupyter import cells
+from against_sobol import surrogates
+from against_statsforecast import forecasts
 from against_trace_stores import events, start, status
 from every_command import commands
 from growth import growth
 from tables import long, longest, stopping, wide
 
 MEASURES = (study, prompts, cells, events, start, status, window, growth, commands, long, longest, wide, stopping)
-PARTS = {part.__name__: part for part in MEASURES}
+PARTS = {part.__name__: part for part in (*MEASURES, predictors, forecasts, surrogates)}
 
 
 def main():

@@ -7,10 +7,16 @@ use anyhow::Result;
 use crate::project::{CLI, Project, Run, SHELL};
 use crate::setup;
 
-const PEERS: [&str; 4] = ["aide", "jupyter", "mlflow", "phoenix"];
+const PEERS: [&str; 6] = ["aide", "automl", "jupyter", "mlflow", "phoenix", "statsforecast"];
 
 pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
-    setup::system_packages(&[setup::FOR_RUNTIME, setup::FOR_SHELL, setup::FOR_WINDOW_TESTS, "iproute2"])?;
+    setup::system_packages(&[
+        setup::FOR_RUNTIME,
+        setup::FOR_SHELL,
+        setup::FOR_WINDOW_TESTS,
+        setup::FOR_SOLVER_TESTS,
+        "iproute2",
+    ])?;
     let (tools, peers) = (setup::python_tools(project)?, install_peers(project)?);
     project.install_node_packages()?;
     project.npm(&["run", "build"]).run()?;

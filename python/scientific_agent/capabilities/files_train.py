@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 from scientific_agent import files_predictor, read_arguments, table_predictor
 from scientific_agent.capabilities import table_train
+from scientific_agent.comparing import make_folds
 from scientific_agent.standard_models import encoder
 
 # Trees predict this many principal components of an array, since each leaf holds every output.
@@ -27,7 +28,7 @@ MOST_COMPONENTS = 16
 def train_on_arrays(table: pd.DataFrame, columns: list[list[str]], arguments: dict[str, Any]) -> tuple[Any, Any]:
     (target,) = arguments["targets"]
     arrays = np.stack([files_predictor.read_numbers(path).ravel() for path in table[target]])
-    features, folds = table_predictor.prepare(table, columns), table_train.make_folds(table, table[target], arguments)
+    features, folds = table_predictor.prepare(table, columns), make_folds(table, table[target], arguments)
     components = PCA(max(1, min(MOST_COMPONENTS, arrays.shape[1], len(table) // 3)), random_state=0)
     forest = TransformedTargetRegressor(
         ExtraTreesRegressor(random_state=0), transformer=components, check_inverse=False
@@ -72,7 +73,7 @@ def main() -> None:
     models = {target: model for target, (model, _) in trained.items()}
     saved = {"columns": columns, "widths": widths, "has_arrays": has_arrays, "models": models}
     joblib.dump(saved, outputs / "model.joblib")
-    (outputs / "training.json").write_text(json.dumps(trained[targets[0]][1], indent=2), "utf-8")
+    (outputs / "training.json").write_text(json.dumps(table_train.summary_of(trained, arguments), indent=2), "utf-8")
     (outputs / "predictor.py").write_text(table_train.predictor_source(files_predictor, arguments), "utf-8")
     (outputs / "tabular.py").write_bytes(Path(table_predictor.__file__).read_bytes())
 

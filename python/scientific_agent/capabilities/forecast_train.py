@@ -1,87 +1,23 @@
-"""table.train for a forecast: compares the standard models of a series forward in time, and averages the best."""
+"""table.train for a forecast: leaves a forecaster with the best standard models of each series."""
 
 import json
+import shutil
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from scientific_agent import forecast_models, forecast_predictor, read_arguments, report_progress
-from scientific_agent.forecast_models import Learner
-from scientific_agent.forecast_predictor import Model, filled, restored, transformed
+from scientific_agent import forecast_choice, forecast_models, forecast_predictor, read_arguments, report_progress
 
-# Of a long series only the latest rows are used, unless they span too few seasons or horizons.
-MOST_ROWS, LEAST_SPANS = 10_000, 8
-FOLDS = 4
-# Which of several good models scores best on a few folds is largely chance, and their mean tends to beat each.
-AVERAGED = 5
-
-
-@dataclass
-class Attempt:
-    name: str
-    learn: Learner
-    floor: float | None
-    error: float = 0.0
-
-
-def compare(column: np.ndarray, horizon: int, season: int) -> list[Attempt]:
-    """Each fold is forecast by models that were fitted up to its first origin. The best comes first."""
-    values = filled(column, 0)
-    end, needed = len(values) - horizon, forecast_models.rows_for_a_season(season)
-    # The folds cover the later half, or less of a series that is short for its season.
-    origins = np.arange(max(end // 2, needed - 1 if season and needed <= end * 0.85 else 0), end)
-    # A filled gap is no observation, and at an origin it would tell of the next one.
-    origins = origins[~np.isnan(column[origins] + column[origins + horizon])]
-    folds = [fold for fold in np.array_split(origins, FOLDS) if len(fold)]
-    first = int(origins[0]) + 1 if folds else 0
-    attempts = [Attempt(*it, None) for it in forecast_models.naive_learners(season if first > season else 0)]
-    for name, learn in forecast_models.learners(values, season, horizon, first):
-        attempts.append(Attempt(name, learn, None))
-        if values.min() > 0:
-            attempts.append(Attempt(f"{name}, in logarithms", learn, float(values.min()) / 10))
-
-    for attempt in attempts if folds else []:
-        series, parts = transformed(values, attempt.floor), []
-        for fold in folds:
-            model = attempt.learn(series[: fold[0] + 1], [horizon])
-            parts.append(forecast_models.forecasts(model, series[: fold[-1] + horizon + 1], fold, horizon))
-        attempt.error = float(np.abs(restored(np.concatenate(parts), attempt.floor) - values[origins + horizon]).mean())
-    return sorted((it for it in attempts if np.isfinite(it.error)), key=lambda it: it.error)
-
-
-def train(column: np.ndarray, horizon: int, season: int, ahead: int) -> tuple[list[Model], dict[str, Any]]:
-    """Returns the models that are best so many steps ahead, to be averaged, and a record of the comparison."""
-    column = column[: np.flatnonzero(~np.isnan(column))[-1] + 1][-max(MOST_ROWS, LEAST_SPANS * max(horizon, season)) :]
-    attempts = compare(column, ahead, season)
-    chosen: dict[str, Model] = {}
-    # About two standard errors of a score. A model that is further behind the best would only blur it.
-    near = 1 + 2 / np.sqrt(len(column) / 2)
-    for attempt in attempts:
-        if len(chosen) == AVERAGED or (chosen and attempt.error >= near * attempts[0].error):
-            break
-        model = attempt.learn(transformed(filled(column, 0), attempt.floor), range(1, horizon + 1))
-        if forecast_models.forgets(model):
-            chosen[attempt.name] = model | {"floor": attempt.floor}
-    name = f"the mean of {'; '.join(chosen)}" if len(chosen) > 1 else next(iter(chosen))
-    listed = [{"name": it.name, "score": it.error} for it in attempts]
-    return list(chosen.values()), {"metric": "mae", "chosen": name, "models": listed}
+# To be validated and tested, a forecaster that renews its models chooses them about so many times for each series.
+RENEWALS = 10
 
 
 def fit(values: pd.Series, name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What is saved of one series' models, and the record of their comparison."""
-    column, horizon, season = forecast_predictor.numbers_in(values), arguments["horizon"], arguments["season"] or 0
-    saved: dict[str, Any] = {"mean": float(np.nanmean(column))}
-    # The systems are small, and threads cost more than they save.
-    with threadpool_limits(1):
-        saved["models"], summary = train(column, horizon, season, horizon)
-        # A whole season ahead, a model that knows nothing of the season scores well, and yet misses each step before.
-        if season and horizon > season // 2:
-            saved["earlier"], summary["earlier_steps"] = train(column, horizon, season, season // 2)
+    column = forecast_predictor.numbers_in(values)
+    saved, summary = forecast_choice.fit(column, arguments["horizon"], arguments["season"] or 0)
     report_progress(f"Chose {summary['chosen']} for {name}", mae=summary["models"][0]["score"])
     return saved, summary
 
@@ -101,8 +37,15 @@ def main() -> None:
         saved = {"series": series, "each": {label: models for label, (models, _) in each.items()}}
         summary = {"each": {label: record for label, (_, record) in each.items()}}
         source += f"\n\nTEXT_COLUMNS = [{series!r}]\n"
-    saved = {"target": target, "horizon": arguments["horizon"]} | saved
+    # Reckoned for one core, and not read from a clock, so that the result can be reproduced.
+    seconds = RENEWALS * (0.1 * len(saved.get("each", [saved])) + 0.0003 * len(values))
+    renews = seconds <= arguments.get("seconds", 0)
+    saved = {"target": target, "horizon": arguments["horizon"], "season": arguments["season"], "renews": renews} | saved
     outputs = Path("outputs")
+    if renews:
+        (outputs / forecast_predictor.FITTING).mkdir()
+        for file in (Path(str(it.__file__)) for it in (forecast_choice, forecast_models, forecast_predictor)):
+            shutil.copyfile(file, outputs / forecast_predictor.FITTING / file.name)
     (outputs / "model.json").write_text(json.dumps(saved, default=np.ndarray.tolist), "utf-8")
     (outputs / "training.json").write_text(json.dumps(summary, indent=2), "utf-8")
     (outputs / "predictor.py").write_text(source, "utf-8")

@@ -1,10 +1,11 @@
-"""table.train: compares standard models by cross-validation on the training rows, and saves the best."""
+"""table.train: compares models by cross-validation on the training rows, and saves the best or a blend."""
 
 import gc
 import json
 import sys
 import warnings
-from functools import partial
+from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,16 +13,15 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn import metrics
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
 from scientific_agent import report_progress, table_predictor
+from scientific_agent.comparing import BALANCED, Comparison, Trial, make_folds, side_by_side
 from scientific_agent.plugin_host import run_builtin
+from scientific_agent.portfolio import PATIENCE, bagged, portfolio
 from scientific_agent.sdk import Context, ScientificPlugin, capability
-from scientific_agent.standard_models import standard_models
+from scientific_agent.standard_models import Member, standard_models
 
 # Models are compared on a sample of a larger table, and the best is fitted on a larger one. Both count cells too.
 MOST_COMPARED_ROWS, MOST_COMPARED_CELLS = 20_000, 1_000_000
@@ -31,27 +31,19 @@ MOST_CLASSES = 1_000
 # On a smaller table, threads cost more than they save.
 LEAST_THREADED_CELLS = 200_000
 
-LABEL_SCORES: dict[str, Any] = {
-    "r2": metrics.r2_score,
-    "rmse": metrics.root_mean_squared_error,
-    "mae": metrics.mean_absolute_error,
-    "max_abs_error": metrics.max_error,
-    "accuracy": metrics.accuracy_score,
-    "balanced_accuracy": metrics.balanced_accuracy_score,
-    "f1_macro": lambda observed, predicted: metrics.f1_score(observed, predicted, average="macro"),
-}
-LOWER_IS_BETTER = {"rmse", "mae", "max_abs_error", "log_loss"}
+# With fewer rows, a choice among many models is mostly luck.
+FEWEST_BLENDED_ROWS = 125
+FEWEST_ROUNDS = 150
+PLAIN_PLAN: dict[str, Any] = {"members": [], "sharpness": 1, "favour": 0}
 
 PREDICT_PROBA = '''
 
 def predict_proba(frame: pd.DataFrame) -> pd.DataFrame:
     """The probability of each class, in a column a class."""
-    (model,) = trained()["models"].values()
-    probabilities = model.predict_proba(prepare(frame, trained()["columns"]))
-    return pd.DataFrame(probabilities, columns=model.classes_, index=frame.index)
+    (blend,) = trained()["models"].values()
+    probabilities = blended(blend, prepare(frame, trained()["columns"]))
+    return pd.DataFrame(probabilities, columns=blend["classes"], index=frame.index)
 '''
-
-Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
 def sampled_rows(rows: int, columns: int, most_rows: int, most_cells: int) -> np.ndarray:
@@ -108,82 +100,129 @@ def usable_columns(table: pd.DataFrame, arguments: dict[str, Any]) -> list[list[
     return columns
 
 
-def make_folds(table: pd.DataFrame, observed: pd.Series, arguments: dict[str, Any]) -> Folds:
-    """Folds that ask of a model what the holdout will: new groups, later times or other rows."""
-    count = 5 if len(table) < 500 else 3
-    if arguments["in_order"] and len(table) > count:
-        return list(TimeSeriesSplit(count).split(table))
-    if arguments["together"]:
-        groups = table.groupby(arguments["together"], dropna=False, sort=False).ngroup().to_numpy()
-    else:
-        # Copies of a row in two folds would favour the model that only remembers.
-        groups = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    distinct = int(groups.max()) + 1
-    if 1 < distinct < len(table):
-        return list(GroupKFold(min(count, distinct), shuffle=True, random_state=0).split(table, groups=groups))
-    if arguments["task"] == "classification" and observed.value_counts().max() >= count:
-        return list(StratifiedKFold(count, shuffle=True, random_state=0).split(table, observed))
-    return list(KFold(min(count, len(table)), shuffle=True, random_state=0).split(table)) if len(table) > 1 else []
+def try_all(comparison: Comparison, members: Iterable[Member], seconds: float = np.inf) -> dict[str, Trial]:
+    """Tries each that fits into what is left of `seconds`.
+
+    Time is reckoned from the table's size, and not read from a clock, so that the result can be reproduced.
+    """
+    trials = {}
+    for member in members:
+        # One more fit is the last, on all rows.
+        cost = member.seconds * comparison.fitted_rows / 1000 * (len(comparison.folds) + 1)
+        rounds = int(min(member.rounds, seconds / 2 / cost)) if member.rounds else 0
+        if not member.is_suitable or cost > seconds or rounds < min(member.rounds, FEWEST_ROUNDS):
+            continue
+        try:
+            trial = comparison.try_out(member, rounds)
+            score = comparison.score(trial.answers)
+        except ValueError as error:
+            # Such as a fold with one class, which only some models accept.
+            print(f"{member.name} was left out: {error}", file=sys.stderr)
+            continue
+        seconds -= cost * (min(rounds, trial.rounds + PATIENCE) if member.rounds else 1)
+        if np.isfinite(score):
+            trials[member.name] = trial
+            report_progress(
+                f"Cross-validated {member.name} for {comparison.observed.name}", **{comparison.metric: score}
+            )
+    return trials
 
 
-def cross_validate(model: Any, features: pd.DataFrame, observed: pd.Series, folds: Folds, metric: str) -> float:
-    """Scores all folds' predictions together, since one small fold may lack a class or any spread."""
-    parts = []
-    for known, asked in folds:
-        fitted = clone(model).fit(features.iloc[known], observed.iloc[known])
-        if metric in LABEL_SCORES:
-            parts.append(pd.DataFrame(fitted.predict(features.iloc[asked])))
-        else:
-            parts.append(pd.DataFrame(fitted.predict_proba(features.iloc[asked]), columns=fitted.classes_))
-    predicted = pd.concat(parts, ignore_index=True)
-    truth = observed.iloc[np.concatenate([asked for _, asked in folds])].to_numpy()
-    if metric in LABEL_SCORES:
-        return float(LABEL_SCORES[metric](truth, predicted[0].to_numpy()))
-    chances = predicted.reindex(columns=np.unique(truth)).fillna(0)
-    if metric == "roc_auc":
-        return float(np.mean([metrics.roc_auc_score(truth == name, chances[name]) for name in chances.columns]))
-    given = chances.to_numpy()[np.arange(len(truth)), chances.columns.get_indexer(pd.Index(truth))]
-    return float(-np.log(given.clip(1e-15)).mean())
+def choose(comparison: Comparison, standard: list[Member], further: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The record of the comparison, with the plan of the best model or blend. `further` gives the portfolio."""
+    trials = try_all(comparison, standard)
+    if not trials:
+        return {}
+    best = max(trials, key=lambda name: comparison.merit(comparison.score(trials[name].answers)))
+    answers, threshold = trials[best].answers, arguments["threshold"]
+    weights, plan = {best: 1.0}, dict(PLAIN_PLAN)
+    if (
+        arguments["seconds"] > 0
+        and len(comparison.observed) >= FEWEST_BLENDED_ROWS
+        and any(comparison.shows_a_pattern(it.answers) for it in trials.values())
+        and (threshold is None or not comparison.always_reaches(answers, threshold))
+    ):
+        trials |= try_all(comparison, further(), arguments["seconds"])
+        weights = comparison.weights(trials)
+        answers = np.sum([weight * trials[name].answers for name, weight in weights.items()], axis=0)
+        if comparison.classes:
+            plan["sharpness"] = comparison.sharpness(answers)
+            answers = table_predictor.sharpened(answers, plan["sharpness"])
+            plan["favour"] = comparison.favour(answers)
+            answers = answers / comparison.shares() ** plan["favour"]
+    plan["members"] = [{"name": name, "weight": it, "rounds": trials[name].rounds} for name, it in weights.items()]
+    listed = [{"name": name, "score": comparison.score(it.answers)} for name, it in trials.items()]
+    plan["rows"] = comparison.fitted_rows
+    return {"score": comparison.score(answers), "folds": len(comparison.folds), "models": listed, "plan": plan}
+
+
+def fit(plan: dict[str, Any], members: Any, features: pd.DataFrame, observed: pd.Series, seconds: float) -> list[Any]:
+    """The plan's members, each with its weight and its bound. `members` finds one by name."""
+    wanted = []
+    for entry in plan["members"]:
+        member = members(entry["name"])
+        # More rows bear more rounds.
+        rounds = entry["rounds"] * min(2.5, np.sqrt(len(features) / plan["rows"]))
+        models = bagged(member, rounds, len(features), seconds * entry["weight"] / 2)
+        wanted += [(entry["weight"] / len(models), model, member.most) for model in models]
+
+    def fitted(it: tuple[float, Any, float]) -> tuple[float, Any, float]:
+        return it[0], it[1].fit(features, observed), it[2]
+
+    return side_by_side(fitted, wanted) if len(wanted) > 1 else [fitted(it) for it in wanted]
 
 
 def train(table: pd.DataFrame, target: str, columns: list[list[str]], arguments: dict[str, Any]) -> tuple[Any, Any]:
-    """Returns the best model for one target, and a record of the comparison."""
+    """Returns the best blend for one target, and a record of how it was chosen."""
     classify, metric = arguments["task"] == "classification", arguments["metric"]
+    arguments = arguments | {"seconds": arguments.get("seconds", 0) / len(arguments["targets"])}
     table = table[table[target].notna()]
     # Features that were drawn from files may have widened it since it was read.
     table = table.iloc[sampled_rows(*table.shape, MOST_FITTED_ROWS, MOST_FITTED_CELLS)]
     if table.empty:
         sys.exit(f"No training row has a value of {target}.")
-    classes = table[target].nunique() if classify else 0
-    if classes > MOST_CLASSES:
+    classes = sorted(table[target].unique()) if classify else []
+    if len(classes) > MOST_CLASSES:
         sys.exit(f"{target} has more than {MOST_CLASSES} classes. Predict it as a number, or merge classes.")
-    features = table_predictor.prepare(table, columns)
-    compared = table.iloc[sampled_rows(*table.shape, MOST_COMPARED_ROWS, MOST_COMPARED_CELLS)]
-    folds = make_folds(compared, compared[target], arguments)
+    features, observed = table_predictor.prepare(table, columns), table[target]
+    standard = list(standard_models(features, classes=len(classes), balanced=metric in BALANCED))
+    further = cache(lambda: list(portfolio(features, observed, len(classes), metric)))
 
-    models = dict(standard_models(features, classes=classes, balanced=metric in ("balanced_accuracy", "f1_macro")))
-    scores = {}
-    for name, model in models.items():
-        try:
-            score = cross_validate(model, features.loc[compared.index], compared[target], folds, metric)
-        except ValueError as error:
-            # Such as a fold with one class, which only some models accept.
-            print(f"{name} was left out: {error}", file=sys.stderr)
-            continue
-        if np.isfinite(score):
-            scores[name] = score
-            report_progress(f"Cross-validated {name} for {target}", **{metric: score})
+    def named(name: str) -> Member:
+        found = [it for it in standard if it.name == name] or [it for it in further() if it.name == name]
+        return found[0] if found else sys.exit(f"{name} cannot be fitted to these rows on this machine.")
 
-    ranked = sorted(scores, key=scores.__getitem__, reverse=metric not in LOWER_IS_BETTER)
-    chosen = ranked[0] if ranked else "a constant"
-    if ranked:
+    if "plans" in arguments:
+        record = {"plan": arguments["plans"][arguments["targets"].index(target)]}
+    else:
+        compared = table.iloc[sampled_rows(*table.shape, MOST_COMPARED_ROWS, MOST_COMPARED_CELLS)]
+        record = {}
+        if folds := make_folds(compared, compared[target], arguments):
+            comparison = Comparison(features.loc[compared.index], compared[target], classes, folds, metric)
+            record = choose(comparison, standard, further, arguments)
+    plan = record.setdefault("plan", PLAIN_PLAN)
+    members = fit(plan, named, features, observed, arguments["seconds"])
+    members = members or [(1.0, (DummyClassifier() if classify else DummyRegressor()).fit(features, observed), np.inf)]
+    names = [it["name"] for it in sorted(plan["members"], key=lambda it: -it["weight"])] or ["a constant"]
+    chosen = names[0] if len(names) == 1 else f"a blend of {'; '.join(names)}"
+    if "score" in record:
         # A job is shown with the last score that it reported.
-        report_progress(f"Chose {chosen} for {target}", **{metric: scores[chosen]})
-    best = models.get(chosen, DummyClassifier() if classify else DummyRegressor())
+        report_progress(f"Chose {chosen} for {target}", **{metric: record["score"]})
     print(f"Chose {chosen} for {target}, fitted on {len(table)} rows.")
-    listed = [{"name": name, "score": score} for name, score in scores.items()]
-    record = {"target": target, "chosen": chosen, "rows": len(table), "folds": len(folds), "models": listed}
-    return best.fit(features, table[target]), record
+    favour = observed.value_counts().reindex(classes).to_numpy(dtype=float) ** -plan["favour"]
+    blend = {"members": members, "classes": classes, "sharpness": plan["sharpness"], "favour": favour}
+    return blend, {"target": target, "chosen": chosen, "rows": len(table), "folds": 0, "models": [], **record}
+
+
+def summary_of(trained: dict[str, tuple[Any, Any]], arguments: dict[str, Any]) -> dict[str, Any]:
+    """training.json. Given its `plans`, this job fits the same models to other rows, and compares none."""
+    records = [dict(record) for _, record in trained.values()]
+    plans = [record.pop("plan", None) for record in records]
+    return {
+        "metric": arguments["metric"],
+        **(records[0] if len(records) == 1 else {"targets": records}),
+        "plans": plans,
+    }
 
 
 def train_all(arguments: dict[str, Any]) -> None:
@@ -203,9 +242,7 @@ def train_all(arguments: dict[str, Any]) -> None:
     joblib.dump({"columns": columns, "models": models}, outputs / "model.joblib")
     source = predictor_source(table_predictor, arguments)
     (outputs / "predictor.py").write_text(source + (PREDICT_PROBA if classify and len(targets) == 1 else ""), "utf-8")
-    records = [record for _, record in trained.values()]
-    summary = {"metric": arguments["metric"], **(records[0] if len(records) == 1 else {"targets": records})}
-    (outputs / "training.json").write_text(json.dumps(summary, indent=2), "utf-8")
+    (outputs / "training.json").write_text(json.dumps(summary_of(trained, arguments), indent=2), "utf-8")
 
 
 class Train(ScientificPlugin):

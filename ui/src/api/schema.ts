@@ -1559,6 +1559,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/runs/{id}/predictions/{attachment}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The same table, as a download. */
+        get: operations["predictions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/runs/{id}/purge": {
         parameters: {
             query?: never;
@@ -2617,6 +2634,8 @@ export interface components {
             capabilities: string[];
             acceptance?: components["schemas"]["Criterion"] | null;
             acceptance_criteria?: components["schemas"]["Criterion"][];
+            /** @description In place of acceptance: the metric to make as good as the budget allows. */
+            optimise?: string | null;
             capability_constraints?: {
                 [key: string]: components["schemas"]["Constraint"][];
             };
@@ -2694,7 +2713,7 @@ export interface components {
         /** @enum {string} */
         DecimalMark: "point" | "comma";
         /** @enum {string} */
-        Deliverable: "REPORT" | "PREDICTOR" | "MINIMAL_EXAMPLE" | "USAGE_GUIDE" | "FIGURE" | "TABLE";
+        Deliverable: "REPORT" | "PREDICTOR" | "PREDICTOR_ON_ALL_ROWS" | "MINIMAL_EXAMPLE" | "USAGE_GUIDE" | "FIGURE" | "TABLE";
         Diagnostics: {
             version: string;
             format: number;
@@ -2791,6 +2810,8 @@ export interface components {
             looks?: number | null;
             /** @description Of a validation, for each target that is a number: half the width of a 95% prediction interval. */
             margins?: number[];
+            /** @description Of a validation with probabilities: the power and then each class's factor that calibrate them. */
+            calibration?: number[];
         };
         /** @description What a plugin's evaluator is called with. */
         EvaluatorCall: {
@@ -3218,6 +3239,10 @@ export interface components {
             /** @enum {string} */
             type: "search.ended";
         } | {
+            data: components["schemas"]["Refit"];
+            /** @enum {string} */
+            type: "candidate.refitted";
+        } | {
             /** @description `sha256` covers every file of the candidate, and is committed before it sees a test row. */
             data: {
                 candidate: string;
@@ -3356,6 +3381,8 @@ export interface components {
             leave_out?: string[];
             /** @description How many folds a search cross-validates on; 1 for none. Left out, small tables get 5. */
             folds?: number | null;
+            /** @description Whether the predictor is built again with the validation rows before the test. Left out, only a search's is. */
+            refit?: boolean | null;
             /** @description How many steps of time ahead a forecast looks. */
             horizon?: number | null;
             /** @description The steps in one season of a forecast's series. Left out, it is looked for in the training rows. */
@@ -3695,7 +3722,7 @@ export interface components {
          * @description Why a candidate exists.
          * @enum {string}
          */
-        Origin: "standard" | "step" | "draft" | "repair" | "improve";
+        Origin: "standard" | "step" | "blend" | "draft" | "repair" | "improve";
         /** @description A range of a job's output. */
         Output: {
             text: string;
@@ -4119,6 +4146,7 @@ export interface components {
                  */
                 looks?: number | null;
                 criteria: components["schemas"]["Criterion"][];
+                aim?: components["schemas"]["Criterion"] | null;
                 best?: components["schemas"]["Leader"] | null;
                 chosen?: string | null;
                 candidates: number;
@@ -4313,6 +4341,8 @@ export interface components {
             standard?: components["schemas"]["Step"] | null;
             /** @description The file in `outputs/` that the evaluator needs. */
             product?: string | null;
+            /** @description A `Task::Refit` comes before the test. */
+            refits?: boolean;
             /** @description The task and a summary of the training rows, for prompts. */
             brief: string;
             /** @description A few training rows, for prompts. */
@@ -4556,6 +4586,15 @@ export interface components {
              */
             tolerance?: number;
         };
+        /** @description A candidate that was built on all the rows that are not sealed for the test. */
+        Refit: {
+            candidate: string;
+            rows: number;
+            /** @description They took the place of the preparation's inputs of the same names. */
+            inputs: components["schemas"]["JobInput"][];
+            /** @description They take the place of the candidate's. */
+            outputs: string[];
+        };
         Repair: {
             /** @description Nothing is left that is wrong. */
             ok: boolean;
@@ -4710,6 +4749,7 @@ export interface components {
              */
             looks?: number | null;
             criteria: components["schemas"]["Criterion"][];
+            aim?: components["schemas"]["Criterion"] | null;
             best?: components["schemas"]["Leader"] | null;
             chosen?: string | null;
             candidates: number;
@@ -4768,7 +4808,7 @@ export interface components {
             candidates: number;
         };
         /** @enum {string} */
-        SearchEnd: "cleared" | "levelled_off" | "all_tried" | "kept_failing" | "no_model" | "steps_done" | "requested";
+        SearchEnd: "cleared" | "levelled_off" | "all_tried" | "kept_failing" | "no_model" | "steps_done" | "budget_spent" | "requested";
         /** @enum {string} */
         Separator: "comma" | "semicolon" | "tab" | "pipe" | "whitespace";
         Setting: {
@@ -4897,7 +4937,6 @@ export interface components {
             };
             /**
              * @default {
-             *       "method": "sobol",
              *       "seed": 0
              *     }
              */
@@ -5080,8 +5119,8 @@ export interface components {
              * @default null
              */
             points?: number | null;
-            /** @default sobol */
-            method?: components["schemas"]["SweepMethod"];
+            /** @default null */
+            method?: components["schemas"]["SweepMethod"] | null;
             /**
              * Format: int32
              * @default 0
@@ -5089,7 +5128,7 @@ export interface components {
             seed?: number;
         };
         /** @enum {string} */
-        SweepMethod: "sobol" | "latin_hypercube";
+        SweepMethod: "sobol" | "latin_hypercube" | "adaptive";
         /** @description Changes to a table before any analysis, in the order of these fields. */
         TableChanges: {
             reshape?: components["schemas"]["Reshape"] | null;
@@ -5282,6 +5321,9 @@ export interface components {
             stage: components["schemas"]["Stage"];
             /** @enum {string} */
             kind: "evaluate";
+        } | {
+            /** @enum {string} */
+            kind: "refit";
         } | {
             deliverable: components["schemas"]["Deliverable"];
             source: components["schemas"]["Source"];
@@ -5699,6 +5741,7 @@ export type QueuePlace = components['schemas']['QueuePlace'];
 export type Readme = components['schemas']['Readme'];
 export type ReasoningEffort = components['schemas']['ReasoningEffort'];
 export type ReferenceCase = components['schemas']['ReferenceCase'];
+export type Refit = components['schemas']['Refit'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
 export type RepairRequest = components['schemas']['RepairRequest'];
@@ -9125,6 +9168,38 @@ export interface operations {
                     "predicted-outside"?: number;
                     /** @description How many rows the table has */
                     "predicted-rows"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    predictions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                /** @description The id of a staged table */
+                attachment: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {

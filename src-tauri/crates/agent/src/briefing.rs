@@ -17,13 +17,14 @@ use crate::templates::render;
 const ROOMY_WINDOW: u64 = 16_000;
 const MOST_CHOICES: usize = 40;
 /// The runtime fills in the other fields, or the pages on solvers and plugins tell of them.
-const FIELDS: [&str; 9] = [
+const FIELDS: [&str; 10] = [
     "objective",
     "codebook",
     "prepare",
     "holdout",
     "acceptance",
     "acceptance_criteria",
+    "optimise",
     "deliverables",
     "budget",
     "job",
@@ -61,8 +62,8 @@ pub(crate) fn briefing(window: Option<u64>, columns: &[&String]) -> Result<Brief
     let metrics = [Kind::Regression, Kind::Classification].map(|kind| kind.evaluator().metrics).concat();
     let criterion = json!({"metric": {"enum": metrics}, "op": {"enum": [">=", "<="]}, "value": {"type": "number"}});
     let target = if (1..=MOST_CHOICES).contains(&columns.len()) { json!({"enum": columns}) } else { text("") };
-    let fields = json!({"holdout": object(json!({"target": target}), 1), "acceptance": object(criterion, 3)});
-    let tools = tools(object(fields, 2)).into_iter().map(|mut tool| {
+    let fields = json!({"holdout": object(json!({"target": target}), 1), "acceptance": object(criterion, 3), "optimise": {"enum": metrics}});
+    let tools = tools(object(fields, 1)).into_iter().filter(|tool| tool.name != "predict").map(|mut tool| {
         if tool.name == "start_study" {
             tool.parameters["properties"]["name"] = json!({"enum": ["study"]});
         }
@@ -149,6 +150,12 @@ fn tools(contract: Value) -> Vec<Tool> {
                 "grounds": {"type": "array", "items": ground, "description": "The scientist's exact words for each restriction, threshold and limit."},
                 "all_rows": flag("Use the explored rows too, which makes the result exploratory."),
             }),
+        ),
+        tool(
+            "predict",
+            "Applies a study's predictor to an attached table, and gives the scientist the result as a file. You get only its counts.",
+            2,
+            json!({"study": text("Its name."), "table": text("")}),
         ),
         tool("ask_user", "Asks the scientist one question.", 1, json!({"question": text("")})),
         tool(

@@ -90,7 +90,7 @@ impl<'a> Conversing<'a> {
             runs.extend(client.get::<RunState>(&format!("/runs/{earlier}/state")));
         }
         let unfinished = runs.iter().find(|run| !run.standing.status.is_terminal());
-        let judged = || runs.iter().rev().find(|run| !run.criteria.is_empty());
+        let judged = || runs.iter().rev().find(|run| run.contract.leading_metric().is_some());
         let main = unfinished
             .or_else(judged)
             .or(runs.iter().find(|run| run.standing.status == Status::Success))

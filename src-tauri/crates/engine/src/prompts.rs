@@ -110,6 +110,7 @@ impl Writer<'_> {
             ("user_words", Content::of(Class::UserWords, &self.run.user_words)),
             ("evaluator", Content::names(contract.evaluator().map(|it| it.id))),
             ("criteria", Content::of(Class::UserWords, criteria)),
+            ("optimise", Content::of(Class::UserWords, &contract.optimise)),
             ("brief", Content::names(preparation.map(|it| &it.brief))),
             ("sample", Content::of(Class::CellValues, sample)),
             ("deck", self.deck().filter(|_| self.history.context_reductions < 2).into()),
@@ -205,7 +206,8 @@ impl Writer<'_> {
     }
 
     fn scores(&self, candidate: &Candidate, with_noise: bool) -> String {
-        let scores = self.history.criteria().iter().filter_map(|criterion| criterion.score_in(&candidate.scores));
+        let goals = self.history.goals();
+        let scores = goals.iter().filter_map(|criterion| criterion.score_in(&candidate.scores));
         let show = |score: &study::Score| {
             let noise = if with_noise { format!(" ± {}", rounded(score.noise())) } else { String::new() };
             format!("{} {}{noise}", score.name, rounded(score.value))
@@ -225,7 +227,7 @@ impl Writer<'_> {
             && candidate.proposal.origin == Origin::Standard
             && let Some(chosen) = self.services.store.blobs.read_json::<Value>(&file.blob())?["chosen"].as_str()
         {
-            approach = format!("{chosen}, the best of several untuned standard models");
+            approach = format!("{chosen}, the best of the standard models");
         }
         Ok(json!({"id": candidate.proposal.id, "outcome": outcome, "approach": approach}))
     }

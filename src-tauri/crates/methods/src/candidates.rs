@@ -21,7 +21,7 @@ pub fn work_of(context: &Context, candidate: &Candidate, earlier: &[Input]) -> R
     let proposal = &candidate.proposal;
     let mut work = Work::new(match (&proposal.script, &proposal.step) {
         (Some(script), _) => Program::Script(context.blobs().read_text(&context.stored(script)?.blob())?),
-        (None, Some(_)) => method_of(&context.run()?.contract)?.standard_program(context)?,
+        (None, Some(step)) => for_step(method_of(&context.run()?.contract)?.standard_program(context)?, step),
         (None, None) => return Err(Failure::internal("A candidate has neither a script nor a capability.")),
     });
     // Later files replace earlier ones of the same name, and the contract's own inputs come last.
@@ -30,8 +30,30 @@ pub fn work_of(context: &Context, candidate: &Candidate, earlier: &[Input]) -> R
     Ok(work)
 }
 
+/// A blend is told of the table what the standard models are, since they may be among its members.
+fn for_step(mut program: Program, step: &Step) -> Program {
+    if let Program::Builtin { name, arguments: serde_json::Value::Object(arguments) } = &mut program {
+        arguments.extend(step.inputs.clone());
+        if step.capability.as_deref() == Some(study::TABLE_BLEND) {
+            study::TABLE_BLEND.clone_into(name);
+        }
+    }
+    program
+}
+
 /// Stores what a job left, and lists it in `result`.
 pub fn keep(context: &Context, candidate: &Candidate, outcome: &mut JobOutcome, result: &mut JobResult) -> Result<()> {
+    keep_from(context, candidate, &context.preparation()?.job_inputs, outcome, result)
+}
+
+/// The same for a job that was given these inputs.
+pub(crate) fn keep_from(
+    context: &Context,
+    candidate: &Candidate,
+    given: &[study::JobInput],
+    outcome: &mut JobOutcome,
+    result: &mut JobResult,
+) -> Result<()> {
     let lineage = Lineage::of(context, candidate, outcome)?;
     let (preparation, outputs) = (context.preparation()?, &outcome.outputs);
     let has = |name: &str| outputs.iter().any(|output| output.name == name);
@@ -43,7 +65,7 @@ pub fn keep(context: &Context, candidate: &Candidate, outcome: &mut JobOutcome, 
         let hint = format!("The script must write outputs/{product}.");
         return Err(Failure::new(Code::OutputMissing, format!("The job ended without leaving {product}."), hint));
     }
-    let data = preparation.job_inputs.iter().filter_map(|input| input.artifact.clone());
+    let data = given.iter().filter_map(|input| input.artifact.clone());
     let earlier = context.history.outputs_before(candidate).map(|output| output.id.clone());
     let parents: Vec<_> = candidate.proposal.script.iter().cloned().chain(data).chain(earlier).collect();
     let deliverables = &context.run()?.contract.deliverables;

@@ -5,17 +5,17 @@ use indexmap::IndexMap;
 use jobs::{Input, Program};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
-use study::{Candidate, Code, Deliverable, Failure, Kind, Result, Score, Source, Stage, StorageContext};
+use study::{Candidate, Code, Deliverable, Failure, Result, Score, Source, Stage, StorageContext};
 use tokio::task::block_in_place;
 
 use engine::{Context, Work};
 
 use crate::applying::Tested;
 use crate::holdout::predictor::files_of;
-use crate::importance;
 use crate::kinds::method_of;
 use crate::tables::as_text;
 use crate::templates;
+use crate::{explaining, refit};
 use report::Record;
 
 const CHECK_EXAMPLE: &str = include_str!("../templates/delivery/check_example.py");
@@ -42,6 +42,7 @@ pub(crate) async fn deliver(context: &Context, deliverable: Deliverable, source:
         return match deliverable {
             Deliverable::Figure => block_in_place(|| draw_figures(context)),
             Deliverable::Table => block_in_place(|| tabulate(context)),
+            Deliverable::PredictorOnAllRows => deliver_on_all_rows(context, chosen).await,
             _ => deliver_predictor(context, chosen).await,
         };
     };
@@ -118,38 +119,58 @@ fn check_guide(text: &str) -> Result<()> {
     Err(invalid(Deliverable::UsageGuide, &format!("says nothing of: {}.", missing.join(", ")), hint))
 }
 
-async fn deliver_predictor(context: &Context, chosen: &Candidate) -> Result<()> {
-    let contract = &context.run()?.contract;
+/// The tested predictor, with all that is known of its errors.
+async fn measured<'a>(context: &'a Context, chosen: &Candidate) -> Result<Tested<'a>> {
     let mut tested = block_in_place(|| Tested::of(&context.history, context.blobs(), &context.while_wanted()))?;
     if tested.needs_validating() {
-        match method_of(contract)?.evaluate(context, chosen, Stage::Validation).await {
+        match method_of(&context.run()?.contract)?.evaluate(context, chosen, Stage::Validation).await {
             // The verdict stands, and the predictor goes without intervals.
             Err(failure) if failure.code == Code::PredictorInvalid => {}
-            validation => tested.take_margins(validation?),
+            validation => tested.take(validation?.evaluation),
         }
     }
-    if matches!(contract.kind()?, Kind::Regression | Kind::Classification) {
-        importance::explain(context, chosen).await?;
-    }
-    block_in_place(|| pack_predictor(context, chosen, &tested))
+    Ok(tested)
 }
 
-fn pack_predictor(context: &Context, chosen: &Candidate, tested: &Tested) -> Result<()> {
-    let packed = |name: &str, content: &[u8]| PackedFile::new(&format!("predictor/{name}"), false, content);
+async fn deliver_predictor(context: &Context, chosen: &Candidate) -> Result<()> {
+    let tested = measured(context, chosen).await?;
+    if context.run()?.contract.kind()?.predicts_rows() {
+        explaining::explain(context, chosen).await?;
+    }
+    block_in_place(|| {
+        // These are kept singly too, so that a conversation's kernel finds them beside the predictor.
+        for (name, content) in tested.checks()? {
+            context.keep_bytes(name, "deliverable", &content, chosen.outputs.clone())?;
+        }
+        pack_predictor(context, chosen, &tested, files_of(context, chosen)?, None)
+    })
+}
+
+async fn deliver_on_all_rows(context: &Context, chosen: &Candidate) -> Result<()> {
+    let (tested, scratch) = (measured(context, chosen).await?, context.blobs().scratch()?);
+    let (rows, built) = refit::build(context, chosen, true, scratch.path()).await?;
+    block_in_place(|| pack_predictor(context, chosen, &tested, built, Some(rows.count)))
+}
+
+/// `all_rows` counts the rows of a fit to all of them, which is named as untested.
+fn pack_predictor(
+    context: &Context,
+    chosen: &Candidate,
+    tested: &Tested,
+    built: Vec<Input>,
+    all_rows: Option<usize>,
+) -> Result<()> {
+    let folder = if all_rows.is_some() { "untested_predictor_on_all_rows" } else { "predictor" };
+    let packed = |name: &str, content: &[u8]| PackedFile::new(&format!("{folder}/{name}"), false, content);
     let mut files = IndexMap::new();
-    for file in context.history.outputs_of(chosen) {
-        files.insert(file.name.as_str(), packed(&file.name, &context.blobs().read(&file.blob())?)?);
+    for Input { name, path } in &built {
+        files.insert(name.as_str(), packed(name, &std::fs::read(path).storage("pack a predictor")?)?);
     }
-    // These are kept singly too, so that a conversation's kernel finds them beside the predictor.
-    for (name, content) in tested.checks()? {
-        context.keep_bytes(name, "deliverable", &content, chosen.outputs.clone())?;
-        files.insert(name, packed(name, &content)?);
-    }
-    for (name, content) in tested.instructions()? {
+    for (name, content) in tested.checks()?.into_iter().chain(tested.instructions(all_rows)?) {
         files.insert(name, packed(name, &content)?);
     }
     let archive = pack(files.into_values().collect())?;
-    context.keep_bytes("predictor.zip", "deliverable", &archive, chosen.outputs.clone()).map(drop)
+    context.keep_bytes(&format!("{folder}.zip"), "deliverable", &archive, chosen.outputs.clone()).map(drop)
 }
 
 fn tabulate(context: &Context) -> Result<()> {

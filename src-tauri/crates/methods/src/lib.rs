@@ -5,20 +5,22 @@
 
 mod analysis;
 mod applying;
+mod blending;
 mod candidates;
 mod classification;
 mod compare;
 mod delivery;
+mod explaining;
 mod fit;
 mod forecast;
 mod foreknowledge;
 mod formula;
 mod holdout;
-mod importance;
 mod kinds;
 mod method;
 mod modelling;
 pub mod plugin;
+mod refit;
 mod regression;
 mod rerun;
 mod review;
@@ -31,10 +33,10 @@ mod templates;
 pub mod views;
 
 pub use analysis::{Chance, chances_in};
-pub use applying::job::Application;
+pub use applying::job::{Application, Predictions};
 pub use candidates::{compute, keep, work_of};
+pub use explaining::importance;
 pub use foreknowledge::{Foreknowledge, foreknowledge};
-pub use importance::importance;
 pub use kinds::settle;
 pub use review::{Materials, inputs_of, review, review_in_full};
 pub use roster::enlist;

@@ -152,6 +152,10 @@ pub fn review(materials: &Materials, attachments: &[Attachment], contract: Contr
         let success = format!("It succeeds if the final test gives {}.", criteria.join(" and "));
         plain_words.insert(1.min(plain_words.len()), success);
     }
+    if let Some(metric) = &contract.optimise {
+        let aim = format!("There is no threshold. It looks for the best {metric} that the budget allows.");
+        plain_words.insert(1.min(plain_words.len()), aim);
+    }
     plain_words.extend(crate::plugin::in_words(materials.plugins, &contract)?);
     let exhibits = adapter_exhibit(&contract).into_iter().collect();
     let files: Vec<_> =

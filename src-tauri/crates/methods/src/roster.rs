@@ -4,8 +4,8 @@ use errands::Roster;
 
 use crate::tables::enlist as at_desk;
 use crate::{
-    analysis, applying, classification, forecast, foreknowledge, formula, holdout, importance, regression, rerun,
-    review, sealing, views,
+    analysis, applying, blending, classification, explaining, forecast, foreknowledge, formula, holdout, refit,
+    regression, rerun, review, sealing, views,
 };
 
 /// Adds this crate's errands to a worker's.
@@ -14,8 +14,9 @@ pub fn enlist(roster: &mut Roster) {
     at_desk(roster, analysis::prepare);
     at_desk(roster, analysis::solve);
     at_desk(roster, applying::card::describe);
-    roster.add(applying::job::clean);
+    at_desk(roster, applying::rows::write);
     roster.add(applying::job::copy_as_text);
+    at_desk(roster, blending::weigh);
     at_desk(roster, classification::score);
     at_desk(roster, forecast::preview);
     at_desk(roster, forecast::seal);
@@ -26,11 +27,12 @@ pub fn enlist(roster: &mut Roster) {
     at_desk(roster, formula::search);
     at_desk(roster, formula::score);
     at_desk(roster, holdout::preview);
-    at_desk(roster, importance::pose);
-    at_desk(roster, importance::measure);
+    at_desk(roster, explaining::pose);
+    at_desk(roster, explaining::measure);
     at_desk(roster, holdout::prediction::seal);
     at_desk(roster, holdout::prediction::pose);
     roster.add(holdout::asking::collect);
+    at_desk(roster, refit::write);
     at_desk(roster, regression::score);
     at_desk(roster, rerun::preview);
     at_desk(roster, rerun::prepare);

@@ -1,4 +1,4 @@
-//! The tasks of a run: prepare, evaluate, deliver and report.
+//! The tasks of a run: prepare, evaluate, refit, deliver and report.
 
 use engine::Context;
 use report::Record;
@@ -8,6 +8,7 @@ use tokio::task::block_in_place;
 use crate::delivery::{self, read_record};
 use crate::kinds::method_of;
 use crate::method::Finding;
+use crate::refit;
 use crate::tables::looks;
 
 pub async fn perform(context: &Context, task: &Task) -> Result<()> {
@@ -19,6 +20,16 @@ pub async fn perform(context: &Context, task: &Task) -> Result<()> {
             let finding = method()?.evaluate(context, candidate, *stage).await?;
             let evaluation = block_in_place(|| record(context, candidate, *stage, finding))?;
             context.conclude(Fact::Scored { candidate: id.clone(), stage: *stage, evaluation });
+        }
+        Task::Refit => {
+            let Some((refit, blend)) = refit::finish(context).await? else { return Ok(()) };
+            if let Some((blend, finding)) = blend {
+                let (candidate, stage) = (blend.proposal.id.clone(), Stage::Validation);
+                let evaluation = block_in_place(|| record(context, &blend, stage, finding))?;
+                context.conclude(Fact::Proposed(blend.proposal));
+                context.conclude(Fact::Scored { candidate, stage, evaluation });
+            }
+            context.conclude(Fact::Refitted(refit));
         }
         Task::Deliver { deliverable, source } => {
             delivery::deliver(context, *deliverable, source).await?;
@@ -38,8 +49,9 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
         figures.clear();
     }
     if stage == Stage::Test {
-        // No interval is made from the test rows.
-        evaluation.margins.clear();
+        // No interval or calibration is made from the test rows.
+        (evaluation.margins, evaluation.calibration) = Default::default();
+        evaluation.notes.extend(refit_in_words(&context.history));
         looks::count(context, &mut evaluation)?;
     }
     let of_plugin = run.contract.plugin_evaluator().map(|it| it.id.as_str());
@@ -60,7 +72,23 @@ fn record(context: &Context, candidate: &Candidate, stage: Stage, finding: Findi
     };
     let parents = candidate.outputs.iter().cloned().chain(data).collect();
     let id = context.keep(&name, "evaluation", context.blobs().put_json(&record)?, parents).id;
-    Ok(Evaluation { record: Some(id), ..record.evaluation })
+    let (mut evaluation, goals) = (record.evaluation, run.contract.goals());
+    // The event's line has room for the first few.
+    evaluation.scores.sort_by_key(|score| goals.iter().position(|it| it.metric == score.name).unwrap_or(usize::MAX));
+    Ok(Evaluation { record: Some(id), ..evaluation })
+}
+
+fn refit_in_words(history: &study::History) -> Option<String> {
+    let rows = history.preparation.as_ref()?.rows.filter(|rows| rows.validation > 0 && history.refit_tried)?;
+    Some(match &history.refit {
+        Some(refit) => {
+            format!("Before the test it was built again, on all {} training and validation rows.", refit.rows)
+        }
+        None => format!(
+            "Building it again with the validation rows failed, so it rests on the {} training rows.",
+            rows.training
+        ),
+    })
 }
 
 fn write_report(context: &Context) -> Result<()> {

@@ -19,7 +19,6 @@ use engine::{Engine, Services};
 use study::Result;
 
 pub use conversations::{Opening, Saying};
-pub use predicting::Predictions;
 pub use trial::{ExecutorTest, ExecutorTrial};
 
 /// A data directory at work.

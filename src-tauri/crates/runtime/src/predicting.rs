@@ -7,21 +7,13 @@ use std::time::Duration;
 use engine::{Execution, Work};
 use host::Variables;
 use jobs::{Access, JobSpec};
-use methods::Application;
+use methods::{Application, Predictions};
 use study::{Code, ExecutorName, Failure, Result, StorageContext};
 use tokio::task::block_in_place;
 
 use crate::Runtime;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
-
-pub struct Predictions {
-    /// A CSV file, which lasts for as long as it is open.
-    pub file: File,
-    pub rows: usize,
-    /// How many of them are unlike the training rows.
-    pub outside: usize,
-}
 
 impl Runtime {
     /// `attachment` is a staged table's id. The work ends early once it is no longer wanted.

@@ -17,6 +17,18 @@ impl Runs for Runtime {
         Box::pin(self.start_draft(conversation, false, self.engine.variables_of(&conversation.id)))
     }
 
+    fn apply<'a>(
+        &'a self,
+        context: &'a engine::Context,
+        run: &'a str,
+        table: &'a str,
+    ) -> BoxFuture<'a, Result<methods::Predictions>> {
+        Box::pin(async move {
+            let (variables, is_wanted) = (self.engine.variables_of(&context.history.id), context.while_wanted());
+            self.predict(run, table, &variables, || is_wanted().is_ok()).await
+        })
+    }
+
     fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, mut may_finish: bool) -> BoxFuture<'a, Result<Status>> {
         Box::pin(async move {
             let (mut changes, status) = (self.services.store.changes(), || self.status_of(run));

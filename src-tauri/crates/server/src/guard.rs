@@ -25,6 +25,7 @@ pub(crate) fn cors() -> CorsLayer {
         .allow_origin(WINDOW_ORIGINS.map(HeaderValue::from_static))
         .allow_methods(Any)
         .allow_headers([AUTHORIZATION, CONTENT_TYPE, HeaderName::from_static("last-event-id")])
+        .expose_headers([client::ROWS_HEADER, client::OUTSIDE_HEADER].map(HeaderName::from_static))
         .max_age(Duration::from_secs(86_400))
 }
 

@@ -21,6 +21,7 @@ impl Task {
             Self::Prepare => "Preparing the data".to_owned(),
             Self::Evaluate { candidate, stage: Stage::Validation } => format!("Validating {candidate}"),
             Self::Evaluate { candidate, stage: Stage::Test } => format!("Testing {candidate}"),
+            Self::Refit => "Building the final predictor".to_owned(),
             Self::Deliver { deliverable, .. } => format!("Checking the {}", deliverable.in_words()),
             Self::Report => "Writing the report".to_owned(),
         }
@@ -54,6 +55,7 @@ impl SearchEnd {
             Self::KeptFailing => "The search ended because its scripts kept failing",
             Self::NoModel => "No model is connected, so only the standard models were tried",
             Self::StepsDone => "All steps are done",
+            Self::BudgetSpent => "The search has spent its budget",
             Self::Requested => "The user asked to finish with the best so far",
         }
     }
@@ -153,6 +155,7 @@ impl Fact {
                 format!("{stage} of {candidate}: {}", scores.join(", "))
             }
             Self::SearchEnded { reason } => reason.in_words().to_owned(),
+            Self::Refitted(it) => format!("Built {} on all {} rows that are not sealed", it.candidate, it.rows),
             Self::Chosen { candidate, .. } => format!("Chose {candidate} for the final test"),
             Self::Delivered { deliverable } => format!("Delivered the {}", deliverable.in_words()),
         }

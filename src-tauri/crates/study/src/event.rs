@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{
     Allowance, Artifact, Attachment, Autonomy, Blob, Budget, CallRecord, CallStart, Contract, Deliverable, Draft,
     Ending, Evaluation, ExecutorName, Failure, Increase, JobResult, JobStart, Preparation, Proposal, Question,
-    QueuePlace, Stage, Task, ToolRequest, ToolResult, UserMessage,
+    QueuePlace, Refit, Stage, Task, ToolRequest, ToolResult, UserMessage,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -164,6 +164,7 @@ pub enum SearchEnd {
     KeptFailing,
     NoModel,
     StepsDone,
+    BudgetSpent,
     Requested,
 }
 
@@ -299,6 +300,8 @@ pub enum Fact {
     Scored { candidate: String, stage: Stage, evaluation: Evaluation },
     #[serde(rename = "search.ended")]
     SearchEnded { reason: SearchEnd },
+    #[serde(rename = "candidate.refitted")]
+    Refitted(Refit),
     /// `sha256` covers every file of the candidate, and is committed before it sees a test row.
     #[serde(rename = "candidate.chosen")]
     Chosen { candidate: String, sha256: String, fingerprint: Option<String> },

@@ -57,6 +57,10 @@ impl History {
         self.run().map_or(&[], |run| Contract::criteria(&run.contract))
     }
 
+    pub fn goals(&self) -> Vec<Criterion> {
+        self.run().map(|run| run.contract.goals()).unwrap_or_default()
+    }
+
     /// Waiting for the user, for a run, for packages to install or in a cluster's queue is not charged, nor is the runtime's own
     /// work after the search.
     pub fn is_clock_running(&self) -> bool {
@@ -151,14 +155,11 @@ impl History {
     /// Scored candidates, the best first: by how many criteria hold on validation, then by the first criterion.
     /// Of equals, the earlier is ahead.
     pub fn ranking(&self) -> Vec<&Candidate> {
-        let criteria = self.criteria();
-        let Some(first) = criteria.first() else { return Vec::new() };
-        let merit = |candidate: &Candidate| {
-            let value = first.score_in(&candidate.scores).map(|score| score.value);
-            let signed = value.map(|value| if first.op.wants_more() { value } else { -value });
-            let met = criteria.iter().filter(|criterion| criterion.is_met(&candidate.scores)).count();
-            (met, signed.unwrap_or(f64::NEG_INFINITY))
-        };
+        let goals = self.goals();
+        if goals.is_empty() {
+            return Vec::new();
+        }
+        let merit = |candidate: &Candidate| crate::merit(&goals, &candidate.scores);
         let mut scored: Vec<_> = self.candidates.values().filter(|it| it.status == CandidateStatus::Scored).collect();
         scored.sort_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal));
         scored
@@ -170,6 +171,32 @@ impl History {
             return self.ranking().first().copied();
         }
         self.candidates.values().rev().find(|it| it.status == CandidateStatus::Built && self.has_product(it))
+    }
+
+    /// The best candidates that beat the trivial baseline, and so may gain by a blend. None once the criteria are cleared.
+    pub fn blendable(&self) -> Vec<&Candidate> {
+        const MOST_BLENDED: usize = 4;
+        let goal = self.goals().into_iter().next().filter(|_| self.search_end != Some(crate::SearchEnd::Cleared));
+        let has_skill = |it: &&Candidate| goal.as_ref().is_some_and(|goal| goal.beats_the_baseline(&it.scores));
+        self.ranking().into_iter().filter(has_skill).take(MOST_BLENDED).collect()
+    }
+
+    /// Under cross-validation a candidate has had every open row already, so only a blend is left to build.
+    pub fn is_due_a_refit(&self) -> bool {
+        let rows = self.preparation.as_ref().filter(|it| it.refits).and_then(|it| it.rows);
+        let has_work = rows.is_some_and(|rows| rows.validation > 0 || self.blendable().len() > 1);
+        has_work && !self.refit_tried && self.best().is_some()
+    }
+
+    /// With no threshold, all that a predictor has to show is that it beats a trivial one.
+    fn doubt_of_skill(&self, scores: &[crate::Score]) -> Option<String> {
+        let goal = self.goals().into_iter().next().filter(|_| self.criteria().is_empty())?;
+        let score = goal.score_in(scores)?;
+        let (baseline, worst) = (score.baseline?, if goal.op.wants_more() { score.low } else { score.high });
+        let trivial = Criterion { value: baseline, ..goal };
+        (!trivial.holds_for(worst.unwrap_or(score.value))).then(|| {
+            format!("It is not shown to beat a trivial baseline, whose {} is {}.", score.name, crate::rounded(baseline))
+        })
     }
 
     /// Why the final test does not settle the criteria. Empty if it does.
@@ -189,6 +216,7 @@ impl History {
             .into_iter()
             .chain(self.doubt_of_a_new_split())
             .chain(of_criteria)
+            .chain(self.doubt_of_skill(&verdict.scores))
             .chain(verdict.doubts.iter().cloned())
             .collect()
     }

@@ -168,6 +168,8 @@ pub enum Origin {
     Standard,
     /// A step of a written contract.
     Step,
+    /// A weighted mean of other candidates, which the runtime makes when a search has ended.
+    Blend,
     Draft,
     Repair,
     Improve,
@@ -281,6 +283,23 @@ pub struct Candidate {
     pub finished_at: Option<Timestamp>,
 }
 
+impl Candidate {
+    pub fn proposed(proposal: Proposal) -> Self {
+        Self {
+            proposal,
+            status: CandidateStatus::Waiting,
+            job: None,
+            outputs: Vec::new(),
+            scores: Vec::new(),
+            weak_spots: Vec::new(),
+            self_reported: IndexMap::new(),
+            failure: None,
+            repair_depth: 0,
+            finished_at: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
@@ -315,6 +334,8 @@ pub enum Task {
         candidate: String,
         stage: Stage,
     },
+    /// Blends the best candidates if that helps, and builds the best again with the validation rows.
+    Refit,
     Deliver {
         deliverable: Deliverable,
         source: Source,
@@ -356,6 +377,9 @@ pub struct Preparation {
     pub standard: Option<Step>,
     /// The file in `outputs/` that the evaluator needs.
     pub product: Option<String>,
+    /// A `Task::Refit` comes before the test.
+    #[serde(default)]
+    pub refits: bool,
     /// The task and a summary of the training rows, for prompts.
     pub brief: String,
     /// A few training rows, for prompts.
@@ -370,6 +394,17 @@ impl Preparation {
         let rows = self.fingerprint.as_ref()?;
         Some(format!("{}/{rows}/{candidate}", self.table.as_ref().unwrap_or(rows)))
     }
+}
+
+/// A candidate that was built on all the rows that are not sealed for the test.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Refit {
+    pub candidate: String,
+    pub rows: usize,
+    /// They took the place of the preparation's inputs of the same names.
+    pub inputs: Vec<JobInput>,
+    /// They take the place of the candidate's.
+    pub outputs: Vec<String>,
 }
 
 /// What a trusted evaluator found.
@@ -390,6 +425,9 @@ pub struct Evaluation {
     /// Of a validation, for each target that is a number: half the width of a 95% prediction interval.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub margins: Vec<f64>,
+    /// Of a validation with probabilities: the power and then each class's factor that calibrate them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calibration: Vec<f64>,
 }
 
 /// A contract that waits for approval.

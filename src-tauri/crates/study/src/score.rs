@@ -33,6 +33,10 @@ pub struct Criterion {
     pub value: f64,
 }
 
+pub fn is_a_worst_case(metric: &str) -> bool {
+    ["max_abs_error", "max_rel_error"].iter().any(|name| metric.starts_with(name))
+}
+
 impl Score {
     /// About one standard error: a quarter of the 95% interval.
     pub fn noise(&self) -> f64 {
@@ -73,11 +77,26 @@ impl Criterion {
         self.score_in(scores).is_some_and(|score| self.holds_for(score.value))
     }
 
-    /// Whether it would still hold for a score that was worse by its noise.
+    /// Whether it would still hold for a score that was worse by its noise. A worst case only grows with the number of
+    /// points, and has a long tail, so it must hold for the upper end of its interval.
     pub fn is_met_with_margin(&self, scores: &[Score]) -> bool {
         self.score_in(scores).is_some_and(|score| {
-            self.holds_for(score.value - score.noise()) && self.holds_for(score.value + score.noise())
+            let worst_case = score.high.filter(|_| is_a_worst_case(&score.name));
+            [score.value - score.noise(), score.value + score.noise()]
+                .into_iter()
+                .chain(worst_case)
+                .all(|it| self.holds_for(it))
         })
+    }
+
+    /// By how much a score is better than another, by this criterion's metric.
+    pub fn gain(&self, from: f64, to: f64) -> f64 {
+        if self.op.wants_more() { to - from } else { from - to }
+    }
+
+    pub fn beats_the_baseline(&self, scores: &[Score]) -> bool {
+        self.score_in(scores)
+            .is_some_and(|it| it.baseline.is_some_and(|baseline| self.gain(baseline, it.value) > it.noise()))
     }
 
     fn straddling(&self, score: &Score) -> Option<String> {
@@ -85,6 +104,12 @@ impl Criterion {
         let (metric, low, high) = (&self.metric, rounded(low), rounded(high));
         Some(format!("The 95% interval of {metric} ({low} to {high}) includes the threshold {}.", self.value))
     }
+}
+
+/// What ranks candidates: how many criteria hold, and then the first one's score, with more being better.
+pub fn merit(criteria: &[Criterion], scores: &[Score]) -> (usize, f64) {
+    let signed = criteria.first().and_then(|first| Some(first.gain(0.0, first.score_in(scores)?.value)));
+    (criteria.iter().filter(|criterion| criterion.is_met(scores)).count(), signed.unwrap_or(f64::NEG_INFINITY))
 }
 
 /// Why the scores do not settle the criteria, if they do not. The baseline passes only by meeting them all. One that it

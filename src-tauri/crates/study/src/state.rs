@@ -130,6 +130,9 @@ pub struct RunState {
     /// How many runs, this one included, have been scored on the same table.
     pub looks: Option<u64>,
     pub criteria: Vec<Criterion>,
+    /// Under `optimise`: the metric and the way in which it is better, as a criterion that no score can meet.
+    #[serde(default)]
+    pub aim: Option<Criterion>,
     pub best: Option<Leader>,
     pub chosen: Option<String>,
     pub candidates: usize,
@@ -265,14 +268,14 @@ impl History {
 
     /// The criteria's metrics first, in the contract's order.
     pub fn metrics(&self, scores: &[Score]) -> Vec<Metric> {
-        let criteria = self.criteria();
+        let criteria = self.goals();
         let position = |score: &Score| criteria.iter().position(|criterion| criterion.metric == score.name);
         let mut ordered: Vec<_> = scores.iter().collect();
         ordered.sort_by_key(|score| position(score).unwrap_or(usize::MAX));
         let metric = |score: &Score| Metric {
             score: score.clone(),
             verified: true,
-            met: position(score).map(|index| criteria[index].holds_for(score.value)),
+            met: position(score).and_then(|index| self.criteria().get(index)).map(|it| it.holds_for(score.value)),
         };
         ordered.into_iter().map(metric).collect()
     }
@@ -293,6 +296,7 @@ impl History {
             evaluation: verdict.and_then(|verdict| verdict.record.clone()),
             looks: verdict.and_then(|verdict| verdict.looks),
             criteria: self.criteria().to_vec(),
+            aim: self.goals().into_iter().next().filter(|_| setup.contract.optimise.is_some()),
             best: (self.ranking().first())
                 .map(|best| Leader { candidate: best.proposal.id.clone(), metrics: self.metrics(&best.scores) }),
             chosen: self.chosen.clone(),

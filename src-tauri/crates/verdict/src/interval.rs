@@ -153,10 +153,16 @@ pub fn maximum_interval(batches: &Levels, of_row: impl Fn(usize) -> f64) -> Inte
     for (row, &batch) in batches.codes.iter().enumerate() {
         maxima[batch as usize] = of_row(row).max(maxima[batch as usize]);
     }
+    worst_case_interval(maxima, batches.count)
+}
+
+/// The same for independent values, and a fresh sample of so many, which are no fewer.
+pub fn worst_case_interval(mut maxima: Vec<f64>, fresh: usize) -> Interval {
     maxima.sort_by(|a, b| b.total_cmp(a));
     let spacings = maxima.len().checked_sub(1).filter(|&spacings| spacings > 0)?.min(8);
     let excess: f64 = maxima[..spacings].iter().map(|value| value.sqrt() - maxima[spacings].sqrt()).sum();
-    let high = (maxima[0].sqrt() + excess * (40f64.powf(1.0 / spacings as f64) - 1.0)).powi(2);
+    let odds = 40.0 * (fresh as f64 / maxima.len() as f64).max(1.0);
+    let high = (maxima[0].sqrt() + excess * (odds.powf(1.0 / spacings as f64) - 1.0)).powi(2);
     // Whatever the distribution, a fresh maximum falls below the value of a rank if the top ranks are all old ones.
     let count = maxima.len();
     let chance =

@@ -2,6 +2,8 @@
 
 mod arrays;
 mod backtest;
+mod blend;
+mod calibration;
 mod cells;
 mod classification;
 mod column;
@@ -32,6 +34,8 @@ mod units;
 
 pub use arrays::{Array, array_scores, mean_array};
 pub use backtest::{Backtest, Pooled};
+pub use blend::{Loss, blend_weights};
+pub use calibration::calibration;
 pub use cells::Spelling;
 pub use classification::{Classes, Classified};
 pub use column::Column;
@@ -45,12 +49,12 @@ pub use forecast::Series;
 pub use formula::Formula;
 pub use give_away::{GiveAway, give_aways};
 pub use identity::computed_from;
-pub use interval::{mean_score, share_interval};
+pub use interval::{mean_score, share_interval, worst_case_interval};
 pub use levels::Levels;
 pub use margin::{margin, normal_margin};
 pub use numbers::{extent, mean, normal_chance};
 pub use precision::{detectable_effects, expected_interval};
-pub use prepare::{check_uncensored, detection_limit, prepare, repeated_by_count, without_missing_codes};
+pub use prepare::{check_uncensored, detection_limit, prepare, recode, repeated_by_count, without_missing_codes};
 pub use random::Random;
 pub use regression::{best_constants, point_values, regression_scores, scores_against, scores_against_constants};
 pub use rerun::difference;

@@ -2,6 +2,7 @@
 import { BookOpen } from "lucide-react";
 import { isTerminal, useArtifacts } from "@/api/log";
 import { Empty, Loaded } from "@/components";
+import { SavePredictor } from "@/features/predictor/SavePredictor";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { SaveReport } from "@/features/room/SaveReport";
 import { Preview } from "./Preview";
@@ -27,6 +28,7 @@ export default function Report({ id, base, run }: PaneProps) {
               <p className="grow truncate small muted report-hint">
                 Choose a number to trace it to its evaluator record, code and input.
               </p>
+              <SavePredictor id={id} />
               <SaveReport id={id} />
             </div>
             <div className="scroll">

@@ -14,9 +14,11 @@ interface AttachmentsProps {
   staged: ReturnType<typeof useStaged>;
   /** They share one line with the buttons that attach. */
   actions?: ReactNode;
+  /** What to drop, where that is only tables. */
+  invitation?: string;
 }
 
-export function Attachments({ staged: { draft, items, transfers, arriving }, actions }: AttachmentsProps) {
+export function Attachments({ staged: { draft, items, transfers, arriving }, actions, invitation }: AttachmentsProps) {
   const [linking, setLinking] = useState(false);
   // They arrive one after another, and two may have one name.
   const first = arriving.find(({ problem }) => !problem);
@@ -41,7 +43,7 @@ export function Attachments({ staged: { draft, items, transfers, arriving }, act
           ))}
         </ul>
       )}
-      <DropZone draft={draft} actions={actions} onLink={() => setLinking(true)} />
+      <DropZone draft={draft} actions={actions} onlyTables={invitation} onLink={() => setLinking(true)} />
       {linking && <LinkDialog draft={draft} onClose={() => setLinking(false)} />}
     </section>
   );

@@ -10,7 +10,15 @@ function stagePaths(draft: string, paths: string[]) {
   for (const path of paths) stage(draft, platform.native ? { path, link: false } : { pathToSend: path });
 }
 
-export function DropZone({ draft, actions, onLink }: { draft: string; actions?: ReactNode; onLink: () => void }) {
+interface DropZoneProps {
+  draft: string;
+  actions?: ReactNode;
+  /** The invitation of a zone that takes only tables. */
+  onlyTables?: string;
+  onLink: () => void;
+}
+
+export function DropZone({ draft, actions, onlyTables, onLink }: DropZoneProps) {
   const files = useRef<HTMLInputElement>(null);
   const folder = useRef<HTMLInputElement>(null);
   const isOver = useDrops(draft);
@@ -30,7 +38,9 @@ export function DropZone({ draft, actions, onLink }: { draft: string; actions?: 
 
   const hidden = { type: "file", className: "visually-hidden", tabIndex: -1, onChange: take };
   const variant = actions ? "quiet" : "plain";
-  const invitation = isOver ? "Drop to attach" : !actions && "Drop data, papers, folders or a solver here";
+  const invitation = isOver
+    ? "Drop to attach"
+    : !actions && (onlyTables ?? "Drop data, papers, folders or a solver here");
   const words = <span className="grow muted">{invitation}</span>;
   return (
     <div className="drop-zone row wrap" data-over={isOver}>
@@ -38,9 +48,11 @@ export function DropZone({ draft, actions, onLink }: { draft: string; actions?: 
       <Button variant={variant} icon={Paperclip} onClick={() => pick(files.current, false)}>
         Files
       </Button>
-      <Button variant={variant} icon={FolderPlus} onClick={() => pick(folder.current, true)}>
-        Folder
-      </Button>
+      {!onlyTables && (
+        <Button variant={variant} icon={FolderPlus} onClick={() => pick(folder.current, true)}>
+          Folder
+        </Button>
+      )}
       <Button variant={variant} icon={Link2} onClick={onLink}>
         Link large data
       </Button>

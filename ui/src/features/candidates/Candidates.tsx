@@ -8,7 +8,7 @@ import { Browser, Card, Detail, Empty, Facts, Failed, Loaded, Segments } from "@
 import { Script } from "@/features/artifacts/Script";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { type Look, LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
-import { metricName, Provenance, ScoreTable, SelfReported } from "@/features/studies/scores";
+import { goalOf, metricName, Provenance, ScoreTable, SelfReported } from "@/features/studies/scores";
 import { formatScore, inWords, plural } from "@/lib/format";
 import { Diff } from "@/viewers/Diff";
 import "./candidates.css";
@@ -40,7 +40,7 @@ function inTreeOrder(all: Candidate[], parent?: string, above?: Branches): (Cand
 
 export default function Candidates({ id, base, run, item }: PaneProps) {
   const leader = run.chosen ?? run.best?.candidate;
-  const metric = run.criteria[0]?.metric ?? "";
+  const metric = goalOf(run)?.metric ?? "";
   return (
     <Loaded query={useCandidates(id)}>
       {(candidates) => {

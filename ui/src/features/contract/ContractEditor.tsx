@@ -27,6 +27,7 @@ function edited(contract: Contract, form: FormData) {
     objective: text("objective"),
     acceptance: criteria[0],
     acceptance_criteria: criteria.length > 1 ? criteria : [],
+    optimise: criteria.length > 0 ? undefined : contract.optimise,
     holdout: contract.holdout && {
       ...contract.holdout,
       target: form.get("target") ?? contract.holdout.target,

@@ -37,13 +37,14 @@ export function CriteriaFields({ contract, choices, errorAt, onEdit }: Props & {
     onEdit();
   }
   if (metrics.length === 0) return null;
+  const withNone = contract.optimise
+    ? `With none, it looks for the best ${metricName(contract.optimise)} that the budget allows.`
+    : "With none, the study only estimates.";
   return (
     <fieldset>
       <legend>
         Criteria{" "}
-        <span className="muted">
-          {rows.length > 0 ? "All must hold. The first ranks the candidates." : "With none, the study only estimates."}
-        </span>
+        <span className="muted">{rows.length > 0 ? "All must hold. The first ranks the candidates." : withNone}</span>
       </legend>
       <div className="stack criteria-fields">
         {rows.map(({ key, metric, op, value }, index) => {

@@ -1,4 +1,5 @@
 // A study within a conversation: its contract to approve, and then its run.
+
 import { ArrowUpRight, FileText } from "lucide-react";
 import { Link } from "wouter";
 import { isMoving, isTerminal, useRun } from "@/api/log";
@@ -12,6 +13,7 @@ import { QuestionCard } from "@/features/room/QuestionCard";
 import { Criteria } from "@/features/state/Criteria";
 import { doubtsTitle, headline } from "@/features/state/headline";
 import { StatusIcon } from "@/features/studies/Status";
+import { goalOf } from "@/features/studies/scores";
 import { useStudyRecord } from "./entries";
 import { Fold } from "./Fold";
 import { GradeBadge } from "./grades";
@@ -60,7 +62,7 @@ function Run({ run }: { run: RunState }) {
   const addBudget = run.status === "BUDGET_EXHAUSTED" && (
     <Button onClick={() => runCommandById("add_budget")}>Add budget</Button>
   );
-  const isJudged = run.criteria.length > 0;
+  const isJudged = !!goalOf(run);
   return (
     <>
       <div className="row">

@@ -8,6 +8,7 @@ import { useStudyRecord } from "@/features/conversation/entries";
 import { GradeBadge } from "@/features/conversation/grades";
 import {
   goalInWords,
+  goalOf,
   intervalInWords,
   metricName,
   Provenance,
@@ -23,7 +24,11 @@ export function Criteria({ run, base, brief }: { run: RunState; base: string; br
   const record = final && run.evaluation ? `${base}/artifacts/${run.evaluation}?view=lineage` : undefined;
   const study = useStudyRecord(run);
   const grade = study && final && <GradeBadge grade={study.grade} title={study.reason} />;
-  if (run.criteria.length === 0) return others.length > 0 && <Estimates scores={others} {...{ record, grade }} />;
+  if (run.criteria.length === 0) {
+    const title = !goalOf(run) ? "Estimates" : final ? "Final scores" : "Best validation scores";
+    const scores = brief ? others.slice(0, 1) : others;
+    return scores.length > 0 && <Estimates {...{ title, scores, record, grade }} />;
+  }
   return (
     <Card flush>
       <ul className="rows" aria-label="Criteria">
@@ -48,7 +53,12 @@ export function Criteria({ run, base, brief }: { run: RunState; base: string; br
 }
 
 /** What a study with no criteria has found. Its findings have intervals, and come before its counts. */
-function Estimates({ scores, record, grade }: { scores: Metric[] } & Pick<CriterionRowProps, "record" | "grade">) {
+function Estimates({
+  title,
+  scores,
+  record,
+  grade,
+}: { title: string; scores: Metric[] } & Pick<CriterionRowProps, "record" | "grade">) {
   const ordered = scores.toSorted((one, other) => Number(other.low != null) - Number(one.low != null));
   const trace = record && (
     <Link href={record} className="link small">
@@ -57,7 +67,7 @@ function Estimates({ scores, record, grade }: { scores: Metric[] } & Pick<Criter
   );
   return (
     <Section
-      title="Estimates"
+      title={title}
       actions={
         <>
           {trace}
@@ -66,7 +76,7 @@ function Estimates({ scores, record, grade }: { scores: Metric[] } & Pick<Criter
       }
     >
       <Card flush>
-        <ScoreTable label="Estimates" scores={ordered} />
+        <ScoreTable label={title} scores={ordered} />
       </Card>
     </Section>
   );

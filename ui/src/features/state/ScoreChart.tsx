@@ -2,7 +2,7 @@
 import { useCandidates } from "@/api/log";
 import type { RunState, Score } from "@/api/schema";
 import { Section } from "@/components";
-import { metricName, scoreInWords } from "@/features/studies/scores";
+import { goalOf, metricName, scoreInWords } from "@/features/studies/scores";
 import { formatDuration } from "@/lib/format";
 import { useNow } from "@/lib/hooks";
 import { Chart, type Dot, type Point } from "@/viewers/Chart";
@@ -22,7 +22,8 @@ function bestSoFar(dots: Dot[], better: (a: number, b: number) => number, end: n
 export function ScoreChart({ run }: { run: RunState }) {
   const { data: candidates = [] } = useCandidates(run.run_id);
   const now = useNow(run.clock_running);
-  const [criterion] = run.criteria;
+  const criterion = goalOf(run);
+  const threshold = run.criteria[0]?.value;
   const secondsTo = (time: string | number) => (new Date(time).getTime() - Date.parse(run.created_at)) / 1000;
   const dots = candidates
     .flatMap(({ id, scores, finished_at }): ScoreDot[] => {
@@ -38,7 +39,7 @@ export function ScoreChart({ run }: { run: RunState }) {
   const better = criterion.op.startsWith(">") ? Math.max : Math.min;
   const line = bestSoFar(dots, better, end);
   const test = run.metrics.find(({ name }) => name === criterion.metric);
-  const testTone = test?.met ? "tone-good" : "tone-bad";
+  const testTone = test?.met === false ? "tone-bad" : "tone-good";
   const final = test
     ? [{ ...test, x: end, y: test.value, title: `Final test: ${scoreInWords(test)}`, className: testTone }]
     : [];
@@ -46,7 +47,7 @@ export function ScoreChart({ run }: { run: RunState }) {
   const beatsBaseline = ({ y, baseline }: ScoreDot) => baseline == null || better(y, baseline) === y;
   const best = [...dots.filter(({ y }) => y === line.at(-1)?.y), ...final];
   const range = [
-    criterion.value,
+    ...(threshold === undefined ? [] : [threshold]),
     ...dots.filter(beatsBaseline).map(({ y }) => y),
     ...best.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y]),
   ];
@@ -55,7 +56,7 @@ export function ScoreChart({ run }: { run: RunState }) {
     <p className="legend small muted">
       <span className="tone-accent">Validation</span>
       {test && <span className={testTone}>Final test</span>}
-      <span className="goal">Goal</span>
+      {threshold !== undefined && <span className="goal">Goal</span>}
     </p>
   );
   return (
@@ -66,7 +67,7 @@ export function ScoreChart({ run }: { run: RunState }) {
         line={line}
         dots={[...dots, ...final]}
         range={range}
-        level={criterion.value}
+        level={threshold}
         unitX={end > 7200 ? 3600 : end > 120 ? 60 : 1}
         formatX={(seconds) => (seconds < 60 ? `${seconds} s` : formatDuration(seconds * 1000))}
       />

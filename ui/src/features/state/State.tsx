@@ -6,6 +6,7 @@ import { isMoving, isTerminal, useContractText, useJobs } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { runCommandById } from "@/app/commands";
 import { Bullets, Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } from "@/components";
+import { UsePredictor } from "@/features/predictor/UsePredictor";
 import { obstacleTo } from "@/features/room/Controls";
 import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
@@ -59,6 +60,7 @@ export default function State({ id, base, run }: PaneProps) {
             )}
             <Criteria run={run} base={base} />
           </div>
+          <UsePredictor run={run} />
           <ScoreChart run={run} />
           <RecentFailures run={run} base={base} />
           {run.notes.length > 0 && (

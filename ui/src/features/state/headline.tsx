@@ -1,7 +1,9 @@
 // One line on how a run stands, and one on what that means or what it is doing.
+
 import { useQuery } from "@tanstack/react-query";
 import { api, body } from "@/api/client";
 import type { RunState } from "@/api/schema";
+import { goalOf } from "@/features/studies/scores";
 import { plural } from "@/lib/format";
 
 function verdict(run: RunState) {
@@ -14,8 +16,8 @@ function verdict(run: RunState) {
   return `Scored by the runtime's evaluator${rows}.`;
 }
 
-export const doubtsTitle = ({ criteria }: RunState) =>
-  criteria.length > 0 ? "This verdict is not conclusive" : "These estimates come with doubts";
+export const doubtsTitle = (run: RunState) =>
+  goalOf(run) ? "This verdict is not conclusive" : "These estimates come with doubts";
 
 export function headline(run: RunState): { title: string; detail?: string } {
   const [doing = "Deciding on the next step", ...alsoDoing] = run.activity;
@@ -35,7 +37,8 @@ export function headline(run: RunState): { title: string; detail?: string } {
     case "CANCELLED":
       return { title: "Cancelled", detail: "Its log and files are kept." };
     case "SUCCESS":
-      if (run.criteria.length === 0) {
+      if (run.contract.optimise) return { title: "The best predictor found is tested", detail: verdict(run) };
+      if (!goalOf(run)) {
         return { title: "The estimates are ready", detail: "The runtime computed them, by the contract's method." };
       }
       return {

@@ -1,4 +1,5 @@
 // How a study, a job or a model call stands, as an icon and as a badge.
+
 import {
   Ban,
   CircleAlert,
@@ -13,6 +14,7 @@ import {
 } from "lucide-react";
 import type { PlanState, Progress, RunState, Status } from "@/api/schema";
 import { Badge, type Tone } from "@/components";
+import { goalOf } from "./scores";
 
 export interface Look {
   label: string;
@@ -60,7 +62,7 @@ export function statusLook(study: RunState | PlanState): Look {
     };
     return { ...look, label: labels[study.status] ?? look.label };
   }
-  if (study.status === "SUCCESS" && study.criteria.length === 0) {
+  if (study.status === "SUCCESS" && !goalOf(study)) {
     return study.conclusive
       ? { ...look, label: "Estimates ready" }
       : { ...look, label: "Estimates, with doubts", tone: "warn" };

@@ -11,7 +11,7 @@ import { useNow, useUrlQuery } from "@/lib/hooks";
 import { costInWords } from "./budget";
 import { inListOrder, useConversations, useRuns } from "./queries";
 import { STATUS_LOOKS, StatusBadge, StatusIcon } from "./Status";
-import { metricName, Provenance, standingMetrics } from "./scores";
+import { goalOf, metricName, Provenance, standingMetrics } from "./scores";
 
 export function Studies() {
   const [url, setUrl] = useUrlQuery();
@@ -166,7 +166,7 @@ interface RunRowProps {
 
 function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
   const { final, metrics } = standingMetrics(run);
-  const main = run.criteria.length > 0 ? metrics[0] : undefined;
+  const main = goalOf(run) ? metrics[0] : undefined;
   const estimates = main ? 0 : metrics.filter(({ low }) => low != null).length;
   return (
     <tr>

@@ -107,3 +107,6 @@ export function ScoreTable({ label, scores }: { label: string; scores: Score[] }
     </table>
   );
 }
+
+/** What ranks a run's candidates. A study that only estimates has nothing. */
+export const goalOf = (run: RunState) => run.criteria[0] ?? run.aim;

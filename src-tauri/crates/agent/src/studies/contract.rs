@@ -136,7 +136,7 @@ fn choose_evaluator(contract: &mut Contract) {
     }
     let of_steps = contract.analyses().unwrap_or_default().into_iter().map(|own| own.analysis.kind());
     let is_forecast = contract.holdout.as_ref().is_some_and(|holdout| holdout.horizon.is_some());
-    let metric = contract.acceptance.as_ref().map(|it| plain_metric(&it.metric).to_lowercase()).unwrap_or_default();
+    let metric = contract.leading_metric().map(|it| plain_metric(it).to_lowercase()).unwrap_or_default();
     let kinds = match (&contract.holdout, &contract.solver) {
         (Some(_), _) if is_forecast => vec![Kind::Forecast],
         (Some(_), _) => vec![Kind::Classification, Kind::Regression],

@@ -9,7 +9,7 @@ mod record;
 use engine::{Context, classes};
 use futures_util::future::BoxFuture;
 use gate::{Class, MessagePart};
-use methods::Materials;
+use methods::{Materials, Predictions};
 use serde::Deserialize;
 use serde_json::Value;
 use study::{
@@ -31,6 +31,9 @@ pub trait Runs: Sync {
     /// Its status once it no longer moves. One that a crash cut off goes on first.
     /// With `may_finish`, a search that has spent its budget is tested with the best that it has.
     fn rest<'a>(&'a self, conversation: &'a str, run: &'a str, may_finish: bool) -> BoxFuture<'a, Result<Status>>;
+
+    /// Applies a run's predictor to a staged table, for as long as the effect is wanted.
+    fn apply<'a>(&'a self, context: &'a Context, run: &'a str, table: &'a str) -> BoxFuture<'a, Result<Predictions>>;
 
     fn history(&self, run: &str) -> Result<History>;
 }

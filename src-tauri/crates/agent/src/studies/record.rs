@@ -183,7 +183,8 @@ fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<
     let metrics: Map<_, _> = metrics.map(|it| (it.score.name.clone(), json!({"value": it.score.value, "low": it.score.low, "high": it.score.high, "baseline": it.score.baseline, "met": it.met}))).collect();
     let chosen =
         history.chosen.as_ref().and_then(|id| history.candidates.get(id)).filter(|_| run.contract.steps.is_empty());
-    let validation = chosen.zip(history.criteria().first()).and_then(|(chosen, first)| first.score_in(&chosen.scores));
+    let validation =
+        chosen.zip(history.goals().into_iter().next()).and_then(|(chosen, first)| first.score_in(&chosen.scores));
     let mut record = json!({
         "status": history.status,
         "failure": history.failure,

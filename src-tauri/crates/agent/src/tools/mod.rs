@@ -1,6 +1,7 @@
 //! The model's tools.
 
 mod open_table;
+mod predict;
 mod read;
 mod run_code;
 
@@ -19,7 +20,7 @@ use crate::outcome::{Done, Step, arguments};
 use crate::studies::Runs;
 use crate::{answer, studies};
 
-const TOOLS: [&str; 6] = ["open_table", "run_code", "read", "start_study", "ask_user", "answer"];
+const TOOLS: [&str; 7] = ["open_table", "run_code", "read", "start_study", "predict", "ask_user", "answer"];
 const MOST_CALLS_IN_A_TURN: usize = 32;
 
 /// Two studies that end at once must not both count as their table's first.
@@ -35,6 +36,7 @@ pub fn read_turn(turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {
             "run_code" => "Running code".to_owned(),
             "read" => format!("Reading {}", field("file")),
             "start_study" => format!("The study {}", field("name")),
+            "predict" => format!("Predicting {}", field("table")),
             "ask_user" => "A question".to_owned(),
             "answer" => "Checking the answer".to_owned(),
             _ => "An unknown tool".to_owned(),
@@ -65,6 +67,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
             }
             other => other.map(|step| step.unwrap_or(Step::Again(Vec::new()))),
         },
+        "predict" => predict::predict(context, runs, used).await,
         "ask_user" => ask_user(context, index, used),
         "answer" => answer::give(context, used).await,
         other => Err(Failure::invalid_request(format!("There is no tool {other}."), suggestion(other, TOOLS))),

@@ -15,7 +15,7 @@ pub(super) fn conclude(history: &History, setup: &RunSetup, surroundings: &Surro
         return WAIT;
     }
     let Some(chosen) = history.chosen.as_ref().and_then(|id| history.candidates.get(id)) else {
-        return choose(history);
+        return if history.is_due_a_refit() { start(history, Task::Refit) } else { choose(history) };
     };
     let Some(verdict) = &history.verdict else {
         return start(history, Task::Evaluate { candidate: chosen.proposal.id.clone(), stage: Stage::Test });

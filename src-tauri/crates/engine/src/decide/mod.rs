@@ -79,7 +79,7 @@ pub fn wish_for(history: &History, effect: &str, now: Timestamp) -> Wish {
         return wish_for_call(history, call, has_time, now);
     }
     match task {
-        Some(Task::Evaluate { stage: Stage::Test, .. } | Task::Deliver { .. }) => Wish::GoOn,
+        Some(Task::Evaluate { stage: Stage::Test, .. } | Task::Refit | Task::Deliver { .. }) => Wish::GoOn,
         _ if history.search_end.is_some() => Wish::End,
         _ if has_time => Wish::GoOn,
         // A job has a time limit of its own, and what it leaves is scored.

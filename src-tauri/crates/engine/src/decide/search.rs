@@ -33,7 +33,7 @@ pub(super) fn end(history: &History, setup: &RunSetup) -> Option<Decision> {
         return if all_done { ended(SearchEnd::AllTried) } else { None };
     }
     let best = history.best();
-    let criteria = history.criteria();
+    let criteria = history.goals();
     if best.is_some_and(|best| criteria.iter().all(|criterion| criterion.is_met_with_margin(&best.scores))) {
         return ended(SearchEnd::Cleared);
     }
@@ -65,11 +65,11 @@ fn scores_since_progress(history: &History) -> usize {
 /// Progress is a gain beyond the noise on a criterion that is still open, with no such loss on the others.
 fn is_progress(history: &History, anchor: &Candidate, candidate: &Candidate) -> bool {
     let (mut gained, mut lost) = (false, false);
-    for criterion in history.criteria() {
+    for criterion in history.goals() {
         let Some((old, new)) = criterion.score_in(&anchor.scores).zip(criterion.score_in(&candidate.scores)) else {
             continue;
         };
-        let gain = if criterion.op.wants_more() { new.value - old.value } else { old.value - new.value };
+        let gain = criterion.gain(old.value, new.value);
         gained |= gain > old.noise().min(new.noise()) && !criterion.is_met_with_margin(&anchor.scores);
         lost |= -gain > old.noise() && !criterion.is_met(&candidate.scores);
     }
@@ -177,7 +177,7 @@ fn summary(history: &History) -> Option<Fact> {
     }
     let failures: String = failures.iter().map(|(code, count)| format!(", {count} failed with {code}")).collect();
     let mut text = format!("Of {candidates} earlier candidates, {} scored{failures}.", scored.len());
-    let criterion = history.criteria().first()?;
+    let criterion = history.goals().into_iter().next()?;
     let worst = scored.last().filter(|_| scored.len() > 3).map(|candidate| ("Worst", candidate));
     for (label, candidate) in ["Best", "Second", "Third"].into_iter().zip(&scored).chain(worst) {
         let value = criterion.score_in(&candidate.scores).map(|score| rounded(score.value)).unwrap_or_default();

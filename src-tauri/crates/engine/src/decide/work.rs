@@ -16,10 +16,18 @@ pub(super) fn next(history: &History, setup: &RunSetup, surroundings: &Surroundi
         Ok(facts) => facts,
         // Work that is under way may yet end the search, or give back what it reserved.
         Err(_) if history.has_open_work() => WAIT,
+        // With no threshold to reach, spending the budget is how a search is meant to end.
+        Err(failure) if failure.code == Code::BudgetExhausted && is_open_ended(history, setup) => {
+            vec![Fact::SearchEnded { reason: SearchEnd::BudgetSpent }].into()
+        }
         Err(failure) if failure.code == Code::BudgetExhausted => stop(Status::BudgetExhausted, Some(failure)),
         Err(failure) if failure.code.ends_a_run() => fail(failure),
         Err(failure) => stop(Status::Paused, Some(failure)),
     }
+}
+
+fn is_open_ended(history: &History, setup: &RunSetup) -> bool {
+    setup.contract.optimise.is_some() && !history.ranking().is_empty()
 }
 
 fn advance(history: &History, setup: &RunSetup, surroundings: &Surroundings) -> Move {

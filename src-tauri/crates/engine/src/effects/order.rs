@@ -97,7 +97,11 @@ impl Context {
             Some(packages) => services.environments.prepare(packages, &variables, |_| {}).await?,
             None => services.environment_of(&history.id, approved.unwrap_or_default(), &variables, |_| {}).await?,
         };
-        let alone = work.every_core || history.run().is_some_and(|run| !run.contract.steps.is_empty());
+        // Unless its width is fixed, a search waits for its first candidate, and nothing runs beside its refit.
+        let is_first = |run: &study::RunSetup| run.contract.search.is_none() && history.jobs.len() == 1;
+        let alone = work.every_core
+            || history.open_tasks.get(&self.id) == Some(&study::Task::Refit)
+            || history.run().is_some_and(|run| !run.contract.steps.is_empty() || is_first(run));
         let threads = execution.threads(self.executor, job, alone);
         let limits = ResourceLimits {
             timeout_seconds: job.timeout_seconds,

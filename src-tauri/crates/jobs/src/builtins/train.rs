@@ -1,4 +1,4 @@
-//! The arguments of `table.train`, which leaves a predictor: the best of several standard models.
+//! The arguments of `table.train`, which leaves a predictor: the best of several models, or a blend of them.
 
 use serde::Serialize;
 use study::ColumnType;
@@ -15,6 +15,10 @@ pub struct Train {
     pub text_columns: Vec<String>,
     /// The models are compared by it.
     pub metric: String,
+    /// A standard model that passes it in every fold is good enough, and no further one is tried.
+    pub threshold: Option<f64>,
+    /// Their names, for a classification.
+    pub classes: Vec<String>,
     /// Rows that agree in these columns stay in one fold.
     pub together: Vec<String>,
     /// Each fold comes later in the table than the rows that it is predicted from.

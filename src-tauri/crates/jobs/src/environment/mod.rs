@@ -21,11 +21,12 @@ use tools::Tools;
 pub use tools::check_installer;
 
 /// What every job can import, by their names on the package index.
-pub const BASE_PACKAGES: [&str; 10] = [
+pub const BASE_PACKAGES: [&str; 11] = [
     "numpy",
     "scipy",
     "pandas",
     "scikit-learn",
+    "lightgbm",
     "statsmodels",
     "matplotlib",
     "h5py",

@@ -16,6 +16,9 @@ pub(crate) struct Card {
     classes: Vec<String>,
     /// For each target that is a number, half the width of its 95% prediction interval.
     pub margins: Vec<f64>,
+    /// For classes: the power, and then each one's factor, that calibrate the probabilities.
+    #[serde(default)]
+    pub calibration: Vec<f64>,
     /// How many independent units the validation rows have.
     pub units: usize,
     /// The predictor raises an error for a row beyond the bounds.

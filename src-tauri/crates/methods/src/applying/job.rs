@@ -1,6 +1,5 @@
 //! The job that applies a predictor to a user's table: what it is given, and what is made of its output.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use engine::{Work, read_output};
@@ -9,15 +8,15 @@ use jobs::{Input, JobOutcome, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use store::Blobs;
-use study::{Artifact, Attachment, Code, Failure, History, Kind, Result, Stage, StorageContext, TableOptions, excerpt};
+use study::{Artifact, Attachment, Code, Failure, History, Kind, Result, Stage, StorageContext, excerpt};
 
-use super::Tested;
+use super::{Tested, rows};
 use crate::holdout::asking::{self, Batch, Occasion};
 use crate::holdout::prediction::{self, Round};
 use crate::holdout::predictor::{invalid, work_on};
 use crate::method::MayGoOn;
-use crate::regression;
-use crate::tables::{all_rows, apart_after, as_text, clean_table, names_of, write_csv};
+use crate::tables::{apart_after, as_text};
+use crate::{classification, regression};
 
 const ROWS_FILE: &str = "rows.csv";
 const WRITING: &str = "write a table of predictions";
@@ -26,6 +25,15 @@ const WRITING: &str = "write a table of predictions";
 #[derive(Serialize, Deserialize)]
 pub struct Predicted {
     pub path: PathBuf,
+    pub rows: usize,
+    /// How many of them are unlike the training rows.
+    pub outside: usize,
+}
+
+/// The same table, for whoever asked for it.
+pub struct Predictions {
+    /// A CSV file, which lasts for as long as it is open.
+    pub file: std::fs::File,
     pub rows: usize,
     /// How many of them are unlike the training rows.
     pub outside: usize,
@@ -64,11 +72,12 @@ impl<'a> Application<'a> {
         }
         let memory_mib = history.run().map(|run| run.contract.job).unwrap_or_default().memory_mib;
         let table = (content, attachment.name.clone(), attachment.options_as_profiled());
-        let rows = errands::run(clean, (table, folder.join(ROWS_FILE)), memory_mib, may_go_on)?;
+        let rows = apart_after(history, blobs, rows::write, (table, folder.join(ROWS_FILE)), may_go_on)?;
         let mut rounds = Vec::new();
-        if tested.kind == Kind::Regression && tested.needs_validating() {
+        if tested.kind.predicts_rows() && tested.needs_validating() {
             let occasion = Occasion { stage: Stage::Validation, title: "the validation rows".to_owned(), secret: 0 };
-            rounds = apart_after(history, blobs, prediction::pose, (vec![occasion], folder.to_owned()), may_go_on)?;
+            rounds =
+                apart_after(history, blobs, prediction::pose, (vec![occasion], false, folder.to_owned()), may_go_on)?;
         }
         Ok(Self { tested, rounds, folder: folder.to_owned(), rows, memory_mib })
     }
@@ -85,7 +94,8 @@ impl<'a> Application<'a> {
 
     /// The jobs that have to measure the predictor's errors first.
     pub fn validation(&self) -> Result<Vec<Work>> {
-        self.batches().map(|batch| Ok(work_on(batch, &self.predictor()?, false, false))).collect()
+        let has_classes = self.tested.kind == Kind::Classification;
+        self.batches().map(|batch| Ok(work_on(batch, &self.predictor()?, has_classes, false))).collect()
     }
 
     /// The job that predicts the table. `validated` has the folders of the jobs of `validation`, which have ended.
@@ -95,8 +105,12 @@ impl<'a> Application<'a> {
         }
         if !self.rounds.is_empty() {
             let asked = (Stage::Validation, std::mem::take(&mut self.rounds));
-            let found = apart_after(self.tested.history, self.tested.blobs, regression::score, asked, may_go_on)?;
-            self.tested.take_margins(found);
+            let Tested { history, blobs, kind, .. } = self.tested;
+            let found = match kind {
+                Kind::Classification => apart_after(history, blobs, classification::score, asked, may_go_on)?,
+                _ => apart_after(history, blobs, regression::score, asked, may_go_on)?,
+            };
+            self.tested.take(found.evaluation);
         }
         let mut files: IndexMap<_, _> = self.predictor()?.into_iter().map(|file| (file.name, file.path)).collect();
         for (name, content) in self.tested.checks()? {
@@ -126,12 +140,6 @@ impl<'a> Application<'a> {
         let found = found.filter(|found| found.rows == self.rows);
         found.ok_or_else(|| invalid("The predictor did not answer for every row.", hint))
     }
-}
-
-/// Writes a file's table as a study would read it, and counts its rows.
-pub(crate) fn clean(((original, name, options), to): ((PathBuf, String, TableOptions), PathBuf)) -> Result<usize> {
-    let table = clean_table(&original, &name, &options)?;
-    write_csv(&table, &names_of(&table), &all_rows(&table), File::create(to).storage(WRITING)?).map(|()| table.rows())
 }
 
 /// The predictor shares its process with the code that wrote the file, so none of its cells is trusted.

@@ -52,7 +52,7 @@ impl Method for Classification {
 pub(crate) fn score(desk: &Desk, asked: prediction::Asked) -> Result<Finding> {
     let detail = Detail::at(desk)?;
     let classes = detail.classes.as_ref().ok_or_else(|| Failure::internal("A classification lacks its classes."))?;
-    let labels = Labels::new(classes, &detail.targets[0], desk.contract.criteria());
+    let labels = Labels::new(classes, &detail.targets[0], &desk.contract.goals());
     let training = labels.codes_in(&detail.training.read_where(desk, &|name| detail.is_target(name))?)?;
     prediction::judge(desk, &detail, asked, &labels, |table, answers, units| {
         labels.judge(table, answers, units, &training)
@@ -77,7 +77,7 @@ impl<'a> Labels<'a> {
         Self { classes, target, needs_probabilities }
     }
 
-    fn codes_in(&self, table: &Table) -> Result<Vec<usize>> {
+    pub fn codes_in(&self, table: &Table) -> Result<Vec<usize>> {
         self.classes.codes_in(table.column(self.target)?)
     }
 
@@ -123,6 +123,9 @@ impl<'a> Labels<'a> {
             evaluation: Evaluation {
                 scores,
                 notes,
+                calibration: probabilities
+                    .map(|it| verdict::calibration(&observed, it, units.count()))
+                    .unwrap_or_default(),
                 doubts: (untested > 0).then_some(doubt).into_iter().collect(),
                 ..Evaluation::default()
             },

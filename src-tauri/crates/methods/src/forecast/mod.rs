@@ -8,7 +8,7 @@ use std::ops::Range;
 use jobs::Program;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use study::{Candidate, Code, Evaluation, Failure, Preparation, Result, RowCounts, Stage, Step, rounded};
+use study::{Candidate, Code, Evaluation, Failure, Preparation, Result, RowCounts, Stage, rounded};
 use tokio::task::block_in_place;
 use verdict::{Backtest, Pooled, Series, Table, Timeline};
 
@@ -214,7 +214,8 @@ pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
         fingerprint: Some(looks::of_rows(&table, &rows_at(series.test.clone()))?),
         table: Some(fingerprint),
         job_inputs,
-        standard: Some(Step { capability: Some(study::TABLE_TRAIN.to_owned()), ..Step::default() }),
+        standard: Some(crate::holdout::standard_step(study::TABLE_TRAIN, sources.contract)),
+        refits: false,
         product: Some(jobs::PREDICTOR_FILE.to_owned()),
         brief,
         sample,

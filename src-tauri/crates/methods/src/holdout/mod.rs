@@ -151,6 +151,18 @@ impl Detail {
         Ok((table, own))
     }
 
+    /// The rows that a predictor is built on at last: all that are not sealed for the test, or else all.
+    pub fn rows_to_refit(&self, desk: &Desk, with_test: bool) -> Result<Table> {
+        let mut table = self.training.read(desk)?;
+        if self.folds.is_empty() {
+            table.append(&self.validation.table.read(desk)?)?;
+        }
+        if with_test {
+            table.append(&self.scored_rows(desk, Stage::Test, &|_| true)?.0)?;
+        }
+        Ok(table)
+    }
+
     pub fn is_target(&self, name: &str) -> bool {
         self.targets.iter().any(|target| target == name)
     }
@@ -162,6 +174,14 @@ impl Detail {
 
 pub(crate) fn holdout_of(contract: &Contract) -> Result<&Holdout> {
     contract.holdout.as_ref().ok_or_else(|| Failure::internal("A checked contract lacks its holdout."))
+}
+
+/// `table.train` gets a share of the time. The rest is for the model's candidates, and for a slow machine.
+pub(crate) fn standard_step(capability: &str, contract: &Contract) -> Step {
+    let seconds = (contract.budget.wall_seconds / 3.0).min(contract.job.timeout_seconds as f64 / 10.0);
+    let inputs =
+        (capability == study::TABLE_TRAIN).then(|| ("seconds".to_owned(), json!(seconds))).into_iter().collect();
+    Step { capability: Some(capability.to_owned()), inputs, ..Step::default() }
 }
 
 pub(crate) fn settle(contract: &mut Contract, inputs: &IndexMap<String, Attachment>) -> Result<()> {
@@ -281,10 +301,11 @@ pub(crate) fn seal(desk: &Desk, goal: &Goal) -> Result<Preparation> {
         fingerprint: Some(looks::of_rows(&original, &split.test)?),
         table: Some(fingerprint),
         job_inputs,
-        standard: Some(Step { capability: Some(goal.standard.to_owned()), ..Step::default() }),
+        standard: Some(standard_step(goal.standard, sources.contract)),
         product: Some(goal.product.to_owned()),
         brief,
         sample,
+        refits: false,
         detail: json!(detail),
     })
 }

@@ -20,6 +20,8 @@ use crate::tables::{Desk, all_rows, apart, typed_name, write_for_job};
 
 /// With more training rows, `table.train` compares its models on a sample.
 const MOST_COMPARED_ROWS: usize = 20_000;
+/// More training rows gain little by a third more, and take long to fit.
+const MOST_REFITTED_ROWS: usize = 1_000_000;
 
 /// One predictor and its questions: the candidate's own or, under cross-validation, one that is built for a fold.
 #[derive(Serialize, Deserialize)]
@@ -43,11 +45,16 @@ pub(crate) fn seal(desk: &Desk, (): ()) -> Result<Preparation> {
              fitted on one of at most a million. Scripts get all the training rows, and every sealed row is scored."
         ));
     }
+    let is_short = preparation.rows.is_some_and(|rows| rows.training <= MOST_REFITTED_ROWS);
+    preparation.refits = super::holdout_of(&desk.contract)?.refit.unwrap_or(steps.is_empty() && is_short);
     Ok(preparation)
 }
 
 pub(crate) fn standard_models(context: &Context) -> Result<Program> {
-    let detail = Detail::of(context)?;
+    let (detail, contract) = (Detail::of(context)?, &context.run()?.contract);
+    let (goal, criteria) = (contract.first_goal()?, contract.criteria());
+    let metric = study::plain_metric(&goal.metric);
+    let is_the_goal = |it: &study::Criterion| study::plain_metric(&it.metric) == metric && it.value == goal.value;
     // Unless known groups are scored too, no scored row shares one with a training row, so its name can predict nothing.
     let features =
         detail.features.iter().filter(|it| Some(&it.name) != detail.group.as_ref() || detail.known.is_some());
@@ -57,7 +64,9 @@ pub(crate) fn standard_models(context: &Context) -> Result<Program> {
         table: detail.file,
         task: if detail.classes.is_some() { jobs::Task::Classification } else { jobs::Task::Regression },
         targets: detail.targets,
-        metric: study::plain_metric(&context.run()?.contract.first_criterion()?.metric).to_owned(),
+        metric: metric.to_owned(),
+        threshold: (!criteria.is_empty() && criteria.iter().all(is_the_goal)).then_some(goal.value),
+        classes: detail.classes.map(|classes| classes.names).unwrap_or_default(),
         together: detail.group.iter().chain(&detail.together).cloned().collect(),
         in_order: detail.in_order,
     };
@@ -76,21 +85,35 @@ pub(crate) async fn evaluate(
     stage: Stage,
     score: impl Fn(&Desk, Asked) -> Result<Finding>,
 ) -> Result<Finding> {
-    let (detail, scratch) = (Detail::of(context)?, context.blobs().scratch()?);
-    let titles = match (stage, detail.folds.len()) {
+    let scratch = context.blobs().scratch()?;
+    apart(context, score, (stage, question(context, candidate, None, stage, scratch.path()).await?))
+}
+
+/// Runs the jobs that answer for a stage's rows, which leave their answers in `folder`. With `built`, those files are
+/// asked in place of the candidate's own, and none is built for a fold.
+pub(crate) async fn question(
+    context: &Context,
+    candidate: &Candidate,
+    built: Option<&[Input]>,
+    stage: Stage,
+    folder: &Path,
+) -> Result<Vec<Round>> {
+    let detail = Detail::of(context)?;
+    let has_folds = stage == Stage::Validation && !detail.folds.is_empty() && built.is_none();
+    let titles = match (stage, if has_folds { detail.folds.len() } else { 0 }) {
         (Stage::Test, _) => vec!["the test rows".to_owned()],
         (Stage::Validation, 0) => vec!["the validation rows".to_owned()],
         (Stage::Validation, folds) => (1..=folds).map(|fold| format!("fold {fold}")).collect(),
     };
     let occasions = titles.into_iter().map(|title| occasion(context, candidate, stage, title));
     let occasions = occasions.collect::<Result<Vec<_>>>()?;
-    let rounds: Vec<Round> = apart(context, pose, (occasions.clone(), scratch.path().to_owned()))?;
+    let rounds: Vec<Round> = apart(context, pose, (occasions.clone(), has_folds, folder.to_owned()))?;
     let play = async |(round, occasion): (&Round, &Occasion)| {
         let outputs = context.blobs().scratch()?;
         let predictor = match &round.other_folds {
-            None => block_in_place(|| files_of(context, candidate))?,
+            None => built.map_or_else(|| block_in_place(|| files_of(context, candidate)), |it| Ok(it.to_vec()))?,
             Some(inputs) => {
-                let work = block_in_place(|| work_on_folds(context, candidate, &detail, inputs))?;
+                let work = block_in_place(|| work_on_rows(context, candidate, &detail, inputs))?;
                 let title = format!("Building {} without {}", candidate.proposal.id, occasion.title);
                 build_again(context, candidate, title, work, outputs.path()).await?
             }
@@ -99,12 +122,11 @@ pub(crate) async fn evaluate(
     };
     // Every fold is seen to its end, so that no job outlives the task.
     let played = futures_util::future::join_all(rounds.iter().zip(&occasions).map(play)).await;
-    played.into_iter().collect::<Result<()>>()?;
-    apart(context, score, (stage, rounds))
+    played.into_iter().collect::<Result<()>>().map(|()| rounds)
 }
 
 /// A candidate's job, with nothing of the training rows but `inputs`.
-fn work_on_folds(
+pub(crate) fn work_on_rows(
     context: &Context,
     candidate: &Candidate,
     detail: &Detail,
@@ -119,9 +141,8 @@ fn work_on_folds(
 }
 
 /// Writes a round for each occasion into `folder`.
-pub(crate) fn pose(desk: &Desk, (occasions, folder): (Vec<Occasion>, PathBuf)) -> Result<Vec<Round>> {
+pub(crate) fn pose(desk: &Desk, (occasions, has_folds, folder): (Vec<Occasion>, bool, PathBuf)) -> Result<Vec<Round>> {
     let (detail, stage) = (Detail::at(desk)?, occasions[0].stage);
-    let has_folds = stage == Stage::Validation && !detail.folds.is_empty();
     let is_feature = |name: &str| !detail.is_target(name);
     let (table, _) = detail.scored_rows(desk, stage, &|name| has_folds || is_feature(name))?;
     let training = detail.training.read_where(desk, &is_feature)?;
@@ -138,11 +159,41 @@ pub(crate) fn pose(desk: &Desk, (occasions, folder): (Vec<Occasion>, PathBuf)) -
         let known: Vec<usize> = (0..table.rows()).filter(|row| rows.binary_search(row).is_err()).collect();
         let folder = folder.join(index.to_string());
         std::fs::create_dir(&folder).storage("write the rows for a job")?;
-        let inputs = write_for_job(&table, &known, &folder, &detail.file)?;
-        let inputs = inputs.into_iter().chain(samples::inputs_for(desk, &table, &detail.file_columns, &known)?);
-        Ok(Round { other_folds: Some(inputs.map(|input| (input.name, input.path)).collect()), questions })
+        Ok(Round { other_folds: Some(write_rows(desk, &detail, &table, &known, &folder)?), questions })
     };
     occasions.iter().enumerate().map(round).collect()
+}
+
+/// Writes rows into `folder`, and gives the inputs with which they take the place of the training rows.
+pub(crate) fn write_rows(
+    desk: &Desk,
+    detail: &Detail,
+    table: &Table,
+    rows: &[usize],
+    folder: &Path,
+) -> Result<Vec<(String, PathBuf)>> {
+    let inputs = write_for_job(table, rows, folder, &detail.file)?;
+    let inputs = inputs.into_iter().chain(samples::inputs_for(desk, table, &detail.file_columns, rows)?);
+    Ok(inputs.map(|input| (input.name, input.path)).collect())
+}
+
+/// One candidate's answers, for each of the stage's `rows`.
+pub(crate) fn answers_in(
+    desk: &Desk,
+    detail: &Detail,
+    rounds: &[Round],
+    reader: &dyn Reader,
+    rows: usize,
+) -> Result<Answers> {
+    let mut answers = Answers::new();
+    for (index, round) in rounds.iter().enumerate() {
+        let found = round.questions.answers(reader)?;
+        match round.other_folds {
+            Some(_) => place(&mut answers, found, &detail.folds[index].positions(desk)?, rows),
+            None => answers = found,
+        }
+    }
+    Ok(answers)
 }
 
 /// `score` scores the answers for some rows, whose targets it gets as a table.
@@ -154,14 +205,7 @@ pub(crate) fn judge(
     score: impl Fn(&Table, &Answers, &Units) -> Result<Finding>,
 ) -> Result<Finding> {
     let judged = Judged::read(desk, detail, stage, &|name| detail.is_target(name))?;
-    let mut answers = Answers::new();
-    for (index, round) in rounds.iter().enumerate() {
-        let found = round.questions.answers(reader)?;
-        match round.other_folds {
-            Some(_) => place(&mut answers, found, &detail.folds[index].positions(desk)?, judged.table.rows()),
-            None => answers = found,
-        }
-    }
+    let answers = answers_in(desk, detail, &rounds, reader, judged.table.rows())?;
     let some = |rows: Range<usize>| answers.iter().map(|column| column[rows.clone()].to_vec()).collect();
     let mut finding = judged.finding(|table, rows, units| score(table, &some(rows), units))?;
     let (rows, units) = (judged.own, judged.units.count());

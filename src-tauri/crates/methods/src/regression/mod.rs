@@ -52,8 +52,7 @@ impl Method for Regression {
 
 pub(crate) fn score(desk: &Desk, asked: prediction::Asked) -> Result<Finding> {
     let detail = Detail::at(desk)?;
-    let quantities =
-        Quantities::new(desk, &detail, &detail.training.read_where(desk, &|name| detail.is_target(name))?)?;
+    let quantities = Quantities::new(desk, &detail)?;
     prediction::judge(desk, &detail, asked, &quantities, |table, answers, units| {
         quantities.judge(table, answers, units)
     })
@@ -73,7 +72,8 @@ impl<'a> Quantities<'a> {
         Self { targets, constants: means.into_iter().map(|mean| [mean; 3]).collect(), ranges, arrays: None }
     }
 
-    fn new(desk: &'a Desk, detail: &'a Detail, training: &Table) -> Result<Self> {
+    pub fn new(desk: &'a Desk, detail: &'a Detail) -> Result<Self> {
+        let training = &detail.training.read_where(desk, &|name| detail.is_target(name))?;
         let (targets, is_array) = (detail.targets.as_slice(), detail.has_array_target());
         let range = |values: &[f64]| {
             let (low, high) = extent(values.iter().copied());
@@ -208,7 +208,7 @@ impl Reader for Quantities<'_> {
     }
 }
 
-fn columns_of(table: &Table, targets: &[String]) -> Result<Answers> {
+pub(crate) fn columns_of(table: &Table, targets: &[String]) -> Result<Answers> {
     targets.iter().map(|target| Ok(table.column(target)?.numbers(&all_rows(table)))).collect()
 }
 

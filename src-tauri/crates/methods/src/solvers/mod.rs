@@ -1,5 +1,6 @@
 //! Studies of a solver: its adapter is validated and frozen, its domain is swept, and the solver itself is the judge.
 
+mod adaptive;
 mod files;
 mod objective;
 mod points;
@@ -206,12 +207,16 @@ async fn prepare(context: &Context) -> Result<Preparation> {
     let (jobs, cores) = context.room_for_a_sweep()?;
     let count =
         solver.sweep.points.unwrap_or_else(|| sweep_size(contract, dimensions, seconds_per_point, jobs * cores));
-    let shares = sweep::sample(solver.sweep.method, count, dimensions, solver.sweep.seed);
+    let method = adaptive::method_for(contract, count)?;
+    let shares = sweep::sample(method, count, dimensions, solver.sweep.seed);
+    let points = shares.iter().map(|it| sweep::point_at(adapter, it)).collect();
     let mut sweeper = block_in_place(|| Sweeper::open(&runner, seconds_per_point))?;
-    let mut rows =
-        sweeper.solve("points of the sweep", shares.iter().map(|it| sweep::point_at(adapter, it)).collect()).await?;
+    let (mut rows, method) = match method {
+        SweepMethod::Sobol => (sweeper.solve(sweep::POINTS, points).await?, "Sobol"),
+        SweepMethod::LatinHypercube => (sweeper.solve(sweep::POINTS, points).await?, "Latin hypercube"),
+        SweepMethod::Adaptive => (adaptive::sweep(context, &mut sweeper, points).await?, "Sobol and adaptive"),
+    };
     let failed = rows.iter().filter(|(_, values)| values.is_err()).count();
-    let method = if solver.sweep.method == SweepMethod::Sobol { "Sobol" } else { "Latin hypercube" };
     notes.push(format!(
         "The sweep has {} {method} points, of which {failed} failed and {} were known from earlier work. In the pilot \
          a point took {} s.",

@@ -33,7 +33,7 @@ fn metrics_at(solver: &Solver, adapter: &Adapter, point: &[f64], values: &[f64])
 
 /// The point that comes nearest to meeting the other criteria and, among those, does best on the first.
 fn best_of<'a>(contract: &Contract, rows: &'a [Row]) -> Result<&'a Point> {
-    let ranking = contract.first_criterion()?;
+    let ranking = contract.first_goal()?;
     let (solver, adapter) = solver_of(contract)?;
     let names = solver.design_metrics();
     let cost = |point: &Point, values: &[f64]| {

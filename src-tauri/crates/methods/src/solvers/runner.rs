@@ -213,7 +213,7 @@ fn deal(from: &[PathBuf], to: &[PathBuf]) -> Result<()> {
     writers.into_iter().try_for_each(|writer| writer.finish().map(drop)).storage(KEEPING)
 }
 
-fn stage(capability: &str, arguments: Value, cases: Option<&Path>) -> Work {
+pub(super) fn stage(capability: &str, arguments: Value, cases: Option<&Path>) -> Work {
     let mut work = Work {
         without_gpu: true,
         is_trusted: true,

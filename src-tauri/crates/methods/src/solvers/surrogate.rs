@@ -117,8 +117,9 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     let (mut each, mut weak_spots) = (Vec::new(), Vec::new());
     for (at, (output, observed)) in outputs.iter().zip(columns(adapter, &rows)).enumerate() {
         let is_own = |score: &&Score| outputs.len() == 1 || score.name == metric_of(plain_metric(&score.name), output);
-        let usual = finding.evaluation.scores.iter().filter(is_own).cloned();
-        let scores = usual.chain(error_quantiles(&observed, &answers[at], detail.means[at]));
+        let usual =
+            finding.evaluation.scores.iter().filter(is_own).filter(|it| !study::is_a_worst_case(&it.name)).cloned();
+        let scores = usual.chain(error_quantiles(&observed, &answers[at], detail.means[at], detail.test_points));
         weak_spots
             .extend(weak_spot(adapter, &rows, output, &observed, &answers[at]).filter(|_| stage == Stage::Validation));
         each.extend(scores.map(|score| Score { name: metric_of(plain_metric(&score.name), output), ..score }));
@@ -133,7 +134,7 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     });
     // With one output the two lists are the same, and the second is only for a criterion that names it.
     let is_wanted =
-        |score: &Score| outputs.len() > 1 || context.history.criteria().iter().any(|it| it.metric == score.name);
+        |score: &Score| outputs.len() > 1 || context.history.goals().iter().any(|it| it.metric == score.name);
     evaluation.scores.extend(each.into_iter().filter(is_wanted));
     evaluation.notes = vec![
         format!("The solver was run at {} fresh random points of the domain, and failed at {failed}.", rows.len()),
@@ -195,8 +196,9 @@ fn worst_of(each: &[Score]) -> Vec<Score> {
     Kind::Surrogate.evaluator().metrics.iter().filter_map(worst).collect()
 }
 
-/// The median, the 95th percentile and the worst of the errors, where the usual scores lack them.
-fn error_quantiles(observed: &[f64], predicted: &[f64], mean: f64) -> Vec<Score> {
+/// The median, the 95th percentile and the worst of the errors. The interval of the worst is for the test's number of
+/// points, which may be more than these.
+fn error_quantiles(observed: &[f64], predicted: &[f64], mean: f64, test_points: usize) -> Vec<Score> {
     // Nothing is a share of zero, and yet a miss there must count.
     let typical = observed.iter().map(|truth| truth.abs()).sum::<f64>() / observed.len() as f64;
     let size = |truth: f64| if truth == 0.0 { typical.max(f64::MIN_POSITIVE) } else { truth.abs() };
@@ -213,13 +215,18 @@ fn error_quantiles(observed: &[f64], predicted: &[f64], mean: f64) -> Vec<Score>
         // How many errors lie below the true quantile is binomial, whatever their distribution.
         let rank = share * errors.len() as f64;
         let margin = 1.96 * (rank * (1.0 - share)).sqrt();
-        let (low, high) = ranked(&errors, rank - margin).zip(ranked(&errors, rank + margin + 1.0)).unzip();
+        let interval = match share < 1.0 {
+            true => ranked(&errors, rank - margin).zip(ranked(&errors, rank + margin + 1.0)),
+            false => verdict::worst_case_interval(errors.clone(), test_points),
+        };
+        let (low, high) = interval.map(|(low, high)| (low, high.min(f64::MAX))).unzip();
         let baseline = ranked(&trivial, share * trivial.len() as f64);
         Some(Score { name: name.to_owned(), value: ranked(&errors, rank)?, low, high, baseline })
     };
     let wanted = [
         ("median_abs_error", 0.5, false),
         ("p95_abs_error", 0.95, false),
+        ("max_abs_error", 1.0, false),
         ("median_rel_error", 0.5, true),
         ("p95_rel_error", 0.95, true),
         ("max_rel_error", 1.0, true),

@@ -12,6 +12,8 @@ use verdict::Random;
 
 use super::runner::{Manner, Point, Runner, SHARE_TO_START_IN, Values};
 
+pub(super) const POINTS: &str = "points of the sweep";
+
 /// A crash or a cancellation loses about this much work at most.
 const BATCH_SECONDS: f64 = 60.0;
 const LARGEST_BATCH: usize = 8192;
@@ -22,11 +24,11 @@ const HANGING_SECONDS: f64 = 30.0;
 /// A point and what the solver gave there.
 pub(super) type Row = (Point, Values);
 
-/// Points of the unit cube.
+/// Points of the unit cube. An adaptive sweep begins with Sobol's.
 pub(super) fn sample(method: SweepMethod, count: usize, dimensions: usize, seed: u32) -> Vec<Vec<f64>> {
     let mut random = Random::new(seed.into());
     let column = |dimension: usize| -> Vec<f64> {
-        if method == SweepMethod::Sobol {
+        if method != SweepMethod::LatinHypercube {
             return (0..count as u32).map(|index| sobol_burley::sample(index, dimension as u32, seed).into()).collect();
         }
         let mut strata: Vec<_> = (0..count).collect();

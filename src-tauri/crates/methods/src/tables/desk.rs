@@ -104,7 +104,7 @@ pub(crate) fn apart_while<Argument: Serialize, Output: DeserializeOwned>(
     })
 }
 
-/// Does work on the stored tables of a run that may have ended. It has none of the originals, and can keep nothing.
+/// Does work on the stored tables of a run that may have ended. It has no linked input, and can keep nothing.
 pub(crate) fn apart_after<Argument: Serialize, Output: DeserializeOwned>(
     history: &History,
     blobs: &Blobs,
@@ -160,7 +160,11 @@ impl Desk {
         Ok(Self {
             contract: run.contract.clone(),
             attachments: run.inputs.iter().map(|(name, input)| (name.clone(), input.attachment.clone())).collect(),
-            originals: IndexMap::new(),
+            originals: run
+                .inputs
+                .iter()
+                .filter_map(|(name, it)| Some((name.clone(), Original::kept(history, blobs, it)?)))
+                .collect(),
             run: Some(RunFiles {
                 producer: String::new(),
                 tables: tables.map(|table| (table.id.clone(), table.blob())).collect(),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use attachments::Staging;
 use engine::Context;
 use serde::{Deserialize, Serialize};
-use study::{Attachment, Blob, Result, RunInput};
+use store::Blobs;
+use study::{Attachment, Blob, History, Result, RunInput};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Original {
@@ -26,6 +27,16 @@ impl Original {
         let Some(id) = &input.artifact else { return Ok(staged) };
         let blob = context.stored(id)?.blob();
         Ok(Self { path: context.blobs().path(&blob), copy: Some((id.clone(), blob)), ..staged })
+    }
+
+    /// The run's own copy, which is all that is left once it has ended. A linked input has none.
+    pub fn kept(history: &History, blobs: &Blobs, input: &RunInput) -> Option<Self> {
+        let artifact = history.artifacts.get(input.artifact.as_ref()?)?;
+        Some(Self {
+            path: blobs.path(&artifact.blob()),
+            copy: Some((artifact.id.clone(), artifact.blob())),
+            staged: None,
+        })
     }
 
     pub fn artifact(&self) -> Option<String> {

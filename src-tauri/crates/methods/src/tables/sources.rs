@@ -50,7 +50,10 @@ impl<'a> Sources<'a> {
     }
 
     pub(crate) fn original(&self, name: &str) -> Result<PathBuf> {
-        self.originals[name].verified_path(self.attachments[name])
+        let gone = || {
+            study::Failure::invalid_request(format!("The run has no copy of {name}, which was linked."), "Attach it.")
+        };
+        self.originals.get(name).ok_or_else(gone)?.verified_path(self.attachments[name])
     }
 
     /// An input's table as its file has it. It is cleaned only the first time.

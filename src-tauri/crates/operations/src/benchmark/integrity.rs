@@ -72,7 +72,7 @@ impl Audit {
     fn examine(&mut self, folders: &Folders, store: &Store, course: &Course, end: &LogMark) {
         let chosen = course.facts.iter().find(|(_, fact)| matches!(fact, Fact::Chosen { .. }));
         let auditor = Auditor { folders, store, course, freeze: chosen.map_or(u64::MAX, |(seq, _)| *seq) };
-        let sealed = SealedRows::of(&course.history, &store.blobs);
+        let sealed = SealedRows::of(&course.history, &store.blobs, false);
         let search = |search: &dyn Fn(&SealedRows) -> Result<Found>| {
             sealed.as_ref().map_err(Clone::clone)?.as_ref().map_or(Ok(Found::default()), search)
         };
@@ -144,7 +144,11 @@ impl Auditor<'_> {
     fn workspaces(&self, sealed: &SealedRows) -> Result<Found> {
         let (history, blobs) = (&self.course.history, &self.store.blobs);
         let (mut examined, mut findings, mut seen) = (0, Vec::new(), HashSet::new());
+        let is_refit = |fact: &Fact| matches!(fact, Fact::TaskStarted { task: study::Task::Refit, .. });
+        let refit = self.course.facts.iter().find(|(_, fact)| is_refit(fact)).map(|(seq, _)| *seq);
+        let of_test = refit.map(|_| SealedRows::of(history, blobs, true)).transpose()?.flatten();
         for job in history.jobs.values().filter(|job| job.start.candidate.is_some() && job.first_seq < self.freeze) {
+            let sealed = of_test.as_ref().filter(|_| refit.is_some_and(|seq| job.first_seq > seq)).unwrap_or(sealed);
             let (id, result) = (&job.start.id, &job.result);
             let (files, linked) = match self.given_to(job) {
                 Ok(Some(Given { files, linked, predictor: None })) => (files, linked),

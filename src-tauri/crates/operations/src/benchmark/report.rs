@@ -192,7 +192,7 @@ impl Trial {
             (Terms::Contract(_), Some(run)) => {
                 let state = history.run_state(run, course.mark.events);
                 let chosen = history.chosen.as_ref().and_then(|id| history.candidates.get(id));
-                self.by_model = chosen.is_some_and(|chosen| chosen.proposal.origin.is_model());
+                self.by_model = chosen.is_some_and(|chosen| chosen.proposal.origin.is_model() || chosen.proposal.origin == study::Origin::Blend);
                 self.metrics = state.metrics.into_iter().filter(|metric| metric.met.is_some()).collect();
                 (self.run_id, self.conclusive) = (Some(state.run_id), state.conclusive);
                 history.status == Status::Success

@@ -48,8 +48,8 @@ fn significant_digits(piece: &str) -> usize {
 }
 
 impl SealedRows {
-    /// `None` for a kind of study that seals no rows.
-    pub fn of(history: &History, blobs: &Blobs) -> Result<Option<Self>> {
+    /// `None` for a kind of study that seals no rows. Once a search has ended, a holdout's validation rows are open.
+    pub fn of(history: &History, blobs: &Blobs, has_search_ended: bool) -> Result<Option<Self>> {
         let read = |name: &str| {
             let artifact = history.artifacts.values().find(|it| it.kind == "table" && it.name == name);
             artifact.map(|it| blobs.read_text(&it.blob())).transpose()
@@ -62,7 +62,11 @@ impl SealedRows {
             None => ("sweep.csv".into(), vec!["validation-points.csv".into(), "test-points.csv".into()], &[][..]),
         };
         let hidden: Vec<String> = hidden.iter().filter_map(|name| read(name).transpose()).collect::<Result<_>>()?;
-        let Some(training) = read(&training)?.filter(|_| !hidden.is_empty()) else { return Ok(None) };
+        let Some(mut training) = read(&training)?.filter(|_| !hidden.is_empty()) else { return Ok(None) };
+        if let Some(holdout) = holdout.filter(|_| has_search_ended) {
+            let validation = read(&format!("{}.validation.csv", holdout.input))?.unwrap_or_default();
+            training += validation.split_once('\n').map_or("", |(_, rows)| rows);
+        }
         let mut sealed = Self { training_lines: training.lines().map(str::to_owned).collect(), ..Self::default() };
         let training = table(&training)?;
         let hidden: Vec<_> = hidden.iter().map(|text| table(text)).collect::<Result<_>>()?;

@@ -45,6 +45,7 @@ fn roots(history: &History, run: &RunSetup, record: &CrateRecord, blobs: &Blobs)
 pub(super) fn of(history: &History, run: &RunSetup, record: &CrateRecord, blobs: &Blobs) -> Result<Value> {
     let path = |id: &String| record.paths.get(id).map_or("", String::as_str);
     let given = history.preparation.iter().flat_map(|preparation| &preparation.job_inputs);
+    let given = given.chain(history.refit.iter().flat_map(|refit| &refit.inputs));
     let given: IndexMap<_, _> = given.map(|it| (&it.name, it.artifact.as_ref().map_or("", path))).collect();
     let lay_out = format!("lay_out({:#}, {:#})", json!(given), roots(history, run, record, blobs));
     let mut cells = vec![markdown(INTRODUCTION), code(WORKSPACE), code(&lay_out)];

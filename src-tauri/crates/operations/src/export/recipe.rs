@@ -45,6 +45,8 @@ pub(super) fn of(history: &History, run: &RunSetup, paths: &IndexMap<String, Str
     // What the runtime chose for this run is written down: the folds decide which rows train, and a pilot sizes a sweep.
     if let Some(holdout) = &mut contract.holdout {
         holdout.folds = preparation.detail["folds"].as_array().map(Vec::len).filter(|&folds| folds > 1);
+        let is_refitted = history.refit.is_some() && holdout.folds.is_none();
+        holdout.refit = is_refitted.then_some(true);
     }
     let swept = preparation.rows.filter(|_| contract.kind() == Ok(Kind::Surrogate));
     if let Some(solver) = &mut contract.solver {

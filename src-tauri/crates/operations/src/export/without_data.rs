@@ -120,6 +120,7 @@ impl WithoutData {
             | CallReserved { .. }
             | ContextReduced { .. }
             | SearchEnded { .. }
+            | Refitted(_)
             | Chosen { .. }
             | Delivered { .. }) => kept,
             // No run's log has these.

@@ -68,7 +68,7 @@ fn search(study: &Study) -> Vec<Block> {
         return Vec::new();
     }
     let row = |candidate: &Candidate| {
-        let (proposal, criterion) = (&candidate.proposal, history.criteria().first());
+        let (proposal, criterion) = (&candidate.proposal, history.goals().into_iter().next());
         let score = criterion
             .and_then(|it| it.score_in(&candidate.scores))
             .map(|it| format!("{} {}", it.name, rounded(it.value)));

@@ -59,7 +59,8 @@ impl<'a> Study<'a> {
         let scripts =
             self.history.winning_path().filter_map(|it| self.history.artifacts.get(it.proposal.script.as_ref()?));
         let readable = scripts.filter_map(|script| Some((script, self.read?)));
-        readable.map(|(script, read)| Ok((script.name.clone(), text_of(Some(script), read)?))).collect()
+        let blended = self.blended_scripts().map(|script| Ok(("A script in the blend".to_owned(), script)));
+        readable.map(|(script, read)| Ok((script.name.clone(), text_of(Some(script), read)?))).chain(blended).collect()
     }
 
     pub fn figures(&self, purpose: Purpose) -> Result<Vec<Block>> {
@@ -149,14 +150,32 @@ impl<'a> Study<'a> {
         steps.filter_map(|step| step.capability.as_deref()).any(|id| id == study::TABLE_TRAIN)
     }
 
+    /// Whether the standard models, alone or in a blend, were chosen with it among them.
+    fn has_lightgbm(&self) -> Result<bool> {
+        let built_in = self.history.winning_path().filter(|it| it.proposal.step.is_some());
+        let records = built_in.flat_map(|it| self.history.outputs_of(it)).filter(|it| it.name.ends_with("training.json"));
+        let texts = records.filter_map(|file| Some(text_of(Some(file), self.read?))).collect::<Result<Vec<_>>>()?;
+        let plans = |text: &String| Some(serde_json::from_str::<serde_json::Value>(text).ok()?.get("plans")?.to_string());
+        Ok(texts.iter().filter_map(plans).any(|plans| plans.contains("LightGBM")))
+    }
+
+    /// The candidates' own scripts, where a blend holds some.
+    fn blended_scripts(&self) -> impl Iterator<Item = String> {
+        let steps = self.history.winning_path().filter_map(|it| it.proposal.step.as_ref());
+        let members = steps.filter_map(|step| step.inputs.get("members")?.as_array()).flatten();
+        members.filter_map(|member| member["script"].as_str().map(str::to_owned))
+    }
+
     fn choice_in_words(&self) -> String {
         if self.is_standard() && !self.setup.contract.steps.is_empty() {
             return "The predictor is the best of the built-in standard models, which were compared without the test rows.".to_owned();
         }
         let Some(chosen) = self.chosen().filter(|it| it.proposal.origin != Origin::Step) else { return String::new() };
-        let author = match chosen.proposal.origin.is_model() {
-            true => format!("A language model ({}) wrote its code.", listed(models_of(self.history))),
-            false => "It is one of the built-in standard methods.".to_owned(),
+        let models = listed(models_of(self.history));
+        let author = match chosen.proposal.origin {
+            Origin::Standard => "It is one of the built-in standard methods.".to_owned(),
+            Origin::Blend => format!("It is a blend of others, among them code by a language model ({models})."),
+            _ => format!("A language model ({models}) wrote its code."),
         };
         let tried = counted(self.state.candidates, "candidate");
         format!(
@@ -181,6 +200,7 @@ impl<'a> Study<'a> {
         if !lock.is_empty() {
             let mut code: Vec<_> = self.code()?.into_iter().map(|(_, code)| code).collect();
             code.extend(self.is_standard().then(|| "import numpy, pandas, sklearn".to_owned()));
+            code.extend(self.has_lightgbm()?.then(|| "import lightgbm, sklearn".to_owned()));
             words += &format!(
                 " The study's code ran in {}.",
                 software::in_words(&lock, &code.join("\n"), &self.history.approved_packages)

@@ -14,7 +14,7 @@ use crate::error::ApiError;
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    routes!(predict)
+    routes!(predict, predictions)
 }
 
 /// A staged table with the predictions of a run's tested predictor. No model is called. Hanging up cancels it.
@@ -28,13 +28,33 @@ async fn predict(
     Passed(variables): Passed,
     Json(table): Json<TableToPredict>,
 ) -> Result<Response, ApiError> {
+    respond(server, id, table.attachment, variables.unwrap_or_default()).await
+}
+
+/// The same table, as a download.
+#[utoipa::path(get, path = "/runs/{id}/predictions/{attachment}",
+    params(("id" = String, Path), ("attachment" = String, Path, description = "The id of a staged table")),
+    responses((status = OK, content_type = "text/csv", body = String)))]
+async fn predictions(
+    State(server): State<Server>,
+    Path((id, attachment)): Path<(String, String)>,
+    Passed(variables): Passed,
+) -> Result<Response, ApiError> {
+    respond(server, id, attachment, variables.unwrap_or_default()).await
+}
+
+async fn respond(
+    server: Server,
+    id: String,
+    attachment: String,
+    variables: host::Variables,
+) -> Result<Response, ApiError> {
     server.lifetime.admit_work()?;
     let (sender, outcome) = tokio::sync::oneshot::channel();
     let in_use = server.lifetime.upkeep();
     // A task of its own outlives the request, to end the job and clear its folder.
     tokio::spawn(async move {
-        let variables = variables.unwrap_or_default();
-        let found = server.runtime.predict(&id, &table.attachment, &variables, || !sender.is_closed()).await;
+        let found = server.runtime.predict(&id, &attachment, &variables, || !sender.is_closed()).await;
         drop((sender.send(found), in_use));
     });
     let found = outcome.await.map_err(Failure::internal)??;

@@ -173,7 +173,7 @@ impl Contract {
             return Err(invalid_field("steps", cause, "Make several studies of them."));
         }
         let analyses = self.analyses()?;
-        if analyses.is_empty() && self.criteria().is_empty() {
+        if analyses.is_empty() && self.leading_metric().is_none() {
             return Err(invalid_field("steps", "there is nothing to estimate", "Add a fit, a comparison or a model."));
         }
         for (position, own) in analyses.iter().enumerate() {

@@ -35,6 +35,7 @@ pub struct Capability {
 }
 
 pub const TABLE_TRAIN: &str = "table.train";
+pub const TABLE_BLEND: &str = "table.blend";
 pub const CURVE_FIT: &str = "curve.fit";
 pub const GROUPS_COMPARE: &str = "groups.compare";
 pub const MODEL_FIT: &str = "model.fit";
@@ -83,7 +84,11 @@ const fn analysis(id: &'static str, inputs: &'static [&'static str]) -> Capabili
 }
 
 pub const CAPABILITIES: &[Capability] = &[
-    step(TABLE_TRAIN, &[Kind::Regression, Kind::Classification, Kind::Forecast], true),
+    Capability {
+        inputs: &["seconds"],
+        ..step(TABLE_TRAIN, &[Kind::Regression, Kind::Classification, Kind::Forecast], true)
+    },
+    Capability { inputs: &["members"], ..step(TABLE_BLEND, &[Kind::Regression, Kind::Classification], true) },
     step(FORMULA_SEARCH, &[Kind::Formula], true),
     analysis(CURVE_FIT, &["formula", "y", "start", "bounds", "sigma", "unit"]),
     analysis(GROUPS_COMPARE, &["y", "group", "unit", "paired", "control", "contrasts", "correction"]),
@@ -155,9 +160,15 @@ impl Kind {
         matches!(self, Self::Fit | Self::Compare | Self::Model)
     }
 
+    /// Whether its candidates predict each row of a table from its other columns.
+    pub fn predicts_rows(self) -> bool {
+        matches!(self, Self::Regression | Self::Classification)
+    }
+
     pub fn can_deliver(self, deliverable: Deliverable) -> bool {
         match deliverable {
             Deliverable::Report | Deliverable::Table => true,
+            Deliverable::PredictorOnAllRows => self.predicts_rows(),
             Deliverable::Figure => !matches!(self, Self::Rerun | Self::Objective | Self::Plugin),
             Deliverable::Predictor | Deliverable::MinimalExample | Deliverable::UsageGuide => {
                 matches!(self, Self::Regression | Self::Classification | Self::Forecast | Self::Surrogate)

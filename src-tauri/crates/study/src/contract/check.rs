@@ -97,8 +97,8 @@ impl Contract {
             return Some(super::Kind::Plugin.evaluator());
         }
         let listed = self.capabilities.iter().filter_map(|id| Capability::named(id));
-        let produces = |capability: &&Capability| match &self.acceptance {
-            Some(acceptance) => capability.metrics.contains(&plain_metric(&acceptance.metric)),
+        let produces = |capability: &&Capability| match self.leading_metric() {
+            Some(metric) => capability.metrics.contains(&plain_metric(metric)),
             None => capability.kind.is_some_and(super::Kind::only_estimates),
         };
         // Evaluators share metrics such as r2. A horizon says that the forecast's is meant.
@@ -114,8 +114,22 @@ impl Contract {
             let capability = known_capability(&format!("capabilities[{index}]"), id)?;
             produced.extend(capability.metrics);
         }
+        if let Some(metric) = self.optimise.take() {
+            let mut goal = Criterion { metric, op: crate::Comparison::AtMost, value: 0.0 };
+            name_metric("optimise", &mut goal, &produced)?;
+            self.optimise = Some(goal.metric);
+            let has_a_predictor = self.kind().is_ok_and(|kind| kind.can_deliver(super::Deliverable::Predictor));
+            let (cause, hint) = if !self.criteria().is_empty() {
+                ("the contract has a criterion too", "Keep one of the two.")
+            } else if !has_a_predictor {
+                ("this kind of study has no predictor to improve", "Give acceptance: {metric, op, value} in its place.")
+            } else {
+                return Ok(());
+            };
+            return Err(invalid_field("optimise", cause, hint));
+        }
         let Some(acceptance) = &mut self.acceptance else {
-            let hint = "Add acceptance: {metric, op, value}. Only fits, comparisons and models can do without.";
+            let hint = "Add acceptance: {metric, op, value}, or optimise: METRIC for the best predictor. Only fits, comparisons and models can do without.";
             let is_estimate = self.acceptance_criteria.is_empty() && self.evaluator().is_some();
             return is_estimate.then_some(()).ok_or_else(|| invalid_field("acceptance", "it is missing", hint));
         };
@@ -227,6 +241,9 @@ impl Contract {
         // Pinning holds the call of a plugin against its manifest.
         let Some(capability) = built_in else { return Ok(()) };
         check_fields(Code::InvalidContract, &format!("{field}.inputs"), step.inputs.keys(), id, capability.inputs)?;
+        if step.inputs.get("seconds").is_some_and(|it| it.as_f64().is_none_or(|seconds| seconds < 0.0)) {
+            return Err(invalid_field(&format!("{field}.inputs.seconds"), "it is no time", "Give zero or more."));
+        }
         let field = format!("{field}.artifact_inputs");
         check_fields(Code::InvalidContract, &field, step.artifact_inputs.keys(), id, capability.artifact_inputs)?;
         step.artifact_inputs.iter().try_for_each(|(role, name)| self.check_input_name(&format!("{field}.{role}"), name))

@@ -39,8 +39,10 @@ impl Contract {
         self.check_plugin_evaluator()?;
         // Those two have held their own criteria against their own metrics.
         let is_settled = matches!(kind, Kind::Surrogate | Kind::Objective | Kind::Plugin);
-        for (index, criterion) in self.criteria().iter().enumerate().filter(|_| !is_settled) {
-            let field = if index == 0 {
+        for (index, criterion) in self.goals().iter().enumerate().filter(|_| !is_settled) {
+            let field = if self.optimise.is_some() {
+                "optimise".to_owned()
+            } else if index == 0 {
                 "acceptance.metric".to_owned()
             } else {
                 format!("acceptance_criteria[{index}].metric")
@@ -66,6 +68,7 @@ impl Contract {
             }
         }
         self.check_deliverables(kind)?;
+        self.check_refit(kind)?;
         self.check_changes()?;
         if self.tolerance.is_some_and(|it| {
             kind != Kind::Rerun || ![it.relative, it.absolute].iter().all(|it| (0.0..f64::INFINITY).contains(it))
@@ -94,6 +97,23 @@ impl Contract {
                 "Remove it. Every file that the study leaves is an artifact anyway.",
             ))
         })
+    }
+
+    /// A predictor is built again by running one program on more rows.
+    fn check_refit(&self, kind: Kind) -> Result<()> {
+        let is_asked = self.holdout.as_ref().is_some_and(|holdout| holdout.refit == Some(true));
+        let field = if is_asked { "holdout.refit" } else { "deliverables" };
+        let is_wanted = is_asked || self.deliverables.contains(&super::Deliverable::PredictorOnAllRows);
+        let of_plugin = self
+            .steps
+            .iter()
+            .filter_map(|step| step.capability.as_ref())
+            .any(|id| self.plugin_capability(id).is_some());
+        if is_wanted && (!kind.predicts_rows() || self.steps.len() > 1 || of_plugin) {
+            let cause = "only a predictor of a quantity or a class is fitted again, from a search or one script or built-in step";
+            return Err(invalid_field(field, cause, "Remove it, or make one script of the steps."));
+        }
+        Ok(())
     }
 
     fn check_changes(&self) -> Result<()> {

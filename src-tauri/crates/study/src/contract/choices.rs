@@ -31,7 +31,7 @@ pub struct SplitChoice {
 impl Contract {
     pub fn choices(&self) -> ContractChoices {
         use Deliverable::*;
-        let deliverables = [Report, Predictor, MinimalExample, UsageGuide, Figure, Table];
+        let deliverables = [Report, Predictor, PredictorOnAllRows, MinimalExample, UsageGuide, Figure, Table];
         let splits = [None, Some(Split::Random), Some(Split::Group), Some(Split::Time), Some(Split::Replicates)];
         ContractChoices {
             metrics: self.metric_choices(),
@@ -61,7 +61,9 @@ impl Contract {
         let choice = |metric: String| {
             let takes = |&op: &Comparison| {
                 let criterion = Criterion { metric: metric.clone(), op, value: ANY_THRESHOLD };
-                self.allows(|it| (it.acceptance, it.acceptance_criteria) = (Some(criterion), Vec::new()))
+                self.allows(|it| {
+                    (it.acceptance, it.acceptance_criteria, it.optimise) = (Some(criterion), Vec::new(), None)
+                })
             };
             let comparisons: Vec<_> = [AtLeast, Above, AtMost, Below].into_iter().filter(takes).collect();
             (!comparisons.is_empty()).then_some((metric, comparisons))

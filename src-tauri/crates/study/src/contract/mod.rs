@@ -29,7 +29,7 @@ pub use models::*;
 pub use plugin::*;
 pub use solver::*;
 
-use crate::{Budget, Criterion, Failure, Result, TableOptions, invalid_field};
+use crate::{Budget, Comparison, Criterion, Failure, Result, TableOptions, invalid_field};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,6 +61,9 @@ pub struct Contract {
     pub acceptance: Option<Criterion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acceptance_criteria: Vec<Criterion>,
+    /// In place of acceptance: the metric to make as good as the budget allows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optimise: Option<String>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub capability_constraints: IndexMap<String, Vec<Constraint>>,
     #[serde(default = "report_only")]
@@ -111,6 +114,9 @@ pub struct Holdout {
     /// How many folds a search cross-validates on; 1 for none. Left out, small tables get 5.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folds: Option<usize>,
+    /// Whether the predictor is built again with the validation rows before the test. Left out, only a search's is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refit: Option<bool>,
     /// How many steps of time ahead a forecast looks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub horizon: Option<usize>,
@@ -147,6 +153,7 @@ pub struct Constraint {
 pub enum Deliverable {
     Report,
     Predictor,
+    PredictorOnAllRows,
     MinimalExample,
     UsageGuide,
     Figure,
@@ -212,6 +219,7 @@ impl Deliverable {
         match self {
             Self::Report => "report",
             Self::Predictor => "predictor",
+            Self::PredictorOnAllRows => "predictor fitted on all rows",
             Self::MinimalExample => "minimal example",
             Self::UsageGuide => "usage guide",
             Self::Figure => "figure",
@@ -236,6 +244,7 @@ impl Contract {
             capabilities: vec![capability.to_owned()],
             acceptance: Some(acceptance),
             acceptance_criteria: Vec::new(),
+            optimise: None,
             capability_constraints: IndexMap::new(),
             deliverables: report_only(),
             budget: Budget::default(),
@@ -254,9 +263,24 @@ impl Contract {
         if self.acceptance_criteria.is_empty() { self.acceptance.as_slice() } else { &self.acceptance_criteria }
     }
 
+    /// What a search strives for: the criteria or, under `optimise`, one that no score can meet.
+    pub fn goals(&self) -> Vec<Criterion> {
+        let Some((metric, scale)) = self.optimise.as_ref().and_then(|it| Some((it.clone(), Scale::of(it)?))) else {
+            return self.criteria().to_vec();
+        };
+        let (op, value) =
+            if scale.higher_is_better { (Comparison::Above, scale.highest) } else { (Comparison::Below, scale.lowest) };
+        vec![Criterion { metric, op, value }]
+    }
+
     /// What ranks the candidates of a search.
-    pub fn first_criterion(&self) -> Result<&Criterion> {
-        self.criteria().first().ok_or_else(|| Failure::internal("A checked contract lacks its criterion."))
+    pub fn first_goal(&self) -> Result<Criterion> {
+        self.goals().into_iter().next().ok_or_else(|| Failure::internal("A checked contract lacks its criterion."))
+    }
+
+    /// The metric that says which evaluator is meant.
+    pub fn leading_metric(&self) -> Option<&str> {
+        self.acceptance.as_ref().map(|it| it.metric.as_str()).or(self.optimise.as_deref())
     }
 
     /// A sentence for each column of the codebook.

@@ -98,16 +98,19 @@ pub struct Sweep {
     /// Left out, a pilot run decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub points: Option<usize>,
-    pub method: SweepMethod,
+    /// Left out, it is adaptive for a surrogate that is judged by its worst error, and otherwise Sobol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<SweepMethod>,
     pub seed: u32,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SweepMethod {
-    #[default]
     Sobol,
     LatinHypercube,
+    /// Half are Sobol points, and the rest go where a surrogate of those before is most unsure.
+    Adaptive,
 }
 
 pub fn one_percent() -> f64 {
@@ -279,7 +282,7 @@ impl Contract {
             Kind::Surrogate => kind.evaluator().metrics.iter().flat_map(of_surrogate).collect(),
             _ => solver.design_metrics(),
         };
-        let Some(unknown) = self.criteria().iter().find(|criterion| !known.contains(&criterion.metric)) else {
+        let Some(unknown) = self.goals().into_iter().find(|criterion| !known.contains(&criterion.metric)) else {
             return Ok(());
         };
         let hint = match plain_metric(&unknown.metric) {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::{
     Amounts, Artifact, Blob, CallRecord, Candidate, CandidateStatus, Charge, Code, Conversation, Deliverable, Ending,
     Evaluation, Fact, Failure, Job, JobResult, ModelCall, Origin, PlanSetup, Preparation, Progress, Purpose, Question,
-    RunSetup, SearchEnd, Stage, Status, Task,
+    Refit, RunSetup, SearchEnd, Stage, Status, Task,
 };
 
 const RECENT_FAILURES: usize = 5;
@@ -87,6 +87,8 @@ pub struct History {
     pub summary: Option<(usize, String)>,
     pub context_reductions: u32,
     pub search_end: Option<SearchEnd>,
+    pub refit_tried: bool,
+    pub refit: Option<Refit>,
     pub chosen: Option<String>,
     pub verdict: Option<Evaluation>,
     pub deliveries: IndexMap<Deliverable, Delivery>,
@@ -140,6 +142,8 @@ impl History {
             summary: None,
             context_reductions: 0,
             search_end: None,
+            refit_tried: false,
+            refit: None,
             chosen: None,
             verdict: None,
             deliveries: IndexMap::new(),
@@ -302,18 +306,8 @@ impl History {
             }
             Fact::Proposed(proposal) => {
                 let repaired = proposal.parent.as_ref().filter(|_| proposal.origin == Origin::Repair);
-                let candidate = Candidate {
-                    proposal: proposal.clone(),
-                    status: CandidateStatus::Waiting,
-                    job: None,
-                    outputs: Vec::new(),
-                    scores: Vec::new(),
-                    weak_spots: Vec::new(),
-                    self_reported: IndexMap::new(),
-                    failure: None,
-                    repair_depth: repaired.and_then(|id| self.candidates.get(id)).map_or(0, |it| it.repair_depth + 1),
-                    finished_at: None,
-                };
+                let repair_depth = repaired.and_then(|id| self.candidates.get(id)).map_or(0, |it| it.repair_depth + 1);
+                let candidate = Candidate { repair_depth, ..Candidate::proposed(proposal.clone()) };
                 self.changed.push((View::Candidates, self.candidates.insert_full(proposal.id.clone(), candidate).0));
             }
             Fact::Rejected { candidate, failure } => {
@@ -330,6 +324,13 @@ impl History {
                 self.search_end = Some(*reason);
                 self.question = None;
                 self.call_failures.clear();
+            }
+            Fact::Refitted(refit) => {
+                if let Some((index, _, candidate)) = self.candidates.get_full_mut(&refit.candidate) {
+                    candidate.outputs = refit.outputs.clone();
+                    self.changed.push((View::Candidates, index));
+                }
+                self.refit = Some(refit.clone());
             }
             Fact::Chosen { candidate, .. } => self.chosen = Some(candidate.clone()),
             Fact::Delivered { deliverable } => self.deliveries.entry(*deliverable).or_default().accepted = true,
@@ -367,6 +368,7 @@ impl History {
         let Some(task) = self.open_tasks.shift_remove(id) else { return };
         self.note_failure(ending);
         self.report_tried |= task == Task::Report && !ending.abandoned;
+        self.refit_tried |= task == Task::Refit && !ending.abandoned;
         match (task, &ending.failure) {
             (Task::Evaluate { candidate, stage: Stage::Validation }, _) if ending.abandoned => {
                 self.set_candidate(&candidate, CandidateStatus::Built, |_| {});
@@ -384,6 +386,8 @@ impl History {
             (Task::Evaluate { candidate, stage: Stage::Validation }, Some(failure)) => {
                 self.fail_candidate(&candidate, failure);
             }
+            // The candidate is tested as it was validated.
+            (Task::Refit, Some(failure)) if !failure.code.ends_a_run() => {}
             (Task::Deliver { deliverable, .. }, Some(failure)) if !failure.code.ends_a_run() => {
                 self.deliveries.entry(deliverable).or_default().refusals.push(failure.clone());
             }

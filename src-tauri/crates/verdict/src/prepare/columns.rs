@@ -6,7 +6,7 @@ use study::{Label, Result};
 use crate::formula::{Formula, Scratch};
 use crate::{Column, Table, invalid_contract};
 
-pub(super) fn recode(table: &mut Table, name: &str, replacements: &IndexMap<String, Label>) -> Result<String> {
+pub fn recode(table: &mut Table, name: &str, replacements: &IndexMap<String, Label>) -> Result<String> {
     let (column, rows) = (table.column(name)?, Vec::from_iter(0..table.rows()));
     let levels = column.labels(&rows);
     // `Aa` and `aa` may be two genotypes, so an entry in the cell's own letter case comes first.

@@ -5,6 +5,7 @@ mod join;
 
 use study::{BelowLimit, Codebook, ColumnType, Exclusion, Replacement, Reshape, Result, Role, TableChanges};
 
+pub use self::columns::recode;
 use crate::{Column, Table, invalid_contract};
 
 const NOT_DETECTED: &[&str] = &["nd", "n.d.", "n.d", "bdl", "blq", "bql", "blod", "bloq", "not detected", "undetected"];
@@ -90,7 +91,7 @@ pub fn prepare(
         ));
     }
     for (name, replacements) in &changes.recode {
-        notes.push(columns::recode(&mut table, name, replacements)?);
+        notes.push(recode(&mut table, name, replacements)?);
     }
     for own in &changes.join {
         let (other, words) = joined(&own.table)?;

@@ -75,3 +75,47 @@ fn each_metric_gets_the_trivial_answer_that_suits_it() {
     let scores = classified.scores(&Units::rows(4), &classes).unwrap();
     assert_eq!(scores.iter().filter_map(|score| score.baseline).collect::<Vec<_>>(), [0.75, 0.5, 0.5]);
 }
+
+#[test]
+fn a_worst_case_that_clears_with_a_margin_holds_in_a_larger_test() {
+    let (mut random, mut cleared, mut missed) = (verdict::Random::new(0), 0, 0);
+    for trial in 0..2000 {
+        // Errors with a long tail, whose scale puts the threshold within reach of some trials.
+        let scale = 1.0 / (20.0 + f64::from(trial % 200));
+        let mut errors = |count| Vec::from_iter((0..count).map(|_| scale * random.uniform().ln().powi(2)));
+        let (validation, test) = (errors(128), errors(400));
+        let (low, high) = verdict::worst_case_interval(validation.clone(), 400).unzip();
+        let name = "max_rel_error".to_owned();
+        let score =
+            study::Score { name: name.clone(), value: verdict::extent(validation).1, low, high, baseline: None };
+        let criterion = study::Criterion { metric: name, op: study::Comparison::AtMost, value: 1.0 };
+        if criterion.is_met_with_margin(&[score]) {
+            cleared += 1;
+            missed += usize::from(verdict::extent(test).1 > 1.0);
+        }
+    }
+    assert!(cleared > 400 && missed * 20 < cleared, "{missed} of {cleared}");
+}
+
+#[test]
+fn probabilities_that_are_right_are_left_as_they_are() {
+    let mut random = verdict::Random::new(0);
+    let chances = Vec::from_iter((0..2000).map(|_| random.uniform()));
+    let observed = Vec::from_iter(chances.iter().map(|&chance| usize::from(random.uniform() < chance)));
+    let given = |power: f64| {
+        let second = Vec::from_iter(chances.iter().map(|p| p.powf(power) / (p.powf(power) + (1.0 - p).powf(power))));
+        verdict::calibration(&observed, &[second.iter().map(|p| 1.0 - p).collect(), second], 2000)
+    };
+    assert_eq!(given(1.0), [1.0; 3]);
+    assert!((given(0.5)[0] - 2.0).abs() < 0.2, "{:?}", given(0.5));
+}
+
+#[test]
+fn a_blend_is_made_only_where_it_gains() {
+    let observed = [vec![0.0; 4]];
+    let loss = verdict::Loss::Errors { observed: &observed, power: 2 };
+    let [high, low, worse] = [1.0, -3.0, 2.0].map(|value| [vec![value; 4]]);
+    assert_eq!(verdict::blend_weights(&[&high, &low], &loss), Some(vec![0.75, 0.25]));
+    assert_eq!(verdict::blend_weights(&[&high, &worse], &loss), None);
+    assert_eq!(verdict::blend_weights(&[&observed, &high, &low], &loss), None);
+}
