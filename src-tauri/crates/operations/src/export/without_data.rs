@@ -122,6 +122,7 @@ impl WithoutData {
             | CallReserved { .. }
             | ContextReduced { .. }
             | SearchEnded { .. }
+            | Refitted(_)
             | Chosen { .. }
             | Delivered { .. }) => kept,
             // No run's log has these.
