@@ -109,6 +109,7 @@ def test_a_faulty_spec_is_refused_with_its_cause(agent):
     assert "The task fit: budget.jobs" in refusal(config={"budget": {"jobs": -1}})
     assert "gone.csv cannot be read" in refusal(contract=fit() | {"inputs": {"data": "gone.csv"}})
     assert "there is no task fti" in refusal("--only", "fti")
+    assert "no task has the seed 7" in refusal("--seed", 7)
     assert "holds no benchmark" in refusal("--out", "tasks")
     assert "which the jobs of fit get" in refusal(contract=fit() | {"inputs": fit()["inputs"] | {"all": ".."}})
     assert not (agent.folder / "results").exists()
@@ -128,6 +129,9 @@ def test_what_is_missing_is_named_and_its_task_is_reported_as_not_run(agent):
     assert checks[2]["hint"] == "Unpack it there." and not (agent.folder / "results").exists()
     assert outcomes(agent("benchmark", path, status=1)) == ["success"] * 2 + ["not_run"] * 4
 
+    one_seed = agent("benchmark", path, "--only", "fit", "--seed", 1, "--out", "one seed")
+    assert outcomes(one_seed)[:3] == ["pending", "success", "pending"] and "unfinished" not in one_seed
+
     report = agent("benchmark", path, "--only", "fit", "--only", "extra")
     assert "1 of 3 tasks and 2 of 6 trials" in report["headline"] and report["tasks"][1]["rate"] is None
     assert "not run. DEPENDENCY_MISSING" in Path(report["folder"], "report.md").read_text()
@@ -138,6 +142,8 @@ def test_what_is_missing_is_named_and_its_task_is_reported_as_not_run(agent):
 def test_a_trial_that_is_killed_resumes_in_its_slot_and_counts_once(agent, provider):
     agent.use(provider)
     path = spec(agent, {"law": law(agent)}, seeds=[0, 1, 2], config=MODEL | {"budget": {"model_calls": 2}})
+    outline = agent.api("POST", "/benchmarks/outline", {"spec": str(path), "seeds": [0, 2]})
+    assert (outline["trials"], outline["most_usd"], outline["tasks"][0]["seeds"]) == (2, 10, [0, 1, 2])
     provider.queue(RIGHT, WRONG, Reply(RIGHT, held=True))
     started = agent("benchmark", path, "--detach")
     provider.wait_for_requests(3)

@@ -58,8 +58,8 @@ def test_a_stopped_job_costs_one_candidate_and_finish_tests_the_best(agent, prov
     run = agent("run", formula_contract(agent), "--detach")["run_id"]
     first = sleeping_job(agent, run)
     agent("stop-jobs", run, first["id"])
-    eventually(lambda: agent.state(run)["recent_failures"])
-    assert sleeping_job(agent, run)["id"] != first["id"]
+    eventually(lambda: sleeping_job(agent, run)["id"] != first["id"])
+    assert agent.state(run)["recent_failures"] == agent.items(run, "events?filter=failures") == []
     agent("finish", run)
     state = agent("wait", run, status=1)
     assert (state["chosen"], failure_code(state)) == ("standard", "ACCEPTANCE_NOT_MET")
@@ -67,17 +67,19 @@ def test_a_stopped_job_costs_one_candidate_and_finish_tests_the_best(agent, prov
     assert jobs == [("failed", "JOB_STOPPED"), ("abandoned", "JOB_STOPPED")]
 
 
-def test_a_stop_reaches_a_job_that_nothing_follows(agent):
+def test_a_stop_reaches_a_job_that_outlived_its_runtime(agent):
     run = waiting_run(agent)
     pid = eventually(lambda: agent.items(run, "jobs")[0]["pid"])
     kill_runtime(agent)
     assert agent("stop-jobs", run)["status"] == "INTERRUPTED"
-    eventually(lambda: not is_alive(pid))
+    stopped = eventually(lambda: agent.items(run, "jobs")[0]["failure"])
+    assert (stopped["code"], agent.state(run)["status"], is_alive(pid)) == ("JOB_STOPPED", "INTERRUPTED", False)
     agent("recover", run)
-    assert failure_code(agent("wait", run, status=1)) == "JOB_STOPPED"
+    failure = agent("wait", run, status=1)["current_terminal_failure"]
+    assert failure["code"] == "JOB_STOPPED" and "Run the contract again" in failure["hint"]
 
 
-def test_a_stop_waits_for_a_job_that_is_listed_and_has_not_started(agent):
+def test_a_stop_of_a_job_that_has_not_started_outlasts_a_restart(agent):
     agent("executor", "set", "--jobs", 1)
     ahead, run = waiting_run(agent), gated_run(agent)
     eventually(lambda: agent.items(run, "jobs"))
@@ -85,6 +87,7 @@ def test_a_stop_waits_for_a_job_that_is_listed_and_has_not_started(agent):
     agent("cancel", ahead)
     open_gate(agent)
     agent("stop-jobs", run, "job-1")
+    kill_runtime(agent)
     agent("recover", run)
     assert failure_code(agent("wait", run, status=1)) == "JOB_STOPPED" and not agent.output(run)
 
@@ -103,14 +106,23 @@ def test_the_evaluators_job_cannot_be_stopped(agent):
 
 
 def test_a_predictor_that_hangs_in_validation_can_be_stopped(agent, provider):
+    def has_failed(job):
+        return any(it["id"] == job["candidate"] and it["failure"] for it in agent.items(run, "candidates"))
+
     agent.use(provider)
     provider.respond = lambda request: proposal(predictor_script("__import__('time').sleep(600)"))
     run = agent("run", hard_contract(agent), "--detach")["run_id"]
     jobs = eventually(lambda: [it for it in agent.items(run, "jobs") if it["task"] and it["candidate"] != "standard"])
     assert not jobs[0]["vital"] and not jobs[0]["stops_with_all"]
     agent("stop-jobs", run, jobs[0]["id"])
-    eventually(lambda: any(it["id"] == jobs[0]["candidate"] and it["failure"] for it in agent.items(run, "candidates")))
+    eventually(lambda: has_failed(jobs[0]))
     assert agent.state(run)["status"] == "RUNNING"
+
+    # After a crash its task would start afresh, and must not bring the stopped job back.
+    job = eventually(lambda: [it for it in agent.items(run, "jobs") if it["task"] and it["status"] == "running"])[0]
+    kill_runtime(agent)
+    agent("stop-jobs", run, job["id"])
+    eventually(lambda: has_failed(job))
     agent("cancel", run)
 
 

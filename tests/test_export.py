@@ -160,8 +160,13 @@ def test_a_crate_holds_the_study_and_no_key_or_personal_path(agent, provider):
     assert software["url"] in files or software["url"].startswith("https://")
     assert "exists" in agent.refused("export", state["run_id"], "--out", crate)["message"]
 
+    from_finder = {f"crate/{name}": content for name, content in files.items()}
+    from_finder |= dict.fromkeys(["__MACOSX/._crate", "__MACOSX/crate/._report.md", "crate/inputs/.DS_Store"], b"x")
+    assert agent("verify", repack(crate, from_finder))["files"] == len(files)
+
     bare = export(agent, state, "--no-inputs", name="bare.zip")
     assert not [name for name, content in files_of(bare).items() if b"Torgersen" in content]
+    assert list(agent.api("POST", "/crates/open", bare.read_bytes())["lacking_inputs"]) == ["data"]
     assert "--input data=PATH" in agent.refused("reproduce", bare)["hint"]
     other = agent.write("other.csv", PENGUINS.read_bytes().replace(b"3750", b"3751"))
     assert "hash differs" in agent.refused("reproduce", bare, "--input", f"data={other}")["message"]

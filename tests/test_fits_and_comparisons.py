@@ -251,3 +251,9 @@ def test_a_subject_written_only_in_its_first_row_is_not_taken_for_independent_ro
         outcome = agent("run", contract, status=None)
         failure = outcome.get("error") or outcome["current_terminal_failure"]
         assert '"mouse" seems to be written only in the first row' in failure["message"], kind
+
+
+def test_all_pairs_of_200_groups_are_refused_before_a_run_begins(agent):
+    frame = pd.DataFrame({"line": [f"L{row // 3}" for row in range(600)], "y": np.sin(np.arange(600))})
+    path = contract(agent, frame, "compare", "compare.units >= 3", steps=[step("groups.compare", y="y", group="line")])
+    assert "control" in agent.refused("run", path)["hint"] and agent("runs")["items"] == []

@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from crashing import kill_runtime
-from harness import ROOT, eventually, failure_code
+from harness import ROOT, eventually, failure_code, matches
+from studies import gate, open_gate, quick_run
 
 SLEEP = "import time\nprint('ready')\ntime.sleep(300)"
 
@@ -112,6 +115,33 @@ def test_a_job_outlives_its_runtime_and_the_next_one_adopts_it(agent):
     agent("cancel", run["run_id"])
     assert agent("wait", run["run_id"], status=1)["status"] == "CANCELLED"
     assert not os.path.exists(f"/proc/{pid}")
+
+
+def test_a_job_whose_cache_is_deleted_is_set_aside_and_runs_again(agent):
+    shared, cache = Path(agent("config", "paths")["cache"], "environments"), agent.folder / "cache"
+    if not matches(shared, "*/environment.json"):
+        quick_run(agent)
+    agent("stop")
+
+    def build():
+        """Stands for the download: the same Python, with one small package."""
+        for record in matches(shared, "*/environment.json"):
+            name, bulk = Path(record).parent, shutil.ignore_patterns("site-packages", "matplotlib")
+            root = shutil.copytree(shared / name, cache / "environments" / name, True, bulk, shutil.copy)
+            agent.write(next(root.glob("lib/python*")) / "site-packages/lab_tools.py", "ANSWER = 42")
+
+    build()
+    agent.env["SCIENTIFIC_AGENT_CACHE_DIR"] = str(cache)
+    run = start(agent, f"print('ready', flush=True)\n{gate(agent)}import lab_tools\nprint(lab_tools.ANSWER)")["run_id"]
+    agent("pause", run)
+    shutil.rmtree(cache)
+    open_gate(agent)
+    assert "deleted from the cache" in eventually(lambda: agent.items(run, "jobs")[0]["failure"])["message"]
+    build()
+    agent("resume", run)
+    assert agent("wait", run, status=1)["budget"]["jobs"]["used"] == 1
+    assert [job["status"] for job in agent.items(run, "jobs")] == ["abandoned", "succeeded"]
+    assert agent.output(run, "job-2") == "ready\n42\n"
 
 
 def test_an_environment_that_cannot_be_built_says_why(agent, tmp_path):

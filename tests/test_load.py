@@ -11,6 +11,7 @@ import time
 from harness import eventually
 from searching import predictor_script
 from studies import PREDICTOR, gate, open_gate, quick_run, reporting, waiting_run
+from test_attachment_staging import start_upload
 from webdriver import running
 
 
@@ -44,9 +45,18 @@ def test_a_drain_refuses_new_work_while_running_work_finishes(agent):
     run = waiting_run(agent)
     with running(agent.command("stop", "--drain")) as stop:
         eventually(lambda: agent.get("/health")["status"] == "draining")
+        eventually(lambda: agent.get("/drain")["waits_for"] == [run])
         open_gate(agent)
         assert stop.wait() == 0
     assert agent("status", run)["status"] == "SUCCESS"
+
+
+def test_a_drain_names_a_stalled_upload_and_gives_up_on_it(agent):
+    with contextlib.closing(start_upload(agent, 1000)):
+        eventually(lambda: agent.get("/drain")["waits_for"])
+        stop = agent.plain("stop", "--drain")
+    assert stop.returncode == 0 and "Waiting for an upload" in stop.stderr and "/attachments" in stop.stderr
+    assert agent.get("/attachments?draft=mine")["items"] == []
 
 
 def test_a_drain_waits_for_a_command_that_is_slow_to_read_the_end(agent):

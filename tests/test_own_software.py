@@ -53,6 +53,7 @@ def test_a_study_runs_in_the_users_environment_and_records_it(agent, sandbox):  
 
 
 def test_an_environment_that_cannot_serve_says_why(agent):
+    assert "does not exist" in agent.plain("executor", "set", "--python", agent.folder / "absent").stderr
     own_environment(agent)
     failure = agent.run_script("", status=1, packages=["lab-tools==2", "absent"])["current_terminal_failure"]
     assert failure["code"] == "ENVIRONMENT_UNAVAILABLE" and "lacks lab-tools==2, absent" in failure["message"]

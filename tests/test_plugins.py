@@ -82,6 +82,13 @@ def test_the_tutorial_goes_from_new_to_a_verified_study(agent, starter):
     assert set(files["smoothed.csv"]["parents"]) == {files["noisy.clean.csv"]["id"], files["demo.plugin.zip"]["id"]}
     assert b"demo.score" in agent.artifact(state, "report.md")
 
+    # A version that cannot be loaded does not take the place of the one that works.
+    edit(starter / "demo_plugin/plugin.py", "import pandas as pd", "raise RuntimeError('no licence')")
+    in_use = {"version": plugin["version"], "sha256": plugin["sha256"], "trusted": True}
+    assert agent("plugin", "install", "demo")["in_use"] == in_use
+    assert agent.refused("plugin", "enable", "demo")["code"] == "PLUGIN_INVALID"
+    assert agent("run", "demo/study.yaml", "--detach")["contract"]["plugins"][0]["sha256"] == plugin["sha256"]
+
     assert agent("plugin", "disable", "demo")["status"] == "disabled"
     assert agent.refused("run", "demo/study.yaml")["code"] == "PLUGIN_UNAVAILABLE"
     agent("plugin", "remove", "demo")

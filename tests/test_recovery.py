@@ -42,17 +42,15 @@ def test_nothing_is_spent_until_recover_and_a_lost_call_is_charged_in_full(agent
     provider.wait_for_requests(4)
     # After that no job is open, or about to start.
     eventually(lambda: agent.items(run, "candidates")[0]["status"] == "scored")
+    reserved = agent.state(run)["budget"]["tokens"]["reserved"]
     kill_runtime(agent)
     provider.respond = lambda request: RIGHT
     interrupted = agent("status", run)
     assert (interrupted["status"], agent.refused("resume", run)["code"]) == ("INTERRUPTED", "NOT_RESUMABLE")
 
-    assert [it["what"] for it in agent("repair", status=1)["unknown"]] == ["call-1", "call-2", "call-3", "call-4"]
-    assert agent.state(run) == interrupted
-    assert agent("repair", "--yes")["ok"] and agent("repair")["unknown"] == []
-    settled = agent.state(run)
-    assert (settled["status"], len(provider.requests)) == ("INTERRUPTED", 4)
-    assert settled["budget"]["tokens"]["used"] == interrupted["budget"]["tokens"]["reserved"] > 0
+    assert [call["failure"]["code"] for call in agent.items(run, "model-calls")] == ["OUTCOME_UNKNOWN"] * 4
+    assert (interrupted["activity"], len(provider.requests), agent("repair")["ok"]) == ([], 4, True)
+    assert interrupted["budget"]["tokens"]["used"] == reserved > 0
 
     agent("recover", run)
     assert agent("wait", run)["status"] == "SUCCESS"
@@ -72,6 +70,18 @@ def test_a_job_that_a_power_cut_ended_is_marked_unknown_and_runs_again(agent):
     )
 
 
+def test_a_paused_study_tells_of_the_crash_and_records_the_job_that_ends_afterwards(agent):
+    run = waiting_run(agent)
+    agent("pause", run)
+    kill_runtime(agent)
+    state = agent("status", run)
+    assert state["status"] == "PAUSED" and "runtime stopped" in state["current_terminal_failure"]["message"]
+    open_gate(agent)
+    eventually(lambda: agent.items(run, "jobs")[0]["status"] == "succeeded")
+    assert (agent.state(run)["status"], len(agent.items(run, "jobs"))) == ("PAUSED", 1)
+    assert agent("resume", run)["current_terminal_failure"] is None
+
+
 def test_cancelling_an_interrupted_run_ends_the_job_that_outlived_its_runtime(agent):
     run = waiting_run(agent)
     kill_runtime(agent)
@@ -88,7 +98,7 @@ def test_a_process_that_took_a_dead_jobs_id_is_left_alone(agent):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
         usage.write_text(json.dumps(json.loads(usage.read_text()) | {"pid": stranger.pid}))
         assert agent("cancel", run)["status"] == "CANCELLED"
-        assert agent.items(run, "jobs")[0]["pid"] == stranger.pid
+        assert agent.items(run, "jobs")[0]["failure"]["code"] == "OUTCOME_UNKNOWN"
     assert stranger.returncode == 0
 
 

@@ -53,13 +53,19 @@ def check_whole(agent, stored):
     for name in ["waiting draft", "open question"]:
         old, new = (it["studies"][name]["state"].pop("actions") for it in [stored["account"], found])
         assert [action for action in old if old[action]["enabled"] != new[action]["enabled"]] == ["add_budget"]
+    # What the crash left open is settled at the start now. All that was recorded before it stands.
+    for name in ["cut off in a call", "cut off in a job"]:
+        old, new = (it["studies"][name] for it in [stored["account"], found])
+        assert new["state"]["status"] == "INTERRUPTED"
+        for view in ["events", "artifacts"]:
+            new[view] = new[view][: len(old[view])]
+        for view in ["state", "jobs", "model-calls", "candidates"]:
+            del old[view]
     assert differences(stored["account"], found) == []
     for name, study in stored["ids"].items():
         for artifact in stored["account"]["studies"][name]["artifacts"]:
             assert hashlib.sha256(agent.artifact(study, artifact["id"])).hexdigest() == artifact["sha256"]
-    repair = agent("repair", status=1)
-    assert repair["views"] == repair["damaged"] == []
-    assert repair["unknown"] == [{"log": cut_off, "what": "call-1"}]
+    assert agent("repair")["ok"]
 
 
 def test_the_data_directory_opens_as_it_was(agent, stored):

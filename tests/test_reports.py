@@ -242,6 +242,8 @@ def test_a_conversations_crate_gives_each_number_again_with_no_model(agent, prov
     agent("export", plan, "--out", "bare.zip", "--no-inputs")
     bare = members((agent.folder / "bare.zip").read_bytes())
     assert not [name for name, content in bare.items() if re.search(rb"tag\d\dx|2\d\.125|27\.12", content)]
+    opened = agent.api("POST", "/crates/open", (agent.folder / "bare.zip").read_bytes())
+    assert list(opened["lacking_inputs"]) == ["mice"]
     assert "--input mice=PATH" in agent.refused("reproduce", "bare.zip")["hint"]
     assert agent("reproduce", "bare.zip", "--input", "mice=mice.csv")["metrics"]
 

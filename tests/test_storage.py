@@ -69,6 +69,7 @@ def test_a_backup_under_load_restores_a_true_beginning_of_every_run(agent, other
         "files": 0,
         "attachments": 0,
         "plugins": 0,
+        "enabled_plugins": [],
         "settings": [],
         "damaged": [],
     }
@@ -86,10 +87,14 @@ def test_a_restored_directory_goes_on_with_a_waiting_plan_of_a_plugin(agent, oth
     tables = [agent.folder / "demo/examples" / name for name in ["noisy.csv", "truth.csv"]]
     drafted(agent, provider, "Smooth it to 0.15", smoothing(), *tables)
     plan = agent("conversations")["items"][0]["plan_id"]
-    backup = agent("backup", "backup.zip")["path"]
+    backup = agent("backup", "a new folder/backup.zip")["path"]
     shutil.rmtree(agent.folder / "demo")
 
+    held = other("restore", backup, "--list")
+    assert [(it["id"], it["title"], it["is_here"]) for it in held["studies"]] == [(plan, "Smooth it to 0.15", False)]
+    assert "would come back enabled and trusted" in other.plain("restore", backup, "--list").stdout
     restored = other("restore", backup)
+    assert restored["enabled_plugins"] == held["enabled_plugins"] != []
     assert (restored["attachments"], restored["plugins"], restored["settings"]) == (2, 1, ["models", "privacy"])
     assert other.get("/settings/execution")["parallel_runs"] == 3 and not other.get("/settings/privacy")["job_output"]
     run = other.api("POST", f"/plans/{plan}/approve", {})
@@ -162,7 +167,7 @@ def test_what_is_not_a_whole_backup_is_refused_and_changes_nothing(agent):
     cut = agent.write("cut.zip", VERSION_1.read_bytes()[:5000])
     assert {agent.refused("restore", it)["code"] for it in (cut, "missing.zip", agent.folder)} == {"INVALID_REQUEST"}
     assert agent.refused("restore", VERSION_1, "--run", "run-0")["code"] == "RUN_NOT_FOUND"
-    assert agent.refused("backup", "no/such/folder.zip")["code"] == "INVALID_REQUEST"
+    assert "there is no such folder" in agent.refused("backup", "no/such/folder.zip")["message"]
     assert agent("runs")["items"] == []
 
 

@@ -158,7 +158,8 @@ def test_effort_and_extra_headers_reach_the_server(agent, provider, call, format
     call()
     agent("provider", "edit", "lab", "--reasoning-effort", "xhigh", "--header", "Anthropic-Workspace-Id: wrkspc_1")
     call()
-    agent("provider", "edit", "lab", "--unset", "reasoning-effort", "--unset", "headers")
+    agent("provider", "edit", "lab", "--unset", "reasoning_effort", "--unset", "headers")
+    agent("provider", "edit", "lab", "--unset", "monthly_cap_usd", "--unset", "prices", "--unset", "structured")
     call()
     plain, set_up, unset = provider.requests
     assert (effort_in(set_up.body), set_up.headers["anthropic-workspace-id"]) == ("xhigh", "wrkspc_1")

@@ -3,13 +3,26 @@ import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { button, expect, expectAccessible, status, test } from "./fixtures";
 
-test("a benchmark is checked, run and read, and a trial opens", async ({ page, runtime }) => {
+test("a benchmark is checked, run and read, and a trial opens", async ({ page, runtime, provider }) => {
+  await runtime.addProvider(provider);
   const suite = join(runtime.folder, "suite");
   await page.getByRole("link", { name: "Benchmarks" }).click();
   await button(page, "Get the standard suite").click();
   await page.getByLabel("Folder").fill(suite);
   await button(page, "Write the suite").click();
   await expect(page.getByLabel("Spec")).toHaveValue(join(suite, "suite.yaml"));
+  const tasks = page.getByRole("group", { name: "Tasks" });
+  await tasks.getByRole("button", { name: "Tick none" }).click();
+  await expect(button(page, "Start")).toBeDisabled();
+  await tasks.getByLabel("wine", { exact: true }).check();
+  await expect(page.getByText("3 trials. They cost nothing.")).toBeVisible();
+  await page.getByLabel("Model").selectOption("lab");
+  await page.getByRole("group", { name: "Seeds" }).getByLabel("2").uncheck();
+  await expect(page.getByText(/^2 trials. Their budgets allow \$\d+/)).toBeVisible();
+  await page.getByLabel("Model").selectOption("");
+  await page.getByRole("group", { name: "Seeds" }).getByLabel("2").check();
+  await tasks.getByRole("button", { name: "Tick none" }).click();
+  await tasks.getByRole("button", { name: "Tick all" }).click();
 
   const task = { difficulty: "easy", contract: "tasks/mobility.yaml" };
   const extra = { ...task, name: "extra", optional: true, needs: [{ path: "library", install: "Unpack it there." }] };

@@ -57,5 +57,6 @@ test("Slurm is tried before it is saved, and a waiting job shows why it waits", 
   slurm.scontrol("update", "PartitionName=debug", "State=UP");
   await expect(page.getByRole("definition").filter({ hasText: "localhost" })).toBeVisible();
   await button(page, "Stop").click();
+  await button(page, "Stop the step").click();
   expect((await runtime.waitFor(id, "FAILED")).current_terminal_failure?.code).toBe("JOB_STOPPED");
 });

@@ -1,8 +1,9 @@
 // A study is exported, opened as a crate, read and run again.
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
+import { join } from "node:path";
 import { expect, expectAccessible, test } from "./fixtures";
-import { waveScript, waveStep } from "./wave";
+import { WAVE_CSV, waveScript, waveStep } from "./wave";
 
 test("an exported study is opened, read and reproduced", async ({ page, runtime }) => {
   runtime.command("executor", "set", "--variable", "LAB=north");
@@ -36,6 +37,15 @@ test("an exported study is opened, read and reproduced", async ({ page, runtime 
   await page.getByRole("button", { name: "Verdict" }).click();
   await expect(page.getByRole("table", { name: "Comparison" })).toContainText("Matches", { timeout: 60_000 });
   await expectAccessible(page);
+
+  const bare = join(runtime.folder, "bare.zip");
+  runtime.command("export", id, "--out", bare, "--no-inputs");
+  await choose(await readFile(bare));
+  await writeFile(join(runtime.folder, "mine.csv"), WAVE_CSV);
+  await page.getByLabel("Your copy of wave.csv").fill(join(runtime.folder, "mine.csv"));
+  await page.getByRole("switch", { name: "Use my own software" }).click();
+  await page.getByRole("button", { name: "Run it again" }).click();
+  await expect(page.getByRole("table", { name: "Comparison" })).toContainText("Matches");
 
   const at = buffer.indexOf("report.md") + 60;
   buffer.writeUInt8(buffer.readUInt8(at) ^ 1, at);

@@ -8,19 +8,22 @@ const BACKUP = resolve(import.meta.dirname, "../../tests/data/format-1.zip");
 
 test("a dialog that is closed while it submits reports its failure, and closes no other", async ({ page, runtime }) => {
   await page.goto("/settings/storage");
-  async function restoreAndLeave(path: string) {
-    const release = await hold(page, /\/restore$/);
+  async function lookInside(path: string) {
     await button(page, "Restore").click();
     await page.getByLabel("Backup file").fill(path);
-    await button(page, "Restore from it").click();
-    await button(page, "Not now").click();
-    return release;
+    await button(page, "Look inside").click();
   }
-  (await restoreAndLeave(join(runtime.folder, "missing.zip")))();
+  const refuseLate = await hold(page, /\/backup\/contents$/);
+  await lookInside(join(runtime.folder, "missing.zip"));
+  await button(page, "Not now").click();
+  refuseLate();
   await expect(page.getByRole("alert")).toContainText("there is no such file");
   await button(page, "Dismiss").click();
 
-  const release = await restoreAndLeave(BACKUP);
+  const release = await hold(page, /\/restore$/);
+  await lookInside(BACKUP);
+  await button(page, "Restore everything").click();
+  await button(page, "Not now").click();
   await button(page, "Back up").click();
   release();
   await expect(page.getByText("Restored 1 run")).toBeVisible();
@@ -36,7 +39,8 @@ test("restoring and purging wait for no read of something else", async ({ page, 
   await hold(page, /\/storage\/location$/);
   await button(page, "Restore").click();
   await page.getByLabel("Backup file").fill(BACKUP);
-  await button(page, "Restore from it").click();
+  await button(page, "Look inside").click();
+  await button(page, "Restore everything").click();
   await expect(page.getByRole("dialog")).toBeHidden();
 
   const { items } = await runtime.call<{ items: { run_id: string }[] }>("GET", "/runs");

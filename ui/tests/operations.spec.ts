@@ -11,10 +11,12 @@ test("storage is restored, checked, backed up, purged and moved", async ({ page,
   await page.goto("/settings/storage");
   await button(page, "Restore").click();
   await page.getByLabel("Backup file").fill(join(folder, "missing.zip"));
-  await button(page, "Restore from it").click();
+  await button(page, "Look inside").click();
   await expect(page.getByRole("alert")).toContainText("there is no such file");
   await page.getByLabel("Backup file").fill(BACKUP);
-  await button(page, "Restore from it").click();
+  await button(page, "Look inside").click();
+  await expect(page.getByRole("list", { name: "Studies in the backup" })).toContainText("Predict y");
+  await button(page, "Restore it").click();
   await expect(page.getByText("Restored 1 run")).toBeVisible();
   await button(page, "Check").click();
   await expect(page.getByText("Nothing needs repair")).toBeVisible();
@@ -41,6 +43,9 @@ test("storage is restored, checked, backed up, purged and moved", async ({ page,
   await expect(page.getByText("The run is purged")).toBeVisible();
   await expect(page.getByText("No run is archived")).toBeVisible();
   expect(await readdir(join(folder, "moved/artifacts"))).toEqual([]);
+  await page.goto(`/runs/${items[0]?.run_id}`);
+  await page.getByRole("link", { name: "Restore from a backup" }).click();
+  await expect(button(page, "Restore")).toBeVisible();
 });
 
 test("diagnostics run the checks, group failures and are exported", async ({ page, runtime }) => {
@@ -49,7 +54,9 @@ test("diagnostics run the checks, group failures and are exported", async ({ pag
   await button(page, "Run the checks").click();
   const checks = page.getByRole("list", { name: "Checks" }).getByRole("listitem");
   await expect(checks.filter({ hasText: "Sandbox" })).toContainText("Passed");
-  await expect(checks.filter({ hasText: "No model is connected" })).toContainText("Add one under Settings");
+  await expect(checks.filter({ hasText: "No model is connected" })).toContainText(
+    /Add one under Settings → Providers\.(?! In a terminal)/,
+  );
   await expect(page.getByRole("region", { name: "Incidents" })).toContainText("NONZERO_EXIT");
   await button(page, "Debug").click();
   await expect(button(page, "Debug")).toHaveAttribute("aria-pressed", "true");

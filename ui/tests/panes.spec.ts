@@ -25,6 +25,11 @@ test("every pane of a finished search", async ({ page, runtime, provider }) => {
     await expect(page.getByRole("region", { name: "Recent failures" })).toContainText("ZeroDivisionError");
     await expect(main).not.toContainText("0.123");
     await expectAccessible(page);
+    const failures = page.getByRole("region", { name: "Recent failures" });
+    await expect(failures.getByRole("link", { name: /^candidate/ })).toHaveAttribute("href", /candidates\/candidate/);
+    await failures.getByRole("link", { name: "Open its event" }).click();
+    await expect(page.getByRole("button", { name: /ZeroDivisionError/, expanded: true })).toBeInViewport();
+    await page.goBack();
     await button(page, "View contract").click();
     await expect(page.getByRole("dialog")).toContainText("target: height");
     await page.keyboard.press("Escape");
@@ -134,7 +139,7 @@ test("a double click pauses once, and the search finishes with the best so far",
   await expect(page.getByRole("list", { name: "Criteria" })).toContainText("VerifiedNot met");
 });
 
-test("100 MB of live output, a progress bar, and Stop", async ({ page, runtime }) => {
+test("100 MB of live output, a progress bar, and Stop after a crash", async ({ page, runtime }) => {
   const script = `
 import sys, time
 print("the first line")
@@ -152,6 +157,12 @@ time.sleep(600)`;
   await expect(page.getByRole("main")).toContainText("95 MiB of 95 MiB");
   await page.getByRole("slider").press("Home");
   await expect.poll(async () => (await text()).slice(0, 14)).toBe("the first line");
-  await button(page, "Stop").click();
-  await expect(page.getByRole("alert")).toContainText("JOB_STOPPED");
+
+  await runtime.crash();
+  await page.goto(`/runs/${id}/jobs${await runtime.signInFragment()}`);
+  await expect(status(page)).toHaveText("Interrupted");
+  await button(page, "Stop all").click();
+  await expect(page.getByRole("dialog")).toContainText("The study ends with no verdict");
+  await button(page, "Stop the step").click();
+  await expect(page.getByRole("list", { name: "Jobs" }).getByRole("img", { name: "Stopped" })).toBeVisible();
 });

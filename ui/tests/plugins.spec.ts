@@ -35,6 +35,17 @@ test("a plugin is made, checked on save, tried, installed and trusted", async ({
   await card.getByText("demo.score").click();
   await expect(card.getByText("signal_rmse")).toBeVisible();
   await expectAccessible(page);
+
+  await writeFile(file, `import time\ntime.sleep(600)\n${code}`);
+  await button(page, "Try it").click();
+  await button(page, "Stop").click();
+  await expect(button(page, "Try it")).toBeEnabled();
+  await button(page, "Stop the check").click();
+  await expect(button(page, "Check")).toBeEnabled();
+  await writeFile(file, `import absent_module\n${code}`);
+  await expect(check).toContainText("Failed at import");
+  await button(page, "Install").click();
+  await expect(card).toContainText("stays in use until this one is enabled");
 });
 
 test("a solver's draft shows its adapter, and the ticked box publishes it", async ({ page, runtime, provider }) => {

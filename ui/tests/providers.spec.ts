@@ -36,6 +36,23 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   await button(page, "Save").click();
   await expect(page.getByRole("listitem", { name: "local" })).toContainText("No key");
   expect(await runtime.call("GET", "/providers/local")).toMatchObject({ structured: "tool_call" });
+
+  // Nor can it hold a key, so the page is told that it has one.
+  const { items } = await runtime.call<{ items: object[] }>("GET", "/providers");
+  const json = { items: items.map((it) => ({ ...it, key_source: "keyring" })) };
+  await page.route(/v1\/providers$/, (route) => route.fulfill({ json }));
+  const forgotten: string[] = [];
+  await page.route(/\/key$/, (route) => route.fulfill({ json: forgotten.push(route.request().method()) }));
+  await page.reload();
+  await button(page, "Edit local").click();
+  await button(page, "Forget key").click();
+  await page.keyboard.press("Escape");
+  await button(page, "Forget key").click();
+  expect(forgotten).toEqual([]);
+  await button(page, "Forget it").click();
+  await expect(button(page, "Forget key")).toBeHidden();
+  await expect(dialog).toHaveAccessibleName("Edit local");
+  expect(forgotten).toEqual(["DELETE"]);
 });
 
 test("a model that calls no tool is offered JSON actions", async ({ page, provider, runtime }) => {

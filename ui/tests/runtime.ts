@@ -112,11 +112,11 @@ export async function startRuntime(variables: Record<string, string> = {}) {
       expect(reached.status, JSON.stringify(reached.current_terminal_failure)).toBe(status);
       return reached;
     },
-    /** Kills it, and starts another at its address. */
-    async crash() {
+    /** Kills it, and starts another at its address, or on this port. */
+    async crash(port = new URL(url).port) {
       child.kill("SIGKILL");
       await once(child, "exit");
-      ({ child, token } = await serve(new URL(url).port));
+      ({ child, url, token } = await serve(port));
     },
     async stop() {
       // Jobs outlive their runtime, so whatever a failed test left running is cancelled first.

@@ -7,7 +7,8 @@ test("studies are listed live, searched, compared and archived", async ({ page, 
   await expect(page.getByText("No studies yet")).toBeVisible();
   const lenient = { acceptance: { metric: "r2", op: ">=", value: -5 } };
   await runtime.run(...waveStep("Too flat a wave", waveScript(2)));
-  await runtime.run(...waveStep("Too easy a goal", waveScript(5), lenient));
+  const [contract, files] = waveStep("Too easy a goal", waveScript(5, "# zeppelin"), lenient);
+  await runtime.run(contract, { ...files, "wave.csv": `${files["wave.csv"]}0,0.5,0.5\n` });
   const rows = page.getByRole("table", { name: "Studies" }).locator("tbody tr");
   await expect(rows).toHaveText([
     /Too easy a goalSuccess, not conclusiveR²0\.9\d+Verified/,
@@ -16,13 +17,16 @@ test("studies are listed live, searched, compared and archived", async ({ page, 
   await expectAccessible(page);
 
   await page.keyboard.press("/");
-  await page.keyboard.type("FLAT");
+  await page.keyboard.type("FLAT wave");
   await expect(rows).toHaveText([/Too flat/]);
   await page.getByRole("combobox", { name: "Status" }).selectOption("Success");
   await expect(page.getByText("No study matches")).toBeVisible();
   await page.getByRole("searchbox").clear();
   await expect(rows).toHaveText([/Too easy/]);
   await page.getByRole("combobox", { name: "Status" }).selectOption("Any status");
+  await page.getByRole("searchbox").fill("zeppelin");
+  await expect(page.getByRole("region", { name: "Found elsewhere" })).toContainText(/Too easy a goal.*Code# zeppelin/);
+  await page.getByRole("searchbox").clear();
 
   await expect(button(page, "Compare")).toHaveAccessibleDescription(/exactly two/);
   await page.getByLabel("Compare Too flat").check();
@@ -33,11 +37,16 @@ test("studies are listed live, searched, compared and archived", async ({ page, 
     "Success, not conclusive",
   ]);
   await expect(page.getByRole("insertion")).toContainText(["Too easy a goal", "value: -5"]);
+  await expect(page.getByRole("region", { name: "Data and scripts" })).toContainText(/data differ.*scripts differ/);
+  await expect(page.getByRole("row", { name: /^Looks/ }).getByRole("cell")).toHaveText(["1", "1"]);
   await expectAccessible(page);
 
   await page.keyboard.press("s");
+  await page.getByLabel("Compare Too flat").check();
+  await page.getByLabel("Compare Too easy").check();
   await rows.filter({ hasText: "Too flat" }).getByRole("button", { name: "Archive" }).click();
   await expect(rows).toHaveText([/Too easy/]);
+  await expect(button(page, "Compare")).toHaveAccessibleDescription(/exactly two/);
   await button(page, "Archived").click();
   await expect(rows).toHaveText([/Too flat/]);
 
@@ -48,6 +57,9 @@ test("studies are listed live, searched, compared and archived", async ({ page, 
   await page.keyboard.press("Enter");
   await expect(status(page)).toHaveText("Success, not conclusive");
   await expect(page.getByText("A trivial baseline passes too")).toBeVisible();
+  await expect(page.getByRole("region", { name: "Details" })).not.toContainText("Validation rows");
+  await button(page, "Archive").click();
+  await expect(button(page, "Unarchive")).toBeVisible();
 });
 
 test("a run that ends while the user looks elsewhere is announced", async ({ page, runtime }) => {
@@ -74,7 +86,15 @@ test("settings are saved by the runtime", async ({ page, runtime }) => {
   await page.keyboard.press("Control+,");
   await open("Execution");
   await page.getByLabel("Silence timeout").fill("90");
+  await page.getByLabel("Read-only paths").fill("/opt/no-such-solver");
+  await page.getByLabel("Run jobs").selectOption("slurm");
+  await page.getByLabel("CPUs a job").fill("0");
+  await page.getByLabel("Run jobs").selectOption("local");
   await button(page, "Save").click();
+  await expect(page.getByLabel("CPUs a job")).toBeFocused();
+  await page.getByLabel("CPUs a job").clear();
+  await button(page, "Save").click();
+  await expect(page.getByText("/opt/no-such-solver is saved, but does not exist")).toBeVisible();
   await expect.poll(() => runtime.call("GET", "/settings/execution")).toMatchObject({ silence_timeout_seconds: 90 });
   await open("Sandbox");
   await expect(page.getByRole("main")).toContainText("Jobs run under");
@@ -104,9 +124,27 @@ test("settings are saved by the runtime", async ({ page, runtime }) => {
   await button(page, "Dark").click();
   await page.reload();
   await expect(page.locator("html")).toHaveCSS("color-scheme", "dark");
+
+  await page.setViewportSize({ width: 390, height: 844 });
+  for (const link of await page.getByRole("navigation", { name: "Settings" }).getByRole("link").all()) {
+    await link.click();
+    await expect(link).toHaveAttribute("aria-current", "page");
+    await expect(page.locator(".loading")).toHaveCount(0);
+    const widths = await page.locator(".settings > .scroll").evaluate((it) => [it.clientWidth, it.scrollWidth]);
+    expect(widths[0], page.url()).toBeGreaterThan(300);
+    expect(widths[1], page.url()).toBe(widths[0]);
+  }
 });
 
-test("a missing run says so", async ({ page }) => {
+test("a missing run says so, and a link to another port leads there", async ({ page, runtime }) => {
   await page.goto("/runs/run-missing");
-  await expect(page.getByRole("alert")).toContainText("RUN_NOT_FOUND");
+  await expect(page.getByText("This study is not here")).toBeVisible();
+
+  await runtime.crash("0");
+  const link = runtime.command("link").link;
+  await button(page, "Use a new link").click();
+  await page.getByLabel("Sign-in link").fill(link);
+  await button(page, "Sign in").click();
+  await expect(page).toHaveURL(`${new URL(link).origin}/runs/run-missing`);
+  await expect(page.getByText("This study is not here")).toBeVisible();
 });

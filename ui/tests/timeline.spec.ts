@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import type { Page } from "@playwright/test";
-import { button, expect, status, test } from "./fixtures";
+import { button, expect, openPane, status, test } from "./fixtures";
 import { progressLines, waveScript, waveStep } from "./wave";
 
 const rows = (page: Page) => page.getByRole("list", { name: "Events" }).locator("> li");
@@ -44,6 +44,24 @@ test("a long log is filtered by the runtime, and read through a bounded page", a
     await expect(page.getByRole("button", { name: /line 123 /, expanded: true })).toBeInViewport();
   });
 
+  await test.step("the filter and the open row outlast a reload, another page and another pane", async () => {
+    const opened = (name: RegExp) => page.getByRole("button", { name, expanded: true });
+    await page.getByRole("group", { name: "Filter" }).getByRole("button", { name: /^Jobs/ }).click();
+    await expect(rows(page).filter({ hasText: "line 1240" })).toBeVisible();
+    await button(page, "Go to the first failure").click();
+    await expect(opened(/line 123 /)).toBeInViewport();
+    await page.getByRole("button", { name: /line 121 / }).click();
+    await page.reload();
+    await expect(opened(/line 121 /)).toBeInViewport();
+    await page.getByRole("link", { name: "Open the job" }).click();
+    await page.goBack();
+    await expect(opened(/line 121 /)).toBeInViewport();
+    await openPane(page, "State");
+    await openPane(page, "Timeline");
+    await expect(opened(/line 121 /)).toBeInViewport();
+    await expect(page.getByRole("button", { name: /^Jobs/, pressed: true })).toBeVisible();
+  });
+
   await test.step("a filter, a search and a time range combine, and live in the address", async () => {
     await page.getByRole("searchbox").fill("line 123");
     await expect(button(page, "Jobs 11")).toBeVisible();
@@ -51,7 +69,11 @@ test("a long log is filtered by the runtime, and read through a bounded page", a
     await page.reload();
     await expect(rows(page)).toHaveText([/line 123/]);
     await button(page, "Time range").click();
-    await page.getByLabel("To", { exact: true }).fill("2001-01-01T00:00:01");
+    const to = page.getByLabel("To", { exact: true });
+    await to.fill("2001-12-31T00:00:01");
+    await to.blur();
+    await to.pressSequentially("01042002");
+    await expect(to).toHaveValue("2002-01-04T00:00:01");
     await expect(page.getByText("No event matches")).toBeVisible();
     await expect(button(page, "Failures 0")).toBeVisible();
     await button(page, "1 h").click();

@@ -11,6 +11,9 @@ export function toProblem(error: unknown): Problem {
   return { code: "INTERNAL", message: error instanceof Error ? error.message : String(error), hint: "" };
 }
 
+/** A hint without its last part, where that is for someone who works in a terminal or writes YAML. */
+export const forWindow = (hint?: string | null) => hint?.replace(/ In (a terminal|YAML): .*/s, "");
+
 export const UNREACHABLE: Problem = {
   code: "RUNTIME_UNAVAILABLE",
   message: "The runtime did not answer.",

@@ -138,6 +138,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backup/contents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** What a backup holds. Nothing is changed. */
+        post: operations["backup_contents"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/benchmarks": {
         parameters: {
             query?: never;
@@ -150,6 +167,23 @@ export interface paths {
         put?: never;
         /** Start a benchmark, or resume it in its result folder. It goes on after the reply. */
         post: operations["start_benchmark"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/benchmarks/outline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The spec's tasks and seeds, how many trials the request asks for, and the most that they could cost. */
+        post: operations["outline_benchmark"];
         delete?: never;
         options?: never;
         head?: never;
@@ -332,7 +366,8 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /** What a drain waits for, or would. */
+        get: operations["drain_state"];
         put?: never;
         /** Refuse new work, while running work goes on. */
         post: operations["drain"];
@@ -1764,6 +1799,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/execution/missing-paths": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The Python environment and the read-only paths that are saved, and that the runtime's machine does not have. */
+        get: operations["missing_paths"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/settings/execution/test": {
         parameters: {
             query?: never;
@@ -2196,6 +2248,13 @@ export interface components {
             enabled: boolean;
             reason?: string | null;
         };
+        BackedUpStudy: {
+            /** @description Of a conversation or a run. */
+            id: string;
+            title: string;
+            created_at: string;
+            is_here: boolean;
+        };
         Backup: {
             /** @description False if a file was left out because it is damaged or missing. */
             ok: boolean;
@@ -2206,6 +2265,12 @@ export interface components {
             files: number;
             /** @description The hashes of the files that were left out. */
             damaged: string[];
+        };
+        BackupContents: {
+            /** @description The newest first. A conversation stands for its runs too. */
+            studies: components["schemas"]["BackedUpStudy"][];
+            /** @description The plugins that are not here, and that a whole restore would bring back enabled. */
+            enabled_plugins: components["schemas"]["EnabledPlugin"][];
         };
         BackupFile: {
             /** @description The absolute path of a new file, on the runtime's machine. */
@@ -2247,6 +2312,17 @@ export interface components {
             trials: components["schemas"]["BenchmarkTrial"][];
             integrity: components["schemas"]["IntegrityCheck"][];
         };
+        BenchmarkOutline: {
+            /** @description All that the spec has, asked for or not. */
+            tasks: components["schemas"]["OutlinedTask"][];
+            /** @description How many were asked for, with any that have ended already. */
+            trials: number;
+            /**
+             * Format: double
+             * @description The sum of their budgets, where a model is asked.
+             */
+            most_usd: number;
+        };
         /** @description Paths are given in full, as they are on the runtime's machine. */
         BenchmarkRequest: {
             spec: string;
@@ -2259,6 +2335,8 @@ export interface components {
             model?: string | null;
             /** @description The tasks to run now. Left out, all. */
             only?: string[];
+            /** @description Those of the spec's seeds to run now. Left out, all. */
+            seeds?: number[];
         };
         /** @description Over the trials that ended as a success or a miss. */
         BenchmarkTally: components["schemas"]["TrialSpending"] & {
@@ -2757,8 +2835,17 @@ export interface components {
             /** @description For a solver: its adapter, and a sample exchange with it. */
             exhibits?: components["schemas"]["Exhibit"][];
         };
+        Drain: {
+            /** @description The work that has to end first, in words. */
+            waits_for: string[];
+        };
         /** @enum {string} */
         ElapsedUnit: "seconds" | "minutes" | "hours" | "days";
+        EnabledPlugin: {
+            name: string;
+            version: string;
+            trusted: boolean;
+        };
         Enabling: {
             /** @description Let its evaluators decide verdicts. */
             trust?: boolean;
@@ -3133,6 +3220,13 @@ export interface components {
             /** @enum {string} */
             type: "job.running";
         } | {
+            /** @description The user wants it ended. That holds across a restart, whether it has begun or not. */
+            data: {
+                id: string;
+            };
+            /** @enum {string} */
+            type: "job.stop_requested";
+        } | {
             /** @description A line of the job's `progress.jsonl`. `offset` is where reading goes on after it. */
             data: {
                 id: string;
@@ -3233,7 +3327,10 @@ export interface components {
             /** @enum {string} */
             type: "deliverable.accepted";
         };
-        /** @description What went wrong (`message`) and what to try (`hint`). */
+        /**
+         * @description What went wrong (`message`) and what to try (`hint`). A hint may end with a part that begins "In a terminal:" or
+         *     "In YAML:", which the window leaves out.
+         */
         Failure: {
             code: components["schemas"]["Code"];
             message: string;
@@ -3417,6 +3514,7 @@ export interface components {
             /** Format: int64 */
             duration_ms?: number | null;
             failure?: components["schemas"]["Failure"] | null;
+            stop_requested?: boolean;
         };
         /** @description A file or folder that candidates' jobs find under `inputs/`. */
         JobInput: {
@@ -3602,6 +3700,9 @@ export interface components {
             /** @description `null` for a metric with no criterion. */
             met?: boolean | null;
         };
+        MissingPaths: {
+            paths: string[];
+        };
         /** @description Settings under which the test's question got a valid answer. */
         ModeSuggestion: {
             format: components["schemas"]["Format"];
@@ -3685,6 +3786,10 @@ export interface components {
             /** @description In place of `run`, for the crate of a conversation. */
             plan_id?: string | null;
             can_be_reproduced: boolean;
+            /** @description The inputs that a reproduction has to be given, each with the name that its file had. */
+            lacking_inputs: {
+                [key: string]: string;
+            };
             report?: string | null;
             /** @description The report's figures, as SVG. */
             figures: components["schemas"]["CrateText"][];
@@ -3696,6 +3801,11 @@ export interface components {
          * @enum {string}
          */
         Origin: "standard" | "step" | "draft" | "repair" | "improve";
+        OutlinedTask: {
+            name: string;
+            difficulty: components["schemas"]["Difficulty"];
+            seeds: number[];
+        };
         /** @description A range of a job's output. */
         Output: {
             text: string;
@@ -4055,6 +4165,7 @@ export interface components {
                 adapter?: components["schemas"]["Adapter"] | null;
                 /** @description The hashes of the versions that were installed before it, the newest first. */
                 earlier_versions: string[];
+                in_use?: components["schemas"]["VersionInUse"] | null;
             })[];
             has_more: boolean;
             /**
@@ -4228,6 +4339,7 @@ export interface components {
             adapter?: components["schemas"]["Adapter"] | null;
             /** @description The hashes of the versions that were installed before it, the newest first. */
             earlier_versions: string[];
+            in_use?: components["schemas"]["VersionInUse"] | null;
         };
         /** @description A capability, as `plugin.yaml` declares it. */
         PluginCapability: {
@@ -4543,6 +4655,15 @@ export interface components {
          * @enum {string}
          */
         ReasoningEffort: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+        /** @description A failure with where it happened. */
+        RecentFailure: components["schemas"]["Failure"] & {
+            /**
+             * Format: int64
+             * @description Of the event that tells of it.
+             */
+            seq?: number;
+            candidate?: string | null;
+        };
         ReferenceCase: {
             parameters: {
                 [key: string]: number;
@@ -4563,7 +4684,7 @@ export interface components {
             applied: boolean;
             /** @description The plans and runs whose views differ from their events. */
             views: string[];
-            /** @description Open calls and jobs whose outcome is unknown. A call is charged what the ledger has for it, and a job runs again. */
+            /** @description The evaluator's open jobs whose outcome is unknown. Each runs again when its study goes on. */
             unknown: components["schemas"]["RepairFinding"][];
             /** @description Damaged or missing files, and events that cannot be read. Only a backup brings them back. */
             damaged: components["schemas"]["RepairFinding"][];
@@ -4631,6 +4752,8 @@ export interface components {
             /** @description How many staged attachments and versions of plugins were added. */
             attachments: number;
             plugins: number;
+            /** @description Those of them that studies can use at once, as they could when the backup was made. */
+            enabled_plugins: components["schemas"]["EnabledPlugin"][];
             /** @description The sections of the settings that were added. One that is set here stays. */
             settings: string[];
             /** @description The hashes of the files that neither the backup nor this data directory has whole. */
@@ -5003,7 +5126,7 @@ export interface components {
             question?: components["schemas"]["Question"] | null;
             current_terminal_failure?: components["schemas"]["Failure"] | null;
             /** @description The newest first. */
-            recent_failures: components["schemas"]["Failure"][];
+            recent_failures: components["schemas"]["RecentFailure"][];
             /** @description By `wall_seconds`, `jobs`, `model_calls`, `tokens` and `cost_usd`. */
             budget: {
                 [key: string]: components["schemas"]["Meter"];
@@ -5486,6 +5609,11 @@ export interface components {
             /** Format: int64 */
             count: number;
         };
+        VersionInUse: {
+            version: string;
+            sha256: string;
+            trusted: boolean;
+        };
         Versions: {
             runtime: string;
             /** @description That of the jobs' environment, once the first study has built it. */
@@ -5517,10 +5645,13 @@ export type AttachmentType = components['schemas']['AttachmentType'];
 export type Authority = components['schemas']['Authority'];
 export type Autonomy = components['schemas']['Autonomy'];
 export type Availability = components['schemas']['Availability'];
+export type BackedUpStudy = components['schemas']['BackedUpStudy'];
 export type Backup = components['schemas']['Backup'];
+export type BackupContents = components['schemas']['BackupContents'];
 export type BackupFile = components['schemas']['BackupFile'];
 export type BelowLimit = components['schemas']['BelowLimit'];
 export type Benchmark = components['schemas']['Benchmark'];
+export type BenchmarkOutline = components['schemas']['BenchmarkOutline'];
 export type BenchmarkRequest = components['schemas']['BenchmarkRequest'];
 export type BenchmarkTally = components['schemas']['BenchmarkTally'];
 export type BenchmarkTask = components['schemas']['BenchmarkTask'];
@@ -5570,7 +5701,9 @@ export type Disclosure = components['schemas']['Disclosure'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
+export type Drain = components['schemas']['Drain'];
 export type ElapsedUnit = components['schemas']['ElapsedUnit'];
+export type EnabledPlugin = components['schemas']['EnabledPlugin'];
 export type Enabling = components['schemas']['Enabling'];
 export type Ending = components['schemas']['Ending'];
 export type ErrorBody = components['schemas']['ErrorBody'];
@@ -5628,6 +5761,7 @@ export type Manifest = components['schemas']['Manifest'];
 export type Meaning = components['schemas']['Meaning'];
 export type Meter = components['schemas']['Meter'];
 export type Metric = components['schemas']['Metric'];
+export type MissingPaths = components['schemas']['MissingPaths'];
 export type ModeSuggestion = components['schemas']['ModeSuggestion'];
 export type ModelCall = components['schemas']['ModelCall'];
 export type MonthSpend = components['schemas']['MonthSpend'];
@@ -5639,6 +5773,7 @@ export type NewPlan = components['schemas']['NewPlan'];
 export type NewRun = components['schemas']['NewRun'];
 export type OpenedCrate = components['schemas']['OpenedCrate'];
 export type Origin = components['schemas']['Origin'];
+export type OutlinedTask = components['schemas']['OutlinedTask'];
 export type Output = components['schemas']['Output'];
 export type PageArtifact = components['schemas']['Page_Artifact'];
 export type PageAuthority = components['schemas']['Page_Authority'];
@@ -5698,6 +5833,7 @@ export type Question = components['schemas']['Question'];
 export type QueuePlace = components['schemas']['QueuePlace'];
 export type Readme = components['schemas']['Readme'];
 export type ReasoningEffort = components['schemas']['ReasoningEffort'];
+export type RecentFailure = components['schemas']['RecentFailure'];
 export type ReferenceCase = components['schemas']['ReferenceCase'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
@@ -5786,6 +5922,7 @@ export type UsageReport = components['schemas']['UsageReport'];
 export type UserMessage = components['schemas']['UserMessage'];
 export type UserResponse = components['schemas']['UserResponse'];
 export type ValueCount = components['schemas']['ValueCount'];
+export type VersionInUse = components['schemas']['VersionInUse'];
 export type Versions = components['schemas']['Versions'];
 export type ViewKind = components['schemas']['ViewKind'];
 export type $defs = Record<string, never>;
@@ -6105,6 +6242,38 @@ export interface operations {
             };
         };
     };
+    backup_contents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BackupFile"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackupContents"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     list_benchmarks: {
         parameters: {
             query?: {
@@ -6155,6 +6324,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Benchmark"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    outline_benchmark: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BenchmarkRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BenchmarkOutline"];
                 };
             };
             /** @description A failure */
@@ -6468,6 +6669,34 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Checkup"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    drain_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Drain"];
                 };
             };
             /** @description A failure */
@@ -6818,7 +7047,7 @@ export interface operations {
                 after?: number;
                 /** @description 50 by default, and 200 at most. */
                 limit?: number;
-                /** @description A part of the objective or of the id. */
+                /** @description Words that each occur in the objective or in the id. */
                 q?: string;
                 status?: "QUEUED" | "RUNNING" | "AWAITING_INPUT" | "PAUSED" | "INTERRUPTED" | "BUDGET_EXHAUSTED" | "SUCCESS" | "FAILED" | "CANCELLED";
                 /** @description List the archived ones, which are otherwise hidden. */
@@ -8371,7 +8600,7 @@ export interface operations {
                 after?: number;
                 /** @description 50 by default, and 200 at most. */
                 limit?: number;
-                /** @description A part of the objective or of the id. */
+                /** @description Words that each occur in the objective or in the id. */
                 q?: string;
                 status?: "QUEUED" | "RUNNING" | "AWAITING_INPUT" | "PAUSED" | "INTERRUPTED" | "BUDGET_EXHAUSTED" | "SUCCESS" | "FAILED" | "CANCELLED";
                 /** @description List the archived ones, which are otherwise hidden. */
@@ -9600,6 +9829,34 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Execution"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    missing_paths: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MissingPaths"];
                 };
             };
             /** @description A failure */

@@ -54,8 +54,12 @@ export function ConnectionBanner() {
     );
   }
   return (
-    <p className="connection-banner row" role="status">
-      <Spinner /> The connection to the runtime is lost. This is the last known state. Reconnecting… {remote && hint}
-    </p>
+    <div className="connection-banner row">
+      <Spinner />
+      <p role="status">
+        The connection to the runtime is lost. This is the last known state. Reconnecting… {remote && hint}
+      </p>
+      {!platform.native && <Button onClick={() => runCommandById("machine")}>Use a new link</Button>}
+    </div>
   );
 }

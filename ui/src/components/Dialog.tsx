@@ -39,7 +39,7 @@ export function Dialog({ title, onClose, onHeld, children, variant = "plain" }: 
       tabIndex={-1}
       onCancel={hold}
       // A browser lets no page refuse a second Esc.
-      onClose={() => (onHeld ? ref.current?.showModal() : onClose())}
+      onClose={(event) => event.target === ref.current && (onHeld ? ref.current.showModal() : onClose())}
       onPointerDown={(event) => variant === "bare" && event.target === ref.current && onClose()}
     >
       {variant !== "bare" && (

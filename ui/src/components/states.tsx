@@ -2,7 +2,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, CircleCheck, Info, LoaderCircle, type LucideIcon, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
-import { toProblem } from "@/api/problem";
+import { forWindow, toProblem } from "@/api/problem";
 import type { Tone } from "./surfaces";
 
 export function Spinner() {
@@ -57,9 +57,9 @@ export function Notice({ tone, title, children, action, role }: NoticeProps) {
 export function Failed({ error, action, tone = "bad" }: { error: unknown; action?: ReactNode; tone?: Tone }) {
   const { code, message, hint } = toProblem(error);
   return (
-    <Notice tone={tone} role="alert" title={message} action={action}>
+    <Notice tone={code === "JOB_STOPPED" ? "neutral" : tone} role="alert" title={message} action={action}>
       <p className="verbatim">
-        {hint} <code className="failure-code">{code}</code>
+        {forWindow(hint)} <code className="failure-code">{code}</code>
       </p>
     </Notice>
   );

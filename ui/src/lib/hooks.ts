@@ -36,6 +36,24 @@ export function useResultOfForm<Result>(more?: unknown) {
   return [...useResultOf<Result>([edits, more]), () => setEdits(edits + 1)] as const;
 }
 
+/** A request whose work ends when it is hung up on: by `stop`, or when the component goes. It then gives nothing. */
+export function useStoppable() {
+  const [running, setRunning] = useState<AbortController>();
+  useEffect(() => () => running?.abort(), [running]);
+  async function run<Result>(request: (signal: AbortSignal) => Promise<Result>) {
+    const controller = new AbortController();
+    setRunning(controller);
+    try {
+      return await request(controller.signal);
+    } catch (error) {
+      if (!controller.signal.aborted) throw error;
+    } finally {
+      setRunning(undefined);
+    }
+  }
+  return { run, stop: running && (() => running.abort()) };
+}
+
 /** The URL's query, and a way to change some of it. An empty value removes its key. */
 export function useUrlQuery() {
   const [query, setQuery] = useSearchParams();

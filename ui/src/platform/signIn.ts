@@ -1,4 +1,5 @@
 // How a browser tab comes by the token. It is kept for the life of the tab, and never stands in an address.
+import { UNREACHABLE } from "@/api/problem";
 import type { Access, Health } from "@/api/schema";
 import { AbortableRequest, send } from "@/api/send";
 import type { Connection } from "./types";
@@ -32,7 +33,14 @@ export function listenForSignIns() {
 export async function signIn(link: string) {
   const code = codeIn(link);
   if (!code) throw { code: "INVALID_REQUEST", message: "That is not a sign-in link.", hint: "It ends in #code=CODE." };
-  keep(await call("/sign-in", { code }));
+  try {
+    keep(await call("/sign-in", { code }));
+  } catch (error) {
+    // This port is tried first, since a link need not have that of the tunnel.
+    const origin = /^http:\/\/(127\.0\.0\.1|localhost):\d+(?=\/)/.exec(link)?.[0];
+    if (error !== UNREACHABLE || !origin || origin === location.origin) throw error;
+    location.assign(`${origin}${location.pathname}${location.search}#code=${code}`);
+  }
 }
 
 async function sha256(text: string) {

@@ -3,12 +3,19 @@ import { structuredPatch } from "diff";
 import { useMemo } from "react";
 import "./viewers.css";
 
-export function Diff({ before, after }: { before: string; after: string }) {
+interface DiffProps {
+  before: string;
+  after: string;
+  /** What to say if nothing changed. */
+  same?: string;
+}
+
+export function Diff({ before, after, same = "There is no difference." }: DiffProps) {
   const { hunks } = useMemo(
     () => structuredPatch("", "", `${before.trimEnd()}\n`, `${after.trimEnd()}\n`),
     [before, after],
   );
-  if (hunks.length === 0) return <p className="muted">There is no difference.</p>;
+  if (hunks.length === 0) return <p className="muted">{same}</p>;
   return (
     <pre className="code">
       {hunks.flatMap((hunk) => [

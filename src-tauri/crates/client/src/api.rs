@@ -166,6 +166,12 @@ pub struct Shutdown {
     pub drain: bool,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Drain {
+    /// The work that has to end first, in words.
+    pub waits_for: Vec<String>,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Example {
     pub name: String,

@@ -13,6 +13,7 @@ pub enum Control {
     Cancel,
     Finish,
     Steer(String),
+    StopJobs(Vec<String>),
     AddBudget(Increase),
     Answer {
         question: String,
@@ -71,6 +72,10 @@ impl Control {
             Self::Steer(text) => {
                 allowed(Action::Steer)?;
                 Ok(vec![Fact::Steered { text: checked_text("guidance", &text)? }])
+            }
+            Self::StopJobs(ids) => {
+                let jobs = history.open_jobs().filter(|job| !job.stop_requested && ids.contains(&job.start.id));
+                Ok(jobs.map(|job| Fact::JobStopRequested { id: job.start.id.clone() }).collect())
             }
             Self::AddBudget(increase) => match increase.request_id.as_ref().and_then(|id| history.increases.get(id)) {
                 Some(added) if *added == increase.amounts => Ok(Vec::new()),

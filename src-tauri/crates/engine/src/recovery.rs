@@ -47,6 +47,16 @@ impl Services {
                 log.append(last_awake, &Fact::RuntimeStopped {});
             }
             log.append(Timestamp::now(), &Fact::StatusChanged { status: Status::Interrupted, failure });
+        } else if history.status == Status::Paused && history.has_open_work() && history.failure.is_none() {
+            let message = "The runtime stopped while this was paused, with work still under way.";
+            let stopped = || Failure::new(Code::RuntimeUnavailable, message, "Resume goes on from where it was.");
+            let failure = Some(failure.unwrap_or_else(stopped));
+            log.append(Timestamp::now(), &Fact::StatusChanged { status: Status::Paused, failure });
+        }
+        let history = log.history();
+        let lost = history.open_calls().map(|call| self.lost_call(history, call, history.closing.is_some()));
+        for fact in lost.collect::<Vec<_>>() {
+            log.append(Timestamp::now(), &fact);
         }
         log.commit().await.inspect(|()| self.forget_awake(id))
     }
@@ -86,6 +96,13 @@ impl Services {
         }
     }
 
+    /// Whether a study at rest sees an open job to its end, which costs it nothing more. A task starts afresh, so its
+    /// job waits for the study to go on, unless the user has stopped it.
+    pub(crate) fn is_to_be_followed(&self, id: &str, job: &study::Job) -> bool {
+        let has_begun = || !matches!(self.executor.poll(&self.job_folder(id, &job.start.id)), JobState::NotStarted);
+        job.stop_requested || (job.start.task.is_none() && has_begun())
+    }
+
     /// Jobs and cells outlive a runtime, so a log that nothing drives can have some.
     pub fn has_running_job(&self, history: &History) -> bool {
         let state = |job: &study::Job| self.executor.poll(&self.job_folder(&history.id, &job.start.id));
@@ -93,9 +110,8 @@ impl Services {
             || self.kernels(Some(&history.id)).any(|kernel| matches!(kernel.state(), jobs::KernelState::Busy(_)))
     }
 
-    /// For a log that nothing drives: the events that end its open calls and jobs whose outcome nobody will learn.
+    /// For a log that nothing drives: the events that end its open jobs whose outcome nobody will learn.
     pub fn unknown_outcomes(&self, history: &History) -> Vec<Fact> {
-        let calls = history.open_calls().map(|call| self.lost_call(history, call, false));
         let jobs = history.open_jobs().filter(|job| !job.start.is_a_cell()).filter_map(|job| {
             let (id, title) = (job.start.id.clone(), job.start.title.clone());
             let folder = self.job_folder(&history.id, &id);
@@ -105,6 +121,6 @@ impl Services {
             let ending = Ending { failure: Some(failure), abandoned: true, duration_ms: 0 };
             Some(Fact::JobFinished { id, title, ending, result: Box::default() })
         });
-        calls.chain(jobs).collect()
+        jobs.collect()
     }
 }

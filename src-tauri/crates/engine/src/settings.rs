@@ -82,6 +82,12 @@ impl Execution {
         self.python_environment.iter().chain(&self.slurm.work_folder).chain(&self.read_only_paths)
     }
 
+    /// The software that this machine does not have. It may be saved, since a cluster's nodes may have it.
+    pub fn missing_paths(&self) -> Vec<String> {
+        let paths = self.python_environment.iter().chain(&self.read_only_paths);
+        paths.filter(|path| !Path::new(path).exists()).cloned().collect()
+    }
+
     pub(crate) fn program_folders(&self) -> Vec<PathBuf> {
         let of_environment = self.python_environment.as_ref().map(|root| Path::new(root).join("bin"));
         of_environment.into_iter().chain(self.as_named().program_folders()).collect()

@@ -67,7 +67,7 @@ fn reply(json: &str) {
 }
 
 pub(crate) fn out_of_memory(cause: &str) -> Failure {
-    let hint = "Raise job.memory_mib in the contract if the machine has more, or attach fewer rows or columns.";
+    let hint = "Give a job more memory in the contract if the machine has it, or attach fewer rows or columns. In YAML: job.memory_mib.";
     Failure::new(Code::MemoryError, format!("The work on the table {cause}."), hint)
 }
 

@@ -29,17 +29,18 @@ pub(crate) enum Breach {
     Unstoppable(u64),
 }
 
-const SAVE_MEMORY: &str = "Work through the data in chunks, or raise job.memory_mib in the contract.";
+const SAVE_MEMORY: &str =
+    "Work through the data in chunks, or give a job more memory in the contract. In YAML: job.memory_mib.";
 
 impl Breach {
     pub fn failure(self, limits: &ResourceLimits) -> Failure {
         let limit = |message: String, hint| Failure::new(Code::JobLimit, message, hint);
         match self {
-            Self::Stopped => Failure::new(Code::JobStopped, "The job was stopped on request.", "Nothing needs fixing."),
+            Self::Stopped => Failure::stopped_on_request(),
             Self::Time => Failure::new(
                 Code::JobTimeout,
                 format!("The job was still running after its limit of {} s.", limits.timeout_seconds),
-                "Do less work in one job, or raise job.timeout_seconds in the contract.",
+                "Do less work in one job, or give a job more seconds in the contract. In YAML: job.timeout_seconds.",
             ),
             Self::Silence => Failure::new(
                 Code::JobSilent,

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use host::Folders;
-use study::{Failure, QueuePlace, Result, StorageContext};
+use study::{Code, Failure, QueuePlace, Result, StorageContext};
 
 use crate::files::read_json;
 use crate::folder::JobFolder;
+use crate::orders::Orders;
 use crate::outcome::{JobOutcome, JobState};
 use crate::slurm::{self, Queues, SlurmJob, SlurmSettings, Submission};
 use crate::spec::JobSpec;
@@ -89,7 +90,14 @@ impl Executor {
 
     /// The outcome of a job that has ended.
     pub fn collect(&self, folder: &Path) -> JobOutcome {
-        JobOutcome::read(folder)
+        let mut outcome = JobOutcome::read(folder);
+        if let Some(failure) = outcome.failure.as_mut().filter(|failure| failure.code != Code::JobStopped)
+            && read_json::<Orders>(&JobFolder(folder).orders()).is_some_and(|it| it.has_lost_its_environment())
+        {
+            let message = "The job's Python environment was deleted from the cache.";
+            *failure = Failure::new(Code::JobEvicted, message, "It is built again, and the work is done again.");
+        }
+        outcome
     }
 
     fn in_slurm<'a>(&'a self, folder: &'a Path) -> Option<SlurmJob<'a>> {

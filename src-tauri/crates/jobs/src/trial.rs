@@ -20,8 +20,13 @@ const SCRIPT: &str = r#"path=$(cat inputs/path) && if cat "$path"; then touch ou
 pub async fn try_sandbox(folders: &Folders) -> Result<String> {
     let scratch = tempfile::tempdir_in(&folders.data).storage(ACTION)?;
     let (root, bait) = (scratch.path().join("environment"), scratch.path().join("path"));
-    let environment =
-        Environment { python_version: String::new(), lock: String::new(), root, interpreter_paths: Vec::new() };
+    let environment = Environment {
+        python_version: String::new(),
+        lock: String::new(),
+        root,
+        interpreter_paths: Vec::new(),
+        built_at: None,
+    };
     sandbox::shell_as_python(&environment.root)?;
     fs::create_dir_all(environment.font_cache())
         .and_then(|()| fs::write(&bait, bait.as_os_str().as_encoded_bytes()))

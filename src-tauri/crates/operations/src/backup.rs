@@ -46,6 +46,12 @@ impl Operations {
 
     fn write_backup(&self, path: &Path) -> Result<Backup> {
         let (folder, store) = (path.parent().unwrap_or(path), &self.services.store);
+        // One level only: a longer path that is missing is more likely a disk that is not mounted.
+        if !folder.is_dir() {
+            std::fs::create_dir(folder).map_err(|cause| {
+                unusable(folder, format!("there is no such folder, and it cannot be made: {cause}"))
+            })?;
+        }
         // Beside the backup, since a data directory whose disk is full is a good reason to make one.
         // Its name is plain to see, since a crash leaves it there with a copy of the data.
         let scratch = tempfile::TempDir::with_prefix_in("unfinished-backup-", folder);
@@ -159,7 +165,7 @@ impl Operations {
     }
 }
 
-fn open_backup(path: &Path, scratch: &Path) -> Result<(ZipArchive<BufReader<File>>, Snapshot)> {
+pub(crate) fn open_backup(path: &Path, scratch: &Path) -> Result<(ZipArchive<BufReader<File>>, Snapshot)> {
     // Opening a pipe would never return.
     if !path.is_file() {
         return Err(unusable(path, "there is no such file"));
@@ -177,6 +183,6 @@ fn open_backup(path: &Path, scratch: &Path) -> Result<(ZipArchive<BufReader<File
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Failure {
     Failure::invalid_request(
         format!("{} cannot be unpacked as a backup: {cause}", path.display()),
-        "Give a whole file that `scientific-agent backup` wrote. Nothing was changed.",
+        "Give the whole ZIP file of a backup. Nothing was changed.",
     )
 }

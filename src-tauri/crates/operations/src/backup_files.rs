@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek};
 
+use plugins::{Plugin, PluginStatus};
 use serde::{Deserialize, Serialize};
 use study::{Code, Result};
 use utoipa::ToSchema;
@@ -24,10 +25,26 @@ pub struct Restored {
     /// How many staged attachments and versions of plugins were added.
     pub attachments: usize,
     pub plugins: usize,
+    /// Those of them that studies can use at once, as they could when the backup was made.
+    pub enabled_plugins: Vec<EnabledPlugin>,
     /// The sections of the settings that were added. One that is set here stays.
     pub settings: Vec<String>,
     /// The hashes of the files that neither the backup nor this data directory has whole.
     pub damaged: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct EnabledPlugin {
+    pub name: String,
+    pub version: String,
+    pub trusted: bool,
+}
+
+impl EnabledPlugin {
+    pub(crate) fn of(plugin: &Plugin) -> Option<Self> {
+        let (name, version) = (plugin.manifest.name.clone(), plugin.manifest.version.clone());
+        (plugin.status == PluginStatus::Enabled).then_some(Self { name, version, trusted: plugin.trusted })
+    }
 }
 
 /// Ends where the archive is damaged, so that the file fails its hash and is told apart from a fault of our own disk.

@@ -16,7 +16,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::Operations;
-use crate::backup_files::{Restored, WRITING, member, stored_file};
+use crate::backup_files::{EnabledPlugin, Restored, WRITING, member, stored_file};
 use crate::config::SETTINGS_FILE;
 use crate::logging::Logging;
 
@@ -28,7 +28,7 @@ const READING: &str = "read the backup";
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Belongings {
     settings: Option<Map<String, Value>>,
-    plugins: Vec<Plugin>,
+    pub plugins: Vec<Plugin>,
     attachments: Vec<Kept>,
 }
 
@@ -108,6 +108,7 @@ impl Operations {
             }
             let package = Package::stored(zip)?;
             let was_here = here.iter().any(|it| it.manifest.name == package.manifest.name);
+            restored.enabled_plugins.extend(EnabledPlugin::of(&version).filter(|_| !was_here));
             restored.plugins += usize::from(services.plugins.take_back(version, &package, was_here)?);
         }
         let mut sections = settings.unwrap_or_default();

@@ -105,7 +105,7 @@ impl Operations {
         let views = self.services.providers.list().unwrap_or_default();
         if views.is_empty() {
             let message = "No model is connected. Examples and written contracts run without one.";
-            let hint = "Add one under Settings → Providers, or with `scientific-agent provider add`.";
+            let hint = "Add one under Settings → Providers. In a terminal: `scientific-agent provider add`.";
             return vec![Check::warning("providers", Failure::new(Code::ProviderNotConfigured, message, hint))];
         }
         let routes = self.services.providers.routes().unwrap_or_default();
@@ -158,7 +158,7 @@ impl Operations {
         if let Err(failure) = jobs::check_installer(&self.services.folders).await {
             return Check::new("python", Err(failure));
         }
-        let hint = "The first study builds it, which needs the network. `scientific-agent example` does so now.";
+        let hint = "The first study builds it, which needs the network. The example does so now. In a terminal: `scientific-agent example`.";
         Check::warning("python", Failure::new(Code::EnvironmentUnavailable, "The environment is not built yet.", hint))
     }
 
@@ -167,7 +167,7 @@ impl Operations {
         match jobs::try_sandbox(&self.services.folders).await {
             Err(failure) if failure.code == Code::SandboxUnavailable && is_allowed() => {
                 let message = format!("{} Jobs run without one, as you have allowed.", failure.message);
-                let hint = "Their verdicts are marked as not sealed. `scientific-agent sandbox require` refuses them.";
+                let hint = "Their verdicts are marked as not sealed. Settings → Sandbox can refuse them. In a terminal: `scientific-agent sandbox require`.";
                 Check::warning("sandbox", Failure::new(failure.code, message, hint))
             }
             tried => Check::new(

@@ -2,6 +2,7 @@
 
 mod about;
 mod backup;
+mod backup_contents;
 mod backup_files;
 mod belongings;
 pub mod benchmark;
@@ -29,7 +30,8 @@ use study::{Failure, Result};
 
 pub use about::{UpdateCheck, Versions};
 pub use backup::Backup;
-pub use backup_files::Restored;
+pub use backup_contents::BackupContents;
+pub use backup_files::{EnabledPlugin, Restored};
 pub use diagnostics::Diagnostics;
 pub use doctor::{Check, CheckStatus, Checkup};
 pub use document::read_contract;

@@ -52,7 +52,7 @@ impl Operations {
         let of_runs = runs.iter().filter_map(|run| Some((run.as_str(), store.run_state(run).ok()?.standing.status)));
         if let Some((id, status)) = [(id, status)].into_iter().chain(of_runs).find(|(_, status)| !status.is_terminal())
         {
-            let hint = format!("Wait for its end, or cancel it with `scientific-agent cancel {id}`.");
+            let hint = format!("Wait for its end, or cancel it. In a terminal: `scientific-agent cancel {id}`.");
             return Err(Failure::new(Code::Busy, format!("{id} is {status}, and has not ended."), hint));
         }
         let plan_id = plan_id.filter(|plan| store.counts(plan).is_ok());

@@ -18,7 +18,7 @@ pub struct Repair {
     pub applied: bool,
     /// The plans and runs whose views differ from their events.
     pub views: Vec<String>,
-    /// Open calls and jobs whose outcome is unknown. A call is charged what the ledger has for it, and a job runs again.
+    /// The evaluator's open jobs whose outcome is unknown. Each runs again when its study goes on.
     pub unknown: Vec<Finding>,
     /// Damaged or missing files, and events that cannot be read. Only a backup brings them back.
     pub damaged: Vec<Finding>,
@@ -66,8 +66,8 @@ impl Operations {
         let held = store.busy_logs()?.iter().any(|busy| busy == id).then(|| self.runtime.engine.hold(id)).flatten();
         let mut log = block_in_place(|| store.open_log(id))?;
         for fact in held.iter().flat_map(|_| self.services.unknown_outcomes(log.history())).collect::<Vec<_>>() {
-            if let Fact::CallFinished { id: effect, .. } | Fact::JobFinished { id: effect, .. } = &fact {
-                repair.unknown.push(Finding { log: id.to_owned(), what: effect.clone() });
+            if let Fact::JobFinished { id: job, .. } = &fact {
+                repair.unknown.push(Finding { log: id.to_owned(), what: job.clone() });
             }
             if repair.applied {
                 log.append(Timestamp::now(), &fact);

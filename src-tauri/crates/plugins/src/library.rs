@@ -39,6 +39,16 @@ pub struct Plugin {
     pub adapter: Option<Adapter>,
     /// The hashes of the versions that were installed before it, the newest first.
     pub earlier_versions: Vec<String>,
+    /// The earlier version that studies go on using for as long as this one is not enabled.
+    #[serde(default)]
+    pub in_use: Option<VersionInUse>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct VersionInUse {
+    pub version: String,
+    pub sha256: String,
+    pub trusted: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -81,7 +91,13 @@ impl Library {
         let mut newest: Vec<Plugin> = Vec::new();
         for version in self.versions()? {
             match newest.iter_mut().find(|plugin| plugin.manifest.name == version.manifest.name) {
-                Some(plugin) => plugin.earlier_versions.push(version.sha256),
+                Some(plugin) => {
+                    let Plugin { manifest, sha256, status, trusted, .. } = version;
+                    plugin.earlier_versions.push(sha256.clone());
+                    if status == PluginStatus::Enabled && plugin.status != PluginStatus::Enabled {
+                        plugin.in_use.get_or_insert(VersionInUse { version: manifest.version, sha256, trusted });
+                    }
+                }
                 None => newest.push(version),
             }
         }
@@ -125,6 +141,7 @@ impl Library {
                 load_error: None,
                 adapter: package.adapter.clone(),
                 earlier_versions: Vec::new(),
+                in_use: None,
             });
             versions.insert(0, version);
             Ok(())

@@ -176,7 +176,7 @@ pub fn check_call(
     let inputs = Value::Object(inputs.clone());
     validator(field, capability)?.validate(&inputs).map_err(|error| {
         let field = format!("{field}.inputs{}", error.instance_path().to_string().replace('/', "."));
-        let hint = format!("`plugin show {}` gives the schema of {id}.", owner_of(id));
+        let hint = format!("Plugins shows the schema of {id}. In a terminal: `plugin show {}`.", owner_of(id));
         invalid_field(&field, excerpt(&error.to_string(), 300), hint)
     })
 }

@@ -164,11 +164,11 @@ impl Files {
         let manifest = match self.files.keys().filter(is_manifest).collect::<Vec<_>>()[..] {
             [path] if path == MANIFEST_FILE => Manifest::read(&self.files[path].1)?,
             [first, second, ..] => {
-                let hint = "Install one plugin at a time. `plugin find DIR` lists them.";
+                let hint = "Install one plugin at a time. The workshop lists those in a folder. In a terminal: `plugin find DIR`.";
                 return Err(invalid(format!("There are several manifests: {first} and {second}."), hint));
             }
             _ => {
-                let hint = "`plugin new DIR` makes a plugin, and `plugin find DIR` looks for those below a folder.";
+                let hint = "The workshop makes a plugin, and looks for those below a folder. In a terminal: `plugin new DIR` and `plugin find DIR`.";
                 return Err(invalid(format!("There is no {MANIFEST_FILE} at the top."), hint));
             }
         };

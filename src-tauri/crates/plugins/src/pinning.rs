@@ -38,7 +38,10 @@ impl Plugin {
 
     fn enabling(&self) -> String {
         let trust = if self.manifest.has_evaluator() { " --trust" } else { "" };
-        format!("Run `scientific-agent plugin enable {}{trust}`, or enable it under Plugins.", self.manifest.name)
+        format!(
+            "Enable it under Plugins. In a terminal: `scientific-agent plugin enable {}{trust}`.",
+            self.manifest.name
+        )
     }
 }
 
@@ -57,16 +60,30 @@ impl Library {
             let (name, description) = (plugin.manifest.name, plugin.manifest.description);
             PluginOffer { name, description, capabilities, adapter: plugin.adapter }
         };
-        Ok(self.list()?.into_iter().filter(|plugin| plugin.serves(Use::Draft)).map(offer).collect())
+        Ok(self.serving(Use::Draft)?.into_iter().map(offer).collect())
+    }
+
+    /// The plugins that can be used, each in the version that would be.
+    pub fn serving(&self, purpose: Use) -> Result<Vec<Plugin>> {
+        let all = self.list()?.into_iter().map(|newest| self.or_version_in_use(newest, purpose));
+        all.filter(|plugin| plugin.as_ref().map_or(true, |plugin| plugin.serves(purpose))).collect()
+    }
+
+    /// A version that has not been loaded, or could not be, does not take the place of one that works.
+    fn or_version_in_use(&self, newest: Plugin, purpose: Use) -> Result<Plugin> {
+        let Some(in_use) = newest.in_use.as_ref().filter(|_| !newest.serves(purpose)) else { return Ok(newest) };
+        Ok(self.version(&in_use.sha256)?.unwrap_or(newest))
     }
 
     /// The versions that a pinned contract names.
     pub fn pinned(&self, contract: &Contract) -> Result<Vec<Plugin>> {
-        contract.plugins.iter().map(|pin| self.choose(&pin.name, &contract.plugins)).collect()
+        contract.plugins.iter().map(|pin| self.choose(&pin.name, &contract.plugins, Use::Run)).collect()
     }
 
-    fn choose(&self, name: &str, pins: &[PluginPin]) -> Result<Plugin> {
-        let Some(pin) = pins.iter().find(|pin| pin.name == name) else { return self.get(name) };
+    fn choose(&self, name: &str, pins: &[PluginPin], purpose: Use) -> Result<Plugin> {
+        let Some(pin) = pins.iter().find(|pin| pin.name == name) else {
+            return self.or_version_in_use(self.get(name)?, purpose);
+        };
         self.version(&pin.sha256)?.filter(|version| version.manifest.name == name).ok_or_else(|| {
             unavailable(
                 format!("The contract is pinned to version {} of {name}, which is not installed.", pin.sha256),
@@ -83,7 +100,7 @@ impl Library {
             if plugins.contains_key(&name) {
                 continue;
             }
-            let plugin = self.choose(&name, pins).map_err(|cause| unavailable(cause.message, cause.hint))?;
+            let plugin = self.choose(&name, pins, purpose).map_err(|cause| unavailable(cause.message, cause.hint))?;
             if !plugin.serves(purpose) {
                 return Err(unavailable(format!("The plugin {name} is not enabled."), plugin.enabling()));
             }

@@ -162,12 +162,12 @@ pub(crate) fn classify(provider: &Provider, status: Option<u16>, body: &str) -> 
         _ if is_client_error && any(&["anthropic-workspace-id"]) => (
             Code::ProviderAuth,
             "needs a workspace for this key".to_owned(),
-            "Add the extra header anthropic-workspace-id in the provider's settings, or with `provider edit NAME --header`.",
+            "Add the extra header anthropic-workspace-id in the provider's settings. In a terminal: `provider edit NAME --header`.",
         ),
         _ if status == Some(401) || status == Some(403) && !any(&NO_MODEL) || is_client_error && any(&AUTH) => (
             Code::ProviderAuth,
             "refused access".to_owned(),
-            "Enter a valid key for this service under Settings → Providers, or with `auth login`.",
+            "Enter a valid key for this service under Settings → Providers. In a terminal: `auth login`.",
         ),
         _ if status == Some(429) || status.is_none() && any(&["rate_limit", "429 too many"]) => (
             Code::ProviderRateLimited,

@@ -148,6 +148,6 @@ pub(crate) fn over_cap(message: String) -> Failure {
     Failure::new(
         Code::ProviderQuota,
         message,
-        "Raise the cap under Settings → Usage, or with `provider edit NAME --monthly-cap`.",
+        "Raise the cap under Settings → Usage. In a terminal: `provider edit NAME --monthly-cap`.",
     )
 }

@@ -276,7 +276,7 @@ impl Provider {
         if self.auth_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
             return refuse(
                 "auth_env takes the name of a variable, and this looks like a key. It was not stored.",
-                "Give a name such as OPENAI_API_KEY, or put the key in the keyring with `auth login NAME --api-key-stdin`.",
+                "Give a name such as OPENAI_API_KEY, or put the key in the keyring. In a terminal: `auth login NAME --api-key-stdin`.",
             );
         }
         if self.timeout_seconds.is_some_and(|seconds| !(1..=86_400).contains(&seconds)) {
@@ -418,7 +418,7 @@ impl ProviderSettings {
             Failure::new(
                 Code::NotFound,
                 format!("No provider is named \"{name}\"."),
-                "`provider list` shows their names.",
+                "Settings → Providers shows their names. In a terminal: `provider list`.",
             )
         })
     }
@@ -439,7 +439,7 @@ impl ProviderSettings {
             Failure::new(
                 Code::ProviderNotConfigured,
                 format!("No provider serves the {} route.", format!("{route:?}").to_lowercase()),
-                "Add or choose one under Settings → Providers, or with `provider add` or `provider route`.",
+                "Add or choose one under Settings → Providers. In a terminal: `provider add` or `provider route`.",
             )
         })
     }

@@ -54,7 +54,11 @@ impl Runtime {
             false,
             Some(format!("{layer}: {}", failure.message)),
         )?;
-        let hint = if layer == Layer::Dependencies { &failure.hint } else { "`plugin check DIR` shows the traceback." };
+        let hint = if layer == Layer::Dependencies {
+            &failure.hint
+        } else {
+            "The workshop shows the traceback. In a terminal: `plugin check DIR`."
+        };
         Err(plugins::invalid(format!("{name} cannot be enabled ({layer}): {}", failure.message), hint))
     }
 
@@ -67,7 +71,9 @@ impl Runtime {
                 return Err(Failure::new(
                     Code::ConfirmationRequired,
                     format!("The contract's evaluator is from {name}, which you have not trusted."),
-                    format!("Run `scientific-agent plugin enable {name} --trust`, or approve the contract yourself."),
+                    format!(
+                        "Trust it under Plugins, or approve the contract yourself. In a terminal: `scientific-agent plugin enable {name} --trust`."
+                    ),
                 ));
             }
             self.enable_version(&plugin, judges, variables).await?;

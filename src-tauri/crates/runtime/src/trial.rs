@@ -128,7 +128,7 @@ impl Runtime {
         Err(Failure::new(
             Code::ExecutorUnavailable,
             format!("The trial job had not started after {seconds} s, and was cancelled: {place}."),
-            "Try a partition with a shorter queue, or wait longer with `scientific-agent executor test --wait SECONDS`.",
+            "Try a partition with a shorter queue. In a terminal: `scientific-agent executor test --wait SECONDS` waits longer.",
         ))
     }
 }

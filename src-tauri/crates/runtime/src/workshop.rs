@@ -6,7 +6,7 @@ use std::path::Path;
 use host::Variables;
 use indexmap::IndexMap;
 use jobs::{Input, JobSpec, OutputFile, Stream};
-use plugins::{Layer, Package, PluginCheck, PluginStatus, Trial, TrialFile, TrialRequest, Use};
+use plugins::{Layer, Package, PluginCheck, Trial, TrialFile, TrialRequest, Use};
 use serde_json::json;
 use study::{Code, Failure, Result, Stub, is_inner_path};
 use tokio::task::block_in_place;
@@ -138,10 +138,16 @@ impl Runtime {
     fn with_unstubbed(&self, package: &Package, stubs: &IndexMap<String, Stub>) -> Result<Vec<Package>> {
         let is_called = |plugin: &plugins::Plugin| {
             let mut unstubbed = package.manifest.uses.iter().filter(|id| !stubs.contains_key(*id));
-            plugin.status == PluginStatus::Enabled && unstubbed.any(|id| plugin.manifest.capability(id).is_ok())
+            unstubbed.any(|id| plugin.manifest.capability(id).is_ok())
         };
-        let names =
-            self.services.plugins.list()?.into_iter().filter(is_called).map(|plugin| plugin.manifest.name).collect();
+        let names = self
+            .services
+            .plugins
+            .serving(Use::Run)?
+            .into_iter()
+            .filter(is_called)
+            .map(|plugin| plugin.manifest.name)
+            .collect();
         let used = self.services.plugins.with_those_used(names, &[], Use::Run)?;
         let others = used.iter().filter(|plugin| plugin.manifest.name != package.manifest.name);
         std::iter::once(Ok(package.clone()))

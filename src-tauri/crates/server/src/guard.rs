@@ -65,11 +65,11 @@ pub(crate) async fn require_token(
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     // A move waits for the changes that are under way, so it cannot count as one.
     let is_change = !method.is_safe() && path != "/api/v1/storage/location";
-    let _changing = is_change.then(|| server.lifetime.admit_change()).transpose()?;
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let response = next.run(request).await;
     // The route's pattern, since a path or a query can hold a name from the user's data.
-    tracing::debug!("{method} {}: {}", route.as_ref().map_or("?", MatchedPath::as_str), response.status());
+    let name = format!("{method} {}", request.extensions().get::<MatchedPath>().map_or("?", MatchedPath::as_str));
+    let _changing = is_change.then(|| server.lifetime.admit_change(&name)).transpose()?;
+    let response = next.run(request.map(|body| server.lifetime.unless_stalled(body))).await;
+    tracing::debug!("{name}: {}", response.status());
     Ok(response)
 }
 

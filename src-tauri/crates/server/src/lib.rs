@@ -111,6 +111,7 @@ impl Server {
         let opening = async { Runtime::open(Services::open(folders)?).await };
         let runtime = opening.await.inspect_err(|failure| tracing::error!("{failure}"))?;
         let (services, engine) = (runtime.services.clone(), runtime.engine.clone());
+        engine.follow_surviving_jobs()?;
         let operations = Arc::new(Operations::new(runtime.clone()));
         let host = gethostname::gethostname().to_string_lossy().into();
         Ok(Self { services, engine, runtime, operations, lifetime: Arc::default(), secrets, host, options })

@@ -1,11 +1,13 @@
 //! When the runtime takes new work, and when it stops.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use axum::body::Body;
 use client::Lock;
 use engine::Engine;
+use futures_util::StreamExt;
 use host::Folders;
 use parking_lot::Mutex;
 use study::{Code, Failure, Result};
@@ -17,6 +19,8 @@ use crate::limits::RequestLimits;
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 /// How long after its last work a drain waits for those who follow that work. A window's stream never ends.
 const LAST_READS: Duration = Duration::from_secs(10);
+/// How long a runtime that is to stop waits for the next bytes of an upload.
+const LONGEST_STALL: Duration = Duration::from_secs(15);
 /// How long a runtime that stops waits for the replies that it owes.
 pub(crate) const LAST_REPLIES: Duration = Duration::from_secs(2);
 
@@ -32,6 +36,8 @@ pub(crate) struct Lifetime {
     pub limits: RequestLimits,
     /// Each request that may change something reads it, and a move writes it.
     changes: Arc<RwLock<()>>,
+    /// The method and route of each such request.
+    open_changes: Mutex<Vec<Weak<str>>>,
     successor: Mutex<Option<(Folders, Lock)>>,
     /// Ends streams and waits: when the runtime stops, or once it serves the data directory at a new place.
     pub ended: CancellationToken,
@@ -74,9 +80,38 @@ impl Lifetime {
         Err(Failure::new(Code::Draining, "The runtime is draining, and takes no new work.", hint))
     }
 
-    pub fn admit_change(&self) -> Result<OwnedRwLockReadGuard<()>> {
+    /// The change is under way for as long as the result is held.
+    pub fn admit_change(&self, request: &str) -> Result<(OwnedRwLockReadGuard<()>, Arc<str>)> {
         let moving = |_| Failure::new(Code::Draining, "The data directory is being moved.", "Try again afterwards.");
-        self.changes.clone().try_read_owned().map_err(moving)
+        let (turn, request) = (self.changes.clone().try_read_owned().map_err(moving)?, Arc::from(request));
+        let mut open = self.open_changes.lock();
+        open.retain(|it| it.strong_count() > 0);
+        open.push(Arc::downgrade(&request));
+        Ok((turn, request))
+    }
+
+    /// A sender that has fallen silent must not keep the runtime from stopping.
+    pub fn unless_stalled(self: &Arc<Self>, body: Body) -> Body {
+        let next = |(mut chunks, lifetime): (axum::body::BodyDataStream, Arc<Self>)| async move {
+            loop {
+                match tokio::time::timeout(LONGEST_STALL, chunks.next()).await {
+                    Ok(chunk) => return Ok(chunk.transpose()?.map(|chunk| (chunk, (chunks, lifetime)))),
+                    Err(_) if lifetime.stops_when_drained.load(Ordering::Relaxed) => {
+                        return Err(axum::Error::new("it stalled while the runtime was stopping"));
+                    }
+                    Err(_) => {}
+                }
+            }
+        };
+        Body::from_stream(futures_util::stream::try_unfold((body.into_data_stream(), self.clone()), next))
+    }
+
+    pub fn waits_for(&self, engine: &Engine) -> Vec<String> {
+        let requests: Vec<_> = self.open_changes.lock().iter().filter_map(Weak::upgrade).collect();
+        let is_kept_up = requests.is_empty() && Arc::strong_count(&self.upkeep) > 1;
+        let requests = requests.iter().map(|request| format!("an upload or other request ({request})"));
+        let upkeep = is_kept_up.then(|| "a backup or other upkeep".to_owned());
+        engine.at_work().into_iter().chain(requests).chain(upkeep).collect()
     }
 
     /// Gives the changes that are under way a little time to end.

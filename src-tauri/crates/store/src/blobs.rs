@@ -251,6 +251,6 @@ pub fn copy_verified(path: &Path, blob: &Blob, to: impl Write) -> Result<()> {
     Err(Failure::new(
         Code::ArtifactCorrupt,
         format!("The stored file artifacts/{} {cause}.", blob.sha256),
-        "It is kept as it is. Check the disk. `scientific-agent restore BACKUP --run RUN_ID` brings back a good copy.",
+        "It is kept as it is. Check the disk. Restoring a backup brings back a good copy. In a terminal: `scientific-agent restore BACKUP --run RUN_ID`.",
     ))
 }

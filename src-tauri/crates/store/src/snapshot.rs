@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
+use serde::de::DeserializeOwned;
 use study::{Code, Failure, Result, StorageContext};
 
 use crate::Store;
@@ -12,6 +13,7 @@ use crate::events::{all_keys, event_key};
 use crate::log::INSERT_EVENT;
 use crate::projection::{is_hash, rebuild};
 use crate::upkeep::{column, damage, log_ids};
+use crate::views::parse;
 
 const READING: &str = "read the copy of the database";
 const ADD_TO_LEDGER: &str = "INSERT OR IGNORE INTO ledger VALUES (?, ?, ?, ?, ?)";
@@ -36,6 +38,12 @@ impl Snapshot {
 
     pub fn log_ids(&self) -> Result<Vec<String>> {
         self.read(log_ids)
+    }
+
+    /// Each log's id and state, the newest first.
+    pub fn states<T: DeserializeOwned>(&self) -> Result<Vec<(String, T)>> {
+        let sql = "SELECT id, state FROM logs WHERE id IS NOT NULL ORDER BY key DESC";
+        self.read(|it| it.prepare(sql)?.query_map([], |row| Ok((row.get(0)?, parse(row, 1)?)))?.collect())
     }
 
     /// The hashes that these logs name.

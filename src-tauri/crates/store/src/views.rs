@@ -13,7 +13,7 @@ pub struct LogQuery {
     /// Runs, or else plans.
     pub runs: bool,
     pub status: Option<Status>,
-    /// A part of the objective or of the id, in any letter case.
+    /// Words that each occur in the objective or in the id, in any letter case.
     pub text: Option<String>,
     pub archived: bool,
 }
@@ -56,9 +56,17 @@ fn cursor(after: u64) -> i64 {
 
 fn no_such_log(id: &str, is_run: bool) -> Failure {
     if is_run {
-        Failure::new(Code::RunNotFound, format!("There is no run {id}."), "`scientific-agent runs` lists them.")
+        Failure::new(
+            Code::RunNotFound,
+            format!("There is no run {id}."),
+            "If it was purged, only a backup brings it back. In a terminal: `scientific-agent runs` lists those that are here.",
+        )
     } else {
-        Failure::new(Code::PlanNotFound, format!("There is no plan {id}."), "Start a new one.")
+        Failure::new(
+            Code::PlanNotFound,
+            format!("There is no plan {id}."),
+            "If it was purged, only a backup brings it back.",
+        )
     }
 }
 
@@ -117,14 +125,16 @@ impl Store {
     pub fn logs<T: DeserializeOwned>(&self, query: &LogQuery, after: Option<u64>, limit: usize) -> Result<Listing<T>> {
         let sql = "SELECT key, id, state FROM logs
                    WHERE key < ?1 AND is_run = ?2 AND archived = ?3 AND (?4 IS NULL OR status = ?4)
-                       AND (instr(title, ?5) OR instr(id, ?5))
+                       AND NOT EXISTS (SELECT 1 FROM json_each(?5) AS word
+                                       WHERE NOT (instr(title, word.value) OR instr(logs.id, word.value)))
                    ORDER BY key DESC LIMIT ?6";
+        let text = query.text.as_deref().unwrap_or_default().to_lowercase();
         let parameters = params![
             cursor(after.unwrap_or(u64::MAX)),
             query.runs,
             query.archived,
             query.status.map(|status| status.to_string()),
-            query.text.as_deref().unwrap_or_default().trim().to_lowercase(),
+            json!(Vec::from_iter(text.split_whitespace())).to_string(),
             limit as i64 + 1,
         ];
         let read = |row: &Row| Ok((row.get::<_, i64>(0)? as u64, self.shown_state(row, 1, 2)?));

@@ -137,6 +137,7 @@ impl Fact {
             Self::JobQueued { id, place } => format!("{id} waits: {place}"),
             Self::JobRunning { id, node: Some(node), .. } => format!("{id} is running in its sandbox on {node}"),
             Self::JobRunning { id, .. } => format!("{id} is running in its sandbox"),
+            Self::JobStopRequested { id } => format!("The user asked to stop {id}"),
             Self::CallStarted(start) => start.purpose.title(),
             Self::CallReserved { id, reserved } => {
                 format!("{id} now holds {} tokens and {} of the budget", reserved.tokens, dollars(reserved.cost_usd))
@@ -164,7 +165,7 @@ impl Fact {
             Self::TaskFinished { ending, .. }
             | Self::JobFinished { ending, .. }
             | Self::CallFinished { ending, .. }
-                if ending.failure.is_some() && !ending.abandoned =>
+                if ending.fault().is_some() =>
             {
                 Level::Error
             }
@@ -183,6 +184,7 @@ impl Fact {
             Self::JobStarted(_)
             | Self::JobQueued { .. }
             | Self::JobRunning { .. }
+            | Self::JobStopRequested { .. }
             | Self::JobProgress { .. }
             | Self::JobFinished { .. } => Some(Filter::Jobs),
             Self::CallStarted(_)

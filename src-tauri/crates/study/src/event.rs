@@ -255,6 +255,9 @@ pub enum Fact {
         #[serde(default)]
         node: Option<String>,
     },
+    /// The user wants it ended. That holds across a restart, whether it has begun or not.
+    #[serde(rename = "job.stop_requested")]
+    JobStopRequested { id: String },
     /// A line of the job's `progress.jsonl`. `offset` is where reading goes on after it.
     #[serde(rename = "job.progress")]
     JobProgress { id: String, message: String, level: Level, metrics: IndexMap<String, f64>, offset: u64 },

@@ -109,7 +109,8 @@ impl std::fmt::Display for Code {
     }
 }
 
-/// What went wrong (`message`) and what to try (`hint`).
+/// What went wrong (`message`) and what to try (`hint`). A hint may end with a part that begins "In a terminal:" or
+/// "In YAML:", which the window leaves out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct Failure {
@@ -128,6 +129,10 @@ impl Failure {
     /// A fault of the program, not of its input.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         Self::new(Code::Internal, cause.to_string(), "This is a fault in Scientific Agent. Please report it.")
+    }
+
+    pub fn stopped_on_request() -> Self {
+        Self::new(Code::JobStopped, "The job was stopped on request.", "Nothing needs fixing.")
     }
 
     pub fn invalid_request(message: impl Into<String>, hint: impl Into<String>) -> Self {

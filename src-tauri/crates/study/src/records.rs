@@ -62,7 +62,23 @@ pub struct Ending {
     pub abandoned: bool,
 }
 
+/// A failure with where it happened.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RecentFailure {
+    #[serde(flatten)]
+    pub failure: Failure,
+    /// Of the event that tells of it.
+    #[serde(default)]
+    pub seq: u64,
+    pub candidate: Option<String>,
+}
+
 impl Ending {
+    /// What went wrong. Nothing did where the user or the runtime ended the work.
+    pub fn fault(&self) -> Option<&Failure> {
+        self.failure.as_ref().filter(|failure| !self.abandoned && failure.code != crate::Code::JobStopped)
+    }
+
     pub fn progress(&self) -> Progress {
         match self {
             Self { abandoned: true, .. } => Progress::Abandoned,
@@ -156,6 +172,8 @@ pub struct Job {
     pub last_seq: Option<u64>,
     pub duration_ms: Option<u64>,
     pub failure: Option<Failure>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stop_requested: bool,
     #[serde(flatten)]
     pub result: JobResult,
 }

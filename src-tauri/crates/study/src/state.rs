@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Answer, Attachment, Autonomy, Charge, Contract, Criterion, Draft, Failure, Filter, History, PlanSetup, Pricing,
-    Progress, Question, RowCounts, RunSetup, Score, Status,
+    Progress, Question, RecentFailure, RowCounts, RunSetup, Score, Status,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -94,7 +94,7 @@ pub struct Standing {
     /// Why it failed, or why it stopped short of an end.
     pub current_terminal_failure: Option<Failure>,
     /// The newest first.
-    pub recent_failures: Vec<Failure>,
+    pub recent_failures: Vec<RecentFailure>,
     /// By `wall_seconds`, `jobs`, `model_calls`, `tokens` and `cost_usd`.
     pub budget: IndexMap<String, Meter>,
     /// Whether `wall_seconds` has gone on counting since `updated_at`.

@@ -36,7 +36,9 @@ pub use cells::Spelling;
 pub use classification::{Classes, Classified};
 pub use column::Column;
 pub use compare::unit::{is_planned, labels as label_columns, stated as stated_unit};
-pub use compare::{Comparison, Contrast, Design, Group, adjusted, compare, series_order, settled_design};
+pub use compare::{
+    Comparison, Contrast, Design, Group, adjusted, check_all_pairs, compare, series_order, settled_design,
+};
 pub use dependence::{INSPECTED_ROWS, Task, Tie, check_written_out, nearly_equal_files};
 pub use domain::{Cloud, bounds, usual_labels};
 pub use doubts::{KNOWN, known_against_new, looks_doubt, too_few_units, too_many_substituted};

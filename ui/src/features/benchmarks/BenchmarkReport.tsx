@@ -3,6 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Pause, Play } from "lucide-react";
 import { Link } from "wouter";
 import { api, body } from "@/api/client";
+import { forWindow } from "@/api/problem";
 import type { Benchmark, BenchmarkTally, BenchmarkTask, BenchmarkTrial, TrialOutcome } from "@/api/schema";
 import { Badge, Bullets, Button, Card, Facts, Failed, Loaded, Notice, Page, Section, type Tone } from "@/components";
 import { metricName } from "@/features/studies/scores";
@@ -174,7 +175,7 @@ function Task({ task, trials }: { task: BenchmarkTask; trials: BenchmarkTrial[] 
           <td className="verbatim">
             {metrics.map(({ name, value }) => `${metricName(name)} ${formatScore(value)}`).join(", ") ||
               failure?.message}
-            {outcome === "not_run" && ` ${failure?.hint}`}
+            {outcome === "not_run" && ` ${forWindow(failure?.hint)}`}
           </td>
           <td className="number muted">{(run_id || plan_id) && formatDuration(seconds * 1000)}</td>
         </tr>

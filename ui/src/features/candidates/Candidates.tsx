@@ -7,7 +7,7 @@ import type { Candidate, CandidateStatus, RunState } from "@/api/schema";
 import { Browser, Card, Detail, Empty, Facts, Failed, Loaded, Segments } from "@/components";
 import { Script } from "@/features/artifacts/Script";
 import type { PaneProps } from "@/features/room/RunRoom";
-import { type Look, LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
+import { type Look, LookBadge, LookIcon, PROGRESS_LOOKS, unlessStopped } from "@/features/studies/Status";
 import { metricName, Provenance, ScoreTable, SelfReported } from "@/features/studies/scores";
 import { formatScore, inWords, plural } from "@/lib/format";
 import { Diff } from "@/viewers/Diff";
@@ -25,6 +25,8 @@ const LOOKS: Record<CandidateStatus, Look> = {
   failed: PROGRESS_LOOKS.failed,
   abandoned: PROGRESS_LOOKS.abandoned,
 };
+
+const lookOf = ({ status, failure }: Candidate) => unlessStopped(LOOKS[status], failure);
 
 /** For each level below the top, whether the candidate or its ancestor there has a later sibling. */
 type Branches = boolean[];
@@ -76,7 +78,7 @@ export default function Candidates({ id, base, run, item }: PaneProps) {
                       ))}
                     </span>
                   )}
-                  <LookIcon look={LOOKS[candidate.status]} />
+                  <LookIcon look={lookOf(candidate)} />
                   <div className="grow">
                     <p className="truncate">{candidate.id}</p>
                     <p className="truncate small muted">{candidate.approach}</p>
@@ -143,7 +145,7 @@ function CandidateDetail({ run, base, candidate, parent }: CandidateDetailProps)
   return (
     <Detail
       title={candidate.id}
-      actions={<LookBadge look={LOOKS[candidate.status]} />}
+      actions={<LookBadge look={lookOf(candidate)} />}
       summary={summary}
       views={<Segments label="View" value={view} options={views} onChange={setView} />}
     >

@@ -5,10 +5,12 @@ import { usePlan } from "@/api/log";
 import type { PlanState } from "@/api/schema";
 import { useFollowedLog } from "@/api/stream";
 import { Boundary } from "@/app/Boundary";
-import { Loaded, Page } from "@/components";
+import { Page } from "@/components";
+import { LoadedStudy } from "@/features/room/LoadedStudy";
 import { QuestionCard } from "@/features/room/QuestionCard";
 import type { LogPaneProps, RoomAddress } from "@/features/room/RunRoom";
 import { Tabs } from "@/features/room/Tabs";
+import { OwnArchiveButton } from "@/features/studies/ArchiveButton";
 import { StatusBadge } from "@/features/studies/Status";
 import { Conversation } from "./Conversation";
 import { ConversationControls } from "./ConversationControls";
@@ -23,7 +25,7 @@ const PANES: { name: string; title: string; Pane: ComponentType<LogPaneProps & {
 ];
 
 export default function ConversationRoom(address: RoomAddress) {
-  return <Loaded query={usePlan(address.id)}>{(plan) => <Room {...address} plan={plan} />}</Loaded>;
+  return <LoadedStudy query={usePlan(address.id)}>{(plan) => <Room {...address} plan={plan} />}</LoadedStudy>;
 }
 
 function Room({ id, pane = "conversation", item, plan }: RoomAddress & { plan: PlanState }) {
@@ -36,6 +38,7 @@ function Room({ id, pane = "conversation", item, plan }: RoomAddress & { plan: P
       <span role="status" aria-label="Status" className="row room-status">
         <StatusBadge of={plan} />
       </span>
+      <OwnArchiveButton id={id} status={plan.status} />
       <ConversationControls plan={plan} />
     </>
   );

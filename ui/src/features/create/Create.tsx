@@ -3,10 +3,10 @@ import { CornerDownRight, History, X } from "lucide-react";
 import { useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { api, body } from "@/api/client";
-import { useRun } from "@/api/log";
 import { Button, Page } from "@/components";
 import { ApprovesItself, Composer, UsualBudget } from "@/features/conversation/Composer";
 import { PickedStudies, StudyPicker } from "@/features/search/EarlierStudies";
+import { StudyLink } from "@/features/studies/StudyLink";
 import { Examples, FirstSteps, useHasProvider } from "./FirstSteps";
 import { changeUnsent as change, NO_CHOICES, useUnsent } from "./unsent";
 import "./create.css";
@@ -113,7 +113,11 @@ function Follows({ id, onRemove }: { id: string; onRemove: () => void }) {
     <div className="row follows">
       <CornerDownRight />
       <span className="grow truncate">
-        Follows up <strong>{useRun(id).data?.objective ?? id}</strong>, with its data and best approach
+        Follows up{" "}
+        <strong>
+          <StudyLink id={id} />
+        </strong>
+        , with its data and best approach
       </span>
       <Button variant="quiet" icon={X} label="Do not follow up" onClick={onRemove} />
     </div>

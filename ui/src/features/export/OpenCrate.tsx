@@ -104,7 +104,7 @@ function Contents({ crate, run, file }: { crate: OpenedCrate; run: RunState | un
             )}
             <Bullets sentences={run?.doubts ?? ["Its report has the answer, and the grade of each number."]} />
           </Section>
-          {crate.can_be_reproduced && <Reproducing file={file} />}
+          {crate.can_be_reproduced && <Reproducing file={file} lacking={crate.lacking_inputs} />}
         </div>
       </div>
       {part === "report" && <Markdown text={crate.report ?? "This study has no report."} resolve={findFile} />}

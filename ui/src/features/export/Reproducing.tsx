@@ -1,26 +1,29 @@
 // Running an opened crate again, and how its numbers compare.
-import { RotateCcw } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
-import { api, body } from "@/api/client";
+import { CircleStop, FolderOpen, RotateCcw } from "lucide-react";
+import { useState } from "react";
+import { api, body, machine } from "@/api/client";
 import type { Reproduction } from "@/api/schema";
-import { Badge, Bullets, Card, Failed, Form, Section, Submit, Toggle } from "@/components";
+import { Badge, Bullets, Button, Card, Failed, Field, Form, Section, Submit, Toggle } from "@/components";
 import { metricName } from "@/features/studies/scores";
-import { useResultOf } from "@/lib/hooks";
+import { useResultOf, useStoppable } from "@/lib/hooks";
+import { platform } from "@/platform";
 import { withCrate } from "./upload";
 
-export function Reproducing({ file }: { file: File }) {
+/** `lacking` has the inputs that the crate leaves out, each with the name that its file had. */
+export function Reproducing({ file, lacking }: { file: File; lacking: Record<string, string> }) {
   const [asksForPackages, setAsksForPackages] = useState(false);
   const [ownSoftware, setOwnSoftware] = useState(false);
-  const [found, setFound] = useResultOf<Reproduction>(ownSoftware);
-  const running = useRef<AbortController>(null);
-  useEffect(() => () => running.current?.abort(), []);
+  const [copies, setCopies] = useState<Record<string, string>>({});
+  const [found, setFound] = useResultOf<Reproduction>([ownSoftware, copies]);
+  const { run, stop } = useStoppable();
 
   async function reproduce() {
-    running.current = new AbortController();
     setFound(undefined);
-    const params = { query: { allow_packages: asksForPackages, own_software: ownSoftware } };
-    const reply = api.POST("/api/v1/crates/reproduce", { params, ...withCrate(file, running.current.signal) });
-    const result = await body(reply).catch((error: { code?: string }) => {
+    const params = {
+      query: { allow_packages: asksForPackages, own_software: ownSoftware, inputs: JSON.stringify(copies) },
+    };
+    const reply = run((signal) => body(api.POST("/api/v1/crates/reproduce", { params, ...withCrate(file, signal) })));
+    const result = await reply.catch((error: { code?: string }) => {
       setAsksForPackages(error.code === "CONFIRMATION_REQUIRED");
       throw error;
     });
@@ -33,6 +36,14 @@ export function Reproducing({ file }: { file: File }) {
       description="The winning path runs in the sandbox, with no model, apart from your studies. Leaving this page cancels it."
     >
       <Form label="Reproduce" onSubmit={reproduce}>
+        {Object.entries(lacking).map(([name, original]) => (
+          <OwnCopy
+            key={name}
+            original={original}
+            path={copies[name] ?? ""}
+            onChange={(path) => setCopies({ ...copies, [name]: path })}
+          />
+        ))}
         <Toggle
           label="Use my own software"
           hint="The crate's code gets the Python, paths and variables named under Settings → Execution, licences included."
@@ -44,12 +55,41 @@ export function Reproducing({ file }: { file: File }) {
         />
         <div className="row">
           <Submit icon={RotateCcw}>{asksForPackages ? "Install them and run it" : "Run it again"}</Submit>
+          {stop && (
+            <Button icon={CircleStop} onClick={stop}>
+              Stop
+            </Button>
+          )}
           {found && <Badge tone={found.ok ? "good" : "bad"}>{found.ok ? "Reproduced" : "Not reproduced"}</Badge>}
         </div>
       </Form>
       {found?.failure && <Failed error={found.failure} />}
       {found && <Comparison found={found} />}
     </Section>
+  );
+}
+
+function OwnCopy({ original, path, onChange }: { original: string; path: string; onChange: (path: string) => void }) {
+  const { native } = platform;
+  return (
+    <div className="row">
+      <div className="grow">
+        <Field
+          label={`Your copy of ${original}`}
+          hint={`The crate leaves it out. Give its whole path on ${machine.get().host}. Its hash must be the study's.`}
+        >
+          <input required spellCheck={false} value={path} onChange={(event) => onChange(event.target.value)} />
+        </Field>
+      </div>
+      {native && (
+        <Button
+          icon={FolderOpen}
+          onClick={async () => onChange((await native.pickPaths({ folder: false }))[0] ?? path)}
+        >
+          Browse
+        </Button>
+      )}
+    </div>
   );
 }
 

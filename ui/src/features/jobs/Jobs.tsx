@@ -1,25 +1,29 @@
 // Jobs: what each uses, prints and reports, with its code and a way to stop it.
-import { CircleStop, SquareTerminal } from "lucide-react";
+import { SquareTerminal } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { api } from "@/api/client";
-import { command, isOpen, of, useJobs } from "@/api/log";
-import type { JobView } from "@/api/schema";
-import { Browser, Button, Detail, Empty, Facts, Failed, Loaded, Notice, Segments } from "@/components";
+import { isOpen, type Standing, useJobs } from "@/api/log";
+import type { JobView, RunState } from "@/api/schema";
+import { Browser, Detail, Empty, Facts, Failed, Loaded, Notice, Segments } from "@/components";
 import { Script } from "@/features/artifacts/Script";
 import type { LogPaneProps } from "@/features/room/RunRoom";
-import { LookBadge, LookIcon, PROGRESS_LOOKS } from "@/features/studies/Status";
+import { LookBadge, LookIcon, PROGRESS_LOOKS, STATUS_LOOKS, unlessStopped } from "@/features/studies/Status";
 import { formatBytes, formatClock, formatDuration, plural } from "@/lib/format";
 import { Curves } from "./Curves";
 import { Output } from "./Output";
 import { inWords, placeOf, QueueNotice } from "./Queue";
+import { StopButton } from "./StopButton";
 import "./jobs.css";
 
 const ONLY_OWN_JOBS = "Only the runtime's own jobs are running, and this leaves them alone.";
 const OWN_JOB = "The study cannot go on without the runtime's own jobs. Pause or cancel it instead.";
 
-const stop = (id: string, job?: string) =>
-  command(id, api.POST("/api/v1/runs/{id}/stop-jobs", { ...of(id), body: { job } }));
+/** The log has it as running, but a crash cut it off, and its end is recorded only once the study goes on. */
+const isCutOff = (job: JobView, { status, current_terminal_failure: failure }: Standing) =>
+  job.status === "running" && !job.live && (status === "INTERRUPTED" || failure?.code === "RUNTIME_UNAVAILABLE");
+
+const lookOf = (job: JobView, standing: Standing) =>
+  isCutOff(job, standing) ? STATUS_LOOKS.INTERRUPTED : unlessStopped(PROGRESS_LOOKS[job.status], job.failure);
 
 function durationOf({ live, duration_ms }: JobView) {
   const milliseconds = live ? live.seconds * 1000 : duration_ms;
@@ -29,11 +33,11 @@ function durationOf({ live, duration_ms }: JobView) {
 /** A job that was set aside, as when Slurm pre-empts it, tells why. One that the runtime stopped does not. */
 const hasFailure = ({ status, failure }: JobView) => failure && (status === "failed" || failure.code !== "JOB_STOPPED");
 
-export default function Jobs({ id, base, item }: LogPaneProps) {
+export default function Jobs({ id, base, item, standing, run }: LogPaneProps & { run?: RunState }) {
   return (
     <Loaded query={useJobs(id)}>
       {(jobs) => {
-        const running = jobs.filter(isOpen);
+        const running = jobs.filter((job) => isOpen(job) && !isCutOff(job, standing));
         const waiting = running.filter(placeOf).length;
         if (jobs.length === 0) {
           return (
@@ -49,18 +53,15 @@ export default function Jobs({ id, base, item }: LogPaneProps) {
               {running.length > waiting && `, ${running.length - waiting} running`}
               {waiting > 0 && `, ${waiting} queued`}
             </span>
-            <Button
-              variant="quiet"
-              icon={CircleStop}
+            <StopButton
+              id={id}
+              run={run}
               disabledBecause={
                 running.length === 0
                   ? "No job is running."
                   : !running.some((job) => job.stops_with_all) && ONLY_OWN_JOBS
               }
-              onClick={() => stop(id)}
-            >
-              Stop all
-            </Button>
+            />
           </>
         );
         return (
@@ -73,7 +74,7 @@ export default function Jobs({ id, base, item }: LogPaneProps) {
             heading={heading}
             row={(job) => (
               <>
-                <LookIcon look={PROGRESS_LOOKS[job.status]} />
+                <LookIcon look={lookOf(job, standing)} />
                 <div className="grow">
                   <p className="truncate">{job.title}</p>
                   <p className="truncate small muted">
@@ -87,7 +88,7 @@ export default function Jobs({ id, base, item }: LogPaneProps) {
                 <span className="number small muted">{durationOf(job)}</span>
               </>
             )}
-            detail={(job) => <JobDetail {...{ id, base, job }} />}
+            detail={(job) => <JobDetail {...{ id, base, job, standing, run }} />}
           />
         );
       }}
@@ -95,11 +96,12 @@ export default function Jobs({ id, base, item }: LogPaneProps) {
   );
 }
 
-function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }) {
+function JobDetail({ id, base, job, standing, run }: LogPaneProps & { job: JobView; run?: RunState }) {
   const [view, setView] = useState(job.failure && job.stderr?.size ? "stderr" : "stdout");
   const { live } = job;
   const place = placeOf(job);
   const cpu = live?.cpu_seconds ?? job.cpu_seconds;
+  // A job that ends before it is first measured has none.
   const memory = live?.memory_mib ?? job.peak_memory_mib;
   const size = (stream: "stdout" | "stderr") => (job[stream]?.size ? formatBytes(job[stream].size) : undefined);
   const views = [
@@ -110,14 +112,13 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
   ];
   const actions = (
     <>
-      <LookBadge look={PROGRESS_LOOKS[job.status]} />
-      <Button
-        icon={CircleStop}
+      <LookBadge look={lookOf(job, standing)} />
+      <StopButton
+        id={id}
+        run={run}
+        job={job.id}
         disabledBecause={isOpen(job) ? job.vital && OWN_JOB : "This job has ended."}
-        onClick={() => stop(id, job.id)}
-      >
-        Stop
-      </Button>
+      />
     </>
   );
   const summary = (
@@ -128,7 +129,7 @@ function JobDetail({ id, base, job }: { id: string; base: string; job: JobView }
           [place ? "Submitted" : "Started"]: formatClock(job.started_at),
           Duration: durationOf(job),
           CPU: cpu != null && formatDuration(cpu * 1000),
-          [live ? "Memory" : "Peak memory"]: memory != null && formatBytes(memory * 2 ** 20),
+          [live ? "Memory" : "Peak memory"]: !!memory && formatBytes(memory * 2 ** 20),
           "Slurm job": job.queue?.job_id,
           Node: job.node,
           PID: job.pid,

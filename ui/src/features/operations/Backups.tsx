@@ -1,13 +1,16 @@
 // Writing a backup, and restoring from one.
 import { useState } from "react";
 import { api, body, queries } from "@/api/client";
-import { Button, Field, Notice, Section } from "@/components";
+import type { BackupContents } from "@/api/schema";
+import { Button, Notice, Section } from "@/components";
 import { formatBytes, plural } from "@/lib/format";
 import { PathDialog } from "./PathDialog";
+import { pluginsInWords, RestoreDialog } from "./RestoreDialog";
 
 export function Backups() {
-  const [asking, setAsking] = useState<"backup" | "restore">();
+  const [asking, setAsking] = useState<"backup" | "restore" | "choice">();
   const [outcome, setOutcome] = useState<{ ok: boolean; title: string; text: string }>();
+  const [opened, setOpened] = useState<{ path: string; contents: BackupContents }>();
   const close = () => setAsking(undefined);
 
   async function backUp(folder: string) {
@@ -18,17 +21,18 @@ export function Backups() {
     setOutcome({ ok, title: `Backed up ${plural(runs, "run")}`, text: `${path}, ${formatBytes(bytes)}.${leftOut}` });
   }
 
-  async function restore(path: string, fields: FormData) {
-    const run = String(fields.get("run")).trim() || null;
+  async function restore(path: string, run?: string) {
     const restored = await body(api.POST("/api/v1/restore", { body: { path, run } }));
-    const { ok, runs, kept, files, plugins, settings, damaged } = restored;
+    const { ok, runs, conversations, kept, files, plugins, enabled_plugins: enabled, settings, damaged } = restored;
     const text = [
       `${plural(files, "file")} added or mended. ${plural(kept.length, "run")} already here.`,
       plugins > 0 ? ` ${plural(plugins, "plugin")} added.` : "",
+      enabled.length > 0 ? ` Studies can use ${pluginsInWords(enabled)} at once.` : "",
       settings.length > 0 ? ` Settings added: ${settings.join(", ")}.` : "",
       ok ? "" : ` ${plural(damaged.length, "file")} still damaged or missing, which Repair names.`,
     ].join("");
-    setOutcome({ ok, title: `Restored ${plural(runs.length, "run")}`, text });
+    const more = conversations.length > 0 ? ` and ${plural(conversations.length, "conversation")}` : "";
+    setOutcome({ ok, title: `Restored ${plural(runs.length, "run")}${more}`, text });
     void queries.invalidateQueries();
   }
 
@@ -62,17 +66,23 @@ export function Backups() {
       {asking === "restore" && (
         <PathDialog
           title="Restore"
-          about="Adds the runs, plugins and settings that are missing here, and mends damaged files. Nothing is replaced."
+          about="You choose what to restore once you have seen what it holds."
           label="Backup file"
-          action="Restore from it"
+          action="Look inside"
           folder={false}
-          onSubmit={restore}
+          onSubmit={async (path) =>
+            setOpened({ path, contents: await body(api.POST("/api/v1/backup/contents", { body: { path } })) })
+          }
+          onDone={() => setAsking("choice")}
           onClose={close}
-        >
-          <Field label="Only this run" hint="Left empty, every run.">
-            <input name="run" placeholder="run-…" spellCheck={false} />
-          </Field>
-        </PathDialog>
+        />
+      )}
+      {opened && asking === "choice" && (
+        <RestoreDialog
+          contents={opened.contents}
+          onRestore={(run) => restore(opened.path, run)}
+          onClose={close}
+        />
       )}
     </Section>
   );

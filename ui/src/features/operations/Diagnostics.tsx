@@ -5,6 +5,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { api, body, queries } from "@/api/client";
 import { kindOf } from "@/api/log";
+import { forWindow } from "@/api/problem";
 import type { Checkup, LogLevel } from "@/api/schema";
 import { Badge, Button, Card, Empty, Loaded, reportProblem, Section, Segments } from "@/components";
 import { save } from "@/features/room/save";
@@ -45,7 +46,7 @@ function Doctor() {
                   <p className="verbatim">
                     <strong>{inWords(name)}</strong> {message}
                   </p>
-                  {hint && <p className="muted verbatim">{hint}</p>}
+                  {hint && <p className="muted verbatim">{forWindow(hint)}</p>}
                 </div>
                 <Badge tone={TONES[status]}>{inWords(status)}</Badge>
               </li>
@@ -75,7 +76,7 @@ function Incidents() {
                     </span>
                   </div>
                   <p className="verbatim">{message}</p>
-                  <p className="muted verbatim">{hint}</p>
+                  <p className="muted verbatim">{forWindow(hint)}</p>
                   <div className="row small">
                     {runs.slice(0, 3).map((id) => (
                       <Link key={id} href={`/${kindOf(id)}/${id}`} className="mono">

@@ -33,18 +33,25 @@ export function PluginCard({ plugin }: { plugin: Plugin }) {
           {enabled && !plugin.trusted && evaluatorsOf(plugin).length > 0 && (
             <Button onClick={() => setDialog("enable")}>Trust…</Button>
           )}
-          {enabled ? (
+          {(enabled || plugin.in_use) && (
             <Button onClick={() => api.POST("/api/v1/plugins/{name}/disable", named(plugin)).then(refreshPlugins)}>
               Disable
             </Button>
-          ) : (
-            <Button onClick={() => setDialog("enable")}>Enable…</Button>
           )}
+          {!enabled && <Button onClick={() => setDialog("enable")}>Enable…</Button>}
           <Button variant="quiet" icon={Trash2} label="Remove" onClick={() => setDialog("remove")} />
         </div>
         <p className="muted">{plugin.description}</p>
         {plugin.solver && <Unreviewed />}
         {plugin.load_error && <Notice tone="bad" title={`It could not be loaded. ${plugin.load_error}`} />}
+        {plugin.in_use && (
+          <Notice tone="neutral" title={`Version ${plugin.in_use.version} stays in use until this one is enabled.`}>
+            <p>
+              It is enabled{plugin.in_use.trusted && " and trusted"}, with the SHA-256{" "}
+              <code title={plugin.in_use.sha256}>{plugin.in_use.sha256.slice(0, 12)}</code>.
+            </p>
+          </Notice>
+        )}
         <Facts
           inline
           facts={{

@@ -1,11 +1,11 @@
 // Trying one capability with its example or other inputs, and the trace of that try.
-import { Play } from "lucide-react";
+import { CircleStop, Play } from "lucide-react";
 import { useState } from "react";
 import { api, body } from "@/api/client";
 import type { PluginCapability, Trial } from "@/api/schema";
-import { Facts, Failed, Field, Form, Notice, Submit } from "@/components";
+import { Button, Facts, Failed, Field, Form, Notice, Submit } from "@/components";
 import { formatBytes, formatScore } from "@/lib/format";
-import { useResultOfForm } from "@/lib/hooks";
+import { useResultOfForm, useStoppable } from "@/lib/hooks";
 
 function readJson(fields: FormData, name: string) {
   const text = String(fields.get(name)).trim();
@@ -26,6 +26,7 @@ interface TrialProps {
 export function TrialForm({ path, fingerprint, capabilities }: TrialProps) {
   const [chosen, setChosen] = useState<string>();
   const [trial, setTrial, onEdit] = useResultOfForm<Trial>(fingerprint);
+  const { run: unlessStopped, stop } = useStoppable();
   const declared = capabilities.find(({ id }) => id === chosen) ?? capabilities[0];
   if (!declared) return null;
   const { id: capability, example } = declared;
@@ -37,7 +38,8 @@ export function TrialForm({ path, fingerprint, capabilities }: TrialProps) {
       artifact_inputs: readJson(fields, "Files"),
       stubs: readJson(fields, "Stubs"),
     };
-    setTrial(await body(api.POST("/api/v1/workshop/run", { body: { path, capability, ...given } })));
+    const request = { path, capability, ...given };
+    setTrial(await unlessStopped((signal) => body(api.POST("/api/v1/workshop/run", { body: request, signal }))));
   }
   const json = (name: string, hint: string, placeholder: object = {}) => (
     <Field key={`${capability} ${name}`} label={name} hint={hint}>
@@ -61,6 +63,11 @@ export function TrialForm({ path, fingerprint, capabilities }: TrialProps) {
       </div>
       <div className="row">
         <Submit icon={Play}>Try it</Submit>
+        {stop && (
+          <Button icon={CircleStop} onClick={stop}>
+            Stop
+          </Button>
+        )}
       </div>
       {trial && <TrialResult trial={trial} />}
     </Form>

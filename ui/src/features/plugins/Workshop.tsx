@@ -1,6 +1,6 @@
 // The workshop: find or make a plugin's folder, check it on every save, try it, and install it.
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { Check, Download, FolderOpen, FolderPlus, Minus, RefreshCw, X } from "lucide-react";
+import { Check, CircleStop, Download, FolderOpen, FolderPlus, Minus, RefreshCw, X } from "lucide-react";
 import { useState } from "react";
 import { api, body, machine, queries } from "@/api/client";
 import type { Layer, PluginCheck } from "@/api/schema";
@@ -114,6 +114,7 @@ function Bench({ path }: { path: string }) {
     await refreshPlugins();
     toast(`Installed ${plugin.name} ${plugin.version}`);
   }
+  const wasStopped = !saved.isPending && !check.isFetching && (check.isPending || check.isPlaceholderData);
   const manifest = check.data?.manifest;
   return (
     <Card>
@@ -121,6 +122,14 @@ function Bench({ path }: { path: string }) {
         <code className="grow truncate" title={path}>
           {path}
         </code>
+        {check.isFetching && (
+          <Button
+            variant="quiet"
+            icon={CircleStop}
+            label="Stop the check"
+            onClick={() => queries.cancelQueries({ queryKey: ["workshop", "check"] })}
+          />
+        )}
         <Button icon={RefreshCw} busy={check.isFetching} onClick={() => check.refetch()}>
           Check
         </Button>
@@ -129,7 +138,11 @@ function Bench({ path }: { path: string }) {
         </Button>
       </div>
       <Toggle label="Check again on every save" checked={watching} onChange={setWatching} />
-      <Loaded query={check}>{(result) => <Layers check={result} />}</Loaded>
+      {wasStopped ? (
+        <p className="muted">The check was stopped.</p>
+      ) : (
+        <Loaded query={check}>{(result) => <Layers check={result} />}</Loaded>
+      )}
       {manifest && <TrialForm path={path} fingerprint={saved.data?.fingerprint} capabilities={manifest.capabilities} />}
     </Card>
   );

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
 import { api, body } from "@/api/client";
 import type { Format, Preset, ProviderDraft, ProviderView } from "@/api/schema";
-import { Button, Dialog, Field, Form, Submit } from "@/components";
+import { Button, Confirm, Dialog, Field, Form, Submit } from "@/components";
 import { Advanced } from "./Advanced";
 import { CodexState } from "./CodexState";
 import { FORMATS, named, originOf, refreshProviders, saveProvider } from "./data";
@@ -27,6 +27,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
   const testing = useConnectionTests(draft);
   const [tested] = testing.tests;
   const [storedKey, setStoredKey] = useState(saved?.key_source === "keyring");
+  const [forgetting, setForgetting] = useState(false);
   const buttons = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (tested) buttons.current?.scrollIntoView({ block: "nearest" });
@@ -173,7 +174,7 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
             Test connection
           </TestButton>
           {storedKey && (
-            <Button variant="quiet" onClick={forgetKey}>
+            <Button variant="quiet" onClick={() => setForgetting(true)}>
               Forget key
             </Button>
           )}
@@ -182,6 +183,17 @@ export function ProviderDialog({ saved, start, taken, onClose }: ProviderDialogP
           <Submit disabledBecause={isTaken && "Choose another name."}>Save</Submit>
         </div>
       </Form>
+      {forgetting && (
+        <Confirm
+          title="Forget the stored key?"
+          action="Forget it"
+          danger
+          onConfirm={forgetKey}
+          onClose={() => setForgetting(false)}
+        >
+          It is deleted from the keyring at once, whether or not you save. {draft.name} then needs a key again.
+        </Confirm>
+      )}
     </Dialog>
   );
 }

@@ -6,9 +6,11 @@ import { type Standing, useRun } from "@/api/log";
 import type { RunState } from "@/api/schema";
 import { useFollowedLog } from "@/api/stream";
 import { Boundary } from "@/app/Boundary";
-import { Loaded, Page } from "@/components";
+import { Page } from "@/components";
+import { OwnArchiveButton } from "@/features/studies/ArchiveButton";
 import { StatusBadge } from "@/features/studies/Status";
 import { Controls } from "./Controls";
+import { LoadedStudy } from "./LoadedStudy";
 import { QuestionCard } from "./QuestionCard";
 import { Tabs } from "./Tabs";
 
@@ -41,7 +43,7 @@ const PANES: { name: string; title: string; Pane: ComponentType<PaneProps> }[] =
 ];
 
 export function RunRoom(address: RoomAddress) {
-  return <Loaded query={useRun(address.id)}>{(run) => <Room {...address} run={run} />}</Loaded>;
+  return <LoadedStudy query={useRun(address.id)}>{(run) => <Room {...address} run={run} />}</LoadedStudy>;
 }
 
 function Room({ id, pane = "state", item, run }: RoomAddress & { run: RunState }) {
@@ -55,6 +57,7 @@ function Room({ id, pane = "state", item, run }: RoomAddress & { run: RunState }
         <StatusBadge of={run} />
       </span>
       <Controls run={run} />
+      <OwnArchiveButton id={id} status={run.status} />
     </>
   );
   const back = run.plan_id && (

@@ -1,9 +1,10 @@
 // The earlier studies that the user picks as context for a new one.
 import { History, X } from "lucide-react";
 import { useState } from "react";
-import { isTerminal, useRun } from "@/api/log";
+import { isTerminal } from "@/api/log";
 import { Button, Dialog, Failed, SearchBox } from "@/components";
 import { useRuns } from "@/features/studies/queries";
+import { StudyLink } from "@/features/studies/StudyLink";
 import { useFound } from "./found";
 
 const MOST_PICKED = 3;
@@ -22,7 +23,10 @@ function Picked({ id, onRemove }: { id: string; onRemove: () => void }) {
     <div className="row follows">
       <History />
       <span className="grow truncate">
-        Learns from <strong>{useRun(id).data?.objective ?? id}</strong>
+        Learns from{" "}
+        <strong>
+          <StudyLink id={id} />
+        </strong>
       </span>
       <Button variant="quiet" icon={X} label="Do not use this study" onClick={onRemove} />
     </div>

@@ -2,6 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { FlaskConical } from "lucide-react";
 import { useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { api, body, queries } from "@/api/client";
 import type { ExecutorName, ExecutorTest, Execution as Settings } from "@/api/schema";
 import { Bullets, Button, Card, Failed, Field, Form, Loaded, Notice, Section, Submit, toast } from "@/components";
@@ -33,11 +34,17 @@ export default function Execution() {
 function ExecutionForm({ settings }: { settings: Settings }) {
   const [executor, setExecutor] = useState(settings.executor);
   const [test, setTest, onEdit] = useResultOfForm<ExecutorTest | "running">();
+  const [slurmIsWrong, setSlurmIsWrong] = useState(false);
+  const missing = useQuery({
+    queryKey: ["settings", "missing paths"],
+    queryFn: () => body(api.GET("/api/v1/settings/execution/missing-paths")),
+  });
   const gpu = useRef<HTMLInputElement>(null);
   const onSlurm = executor === "slurm";
 
   async function save(form: FormData) {
     queries.setQueryData(queryKey, await body(api.PUT("/api/v1/settings/execution", { body: read(form) })));
+    await missing.refetch();
     toast("The execution settings are saved.");
   }
   async function runTest() {
@@ -94,8 +101,8 @@ function ExecutionForm({ settings }: { settings: Settings }) {
           </div>
         </Card>
       </Section>
-      {/* Hidden and not removed, so that saving keeps what it holds. */}
-      <div hidden={!onSlurm}>
+      {/* Hidden and not removed, so that saving keeps what it holds. A browser explains only a field that is in view. */}
+      <div hidden={!onSlurm && !slurmIsWrong} onInvalid={() => flushSync(() => setSlurmIsWrong(true))}>
         <SlurmFields settings={settings.slurm ?? {}} />
       </div>
       <Section title="Your own software" description="Jobs can read what you name here, and change none of it.">
@@ -123,6 +130,14 @@ function ExecutionForm({ settings }: { settings: Settings }) {
               value={settings.variables}
             />
           </div>
+          {missing.data?.paths.map((path) => (
+            <Notice
+              key={path}
+              tone="warn"
+              role="status"
+              title={`${path} is saved, but does not exist on this machine.`}
+            />
+          ))}
         </Card>
       </Section>
       <div className="buttons">

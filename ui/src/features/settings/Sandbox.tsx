@@ -2,6 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, body, queries } from "@/api/client";
+import { forWindow } from "@/api/problem";
 import type { SandboxStatus } from "@/api/schema";
 import { Card, Confirm, Loaded, Notice, reportProblem, Section, Toggle } from "@/components";
 
@@ -62,7 +63,7 @@ function Trial({ status: { name, failure, allow_unsandboxed } }: { status: Sandb
       title={allow_unsandboxed ? "Jobs run with no sandbox" : "Jobs are refused"}
     >
       <p className="verbatim">{failure.message}</p>
-      {!allow_unsandboxed && <p>{failure.hint}</p>}
+      {!allow_unsandboxed && <p>{forWindow(failure.hint)}</p>}
     </Notice>
   );
 }

@@ -3,6 +3,7 @@ import { BookOpen, CirclePlus, FileText } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { isMoving, isTerminal, useContractText, useJobs } from "@/api/log";
+import { forWindow } from "@/api/problem";
 import type { RunState } from "@/api/schema";
 import { runCommandById } from "@/app/commands";
 import { Bullets, Button, Card, Dialog, Facts, Failed, Loaded, Meter, Notice, Section } from "@/components";
@@ -11,6 +12,7 @@ import type { PaneProps } from "@/features/room/RunRoom";
 import { save } from "@/features/room/save";
 import { BUDGET_ITEMS, useBudget, usedInWords } from "@/features/studies/budget";
 import { LookIcon, statusLook } from "@/features/studies/Status";
+import { StudyLink } from "@/features/studies/StudyLink";
 import { formatBytes, formatCount, formatDate, formatDuration } from "@/lib/format";
 import { Text } from "@/viewers/Text";
 import { Criteria } from "./Criteria";
@@ -110,13 +112,23 @@ function RecentFailures({ run, base }: { run: RunState; base: string }) {
     <Section title="Recent failures" actions={all}>
       <Card flush>
         <ul className="rows">
-          {run.recent_failures.map(({ code, message, hint }, index) => (
+          {run.recent_failures.map(({ code, message, hint, seq, candidate }, index) => (
             <li key={index}>
               <div className="row failure-line">
                 <p className="grow verbatim">{message}</p>
                 <code className="failure-code">{code}</code>
               </div>
-              <p className="muted verbatim">{hint}</p>
+              <p className="muted verbatim">{forWindow(hint)}</p>
+              <p className="row small">
+                {candidate && (
+                  <Link href={`${base}/candidates/${candidate}`} className="link">
+                    {candidate}
+                  </Link>
+                )}
+                <Link href={`${base}/timeline?at=${seq}`} className="link">
+                  Open its event
+                </Link>
+              </p>
             </li>
           ))}
         </ul>
@@ -181,10 +193,10 @@ function Details({ run, base }: { run: RunState; base: string }) {
           Candidates: formatCount(run.candidates),
           [run.chosen ? "Chosen" : "Best"]: leader && link(`${base}/candidates/${leader}`, leader),
           "Training rows": run.rows && formatCount(run.rows.training),
-          "Validation rows": run.rows && formatCount(run.rows.validation),
+          "Validation rows": !!run.rows?.validation && formatCount(run.rows.validation),
           "Test rows": run.rows && formatCount(run.rows.test),
           "Looks at them": run.looks,
-          Follows: run.follows && link(`/runs/${run.follows}`, "An earlier study"),
+          Follows: run.follows && <StudyLink id={run.follows} />,
           Id: <code>{run.run_id}</code>,
         }}
       />

@@ -7,6 +7,7 @@ import { Card, Loaded, Page, Section } from "@/components";
 import { formatCount, formatDate, formatScore } from "@/lib/format";
 import { Diff } from "@/viewers/Diff";
 import { BUDGET_ITEMS, usedInWords } from "./budget";
+import { ComparedFiles } from "./ComparedFiles";
 import { StatusBadge } from "./Status";
 import { goalInWords, intervalInWords, metricName, Provenance, standingMetrics } from "./scores";
 
@@ -17,8 +18,15 @@ export default function Compare({ left, right }: { left: string; right: string }
     <Page title="Compare studies">
       <div className="scroll padded stack loose compare">
         <Loaded query={first}>{(a) => <Loaded query={second}>{(b) => <Table runs={[a, b]} />}</Loaded>}</Loaded>
+        <Section title="Data and scripts">
+          <ComparedFiles left={left} right={right} />
+        </Section>
         <Section title="Contracts" description="Scores compare fairly only where the data and the split are the same.">
-          <Loaded query={before}>{(a) => <Loaded query={after}>{(b) => <Diff before={a} after={b} />}</Loaded>}</Loaded>
+          <Loaded query={before}>
+            {(a) => (
+              <Loaded query={after}>{(b) => <Diff before={a} after={b} same="The contracts read the same." />}</Loaded>
+            )}
+          </Loaded>
         </Section>
       </div>
     </Page>
@@ -33,7 +41,8 @@ function scoreCell(run: RunState, name: string) {
       <div className="row">
         <strong>{formatScore(metric.value)}</strong>
         <span className="muted grow truncate">{intervalInWords(metric)}</span>
-        <Provenance metric={metric} final={final} />
+        {/* Its grade is its conversation's to give. */}
+        {!(final && run.plan_id) && <Provenance metric={metric} final={final} />}
       </div>
     )
   );
@@ -66,6 +75,7 @@ function Table({ runs }: { runs: RunState[] }) {
           {row("Criteria", (run) => run.criteria.map((it) => `${metricName(it.metric)} ${goalInWords(it)}`).join(", "))}
           {[...metrics].map((name) => row(metricName(name), (run) => scoreCell(run, name)))}
           {row("Test rows", (run) => run.rows && formatCount(run.rows.test))}
+          {row("Looks at the table", (run) => run.looks)}
           {row("Candidates", (run) => formatCount(run.candidates))}
           {BUDGET_ITEMS.map(({ key, label, format }) => row(label, (run) => usedInWords(run.budget[key], format)))}
           {row("Started", (run) => formatDate(run.created_at))}

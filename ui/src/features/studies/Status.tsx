@@ -11,7 +11,7 @@ import {
   createLucideIcon,
   type LucideIcon,
 } from "lucide-react";
-import type { PlanState, Progress, RunState, Status } from "@/api/schema";
+import type { Failure, PlanState, Progress, RunState, Status } from "@/api/schema";
 import { Badge, type Tone } from "@/components";
 
 export interface Look {
@@ -45,6 +45,12 @@ export const PROGRESS_LOOKS: Record<Progress, Look> = {
   failed: STATUS_LOOKS.FAILED,
   abandoned: { ...STATUS_LOOKS.CANCELLED, label: "No longer needed" },
 };
+
+/** How a job or a candidate looks, where `look` is that of its status. One that the user stopped has not failed. */
+export const unlessStopped = (look: Look, failure?: Failure | null): Look =>
+  look === PROGRESS_LOOKS.failed && failure?.code === "JOB_STOPPED"
+    ? { ...STATUS_LOOKS.CANCELLED, label: "Stopped" }
+    : look;
 
 export function statusLook(study: RunState | PlanState): Look {
   const look = STATUS_LOOKS[study.status];

@@ -1,13 +1,14 @@
 // The list of conversations and runs: search, filter, archive, and choose two to compare.
-import { Archive, ArchiveRestore, Columns2, FlaskConical, PackageOpen, SearchX, SquarePen } from "lucide-react";
+import { Archive, Columns2, FlaskConical, PackageOpen, SearchX, SquarePen } from "lucide-react";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
-import { api, queries } from "@/api/client";
-import { isTerminal, kindOf, of } from "@/api/log";
 import type { PlanState, RunState, Status } from "@/api/schema";
 import { Button, Empty, Loaded, Page, SearchBox } from "@/components";
+import { FoundWithin } from "@/features/search/FoundWithin";
+import { useFound } from "@/features/search/found";
 import { formatAge, formatDate, formatScore, plural } from "@/lib/format";
 import { useNow, useUrlQuery } from "@/lib/hooks";
+import { ArchiveButton } from "./ArchiveButton";
 import { costInWords } from "./budget";
 import { inListOrder, useConversations, useRuns } from "./queries";
 import { STATUS_LOOKS, StatusBadge, StatusIcon } from "./Status";
@@ -24,6 +25,10 @@ export function Studies() {
   const { query, runs = [] } = useRuns({ q, status, archived });
   const { query: older, conversations: plans } = useConversations({ q, status, archived });
   const unfinished = [query, older].filter(({ hasNextPage }) => hasNextPage);
+  const listed = [...runs.map((run) => run.run_id), ...plans.map((plan) => plan.plan_id)];
+  const within = useFound(q.trim()).found.filter(
+    (study) => (!status || study.status === status) && !listed.includes(study.run_id ?? study.plan_id ?? ""),
+  );
   const pick = (id: string) => setPicked(picked.includes(id) ? picked.filter((it) => it !== id) : [...picked, id]);
 
   const compare = (
@@ -71,11 +76,11 @@ export function Studies() {
       </div>
       <Loaded query={query}>
         {() =>
-          runs.length + plans.length === 0 ? (
+          listed.length + within.length === 0 ? (
             <NoStudies filtered={Boolean(q || status || archived)} />
           ) : (
             <div className="scroll">
-              <table className="studies" aria-label="Studies">
+              <table className="studies" aria-label="Studies" hidden={listed.length === 0}>
                 <thead>
                   <tr>
                     <td className="pick" />
@@ -109,6 +114,7 @@ export function Studies() {
                   </Button>
                 </div>
               )}
+              <FoundWithin found={within} words={q.trim()} />
             </div>
           )
         }
@@ -133,26 +139,10 @@ function PlanRow({ plan, now, archived }: { plan: PlanState; now: number; archiv
       <td className="muted">Conversation</td>
       <td className="number muted">{costInWords(plan)}</td>
       <td className="age number muted">{formatAge(plan.created_at, now)}</td>
-      <Archiving id={plan.plan_id} status={plan.status} archived={archived} />
+      <td className="archive">
+        <ArchiveButton id={plan.plan_id} status={plan.status} archived={archived} variant="quiet" />
+      </td>
     </tr>
-  );
-}
-
-function Archiving({ id, status, archived }: { id: string; status: Status; archived: boolean }) {
-  async function toggle() {
-    await api.POST(`/api/v1/${kindOf(id)}/{id}/${archived ? "unarchive" : "archive"}`, of(id));
-    await queries.invalidateQueries({ queryKey: ["studies"] });
-  }
-  return (
-    <td className="archive">
-      <Button
-        variant="quiet"
-        icon={archived ? ArchiveRestore : Archive}
-        label={archived ? "Restore" : "Archive"}
-        disabledBecause={!archived && !isTerminal(status) && "Only a study that has ended can be archived."}
-        onClick={toggle}
-      />
-    </td>
   );
 }
 
@@ -204,7 +194,15 @@ function RunRow({ run, now, archived, picked, pick }: RunRowProps) {
       <td className="age number muted" title={formatDate(run.created_at)}>
         {formatAge(run.created_at, now)}
       </td>
-      <Archiving id={run.run_id} status={run.status} archived={archived} />
+      <td className="archive">
+        <ArchiveButton
+          id={run.run_id}
+          status={run.status}
+          archived={archived}
+          variant="quiet"
+          onDone={() => picked && pick(run.run_id)}
+        />
+      </td>
     </tr>
   );
 }

@@ -18,16 +18,19 @@ interface EventListProps {
   shown: EventWindow;
   /** A search or a time range can match an action's start and not its end. */
   partial: boolean;
+  /** The event whose row was opened last. */
   marked?: number;
+  onMark: (seq?: number) => void;
 }
 
-export function EventList({ id, standing, base, reader, shown, partial, marked }: EventListProps) {
+export function EventList({ id, standing, base, reader, shown, partial, marked, onMark }: EventListProps) {
   const frame = useRef<HTMLDivElement>(null);
   /** The rows in view and how far below the top each is, to keep them still when the window moves. */
   const anchors = useRef<{ seq?: string; offset: number }[]>([]);
   const [following, setFollowing] = useState(true);
   const rows = foldRows(shown.events);
-  const markedRow = rows.find(({ events }) => events.some(({ seq }) => seq === marked));
+  const rowOf = (event?: number) => rows.find(({ events }) => events.some(({ seq }) => seq === event));
+  const markedRow = rowOf(marked);
 
   function onScroll() {
     if (!frame.current) return;
@@ -48,7 +51,7 @@ export function EventList({ id, standing, base, reader, shown, partial, marked }
     const topOf = (seq?: string | number) => element.querySelector<HTMLElement>(`[data-seq="${seq}"]`)?.offsetTop;
     const anchor = anchors.current.find(({ seq }) => topOf(seq) !== undefined);
     if (shown.place === "start") element.scrollTop = 0;
-    else if (typeof shown.place === "number") element.scrollTop = (topOf(markedRow?.first.seq) ?? 0) - 90;
+    else if (typeof shown.place === "number") element.scrollTop = (topOf(rowOf(shown.place)?.first.seq) ?? 0) - 90;
     else if (shown.place === "end" || reader.following) element.scrollTop = element.scrollHeight;
     else if (anchor) element.scrollTop = (topOf(anchor.seq) ?? 0) - anchor.offset;
     onScroll();
@@ -87,8 +90,9 @@ export function EventList({ id, standing, base, reader, shown, partial, marked }
               log={id}
               question={standing.question}
               marked={row === markedRow}
-              onOpen={() => {
-                reader.following = false;
+              onToggle={(open) => {
+                if (open) reader.following = false;
+                if (open || row === markedRow) onMark(open ? row.first.seq : undefined);
               }}
               {...{ row, base, live }}
             />

@@ -15,7 +15,7 @@ import {
   Sparkle,
   SquareTerminal,
 } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { Link } from "wouter";
 import type { Question } from "@/api/schema";
 import { Badge, Facts, Failed } from "@/components";
@@ -70,12 +70,12 @@ interface EventRowProps {
   live: boolean;
   question?: Question | null;
   marked?: boolean;
-  onOpen?: () => void;
+  onToggle: (open: boolean) => void;
 }
 
-export function EventRow({ row, log, base, live, question, marked, onOpen }: EventRowProps) {
-  const [toggled, setToggled] = useState<boolean>();
-  const open = toggled ?? Boolean(marked);
+export function EventRow({ row, log, base, live, question, marked, onToggle }: EventRowProps) {
+  const [open, setOpen] = useState(Boolean(marked));
+  useEffect(() => void (marked && setOpen(true)), [marked]);
   const { first, events, action, ending } = row;
   const { title, failure } = describe(row);
   const level = events.at(-1)?.level;
@@ -86,8 +86,8 @@ export function EventRow({ row, log, base, live, question, marked, onOpen }: Eve
   const subject = subjectOf(row);
 
   function toggle() {
-    if (!open) onOpen?.();
-    setToggled(!open);
+    onToggle(!open);
+    setOpen(!open);
   }
 
   if (first.type === "question.asked" && first.data.id === question?.id) {

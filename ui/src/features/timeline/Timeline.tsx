@@ -4,7 +4,7 @@ import { ArrowUpToLine, ChartNoAxesGantt, CircleAlert, Clock } from "lucide-reac
 import { useEffect, useState } from "react";
 import { api, body } from "@/api/client";
 import { logGrowth } from "@/api/stream";
-import { Button, Loaded, SearchBox, Segments } from "@/components";
+import { Button, Loaded, SearchBox, Segments, toast } from "@/components";
 import type { LogPaneProps } from "@/features/room/RunRoom";
 import { formatCompact, inWords } from "@/lib/format";
 import { useUrlQuery } from "@/lib/hooks";
@@ -27,6 +27,19 @@ function useCounts(id: string, { q, since, until }: EventQuery) {
   return data;
 }
 
+/** The runtime takes one filter at a time, so each of the two is asked in turn for its next event. */
+async function firstFailure(id: string, query: EventQuery) {
+  async function firstFrom(seq: number, filter: EventQuery["filter"]) {
+    const params = { path: { id }, query: { ...query, filter, after: seq - 1, limit: 1 } };
+    return (await body(api.GET("/api/v1/runs/{id}/events", { params }))).items[0]?.seq;
+  }
+  for (let from: number | undefined = 1; from; ) {
+    const failure = await firstFrom(from, "failures");
+    from = failure && (await firstFrom(failure, query.filter));
+    if (from === failure) return failure;
+  }
+}
+
 export default function Timeline({ id, base, standing }: LogPaneProps) {
   const [url, setUrl] = useUrlQuery();
   const read = (name: string) => url.get(name) ?? undefined;
@@ -46,11 +59,10 @@ export default function Timeline({ id, base, standing }: LogPaneProps) {
   const narrow = (values: Record<string, string | null>) => setUrl({ ...values, at: null });
 
   async function showFirstFailure() {
-    const params = { path: { id }, query: { ...query, filter: "failures" as const, limit: 1 } };
-    const [first] = (await body(api.GET("/api/v1/runs/{id}/events", { params }))).items;
-    if (!first) return;
-    if (first.seq === marked && !query.filter) await reader.jump(marked);
-    else setUrl({ filter: null, at: String(first.seq) });
+    const seq = await firstFailure(id, query);
+    if (!seq) return toast("None of these events is a failure.");
+    setUrl({ at: String(seq) });
+    await reader.jump(seq);
   }
 
   function toggleRange() {
@@ -95,7 +107,11 @@ export default function Timeline({ id, base, standing }: LogPaneProps) {
       {lanes && <Lanes id={id} standing={standing} base={base} since={query.since} until={query.until} />}
       <Loaded query={{ data, error, refetch: reader.catchUp }}>
         {(shown) => (
-          <EventList {...{ id, standing, base, reader, shown, marked }} partial={Boolean(query.q || query.until)} />
+          <EventList
+            {...{ id, standing, base, reader, shown, marked }}
+            partial={Boolean(query.q || query.until)}
+            onMark={(seq) => setUrl({ at: seq ? String(seq) : null })}
+          />
         )}
       </Loaded>
     </>

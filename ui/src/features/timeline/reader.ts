@@ -1,5 +1,5 @@
 // A window onto a log of any length: a few hundred neighbouring events that match a query, moved page by page.
-import { useEffect, useMemo } from "react";
+import { useEffect, useEffectEvent, useMemo } from "react";
 import { api, body } from "@/api/client";
 import type { LogEvent } from "@/api/log";
 import type { paths } from "@/api/schema";
@@ -103,7 +103,8 @@ export type Reader = ReturnType<typeof createReader>;
 /** Opens at `place`, and takes in new events as the stream tells of them. */
 export function useReader(id: string, { filter, q, since, until }: EventQuery, place: Place) {
   const reader = useMemo(() => createReader(id, { filter, q, since, until }), [id, filter, q, since, until]);
-  useEffect(() => void reader.jump(place), [reader, place]);
+  const opening = useEffectEvent(() => place);
+  useEffect(() => void reader.jump(opening()), [reader]);
   useEffect(() => logGrowth.subscribe(throttle(reader.catchUp, 120)), [reader]);
   return reader;
 }

@@ -16,6 +16,7 @@ function actionOf(event: LogEvent): Pick<Row, "action" | "ending"> {
     case "job.started":
     case "job.queued":
     case "job.running":
+    case "job.stop_requested":
     case "model.started":
     case "model.reserved":
     case "task.started":

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 use client::Client;
-use operations::benchmark::{Benchmark as Report, BenchmarkRequest, SuiteCopy, Tally, TrialOutcome};
+use operations::benchmark::{Benchmark as Report, BenchmarkRequest, Outline, SuiteCopy, Tally, TrialOutcome};
 use operations::{CheckStatus, Checkup};
 use serde_json::json;
 use study::{Failure, Result};
@@ -17,7 +17,7 @@ use crate::{Exit, show};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
-const OF_A_SPEC: [&str; 7] = ["out", "config", "provider", "model", "only", "prepare_only", "detach"];
+const OF_A_SPEC: [&str; 8] = ["out", "config", "provider", "model", "only", "seed", "prepare_only", "detach"];
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("action").required(true).args(["spec", "copy_suite", "list", "show", "stop"])))]
@@ -39,6 +39,9 @@ pub struct Benchmark {
     /// Run just this task now
     #[arg(long, value_name = "TASK")]
     only: Vec<String>,
+    /// Run just this one of the spec's seeds now
+    #[arg(long)]
+    seed: Vec<u32>,
     /// Check the data and the dependencies, and run no trial
     #[arg(long, conflicts_with = "detach")]
     prepare_only: bool,
@@ -81,16 +84,25 @@ impl Benchmark {
             return Ok(Exit::Done);
         }
         let Some(spec) = in_full(self.spec)? else { return list(session, &client) };
-        let Self { provider, model, only, .. } = self;
-        let request =
-            BenchmarkRequest { spec, out: in_full(self.out)?, config: in_full(self.config)?, provider, model, only };
+        let Self { provider, model, only, seed: seeds, .. } = self;
+        let request = BenchmarkRequest {
+            spec,
+            out: in_full(self.out)?,
+            config: in_full(self.config)?,
+            provider,
+            model,
+            only,
+            seeds,
+        };
         if self.prepare_only {
             session.output.note("Trying each task's data and dependencies.");
             let checkup: Checkup = client.post("/benchmarks/prepare", &request)?;
             session.output.result(&checkup, || readiness(&checkup));
             return Ok(exit(checkup.ok));
         }
+        let Outline { trials, most_usd, .. } = client.post("/benchmarks/outline", &request)?;
         let report: Report = client.post("/benchmarks", &request)?;
+        session.output.note(&format!("Trials: {trials}. Their budgets allow ${most_usd:.2} in all."));
         let started = format!("Started {0}. It goes on until its end, or `benchmark --stop {0}`.", report.id);
         if self.detach {
             session.output.result(&report, || started);

@@ -163,6 +163,10 @@ impl Command {
             Self::Set(changes) => {
                 changes.apply(&mut settings)?;
                 settings = client.put(SETTINGS, &settings)?;
+                let missing: Value = client.get(&format!("{SETTINGS}/missing-paths"))?;
+                for path in missing["paths"].as_array().into_iter().flatten() {
+                    session.output.note(&format!("{path} is saved, but does not exist on this machine."));
+                }
             }
             Self::Test { name, gpu, wait } => {
                 settings["executor"] = name.map_or(settings["executor"].clone(), |name| json!(name));

@@ -156,6 +156,9 @@ fn headline(plugin: &Plugin) -> String {
             .map(|_| "Review status permissive_deferred: nobody has checked its binary's safety.".into()),
         (!missing.is_empty()).then(|| format!("Missing dependencies, which enabling installs: {}", missing.join(", "))),
         plugin.load_error.as_ref().map(|error| format!("It could not be loaded. {error}")),
+        plugin.in_use.as_ref().map(|it| {
+            format!("Until it is enabled, written contracts use version {} (SHA-256 {}).", it.version, it.sha256)
+        }),
         (plugin.status == PluginStatus::Installed || (plugin.status == PluginStatus::Enabled && lacks_trust))
             .then_some(next),
     ];

@@ -1,8 +1,9 @@
 //! A provider's settings as options of `provider add` and `provider edit`.
 
+use clap::Args;
 use clap::builder::BoolishValueParser;
-use clap::{Args, ValueEnum};
 use providers::{Effort, Format, Price, Provider, ProviderDraft, Structured, ToolMode};
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 /// Reads a name as the API spells it. The error lists the names that there are.
@@ -80,13 +81,20 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     command: Option<String>,
     /// Go back to a setting's default
-    #[arg(long, value_name = "SETTING")]
+    #[arg(long, value_name = "SETTING", value_parser = setting)]
     unset: Vec<Setting>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+/// By its name in the settings, or as its option spells it.
+fn setting(text: &str) -> Result<Setting, serde::de::value::Error> {
+    named(&text.replace('-', "_"))
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Setting {
     BaseUrl,
+    Structured,
     ToolMode,
     Vision,
     ContextTokens,
@@ -96,8 +104,10 @@ enum Setting {
     ReasoningEffort,
     Headers,
     Free,
-    MonthlyCap,
+    #[serde(alias = "monthly_cap")]
+    MonthlyCapUsd,
     Price,
+    Prices,
     Command,
 }
 
@@ -130,6 +140,7 @@ impl Options {
         for setting in self.unset {
             match setting {
                 Setting::BaseUrl => provider.base_url = None,
+                Setting::Structured => provider.structured = Structured::default(),
                 Setting::ToolMode => provider.tool_mode = None,
                 Setting::Vision => provider.vision = None,
                 Setting::ContextTokens => provider.context_tokens = None,
@@ -139,8 +150,9 @@ impl Options {
                 Setting::ReasoningEffort => provider.reasoning_effort = None,
                 Setting::Headers => provider.headers.clear(),
                 Setting::Free => provider.free = None,
-                Setting::MonthlyCap => provider.monthly_cap_usd = None,
+                Setting::MonthlyCapUsd => provider.monthly_cap_usd = None,
                 Setting::Price => provider.prices.retain(|model, _| *model != priced),
+                Setting::Prices => provider.prices.clear(),
                 Setting::Command => provider.command = None,
             }
         }

@@ -1,10 +1,10 @@
 //! `serve`, `link`, `token`, `stop` and `openapi`.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Args;
-use client::{Address, Client, CodeRequest, Health, Shutdown, SignInCode};
+use client::{Address, Client, CodeRequest, Drain, Health, Shutdown, SignInCode};
 use host::Variables;
 use serde_json::json;
 use study::{Failure, Result};
@@ -119,9 +119,19 @@ impl Stop {
     pub fn run(self, session: &Session) -> Result<Exit> {
         let running = client::find(&session.folders)?;
         if let Some(address) = &running {
-            Client::new(address.clone(), &Variables::default())
-                .post::<Health>("/stop", &Shutdown { drain: self.drain })?;
+            let client = Client::new(address.clone(), &Variables::default());
+            client.post::<Health>("/stop", &Shutdown { drain: self.drain })?;
+            let (mut asked, mut told) = (Instant::now(), Drain::default());
             while client::find(&session.folders)?.is_some_and(|found| found.token == address.token) {
+                if self.drain && asked.elapsed() > Duration::from_secs(1) {
+                    // It may have stopped just now.
+                    let drain: Drain = client.get("/drain").unwrap_or_default();
+                    if drain != told && !drain.waits_for.is_empty() {
+                        let work = drain.waits_for.join(", ");
+                        session.output.note(&format!("Waiting for {work}. Without --drain, it stops at once."));
+                    }
+                    (asked, told) = (Instant::now(), drain);
+                }
                 std::thread::sleep(Duration::from_millis(10));
             }
         }

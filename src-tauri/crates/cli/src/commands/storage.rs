@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use client::{BackupFile, NewLocation, RepairRequest, RestoreRequest};
 use indicatif::HumanBytes;
-use operations::{Restored, StorageLocation};
+use operations::{BackupContents, EnabledPlugin, Restored, StorageLocation};
 use study::{Failure, Result};
 
 use super::control::Target;
@@ -67,15 +67,40 @@ pub struct Restore {
     /// Only this run or conversation, with what belongs to it
     #[arg(long, value_name = "RUN_ID")]
     run: Option<String>,
+    /// Show what it holds, and restore nothing
+    #[arg(long, conflicts_with = "run")]
+    list: bool,
+}
+
+fn lines_of(plugins: &[EnabledPlugin], comes: &str) -> String {
+    let line = |EnabledPlugin { name, version, trusted }: &EnabledPlugin| {
+        format!("The plugin {name} {version} {comes} back enabled{}.\n", if *trusted { " and trusted" } else { "" })
+    };
+    plugins.iter().map(line).collect()
+}
+
+fn list_backup(session: &Session, path: String) -> Result<Exit> {
+    let contents: BackupContents = session.connect()?.post("/backup/contents", &BackupFile { path })?;
+    let rows = contents.studies.iter().map(|it| {
+        let (day, here) = (it.created_at.strftime("%F").to_string(), if it.is_here { "here" } else { "missing" });
+        [it.id.clone(), day, here.to_owned(), study::excerpt(&it.title, 80)]
+    });
+    let plugins = lines_of(&contents.enabled_plugins, "would come");
+    session.output.result(&contents, || show::table(["Id", "Started", "Now", "Study"], rows) + &plugins);
+    Ok(Exit::Done)
 }
 
 impl Restore {
     pub fn run(self, session: &Session) -> Result<Exit> {
+        if self.list {
+            return list_backup(session, in_full(&self.file)?);
+        }
         let asked = RestoreRequest { path: in_full(&self.file)?, run: self.run };
         let restored: Restored = session.connect()?.post("/restore", &asked)?;
         let (added, kept, files) = (restored.runs.len(), restored.kept.len(), restored.files);
         let text = || {
             let Restored { attachments, plugins, settings, .. } = &restored;
+            let enabled = lines_of(&restored.enabled_plugins, "came");
             let conversations = restored.conversations.len();
             let settings = if settings.is_empty() { "none".to_owned() } else { settings.join(", ") };
             let damaged = match restored.damaged.len() {
@@ -85,7 +110,7 @@ impl Restore {
             format!(
                 "Runs added: {added}. Runs that were here: {kept}. Conversations added: {conversations}.\n\
                  Files added or mended: {files}. Attachments added: {attachments}. Plugins added: {plugins}. \
-                 Settings added: {settings}.\n{damaged}"
+                 Settings added: {settings}.\n{enabled}{damaged}"
             )
         };
         session.output.result(&restored, text);

@@ -32,10 +32,10 @@ pub(super) fn exhausted(history: &History, more: Amounts, left: Amounts) -> Fail
     }
     let hint = match history.run() {
         Some(_) => format!(
-            "Add that and resume, or finish with the best so far. The test rows are still sealed. On the command line, use `budget RUN_ID {}`.",
+            "Add that and resume, or finish with the best so far. The test rows are still sealed. In a terminal: `budget RUN_ID {}`.",
             options.join(" ")
         ),
-        None => format!("Add that and resume. On the command line, use `budget {} {}`.", history.id, options.join(" ")),
+        None => format!("Add that and resume. In a terminal: `budget {} {}`.", history.id, options.join(" ")),
     };
     Failure::new(Code::BudgetExhausted, sentences.join(" "), hint)
 }

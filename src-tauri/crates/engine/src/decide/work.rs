@@ -75,7 +75,11 @@ fn propose(id: String, origin: Origin, approach: String, script: Option<String>,
 fn end_of_steps(history: &History, setup: &RunSetup) -> Option<Decision> {
     let (_, last) = history.candidates.last()?;
     if let Some(failure) = &last.failure {
-        return Some(fail(failure.clone()));
+        let mut failure = failure.clone();
+        if failure.code == Code::JobStopped {
+            failure.hint = "Written steps cannot go on without one of them. Run the contract again.".to_owned();
+        }
+        return Some(fail(failure));
     }
     let done = last.status == CandidateStatus::Built && history.candidates.len() == setup.contract.steps.len();
     done.then(|| vec![Fact::SearchEnded { reason: SearchEnd::StepsDone }].into())

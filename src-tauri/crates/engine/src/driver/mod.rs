@@ -2,8 +2,8 @@
 
 mod task;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -33,6 +33,24 @@ impl Engine {
     pub fn new(services: Arc<Services>, worker: Box<dyn Worker>) -> Arc<Self> {
         let shared = Arc::new(Shared::new(services.clone(), worker));
         Arc::new(Self { services, shared, drivers: Mutex::default(), queue: Queue::default() })
+    }
+
+    /// Follows the jobs that outlived an earlier runtime, so that their ends are recorded. Nothing new starts.
+    pub fn follow_surviving_jobs(self: &Arc<Self>) -> Result<()> {
+        for id in self.services.store.busy_logs()? {
+            // One that cannot be read keeps no other from being served.
+            let Ok(log) = self.services.store.open_log(&id) else { continue };
+            let history = log.history();
+            if history.closing.is_none() && history.open_jobs().any(|job| self.services.is_to_be_followed(&id, job)) {
+                self.drivers.lock().entry(id.clone()).or_insert_with(|| self.spawn_driver(&id, Some(log)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The ids of what is at work, in order.
+    pub fn at_work(&self) -> Vec<String> {
+        Vec::from_iter(self.drivers.lock().keys().cloned().collect::<BTreeSet<_>>())
     }
 
     /// Whether any plan or run is at work.
@@ -76,7 +94,13 @@ impl Engine {
     }
 
     /// Ends one job, or all but the evaluator's own. The search goes on without them.
-    pub fn stop_jobs(&self, id: &str, job: Option<&str>) -> Result<()> {
+    pub async fn stop_jobs(self: &Arc<Self>, id: &str, job: Option<&str>) -> Result<()> {
+        // Before it is in the log, since the job may be what fills the disk.
+        let jobs = block_in_place(|| self.signal_jobs(id, job))?;
+        if jobs.is_empty() { Ok(()) } else { self.control(id, Control::StopJobs(jobs), None).await }
+    }
+
+    fn signal_jobs(&self, id: &str, job: Option<&str>) -> Result<Vec<String>> {
         // Locked first, so that no job ends unseen and leaves its stop behind.
         let mut stops = self.shared.job_stops.lock();
         let jobs: Vec<Job> = match job {
@@ -96,12 +120,14 @@ impl Engine {
             let message = format!("{} is the evaluator's own job, which the study cannot do without.", vital.start.id);
             return Err(Failure::new(Code::NotResumable, message, "Pause or cancel the run instead."));
         }
-        for job in jobs.into_iter().filter(|job| job.status.is_open() && (is_named || job.start.stops_with_all())) {
-            // Nothing follows a job that has only just been listed, or one that outlived its runtime.
-            self.services.executor.cancel(&self.services.job_folder(id, &job.start.id));
-            stops.entry((id.to_owned(), job.start.id)).or_default().cancel();
+        let open = jobs.into_iter().filter(|job| job.status.is_open() && (is_named || job.start.stops_with_all()));
+        let open: Vec<_> = open.map(|job| job.start.id).collect();
+        for job in &open {
+            // Nothing may be following it yet.
+            self.services.executor.cancel(&self.services.job_folder(id, job));
+            stops.entry((id.to_owned(), job.clone())).or_default().cancel();
         }
-        Ok(())
+        Ok(open)
     }
 
     /// Commits a new log and sets it going. Returns its id.

@@ -270,7 +270,11 @@ impl Driver {
         let may_start = history.status == Status::Running || history.closing.is_some();
         for id in open_effects(history) {
             let inherited = self.inherited.contains(&id);
-            let is_new = !self.stops.contains_key(&id) && (may_start || !inherited);
+            let has_a_job_to_follow = || {
+                let mut own = history.open_jobs().filter(|job| *job.start.task.as_ref().unwrap_or(&job.start.id) == id);
+                own.any(|job| self.engine.services.is_to_be_followed(&history.id, job))
+            };
+            let is_new = !self.stops.contains_key(&id) && (may_start || !inherited || has_a_job_to_follow());
             if is_new {
                 self.stops.insert(id.clone(), Stops::default());
             }

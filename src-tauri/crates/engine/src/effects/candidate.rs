@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use jobs::{JobOutcome, OutputFile};
-use study::{Code, Fact, Failure, Job, JobResult, Result, Step, StorageContext};
+use study::{Fact, Failure, Job, JobResult, Result, Step, StorageContext};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
@@ -53,7 +53,7 @@ pub(super) async fn perform(context: &Context, job: &Job) -> Vec<Fact> {
 fn compute(context: &Context, job: &str, step: &Step) -> Option<Result<Outputs>> {
     let stop = context.heeding_stops(job, CancellationToken::new());
     let unless_stopped = || match stop.is_cancelled() {
-        true => Err(Failure::new(Code::JobStopped, "The job was stopped on request.", "Nothing needs fixing.")),
+        true => Err(Failure::stopped_on_request()),
         false => Ok(()),
     };
     let outputs = block_in_place(|| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use jobs::{Input, JobOutcome, JobState, Program, Stream};
-use study::{Code, Ending, Fact, Failure, JobResult, JobStart, Level, QueuePlace, Result, excerpt};
+use study::{Code, Ending, Fact, Failure, Job, JobResult, JobStart, Level, Progress, QueuePlace, Result, excerpt};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -137,14 +137,22 @@ impl Context {
 
     /// The task starts afresh. On a cluster it comes to its jobs again, and takes them over.
     pub(super) async fn end_inherited_jobs(&self) -> Result<()> {
-        if self.is_on_a_cluster() { Ok(()) } else { self.end_jobs_left_open(&[]).await }
+        if self.is_on_a_cluster() {
+            return Ok(());
+        }
+        self.end_jobs_left_open(&[]).await?;
+        if self.jobs_left_open().any(|job| job.stop_requested) { Err(Failure::stopped_on_request()) } else { Ok(()) }
+    }
+
+    fn jobs_left_open(&self) -> impl Iterator<Item = &Job> {
+        self.history.open_jobs().filter(|job| job.start.task.as_ref() == Some(&self.id) && !job.start.is_a_cell())
     }
 
     /// Ends the jobs that this task had open when its runtime stopped, but for those that it has taken over.
     pub(super) async fn end_jobs_left_open(&self, taken: &[String]) -> Result<()> {
         let mut endings = Vec::new();
-        for job in self.history.open_jobs() {
-            if job.start.task.as_ref() == Some(&self.id) && !job.start.is_a_cell() && !taken.contains(&job.start.id) {
+        for job in self.jobs_left_open() {
+            if !taken.contains(&job.start.id) {
                 endings.push(self.end_job(&job.start));
             }
         }
@@ -163,7 +171,8 @@ impl Context {
     /// Has a user's stop of the job cancel `stop`, even one that came earlier.
     pub(super) fn heeding_stops(&self, job: &str, stop: CancellationToken) -> CancellationToken {
         let earlier = self.shared.job_stops.lock().insert((self.history.id.clone(), job.to_owned()), stop.clone());
-        if earlier.is_some_and(|earlier| earlier.is_cancelled()) {
+        let is_logged = self.history.jobs.get(job).is_some_and(|job| job.stop_requested);
+        if is_logged || earlier.is_some_and(|earlier| earlier.is_cancelled()) {
             stop.cancel();
         }
         stop
@@ -228,11 +237,16 @@ impl Context {
     ) -> Result<()> {
         let executor = &self.services.executor;
         let mut _share = None;
-        if matches!(executor.poll(folder), JobState::NotStarted) {
+        let is_adopted = !matches!(executor.poll(folder), JobState::NotStarted);
+        if !is_adopted {
             _share = self.submit(vec![(folder.to_owned(), work?)], stop).await?;
         }
         let mut offset = self.progress_offset(id)?;
-        let mut shown = Shown { place: self.history.jobs.get(id).and_then(|job| job.queue.clone()), is_running: false };
+        let logged = self.history.jobs.get(id);
+        let mut shown = Shown {
+            place: logged.and_then(|job| job.queue.clone()),
+            is_running: is_adopted && logged.is_some_and(|job| job.status == Progress::Running),
+        };
         let mut ending = std::pin::pin!(executor.wait(folder));
         let (mut stopping, mut pause) = (false, READ_PROGRESS_EVERY);
         let longest_pause = if self.is_on_a_cluster() { READ_SHARED_FOLDER_EVERY } else { READ_PROGRESS_EVERY };

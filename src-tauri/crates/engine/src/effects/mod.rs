@@ -186,7 +186,7 @@ impl Context {
             Err(Failure::new(
                 Code::JobTimeout,
                 message,
-                "Give a closer first guess, or raise job.timeout_seconds in the contract.",
+                "Give a closer first guess, or give a job more seconds in the contract. In YAML: job.timeout_seconds.",
             ))
         } else {
             Ok(())

@@ -22,9 +22,13 @@ pub(super) async fn perform(context: &Context, task: &Task) -> Vec<Fact> {
     }
     let has_wound_down =
         context.wind_down.is_cancelled() && failure.as_ref().is_some_and(|it| it.code == Code::JobStopped);
+    let was_evicted = failure.as_ref().is_some_and(|it| it.code == Code::JobEvicted);
     let ending = Ending {
         duration_ms: started.elapsed().as_millis() as u64,
-        abandoned: mishap.is_some() || has_wound_down || (failure.is_some() && context.abandon.is_cancelled()),
+        abandoned: mishap.is_some()
+            || has_wound_down
+            || was_evicted
+            || (failure.is_some() && context.abandon.is_cancelled()),
         failure: mishap.or(failure),
     };
     vec![Fact::TaskFinished { id: context.id.clone(), title: task.title(), ending }]

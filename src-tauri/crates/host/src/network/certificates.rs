@@ -121,7 +121,7 @@ pub fn remove_authority(folders: &Folders, sha256: &str) -> Result<Vec<Authority
                 Failure::new(
                     Code::NotFound,
                     "No imported certificate has this fingerprint.",
-                    "`network certificates` lists them.",
+                    "Settings → Network lists them. In a terminal: `network certificates`.",
                 )
             })?;
         settings.authorities.remove(position);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use study::{Failure, Result};
 
 use super::tools::{CHECK_NETWORK, Tools};
-use super::{BASE_LOCK, BASE_PACKAGES, Environment, RECORD_FILE, cache_failure};
+use super::{BASE_LOCK, BASE_PACKAGES, Environment, RECORD_FILE, built_at, cache_failure};
 use crate::files::{copy_tree, remove_tree};
 use crate::{sample_data, system};
 
@@ -23,7 +23,8 @@ pub(super) async fn base(tools: &Tools, root: PathBuf, progress: &impl Fn(&str))
     let mut describe = tools.command(&python);
     let description = tools.run(describe.args(["-I", "-S", "-c", DESCRIBE_PYTHON]), "run Python", START_AFRESH).await?;
     let (python_version, interpreter_paths) = serde_json::from_str(&description).map_err(Failure::internal)?;
-    let environment = Environment { python_version, lock: BASE_LOCK.to_owned(), root, interpreter_paths };
+    let environment =
+        Environment { python_version, lock: BASE_LOCK.to_owned(), root, interpreter_paths, built_at: None };
 
     progress(&format!("Installing {} (once, about 100 MB)", BASE_PACKAGES.join(", ")));
     install(tools, &environment, &python, progress).await?;
@@ -112,5 +113,5 @@ fn record(environment: Environment) -> Result<Environment> {
     system::sync_folder(&environment.root).map_err(cache_failure)?;
     let json = serde_json::to_vec(&environment).map_err(Failure::internal)?;
     host::write_private_file(&environment.root.join(RECORD_FILE), &json)?;
-    Ok(environment)
+    Ok(Environment { built_at: built_at(&environment.root), ..environment })
 }

@@ -6,8 +6,8 @@ mod own;
 mod tools;
 
 use std::fs::File;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use host::{Folders, Variables};
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,14 @@ pub struct Environment {
     pub(crate) root: PathBuf,
     /// The Python that it was made from, and the folders of that Python's libraries.
     pub(crate) interpreter_paths: Vec<PathBuf>,
+    /// Tells one build in the cache from the next. The user's own environment has none.
+    #[serde(skip)]
+    pub(crate) built_at: Option<SystemTime>,
+}
+
+/// Of the environment that lies at `root` now.
+pub(crate) fn built_at(root: &Path) -> Option<SystemTime> {
+    root.join(RECORD_FILE).metadata().and_then(|record| record.modified()).ok()
 }
 
 impl Environment {
@@ -73,7 +81,8 @@ impl Environments {
     /// The environment with these packages beyond the base, if it is built and its Python is still installed.
     pub fn ready(&self, packages: &[String]) -> Option<Environment> {
         let root = self.root(packages);
-        let environment = Environment { root: root.clone(), ..read_json(&root.join(RECORD_FILE))? };
+        let environment =
+            Environment { root: root.clone(), built_at: built_at(&root), ..read_json(&root.join(RECORD_FILE))? };
         // On Windows the environment's Python is a launcher, which outlasts the Python that it starts.
         let installed = environment.python().exists() && environment.interpreter_paths.iter().any(|path| path.exists());
         installed.then_some(environment)

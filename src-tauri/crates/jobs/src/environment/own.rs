@@ -118,6 +118,7 @@ impl OwnEnvironment {
                 .collect(),
             root: self.root.clone(),
             interpreter_paths: self.paths.clone(),
+            built_at: None,
         })
     }
 }

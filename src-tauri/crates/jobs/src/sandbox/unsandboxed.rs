@@ -14,7 +14,7 @@ pub(crate) fn refusal(cause: &str, remedy: &str) -> Failure {
         Code::SandboxUnavailable,
         format!("No sandbox can be set up for a job: {cause}."),
         format!(
-            "{remedy}. Or let your own studies run unsealed, under Settings → Sandbox or with `scientific-agent \
+            "{remedy}. Or let your own studies run unsealed, under Settings → Sandbox. In a terminal: `scientific-agent \
              sandbox allow-unsandboxed`."
         ),
     )

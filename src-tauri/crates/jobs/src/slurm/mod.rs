@@ -51,7 +51,8 @@ const SHOWN_WITHIN: Duration = Duration::from_secs(65);
 const STOPPED_WITHIN: Duration = Duration::from_secs(45);
 
 fn unavailable(message: impl Into<String>) -> Failure {
-    let hint = "Check Slurm under Settings → Execution with its test, or with `scientific-agent executor test slurm`.";
+    let hint =
+        "Check Slurm under Settings → Execution with its test. In a terminal: `scientific-agent executor test slurm`.";
     Failure::new(Code::ExecutorUnavailable, message, hint)
 }
 

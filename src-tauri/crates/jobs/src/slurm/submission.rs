@@ -145,7 +145,7 @@ impl Submission {
                     let others = commands::has_jobs(&queue.cluster, "PENDING,RUNNING,SUSPENDED,COMPLETING").await;
                     refused_alone = if matches!(others, Ok(false)) { refused_alone + 1 } else { 0 };
                     if refused_alone == MOST_REFUSALS {
-                        let hint = "Lower the jobs at a time (`executor set --jobs`), or choose another account.";
+                        let hint = "Under Settings → Execution, lower the jobs at a time or choose another account. In a terminal: `executor set --jobs`.";
                         let message = format!("Slurm's limit refuses the job, though you have no other: {reason}");
                         return Err(Failure { hint: hint.to_owned(), ..unavailable(message) });
                     }

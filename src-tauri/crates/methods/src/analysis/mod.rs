@@ -9,8 +9,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::json;
 use study::{
-    Analysed, Analysis, Attachment, Candidate, Contract, Failure, INDEPENDENT_ROWS, Modelling, Preparation, Result,
-    Role, Stage, Step,
+    Analysed, Analysis, Attachment, Candidate, CompareInputs, Contract, Failure, INDEPENDENT_ROWS, Modelling,
+    Preparation, Result, Role, Stage, Step,
 };
 use tokio::task::block_in_place;
 use verdict::Table;
@@ -58,6 +58,9 @@ impl Method for Estimation {
             unit.iter_mut()
                 .filter(|unit| *unit != INDEPENDENT_ROWS)
                 .try_for_each(|unit| names.respell(&field("unit"), unit).map(drop))?;
+            if let Analysis::Compare(comparison) = &own.analysis {
+                check_pairs(comparison, contract, &input, &inputs[&input])?;
+            }
             contract.rewrite(&own);
         }
         Ok(())
@@ -104,6 +107,22 @@ impl Method for Estimation {
         }
         Ok(all)
     }
+}
+
+/// Refuses too many groups at once, where the table's profile proves that there are.
+fn check_pairs(comparison: &CompareInputs, contract: &Contract, input: &str, attachment: &Attachment) -> Result<()> {
+    let loses_rows = contract.prepare.contains_key(input)
+        || contract.explored.contains_key(input)
+        || contract.codebook.get(input).is_some_and(|columns| columns.values().any(|it| !it.missing.is_empty()));
+    if loses_rows || comparison.control.is_some() || !comparison.contrasts.is_empty() {
+        return Ok(());
+    }
+    let columns = || attachment.profile.table.iter().flat_map(|table| &table.columns);
+    let groups = columns().find(|it| it.name == comparison.group).and_then(|it| it.distinct).unwrap_or(0);
+    // Each row that lacks a value could be the only one of its group.
+    let needed = columns().filter(|it| it.name == comparison.y || Some(&it.name) == comparison.unit.as_ref());
+    let fewest = groups.saturating_sub(needed.map(|it| it.missing).sum());
+    verdict::check_all_pairs(fewest as usize, &comparison.group)
 }
 
 fn inputs_of(analyses: &[Analysed]) -> IndexSet<&String> {

@@ -2,6 +2,7 @@
 
 mod course;
 mod integrity;
+mod outline;
 mod pass;
 mod report;
 mod request;
@@ -22,6 +23,7 @@ use study::{Code, Failure, Result};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
+pub use outline::Outline;
 pub use pass::Pass;
 pub use report::{Benchmark, Tally, Trial, TrialOutcome};
 pub use suite::SuiteCopy;
@@ -48,11 +50,18 @@ pub struct BenchmarkRequest {
     /// The tasks to run now. Left out, all.
     #[serde(default)]
     pub only: Vec<String>,
+    /// Those of the spec's seeds to run now. Left out, all.
+    #[serde(default)]
+    pub seeds: Vec<u32>,
 }
 
 impl BenchmarkRequest {
     fn selects(&self, task: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|name| name == task)
+    }
+
+    fn selects_trial(&self, task: &str, seed: u32) -> bool {
+        self.selects(task) && (self.seeds.is_empty() || self.seeds.contains(&seed))
     }
 }
 
@@ -136,11 +145,12 @@ impl Operations {
             serde_json::from_slice(&std::fs::read(Path::new(&folder).join(REPORT_FILE)).ok()?).ok()
         };
         let as_of_now = |report: Benchmark| {
-            let unfinished = report.trials.iter().any(|it| report.request.selects(&it.task) && !it.has_ended());
+            let unfinished =
+                report.trials.iter().any(|it| report.request.selects_trial(&it.task, it.seed) && !it.has_ended());
             Benchmark { activity, unfinished, ..report }
         };
         read().map(as_of_now).ok_or_else(|| {
-            let hint = "Its result folder may have been moved. Run the benchmark again with --out at the new place.";
+            let hint = "Its result folder may have been moved. Run the benchmark again with the new one. In a terminal: --out DIR.";
             Failure::new(Code::NotFound, format!("There is no benchmark {id}."), hint)
         })
     }

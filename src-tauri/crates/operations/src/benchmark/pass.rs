@@ -50,7 +50,7 @@ impl Pass {
     pub(super) fn open(operations: Arc<Operations>, id: String, request: BenchmarkRequest, spec: Spec) -> Result<Self> {
         let parts = spec.parts(&operations.services.providers)?;
         let busy = || {
-            let hint = format!("Follow it with `benchmark --show {id}`, or stop it.");
+            let hint = format!("Follow it under Benchmarks, or stop it. In a terminal: `benchmark --show {id}`.");
             Failure::new(Code::Busy, format!("{} is running.", spec.results.display()), hint)
         };
         let _listed = match operations.benchmarks.lock().entry(id.clone()) {
@@ -114,7 +114,7 @@ impl Pass {
         let (spec, mut obstacles) = (self.spec.clone(), HashMap::new());
         for (task, seed) in self.places() {
             let name = self.trials[task][seed].slot();
-            if !self.request.selects(&spec.tasks[task].name)
+            if !self.request.selects_trial(&spec.tasks[task].name, spec.tasks[task].seeds[seed])
                 || self.results.slot(&name).is_some_and(|it| it.end.is_some())
             {
                 continue;
@@ -188,7 +188,8 @@ impl Pass {
         };
         let is_done = |(task, trials): (&Task, &[Trial])| {
             let is_excused = |trial: &Trial| task.optional && trial.outcome == TrialOutcome::NotRun;
-            !self.request.selects(&task.name) || trials.iter().all(|trial| trial.has_ended() || is_excused(trial))
+            let mut asked = trials.iter().filter(|trial| self.request.selects_trial(&task.name, trial.seed));
+            asked.all(|trial| trial.has_ended() || is_excused(trial))
         };
         let overall = Tally::of("all", &tasks().map(|(_, trials)| trials).collect::<Vec<_>>());
         let integrity = IntegrityCheck::all(&self.audits);

@@ -55,7 +55,7 @@ fn changed(folder: &Path, what: &str) -> Failure {
     Failure::new(
         Code::BenchmarkChanged,
         format!("{} holds results from before a change to {what}.", folder.display()),
-        "Choose a new result folder with --out, or undo the change.",
+        "Choose a new result folder, or undo the change. In a terminal: --out DIR.",
     )
 }
 

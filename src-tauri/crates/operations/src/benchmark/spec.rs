@@ -188,10 +188,10 @@ impl Spec {
         };
         let privacy = services.providers.gate().privacy()?.and(config.privacy);
         let spec = Self { name: written.name, tasks, routes, privacy, execution, results: real(&results) };
-        spec.check(&request.only).map(|()| spec)
+        spec.check(request).map(|()| spec)
     }
 
-    fn check(&self, only: &[String]) -> Result<()> {
+    fn check(&self, request: &BenchmarkRequest) -> Result<()> {
         let trials: usize = self.tasks.iter().map(|task| task.seeds.len()).sum();
         if !(1..=MOST_TRIALS).contains(&trials) {
             return Err(invalid("tasks", format!("they make {trials} trials"), format!("List 1 to {MOST_TRIALS}.")));
@@ -204,11 +204,15 @@ impl Spec {
             }
             if let Some(input) = task.files().find(|input| self.results.starts_with(real(input))) {
                 let cause = format!("it lies in {}, which the jobs of {} get", input.display(), task.name);
-                return Err(invalid("The result folder", cause, "Choose another with --out."));
+                return Err(invalid("The result folder", cause, "Choose another. In a terminal: --out DIR."));
             }
         }
+        let has_seed = |seed: &u32| self.tasks.iter().any(|task| task.seeds.contains(seed));
+        if let Some(seed) = request.seeds.iter().find(|seed| !has_seed(seed)) {
+            return Err(invalid("seeds", format!("no task has the seed {seed}"), "Choose among those of the spec."));
+        }
         let known = || self.tasks.iter().map(|task| task.name.as_str());
-        match only.iter().find(|name| known().all(|known| known != *name)) {
+        match request.only.iter().find(|name| known().all(|known| known != *name)) {
             Some(name) => Err(invalid("--only", format!("there is no task {name}"), suggestion(name, known()))),
             None => Ok(()),
         }
@@ -263,7 +267,11 @@ pub(super) const CONFIG_PART: &str = "the models or the settings";
 impl Config {
     fn routes(&self, providers: &Providers) -> Result<Routes> {
         if self.provider.is_none() && self.model.is_some() {
-            return Err(invalid("model", "no provider is named for it", "Name one that `provider list` shows."));
+            return Err(invalid(
+                "model",
+                "no provider is named for it",
+                "Name one of Settings → Providers. In a terminal: `provider list`.",
+            ));
         }
         let mut routes = self.routes.clone();
         if let Some(provider) = &self.provider {
@@ -375,7 +383,7 @@ impl Task {
 
     pub fn check_needs(&self, routes: &Routes) -> Result<()> {
         if matches!(self.terms, Terms::Request(_)) && !routes.contains_key(&Route::Reasoning) {
-            let hint = "Name a provider with --provider, or in the config.";
+            let hint = "Choose a model, or name a provider in the config. In a terminal: --provider NAME.";
             return Err(Failure::new(Code::DependencyMissing, "A request needs a model for reasoning.", hint));
         }
         let Some(Need { path, install }) = self.needs.iter().find(|need| !need.path.exists()) else { return Ok(()) };

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use host::archives::{Archive, MIB};
 use host::copy_and_hash;
+use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use study::{Code, Failure, Result, RunState, StorageContext};
+use study::{Code, Contract, Failure, Result, RunState, StorageContext};
 use tempfile::TempDir;
 use utoipa::ToSchema;
 
@@ -54,6 +55,8 @@ pub struct OpenedCrate {
     /// In place of `run`, for the crate of a conversation.
     pub plan_id: Option<String>,
     pub can_be_reproduced: bool,
+    /// The inputs that a reproduction has to be given, each with the name that its file had.
+    pub lacking_inputs: IndexMap<String, String>,
     pub report: Option<String>,
     /// The report's figures, as SVG.
     pub figures: Vec<CrateText>,
@@ -68,7 +71,12 @@ pub(super) struct Unpacked {
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> Failure {
-    Failure::new(Code::CrateInvalid, message, "Give a ZIP as `scientific-agent export` wrote it, or ask for it again.")
+    Failure::new(Code::CrateInvalid, message, "Give the ZIP as it was exported, or ask for it again.")
+}
+
+/// What macOS adds to a folder that it shows, or to a ZIP that it writes.
+fn is_added_by_macos(path: &str) -> bool {
+    path.split('/').any(|name| name == "__MACOSX" || name == ".DS_Store" || name.starts_with("._"))
 }
 
 impl Unpacked {
@@ -105,6 +113,17 @@ impl Unpacked {
         self.json(STUDY_FILE)
     }
 
+    pub fn recipe(&self) -> Result<Contract> {
+        Contract::unchecked(self.text(RECIPE_FILE)?.into())
+    }
+
+    /// A recipe that cannot be read is refused when it is to be run.
+    pub fn lacking_inputs(&self) -> IndexMap<String, String> {
+        let inputs = self.recipe().into_iter().flat_map(|recipe| recipe.inputs);
+        let lacking = inputs.filter(|(_, path)| !self.contents.contains_key(path));
+        lacking.map(|(name, path)| (name, super::paths::file_name(&path).to_owned())).collect()
+    }
+
     pub fn is_of_a_conversation(&self) -> bool {
         self.contents.contains_key(CONVERSATION_FILE)
     }
@@ -135,7 +154,8 @@ impl Unpacked {
                 None => self.report(path, "is missing"),
             }
         }
-        unlisted.keys().for_each(|path| self.report(path, "is not listed"));
+        self.contents.retain(|path, _| !(unlisted.contains_key(path) && is_added_by_macos(path)));
+        unlisted.keys().filter(|path| !is_added_by_macos(path)).for_each(|path| self.report(path, "is not listed"));
         Ok(())
     }
 }
@@ -152,6 +172,8 @@ impl Operations {
         if let Some(hazard) = archive.hazards().into_iter().next() {
             return Err(invalid(hazard.message));
         }
+        // Further down, such a name may be that of a job's output.
+        archive.members.retain(|member| !is_added_by_macos(member.path.split('/').next().unwrap_or_default()));
         // Packing the unpacked folder again puts it all under one name.
         let outer = archive.root().map_or(0, |root| root.len() + 1);
         if !archive.members.iter().any(|member| &member.path[outer..] == METADATA_FILE) {
@@ -207,6 +229,7 @@ impl Operations {
             let code = record.code().take(MOST_SHOWN).map(|(path, text)| CrateText { path, text }).collect();
             return Ok(OpenedCrate {
                 can_be_reproduced: record.can_be_reproduced(),
+                lacking_inputs: self.inputs_lacked_by_runs(&unpacked, &record),
                 code,
                 plan_id: Some(record.plan_id),
                 ..opened
@@ -216,6 +239,7 @@ impl Operations {
         let scripts = record.scripts.iter().filter_map(|id| record.paths.get(id)).map(String::as_str);
         Ok(OpenedCrate {
             can_be_reproduced: unpacked.contents.contains_key(RECIPE_FILE),
+            lacking_inputs: unpacked.lacking_inputs(),
             code: ["contract.yaml"].into_iter().chain(scripts).take(MOST_SHOWN).filter_map(shown).collect(),
             run: Some(record.run),
             ..opened

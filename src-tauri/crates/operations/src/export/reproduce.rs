@@ -99,7 +99,7 @@ fn point_at_inputs(contract: &mut Contract, unpacked: &Unpacked, given: &IndexMa
             return Err(Failure::new(
                 Code::CrateInvalid,
                 format!("The crate does not hold the input {name} ({}).", super::paths::file_name(path)),
-                format!("Give your copy with `scientific-agent reproduce CRATE --input {name}=PATH`."),
+                format!("Give your copy of it. In a terminal: `scientific-agent reproduce CRATE --input {name}=PATH`."),
             ));
         }
     }
@@ -128,7 +128,7 @@ impl ReproduceOptions {
         packages.retain(|package| !jobs::BASE_PACKAGES.contains(&package.to_lowercase().as_str()));
         if !packages.is_empty() && !self.allow_packages {
             let message = format!("The crate asks to install {}.", packages.join(", "));
-            let hint = "Allow that with --allow-packages if you trust them.";
+            let hint = "Allow that only if you trust them. In a terminal: --allow-packages.";
             return Err(advise(Failure::new(Code::ConfirmationRequired, message, hint), self.own_software));
         }
         Ok(packages)
@@ -167,7 +167,9 @@ impl Operations {
         Err(Failure::new(
             Code::CrateInvalid,
             format!("The crate does not hold the solver {}, and that version is not installed here.", pin.name),
-            format!("Ask for the study's artifact {file}, and add it with `scientific-agent plugin install`."),
+            format!(
+                "Ask for the study's artifact {file}, and install it under Plugins. In a terminal: `scientific-agent plugin install`."
+            ),
         ))
     }
 
@@ -186,7 +188,7 @@ impl Operations {
             let message = format!("The study ended as {} with no verdict to reproduce.", record.run.standing.status);
             return Err(Failure::new(Code::CrateInvalid, message, "Its report and events say why."));
         }
-        let mut contract = Contract::unchecked(unpacked.text(RECIPE_FILE)?.into())?;
+        let mut contract = unpacked.recipe()?;
         point_at_inputs(&mut contract, &unpacked, &options.inputs)?;
         // A crate that names no rules for a table was written when there were only the first.
         for name in contract.inputs.keys() {

@@ -6,7 +6,7 @@ use study::{Code, Failure, Result};
 use crate::Operations;
 
 pub(super) const OFFER: &str = "If the study used software of your own, name that under Settings → Execution, and \
-                                allow it with --own-software, or with Use my own software in the app.";
+                                switch on Use my own software. In a terminal: --own-software.";
 
 impl Operations {
     /// The Python, paths and variables that the user's own jobs get, and no other setting.
@@ -30,7 +30,10 @@ pub(super) fn advise(failure: Failure, has_own_software: bool) -> Failure {
         }
         Code::InvalidRequest | Code::StorageError => return failure,
         _ if has_own_software => return failure,
-        _ => format!("{} {OFFER}", failure.hint),
+        _ => match failure.hint.split_once(" In a terminal:").or(failure.hint.split_once(" In YAML:")) {
+            Some((for_all, _)) => format!("{for_all} {OFFER}{}", &failure.hint[for_all.len()..]),
+            None => format!("{} {OFFER}", failure.hint),
+        },
     };
     Failure { hint, ..failure }
 }

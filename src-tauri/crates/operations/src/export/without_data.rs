@@ -116,6 +116,7 @@ impl WithoutData {
             | JobStarted(_)
             | JobQueued { .. }
             | JobRunning { .. }
+            | JobStopRequested { .. }
             | CallStarted(_)
             | CallReserved { .. }
             | ContextReduced { .. }

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use client::Page;
-use operations::benchmark::{Benchmark, BenchmarkRequest, SuiteCopy};
+use operations::benchmark::{Benchmark, BenchmarkRequest, Outline, SuiteCopy};
 use operations::{Checkup, Operations};
 use serde::Deserialize;
 use study::Failure;
@@ -15,7 +15,15 @@ use crate::error::{ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    routes!(list_benchmarks, start_benchmark, prepare_benchmark, copy_suite, benchmark, stop_benchmark)
+    routes!(
+        list_benchmarks,
+        start_benchmark,
+        outline_benchmark,
+        prepare_benchmark,
+        copy_suite,
+        benchmark,
+        stop_benchmark
+    )
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -48,6 +56,12 @@ async fn start_benchmark(
         report
     })
     .await
+}
+
+/// The spec's tasks and seeds, how many trials the request asks for, and the most that they could cost.
+#[utoipa::path(post, path = "/benchmarks/outline", request_body = BenchmarkRequest, responses((status = OK, body = Outline)))]
+async fn outline_benchmark(State(server): State<Server>, Json(request): Json<BenchmarkRequest>) -> ApiResult<Outline> {
+    blocking(move || server.operations.outline_benchmark(&request)).await
 }
 
 /// Try each task's data and dependencies. It calls no model, and makes no result folder.

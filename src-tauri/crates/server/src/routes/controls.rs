@@ -111,7 +111,7 @@ async fn answer_run(
 #[utoipa::path(post, path = "/runs/{id}/stop-jobs", params(("id" = String, Path)), request_body = StopJobs,
     responses((status = OK, body = RunState)))]
 async fn stop_jobs(server: State<Server>, id: Path<String>, Json(stop): Json<StopJobs>) -> ApiResult<RunState> {
-    tokio::task::block_in_place(|| server.engine.stop_jobs(&id, stop.job.as_deref()))?;
+    server.engine.stop_jobs(&id, stop.job.as_deref()).await?;
     run_state(server, id).await
 }
 

@@ -226,7 +226,7 @@ async fn add_plan_budget(
 /// Interrupt the cell that is running. The model is told, and goes on.
 #[utoipa::path(post, path = "/plans/{id}/interrupt", params(("id" = String, Path)), responses((status = OK, body = PlanState)))]
 async fn interrupt_kernel(server: State<Server>, id: Path<String>) -> ApiResult<PlanState> {
-    tokio::task::block_in_place(|| server.engine.stop_jobs(&id, None))?;
+    server.engine.stop_jobs(&id, None).await?;
     plan_state(server, id).await
 }
 

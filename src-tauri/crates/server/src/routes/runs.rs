@@ -20,7 +20,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Choice {
-    /// A part of the objective or of the id.
+    /// Words that each occur in the objective or in the id.
     q: Option<String>,
     #[param(inline)]
     status: Option<Status>,

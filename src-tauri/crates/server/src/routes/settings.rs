@@ -15,7 +15,17 @@ use crate::error::{ApiResult, blocking};
 use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
-    routes!(privacy, set_privacy, what_is_sent, execution, set_execution, test_executor, logging, set_logging)
+    routes!(
+        privacy,
+        set_privacy,
+        what_is_sent,
+        execution,
+        set_execution,
+        missing_paths,
+        test_executor,
+        logging,
+        set_logging
+    )
 }
 
 async fn save<S: Section + Clone + Send + 'static>(server: Server, section: S) -> ApiResult<S> {
@@ -55,6 +65,17 @@ async fn execution(State(server): State<Server>) -> ApiResult<Execution> {
 async fn set_execution(State(server): State<Server>, Json(execution): Json<Execution>) -> ApiResult<Execution> {
     execution.check_against(&server.services.folders)?;
     save(server.clone(), execution).await.inspect(|_| server.engine.reconsider_queue())
+}
+
+#[derive(serde::Serialize, utoipa::ToSchema)]
+struct MissingPaths {
+    paths: Vec<String>,
+}
+
+/// The Python environment and the read-only paths that are saved, and that the runtime's machine does not have.
+#[utoipa::path(get, path = "/settings/execution/missing-paths", responses((status = OK, body = MissingPaths)))]
+async fn missing_paths(State(server): State<Server>) -> ApiResult<MissingPaths> {
+    blocking(move || Ok(MissingPaths { paths: server.services.settings.read::<Execution>()?.missing_paths() })).await
 }
 
 /// Try the sandbox with a real job, on this machine or on a compute node. Nothing is saved.

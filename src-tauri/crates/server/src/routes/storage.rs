@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use client::{BackupFile, Lock, NewLocation, RepairRequest, RestoreRequest};
-use operations::{Backup, Purge, Repair, Restored, StorageLocation};
+use operations::{Backup, BackupContents, Purge, Repair, Restored, StorageLocation};
 use study::{Failure, Result};
 
 use super::{Routes, routes};
@@ -11,7 +11,7 @@ use crate::Server;
 use crate::error::{ApiResult, blocking};
 
 pub(super) fn routes() -> Routes {
-    routes!(storage_location, move_storage, backup, restore, repair, preview_purge, purge)
+    routes!(storage_location, move_storage, backup, backup_contents, restore, repair, preview_purge, purge)
 }
 
 /// The work goes on to its end even if the caller goes away.
@@ -49,6 +49,12 @@ async fn move_storage(State(server): State<Server>, Json(to): Json<NewLocation>)
 async fn backup(State(server): State<Server>, Json(file): Json<BackupFile>) -> ApiResult<Backup> {
     let operations = server.operations.clone();
     to_its_end(&server, async move { operations.backup(&file.path).await }).await
+}
+
+/// What a backup holds. Nothing is changed.
+#[utoipa::path(post, path = "/backup/contents", request_body = BackupFile, responses((status = OK, body = BackupContents)))]
+async fn backup_contents(State(server): State<Server>, Json(file): Json<BackupFile>) -> ApiResult<BackupContents> {
+    blocking(move || server.operations.backup_contents(&file.path)).await
 }
 
 /// Add a backup's runs that are missing here, and mend damaged files from it.

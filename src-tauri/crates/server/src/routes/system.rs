@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
-use client::{Health, Shutdown};
+use client::{Drain, Health, Shutdown};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -10,7 +10,7 @@ use super::{Routes, routes};
 use crate::Server;
 
 pub(super) fn routes() -> Routes {
-    routes!(health, schema, drain, end_drain, stop)
+    routes!(health, schema, drain_state, drain, end_drain, stop)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -42,6 +42,12 @@ fn health_of(server: &Server) -> Health {
 #[utoipa::path(get, path = "/openapi.json", security(()), responses((status = OK, body = Object)))]
 async fn schema() -> Json<utoipa::openapi::OpenApi> {
     Json(super::openapi())
+}
+
+/// What a drain waits for, or would.
+#[utoipa::path(get, path = "/drain", responses((status = OK, body = Drain)))]
+async fn drain_state(server: State<Server>) -> Json<Drain> {
+    Json(Drain { waits_for: server.lifetime.waits_for(&server.engine) })
 }
 
 /// Refuse new work, while running work goes on.

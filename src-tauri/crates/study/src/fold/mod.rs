@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::{
     Amounts, Artifact, Blob, CallRecord, Candidate, CandidateStatus, Charge, Code, Conversation, Deliverable, Ending,
     Evaluation, Fact, Failure, Job, JobResult, ModelCall, Origin, PlanSetup, Preparation, Progress, Purpose, Question,
-    RunSetup, SearchEnd, Stage, Status, Task,
+    RecentFailure, RunSetup, SearchEnd, Stage, Status, Task,
 };
 
 const RECENT_FAILURES: usize = 5;
@@ -52,7 +52,7 @@ pub struct History {
     /// Why it has the status, if that is a failure.
     pub failure: Option<Failure>,
     pub closing: Option<(Status, Option<Failure>)>,
-    pub recent_failures: Vec<Failure>,
+    pub recent_failures: Vec<RecentFailure>,
     pub created_at: Timestamp,
     /// The time of the last event other than progress. `spent.wall_seconds` counts up to it.
     pub updated_at: Timestamp,
@@ -197,7 +197,7 @@ impl History {
                 list.extend(packages.iter().cloned());
             }
             Fact::TaskStarted { id, task } => self.start_task(id, task),
-            Fact::TaskFinished { id, ending, .. } => self.finish_task(id, ending),
+            Fact::TaskFinished { id, ending, .. } => self.finish_task(id, seq, ending),
             Fact::Prepared(preparation) => self.preparation = Some((**preparation).clone()),
             Fact::ArtifactStored(artifact) => {
                 let (index, _) = self.artifacts.insert_full(artifact.id.clone(), artifact.clone());
@@ -215,6 +215,7 @@ impl History {
                     last_seq: None,
                     duration_ms: None,
                     failure: None,
+                    stop_requested: false,
                     result: JobResult::default(),
                 };
                 self.changed.push((View::Jobs, self.jobs.insert_full(start.id.clone(), job).0));
@@ -232,6 +233,12 @@ impl History {
             Fact::JobRunning { id, pid, node } => {
                 if let Some((index, _, job)) = self.jobs.get_full_mut(id) {
                     (job.status, job.pid, job.node, job.started_at) = (Progress::Running, *pid, node.clone(), time);
+                    self.changed.push((View::Jobs, index));
+                }
+            }
+            Fact::JobStopRequested { id } => {
+                if let Some((index, _, job)) = self.jobs.get_full_mut(id) {
+                    job.stop_requested = true;
                     self.changed.push((View::Jobs, index));
                 }
             }
@@ -293,7 +300,7 @@ impl History {
                 }
                 self.spent = self.spent.plus((*charged).into());
                 self.changed.push((View::Calls, index));
-                self.note_failure(ending);
+                self.note_failure(seq, None, ending.fault());
             }
             Fact::Summarised { candidates, text } => self.summary = Some((*candidates, text.clone())),
             Fact::ContextReduced { level } => {
@@ -318,7 +325,7 @@ impl History {
             }
             Fact::Rejected { candidate, failure } => {
                 self.fail_candidate(candidate, failure);
-                self.note_failure(&Ending { failure: Some(failure.clone()), ..Ending::default() });
+                self.note_failure(seq, Some(candidate), Some(failure));
             }
             Fact::Scored { candidate, stage: Stage::Validation, evaluation } => {
                 self.set_candidate(candidate, CandidateStatus::Scored, |it| {
@@ -363,9 +370,10 @@ impl History {
         }
     }
 
-    fn finish_task(&mut self, id: &str, ending: &Ending) {
+    fn finish_task(&mut self, id: &str, seq: u64, ending: &Ending) {
         let Some(task) = self.open_tasks.shift_remove(id) else { return };
-        self.note_failure(ending);
+        let candidate = if let Task::Evaluate { candidate, .. } = &task { Some(candidate) } else { None };
+        self.note_failure(seq, candidate, ending.fault());
         self.report_tried |= task == Task::Report && !ending.abandoned;
         match (task, &ending.failure) {
             (Task::Evaluate { candidate, stage: Stage::Validation }, _) if ending.abandoned => {
@@ -398,7 +406,7 @@ impl History {
         self.changed.push((View::Jobs, index));
         // A task's job counts through its task.
         let (Some(candidate), None) = (job.start.candidate.clone(), &job.start.task) else { return };
-        self.note_failure(ending);
+        self.note_failure(seq, Some(&candidate), ending.fault());
         self.set_candidate(&candidate, CandidateStatus::Built, |it| {
             (it.outputs, it.self_reported) = (result.outputs.clone(), result.self_reported.clone());
         });
@@ -434,9 +442,9 @@ impl History {
         self.changed.push((View::Candidates, index));
     }
 
-    fn note_failure(&mut self, ending: &Ending) {
-        if let Some(failure) = ending.failure.as_ref().filter(|_| !ending.abandoned) {
-            self.recent_failures.insert(0, failure.clone());
+    fn note_failure(&mut self, seq: u64, candidate: Option<&String>, failure: Option<&Failure>) {
+        if let Some(failure) = failure.cloned() {
+            self.recent_failures.insert(0, RecentFailure { failure, seq, candidate: candidate.cloned() });
             self.recent_failures.truncate(RECENT_FAILURES);
         }
     }

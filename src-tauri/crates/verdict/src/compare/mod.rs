@@ -218,6 +218,17 @@ fn drop_unpaired(groups: &mut [Group], pairs: &[(usize, usize)]) {
     }
 }
 
+/// Refuses to compare each of so many groups with each other.
+pub fn check_all_pairs(groups: usize, column: &str) -> Result<()> {
+    if groups.saturating_mul(groups.saturating_sub(1)) / 2 <= MOST_CONTRASTS {
+        return Ok(());
+    }
+    Err(invalid_contract(
+        format!("The groups of \"{column}\" make more pairs than the {MOST_CONTRASTS} that a comparison takes."),
+        "Name a group as control, to compare each of the others with it, or list the pairs under contrasts.",
+    ))
+}
+
 fn pairs(inputs: &CompareInputs, groups: &[Group], column: &Column) -> Result<Vec<(usize, usize)>> {
     let find = |label: &Label| {
         let as_number = label.to_string().parse().ok().filter(|_| column.kind == ColumnType::Number).map(Label::Number);
@@ -241,7 +252,8 @@ fn pairs(inputs: &CompareInputs, groups: &[Group], column: &Column) -> Result<Ve
             all.filter(|&other| other != control).map(|other| (other, control)).collect()
         }
         (None, []) => {
-            all.flat_map(|later| (0..later).map(move |earlier| (later, earlier))).take(MOST_CONTRASTS + 1).collect()
+            check_all_pairs(groups.len(), &inputs.group)?;
+            all.flat_map(|later| (0..later).map(move |earlier| (later, earlier))).collect()
         }
         (None, listed) => {
             listed.iter().map(|[first, second]| Ok((find(first)?, find(second)?))).collect::<Result<_>>()?

@@ -9,8 +9,8 @@ use jobs::{Cell, CellRun, Input, Kept, Kernel, KernelSpec};
 use study::{Failure, Finding, Grade, Result, StorageContext, Tolerance};
 use tokio::task::block_in_place;
 
-use super::ConversationRecord;
 use super::cells::RecordedCell;
+use super::{ConversationRecord, RecordedStudy};
 use crate::export::read::{Unpacked, invalid};
 use crate::export::reproduce::{
     CheckedRun, ComparedFile, ComparedMetric, ReproduceOptions, Reproduction, changed_versions,
@@ -34,6 +34,20 @@ pub(super) fn is_computed(finding: &Finding) -> bool {
 }
 
 impl Operations {
+    fn unpack_run(&self, outer: &Unpacked, study: &RecordedStudy) -> Result<Unpacked> {
+        self.unpack_sound(File::open(outer.place_of(&study.path)?).storage("read a crate")?)
+    }
+
+    /// A run's crate that is not sound is refused when it is to be run.
+    pub(in crate::export) fn inputs_lacked_by_runs(
+        &self,
+        unpacked: &Unpacked,
+        record: &ConversationRecord,
+    ) -> IndexMap<String, String> {
+        let judged = record.studies.iter().filter(|study| study.has_a_verdict);
+        judged.filter_map(|study| self.unpack_run(unpacked, study).ok()).flat_map(|run| run.lacking_inputs()).collect()
+    }
+
     pub(in crate::export) fn check_conversation(
         &self,
         unpacked: Unpacked,
@@ -45,7 +59,7 @@ impl Operations {
         }
         let mut runs = Vec::new();
         for (place, study) in record.studies.iter().enumerate().filter(|(_, study)| study.has_a_verdict) {
-            let inner = self.unpack_sound(File::open(unpacked.place_of(&study.path)?).storage("read a crate")?)?;
+            let inner = self.unpack_run(&unpacked, study)?;
             let (mut own, known) = (options.clone(), inner.record()?.inputs);
             own.inputs.retain(|name, _| known.contains_key(name));
             runs.push((place, self.check_run(inner, &own)?));
