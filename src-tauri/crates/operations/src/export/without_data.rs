@@ -118,6 +118,7 @@ impl WithoutData {
             | JobStarted(_)
             | JobQueued { .. }
             | JobRunning { .. }
+            | JobStopRequested { .. }
             | CallStarted(_)
             | CallReserved { .. }
             | ContextReduced { .. }
