@@ -14,7 +14,7 @@ use crate::signatures::Signatures;
 use crate::templates::render;
 
 /// With a smaller window than this, a model gets a short briefing and the simplest studies.
-const ROOMY_WINDOW: u64 = 16_000;
+pub(crate) const ROOMY_WINDOW: u64 = 16_000;
 const MOST_CHOICES: usize = 40;
 /// The runtime fills in the other fields, or the pages on solvers and plugins tell of them.
 const FIELDS: [&str; 9] = [

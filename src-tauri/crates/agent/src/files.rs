@@ -60,12 +60,25 @@ pub(crate) fn made<'a>(context: &'a Context, name: &str) -> Option<(&'a str, Art
     })
 }
 
-/// Where a file can be read, and whether it was attached.
+/// The kind of the artifact that holds a paper's full text.
+pub(crate) const PAPER: &str = "paper";
+
+/// The stored full text of a paper that the conversation has found.
+pub(crate) fn text_of_paper<'a>(context: &'a Context, name: &str) -> Option<&'a Artifact> {
+    let key = &names::paper_named(&context.history.conversation, name)?.key;
+    let is_it = |file: &&Artifact| file.kind == PAPER && file.name.rsplit_once('.').is_some_and(|(stem, _)| stem == key);
+    context.history.artifacts.values().find(is_it)
+}
+
+/// Where a file can be read, and whether it was attached. A paper counts as attached.
 pub(crate) fn locate(context: &Context, name: &str, scratch: &Path) -> Result<(PathBuf, bool)> {
     let all = names::of(&context.history.conversation.attachments);
     let whole = names::find(&all, name);
     if let Ok(named) = &whole {
         return Ok((context.staging().content(named.attachment), true));
+    }
+    if let Some(file) = text_of_paper(context, name) {
+        return Ok((context.blobs().verified_path(&file.blob())?, true));
     }
     if let Some((_, file, _)) = made(context, name) {
         return Ok((context.blobs().verified_path(&file.blob())?, false));

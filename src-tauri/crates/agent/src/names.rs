@@ -71,3 +71,10 @@ pub(crate) fn find<'a, 'b>(all: &'a [Named<'b>], given: &str) -> Result<&'a Name
         Failure::new(Code::NotFound, format!("Nothing named {given} is attached."), hint)
     })
 }
+
+/// A paper that the conversation has found, by its key or its DOI. An attachment's name comes first.
+pub(crate) fn paper_named<'a>(conversation: &'a study::Conversation, name: &str) -> Option<&'a study::Paper> {
+    let doi = papers::doi::parse(name);
+    let found = conversation.papers().rfind(|it| it.key.eq_ignore_ascii_case(name.trim()) || Some(&it.doi) == doi.as_ref());
+    found.filter(|_| find(&of(&conversation.attachments), name).is_err())
+}

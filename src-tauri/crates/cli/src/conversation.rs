@@ -109,7 +109,7 @@ impl<'a> Conversing<'a> {
 
     fn answer(&self, question: &Question) -> Result<()> {
         let mut answer = Answer { question: question.id.clone(), ..Answer::default() };
-        if question.packages.is_empty() {
+        if question.takes_text() {
             self.session.output.note(&question.text);
             answer.text = prompt("Answer, or press Enter for reasonable defaults:").filter(|text| !text.is_empty());
         } else {

@@ -18,7 +18,8 @@ const MOST_BEHIND: u64 = 2000;
 const PAGE: u64 = 200;
 
 /// Of events that are not failures or warnings, these get a line of their own.
-const NOTABLE: [&str; 10] = [
+const NOTABLE: [&str; 11] = [
+    "literature.asked",
     "data.prepared",
     "task.progress",
     "model.started",

@@ -30,6 +30,8 @@ impl Session {
     pub fn connect_with(&self, key_variable: Option<&str>) -> Result<Client> {
         // Broken settings are reported by whatever needs them, and must not stand in the way of `stop`.
         let mut keys = Providers::new(&self.folders).key_variables().unwrap_or_default();
+        let literature = host::Settings::new(&self.folders).read::<papers::literature::LiteratureSettings>();
+        keys.extend(literature.ok().and_then(|settings| settings.openalex_key_env));
         keys.extend(key_variable.map(str::to_owned));
         let address = match client::find(&self.folders)? {
             Some(address) => address,

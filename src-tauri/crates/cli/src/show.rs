@@ -85,6 +85,8 @@ pub fn conversation(state: &PlanState) -> String {
     let (id, standing, mut parts) = (&state.plan_id, &state.standing, Vec::new());
     if let Some(answer) = &state.answer {
         parts.push(answer.text.clone());
+        let references: String = answer.references.iter().map(|it| format!("\n  {}", it.with_its_mark())).collect();
+        parts.extend((!references.is_empty()).then(|| format!("References:{references}")));
         let open =
             answer.parts.iter().filter(|part| !part.answered).map(|part| format!("Not answered: {}", part.asked));
         parts.push(open.chain(answer.caveats.iter().cloned()).map(|line| format!("- {line}\n")).collect());

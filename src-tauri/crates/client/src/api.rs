@@ -140,7 +140,7 @@ pub struct Answer {
     pub question: String,
     /// Left out, the plan continues with reasonable defaults.
     pub text: Option<String>,
-    /// For a question about packages.
+    /// For a question about packages or the literature services.
     #[serde(default)]
     pub approve: bool,
 }

@@ -87,7 +87,9 @@ impl Control {
             Self::Answer { question, text, approve } => {
                 let asked = history.question.as_ref().filter(|asked| asked.id == question);
                 let asked = asked.ok_or_else(|| refusal(history, "That question is not open."))?;
-                let answer = if asked.packages.is_empty() {
+                let answer = if asked.is_for_literature {
+                    Fact::LiteratureDecided { approved: approve }
+                } else if asked.packages.is_empty() {
                     let text = text.map(|text| checked_text("answer", &text)).transpose()?;
                     Fact::QuestionAnswered { id: question, text }
                 } else {

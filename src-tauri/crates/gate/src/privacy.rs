@@ -186,6 +186,8 @@ fn account_of(class: Class) -> (&'static str, &'static [&'static str]) {
             &[
                 "Whatever a conversation reads of your attachments: the text of documents, decks and files in folders, and \
                  pages and images as pictures.",
+                "The papers that a conversation finds, in your library or at a literature service: their records, \
+                 passages and pages.",
                 "In a search on a solver, the start of its deck and the code that writes its input.",
                 "The adapter of a study that you follow up or edit, and your own script from one that you follow up or pick.",
             ],

@@ -140,11 +140,7 @@ pub async fn read_document(
         ..JobSpec::new(folder.clone(), environment, Program::Builtin { name: "document.read".to_owned(), arguments })
     };
     let executor = Executor::new(folders);
-    executor.cancel(&folder);
-    executor.wait(&folder).await;
-    remove_tree(&folder).storage("clear a reader's folder")?;
-    executor.submit(spec).await?;
-    executor.wait(&folder).await;
+    executor.run_afresh(spec).await?;
     let collect = move || {
         let document = request.read(executor.collect(&folder), most_pages.unwrap_or(0));
         remove_tree(&folder).storage("remove a reader's folder").and(document)

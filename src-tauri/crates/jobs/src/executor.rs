@@ -34,6 +34,17 @@ impl Executor {
         control::start_supervisor(JobFolder(&folder)).storage("start a job's supervisor")
     }
 
+    /// Runs a job on this machine to its end, in a folder that an earlier one may have left.
+    pub(crate) async fn run_afresh(&self, spec: JobSpec) -> Result<()> {
+        let folder = spec.folder.clone();
+        self.cancel(&folder);
+        self.wait(&folder).await;
+        crate::files::remove_tree(&folder).storage("clear a job's folder")?;
+        self.submit(spec).await?;
+        self.wait(&folder).await;
+        Ok(())
+    }
+
     /// Submits jobs of one study that have not started and have the same limits; several make an array. It does not wait
     /// for the controller: a job that Slurm refuses ends with the reason.
     pub async fn submit_to_slurm(&self, specs: Vec<JobSpec>, settings: SlurmSettings) -> Result<()> {

@@ -9,6 +9,7 @@ mod cells;
 mod control;
 mod diagnosis;
 mod documents;
+mod embedding;
 mod entry;
 mod environment;
 mod executor;
@@ -43,6 +44,7 @@ pub use cells::{
 pub use documents::{
     Document, DocumentContent, DocumentKind, DocumentPage, DocumentRequest, DocumentView, read_document,
 };
+pub use embedding::{EMBEDDING_SIZE, Embedding, embed};
 pub use entry::run_if_supervisor;
 pub use environment::{BASE_PACKAGES, Environment, Environments, OwnEnvironment, check_installer, check_package};
 pub use executor::Executor;

@@ -113,6 +113,8 @@ impl Operations {
         let mut sections = settings.unwrap_or_default();
         // Leave to run without a sandbox is given on one machine, knowingly.
         sections.remove("sandbox");
+        // A library is paths on one machine, and somebody else's backup must not point it at these files.
+        sections.remove("library");
         restored.settings = Settings::new(&services.folders).add_missing(sections)?;
         Settings::new(&services.folders).read::<Logging>().unwrap_or_default().apply();
         Ok(())

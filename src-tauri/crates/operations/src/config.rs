@@ -46,6 +46,9 @@ pub fn validate(folders: &Folders) -> Vec<Failure> {
         settings.read::<jobs::SandboxSettings>().map(drop),
         settings.read::<Logging>().map(drop),
         settings.read::<Updates>().map(drop),
+        settings.read::<papers::literature::LiteratureSettings>().and_then(|literature| literature.check()),
+        settings.read::<papers::library::LibrarySettings>().map(drop),
+        settings.read::<papers::meaning::MeaningSettings>().map(drop),
         Providers::new(folders).check(),
         host::network::imported_authorities(folders).map(drop),
     ];

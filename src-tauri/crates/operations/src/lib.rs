@@ -12,6 +12,7 @@ mod document;
 mod export;
 mod incidents;
 pub mod logging;
+mod meaning;
 mod moving;
 mod purge;
 mod repair;
@@ -74,7 +75,7 @@ impl Operations {
 }
 
 /// A relative path would be taken from the runtime's working directory, which is not the caller's.
-fn absolute(path: &str) -> Result<&Path> {
+pub fn absolute(path: &str) -> Result<&Path> {
     let hint = "Give the path in full, as it is on the machine that the runtime runs on.";
     let refusal = || Failure::invalid_request(format!("{path:?} is not an absolute path."), hint);
     Some(Path::new(path)).filter(|it| it.is_absolute() && !path.contains(char::is_control)).ok_or_else(refusal)

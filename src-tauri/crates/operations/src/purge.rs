@@ -93,6 +93,8 @@ impl Operations {
         }
         block_in_place(|| services.store.blobs.make_room());
         services.store.delete_logs(id, &scope.logs).await?;
+        let is_purged = |id: &str| services.store.counts(id).is_err();
+        papers::meaning::Meaning::new(&services.folders).forget(crate::meaning::STUDIES, is_purged).await?;
         block_in_place(|| {
             for id in &scope.logs {
                 services.clear_work_folder(id);

@@ -2,7 +2,7 @@
 
 use report::Document;
 use serde::Deserialize;
-use study::{Code, Failure, History, Result};
+use study::{Code, Failure, History, Paper, ReferenceCheck, Result};
 use utoipa::ToSchema;
 
 use crate::Operations;
@@ -17,6 +17,9 @@ pub enum ReportFormat {
     Pdf,
     /// A conversation as a Jupyter notebook.
     Ipynb,
+    /// The references of an answer, as BibTeX or as RIS.
+    Bib,
+    Ris,
 }
 
 impl ReportFormat {
@@ -27,6 +30,8 @@ impl ReportFormat {
             Self::Docx => ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
             Self::Pdf => ("pdf", "application/pdf"),
             Self::Ipynb => ("ipynb", "application/x-ipynb+json"),
+            Self::Bib => ("bib", "application/x-bibtex; charset=utf-8"),
+            Self::Ris => ("ris", "application/x-research-info-systems; charset=utf-8"),
         }
     }
 }
@@ -47,6 +52,8 @@ impl Operations {
             ReportFormat::Docx => document()?.docx()?,
             ReportFormat::Pdf => document()?.pdf()?,
             ReportFormat::Ipynb => self.notebook_alone(history, entry)?.into(),
+            ReportFormat::Bib => papers::bibliography::bibtex(&cited_by(history, entry)?).into(),
+            ReportFormat::Ris => papers::bibliography::ris(&cited_by(history, entry)?).into(),
         })
     }
 
@@ -68,4 +75,17 @@ impl Operations {
         let kept = logs.filter(|log| !log.as_ref().is_err_and(|failure| failure.code == Code::RunNotFound));
         kept.map(|log| Ok(log?.history().clone())).collect()
     }
+}
+
+/// A DOI that leads nowhere or to another work gives no entry, but a paper of the library keeps its own.
+fn cited_by<'a>(history: &'a History, entry: Option<&str>) -> Result<Vec<&'a Paper>> {
+    let references = report::find_answer(history, entry)?.0.references.iter();
+    let mut papers: Vec<&Paper> = Vec::new();
+    for (check, paper) in references.filter_map(|it| Some((it.check, it.paper.as_ref()?))) {
+        if (check != ReferenceCheck::OtherTitle || paper.doi.is_empty()) && papers.iter().all(|it| it.key != paper.key) {
+            papers.push(paper);
+        }
+    }
+    let none = || Failure::new(Code::NotFound, "The answer cites no paper that has a record.", "Ask it to cite the literature.");
+    Some(papers).filter(|papers| !papers.is_empty()).ok_or_else(none)
 }

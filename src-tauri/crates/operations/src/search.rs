@@ -1,4 +1,4 @@
-//! Finding text across all studies. It reads the views and the stored files, so there is no index to keep or to purge.
+//! Finding words across all studies. It reads the views and the stored files, so there is no index to keep or to purge.
 
 use serde::{Deserialize, Serialize};
 use store::{EventQuery, Listing, LogQuery};
@@ -9,11 +9,11 @@ use crate::Operations;
 
 const LONGEST_QUERY: usize = 500;
 const LOGS_AT_ONCE: usize = 200;
-const MOST_ITEMS: usize = u32::MAX as usize;
+pub(crate) const MOST_ITEMS: usize = u32::MAX as usize;
 /// Of each place in one study. A search's scripts are much alike, and would crowd out other studies.
 const MOST_HITS: usize = 3;
 const CHARACTERS_BEFORE: usize = 30;
-const LONGEST_EXCERPT: usize = 160;
+pub(crate) const LONGEST_EXCERPT: usize = 160;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -44,11 +44,20 @@ pub struct FoundStudy {
     pub title: String,
     pub status: study::Status,
     pub hits: Vec<Hit>,
+    /// It lacks some of the words, and is near them in meaning.
+    #[serde(default)]
+    pub by_meaning: bool,
+}
+
+impl FoundStudy {
+    pub fn id(&self) -> &str {
+        self.run_id.as_deref().or(self.plan_id.as_deref()).unwrap_or_default()
+    }
 }
 
 /// What is needed of a run's or a plan's state.
 #[derive(Deserialize)]
-struct Heading {
+pub(crate) struct Heading {
     run_id: Option<String>,
     plan_id: Option<String>,
     objective: Option<String>,
@@ -86,16 +95,11 @@ impl Operations {
         }
         let mut rows = Vec::new();
         loop {
-            let mut logs = Vec::new();
-            for (runs, archived) in [(true, false), (true, true), (false, false), (false, true)] {
-                let query = LogQuery { runs, archived, ..LogQuery::default() };
-                logs.extend(self.services.store.logs::<Heading>(&query, after, LOGS_AT_ONCE)?.rows);
-            }
+            let logs = self.headings(after, LOGS_AT_ONCE)?;
             if logs.is_empty() {
                 return Ok(Listing { rows, has_more: false });
             }
-            logs.sort_by_key(|(cursor, _)| std::cmp::Reverse(*cursor));
-            for (cursor, heading) in logs.into_iter().take(LOGS_AT_ONCE) {
+            for (cursor, heading) in logs {
                 after = Some(cursor);
                 match self.search_in(heading, &words) {
                     Some(_) if rows.len() == limit => return Ok(Listing { rows, has_more: true }),
@@ -105,20 +109,38 @@ impl Operations {
         }
     }
 
-    /// What cannot be read, such as a damaged file or a run that has just been purged, is passed over.
-    fn search_in(&self, heading: Heading, words: &Words) -> Option<FoundStudy> {
+    /// The newest runs and conversations, archived or not, each with its cursor.
+    pub(crate) fn headings(&self, after: Option<u64>, most: usize) -> Result<Vec<(u64, Heading)>> {
+        let mut logs = Vec::new();
+        for (runs, archived) in [(true, false), (true, true), (false, false), (false, true)] {
+            let query = LogQuery { runs, archived, ..LogQuery::default() };
+            logs.extend(self.services.store.logs::<Heading>(&query, after, most)?.rows);
+        }
+        logs.sort_by_key(|(cursor, _)| std::cmp::Reverse(*cursor));
+        logs.truncate(most);
+        Ok(logs)
+    }
+
+    /// A study with no hit yet, and its request and objective. The request that led to a run is found through that run.
+    pub(crate) fn introduce(&self, heading: Heading) -> Option<(FoundStudy, Vec<String>)> {
         let Heading { run_id, plan_id, objective, request, status } = heading;
-        let (store, is_a_conversation) = (&self.services.store, request.is_some());
+        let is_a_conversation = request.is_some();
         let led_to_a_run = is_a_conversation && run_id.is_some();
         let run_id = run_id.filter(|_| !is_a_conversation);
-        let id = run_id.as_ref().or(plan_id.as_ref())?;
-        let request = request.or_else(|| Some(store.plan_state(plan_id.as_ref()?).ok()?.request));
+        let request = request.or_else(|| Some(self.services.store.plan_state(plan_id.as_ref()?).ok()?.request));
+        let headings = request.iter().chain(&objective).filter(|_| !led_to_a_run).cloned().collect();
+        let title = objective.or(request)?;
+        Some((FoundStudy { run_id, plan_id, title, status, hits: Vec::new(), by_meaning: false }, headings))
+    }
+
+    /// What cannot be read, such as a damaged file or a run that has just been purged, is passed over.
+    fn search_in(&self, heading: Heading, words: &Words) -> Option<FoundStudy> {
+        let (study, headings) = self.introduce(heading)?;
+        let (store, id, is_a_conversation) = (&self.services.store, study.id(), study.run_id.is_none());
         let hit = |place, text: &str| {
             Some(Hit { place, excerpt: words.excerpt_of(text)?, artifact: None, entry: None, seq: None })
         };
-        // The request that led to a run is found through that run.
-        let headings = request.iter().chain(&objective).filter(|_| !led_to_a_run);
-        let mut hits = Vec::from_iter(headings.filter_map(|text| hit(Place::Request, text)).take(1));
+        let mut hits = Vec::from_iter(headings.iter().filter_map(|text| hit(Place::Request, text)).take(1));
 
         let entries = store.items::<Entry>(id, View::Entries, 1, MOST_ITEMS).ok()?.rows;
         for place in [Place::Request, Place::Report] {
@@ -150,13 +172,12 @@ impl Operations {
             }));
         }
         hits.dedup_by(|later, earlier| later.place == earlier.place && later.excerpt == earlier.excerpt);
-        let title = objective.or(request)?;
-        (!hits.is_empty()).then_some(FoundStudy { run_id, plan_id, title, status, hits })
+        (!hits.is_empty()).then_some(FoundStudy { hits, ..study })
     }
 }
 
 /// What the user wrote, or the model answered.
-fn words_of(entry: &Entry) -> Option<(Place, &str)> {
+pub(crate) fn words_of(entry: &Entry) -> Option<(Place, &str)> {
     match (&entry.said, entry.shown(), entry.tool().and_then(|used| used.response.as_ref())) {
         (Said::User { text, .. }, ..) | (.., Some(Response::Answered { text: Some(text) })) => {
             Some((Place::Request, text))

@@ -23,4 +23,4 @@ pub use picture::Picture;
 pub use record::{Account, Grid, Record};
 pub use references::cited;
 pub use software::{locked_versions, package_key};
-pub use writing::{Read, of_answer, of_run};
+pub use writing::{Read, find_answer, of_answer, of_run};

@@ -47,7 +47,11 @@ impl Worker for Hands {
     }
 
     fn chat(&self, history: &History, blobs: &Blobs, purpose: &Purpose, window: Option<u64>) -> Result<Chat> {
-        agent::chat(history, blobs, purpose, window)
+        let mut chat = agent::chat(history, blobs, purpose, window)?;
+        if let Some(services) = self.0.upgrade().map(|runtime| runtime.services.clone()) {
+            agent::offer_papers(&mut chat.briefing, &services.folders, services.providers.gate().privacy()?, window)?;
+        }
+        Ok(chat)
     }
 
     fn read_turn(&self, turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {

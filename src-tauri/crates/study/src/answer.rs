@@ -35,6 +35,9 @@ pub struct Answer {
     pub parts: Vec<Part>,
     /// The figures and other files that the text shows or offers.
     pub files: Vec<AnswerFile>,
+    /// The works that it cites, in the order of their first mention.
+    #[serde(default)]
+    pub references: Vec<crate::Reference>,
     /// What the runtime has to add: the doubts of its studies, and why a number is not verified.
     pub caveats: Vec<String>,
     /// The studies that it rests on or ran on its way.

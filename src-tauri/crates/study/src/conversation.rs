@@ -88,6 +88,9 @@ pub struct ToolUse {
     /// Its run was approved by the conversation itself, and draws on its budget.
     pub approved_itself: bool,
     pub result: Option<ToolResult>,
+    /// Each request that it sent to a literature service.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<crate::Lookup>,
     /// The conversation was stopped before this was done, and went on to another request.
     pub dropped: bool,
 }
@@ -119,6 +122,7 @@ pub enum Shown {
     View(TableView),
     Cell(Box<CellRecord>),
     Reading { file: String, text: String },
+    Papers { text: String, papers: Vec<crate::Paper> },
     Study(Box<StudyRecord>),
     Answer(Box<Answer>),
 }
@@ -216,6 +220,8 @@ pub struct Conversation {
     /// The model has nothing more to say, unless the user has.
     pub is_answered: bool,
     pub errors_in_a_row: usize,
+    /// What the user said when it asked.
+    pub may_use_literature: Option<bool>,
 }
 
 impl Entry {
@@ -266,6 +272,18 @@ impl Conversation {
         self.entries.iter().filter_map(|entry| match entry.shown()? {
             Shown::Study(study) => Some((entry, &**study)),
             _ => None,
+        })
+    }
+
+    /// The papers that it has found, and those that an answer has cited rightly. A later record is the fuller.
+    pub fn papers(&self) -> impl DoubleEndedIterator<Item = &crate::Paper> {
+        self.entries.iter().flat_map(|entry| match entry.shown() {
+            Some(Shown::Papers { papers, .. }) => papers.iter().collect(),
+            Some(Shown::Answer(answer)) => {
+                let is_right = |it: &&crate::Reference| matches!(it.check, crate::ReferenceCheck::Found | crate::ReferenceCheck::Retracted);
+                answer.references.iter().filter(is_right).flat_map(|it| &it.paper).collect()
+            }
+            _ => Vec::new(),
         })
     }
 

@@ -97,7 +97,7 @@ impl Fact {
             Self::ConversationSummarised { .. } => "The model goes on from a summary of the conversation".to_owned(),
             Self::ToolFinished { title, result } => match &result.shown {
                 Shown::Answer(answer) => format!("Answer: {}", excerpt(&answer.text, 200)),
-                Shown::Note { text } | Shown::Reading { text, .. } => format!("{title}: {}", excerpt(text, 200)),
+                Shown::Note { text } | Shown::Reading { text, .. } | Shown::Papers { text, .. } => format!("{title}: {}", excerpt(text, 200)),
                 Shown::View(view) => format!("{title}: {} rows", view.rows),
                 Shown::Cell(cell) => format!("{title}: {}", excerpt(cell.error.as_ref().unwrap_or(&cell.output), 200)),
                 Shown::Study(study) => format!("{title}: {} has ended, and is {}", study.run_id, study.grade),
@@ -128,6 +128,10 @@ impl Fact {
             Self::PackagesDecided { packages, approved } => {
                 format!("Packages {}: {}", if *approved { "approved" } else { "refused" }, packages.join(", "))
             }
+            Self::LiteratureDecided { approved } => {
+                format!("The literature services are {}", if *approved { "allowed" } else { "refused" })
+            }
+            Self::LiteratureAsked(lookup) => format!("Asked {}: {} ({})", lookup.service, lookup.url, lookup.outcome),
             Self::TaskStarted { task, .. } => task.title(),
             Self::TaskProgress { message, .. } | Self::JobProgress { message, .. } => message.clone(),
             Self::TaskFinished { title, ending, .. } | Self::JobFinished { title, ending, .. } => ended(title, ending),

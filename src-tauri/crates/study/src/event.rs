@@ -226,6 +226,11 @@ pub enum Fact {
     QuestionAnswered { id: String, text: Option<String> },
     #[serde(rename = "packages.decided")]
     PackagesDecided { packages: Vec<String>, approved: bool },
+    /// Whether this conversation may use the literature services.
+    #[serde(rename = "literature.decided")]
+    LiteratureDecided { approved: bool },
+    #[serde(rename = "literature.asked")]
+    LiteratureAsked(crate::Lookup),
 
     #[serde(rename = "task.started")]
     TaskStarted { id: String, task: Task },

@@ -45,6 +45,9 @@ pub enum Code {
     StructuredOutputInvalid,
     ProxyInvalid,
 
+    // Papers
+    LiteratureUnavailable,
+
     // Jobs
     CommandNotFound,
     OutputMissing,

@@ -439,4 +439,14 @@ pub struct Question {
     pub text: String,
     /// If there are any, the answer is yes or no to installing them. Otherwise it is text.
     pub packages: Vec<String>,
+    /// The answer is yes or no to using the literature services.
+    #[serde(default)]
+    pub is_for_literature: bool,
+}
+
+impl Question {
+    /// Otherwise it takes a yes or a no.
+    pub fn takes_text(&self) -> bool {
+        self.packages.is_empty() && !self.is_for_literature
+    }
 }

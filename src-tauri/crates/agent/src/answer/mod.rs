@@ -1,11 +1,14 @@
 //! `answer`: the model writes references, and the runtime fills in the numbers.
 
 mod caveats;
+mod citations;
 mod grades;
 mod prose;
 mod quotes;
 mod references;
 mod writer;
+
+use std::ops::ControlFlow;
 
 use engine::Context;
 use gate::{Class, MessagePart};
@@ -38,16 +41,21 @@ pub(crate) async fn give(context: &Context, used: &ToolUse) -> Result<Step> {
     if text.trim().is_empty() || text.len() > LONGEST_ANSWER {
         return Err(Failure::invalid_request("The answer is empty or too long.", "Write long tables to files."));
     }
+    let quoted = references_in(&text).into_iter().filter_map(writer::quotation).map(|(source, _)| source).collect();
+    let citations = match citations::check(context, used, &text, cited_in(&text), quoted).await? {
+        ControlFlow::Continue(citations) => citations,
+        ControlFlow::Break(step) => return Ok(step),
+    };
     let (mut cells, mut pages) = (Vec::new(), IndexMap::new());
     for reference in references_in(&text) {
         if let Some((file, passage)) = writer::quotation(reference) {
-            pages.insert(reference, quotes::page_of(context, file, passage).await);
+            pages.insert(reference, quotes::place_of(context, file, passage).await);
         } else if let Ok(found) = block_in_place(|| references::find(context, writer::filters_of(reference).0)) {
             cells.extend(matches!(found.source, Source::Cell { is_typed: false, .. }).then_some(found.index));
         }
     }
     let replayed = kernel::replay(context, &cells).await?;
-    let mut writer = Writer::new(context, replayed, pages);
+    let mut writer = Writer::new(context, replayed, pages, citations);
     let (mut answer, flaws) = block_in_place(|| writer.write(&text).map(|()| writer.finish()))?;
 
     let conversation = &context.history.conversation;
@@ -78,6 +86,18 @@ fn references_in(text: &str) -> Vec<&str> {
     let within = |piece| match piece {
         Piece::Reference(reference) => vec![reference],
         Piece::Link { caption, .. } | Piece::Code(caption, _) => references_in(caption),
+        _ => Vec::new(),
+    };
+    prose::pieces(text).into_iter().flat_map(within).collect()
+}
+
+/// By `cite`, or by a DOI wherever it stands.
+fn cited_in(text: &str) -> Vec<citations::Naming<'_>> {
+    let within = |piece| match piece {
+        Piece::Reference(reference) => citations::cited(reference).unwrap_or_default(),
+        Piece::Doi(doi) => vec![(doi, None)],
+        Piece::Code(code, _) => cited_in(code),
+        Piece::Link { caption, target, .. } => [cited_in(caption), Vec::from_iter(papers::doi::parse(target).map(|_| (target, None)))].concat(),
         _ => Vec::new(),
     };
     prose::pieces(text).into_iter().flat_map(within).collect()

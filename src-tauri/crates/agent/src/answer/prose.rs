@@ -16,16 +16,20 @@ pub(crate) enum Piece<'a> {
         caption: &'a str,
         target: &'a str,
     },
+    /// A DOI that the model typed.
+    Doi(&'a str),
     /// As it was typed, and each value that it may mean.
     Number(&'a str, Vec<f64>),
 }
 
 static PIECES: LazyLock<Regex> = LazyLock::new(|| {
+    let doi = format!("(?<doi>{})", papers::doi::PATTERN);
     let kinds = [
         r"`?\{\{(?<reference>(?s:.+?))\}\}`?",
         r"```[^\n`]*\n(?<block>(?s:.*?))```",
         r"`(?<span>[^`\n]+)`",
         r"(?<picture>!?)\[(?<caption>(?:[^\[\]]|\[[^\[\]]*\])*)\]\(<?(?<target>[^()<>\n]+)>?\)",
+        &doi,
         // The number of an item or a heading, an address, and a name such as CO2 or IL-6.
         r"(?<words>(?m:^[ \t>#*]*\d{1,2}[.)]\s)|https?://\S+|[\p{Cased}_][\p{Cased}_\d]*(?:-\d+\b)?[\p{Cased}_\d]*)",
         r"(?<number>(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+−]?\d+)?)",
@@ -67,6 +71,11 @@ pub(crate) fn pieces(text: &str) -> Vec<Piece<'_>> {
         let (whole, part) = (found.get_match(), |name: &str| found.name(name).map(|it| it.as_str()));
         pieces.push(Piece::Words(&text[end..whole.start()]));
         end = whole.end();
+        if let Some(doi) = part("doi").map(papers::doi::trimmed) {
+            end = whole.start() + doi.len();
+            pieces.push(if papers::doi::parse(doi).is_some() { Piece::Doi(doi) } else { Piece::Words(doi) });
+            continue;
+        }
         pieces.push(match (part("reference"), part("block").or(part("span")), part("target")) {
             (Some(reference), ..) => Piece::Reference(reference.trim()),
             (_, Some(code), _) => Piece::Code(code, whole.as_str()),

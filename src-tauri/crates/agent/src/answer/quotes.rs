@@ -2,18 +2,40 @@
 
 use engine::Context;
 use jobs::{DocumentContent, DocumentRequest, DocumentView, Input};
+use papers::text::{comparable, find_quotation};
 use study::{Code, Failure, Result};
 use tokio::task::block_in_place;
 
-use crate::files;
+use crate::{files, names};
 
-/// Spaces, dashes and quotation marks differ with how a page was laid out.
-fn comparable(text: &str) -> String {
-    text.to_lowercase().chars().filter(|it| it.is_alphanumeric() || ".,%<>=+".contains(*it)).collect()
+/// Where a quotation stands.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// That on which it begins.
+    Page(usize),
+    /// A part of a paper that has no pages.
+    Part(&'static str),
 }
 
-/// The number of the page on which the passage begins.
-pub(super) async fn page_of(context: &Context, file: &str, passage: &str) -> Result<usize> {
+/// `source` is an attachment, or a paper that the conversation has found.
+pub(super) async fn place_of(context: &Context, source: &str, passage: &str) -> Result<Place> {
+    let (paper, stored) = (names::paper_named(&context.history.conversation, source), files::text_of_paper(context, source));
+    let page = if paper.is_none() || stored.is_some() { page_of(context, source, passage).await? } else { None };
+    let has_no_pages = paper.is_some() && stored.is_some_and(|file| !file.name.ends_with(".pdf"));
+    let in_abstract = paper.and_then(|paper| find_quotation(&comparable(&paper.summary), &comparable(passage)));
+    let place = page.map(|page| if has_no_pages { Place::Part("full text") } else { Place::Page(page) });
+    place.or(in_abstract.map(|_| Place::Part("abstract"))).ok_or_else(|| {
+        let what = match (paper, stored) {
+            (None, _) => "The attachment",
+            (Some(_), None) => "The abstract of",
+            (Some(_), Some(_)) => "The paper",
+        };
+        let message = format!("{what} {source} does not have the words \"{}\".", study::excerpt(passage, 200));
+        Failure::new(Code::NotFound, message, "Quote it exactly.")
+    })
+}
+
+async fn page_of(context: &Context, file: &str, passage: &str) -> Result<Option<usize>> {
     let (scratch, wanted) = (context.blobs().scratch()?, comparable(passage));
     let (path, is_attached) = block_in_place(|| files::locate(context, file, scratch.path()))?;
     let (mut page, mut count) = (1, usize::from(is_attached && !wanted.is_empty()));
@@ -23,15 +45,13 @@ pub(super) async fn page_of(context: &Context, file: &str, passage: &str) -> Res
             .read_document(DocumentRequest { file, page, view: DocumentView::Text { most_pages: usize::MAX } })
             .await?;
         let DocumentContent::Pages(pages) = document.content else { break };
-        let texts: Vec<_> = pages.iter().map(|page| comparable(&page.text)).collect();
-        for (place, text) in texts.iter().enumerate() {
-            let with_next = [text.as_str(), texts.get(place + 1).map_or("", String::as_str)].concat();
-            if with_next.find(&wanted).is_some_and(|start| start < text.len()) {
-                return Ok(pages[place].number);
+        for (place, own) in pages.iter().enumerate() {
+            let with_next = comparable(&[&own.text, "\n", pages.get(place + 1).map_or("", |next| &next.text)].concat());
+            if find_quotation(&with_next, &wanted).is_some_and(|start| start < comparable(&own.text).len()) {
+                return Ok(Some(own.number));
             }
         }
         (page, count) = (page + pages.len().max(1), document.page_count);
     }
-    let message = format!("The attachment {file} does not have the words \"{}\".", study::excerpt(passage, 200));
-    Err(Failure::new(Code::NotFound, message, "Quote it exactly."))
+    Ok(None)
 }

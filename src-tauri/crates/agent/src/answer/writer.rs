@@ -7,9 +7,11 @@ use jobs::CellResult;
 use serde_json::Value;
 use study::{Answer, AnswerFile, Failure, Finding, Grade, Result, Shown};
 
+use super::citations::{Citation, Citations, Naming, cited};
 use super::grades::{self, Graded};
 use super::numbers::{chance, last_place, written};
 use super::prose::{Piece, numbers_in, pieces};
+use super::quotes::Place;
 use super::references::{self, Found, Source};
 use crate::files;
 
@@ -26,7 +28,8 @@ pub(super) struct Flaw {
 pub(super) struct Writer<'a> {
     context: &'a Context,
     replayed: IndexMap<usize, CellResult>,
-    pages: IndexMap<&'a str, Result<usize>>,
+    pages: IndexMap<&'a str, Result<Place>>,
+    citations: Citations<'a>,
     /// The numbers that the user has written, and those in the names of files and columns.
     stated: Vec<f64>,
     answer: Answer,
@@ -78,7 +81,8 @@ impl<'a> Writer<'a> {
     pub fn new(
         context: &'a Context,
         replayed: IndexMap<usize, CellResult>,
-        pages: IndexMap<&'a str, Result<usize>>,
+        pages: IndexMap<&'a str, Result<Place>>,
+    citations: Citations<'a>,
     ) -> Self {
         let conversation = &context.history.conversation;
         let columns = conversation
@@ -92,7 +96,7 @@ impl<'a> Writer<'a> {
             .flat_map(|name| pieces(name))
             .flat_map(|it| if let Piece::Number(_, values) = it { values } else { Vec::new() });
         let stated = conversation.user_words().flat_map(|text| numbers_in(text)).chain(in_names).collect();
-        Self { context, replayed, pages, stated, answer: Answer::default(), flaws: Vec::new(), typed: Vec::new() }
+        Self { context, replayed, pages, citations, stated, answer: Answer::default(), flaws: Vec::new(), typed: Vec::new() }
     }
 
     pub fn finish(&mut self) -> (Answer, Vec<Flaw>) {
@@ -137,6 +141,8 @@ impl<'a> Writer<'a> {
             let next = if let Some(Piece::Words(next)) = all.get(place + 1) { next.trim_start() } else { "" };
             match piece {
                 Piece::Words(words) => self.words(words),
+                Piece::Doi(doi) => self.cite(&[(doi, None)]),
+                Piece::Reference(reference) if let Some(namings) = cited(reference) => self.cite(&namings),
                 Piece::Reference(reference) => match quotation(reference) {
                     Some((file, passage)) => self.quote(reference, file, passage),
                     None => self.refer(reference, next),
@@ -177,6 +183,7 @@ impl<'a> Writer<'a> {
         let used: Vec<f64> =
             tools.map(|used| &used.request.arguments).chain(notes).flat_map(|text| numbers_in(text)).collect();
         let is_a_setting = !code.contains("{{")
+            && !pieces(code).iter().any(|piece| matches!(piece, Piece::Doi(_)))
             && numbers_in(code).all(|number| used.contains(&number) || self.stated.contains(&number));
         match is_a_level {
             true => self.words(&markdown_text(code)),
@@ -189,6 +196,16 @@ impl<'a> Writer<'a> {
     }
 
     fn link(&mut self, is_picture: bool, caption: &str, target: &str) -> Result<()> {
+        if papers::doi::parse(target).is_some() {
+            self.write(caption)?;
+            if papers::doi::parse(caption).is_none() {
+                self.words(" ");
+            }
+            if papers::doi::parse(caption) != papers::doi::parse(target) {
+                self.cite(&[(target, None)]);
+            }
+            return Ok(());
+        }
         let Some((log, file, index)) = files::made(self.context, target) else {
             // Nothing is ever loaded from an address that the model names.
             if is_picture || !target.contains("://") {
@@ -233,21 +250,50 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// What stands for a work in the text, and its mark. The work joins the references.
+    fn citation(&mut self, naming: Naming) -> Option<(String, String)> {
+        let found = self.citations.iter().find(|(it, _)| **it == naming)?.1.clone();
+        let Citation { words, reference, advice } = found.inspect_err(|failure| self.gap(failure)).ok()?;
+        let Some(reference) = reference else { return Some((words, String::new())) };
+        let mark = reference.check.mark().map(|mark| format!(", {mark}")).unwrap_or_default();
+        if let Some((remark, advice)) = reference.remark.as_ref().zip(advice) {
+            self.flaw(format!("{remark} {advice}"), format!("{}{mark}. {advice}", naming.0), false);
+        }
+        if !self.answer.references.iter().any(|it| (&it.text, it.check) == (&reference.text, reference.check)) {
+            self.answer.caveats.extend(reference.remark.clone());
+            self.answer.references.push(reference);
+        }
+        Some((words, mark))
+    }
+
+    fn cite(&mut self, namings: &[Naming]) {
+        let cited: Vec<_> = namings.iter().filter_map(|naming| self.citation(*naming)).map(|(words, mark)| words + &mark).collect();
+        let words = markdown_text(&cited.join("; "));
+        if !cited.is_empty() {
+            self.words(&if self.answer.text.ends_with('(') { words } else { format!("({words})") });
+        }
+    }
+
     fn quote(&mut self, reference: &str, file: &str, passage: &str) {
-        let page = match self.pages.get(reference).cloned() {
-            Some(Ok(page)) => page,
+        let place = match self.pages.get(reference).cloned() {
+            Some(Ok(place)) => place,
             Some(Err(failure)) => return self.gap(&failure),
             None => return,
         };
-        let (shown, reason) = (format!("“{passage}”"), format!("It stands on page {page} of {file}."));
+        let (source, mark) = self.citation((file, None)).unwrap_or_else(|| (file.to_owned(), String::new()));
+        let (page, long, short, within) = match place {
+            Place::Page(page) => (page, format!("page {page}"), format!("p. {page}"), "on"),
+            Place::Part(part) => (0, part.to_owned(), part.to_owned(), "in the"),
+        };
+        let (shown, reason) = (format!("“{passage}”"), format!("It stands {within} {long} of {source}{mark}."));
         let value = pieces(passage)
             .into_iter()
             .find_map(|it| if let Piece::Number(_, values) = it { values.first().copied() } else { None });
         self.finding(Finding {
-            name: format!("{file}, page {page}"),
+            name: format!("{source}, {long}"),
             ..bare_finding(&shown, value.unwrap_or(page as f64), Grade::Cited, &reason)
         });
-        self.words(&markdown_text(&format!("({file}, p. {page})")).replace('(', " ("));
+        self.words(&format!(" ({})", markdown_text(&format!("{source}, {short}{mark}"))));
     }
 
     /// `next` is the text that follows it.

@@ -35,6 +35,8 @@ pub fn read_turn(turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {
             "run_code" => "Running code".to_owned(),
             "read" => format!("Reading {}", field("file")),
             "start_study" => format!("The study {}", field("name")),
+            "find_papers" if field("doi").is_empty() => format!("Searching for papers on {}", field("query")),
+            "find_papers" => format!("Looking up {}", field("doi")),
             "ask_user" => "A question".to_owned(),
             "answer" => "Checking the answer".to_owned(),
             _ => "An unknown tool".to_owned(),
@@ -65,6 +67,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
             }
             other => other.map(|step| step.unwrap_or(Step::Again(Vec::new()))),
         },
+        "find_papers" => crate::literature::find(context, used).await,
         "ask_user" => ask_user(context, index, used),
         "answer" => answer::give(context, used).await,
         other => Err(Failure::invalid_request(format!("There is no tool {other}."), suggestion(other, TOOLS))),
@@ -72,7 +75,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
     let step = match step {
         Err(failure) if context.abandon().is_cancelled() || is_beyond_the_model(failure.code) => return Err(failure),
         Err(failure) => {
-            let is_plain = matches!(failure.code, Code::InvalidRequest | Code::NotFound | Code::PackageNotApproved);
+            let is_plain = matches!(failure.code, Code::InvalidRequest | Code::NotFound | Code::PackageNotApproved | Code::LiteratureUnavailable);
             Done::refusal(
                 &failure,
                 if is_plain { &[Class::NamesAndCounts] } else { &[Class::CellValues, Class::Documents] },
@@ -132,7 +135,7 @@ fn ask_user(context: &Context, index: usize, used: &ToolUse) -> Result<Step> {
             let Arguments { question } = arguments(&used.request.arguments)?;
             let (id, text) = (format!("question-{}", index + 1), engine::checked_text("question", &question)?);
             let passed = Fact::QuestionAnswered { id: id.clone(), text: None };
-            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new() });
+            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new(), is_for_literature: false });
             let is_alone = context.history.conversation.autonomy.assume_defaults;
             return Ok(Step::Again([asked].into_iter().chain(is_alone.then_some(passed)).collect()));
         }

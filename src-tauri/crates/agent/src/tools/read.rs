@@ -33,6 +33,9 @@ pub(super) async fn read(context: &Context, used: &ToolUse) -> Result<Step> {
         let shown = Shown::Reading { file, text: "The manual's page on solvers".to_owned() };
         return Ok(Done::new(vec![plain(page_on_solvers()?)], shown).into());
     }
+    if let Some(step) = crate::literature::store_text(context, used, &file, true).await? {
+        return Ok(step);
+    }
     let scratch = context.blobs().scratch()?;
     let (path, is_attached) = block_in_place(|| files::locate(context, &file, scratch.path()))?;
     if !is_attached && file.ends_with(".svg") {

@@ -108,7 +108,7 @@ async fn settle_packages(
             return Err(refusal(format!("The cell was not run: {} was not approved.", new.join(", "))));
         }
         let text = format!("The model asks to install {} for this conversation. Allow it?", new.join(", "));
-        let question = Question { id: format!("packages-{}", index + 1), text, packages: new };
+        let question = Question { id: format!("packages-{}", index + 1), text, packages: new, is_for_literature: false };
         return Ok(Some(Step::Again(vec![Fact::QuestionAsked(question)])));
     }
     match packages.is_empty() {

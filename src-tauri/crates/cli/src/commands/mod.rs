@@ -11,6 +11,9 @@ mod diagnosis;
 mod executor;
 mod export;
 mod inspect;
+mod library;
+mod literature;
+mod meaning;
 mod network;
 mod plugin;
 mod predict;
@@ -95,6 +98,15 @@ pub enum Command {
     Auth(auth::Command),
     /// Show what a model is sent, and withhold some of it
     Privacy(privacy::Switches),
+    /// Allow and test the literature services
+    #[command(subcommand)]
+    Literature(literature::Command),
+    /// Keep and search your own papers
+    #[command(subcommand)]
+    Library(library::Command),
+    /// Install the model for search by meaning
+    #[command(subcommand)]
+    Meaning(meaning::Command),
     /// Show the proxy for a URL, and import CA certificates
     #[command(subcommand)]
     Network(network::Command),
@@ -178,6 +190,9 @@ impl Command {
             Self::Auth(command) => command.run(session),
             Self::Executor(command) => command.run(session),
             Self::Privacy(command) => command.run(session),
+            Self::Literature(command) => command.run(session),
+            Self::Library(command) => command.run(session),
+            Self::Meaning(command) => command.run(session),
             Self::Network(command) => command.run(session),
             Self::Sandbox(command) => command.run(session),
             Self::Usage(command) => command.run(session),

@@ -11,7 +11,7 @@ use super::control::Target;
 use crate::Exit;
 use crate::session::Session;
 
-const FORMATS: [&str; 5] = ["html", "md", "docx", "pdf", "ipynb"];
+const FORMATS: [&str; 7] = ["html", "md", "docx", "pdf", "ipynb", "bib", "ris"];
 
 #[derive(Args)]
 pub struct Report {
@@ -20,7 +20,7 @@ pub struct Report {
     /// The file to write. Its ending gives the format
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// For a file with another ending. Only a conversation has ipynb
+    /// For a file with another ending. Only a conversation has ipynb, and bib and ris for its references
     #[arg(long, value_parser = FORMATS)]
     format: Option<String>,
     /// The entry of an earlier answer of the conversation, such as entry-9

@@ -16,16 +16,19 @@ pub struct Search {
     /// The most studies to list, up to 200
     #[arg(long, default_value_t = 20)]
     limit: usize,
+    /// Leave out search by meaning
+    #[arg(long)]
+    words_only: bool,
 }
 
 impl Search {
     pub fn run(self, session: &Session) -> Result<Exit> {
-        let route = format!("/search?q={}&limit={}", Client::encode(&self.words.join(" ")), self.limit);
+        let route = format!("/search?q={}&limit={}&meaning={}", Client::encode(&self.words.join(" ")), self.limit, !self.words_only);
         let page: Page<FoundStudy> = session.connect()?.get(&route)?;
         let in_words = |study: &FoundStudy| {
-            let id = study.run_id.as_deref().or(study.plan_id.as_deref()).unwrap_or_default();
+            let (id, way) = (study.id(), if study.by_meaning { "  (by meaning)" } else { "" });
             let hits = study.hits.iter().map(|hit| format!("  {:<8} {}\n", format!("{:?}", hit.place), hit.excerpt));
-            format!("{id}  {}  {}\n{}\n", study.status, excerpt(&study.title, 80), hits.collect::<String>())
+            format!("{id}  {}  {}{way}\n{}\n", study.status, excerpt(&study.title, 80), hits.collect::<String>())
         };
         let end = match (page.items.is_empty(), page.has_more) {
             (true, _) => "No study holds those words.",

@@ -16,7 +16,7 @@ pub(super) fn next(history: &History, surroundings: &Surroundings) -> Decision {
     if let Some(question) = &history.question {
         let hint = "Answer it, or continue with reasonable defaults.";
         let failure = Failure::new(Code::AutonomousPlanNeedsClarification, &question.text, hint);
-        return stop(Status::AwaitingInput, question.packages.is_empty().then_some(failure));
+        return stop(Status::AwaitingInput, question.takes_text().then_some(failure));
     }
     let pending = conversation.pending_tool();
     if conversation.awaits_approval && !(conversation.autonomy.approves_itself && pending.is_some()) {

@@ -139,7 +139,7 @@ fn settle_packages(history: &History, setup: &RunSetup, proposal: &Proposal) -> 
         return Some(vec![Fact::PackagesDecided { packages, approved: false }].into());
     }
     let text = format!("The model asks to install {} for this run. Allow it?", packages.join(", "));
-    let question = Question { id: format!("packages-{}", proposal.id), text, packages };
+    let question = Question { id: format!("packages-{}", proposal.id), text, packages, is_for_literature: false };
     Some(
         vec![Fact::QuestionAsked(question), Fact::StatusChanged { status: Status::AwaitingInput, failure: None }]
             .into(),

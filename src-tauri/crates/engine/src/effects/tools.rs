@@ -15,6 +15,15 @@ impl Context {
         &self.abandon
     }
 
+    pub fn folders(&self) -> &host::Folders {
+        &self.services.folders
+    }
+
+    /// The keys and proxies that this log's requests go by.
+    pub fn variables(&self) -> host::Variables {
+        self.shared.variables_of(&self.history.id)
+    }
+
     /// Outlasts each request, and goes with the conversation.
     pub fn kernel_folder(&self) -> PathBuf {
         self.services.kernel_folder(&self.history.id)

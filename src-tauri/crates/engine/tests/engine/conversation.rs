@@ -61,6 +61,7 @@ pub fn use_tool(history: &History, is_an_error: bool) -> Vec<Fact> {
                 id: used.request.call.clone(),
                 text: "Which?".to_owned(),
                 packages: Vec::new(),
+                is_for_literature: false,
             })]
         }
         "answer" => finished(false, Shown::Answer(Box::default())),

@@ -2,6 +2,7 @@
 
 mod bridge;
 mod certificates;
+mod public;
 #[cfg(target_os = "linux")]
 #[path = "system_linux.rs"]
 mod system;
@@ -19,6 +20,7 @@ use study::{Code, Failure, Result};
 use url::Url;
 
 pub use certificates::{Authority, import_authorities, imported_authorities, remove_authority};
+pub use public::connect_to_public;
 pub use way::{NetworkRoute, RouteSource, Way, is_loopback, way_to};
 
 use crate::{Folders, Variables};
@@ -49,9 +51,13 @@ pub async fn connect(folders: &Folders, variables: &Variables, url: &Url) -> Res
 
 impl Connection {
     pub fn new(folders: &Folders, variables: &Variables, url: &Url, way: Way) -> Result<Self> {
+        Self::built(direct_client(), folders, variables, url, way)
+    }
+
+    fn built(builder: reqwest::ClientBuilder, folders: &Folders, variables: &Variables, url: &Url, way: Way) -> Result<Self> {
         let origin = url.origin().ascii_serialization();
         let home = url.origin();
-        let mut builder = direct_client().redirect(Policy::custom(move |redirect| {
+        let mut builder = builder.redirect(Policy::custom(move |redirect| {
             if redirect.url().origin() == home && redirect.previous().len() < MOST_REDIRECTS {
                 redirect.follow()
             } else {

@@ -17,16 +17,22 @@ const DESCRIBE_PYTHON: &str = include_str!("../../../../../python/environment/de
 const OWN_TESTS: &str = r"site-packages[/\\].*[/\\]tests[/\\]";
 const START_AFRESH: &str = "Delete the cache folder, which is safe, and try again.";
 
-pub(super) async fn base(tools: &Tools, root: PathBuf, progress: &impl Fn(&str)) -> Result<Environment> {
+/// Installs a lock for a suitable Python. The environment is ready once it is recorded.
+pub(super) async fn locked(tools: &Tools, root: PathBuf, lock: &str, what: &str, progress: &impl Fn(&str)) -> Result<Environment> {
     tools.fetch_uv(progress).await?;
     let python = find_python(tools, progress).await?;
     let mut describe = tools.command(&python);
     let description = tools.run(describe.args(["-I", "-S", "-c", DESCRIBE_PYTHON]), "run Python", START_AFRESH).await?;
     let (python_version, interpreter_paths) = serde_json::from_str(&description).map_err(Failure::internal)?;
-    let environment = Environment { python_version, lock: BASE_LOCK.to_owned(), root, interpreter_paths };
+    let environment = Environment { python_version, lock: lock.to_owned(), root, interpreter_paths };
 
-    progress(&format!("Installing {} (once, about 100 MB)", BASE_PACKAGES.join(", ")));
-    install(tools, &environment, &python, progress).await?;
+    progress(&format!("Installing {what}"));
+    install(tools, &environment, &python, progress).await.map(|()| environment)
+}
+
+pub(super) async fn base(tools: &Tools, root: PathBuf, progress: &impl Fn(&str)) -> Result<Environment> {
+    let what = format!("{} (once, about 100 MB)", BASE_PACKAGES.join(", "));
+    let environment = locked(tools, root, BASE_LOCK, &what, progress).await?;
     // With no home folder of the user's, it lists just the fonts that a job can see.
     let mut list_fonts = tools.command(environment.python());
     list_fonts.env_clear().envs(system::variables(&environment.root, &environment.root));
@@ -107,7 +113,7 @@ async fn install(tools: &Tools, environment: &Environment, python: &Path, progre
     Ok(())
 }
 
-fn record(environment: Environment) -> Result<Environment> {
+pub(super) fn record(environment: Environment) -> Result<Environment> {
     // After a power cut, the record must not vouch for files that never reached the disk.
     system::sync_folder(&environment.root).map_err(cache_failure)?;
     let json = serde_json::to_vec(&environment).map_err(Failure::internal)?;

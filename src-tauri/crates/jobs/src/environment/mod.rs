@@ -1,6 +1,7 @@
 //! Locked Python environments, each built once in the cache and shared by all data directories.
 
 mod build;
+mod embedding;
 mod mirror;
 mod own;
 mod tools;
@@ -72,7 +73,10 @@ impl Environments {
 
     /// The environment with these packages beyond the base, if it is built and its Python is still installed.
     pub fn ready(&self, packages: &[String]) -> Option<Environment> {
-        let root = self.root(packages);
+        Self::ready_at(self.root(packages))
+    }
+
+    fn ready_at(root: PathBuf) -> Option<Environment> {
         let environment = Environment { root: root.clone(), ..read_json(&root.join(RECORD_FILE))? };
         // On Windows the environment's Python is a launcher, which outlasts the Python that it starts.
         let installed = environment.python().exists() && environment.interpreter_paths.iter().any(|path| path.exists());
@@ -109,6 +113,10 @@ impl Environments {
         packages.sort();
         packages.dedup();
         let hash = BASE.clone().chain_update(sample_data::RULES).chain_update(packages.join("\n")).finalize();
+        self.root_of(&hash)
+    }
+
+    fn root_of(&self, hash: &[u8]) -> PathBuf {
         // A home folder on a cluster is shared by machines of several kinds.
         self.folders.cache.join("environments").join(format!("{}-{}", std::env::consts::ARCH, hex::encode(&hash[..8])))
     }

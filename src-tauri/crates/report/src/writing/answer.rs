@@ -74,8 +74,8 @@ fn family(study: &StudyRecord) -> Option<Block> {
         .then(|| Block::table(caption, ["Test", "p", "p, adjusted for all tests"], rows))
 }
 
-/// Of the answer in this entry, or else of the latest. `runs` are those of the conversation that still exist.
-pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read: Read) -> Result<Document> {
+/// The answer in this entry, or else the latest, with the positions of its request's first entry and of its own.
+pub fn find_answer<'a>(history: &'a History, entry: Option<&str>) -> Result<(&'a Answer, usize, usize)> {
     let all = &history.conversation.entries;
     let mut answers = all.iter().enumerate().rev().filter_map(|(at, it)| Some((at, answer_in(it)?)));
     let Some((at, answer)) = answers.find(|(at, _)| entry.is_none_or(|id| all[*at].id == id)) else {
@@ -85,6 +85,12 @@ pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read:
         let place = entry.map(|id| format!(" in {id}")).unwrap_or_default();
         return Err(Failure::new(Code::NotFound, format!("{} has no answer{place}.", history.id), hint));
     };
+    Ok((answer, answers.next().map_or(0, |(earlier, _)| earlier + 1), at))
+}
+
+/// Of the answer in this entry, or else of the latest. `runs` are those of the conversation that still exist.
+pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read: Read) -> Result<Document> {
+    let (all, (answer, start, at)) = (&history.conversation.entries, find_answer(history, entry)?);
     let mut studies = Vec::new();
     for (_, record) in history.conversation.studies().filter(|(_, it)| answer.studies.contains(&it.run_id)) {
         if let Some(run) = runs.iter().find(|run| run.id == record.run_id) {
@@ -93,7 +99,6 @@ pub fn of_answer(history: &History, entry: Option<&str>, runs: &[History], read:
             studies.push((record, study));
         }
     }
-    let start = answers.next().map_or(0, |(earlier, _)| earlier + 1);
     Report { history, entries: &all[..=at], start, answer, studies, runs, read }.write()
 }
 
@@ -123,7 +128,7 @@ impl<'a> Report<'a> {
             }
         }
         let methods = self.methods()?;
-        let references = references(&methods);
+        let references = references(&methods, &self.answer.references);
         let requests: Vec<_> = requests_in(self.entries).collect();
         let first = requests
             .first()

@@ -8,7 +8,7 @@ mod study;
 
 use ::study::{Artifact, Blob, History, Result};
 
-pub use self::answer::of_answer;
+pub use self::answer::{find_answer, of_answer};
 pub use self::run::of_run;
 use crate::document::{Block, Line};
 use crate::picture::{LARGEST_PICTURE, Picture};
@@ -38,12 +38,13 @@ fn section(level: usize, heading: &str, blocks: impl IntoIterator<Item = Block>)
     blocks
 }
 
-/// The sources that these paragraphs cite.
-fn references(methods: &[Block]) -> Vec<Block> {
+/// The works that an answer cites, and then the sources that these paragraphs do.
+fn references(methods: &[Block], cited: &[::study::Reference]) -> Vec<Block> {
     let text =
         methods.iter().filter_map(|block| if let Block::Paragraph(line) = block { Some(line.text()) } else { None });
     let entries = references::cited_in(&text.collect::<String>());
-    section(2, "References", entries.into_iter().map(|entry| Block::Note(Line::from(entry))))
+    let entries = cited.iter().map(::study::Reference::with_its_mark).chain(entries.into_iter().map(str::to_owned));
+    section(2, "References", entries.map(|entry| Block::Note(Line::from(entry))))
 }
 
 fn appendix(sections: impl IntoIterator<Item = Vec<Block>>) -> Vec<Block> {

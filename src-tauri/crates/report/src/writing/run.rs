@@ -21,7 +21,7 @@ pub fn of_run(history: &History, read: Option<Read>) -> Result<Document> {
     let results = study.figures(Purpose::Effect)?.into_iter().chain(main_scores).chain(study.tables());
     let mut methods = study.methods();
     methods.extend(history.verdict.is_some().then(|| study.software().map(Block::paragraph)).transpose()?);
-    let references = references(&methods);
+    let references = references(&methods, &[]);
 
     let title = excerpt(&contract.objective, LONGEST_TITLE);
     let objective = title.ends_with('…').then(|| Block::paragraph(&contract.objective));

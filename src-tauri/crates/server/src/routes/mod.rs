@@ -11,6 +11,7 @@ mod events;
 mod export;
 mod jobs;
 mod network;
+mod papers;
 mod plans;
 mod plugins;
 mod predict;
@@ -62,6 +63,7 @@ pub(crate) fn all() -> Routes {
         .merge(reports::routes())
         .merge(benchmarks::routes())
         .merge(search::routes())
+        .merge(papers::routes())
         .merge(plans::routes())
         .merge(plugins::routes())
         .merge(runs::routes())

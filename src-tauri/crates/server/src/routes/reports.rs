@@ -18,7 +18,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Wanted {
-    /// `html` by default. Only a conversation has `ipynb`.
+    /// `html` by default. Only a conversation has `ipynb`, and `bib` and `ris` for its references.
     #[param(inline)]
     format: Option<ReportFormat>,
     /// The entry of one of a conversation's answers. The latest by default.

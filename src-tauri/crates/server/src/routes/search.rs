@@ -19,14 +19,21 @@ pub(super) fn routes() -> Routes {
 struct Wanted {
     /// Words that must all occur in one request, report, script or failure, in any letter case.
     q: String,
+    /// False searches by words alone, which is quicker.
+    meaning: Option<bool>,
 }
 
-/// The studies that hold the words, the newest first.
+/// The studies that hold the words, the newest first. If search by meaning is installed, those that are near them follow.
 #[utoipa::path(get, path = "/search", params(Wanted, Paging), responses((status = OK, body = Page<FoundStudy>)))]
 async fn search(
     State(server): State<Server>,
     wanted: Query<Wanted>,
     paging: Query<Paging>,
 ) -> ApiResult<Page<FoundStudy>> {
-    blocking(move || server.operations.search(&wanted.q, paging.after, paging.limit()).map(page)).await
+    let (operations, words, after, limit) = (server.operations.clone(), wanted.q.clone(), paging.after, paging.limit());
+    let mut found = blocking(move || operations.search(&words, after, limit)).await?.0;
+    if after.is_none() && wanted.meaning != Some(false) {
+        server.operations.add_near_studies(&wanted.q, &mut found, limit).await?;
+    }
+    Ok(axum::Json(page(found)))
 }

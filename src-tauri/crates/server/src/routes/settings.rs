@@ -18,7 +18,7 @@ pub(super) fn routes() -> Routes {
     routes!(privacy, set_privacy, what_is_sent, execution, set_execution, test_executor, logging, set_logging)
 }
 
-async fn save<S: Section + Clone + Send + 'static>(server: Server, section: S) -> ApiResult<S> {
+pub(super) async fn save<S: Section + Clone + Send + 'static>(server: Server, section: S) -> ApiResult<S> {
     blocking(move || {
         server.services.settings.update(|stored: &mut S| {
             *stored = section.clone();

@@ -38,9 +38,9 @@ impl History {
                 self.mark_heard();
                 self.add_entry(Said::Assistant(turn));
                 for request in tools.iter().cloned() {
-                    let (response, draft, run_id, result) = Default::default();
+                    let (response, draft, run_id, result, lookups) = Default::default();
                     let used =
-                        ToolUse { request, response, draft, run_id, result, approved_itself: false, dropped: false };
+                        ToolUse { request, response, draft, run_id, result, lookups, approved_itself: false, dropped: false };
                     self.add_entry(Said::Tool(Box::new(used)));
                 }
             }
@@ -58,6 +58,10 @@ impl History {
                     self.hear(&format!("> {}\n\n{answer}", asked.text), &[], None);
                 }
             }
+            Fact::LiteratureDecided { approved } => {
+                (self.question, self.conversation.may_use_literature) = (None, Some(*approved));
+            }
+            Fact::LiteratureAsked(lookup) => self.change_pending(|used| used.lookups.push(lookup.clone())),
             Fact::PlanDrafted(draft) => {
                 let draft = crate::Draft { sha256: draft.contract.sha256(), ..(**draft).clone() };
                 (self.conversation.draft, self.conversation.awaits_approval) = (Some(draft.clone()), true);

@@ -164,6 +164,7 @@ impl History {
         match fact {
             Fact::PlanCreated(_) | Fact::RunCreated(_) | Fact::TaskProgress { .. } | Fact::JobProgress { .. } => {}
             Fact::Slept { .. } | Fact::RuntimeStopped {} => {}
+            Fact::LiteratureDecided { .. } | Fact::LiteratureAsked(_) => {}
             Fact::PlanReasoned { .. } | Fact::AdapterRefused { .. } | Fact::Seen { .. } => {}
             Fact::MessageSent(_)
             | Fact::Reopened { .. }

@@ -139,6 +139,6 @@ fn tool_in_words(used: &ToolUse) -> Option<String> {
             let caveats: String = answer.caveats.iter().map(|text| format!("\n\n> {}", markdown_text(text))).collect();
             format!("## Answer\n\n{}{caveats}", report::as_plain_markdown(&answer.text))
         }
-        Shown::Note { .. } | Shown::Cell(_) => return None,
+        Shown::Note { .. } | Shown::Papers { .. } | Shown::Cell(_) => return None,
     })
 }
