@@ -14,7 +14,7 @@ use crate::signatures::Signatures;
 use crate::templates::render;
 
 /// With a smaller window than this, a model gets a short briefing and the simplest studies.
-const ROOMY_WINDOW: u64 = 16_000;
+pub(crate) const ROOMY_WINDOW: u64 = 16_000;
 const MOST_CHOICES: usize = 40;
 /// The runtime fills in the other fields, or the pages on solvers and plugins tell of them.
 const FIELDS: [&str; 10] = [
@@ -63,15 +63,18 @@ pub(crate) fn briefing(window: Option<u64>, columns: &[&String]) -> Result<Brief
     let criterion = json!({"metric": {"enum": metrics}, "op": {"enum": [">=", "<="]}, "value": {"type": "number"}});
     let target = if (1..=MOST_CHOICES).contains(&columns.len()) { json!({"enum": columns}) } else { text("") };
     let fields = json!({"holdout": object(json!({"target": target}), 1), "acceptance": object(criterion, 3), "optimise": {"enum": metrics}});
-    let tools = tools(object(fields, 1)).into_iter().filter(|tool| !["make_table", "predict"].contains(&tool.name.as_str())).map(|mut tool| {
-        if tool.name == "start_study" {
-            tool.parameters["properties"]["name"] = json!({"enum": ["study"]});
-        }
-        let required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
-        let fields = tool.parameters["properties"].as_object_mut().into_iter();
-        fields.for_each(|fields| fields.retain(|name, _| name == "design" || required.contains(&json!(name))));
-        tool
-    });
+    let tools = tools(object(fields, 1))
+        .into_iter()
+        .filter(|tool| !["make_table", "predict"].contains(&tool.name.as_str()))
+        .map(|mut tool| {
+            if tool.name == "start_study" {
+                tool.parameters["properties"]["name"] = json!({"enum": ["study"]});
+            }
+            let required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
+            let fields = tool.parameters["properties"].as_object_mut().into_iter();
+            fields.for_each(|fields| fields.retain(|name, _| name == "design" || required.contains(&json!(name))));
+            tool
+        });
     Ok(Briefing { system: vec![plain(render("system_short.txt", &Value::Null)?)], tools: tools.collect() })
 }
 

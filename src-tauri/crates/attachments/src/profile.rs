@@ -207,7 +207,9 @@ fn describe_content(path: &Path, name: &str, options: &TableOptions) -> Result<D
 /// For the formats that hold tables, and are not read.
 fn note_on_unread(profile: &Profile) -> Option<String> {
     let remedy = match &*profile.format {
-        _ if profile.variables.iter().any(|it| it.is_tabular) => "choose one of its variables, by the table option variable",
+        _ if profile.variables.iter().any(|it| it.is_tabular) => {
+            "choose one of its variables, by the table option variable"
+        }
         "RDS" | "RDATA" | "RDA" => "save a data frame of plain columns, compressed with gzip or xz",
         "XLSB" | "POR" | "FEATHER" => "save it as CSV, xlsx or Parquet",
         _ => return None,

@@ -121,7 +121,7 @@ impl<'a> Conversing<'a> {
             let reply = prompt("Type yes to use it, or say what is wrong:").filter(|text| !text.is_empty());
             answer.approve = reply.as_ref().is_some_and(|it| matches!(it.to_lowercase().as_str(), "y" | "yes"));
             answer.text = reply;
-        } else if question.packages.is_empty() {
+        } else if question.takes_text() {
             self.session.output.note(&question.text);
             answer.text = prompt("Answer, or press Enter for reasonable defaults:").filter(|text| !text.is_empty());
         } else {

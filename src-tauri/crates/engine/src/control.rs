@@ -101,6 +101,8 @@ impl Control {
                 let asked = asked.ok_or_else(|| refusal(history, "That question is not open."))?;
                 let answer = if asked.call.is_some() {
                     Fact::ConnectorCallDecided { approved: approve }
+                } else if asked.is_for_literature {
+                    Fact::LiteratureDecided { approved: approve }
                 } else if asked.packages.is_empty() {
                     let text = text.map(|text| checked_text("answer", &text)).transpose()?;
                     let text = match asked.table {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
-use study::{ColumnOrigin, Analysed, Contract, Kind, Result, Role};
+use study::{Analysed, ColumnOrigin, Contract, Kind, Result, Role};
 use verdict::{Column, Levels, Table};
 
 use crate::analysis;

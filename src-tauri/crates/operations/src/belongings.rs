@@ -123,6 +123,8 @@ impl Operations {
         // Leave to run without a sandbox is given on one machine, knowingly. A connector's program has none either.
         sections.remove("sandbox");
         sections.remove("connectors");
+        // A library is paths on one machine, and somebody else's backup must not point it at these files.
+        sections.remove("library");
         restored.settings = Settings::new(&services.folders).add_missing(sections)?;
         Settings::new(&services.folders).read::<Logging>().unwrap_or_default().apply();
         Ok(())

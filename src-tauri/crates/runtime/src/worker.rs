@@ -48,8 +48,10 @@ impl Worker for Hands {
 
     fn chat(&self, history: &History, blobs: &Blobs, purpose: &Purpose, window: Option<u64>) -> Result<Chat> {
         let mut chat = agent::chat(history, blobs, purpose, window)?;
-        let added = self.0.upgrade().map(|it| connectors::Connectors::new(&it.services.folders).list()).transpose()?;
-        chat.briefing.tools.extend(agent::connector_tool(&added.unwrap_or_default()));
+        if let Some(services) = self.0.upgrade().map(|runtime| runtime.services.clone()) {
+            agent::offer_papers(&mut chat.briefing, &services.folders, services.providers.gate().privacy()?, window)?;
+            chat.briefing.tools.extend(agent::connector_tool(&connectors::Connectors::new(&services.folders).list()?));
+        }
         Ok(chat)
     }
 

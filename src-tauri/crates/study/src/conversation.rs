@@ -88,6 +88,9 @@ pub struct ToolUse {
     /// Its run was approved by the conversation itself, and draws on its budget.
     pub approved_itself: bool,
     pub result: Option<ToolResult>,
+    /// Each request that it sent to a literature service.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<crate::Lookup>,
     /// The conversation was stopped before this was done, and went on to another request.
     pub dropped: bool,
     /// Its call has gone out to a connector, and is never made a second time.
@@ -132,6 +135,10 @@ pub enum Shown {
     /// A table that the model has made from a file, and that is an attachment from then on.
     Table {
         attachment: Box<Attachment>,
+    },
+    Papers {
+        text: String,
+        papers: Vec<crate::Paper>,
     },
     Study(Box<StudyRecord>),
     Answer(Box<Answer>),
@@ -232,6 +239,8 @@ pub struct Conversation {
     /// The model has nothing more to say, unless the user has.
     pub is_answered: bool,
     pub errors_in_a_row: usize,
+    /// What the user said when it asked.
+    pub may_use_literature: Option<bool>,
 }
 
 impl Entry {
@@ -282,6 +291,20 @@ impl Conversation {
         self.entries.iter().filter_map(|entry| match entry.shown()? {
             Shown::Study(study) => Some((entry, &**study)),
             _ => None,
+        })
+    }
+
+    /// The papers that it has found, and those that an answer has cited rightly. A later record is the fuller.
+    pub fn papers(&self) -> impl DoubleEndedIterator<Item = &crate::Paper> {
+        self.entries.iter().flat_map(|entry| match entry.shown() {
+            Some(Shown::Papers { papers, .. }) => papers.iter().collect(),
+            Some(Shown::Answer(answer)) => {
+                let is_right = |it: &&crate::Reference| {
+                    matches!(it.check, crate::ReferenceCheck::Found | crate::ReferenceCheck::Retracted)
+                };
+                answer.references.iter().filter(is_right).flat_map(|it| &it.paper).collect()
+            }
+            _ => Vec::new(),
         })
     }
 

@@ -99,7 +99,9 @@ impl Fact {
             Self::ConversationSummarised { .. } => "The model goes on from a summary of the conversation".to_owned(),
             Self::ToolFinished { title, result } => match &result.shown {
                 Shown::Answer(answer) => format!("Answer: {}", excerpt(&answer.text, 200)),
-                Shown::Note { text } | Shown::Reading { text, .. } => format!("{title}: {}", excerpt(text, 200)),
+                Shown::Note { text } | Shown::Reading { text, .. } | Shown::Papers { text, .. } => {
+                    format!("{title}: {}", excerpt(text, 200))
+                }
                 Shown::Table { attachment } => format!("{title}: {}", attachment.name),
                 Shown::View(view) => format!("{title}: {} rows", view.rows),
                 Shown::Cell(cell) => format!("{title}: {}", excerpt(cell.error.as_ref().unwrap_or(&cell.output), 200)),
@@ -138,6 +140,10 @@ impl Fact {
                 format!("Sent to {} of {}: {}", call.tool, call.connector, excerpt(&call.arguments, 200))
             }
             Self::ConnectorAttached { attachment, .. } => format!("Attached {} from a connector", attachment.name),
+            Self::LiteratureDecided { approved } => {
+                format!("The literature services are {}", if *approved { "allowed" } else { "refused" })
+            }
+            Self::LiteratureAsked(lookup) => format!("Asked {}: {} ({})", lookup.service, lookup.url, lookup.outcome),
             Self::TaskStarted { task, .. } => task.title(),
             Self::TaskProgress { message, .. } | Self::JobProgress { message, .. } => message.clone(),
             Self::TaskFinished { title, ending, .. } | Self::JobFinished { title, ending, .. } => ended(title, ending),

@@ -238,6 +238,11 @@ pub enum Fact {
     /// What a connector returned becomes an attachment of the conversation.
     #[serde(rename = "connector.attached")]
     ConnectorAttached { attachment: Box<Attachment>, original: Blob },
+    /// Whether this conversation may use the literature services.
+    #[serde(rename = "literature.decided")]
+    LiteratureDecided { approved: bool },
+    #[serde(rename = "literature.asked")]
+    LiteratureAsked(crate::Lookup),
 
     #[serde(rename = "task.started")]
     TaskStarted { id: String, task: Task },

@@ -492,7 +492,7 @@ pub struct Exhibit {
 pub const R_VERSIONS: &str = "r_versions";
 
 /// Something that the study cannot go on without.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Question {
     pub id: String,
     pub text: String,
@@ -504,4 +504,14 @@ pub struct Question {
     /// What a reading script has made. The answer is yes to using it, or no, with a text that says why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<Box<crate::Attachment>>,
+    /// The answer is yes or no to using the literature services.
+    #[serde(default)]
+    pub is_for_literature: bool,
+}
+
+impl Question {
+    /// Otherwise it takes a yes or a no.
+    pub fn takes_text(&self) -> bool {
+        self.packages.is_empty() && self.call.is_none() && self.table.is_none() && !self.is_for_literature
+    }
 }

@@ -171,7 +171,7 @@ async fn by_script(context: &Context, index: usize, reading: ScriptedReading<'_>
         table.profile.table.as_ref().map_or(0, |table| table.rows)
     );
     let passed = Fact::QuestionAnswered { id: id.clone(), text: None };
-    let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new(), table: Some(Box::new(table)) });
+    let asked = Fact::QuestionAsked(Question { id, text, table: Some(Box::new(table)), ..Question::default() });
     let is_alone = context.history.conversation.autonomy.assume_defaults;
     Ok(Step::Again([asked].into_iter().chain(is_alone.then_some(passed)).collect()))
 }

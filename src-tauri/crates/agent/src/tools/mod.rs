@@ -22,7 +22,8 @@ use crate::outcome::{Done, Step, arguments};
 use crate::studies::Runs;
 use crate::{answer, studies};
 
-const TOOLS: [&str; 8] = ["open_table", "make_table", "run_code", "read", "start_study", "predict", "ask_user", "answer"];
+const TOOLS: [&str; 8] =
+    ["open_table", "make_table", "run_code", "read", "start_study", "predict", "ask_user", "answer"];
 const MOST_CALLS_IN_A_TURN: usize = 32;
 
 /// Two studies that end at once must not both count as their table's first.
@@ -41,6 +42,8 @@ pub fn read_turn(turn: &AssistantTurn) -> (String, Vec<ToolRequest>) {
             "start_study" => format!("The study {}", field("name")),
             "use_connector" => format!("The connector {} {}", field("connector"), field("tool")).trim_end().to_owned(),
             "predict" => format!("Predicting {}", field("table")),
+            "find_papers" if field("doi").is_empty() => format!("Searching for papers on {}", field("query")),
+            "find_papers" => format!("Looking up {}", field("doi")),
             "ask_user" => "A question".to_owned(),
             "answer" => "Checking the answer".to_owned(),
             _ => "An unknown tool".to_owned(),
@@ -74,6 +77,7 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
         },
         "use_connector" => use_connector::call(context, index, used).await,
         "predict" => predict::predict(context, runs, used).await,
+        "find_papers" => crate::literature::find(context, used).await,
         "ask_user" => ask_user(context, index, used),
         "answer" => answer::give(context, used).await,
         other => Err(Failure::invalid_request(format!("There is no tool {other}."), suggestion(other, TOOLS))),
@@ -81,7 +85,10 @@ pub async fn use_tool(context: &Context, runs: &dyn Runs) -> Result<()> {
     let step = match step {
         Err(failure) if context.abandon().is_cancelled() || is_beyond_the_model(failure.code) => return Err(failure),
         Err(failure) => {
-            let is_plain = matches!(failure.code, Code::InvalidRequest | Code::NotFound | Code::PackageNotApproved);
+            let is_plain = matches!(
+                failure.code,
+                Code::InvalidRequest | Code::NotFound | Code::PackageNotApproved | Code::LiteratureUnavailable
+            );
             Done::refusal(
                 &failure,
                 if is_plain { &[Class::NamesAndCounts] } else { &[Class::CellValues, Class::Documents] },
@@ -143,7 +150,7 @@ fn ask_user(context: &Context, index: usize, used: &ToolUse) -> Result<Step> {
             let Arguments { question } = arguments(&used.request.arguments)?;
             let (id, text) = (format!("question-{}", index + 1), engine::checked_text("question", &question)?);
             let passed = Fact::QuestionAnswered { id: id.clone(), text: None };
-            let asked = Fact::QuestionAsked(Question { id, text, packages: Vec::new(), call: None, table: None });
+            let asked = Fact::QuestionAsked(Question { id, text, ..Question::default() });
             let is_alone = context.history.conversation.autonomy.assume_defaults;
             return Ok(Step::Again([asked].into_iter().chain(is_alone.then_some(passed)).collect()));
         }

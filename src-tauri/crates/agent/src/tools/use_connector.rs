@@ -76,7 +76,8 @@ pub(super) async fn call(context: &Context, index: usize, used: &ToolUse) -> Res
         None if tool.allowed => {}
         None if !context.history.conversation.autonomy.assume_defaults => {
             let text = format!("The model asks to call {} of the connector {}. Allow it?", call.tool, call.connector);
-            let question = Question { id: format!("call-{}", index + 1), text, packages: Vec::new(), call: Some(call) };
+            let question =
+                Question { id: format!("call-{}", index + 1), text, call: Some(call), ..Question::default() };
             return Ok(Step::Again(vec![Fact::QuestionAsked(question)]));
         }
         _ => {

@@ -33,8 +33,10 @@ pub fn declared<'a>(label: &str, units: &str, levels: impl IntoIterator<Item = (
 pub fn meaning(declared: &Meaning, column: &Column, survey: &Survey) -> Option<Meaning> {
     let cells = survey.sample.iter().map(|row| String::from_utf8_lossy(at(&row.cells, column.index)));
     let has_a_label = |cell: &str| declared.levels.keys().any(|code| Label::Text(code.clone()).has_value_of(cell));
-    let is_category = !declared.levels.is_empty() && cells.filter(|cell| !cell.is_empty()).all(|cell| has_a_label(&cell));
-    Some(Meaning { role: is_category.then_some(Role::Category), ..declared.clone() }).filter(|it| *it != Meaning::default())
+    let is_category =
+        !declared.levels.is_empty() && cells.filter(|cell| !cell.is_empty()).all(|cell| has_a_label(&cell));
+    Some(Meaning { role: is_category.then_some(Role::Category), ..declared.clone() })
+        .filter(|it| *it != Meaning::default())
 }
 
 /// A float as a cell. A whole number has no point, since these formats store codes and counts as floats too.

@@ -26,16 +26,21 @@ pub fn open(path: &Path) -> Parsed<Source> {
     let is_text = |kind| matches!(kind, LogicalType::String | LogicalType::Bytes);
     let shape = Shape::Records(columns.iter().map(|it| (it.name.clone(), is_text(it.logical_type))).collect());
     let units = |kind| if kind == LogicalType::Time { "s" } else { "" };
-    let meanings = columns.iter().map(|it| declared(it.label.as_deref().unwrap_or_default(), units(it.logical_type), []));
+    let meanings =
+        columns.iter().map(|it| declared(it.label.as_deref().unwrap_or_default(), units(it.logical_type), []));
     let (meanings, path) = (meanings.collect(), path.to_owned());
     // The library's own times have whole seconds.
-    let as_numbers = TemporalDecodeOptions::builder().decode_dates(false).decode_datetimes(false).decode_times(false).build();
+    let as_numbers =
+        TemporalDecodeOptions::builder().decode_dates(false).decode_datetimes(false).decode_times(false).build();
     let scan = Box::new(move |sink: Sink| {
         let (mut batcher, mut line, mut is_wanted) = (Batcher::new(sink), 0, Ok(true));
         guarded(|| {
             let scanned = dataset(&path)?.scan().with_temporal_options(as_numbers).visit_rows(|row| {
                 line += 1;
-                is_wanted = batcher.push(line, row.iter().zip(&columns).map(|(it, column)| text_of(it, column.logical_type)).collect());
+                is_wanted = batcher.push(
+                    line,
+                    row.iter().zip(&columns).map(|(it, column)| text_of(it, column.logical_type)).collect(),
+                );
                 Ok(if matches!(is_wanted, Ok(true)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
             });
             scanned.map_err(Problem::of_library)
@@ -62,7 +67,8 @@ fn text_of(cell: &CellValue, kind: LogicalType) -> String {
         LogicalType::DateTime => number,
         _ => f64::NAN,
     };
-    let since = Some((seconds * 1e6).round()).filter(|it| it.is_finite()).map(|it| SignedDuration::from_micros(it as i64));
+    let since =
+        Some((seconds * 1e6).round()).filter(|it| it.is_finite()).map(|it| SignedDuration::from_micros(it as i64));
     since.and_then(|since| EPOCH.checked_add(since).ok()).map_or_else(|| number_text(number), |it| it.to_string())
 }
 
@@ -84,7 +90,8 @@ pub fn open_transport(path: &Path) -> Parsed<Source> {
     })?;
     check_width(variables.len())?;
     let is_text = |kind| kind == SasVariableType::Character;
-    let shape = Shape::Records(variables.iter().map(|it| (it.full_name().to_owned(), is_text(it.value_type()))).collect());
+    let shape =
+        Shape::Records(variables.iter().map(|it| (it.full_name().to_owned(), is_text(it.value_type()))).collect());
     let formatted = variables.iter().filter(|it| !is_text(it.value_type()) && !it.full_format().is_empty());
     let formats: Vec<_> = formatted.map(|it| format!("{:?} has {:?}", it.full_name(), it.full_format())).collect();
     let note = (!formats.is_empty()).then(|| {

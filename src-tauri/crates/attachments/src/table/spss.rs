@@ -72,7 +72,8 @@ fn scan(path: &Path, file: &SpssMetadata, sink: Sink) -> Parsed<()> {
     let (mut scanner, mut batcher, mut line) = (scanner(path)?, Batcher::new(sink), 0);
     while let Some(batch) = scanner.next_batch().map_err(Problem::of_library)? {
         let named = batch.columns().iter().zip(batch.schema_ref().fields());
-        let columns: Option<Vec<_>> = named.map(|(column, field)| cells(column, missing_in(file, field.name()))).collect();
+        let columns: Option<Vec<_>> =
+            named.map(|(column, field)| cells(column, missing_in(file, field.name()))).collect();
         let columns = columns.ok_or_else(|| Problem::of_library("it has a column of an unknown type"))?;
         for row in 0..batch.num_rows() {
             line += 1;

@@ -20,7 +20,7 @@ impl Context {
         &self.services.folders
     }
 
-    /// What the last command about this log passed along, such as its proxy.
+    /// The keys and proxies that this log's requests go by.
     pub fn variables(&self) -> host::Variables {
         self.shared.variables_of(&self.history.id)
     }

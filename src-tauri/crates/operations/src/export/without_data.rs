@@ -41,7 +41,9 @@ fn ending(ending: Ending) -> Ending {
 }
 
 fn setup(mut setup: Box<RunSetup>) -> Box<RunSetup> {
-    for Attachment { profile, problem, origin, script, .. } in setup.inputs.values_mut().map(|input| &mut input.attachment) {
+    for Attachment { profile, problem, origin, script, .. } in
+        setup.inputs.values_mut().map(|input| &mut input.attachment)
+    {
         let Profile { kind, source_kind, format, sha256, size, .. } = profile.clone();
         *profile = Profile {
             kind,

@@ -152,9 +152,11 @@ impl<'a> Study<'a> {
     /// Whether the standard models, alone or in a blend, were chosen with it among them.
     fn has_lightgbm(&self) -> Result<bool> {
         let built_in = self.history.winning_path().filter(|it| it.proposal.step.is_some());
-        let records = built_in.flat_map(|it| self.history.outputs_of(it)).filter(|it| it.name.ends_with("training.json"));
+        let records =
+            built_in.flat_map(|it| self.history.outputs_of(it)).filter(|it| it.name.ends_with("training.json"));
         let texts = records.filter_map(|file| Some(text_of(Some(file), self.read?))).collect::<Result<Vec<_>>>()?;
-        let plans = |text: &String| Some(serde_json::from_str::<serde_json::Value>(text).ok()?.get("plans")?.to_string());
+        let plans =
+            |text: &String| Some(serde_json::from_str::<serde_json::Value>(text).ok()?.get("plans")?.to_string());
         Ok(texts.iter().filter_map(plans).any(|plans| plans.contains("LightGBM")))
     }
 

@@ -13,6 +13,7 @@ mod export;
 mod jobs;
 mod mcp;
 mod network;
+mod papers;
 mod plans;
 mod plugins;
 mod predict;
@@ -66,6 +67,7 @@ pub(crate) fn all() -> Routes {
         .merge(reports::routes())
         .merge(benchmarks::routes())
         .merge(search::routes())
+        .merge(papers::routes())
         .merge(plans::routes())
         .merge(mcp::routes())
         .merge(connectors::routes())

@@ -109,7 +109,10 @@ impl TableChanges {
                 (name, ColumnOrigin::Columns(aggregate.by.iter().filter(|_| is_of_size).chain([&it.of]).collect()))
             })
         });
-        let widened = self.widen.iter().flat_map(|it| it.names.iter().map(|name| (name, ColumnOrigin::Columns(vec![&it.values_from]))));
+        let widened = self
+            .widen
+            .iter()
+            .flat_map(|it| it.names.iter().map(|name| (name, ColumnOrigin::Columns(vec![&it.values_from]))));
         derived.chain(aggregated).chain(widened)
     }
 

@@ -42,13 +42,14 @@ impl History {
                 self.mark_heard();
                 self.add_entry(Said::Assistant(turn));
                 for request in tools.iter().cloned() {
-                    let (response, draft, run_id, result) = Default::default();
+                    let (response, draft, run_id, result, lookups) = Default::default();
                     let used = ToolUse {
                         request,
                         response,
                         draft,
                         run_id,
                         result,
+                        lookups,
                         approved_itself: false,
                         dropped: false,
                         was_sent: false,
@@ -80,6 +81,10 @@ impl History {
                 self.conversation.originals.insert(attachment.id.clone(), original.clone());
                 self.conversation.attachments.push((**attachment).clone());
             }
+            Fact::LiteratureDecided { approved } => {
+                (self.question, self.conversation.may_use_literature) = (None, Some(*approved));
+            }
+            Fact::LiteratureAsked(lookup) => self.change_pending(|used| used.lookups.push(lookup.clone())),
             Fact::PlanDrafted(draft) => {
                 let draft = crate::Draft { sha256: draft.contract.sha256(), ..(**draft).clone() };
                 (self.conversation.draft, self.conversation.awaits_approval) = (Some(draft.clone()), true);

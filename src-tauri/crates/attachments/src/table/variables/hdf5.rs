@@ -104,11 +104,19 @@ impl File {
         let is_packed = ["scale_factor", "add_offset"].iter().any(|name| variable.attribute(name).is_some());
         let digits: Vec<String> = match variable.dtype {
             NcType::Float if !is_packed => values.iter().map(|&value| format!("{:?}", value as f32)).collect(),
-            NcType::Int64 if !is_packed => self.content.read_variable::<i64>(path)?.iter().map(i64::to_string).collect(),
-            NcType::UInt64 if !is_packed => self.content.read_variable::<u64>(path)?.iter().map(u64::to_string).collect(),
+            NcType::Int64 if !is_packed => {
+                self.content.read_variable::<i64>(path)?.iter().map(i64::to_string).collect()
+            }
+            NcType::UInt64 if !is_packed => {
+                self.content.read_variable::<u64>(path)?.iter().map(u64::to_string).collect()
+            }
             _ => values.iter().copied().map(number_text).collect(),
         };
-        Ok(values.iter().zip(digits).map(|(value, digits)| if value.is_nan() { String::new() } else { digits }).collect())
+        Ok(values
+            .iter()
+            .zip(digits)
+            .map(|(value, digits)| if value.is_nan() { String::new() } else { digits })
+            .collect())
     }
 }
 

@@ -29,7 +29,10 @@ pub fn variables(file: &MatFile) -> Vec<Variable<'_>> {
 fn add<'a>(folder: &str, name: &'a str, value: &'a MatVariable, found: &mut Vec<Variable<'a>>) {
     let shape = match value {
         MatVariable::Structure(fields) => {
-            return fields.value.iter().for_each(|(field, value)| add(&format!("{folder}{name}."), field, value, found));
+            return fields
+                .value
+                .iter()
+                .for_each(|(field, value)| add(&format!("{folder}{name}."), field, value, found));
         }
         MatVariable::Null | MatVariable::Compressed(_) | MatVariable::Unsupported => Vec::new(),
         _ => value.dim().into_iter().map(|length| length as u64).collect(),
@@ -43,7 +46,12 @@ fn add<'a>(folder: &str, name: &'a str, value: &'a MatVariable, found: &mut Vec<
         let by_columns = move |row, column| cell(column * grid.0 as usize + row);
         Box::new(move || Ok(columns_of(name, &Meaning::default(), grid, &by_columns))) as _
     });
-    found.push(Variable { name: format!("{folder}{name}"), shape, along: grid.map(|(rows, _)| format!("{folder}{rows}")), read });
+    found.push(Variable {
+        name: format!("{folder}{name}"),
+        shape,
+        along: grid.map(|(rows, _)| format!("{folder}{rows}")),
+        read,
+    });
 }
 
 fn cells(values: &MatlabType) -> Option<Box<dyn Fn(usize) -> String + '_>> {

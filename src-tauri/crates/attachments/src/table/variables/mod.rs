@@ -51,7 +51,12 @@ fn grid_of(shape: &[u64]) -> Option<(u64, u64)> {
 }
 
 /// `cell` takes a row and a column. The columns of a matrix are numbered after its name.
-fn columns_of(name: &str, meaning: &Meaning, (rows, width): (u64, u64), cell: impl Fn(usize, usize) -> String) -> Vec<Column> {
+fn columns_of(
+    name: &str,
+    meaning: &Meaning,
+    (rows, width): (u64, u64),
+    cell: impl Fn(usize, usize) -> String,
+) -> Vec<Column> {
     let column = |index: usize| Column {
         name: if width == 1 { name.to_owned() } else { format!("{name}_{}", index + 1) },
         is_text: false,
@@ -62,7 +67,11 @@ fn columns_of(name: &str, meaning: &Meaning, (rows, width): (u64, u64), cell: im
 }
 
 /// Gives `visit` the format's name and the variables.
-fn with_variables<T>(path: &Path, format: TableFormat, visit: impl FnOnce(&'static str, Vec<Variable>) -> Parsed<T>) -> Parsed<T> {
+fn with_variables<T>(
+    path: &Path,
+    format: TableFormat,
+    visit: impl FnOnce(&'static str, Vec<Variable>) -> Parsed<T>,
+) -> Parsed<T> {
     guarded(|| match format {
         TableFormat::Hdf5 => hdf5::File::open(path).and_then(|file| visit(file.format, file.variables()?)),
         TableFormat::Matlab => visit("MATLAB", matlab::variables(&matlab::load(path)?)),
@@ -87,17 +96,25 @@ pub fn open(path: &Path, format: TableFormat, options: &TableOptions) -> Parsed<
             [only @ Variable { read: Some(_), .. }] => source(format, &[only]).map(Some),
             _ => Ok(None),
         };
-        return Ok((format == TableFormat::RObjects).then(|| with_variables(path, format, only).ok()).flatten().flatten());
+        return Ok((format == TableFormat::RObjects)
+            .then(|| with_variables(path, format, only).ok())
+            .flatten()
+            .flatten());
     };
     with_variables(path, format, |format, variables| {
         let tabular = || variables.iter().filter(|it| it.read.is_some());
         let Some(chosen) = tabular().find(|it| it.name == name.trim_start_matches('/')) else {
-            let problem = Problem::ambiguous(format!("It has no variable {name:?} that is a table, a matrix or a vector."));
-            let offer = |problem: Problem, it: &Variable| problem.choice(format!("Read {:?}", it.name), json!({"variable": it.name}));
+            let problem =
+                Problem::ambiguous(format!("It has no variable {name:?} that is a table, a matrix or a vector."));
+            let offer = |problem: Problem, it: &Variable| {
+                problem.choice(format!("Read {:?}", it.name), json!({"variable": it.name}))
+            };
             return Err(tabular().take(10).fold(problem, offer).choice("Read none", json!({"variable": null})));
         };
         let is_vector = |it: &Variable| grid_of(&it.shape).is_some_and(|(_, width)| width == 1);
-        let belongs = |it: &&Variable| it.name == chosen.name || (is_vector(it) && it.along.is_some() && it.along == chosen.along);
+        let belongs = |it: &&Variable| {
+            it.name == chosen.name || (is_vector(it) && it.along.is_some() && it.along == chosen.along)
+        };
         source(format, &Vec::from_iter(tabular().filter(belongs))).map(Some)
     })
 }

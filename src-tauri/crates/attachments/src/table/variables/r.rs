@@ -22,7 +22,10 @@ pub fn load(path: &Path) -> Parsed<Vec<(String, RObject)>> {
     let mut bytes = content::start(path, MAX_BYTES + 1)?;
     if bytes.starts_with(XZ) {
         let packed = std::mem::take(&mut bytes);
-        liblzma::read::XzDecoder::new(&packed[..]).take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(Problem::of_library)?;
+        liblzma::read::XzDecoder::new(&packed[..])
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .map_err(Problem::of_library)?;
     }
     if bytes.len() as u64 > MAX_BYTES {
         return Err(too_large());
@@ -30,7 +33,8 @@ pub fn load(path: &Path) -> Parsed<Vec<(String, RObject)>> {
     // RData is the same stream, of a list of named objects, behind a line of its own.
     let saved = bytes.strip_prefix(b"RDX2\n").or(bytes.strip_prefix(b"RDX3\n"));
     let stream = Some(saved.unwrap_or(&bytes)).filter(|stream| stream.starts_with(b"X\n"));
-    let stream = stream.ok_or_else(|| Problem::of_library("it is not in R's binary format, or is compressed with bzip2"))?;
+    let stream =
+        stream.ok_or_else(|| Problem::of_library("it is not in R's binary format, or is compressed with bzip2"))?;
     Ok(match rds2rust::read_rds(stream).map_err(Problem::of_library)?.object.into_concrete_deep() {
         RObject::Pairlist(objects) if saved.is_some() => {
             objects.into_iter().map(|it| (it.tag.as_deref().unwrap_or_default().to_owned(), it.value)).collect()
@@ -109,7 +113,11 @@ impl<'a> Parts<'a> {
         let first = |attribute: &str| self.words(attribute).first().copied().unwrap_or_default();
         let labels = self.attribute("labels");
         let (codes, names) = labels.map(|it| (it.cells().unwrap_or_default(), it.words("names"))).unwrap_or_default();
-        declared(first("label"), first("units"), codes.iter().map(|code| String::from_utf8_lossy(code).into()).zip(names))
+        declared(
+            first("label"),
+            first("units"),
+            codes.iter().map(|code| String::from_utf8_lossy(code).into()).zip(names),
+        )
     }
 
     /// A class may give stored numbers any meaning, as `integer64` does, so only known ones are read.
