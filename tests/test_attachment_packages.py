@@ -49,7 +49,11 @@ def test_stata_keeps_its_labels_dates_and_missing_values(tmp_path, version):
 def test_spss_leaves_its_declared_codes_empty(tmp_path, name):
     names, rows = read(FORMATS / name)
     assert names == ["sex", "dose", "mass", "note", "day"]
-    assert rows[:3] == [["1", "1", "10.25", "é", "2024-02-29"], ["", "2", "", "007", ""], ["2", "3", "", "", "1959-12-31"]]
+    assert rows[:3] == [
+        ["1", "1", "10.25", "é", "2024-02-29"],
+        ["", "2", "", "007", ""],
+        ["2", "3", "", "", "1959-12-31"],
+    ]
     assert meanings(FORMATS / name)["sex"] == SEX
     (tmp_path / name).write_bytes((FORMATS / name).read_bytes()[:-60])
     assert refusal(tmp_path / name)["code"] == "ATTACHMENT_UNREADABLE"
@@ -109,7 +113,10 @@ def test_netcdf_is_unpacked_and_its_vectors_along_one_dimension_are_a_table(tmp_
         file.createVariable("height", "d", ("site",))[:] = [1.5, 2]
         file.createVariable("salt", "d", ("depth",))[:] = [3, 4]
     names, rows = read(tmp_path / "old.nc", "{variable: height}")
-    assert [dict(zip(names, row, strict=True)) for row in rows] == [{"name": "abc", "height": "1.5"}, {"name": "007", "height": "2"}]
+    assert [dict(zip(names, row, strict=True)) for row in rows] == [
+        {"name": "abc", "height": "1.5"},
+        {"name": "007", "height": "2"},
+    ]
 
 
 def test_hdf5_gives_a_matrix_with_its_vectors_and_records_by_their_fields(tmp_path):

@@ -171,7 +171,9 @@ test("a file's variables are listed, and one becomes a table", async ({ page }) 
   await page.getByText("Drop data").waitFor();
   await drop(page, [resolve(import.meta.dirname, "../../tests/data/formats/station.nc")]);
   const rain = card(page, "station.nc").getByRole("listitem").filter({ hasText: "rain" });
-  await expect(card(page, "station.nc").getByRole("listitem").filter({ hasText: "field" })).toHaveText("field3 × 2 × 2");
+  await expect(card(page, "station.nc").getByRole("listitem").filter({ hasText: "field" })).toHaveText(
+    "field3 × 2 × 2",
+  );
   await rain.getByRole("button", { name: "Read as a table" }).click();
   await expect(card(page, "station.nc")).toContainText("3 rows × 3 columns");
   await expect(card(page, "station.nc").getByRole("columnheader", { name: "rain" })).toContainText("Daily rain");

@@ -104,6 +104,23 @@ export interface paths {
         patch: operations["change_attachment"];
         trace?: never;
     };
+    "/api/v1/attachments/{id}/grid": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The cells of a text or a sheet as they stand, with the blocks that were found. The option `range` refers to them. */
+        get: operations["attachment_grid"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/attachments/{id}/restage": {
         parameters: {
             query?: never;
@@ -115,6 +132,23 @@ export interface paths {
         put?: never;
         /** Reads the source again. The result has a new id, and takes the old one's place in its draft. */
         post: operations["restage_attachment"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/attachments/{id}/script": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Runs a reading script in the sandbox. Its table has a new id, and takes the attachment's place in its draft. */
+        post: operations["read_by_script"];
         delete?: never;
         options?: never;
         head?: never;
@@ -138,6 +172,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backup/contents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** What a backup holds. Nothing is changed. */
+        post: operations["backup_contents"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/benchmarks": {
         parameters: {
             query?: never;
@@ -150,6 +201,23 @@ export interface paths {
         put?: never;
         /** Start a benchmark, or resume it in its result folder. It goes on after the reply. */
         post: operations["start_benchmark"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/benchmarks/outline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The spec's tasks and seeds, how many trials the request asks for, and the most that they could cost. */
+        post: operations["outline_benchmark"];
         delete?: never;
         options?: never;
         head?: never;
@@ -400,7 +468,8 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /** What a drain waits for, or would. */
+        get: operations["drain_state"];
         put?: never;
         /** Refuse new work, while running work goes on. */
         post: operations["drain"];
@@ -477,6 +546,107 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/library": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["library"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/library/read": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Read the PDFs that are new or have changed, in the background. */
+        post: operations["read_library"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/library/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The passages that fit best, with their pages. */
+        get: operations["search_library"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/library/sources": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add a source. Its PDFs are read in the background. */
+        post: operations["add_to_library"];
+        /** Forget a source, with its text and its vectors. Its files stay. */
+        delete: operations["remove_from_library"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/literature/services": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["literature_services"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/literature/services/{name}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Ask a service for a fixed word, whether or not conversations may use it. */
+        post: operations["test_literature_service"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/mcp/command": {
         parameters: {
             query?: never;
@@ -489,6 +659,24 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/meaning": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["meaning"];
+        put?: never;
+        /** Download the embedding model and index all older texts, in the background. */
+        post: operations["install_meaning"];
+        /** Go back to searching by words, and remove every vector. */
+        delete: operations["remove_meaning"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1258,6 +1446,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/recipes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The newest first, which is the order in which they are tried. */
+        get: operations["list_recipes"];
+        put?: never;
+        post: operations["save_recipe"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/recipes/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Tables that it has read stay as they are. */
+        delete: operations["remove_recipe"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/repair": {
         parameters: {
             query?: never;
@@ -1890,7 +2112,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The studies that hold the words, the newest first. */
+        /** The studies that hold the words, the newest first. If search by meaning is installed, those that are near them follow. */
         get: operations["search"];
         put?: never;
         post?: never;
@@ -1917,6 +2139,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/settings/execution/missing-paths": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The Python environment and the read-only paths that are saved, and that the runtime's machine does not have. */
+        get: operations["missing_paths"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/settings/execution/test": {
         parameters: {
             query?: never;
@@ -1928,6 +2167,23 @@ export interface paths {
         put?: never;
         /** Try the sandbox with a real job, on this machine or on a compute node. Nothing is saved. */
         post: operations["test_executor"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/settings/literature": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["literature"];
+        /** It applies from the next request on, in running conversations too. */
+        put: operations["set_literature"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -2258,7 +2514,7 @@ export interface components {
             question: string;
             /** @description Left out, the plan continues with reasonable defaults. */
             text?: string | null;
-            /** @description For a question about packages, or about a call of a connector. */
+            /** @description For a question that takes a yes or a no: about packages, a script's table, a connector's call or the literature. */
             approve?: boolean;
             /** @description With `approve`: later calls of that connector's tool need no approval, in any conversation. */
             always?: boolean;
@@ -2322,6 +2578,7 @@ export interface components {
             options: components["schemas"]["TableOptions"];
             profile: components["schemas"]["Profile"];
             problem?: components["schemas"]["TableProblem"] | null;
+            script?: components["schemas"]["ReadingScript"] | null;
         };
         AttachmentChange: {
             role?: components["schemas"]["AttachmentRole"] | null;
@@ -2339,6 +2596,11 @@ export interface components {
         AttachmentRole: "data" | "source_code" | "reference_solver";
         /** @enum {string} */
         AttachmentType: "table" | "file" | "directory_bundle" | "zip_archive" | "solver_bundle";
+        /** @description A group, or a name that its source does not divide, has no given name. */
+        Author: {
+            family: string;
+            given: string;
+        };
         /** @description An imported CA certificate. */
         Authority: {
             /** @description The name of the file that it came from. */
@@ -2368,6 +2630,13 @@ export interface components {
             enabled: boolean;
             reason?: string | null;
         };
+        BackedUpStudy: {
+            /** @description Of a conversation or a run. */
+            id: string;
+            title: string;
+            created_at: string;
+            is_here: boolean;
+        };
         Backup: {
             /** @description False if a file was left out because it is damaged or missing. */
             ok: boolean;
@@ -2378,6 +2647,12 @@ export interface components {
             files: number;
             /** @description The hashes of the files that were left out. */
             damaged: string[];
+        };
+        BackupContents: {
+            /** @description The newest first. A conversation stands for its runs too. */
+            studies: components["schemas"]["BackedUpStudy"][];
+            /** @description The plugins that are not here, and that a whole restore would bring back enabled. */
+            enabled_plugins: components["schemas"]["EnabledPlugin"][];
         };
         BackupFile: {
             /** @description The absolute path of a new file, on the runtime's machine. */
@@ -2419,6 +2694,17 @@ export interface components {
             trials: components["schemas"]["BenchmarkTrial"][];
             integrity: components["schemas"]["IntegrityCheck"][];
         };
+        BenchmarkOutline: {
+            /** @description All that the spec has, asked for or not. */
+            tasks: components["schemas"]["OutlinedTask"][];
+            /** @description How many were asked for, with any that have ended already. */
+            trials: number;
+            /**
+             * Format: double
+             * @description The sum of their budgets, where a model is asked.
+             */
+            most_usd: number;
+        };
         /** @description Paths are given in full, as they are on the runtime's machine. */
         BenchmarkRequest: {
             spec: string;
@@ -2431,6 +2717,8 @@ export interface components {
             model?: string | null;
             /** @description The tasks to run now. Left out, all. */
             only?: string[];
+            /** @description Those of the spec's seeds to run now. Left out, all. */
+            seeds?: number[];
         };
         /** @description Over the trials that ended as a success or a miss. */
         BenchmarkTally: components["schemas"]["TrialSpending"] & {
@@ -2674,7 +2962,7 @@ export interface components {
          * @description A stable name for a kind of failure. Scripts may branch on it.
          * @enum {string}
          */
-        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_STUCK" | "DRAFT_CHANGED" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "JOB_EVICTED" | "EXECUTOR_UNAVAILABLE" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "CONNECTOR_FAILED" | "CALL_NOT_APPROVED" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_BENCHMARK" | "BENCHMARK_CHANGED" | "DEPENDENCY_MISSING" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "UPDATE_CHECK_FAILED" | "STORAGE_ERROR" | "INTERNAL";
+        Code: "AUTONOMOUS_PLANNER_UNAVAILABLE" | "AUTONOMOUS_PLAN_STUCK" | "DRAFT_CHANGED" | "AUTONOMOUS_PLAN_NEEDS_CLARIFICATION" | "PLAN_NOT_FOUND" | "METRIC_HAS_NO_PRODUCER" | "CONFLICTING_CRITERIA" | "INVALID_CONSTRAINT" | "INVALID_CONTRACT" | "ATTACHMENT_LIMIT" | "ATTACHMENT_UNSAFE" | "ATTACHMENT_UNREADABLE" | "TABLE_AMBIGUOUS" | "CREDENTIAL_NOT_FOUND" | "KEYRING_UNAVAILABLE" | "PROVIDER_AUTH" | "PROVIDER_QUOTA" | "PROVIDER_RATE_LIMITED" | "MODEL_NOT_FOUND" | "PROVIDER_UNREACHABLE" | "PROVIDER_TLS" | "PROVIDER_TIMEOUT" | "PROVIDER_ERROR" | "PROVIDER_NOT_CONFIGURED" | "CONTEXT_TOO_LONG" | "OUTPUT_TRUNCATED" | "OUTPUT_REFUSED" | "STREAM_INCOMPLETE" | "STRUCTURED_OUTPUT_INVALID" | "PROXY_INVALID" | "LITERATURE_UNAVAILABLE" | "COMMAND_NOT_FOUND" | "OUTPUT_MISSING" | "NONZERO_EXIT" | "MEMORY_ERROR" | "JOB_TIMEOUT" | "JOB_SILENT" | "JOB_STOPPED" | "JOB_LIMIT" | "JOB_EVICTED" | "EXECUTOR_UNAVAILABLE" | "PATH_REJECTED" | "SANDBOX_UNAVAILABLE" | "ENVIRONMENT_UNAVAILABLE" | "PACKAGE_NOT_APPROVED" | "PLUGIN_INVALID" | "PLUGIN_UNAVAILABLE" | "EVALUATOR_FAILED" | "ADAPTER_INVALID" | "SOLVER_FAILED" | "DESIGN_INVALID" | "CONNECTOR_FAILED" | "CALL_NOT_APPROVED" | "ACCEPTANCE_NOT_MET" | "PREDICTOR_INVALID" | "DELIVERY_INVALID" | "BUDGET_EXHAUSTED" | "CONTEXT_EXHAUSTED" | "OUTCOME_UNKNOWN" | "ARTIFACT_CORRUPT" | "CRATE_INVALID" | "NOT_RESUMABLE" | "RUN_NOT_FOUND" | "INVALID_BENCHMARK" | "BENCHMARK_CHANGED" | "DEPENDENCY_MISSING" | "INVALID_REQUEST" | "INVALID_SETTINGS" | "NOT_FOUND" | "UNAUTHORIZED" | "FORBIDDEN" | "CONFIRMATION_REQUIRED" | "RUNTIME_UNAVAILABLE" | "DRAINING" | "TOO_MANY_REQUESTS" | "REQUEST_TOO_LARGE" | "BUSY" | "NEWER_FORMAT" | "UPDATE_CHECK_FAILED" | "STORAGE_ERROR" | "INTERNAL";
         CodeRequest: {
             /**
              * Format: int32
@@ -2881,6 +3169,8 @@ export interface components {
             parts: components["schemas"]["RequestPart"][];
             /** @description The figures and other files that the text shows or offers. */
             files: components["schemas"]["AnswerFile"][];
+            /** @description The works that it cites, in the order of their first mention. */
+            references?: components["schemas"]["Reference"][];
             /** @description What the runtime has to add: the doubts of its studies, and why a number is not verified. */
             caveats: string[];
             /** @description The studies that it rests on or ran on its way. */
@@ -2979,8 +3269,17 @@ export interface components {
             /** @description For a solver: its adapter, and a sample exchange with it. */
             exhibits?: components["schemas"]["Exhibit"][];
         };
+        Drain: {
+            /** @description The work that has to end first, in words. */
+            waits_for: string[];
+        };
         /** @enum {string} */
         ElapsedUnit: "seconds" | "minutes" | "hours" | "days";
+        EnabledPlugin: {
+            name: string;
+            version: string;
+            trusted: boolean;
+        };
         Enabling: {
             /** @description Let its evaluators decide verdicts. */
             trust?: boolean;
@@ -3326,6 +3625,17 @@ export interface components {
             /** @enum {string} */
             type: "connector.attached";
         } | {
+            /** @description Whether this conversation may use the literature services. */
+            data: {
+                approved: boolean;
+            };
+            /** @enum {string} */
+            type: "literature.decided";
+        } | {
+            data: components["schemas"]["Lookup"];
+            /** @enum {string} */
+            type: "literature.asked";
+        } | {
             data: {
                 id: string;
                 task: components["schemas"]["Task"];
@@ -3375,6 +3685,13 @@ export interface components {
             };
             /** @enum {string} */
             type: "job.running";
+        } | {
+            /** @description The user wants it ended. That holds across a restart, whether it has begun or not. */
+            data: {
+                id: string;
+            };
+            /** @enum {string} */
+            type: "job.stop_requested";
         } | {
             /** @description A line of the job's `progress.jsonl`. `offset` is where reading goes on after it. */
             data: {
@@ -3480,7 +3797,10 @@ export interface components {
             /** @enum {string} */
             type: "deliverable.accepted";
         };
-        /** @description What went wrong (`message`) and what to try (`hint`). */
+        /**
+         * @description What went wrong (`message`) and what to try (`hint`). A hint may end with a part that begins "In a terminal:" or
+         *     "In YAML:", which the window leaves out.
+         */
         Failure: {
             code: components["schemas"]["Code"];
             message: string;
@@ -3550,12 +3870,42 @@ export interface components {
             title: string;
             status: components["schemas"]["Status"];
             hits: components["schemas"]["Hit"][];
+            /** @description It lacks some of the words, and is near them in meaning. */
+            by_meaning?: boolean;
         };
         /**
          * @description How far a number can be trusted.
          * @enum {string}
          */
         Grade: "verified" | "exploratory" | "reproduced" | "cited" | "unchecked";
+        /** @description A page of a file's raw grid. All its text is untrusted. */
+        Grid: {
+            separator?: components["schemas"]["Separator"] | null;
+            sheets: string[];
+            sheet?: string | null;
+            /** @description Up to 200 of those that hold something, each with its first 60 cells. */
+            rows: components["schemas"]["GridRow"][];
+            /** @description How many cells the longest of them has. */
+            columns: number;
+            /**
+             * Format: int64
+             * @description Where the next page starts.
+             */
+            next_line?: number | null;
+            /** @description The tables that seem to be in it, the likeliest first. */
+            blocks: components["schemas"]["GridBlock"][];
+        };
+        GridBlock: {
+            /** @description With its header, as the option `range` takes it. */
+            range: string;
+            /** @description Its title or else its header, in quotes. */
+            title: string;
+        };
+        GridRow: {
+            /** Format: int64 */
+            line: number;
+            cells: string[];
+        };
         /** @description A restriction or a limit, and what it rests on. */
         Ground: {
             field: string;
@@ -3675,6 +4025,7 @@ export interface components {
             /** Format: int64 */
             duration_ms?: number | null;
             failure?: components["schemas"]["Failure"] | null;
+            stop_requested?: boolean;
         };
         /** @description A file or folder that candidates' jobs find under `inputs/`. */
         JobInput: {
@@ -3788,6 +4139,80 @@ export interface components {
         };
         /** @enum {string} */
         Level: "info" | "warning" | "error";
+        LibraryHit: {
+            paper: components["schemas"]["Paper"];
+            /** @description Of the PDF, from 1. There is none for its title or abstract. */
+            page?: number | null;
+            passage: string;
+        };
+        LibraryHits: {
+            /** @description The best first. */
+            items: components["schemas"]["LibraryHit"][];
+            by_meaning: boolean;
+            /** @description How many PDFs could not be searched, since they are still to be read. */
+            unread: number;
+        };
+        LibraryPath: {
+            /** @description The whole path of a folder of PDFs or of a BibTeX file, on the runtime's machine. */
+            path: string;
+        };
+        LibrarySource: {
+            path: string;
+            papers: number;
+            /** @description How many of them have a PDF whose text is read. */
+            with_text: number;
+            unread: number;
+            problems: string[];
+        };
+        LibraryStatus: {
+            sources: components["schemas"]["LibrarySource"][];
+            is_reading: boolean;
+            failure?: components["schemas"]["Failure"] | null;
+        };
+        /** @enum {string} */
+        LiteratureAccess: "ask" | "on" | "off";
+        /** @enum {string} */
+        LiteratureService: "openalex" | "crossref" | "europepmc" | "arxiv" | "doi";
+        /** @description A service as the settings have it. */
+        LiteratureServiceView: {
+            name: components["schemas"]["LiteratureService"];
+            title: string;
+            url: string;
+            is_used: boolean;
+        };
+        LiteratureSettings: {
+            /** @default ask */
+            access?: components["schemas"]["LiteratureAccess"];
+            /**
+             * @description The services that are never asked.
+             * @default []
+             */
+            without?: components["schemas"]["LiteratureService"][];
+            /**
+             * @description A mirror or a gateway in place of a service's own address, by the service's name.
+             * @default {}
+             */
+            urls?: {
+                [key: string]: string;
+            };
+            /**
+             * @description Sent to Crossref, which then allows more requests.
+             * @default null
+             */
+            email?: string | null;
+            /**
+             * @description The variable that holds a key for OpenAlex, which then allows more searches in a day.
+             * @default null
+             */
+            openalex_key_env?: string | null;
+        };
+        LiteratureTest: {
+            service: components["schemas"]["LiteratureService"];
+            ok: boolean;
+            /** Format: int64 */
+            milliseconds: number;
+            failure?: components["schemas"]["Failure"] | null;
+        };
         LocalPorts: {
             /** @description Left out, those of Ollama, LM Studio, llama.cpp and vLLM. */
             ports?: number[];
@@ -3805,6 +4230,15 @@ export interface components {
         Logging: {
             /** @default info */
             level?: components["schemas"]["LogLevel"];
+        };
+        /** @description One request to a literature service, or for an open copy. */
+        Lookup: {
+            service: string;
+            /** @description Without any key. */
+            url: string;
+            /** @description The status of the reply, or why there was none. */
+            outcome: string;
+            reply?: components["schemas"]["Blob"] | null;
         };
         Manifest: {
             /** @description Each of its capabilities' ids starts with this and a dot. */
@@ -3837,6 +4271,17 @@ export interface components {
             /** @description Cells that mean "no value". */
             missing?: components["schemas"]["Label"][];
         };
+        /** @enum {string} */
+        MeaningState: "not_installed" | "downloading" | "ready";
+        MeaningStatus: {
+            state: components["schemas"]["MeaningState"];
+            model: string;
+            /** @description The step that the download is at. */
+            progress?: string | null;
+            /** @description Older texts are being given their vectors. Until then they are found by words. */
+            is_indexing: boolean;
+            failure?: components["schemas"]["Failure"] | null;
+        };
         Meter: {
             /** Format: double */
             limit: number;
@@ -3863,6 +4308,9 @@ export interface components {
             verified: boolean;
             /** @description `null` for a metric with no criterion. */
             met?: boolean | null;
+        };
+        MissingPaths: {
+            paths: string[];
         };
         /** @description Settings under which the test's question got a valid answer. */
         ModeSuggestion: {
@@ -3936,6 +4384,11 @@ export interface components {
             /** @description The name of a program that calls the tools itself. No model is asked then. */
             client?: string | null;
         };
+        NewRecipe: {
+            name: string;
+            /** @description The id of a staged table, whose options or script it keeps. */
+            attachment: string;
+        };
         NewRun: {
             /** @description An object, or YAML or JSON text. */
             contract: unknown;
@@ -3955,6 +4408,10 @@ export interface components {
             /** @description In place of `run`, for the crate of a conversation. */
             plan_id?: string | null;
             can_be_reproduced: boolean;
+            /** @description The inputs that a reproduction has to be given, each with the name that its file had. */
+            lacking_inputs: {
+                [key: string]: string;
+            };
             report?: string | null;
             /** @description The report's figures, as SVG. */
             figures: components["schemas"]["CrateText"][];
@@ -3966,6 +4423,11 @@ export interface components {
          * @enum {string}
          */
         Origin: "standard" | "step" | "blend" | "draft" | "repair" | "improve";
+        OutlinedTask: {
+            name: string;
+            difficulty: components["schemas"]["Difficulty"];
+            seeds: number[];
+        };
         /** @description A range of a job's output. */
         Output: {
             text: string;
@@ -4202,6 +4664,8 @@ export interface components {
                 title: string;
                 status: components["schemas"]["Status"];
                 hits: components["schemas"]["Hit"][];
+                /** @description It lacks some of the words, and is near them in meaning. */
+                by_meaning?: boolean;
             }[];
             has_more: boolean;
             /**
@@ -4255,6 +4719,20 @@ export interface components {
                 /** @description Whether the key can be read now, or none is needed. */
                 ok: boolean;
                 message: string;
+            }[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_LiteratureServiceView: {
+            items: {
+                name: components["schemas"]["LiteratureService"];
+                title: string;
+                url: string;
+                is_used: boolean;
             }[];
             has_more: boolean;
             /**
@@ -4343,6 +4821,7 @@ export interface components {
                 adapter?: components["schemas"]["Adapter"] | null;
                 /** @description The hashes of the versions that were installed before it, the newest first. */
                 earlier_versions: string[];
+                in_use?: components["schemas"]["VersionInUse"] | null;
             })[];
             has_more: boolean;
             /**
@@ -4379,6 +4858,29 @@ export interface components {
                 /** @description The routes of which it is the first choice. */
                 routes: components["schemas"]["Route"][];
             })[];
+            has_more: boolean;
+            /**
+             * Format: int64
+             * @description Pass it as `after` for the next page.
+             */
+            next_after?: number | null;
+        };
+        Page_Recipe: {
+            items: {
+                name: string;
+                /** Format: date-time */
+                saved_at: string;
+                /** @description The name of the file that it was made from. */
+                file: string;
+                /** @description The columns of the table that it gave. */
+                columns: string[];
+                /** @description The reading script, if it is no marking. */
+                script?: string | null;
+                /** @description How that file, or the script's table, was read. */
+                options: components["schemas"]["TableOptions"];
+                /** @description What a file of this layout is known by. */
+                pattern: Record<string, never>;
+            }[];
             has_more: boolean;
             /**
              * Format: int64
@@ -4448,6 +4950,71 @@ export interface components {
              */
             next_after?: number | null;
         };
+        /** @description A field that its source does not give is empty. */
+        Paper: {
+            /**
+             * @description What a conversation, and a file of references, calls it.
+             * @default
+             */
+            key?: string;
+            /** @default  */
+            title?: string;
+            /** @default [] */
+            authors?: components["schemas"]["Author"][];
+            /**
+             * Format: int32
+             * @default null
+             */
+            year?: number | null;
+            /** @default other */
+            kind?: components["schemas"]["PaperKind"];
+            /**
+             * @description The journal, the proceedings or the book that it is in.
+             * @default
+             */
+            venue?: string;
+            /** @default  */
+            publisher?: string;
+            /** @default  */
+            volume?: string;
+            /** @default  */
+            issue?: string;
+            /** @default  */
+            pages?: string;
+            /**
+             * @description In lower case.
+             * @default
+             */
+            doi?: string;
+            /** @default  */
+            arxiv?: string;
+            /**
+             * @description Only if Europe PMC may serve its full text.
+             * @default
+             */
+            pmcid?: string;
+            /**
+             * @description Of an open copy.
+             * @default
+             */
+            pdf_url?: string;
+            /** @default  */
+            abstract?: string;
+            /** @default false */
+            is_retracted?: boolean;
+            /**
+             * @description Where this record is from.
+             * @default
+             */
+            source?: string;
+            /**
+             * @description Its id in the user's library.
+             * @default
+             */
+            library_id?: string;
+        };
+        /** @enum {string} */
+        PaperKind: "article" | "proceedings" | "chapter" | "book" | "other";
         /** @enum {string} */
         ParameterScale: "linear" | "log";
         PathToAttach: {
@@ -4521,6 +5088,7 @@ export interface components {
             adapter?: components["schemas"]["Adapter"] | null;
             /** @description The hashes of the versions that were installed before it, the newest first. */
             earlier_versions: string[];
+            in_use?: components["schemas"]["VersionInUse"] | null;
         };
         /** @description A capability, as `plugin.yaml` declares it. */
         PluginCapability: {
@@ -4822,6 +5390,9 @@ export interface components {
             /** @description If there are any, the answer is yes or no to installing them. Otherwise it is text. */
             packages: string[];
             call?: components["schemas"]["ConnectorCall"] | null;
+            table?: components["schemas"]["Attachment"] | null;
+            /** @description The answer is yes or no to using the literature services. */
+            is_for_literature?: boolean;
         };
         /** @description Where a job stands in a cluster's queue, in the scheduler's own words. */
         QueuePlace: {
@@ -4830,6 +5401,14 @@ export interface components {
             /** @description Such as `PENDING` or `SUSPENDED`, and `SUBMITTING` until the scheduler has taken the job. */
             state: string;
             reason?: string | null;
+        };
+        ReadingScript: {
+            /** @description In Python. */
+            code: string;
+            /** @description The id, the name and the hash of the attachment that it read. */
+            original: string;
+            name: string;
+            sha256: string;
         };
         Readme: {
             path: string;
@@ -4841,6 +5420,39 @@ export interface components {
          * @enum {string}
          */
         ReasoningEffort: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+        /** @description A failure with where it happened. */
+        RecentFailure: components["schemas"]["Failure"] & {
+            /**
+             * Format: int64
+             * @description Of the event that tells of it.
+             */
+            seq?: number;
+            candidate?: string | null;
+        };
+        Recipe: {
+            name: string;
+            /** Format: date-time */
+            saved_at: string;
+            /** @description The name of the file that it was made from. */
+            file: string;
+            /** @description The columns of the table that it gave. */
+            columns: string[];
+            /** @description The reading script, if it is no marking. */
+            script?: string | null;
+            /** @description How that file, or the script's table, was read. */
+            options: components["schemas"]["TableOptions"];
+            /** @description What a file of this layout is known by. */
+            pattern: Record<string, never>;
+        };
+        /** @description A work that an answer cites. */
+        Reference: {
+            /** @description As a list of references has it. */
+            text: string;
+            check: components["schemas"]["ReferenceCheck"];
+            /** @description Why it is marked. */
+            remark?: string | null;
+            paper?: components["schemas"]["Paper"] | null;
+        };
         ReferenceCase: {
             parameters: {
                 [key: string]: number;
@@ -4854,6 +5466,8 @@ export interface components {
              */
             tolerance?: number;
         };
+        /** @enum {string} */
+        ReferenceCheck: "found" | "retracted" | "no_such_doi" | "other_title" | "unchecked";
         /** @description A candidate that was built on all the rows that are not sealed for the test. */
         Refit: {
             candidate: string;
@@ -4870,7 +5484,7 @@ export interface components {
             applied: boolean;
             /** @description The plans and runs whose views differ from their events. */
             views: string[];
-            /** @description Open calls and jobs whose outcome is unknown. A call is charged what the ledger has for it, and a job runs again. */
+            /** @description The evaluator's open jobs whose outcome is unknown. Each runs again when its study goes on. */
             unknown: components["schemas"]["RepairFinding"][];
             /** @description Damaged or missing files, and events that cannot be read. Only a backup brings them back. */
             damaged: components["schemas"]["RepairFinding"][];
@@ -4935,9 +5549,12 @@ export interface components {
             kept: string[];
             /** @description How many files were missing or damaged, and came from the backup. */
             files: number;
-            /** @description How many staged attachments and versions of plugins were added. */
+            /** @description How many staged attachments, versions of plugins and recipes were added. */
             attachments: number;
             plugins: number;
+            /** @description Those of them that studies can use at once, as they could when the backup was made. */
+            enabled_plugins: components["schemas"]["EnabledPlugin"][];
+            recipes: number;
             /** @description The sections of the settings that were added. One that is set here stays. */
             settings: string[];
             /** @description The hashes of the files that neither the backup nor this data directory has whole. */
@@ -5071,6 +5688,12 @@ export interface components {
             /** Format: double */
             baseline?: number | null;
         };
+        ScriptToRun: {
+            /** @description Python that reads `inputs/cells.json` or `inputs/original`, and writes `outputs/table.csv`. */
+            code: string;
+            /** @description How to read its table. */
+            options?: components["schemas"]["TableOptions"];
+        };
         Search: {
             /** @description The model writes exactly this many, with no early stop. */
             candidates: number;
@@ -5102,6 +5725,15 @@ export interface components {
             text: string;
             /** @enum {string} */
             kind: "reading";
+        } | {
+            attachment: components["schemas"]["Attachment"];
+            /** @enum {string} */
+            kind: "table";
+        } | {
+            text: string;
+            papers: components["schemas"]["Paper"][];
+            /** @enum {string} */
+            kind: "papers";
         } | (components["schemas"]["StudyRecord"] & {
             /** @enum {string} */
             kind: "study";
@@ -5310,7 +5942,7 @@ export interface components {
             question?: components["schemas"]["Question"] | null;
             current_terminal_failure?: components["schemas"]["Failure"] | null;
             /** @description The newest first. */
-            recent_failures: components["schemas"]["Failure"][];
+            recent_failures: components["schemas"]["RecentFailure"][];
             /** @description By `wall_seconds`, `jobs`, `model_calls`, `tokens` and `cost_usd`. */
             budget: {
                 [key: string]: components["schemas"]["Meter"];
@@ -5448,6 +6080,17 @@ export interface components {
              * @default null
              */
             variable?: string | null;
+            /**
+             * @description The cells that are the table, with its header: `B10:G14`, `B10:G` to the end, or `10:14` for whole rows.
+             * @default null
+             */
+            range?: string | null;
+            /**
+             * Format: int64
+             * @description How many of the range's first rows name the columns. Left out, one.
+             * @default null
+             */
+            header_rows?: number | null;
             /**
              * Format: int32
              * @description Which of several tables in a sheet or a text, counted from 1. With 0 they are read as one.
@@ -5711,6 +6354,8 @@ export interface components {
             /** @description Its run was approved by the conversation itself, and draws on its budget. */
             approved_itself: boolean;
             result?: components["schemas"]["ToolResult"] | null;
+            /** @description Each request that it sent to a literature service. */
+            lookups?: components["schemas"]["Lookup"][];
             /** @description The conversation was stopped before this was done, and went on to another request. */
             dropped: boolean;
             /** @description Its call has gone out to a connector, and is never made a second time. */
@@ -5840,6 +6485,11 @@ export interface components {
             /** Format: int64 */
             count: number;
         };
+        VersionInUse: {
+            version: string;
+            sha256: string;
+            trusted: boolean;
+        };
         Versions: {
             runtime: string;
             /** @description That of the jobs' environment, once the first study has built it. */
@@ -5881,13 +6531,17 @@ export type AttachmentChange = components['schemas']['AttachmentChange'];
 export type AttachmentList = components['schemas']['AttachmentList'];
 export type AttachmentRole = components['schemas']['AttachmentRole'];
 export type AttachmentType = components['schemas']['AttachmentType'];
+export type Author = components['schemas']['Author'];
 export type Authority = components['schemas']['Authority'];
 export type Autonomy = components['schemas']['Autonomy'];
 export type Availability = components['schemas']['Availability'];
+export type BackedUpStudy = components['schemas']['BackedUpStudy'];
 export type Backup = components['schemas']['Backup'];
+export type BackupContents = components['schemas']['BackupContents'];
 export type BackupFile = components['schemas']['BackupFile'];
 export type BelowLimit = components['schemas']['BelowLimit'];
 export type Benchmark = components['schemas']['Benchmark'];
+export type BenchmarkOutline = components['schemas']['BenchmarkOutline'];
 export type BenchmarkRequest = components['schemas']['BenchmarkRequest'];
 export type BenchmarkTally = components['schemas']['BenchmarkTally'];
 export type BenchmarkTask = components['schemas']['BenchmarkTask'];
@@ -5941,7 +6595,9 @@ export type Disclosure = components['schemas']['Disclosure'];
 export type DoctorCheck = components['schemas']['DoctorCheck'];
 export type DoctorRequest = components['schemas']['DoctorRequest'];
 export type Draft = components['schemas']['Draft'];
+export type Drain = components['schemas']['Drain'];
 export type ElapsedUnit = components['schemas']['ElapsedUnit'];
+export type EnabledPlugin = components['schemas']['EnabledPlugin'];
 export type Enabling = components['schemas']['Enabling'];
 export type Ending = components['schemas']['Ending'];
 export type ErrorBody = components['schemas']['ErrorBody'];
@@ -5967,6 +6623,9 @@ export type Format = components['schemas']['Format'];
 export type FoundPlugin = components['schemas']['FoundPlugin'];
 export type FoundStudy = components['schemas']['FoundStudy'];
 export type Grade = components['schemas']['Grade'];
+export type Grid = components['schemas']['Grid'];
+export type GridBlock = components['schemas']['GridBlock'];
+export type GridRow = components['schemas']['GridRow'];
 export type Ground = components['schemas']['Ground'];
 export type GroupStatistic = components['schemas']['GroupStatistic'];
 export type Guidance = components['schemas']['Guidance'];
@@ -5993,15 +6652,29 @@ export type Label = components['schemas']['Label'];
 export type Layer = components['schemas']['Layer'];
 export type Leader = components['schemas']['Leader'];
 export type Level = components['schemas']['Level'];
+export type LibraryHit = components['schemas']['LibraryHit'];
+export type LibraryHits = components['schemas']['LibraryHits'];
+export type LibraryPath = components['schemas']['LibraryPath'];
+export type LibrarySource = components['schemas']['LibrarySource'];
+export type LibraryStatus = components['schemas']['LibraryStatus'];
+export type LiteratureAccess = components['schemas']['LiteratureAccess'];
+export type LiteratureService = components['schemas']['LiteratureService'];
+export type LiteratureServiceView = components['schemas']['LiteratureServiceView'];
+export type LiteratureSettings = components['schemas']['LiteratureSettings'];
+export type LiteratureTest = components['schemas']['LiteratureTest'];
 export type LocalPorts = components['schemas']['LocalPorts'];
 export type LocalServer = components['schemas']['LocalServer'];
 export type LogLevel = components['schemas']['LogLevel'];
 export type Logging = components['schemas']['Logging'];
+export type Lookup = components['schemas']['Lookup'];
 export type Manifest = components['schemas']['Manifest'];
 export type McpCommand = components['schemas']['McpCommand'];
 export type Meaning = components['schemas']['Meaning'];
+export type MeaningState = components['schemas']['MeaningState'];
+export type MeaningStatus = components['schemas']['MeaningStatus'];
 export type Meter = components['schemas']['Meter'];
 export type Metric = components['schemas']['Metric'];
+export type MissingPaths = components['schemas']['MissingPaths'];
 export type ModeSuggestion = components['schemas']['ModeSuggestion'];
 export type ModelCall = components['schemas']['ModelCall'];
 export type MonthSpend = components['schemas']['MonthSpend'];
@@ -6011,9 +6684,11 @@ export type NewKey = components['schemas']['NewKey'];
 export type NewLocation = components['schemas']['NewLocation'];
 export type NewMessage = components['schemas']['NewMessage'];
 export type NewPlan = components['schemas']['NewPlan'];
+export type NewRecipe = components['schemas']['NewRecipe'];
 export type NewRun = components['schemas']['NewRun'];
 export type OpenedCrate = components['schemas']['OpenedCrate'];
 export type Origin = components['schemas']['Origin'];
+export type OutlinedTask = components['schemas']['OutlinedTask'];
 export type Output = components['schemas']['Output'];
 export type PageArtifact = components['schemas']['Page_Artifact'];
 export type PageAuthority = components['schemas']['Page_Authority'];
@@ -6030,15 +6705,19 @@ export type PageFoundStudy = components['schemas']['Page_FoundStudy'];
 export type PageIncident = components['schemas']['Page_Incident'];
 export type PageJobView = components['schemas']['Page_JobView'];
 export type PageKeyStatus = components['schemas']['Page_KeyStatus'];
+export type PageLiteratureServiceView = components['schemas']['Page_LiteratureServiceView'];
 export type PageLocalServer = components['schemas']['Page_LocalServer'];
 export type PageModelCall = components['schemas']['Page_ModelCall'];
 export type PagePlanState = components['schemas']['Page_PlanState'];
 export type PagePlugin = components['schemas']['Page_Plugin'];
 export type PagePreset = components['schemas']['Page_Preset'];
 export type PageProviderView = components['schemas']['Page_ProviderView'];
+export type PageRecipe = components['schemas']['Page_Recipe'];
 export type PageRunState = components['schemas']['Page_RunState'];
 export type PageSetting = components['schemas']['Page_Setting'];
 export type PageString = components['schemas']['Page_String'];
+export type Paper = components['schemas']['Paper'];
+export type PaperKind = components['schemas']['PaperKind'];
 export type ParameterScale = components['schemas']['ParameterScale'];
 export type PathToAttach = components['schemas']['PathToAttach'];
 export type PinnedCapability = components['schemas']['PinnedCapability'];
@@ -6072,9 +6751,14 @@ export type Purge = components['schemas']['Purge'];
 export type Purpose = components['schemas']['Purpose'];
 export type Question = components['schemas']['Question'];
 export type QueuePlace = components['schemas']['QueuePlace'];
+export type ReadingScript = components['schemas']['ReadingScript'];
 export type Readme = components['schemas']['Readme'];
 export type ReasoningEffort = components['schemas']['ReasoningEffort'];
+export type RecentFailure = components['schemas']['RecentFailure'];
+export type Recipe = components['schemas']['Recipe'];
+export type Reference = components['schemas']['Reference'];
 export type ReferenceCase = components['schemas']['ReferenceCase'];
+export type ReferenceCheck = components['schemas']['ReferenceCheck'];
 export type Refit = components['schemas']['Refit'];
 export type Repair = components['schemas']['Repair'];
 export type RepairFinding = components['schemas']['RepairFinding'];
@@ -6099,6 +6783,7 @@ export type Said = components['schemas']['Said'];
 export type SandboxSettings = components['schemas']['SandboxSettings'];
 export type SandboxStatus = components['schemas']['SandboxStatus'];
 export type Score = components['schemas']['Score'];
+export type ScriptToRun = components['schemas']['ScriptToRun'];
 export type Search = components['schemas']['Search'];
 export type SearchEnd = components['schemas']['SearchEnd'];
 export type Separator = components['schemas']['Separator'];
@@ -6167,6 +6852,7 @@ export type UsageReport = components['schemas']['UsageReport'];
 export type UserMessage = components['schemas']['UserMessage'];
 export type UserResponse = components['schemas']['UserResponse'];
 export type ValueCount = components['schemas']['ValueCount'];
+export type VersionInUse = components['schemas']['VersionInUse'];
 export type Versions = components['schemas']['Versions'];
 export type ViewKind = components['schemas']['ViewKind'];
 export type Widen = components['schemas']['Widen'];
@@ -6425,6 +7111,42 @@ export interface operations {
             };
         };
     };
+    attachment_grid: {
+        parameters: {
+            query?: {
+                /** @description The line to start at. */
+                from?: number;
+                /** @description Left out, these two are those of its options, or else the likeliest. */
+                sheet?: string;
+                separator?: components["schemas"]["Separator"];
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Grid"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     restage_attachment: {
         parameters: {
             query?: never;
@@ -6435,6 +7157,40 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    read_by_script: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScriptToRun"];
+            };
+        };
         responses: {
             200: {
                 headers: {
@@ -6474,6 +7230,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Backup"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    backup_contents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BackupFile"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BackupContents"];
                 };
             };
             /** @description A failure */
@@ -6537,6 +7325,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Benchmark"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    outline_benchmark: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BenchmarkRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BenchmarkOutline"];
                 };
             };
             /** @description A failure */
@@ -7015,6 +7835,34 @@ export interface operations {
             };
         };
     };
+    drain_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Drain"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     drain: {
         parameters: {
             query?: never;
@@ -7194,6 +8042,217 @@ export interface operations {
             };
         };
     };
+    library: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LibraryStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    read_library: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LibraryStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    search_library: {
+        parameters: {
+            query: {
+                q: string;
+                /** @description 10 by default, and 200 at most. */
+                limit?: number;
+                /** @description False searches by words alone. */
+                meaning?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LibraryHits"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    add_to_library: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LibraryPath"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LibraryStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_from_library: {
+        parameters: {
+            query: {
+                /** @description The whole path of a folder of PDFs or of a BibTeX file, on the runtime's machine. */
+                path: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LibraryStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    literature_services: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_LiteratureServiceView"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    test_literature_service: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["schemas"]["LiteratureService"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiteratureTest"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     mcp_command: {
         parameters: {
             query?: never;
@@ -7209,6 +8268,90 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["McpCommand"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    meaning: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MeaningStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    install_meaning: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MeaningStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_meaning: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MeaningStatus"];
                 };
             };
             /** @description A failure */
@@ -7380,7 +8523,7 @@ export interface operations {
                 after?: number;
                 /** @description 50 by default, and 200 at most. */
                 limit?: number;
-                /** @description A part of the objective or of the id. */
+                /** @description Words that each occur in the objective or in the id. */
                 q?: string;
                 status?: "QUEUED" | "RUNNING" | "AWAITING_INPUT" | "PAUSED" | "INTERRUPTED" | "BUDGET_EXHAUSTED" | "SUCCESS" | "FAILED" | "CANCELLED";
                 /** @description List the archived ones, which are otherwise hidden. */
@@ -7992,8 +9135,8 @@ export interface operations {
     plan_report: {
         parameters: {
             query?: {
-                /** @description `html` by default. Only a conversation has `ipynb`. */
-                format?: "html" | "md" | "docx" | "pdf" | "ipynb";
+                /** @description `html` by default. Only a conversation has `ipynb`, and `bib` and `ris` for its references. */
+                format?: "html" | "md" | "docx" | "pdf" | "ipynb" | "bib" | "ris";
                 /** @description The entry of one of a conversation's answers. The latest by default. */
                 entry?: string;
             };
@@ -8893,6 +10036,94 @@ export interface operations {
             };
         };
     };
+    list_recipes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Recipe"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    save_recipe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRecipe"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Recipe"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_recipe: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     repair: {
         parameters: {
             query?: never;
@@ -9030,7 +10261,7 @@ export interface operations {
                 after?: number;
                 /** @description 50 by default, and 200 at most. */
                 limit?: number;
-                /** @description A part of the objective or of the id. */
+                /** @description Words that each occur in the objective or in the id. */
                 q?: string;
                 status?: "QUEUED" | "RUNNING" | "AWAITING_INPUT" | "PAUSED" | "INTERRUPTED" | "BUDGET_EXHAUSTED" | "SUCCESS" | "FAILED" | "CANCELLED";
                 /** @description List the archived ones, which are otherwise hidden. */
@@ -9926,8 +11157,8 @@ export interface operations {
     run_report: {
         parameters: {
             query?: {
-                /** @description `html` by default. Only a conversation has `ipynb`. */
-                format?: "html" | "md" | "docx" | "pdf" | "ipynb";
+                /** @description `html` by default. Only a conversation has `ipynb`, and `bib` and `ris` for its references. */
+                format?: "html" | "md" | "docx" | "pdf" | "ipynb" | "bib" | "ris";
                 /** @description The entry of one of a conversation's answers. The latest by default. */
                 entry?: string;
             };
@@ -10214,6 +11445,8 @@ export interface operations {
             query: {
                 /** @description Words that must all occur in one request, report, script or failure, in any letter case. */
                 q: string;
+                /** @description False searches by words alone, which is quicker. */
+                meaning?: boolean;
                 /** @description The `next_after` of the page before. */
                 after?: number;
                 /** @description 50 by default, and 200 at most. */
@@ -10304,6 +11537,34 @@ export interface operations {
             };
         };
     };
+    missing_paths: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MissingPaths"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     test_executor: {
         parameters: {
             query?: never;
@@ -10323,6 +11584,66 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ExecutorTest"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    literature: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiteratureSettings"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    set_literature: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LiteratureSettings"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiteratureSettings"];
                 };
             };
             /** @description A failure */

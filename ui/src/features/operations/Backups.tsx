@@ -23,7 +23,18 @@ export function Backups() {
 
   async function restore(path: string, run?: string) {
     const restored = await body(api.POST("/api/v1/restore", { body: { path, run } }));
-    const { ok, runs, conversations, kept, files, plugins, enabled_plugins: enabled, recipes, settings, damaged } = restored;
+    const {
+      ok,
+      runs,
+      conversations,
+      kept,
+      files,
+      plugins,
+      enabled_plugins: enabled,
+      recipes,
+      settings,
+      damaged,
+    } = restored;
     const text = [
       `${plural(files, "file")} added or mended. ${plural(kept.length, "run")} already here.`,
       plugins > 0 ? ` ${plural(plugins, "plugin")} added.` : "",
@@ -79,11 +90,7 @@ export function Backups() {
         />
       )}
       {opened && asking === "choice" && (
-        <RestoreDialog
-          contents={opened.contents}
-          onRestore={(run) => restore(opened.path, run)}
-          onClose={close}
-        />
+        <RestoreDialog contents={opened.contents} onRestore={(run) => restore(opened.path, run)} onClose={close} />
       )}
     </Section>
   );

@@ -40,7 +40,8 @@ export function RestoreDialog({ contents: { studies, enabled_plugins: plugins },
                 </div>
                 {is_here && <Badge>Here already</Badge>}
                 <Form label={`Restore ${title}`} onSubmit={() => onRestore(id)} onDone={onClose}>
-<Submit variant="plain">{is_here ? "Mend its files" : "Restore it"}</Submit></Form>
+                  <Submit variant="plain">{is_here ? "Mend its files" : "Restore it"}</Submit>
+                </Form>
               </li>
             ))}
             {matching.length === 0 && <li className="muted">{text ? "No study matches." : "It holds no study."}</li>}

@@ -47,7 +47,8 @@ async fn page_of(context: &Context, file: &str, passage: &str) -> Result<Option<
             .await?;
         let DocumentContent::Pages(pages) = document.content else { break };
         for (place, own) in pages.iter().enumerate() {
-            let with_next = comparable(&[&own.text, "\n", pages.get(place + 1).map_or("", |next| &next.text)].concat());
+            let next = pages.get(place + 1).map_or("", |next| next.text.as_str());
+            let with_next = comparable(&format!("{}\n{next}", own.text));
             if find_quotation(&with_next, &wanted).is_some_and(|start| start < comparable(&own.text).len()) {
                 return Ok(Some(own.number));
             }

@@ -140,6 +140,8 @@ impl WithoutData {
             | ConnectorCallDecided { .. }
             | ConnectorCalled(_)
             | ConnectorAttached { .. }
+            | LiteratureDecided { .. }
+            | LiteratureAsked(_)
             | PlanReasoned { .. }
             | AdapterRefused { .. }
             | PlanDrafted(_)
