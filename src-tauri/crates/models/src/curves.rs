@@ -151,7 +151,7 @@ pub fn compare_curves(table: &Table, inputs: &CurvesInputs, may_go_on: MayGoOn) 
         ));
     }
     let mut notes = vec![
-        "The groups are fitted together, with one scatter. Intervals and tests are by the extra sum of squares."
+        "The groups are fitted together, with one variance. Intervals and tests are by the extra sum of squares."
             .to_owned(),
     ];
     let table =

@@ -127,9 +127,12 @@ fn finding(dependence: &Dependence) -> String {
         Tie::Series(names) if names.is_empty() => "The rows form a series in the order of the file".to_owned(),
         Tie::Series(_) => format!("The rows form a series in {columns}"),
         Tie::Stretches => {
-            format!("Neighbours in the file are alike, so it is cut into {} stretches", dependence.count)
+            format!(
+                "The rows are autocorrelated in the order of the file, so it is cut into {} blocks",
+                dependence.count
+            )
         }
-        Tie::Field(_) => format!("Rows that lie near one another in {columns} are alike"),
+        Tie::Field(_) => format!("Rows that lie near one another in {columns} are correlated"),
         Tie::Replicates => format!(
             "The {} rows are replicates of {} samples, with the same or nearly the same features",
             dependence.sets.codes.len(),
@@ -181,7 +184,7 @@ fn plain_reason(method: &Method, is_named: bool, are_independent: bool) -> Strin
         Method::Time(names) => format!("The latest rows by {} are the test rows.", quoted(names)),
         Method::Replicates => "Rows with the same or nearly the same features stay together.".into(),
         _ if !is_named && are_independent => {
-            "No dependence was found by label, order, place or likeness, so rows are split at random.".into()
+            "No dependence was found by label, order, place or similarity, so rows are split at random.".into()
         }
         _ => "Rows are split at random, and identical rows stay together.".into(),
     }
@@ -190,7 +193,7 @@ fn plain_reason(method: &Method, is_named: bool, are_independent: bool) -> Strin
 fn doubt(dependence: &Dependence, is_named: bool) -> String {
     let why = match dependence.can_divide {
         false if dependence.tie.is_grouping() => "They are too few to test on new ones",
-        false => "Each class is one stretch of it, so a drift cannot be told from the class",
+        false => "Each class is one block of it, so a drift is confounded with the class",
         true if is_named => "The contract's split does not allow for that",
         true => "The split cannot allow for that as well",
     };

@@ -95,7 +95,8 @@ pub fn dependence(table: &Table, model: &mut Model, says_rows: bool, may_go_on: 
         .min_by_key(|it| it.levels.count);
     found.unit = fewest.or(modelled.first()).cloned();
     if let Some(Grouping { name, levels }) = known().find(|it| it.levels.count < 3) {
-        let doubt = format!("The result rests on only {} of \"{name}\", too few to judge their scatter.", levels.count);
+        let doubt =
+            format!("The result rests on only {} of \"{name}\", too few to judge their variance.", levels.count);
         found
             .remarks
             .doubts
@@ -190,9 +191,8 @@ impl Search<'_> {
                 && partitions.iter().chain(&cells).any(|partition| partition == levels)
                 && !self.says_rows
             {
-                let found = format!(
-                    "Each group of the model lies in a single \"{name}\", so their effects cannot be told apart."
-                );
+                let found =
+                    format!("Each group of the model lies in a single \"{name}\", so their effects are confounded.");
                 self.doubt(
                     found,
                     false,
@@ -215,8 +215,9 @@ impl Search<'_> {
             || is_coded(column, &self.frame.rows, levels);
         if shows(evident) || moves_mean || (is_nested && of_levels.matters(ALPHA)) {
             let is_widened = (is_nested || values >= MANY_LEVELS) && self.widen(&label);
-            let found =
-                format!("Rows that share a value of \"{name}\" are alike, and the model takes them as independent.");
+            let found = format!(
+                "Rows that share a value of \"{name}\" are correlated, and the model takes them as independent."
+            );
             self.doubt(found, is_widened, format!("{} or, {settle}.", self.remedy(name, "1")));
         } else if !self.says_rows && is_nested && self.widen(&label) {
             // Few units seldom prove that they differ, so labels that each lie in one group count once without proof.
@@ -285,8 +286,8 @@ impl Search<'_> {
         let settings =
             settings.filter(|it| has_quantity && self.frame.random.is_empty() && it.repeated_share() > 2.0 / 3.0);
         if settings.is_some_and(|settings| self.clustering.of_levels(&settings).matters(0.01)) {
-            let doubt = "Rows with the same values of the predictors are alike, so the intervals are too narrow. If they are \
-                         readings of one unit, add a column that names it. If not, the formula misses a bend or an interaction.";
+            let doubt = "Rows with the same values of the predictors are correlated, so the intervals are too narrow. If they are \
+                         readings of one unit, add a column that names it. If not, the formula misses a nonlinear term or an interaction.";
             self.doubt_unlabelled(doubt.to_owned());
         }
     }
@@ -301,7 +302,7 @@ impl Search<'_> {
         let groupings = self.frame.random.iter().map(|(_, grouping)| grouping);
         match groupings.filter(|it| it.levels.count >= MANY_LEVELS).find(|it| self.widen(it)) {
             Some(unit) => self.note(format!(
-                "Neighbouring rows of one \"{}\" are alike, and the intervals allow for that.",
+                "The rows of one \"{}\" are autocorrelated, and the intervals allow for that.",
                 unit.name
             )),
             None => self.doubt_unlabelled(doubt),

@@ -33,7 +33,9 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
     if correlated.any(|component| component.is_singular || component.levels < FEW_LEVELS) {
         model.spends_a_degree = true;
         add_sandwich(model);
-        remarks.notes.push("The random effects' correlation is poorly known, and the intervals allow for that.".into());
+        remarks
+            .notes
+            .push("The random effects' correlation is poorly estimated, and the intervals allow for that.".into());
     }
     if family == ModelFamily::Gaussian {
         allow_for_drift(model, &mut remarks);
@@ -49,7 +51,9 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
         remarks.notes.push("Each row counts as so many independent cases as its weight says.".into());
     } else if frame.response.trials.is_empty() && frame.weights.iter().any(|&weight| weight != 1.0) {
         add_sandwich(model);
-        remarks.notes.push("The weights are no counts of cases, so the intervals rest on robust errors.".into());
+        remarks
+            .notes
+            .push("The weights are not frequency weights, so the intervals use robust standard errors.".into());
     }
     let (dispersion, chance) = dispersion(model).unwrap_or((1.0, 1.0));
     let is_loose = chance < 0.2 || family == ModelFamily::NegativeBinomial;
@@ -66,10 +70,10 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
         if chance < 0.05 && !frame.has_frequencies() {
             add_sandwich(model);
         }
-        let found = format!("The counts scatter {} times as much as the family allows", rounded(dispersion));
+        let found = format!("The counts have {} times the variance that the family allows", rounded(dispersion));
         let remedy = match family {
             ModelFamily::Poisson => "Use the family negative_binomial",
-            _ => "Add a term that is missing, or a random effect of each row",
+            _ => "Add a term that is missing, or an observation-level random effect",
         };
         match chance < 0.01 && dispersion > 1.2 && family != ModelFamily::NegativeBinomial {
             true => {
@@ -79,7 +83,7 @@ fn allow_for(model: &mut Model, may_go_on: MayGoOn) -> Result<Remarks> {
         }
     }
     if model.solution.shape.is_some_and(|shape| shape > 0.5 * LARGEST_SHAPE) {
-        remarks.notes.push("The counts scatter no more than Poisson counts do, so theta has no upper limit.".into());
+        remarks.notes.push("The counts are not overdispersed, so theta has no upper limit.".into());
     }
     Ok(remarks)
 }
@@ -92,9 +96,9 @@ fn allow_for_drift(model: &mut Model, remarks: &mut Remarks) {
     let mut functions = (0..model.setup.coding.names.len()).map(|coefficient| model.function_of(coefficient));
     if functions.any(|function| wider.matrix.form(&function) > 1.02 * plain.matrix.form(&function)) {
         model.allowances.push(Allowance::Covariance(wider));
-        remarks
-            .notes
-            .push("The estimates depend on variances that are poorly known, and the intervals allow for that.".into());
+        remarks.notes.push(
+            "The estimates depend on variances that are poorly estimated, and the intervals allow for that.".into(),
+        );
     }
 }
 
@@ -167,12 +171,12 @@ fn allow_for_uneven(model: &mut Model, remarks: &mut Remarks) {
     let (contrast, is_allowed_for) = (contrast.max(contrast.recip()), add_sandwich(model));
     if chance < 0.01 && contrast > 2.0 {
         remarks.doubts.push(format!(
-            "The scatter is uneven: in some rows it is {} times that in others.{} If it grows with the outcome, model the \
+            "The variances are unequal: in some rows the spread is {} times that in others.{} If it grows with the outcome, model the \
              logarithm of that; otherwise give weights.",
             study::with_digits(contrast, 2),
             if is_allowed_for { " The intervals are widened for it." } else { "" }
         ));
     } else if is_allowed_for {
-        remarks.notes.push("The scatter may be uneven, so an interval and its p rest on robust errors where those are larger than stderr.".into());
+        remarks.notes.push("The variances may be unequal, so an interval and its p use robust standard errors where those are larger than stderr.".into());
     }
 }

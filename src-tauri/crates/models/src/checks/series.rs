@@ -67,8 +67,8 @@ pub fn series_doubt(table: &Table, outcome: &Column, model: &Model, carriers: &[
         _ => evidence > 1.3 && model.tested().into_iter().zip(&inflations).any(is_overturned),
     };
     is_doubtful.then(|| {
-        "Neighbouring rows have residuals that are alike, as in a series, so the intervals are too narrow. Add the trend or \
-         the column that the model misses, average the rows over independent stretches, or model the changes."
+        "The residuals are autocorrelated, as in a series, so the intervals are too narrow. Add the trend or \
+         the column that the model misses, average the rows over independent blocks, or model the first differences."
             .to_owned()
     })
 }

@@ -28,7 +28,7 @@ pub fn independence_doubts(
     let found = dependence(table, &mut model, says_rows, may_go_on)?;
     let by_label = found.labels.iter().map(|name| {
         format!(
-            "Rows that share a value of \"{name}\" may be alike, and the test takes them as independent. {remedy} If its \
+            "Rows that share a value of \"{name}\" may be correlated, and the test takes them as independent. {remedy} If its \
              values were chosen and not sampled, give it the role category in the codebook."
         )
     });

@@ -75,7 +75,7 @@ fn one_animal_in_each_group() {
 fn residuals_that_form_a_series_but_not_rows_that_were_sorted() {
     let mut values = series(&mut Random::new(0), 100, 0.9);
     let text = |values: &[f64]| csv("g,y", values.iter().enumerate().map(|(row, y)| format!("{},{y}", row / 50)));
-    assert_says(&linear(&text(&values), "y ~ g"), "doubts", "as in a series");
+    assert_says(&linear(&text(&values), "y ~ g"), "doubts", "residuals are autocorrelated");
     values = series(&mut Random::new(0), 100, 0.0);
     values.chunks_mut(50).for_each(|group| group.sort_by(f64::total_cmp));
     assert_conclusive(&linear(&text(&values), "y ~ g"));
@@ -145,7 +145,7 @@ fn collinear_terms_but_not_a_number_and_its_square() {
     };
     let text = csv("x,near,y", (0..60).map(row));
     assert_says(&linear(&text, "y ~ x + near"), "doubts", "\"x\", \"near\" are nearly collinear");
-    assert_says(&linear(&text, "y ~ x + I(2 * x)"), "doubts", "\"I(2 * x)\" cannot be told");
+    assert_says(&linear(&text, "y ~ x + I(2 * x)"), "doubts", "\"I(2 * x)\" cannot be estimated");
     assert_conclusive(&linear(&text, "y ~ x + I(x^2)"));
 }
 
@@ -174,7 +174,7 @@ fn uneven_scatter_gives_welch_s_error() {
         }),
     );
     let found = linear(&text, "y ~ g");
-    assert_says(&found, "doubts", "The scatter is uneven");
+    assert_says(&found, "doubts", "The variances are unequal");
     let welch = verdict::compare(
         &run::table(&text),
         &study::CompareInputs { y: "y".into(), group: "g".into(), ..Default::default() },
@@ -211,7 +211,7 @@ fn rows_lost_unevenly_but_not_evenly() {
     assert_says(&with_gaps(|row| row % 4 == 1), "doubts", "50% of those where \"g\" is 1, and 0% of the others");
     let even = with_gaps(|row| row < 20);
     assert_conclusive(&even);
-    assert_says(&even, "notes", "20 of 80 rows were set aside");
+    assert_says(&even, "notes", "20 of 80 rows were excluded");
 }
 
 #[test]

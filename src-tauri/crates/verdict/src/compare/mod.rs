@@ -130,16 +130,16 @@ pub fn compare(table: &Table, inputs: &CompareInputs) -> Result<Comparison> {
     }
     if contrasts.iter().any(|contrast| contrast.units.contains(&2)) {
         doubts
-            .push("A contrast rests on only two independent units of a group, too few to judge their scatter.".into());
+            .push("A contrast rests on only two independent units of a group, too few to judge their variance.".into());
     } else if contrasts.iter().any(|contrast| contrast.worth < 3.0) {
-        doubts.push("The rows form a series so slow that a group is worth fewer than three independent units.".into());
+        doubts.push("The rows are so autocorrelated that a group's effective sample size is below three.".into());
     }
     if contrasts.iter().any(|contrast| contrast.p.is_none()) {
         doubts.push("The units of a contrast do not vary at all, so no test applies to it.".into());
     }
     if let Some((column, own, other)) = unit::confounder(table, y, group, &rows, &pairs) {
         doubts.push(format!(
-            "All of \"{}\" lies in a single \"{}\" that \"{}\" does not share, so its effect cannot be told apart from that of \"{}\". \
+            "All of \"{}\" lies in a single \"{}\" that \"{}\" does not share, so its effect is confounded with that of \"{}\". \
              If it only describes the groups, give it the role category in the codebook.",
             groups[own].name, column.name, groups[other].name, inputs.group
         ));

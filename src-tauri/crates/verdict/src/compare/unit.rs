@@ -198,7 +198,7 @@ pub fn design_of(table: &Table, inputs: &CompareInputs) -> Result<Design> {
         if is_plain || (is_shown && !(paired && it.is_nested())) {
             design.open.extend(it.column.role().is_none().then(|| name(it)));
             design.doubts.push(format!(
-                "Rows of a group that share a value of \"{}\" are alike, and the comparison takes them as independent. Name it \
+                "Rows of a group that share a value of \"{}\" are correlated, and the comparison takes them as independent. Name it \
                  as the unit, or give it the role category in the codebook if its values were chosen and not sampled.",
                 it.column.name
             ));

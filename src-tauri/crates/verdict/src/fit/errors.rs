@@ -1,4 +1,4 @@
-//! The uncertainty of fitted parameters, allowing for replicates, uneven scatter and residuals that run in streaks.
+//! The uncertainty of fitted parameters, allowing for replicates, unequal variances and autocorrelated residuals.
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
@@ -45,7 +45,7 @@ impl Errors {
         let trusts_scale = known_scale && !excess;
         if known_scale && excess {
             notes.push(
-                "The points scatter more than their stated uncertainties allow, so the errors are scaled up to match."
+                "The residuals are larger than the stated uncertainties allow, so the standard errors are scaled up to match."
                     .into(),
             );
         }
@@ -68,7 +68,9 @@ impl Errors {
         if points.count > units.count {
             standard = jackknife(units).into_iter().map(|(error, _)| error).collect();
             margins = times(&standard, t_multiple(0.05, count as f64 - 1.0));
-            notes.push(format!("The errors come from leaving out each of the {count} units in turn."));
+            notes.push(format!(
+                "The standard errors are jackknife estimates, leaving out each of the {count} units in turn."
+            ));
             series = None;
         } else if count < rows {
             let (between, spare) = (between(units), count.saturating_sub(estimated));
@@ -111,7 +113,7 @@ impl Errors {
                 if units.count < rows {
                     widen(&mut margins, &over(&Levels::of(0..rows)));
                 }
-                notes.push("The scatter changes along the curve, and the intervals allow for that.".into());
+                notes.push("The variance changes along the curve, and the intervals allow for that.".into());
             }
             let along: Vec<f64> =
                 units.firsts().iter().map(|&row| problem.point(row).first().copied().unwrap_or(0.0)).collect();
@@ -119,15 +121,15 @@ impl Errors {
             let along_curve = (problem.formula.columns.len() == 1).then(|| picked(&means, &order(&along)));
             let observed = along_curve.iter().chain([&means]).map(|it| autocorrelation(it)).fold(-1.0, f64::max);
             // Fitting removes some of the correlation, the more so with more parameters.
-            let streak =
+            let correlation =
                 (observed + (estimated as f64 + 1.0) * (1.0 + observed.max(0.0)) / length).min(1.0 - 2.0 / length);
             if (observed + estimated as f64 / length) * length.sqrt() > 3.0 {
-                // However long the streaks, the points are worth four independent ones.
-                let inflation = ((1.0 + streak) / (1.0 - streak)).min(length / 4.0);
+                // However strong the autocorrelation, the points are worth four independent ones.
+                let inflation = ((1.0 + correlation) / (1.0 - correlation)).min(length / 4.0);
                 let multiple = t_multiple(0.05, length / inflation);
                 let wider = times(&scaled(solution.cost / freedom as f64 * inflation * rows as f64 / length), multiple);
                 widen(&mut margins, &wider);
-                notes.push("Neighbouring residuals are alike, so the intervals are widened. The formula may miss a feature of the data.".into());
+                notes.push("The residuals are autocorrelated, so the intervals are widened. The formula may miss a feature of the data.".into());
             }
         }
         let spare = points.count.saturating_sub(estimated);

@@ -200,7 +200,7 @@ impl<'a> Fitting<'a> {
         doubts.extend(
             unit.iter()
                 .filter(|_| errors.units == 2)
-                .map(|unit| format!("The fit rests on only two units of \"{unit}\", too few to judge their scatter.")),
+                .map(|unit| format!("The fit rests on only two units of \"{unit}\", too few to judge their variance.")),
         );
         Ok(Fit {
             formula: self.inputs.formula.clone(),
