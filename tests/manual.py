@@ -11,8 +11,9 @@ from PIL import Image
 
 from harness import PENGUINS, ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")])
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e-?\d+)?")
 PROGRAM = "scientific-agent"
 
 
@@ -33,6 +34,12 @@ def commands(block):
     """The words after the program's name, of each line that calls it."""
     lines = [line.strip().removeprefix("$ ") for line in block.replace("\\\n", " ").splitlines()]
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(f"{PROGRAM} ")]
+
+
+def rows(output):
+    """The numbers in each row of a printed table, by the row's first cell."""
+    cells = (re.split(r" {2,}", line, maxsplit=1) for line in output.splitlines())
+    return {row[0]: [float(it) for it in NUMBER.findall(row[1])] for row in cells if len(row) == 2}
 
 
 def anchors(page):
@@ -66,12 +73,11 @@ def write_scans(folder):
 
 
 def write_experiment(folder):
-    """Doses given to animals and treatments given to cultures, in one table."""
+    """Doses given to animals."""
     noise = np.random.default_rng(0)
     dose = np.tile(np.geomspace(0.01, 100, 8), 6)
     unit = np.repeat(np.arange(6), 8)
     columns = {"dose": dose, "response": 100 / (1 + 1 / dose) + noise.normal(0, 2, 48), "error": 2.0, "animal": unit}
-    columns |= {"treatment": np.where(unit < 3, "none", "drug"), "culture": unit, "growth": noise.normal(unit > 2)}
     pd.DataFrame(columns).to_csv(folder / "experiment.csv", index=False)
 
 
@@ -95,17 +101,18 @@ FILES = {
     "analysis.py": write_analysis,
     "book.xlsx": write_workbook,
     "campus-root.cer": write_certificate,
-    "co2.csv": copy("examples/co2/co2.csv"),
     "examples/": lambda folder: shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True),
     "experiment.csv": write_experiment,
+    "isotherm.csv": copy("docs/guide/isotherm.csv"),
     "key.txt": lambda folder: (folder / "key.txt").write_text("sk-of-the-manual\n"),
     "labels.csv": write_scans,
     "masses.csv": write_masses,
     "noisy.csv": copy("src-tauri/crates/plugins/templates/new/noisy.csv"),
     "penguins.csv": copy(PENGUINS),
     "plate.csv": write_plate,
+    "relapse.csv": copy("examples/relapse/relapse.csv"),
     "truth.csv": copy("src-tauri/crates/plugins/templates/new/truth.csv"),
-} | {f"{name}.csv": copy(f"examples/{name}/{name}.csv") for name in ("mice", "relapse", "wheat")}
+}
 
 
 def provide(folder, text):

@@ -7,14 +7,16 @@ import re
 import pytest
 
 import dipole
-from conversing import comparison, prediction, script, smoothing, study
+from conversing import prediction, script, smoothing, study
 from harness import ROOT
-from manual import PAGES, anchors, blocks, commands, name_of, prose, provide
+from manual import PAGES, anchors, blocks, commands, name_of, prose, provide, rows
 from providers.services import Services
 from studies import quick_run
 
 # Their commands need a cluster, another computer or many minutes, and their own tests cover them.
-ONLY_PARSED = {f"docs/{name}.md" for name in ("benchmarks", "clusters", "performance", "remote", "systems")}
+ONLY_PARSED = {f"docs/{name}.md" for name in ("benchmarks", "clusters", "performance", "remote")}
+# The guide runs the same commands.
+ONLY_PARSED |= {f"examples/{name}/README.md" for name in ("dipole", "penguins")}
 CONTRACT_FIELD = re.compile(r"^(objective|inputs|holdout|capabilities|acceptance|steps):", re.MULTILINE)
 
 EXPERIMENT = {"inputs": {"data": "experiment.csv"}}
@@ -31,15 +33,13 @@ REST_OF_CONTRACT = {
         "capabilities": ["evaluate.classification"],
         "acceptance": {"metric": "accuracy", "op": ">=", "value": 0.8},
     },
-    "evaluate.forecast": {"inputs": {"data": "co2.csv"}},
     "evaluate.fit": EXPERIMENT,
-    "evaluate.compare": EXPERIMENT,
     "evaluate.rerun": EXPERIMENT,
 }
 
 # The contract that the model writes, by a word of the request.
 CONTRACTS = {
-    "differ": comparison("body_mass_g", "sex"),
+    "heavier": {"steps": [{"capability": "model.fit", "inputs": {"formula": "body_mass_g ~ sex + species"}}]},
     "mass": prediction(),
     "Smooth": smoothing(),
     "resonant": dipole.resonance(),
@@ -47,8 +47,9 @@ CONTRACTS = {
 
 
 def steps(page):
-    """The blocks that a reader would run or paste."""
-    return [(kind, text) for kind, text in blocks(page) if kind == "yaml" or (kind == "sh" and commands(text))]
+    """The blocks that a reader would run or paste. In the guide, those include a command with its output."""
+    typed = ("sh", "console") if page.parent.name == "guide" else ("sh",)
+    return [(kind, text) for kind, text in blocks(page) if kind == "yaml" or (kind in typed and commands(text))]
 
 
 class Reader:
@@ -87,6 +88,15 @@ class Reader:
             words = [*words, "--yes"]
         done = self.agent.plain(*map(self.filled_in, words), stdin=stdin)
         assert done.returncode == 0, f"{words}\n{done.stdout}\n{done.stderr}"
+        return done.stdout
+
+    def compare(self, transcript):
+        """A page may leave out rows and the last columns. The tolerance allows for another machine's arithmetic."""
+        (words,) = commands(transcript)
+        printed, shown = rows(self.type(words)), rows(transcript)
+        assert len(shown) > 1
+        for name, numbers in shown.items():
+            assert printed[name][: len(numbers)] == pytest.approx(numbers, rel=0.02), name
 
     def run_contract(self, text):
         rest = next((fields for word, fields in REST_OF_CONTRACT.items() if word in text), {})
@@ -119,9 +129,6 @@ class Reader:
 
 @pytest.mark.parametrize("page", [it for it in PAGES if steps(it) and name_of(it) not in ONLY_PARSED], ids=name_of)
 def test_a_reader_can_follow(page, agent, provider, tmp_path_factory):
-    if "examples" in page.relative_to(ROOT).parts:
-        for file in page.parent.iterdir():
-            agent.write(file.name, file.read_bytes())
     with Services(tmp_path_factory.mktemp("home"), agent.env) as services:
         if any("auth login" in text for _, text in steps(page)):
             services.bus()
@@ -133,6 +140,9 @@ def test_a_reader_can_follow(page, agent, provider, tmp_path_factory):
                 provide(agent.folder, text)
                 for words in commands(text):
                     reader.type(words)
+            elif language == "console":
+                provide(agent.folder, text)
+                reader.compare(text)
             elif CONTRACT_FIELD.search(text):
                 reader.run_contract(text)
             elif text.lstrip().startswith("method:"):
@@ -156,15 +166,24 @@ def test_every_command_and_option_exists(agent):
     assert not faults and count > 40
 
 
-def test_every_link_leads_somewhere_and_the_readme_to_every_page():
-    faults, reached = [], set()
+def test_every_link_leads_somewhere_and_the_contents_to_every_page():
+    contents = ROOT / "docs/README.md"
+    faults, reached, pictured = [], {contents}, set()
     for page in PAGES:
         for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
             path, _, anchor = link.partition("#")
             target = (page.parent / path).resolve() if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 faults.append(f"{name_of(page)}: {link}")
-            if page == ROOT / "README.md":
+            if page == contents:
                 reached.add(target)
+            pictured.add(target)
     assert not faults
-    assert [name_of(page) for page in ROOT.glob("docs/*.md") if page not in reached] == []
+    assert [name_of(page) for page in ROOT.glob("docs/**/*.md") if page not in reached] == []
+    assert [name_of(picture) for picture in ROOT.glob("docs/images/*") if picture not in pictured] == []
+
+
+def test_every_source_file_that_a_page_names_exists():
+    folders = "|".join(("tests", "python", "packaging", "fuzz", "xtask", "src-tauri", r"\.github"))
+    named = {path for page in PAGES for path in re.findall(f"`((?:{folders})/[\\w./-]*)`", prose(page))}
+    assert len(named) > 10 and [path for path in named if not (ROOT / path).exists()] == []
