@@ -13,7 +13,7 @@ import { TestButton, useConnectionTests } from "./testing";
 const ROUTES: { route: Route; title: string; work: string }[] = [
   { route: "reasoning", title: "Scientific reasoning", work: "Drafts the contract" },
   { route: "coding", title: "Coding", work: "Writes and repairs scripts" },
-  { route: "summarising", title: "Summarising", work: "Condenses long studies and writes prose" },
+  { route: "summarising", title: "Summarising", work: "Writes a predictor's usage guide" },
 ];
 
 export function Routes({ providers }: { providers: ProviderView[] }) {
