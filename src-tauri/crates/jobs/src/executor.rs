@@ -10,6 +10,7 @@ use crate::files::read_json;
 use crate::folder::JobFolder;
 use crate::orders::Orders;
 use crate::outcome::{JobOutcome, JobState};
+use crate::sandbox::WarmInterpreters;
 use crate::slurm::{self, Queues, SlurmJob, SlurmSettings, Submission};
 use crate::spec::JobSpec;
 use crate::{control, staging};
@@ -18,11 +19,12 @@ use crate::{control, staging};
 pub struct Executor {
     folders: Folders,
     queues: Arc<Queues>,
+    warm: Arc<WarmInterpreters>,
 }
 
 impl Executor {
     pub fn new(folders: &Folders) -> Self {
-        Self { folders: folders.clone(), queues: Arc::default() }
+        Self { folders: folders.clone(), queues: Arc::default(), warm: Arc::default() }
     }
 
     /// Starts a job on this machine, unless its folder was started before.
@@ -30,9 +32,11 @@ impl Executor {
         if !matches!(self.poll(&spec.folder), JobState::NotStarted) {
             return Ok(());
         }
-        let (folder, folders) = (spec.folder.clone(), self.folders.clone());
-        tokio::task::spawn_blocking(move || staging::stage(&spec, &folders)).await.map_err(Failure::internal)??;
-        control::start_supervisor(JobFolder(&folder)).storage("start a job's supervisor")
+        let (folder, Self { folders, warm, .. }) = (spec.folder.clone(), self.clone());
+        let staged =
+            tokio::task::spawn_blocking(move || staging::stage(&spec, &folders).map(|()| warm.line_for(&spec)));
+        let line = staged.await.map_err(Failure::internal)??;
+        control::start_supervisor(JobFolder(&folder), line).storage("start a job's supervisor")
     }
 
     /// Runs a job on this machine to its end. Whatever an earlier try has left in its folder goes first.
@@ -49,7 +53,7 @@ impl Executor {
     /// Submits jobs of one study that have not started and have the same limits; several make an array. It does not wait
     /// for the controller: a job that Slurm refuses ends with the reason.
     pub async fn submit_to_slurm(&self, specs: Vec<JobSpec>, settings: SlurmSettings) -> Result<()> {
-        let Self { folders, queues } = self.clone();
+        let Self { folders, queues, .. } = self.clone();
         let staging = tokio::task::spawn_blocking(move || Submission::stage(specs, settings, &folders, &queues));
         tokio::spawn(staging.await.map_err(Failure::internal)??.send(self.queues.clone()));
         Ok(())

@@ -153,7 +153,7 @@ impl Kernel {
             control::wait(layout).await;
             let (kernel, spec) = (self.clone(), spec.clone());
             tokio::task::spawn_blocking(move || kernel.stage(spec)).await.map_err(Failure::internal)??;
-            control::start_supervisor(layout).storage("start a kernel's supervisor")?;
+            control::start_supervisor(layout, None).storage("start a kernel's supervisor")?;
         }
         control::wait_until(layout, || layout.ready().exists()).await.storage("wait for a kernel")?;
         match layout.ready().exists() {

@@ -133,7 +133,7 @@ impl Policy {
     }
 
     /// Each by its name and where that leads. One that lies within another is left out, since it may be a link.
-    fn shared(&self) -> Vec<PathBuf> {
+    pub fn shared(&self) -> Vec<PathBuf> {
         let added = self.interpreter.iter().chain(&self.readable).flat_map(|path| [path.clone(), real(path)]);
         let mut paths: Vec<_> = system::SHARED_PATHS.into_iter().map(PathBuf::from).chain(added).collect();
         paths.retain(|path| path.exists());

@@ -47,7 +47,7 @@ pub async fn try_sandbox(folders: &Folders) -> Result<String> {
         None => Err(Failure::new(
             Code::SandboxUnavailable,
             format!("A job under {} could read the data directory.", outcome.sandbox),
-            "Run no study until that is mended. Check that `bwrap` on the PATH is the real bubblewrap.",
+            "Run no study until that is fixed. Check that `bwrap` on the PATH is the real bubblewrap.",
         )),
     }
 }

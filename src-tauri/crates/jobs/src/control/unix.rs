@@ -28,13 +28,14 @@ pub(super) fn create_pipe(path: PathBuf) -> io::Result<()> {
     if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-pub(crate) fn start_supervisor(folder: JobFolder) -> io::Result<()> {
+/// `warm` is the line to a warm interpreter.
+pub(crate) fn start_supervisor(folder: JobFolder, warm: Option<Stdio>) -> io::Result<()> {
     create_pipe(folder.control())?;
     let mut command = tokio::process::Command::new(own_program()?);
     command.arg0("scientific-agent").arg(COMMAND).arg(folder.0).env_clear().current_dir("/");
     // Opened for writing too, so that the supervisor never reads an end of file.
     command.stdin(OpenOptions::new().read(true).write(true).open(folder.control())?);
-    command.stdout(Stdio::null()).stderr(Stdio::null());
+    command.stdout(warm.unwrap_or_else(Stdio::null)).stderr(Stdio::null());
     // SAFETY: setsid is one system call, which may be made between fork and exec.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     // Tokio reaps a child whose handle was dropped.

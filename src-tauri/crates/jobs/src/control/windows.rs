@@ -22,14 +22,16 @@ fn stop_file(folder: JobFolder) -> PathBuf {
     folder.control().with_extension("stop")
 }
 
-pub(crate) fn start_supervisor(folder: JobFolder) -> io::Result<()> {
+/// `warm` is the line to a warm interpreter.
+pub(crate) fn start_supervisor(folder: JobFolder, warm: Option<Stdio>) -> io::Result<()> {
     let sharing = FILE_SHARE_READ | FILE_SHARE_DELETE;
     let control = File::options().read(true).write(true).create_new(true).share_mode(sharing).open(folder.control())?;
     let mut command = Command::new(std::env::current_exe()?);
     // A working directory cannot be moved or deleted, so it is none of ours.
     command.arg(COMMAND).arg(folder.0).current_dir(system::system_root());
     command.env_clear().envs(system::passed_on()).env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    host::process::spawn_detached(command.stdin(control).stdout(Stdio::null()).stderr(Stdio::null())).map(drop)
+    command.stdin(control).stdout(warm.unwrap_or_else(Stdio::null)).stderr(Stdio::null());
+    host::process::spawn_detached(&mut command).map(drop)
 }
 
 pub(crate) fn is_supervised(folder: JobFolder) -> bool {

@@ -61,6 +61,12 @@ pub(crate) fn built_at(root: &Path) -> Option<SystemTime> {
 }
 
 impl Environment {
+    /// Whether it holds the locked base packages and no other.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_base(&self) -> bool {
+        self.built_at.is_some() && self.lock == BASE_LOCK
+    }
+
     pub(crate) fn font_cache(&self) -> PathBuf {
         self.root.join("matplotlib")
     }

@@ -12,7 +12,25 @@ use super::syscalls;
 use crate::folder::JobFolder;
 use crate::limits::ResourceLimits;
 use crate::policy::{Policy, View};
-use crate::{sandbox, system};
+use crate::sandbox;
+
+/// Fixed paths keep the user's name out of tracebacks, which the model reads.
+pub(super) fn fixed_view() -> View {
+    View {
+        environment: "/environment".into(),
+        code: "/code".into(),
+        workspace: "/workspace".into(),
+        temporary: "/tmp".into(),
+    }
+}
+
+/// The seccomp filter as the kernel takes it.
+pub(super) fn filter_bytes() -> io::Result<Vec<u8>> {
+    let instructions = syscalls::for_bubblewrap()?.into_iter();
+    let bytes = instructions
+        .flat_map(|step| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat());
+    Ok(bytes.collect())
+}
 
 pub(crate) struct Bubblewrap {
     /// Bubblewrap's own report, which the job cannot reach.
@@ -22,20 +40,14 @@ pub(crate) struct Bubblewrap {
 }
 
 impl Bubblewrap {
-    /// The command runs the environment's Python, and lacks only its arguments.
+    /// The command lacks only the program to run, and its arguments.
     pub fn command(
         program: &Path,
         policy: &Policy,
         limits: &ResourceLimits,
         folder: JobFolder,
     ) -> io::Result<(Self, Command)> {
-        // Fixed paths keep the user's name out of tracebacks, which the model reads.
-        let view = View {
-            environment: "/environment".into(),
-            code: "/code".into(),
-            workspace: "/workspace".into(),
-            temporary: "/tmp".into(),
-        };
+        let view = fixed_view();
         // The inputs are mounted read-only, so the places for linked ones must exist beforehand.
         for (name, path) in &policy.links {
             let place = folder.inputs().join(name);
@@ -49,10 +61,7 @@ impl Bubblewrap {
             io::Result::Ok(rustix::io::fcntl_setfd(&file, FdFlags::empty()).map(|()| file)?)
         };
         let (status, mut filter) = (inherited_file()?, inherited_file()?);
-        let instructions = syscalls::for_bubblewrap()?.into_iter();
-        let bytes = instructions
-            .flat_map(|step| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat());
-        filter.write_all(&bytes.collect::<Vec<_>>())?;
+        filter.write_all(&filter_bytes()?)?;
         filter.rewind()?;
 
         let mut command = sandbox::command(program, policy, &view, limits);
@@ -77,7 +86,6 @@ impl Bubblewrap {
         command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(&view.workspace);
         command.arg("--json-status-fd").arg(status.as_raw_fd().to_string());
         command.arg("--seccomp").arg(filter.as_raw_fd().to_string());
-        command.arg("--").arg(view.environment.join(system::PYTHON));
         Ok((Self { status, _filter: filter }, command))
     }
 
