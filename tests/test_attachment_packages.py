@@ -72,7 +72,7 @@ def test_sas_keeps_its_labels_and_dates():
         ["0", "10.25", "é", "2024-02-29", "2024-02-29T09:30:00.250000"],
         ["-3", "", "007", "", ""],
     ]
-    assert read(FORMATS / "trial.xpt")[1] == [["0", "10.25", "é", "23435"], ["-3", "", "007", ""]]
+    assert read(FORMATS / "trial.xpt")[1] == [["0", "10.25", "é", "2024-02-29"], ["-3", "", "007", ""]]
     assert meanings(FORMATS / "trial.xpt") == meanings(FORMATS / "trial.sas7bdat") == {"mass": {"label": "Dry mass"}}
 
 

@@ -178,5 +178,4 @@ test("a file's variables are listed, and one becomes a table", async ({ page }) 
   await expect(card(page, "station.nc")).toContainText("3 rows × 3 columns");
   await expect(card(page, "station.nc").getByRole("columnheader", { name: "rain" })).toContainText("Daily rain");
   await expectAccessible(page);
-  await page.screenshot({ path: "/tmp/variables.png" });
 });

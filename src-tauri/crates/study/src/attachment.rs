@@ -272,6 +272,12 @@ pub struct TableOptions {
     /// Whether the rows that a sheet hides belong to the data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_rows: Option<HiddenRows>,
+    /// Whether the means or sums below each group of rows belong to the data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subtotals: Option<Subtotals>,
+    /// Columns in which a value holds for the empty cells below it. An empty list says that there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fill_down: Option<Vec<String>>,
     /// The line or row that names the columns, counted from 1. With 0 there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_row: Option<u64>,
@@ -299,7 +305,7 @@ pub struct TableOptions {
     /// Columns to keep as text, whatever they look like.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub text_columns: Vec<String>,
-    /// Columns of numbers in which two spellings, such as `1.1` and `1.10` or `007` and `7`, are the same number.
+    /// Columns of numbers, whatever their spelling: `1.1` and `1.10`, `007`, or `12 mm` where all have that unit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub number_columns: Vec<String>,
     /// By column, the unit in which times such as `36:00:00`, or dates since the earliest, become numbers.
@@ -342,6 +348,13 @@ impl TableOptions {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HiddenRows {
+    Read,
+    LeaveOut,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Subtotals {
     Read,
     LeaveOut,
 }

@@ -11,6 +11,7 @@ interface Props {
 }
 
 const UNITS: ElapsedUnit[] = ["seconds", "minutes", "hours", "days"];
+const SUBTOTALS = { read: "Subtotals are data", leave_out: "Subtotals are left out" };
 
 type ByColumn = Record<string, string[]>;
 
@@ -55,6 +56,11 @@ function inForce(table: TableProfile, options: TableOptions): { label: string; u
       label: `${column} is read as numbers`,
       undo: { number_columns: without(number_columns, column) },
     })),
+    ...(options.fill_down ?? []).map((column) => ({
+      label: `${column} is filled down`,
+      undo: { fill_down: without(options.fill_down ?? [], column) },
+    })),
+    ...(options.subtotals ? [{ label: SUBTOTALS[options.subtotals], undo: { subtotals: undefined } }] : []),
     ...Object.entries(elapsed).map(([column, unit]) => ({
       label: `${column} is counted in ${unit}`,
       undo: { elapsed: Object.fromEntries(Object.entries(elapsed).filter(([other]) => other !== column)) },

@@ -11,10 +11,14 @@ use super::problem::{Parsed, Problem};
 use crate::files::read_start;
 
 const GZIP: &[u8] = b"\x1f\x8b\x08";
-const ZSTANDARD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub fn is_compressed(start: &[u8]) -> bool {
-    start.starts_with(GZIP) || start.starts_with(ZSTANDARD)
+    start.starts_with(GZIP) || is_zstandard(start)
+}
+
+/// The parallel compressor begins with a frame that is to be skipped.
+fn is_zstandard(start: &[u8]) -> bool {
+    matches!(start, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
 }
 
 pub fn open(path: &Path) -> Parsed<Box<dyn Read>> {
@@ -22,7 +26,7 @@ pub fn open(path: &Path) -> Parsed<Box<dyn Read>> {
     let left = expansion_limit(file.metadata().map_err(Problem::damaged)?.len());
     Ok(if start.starts_with(GZIP) {
         Box::new(Limited { inner: MultiGzDecoder::new(file), left })
-    } else if start.starts_with(ZSTANDARD) {
+    } else if is_zstandard(&start) {
         Box::new(Limited { inner: zstd::Decoder::new(file).map_err(Problem::damaged)?, left })
     } else {
         Box::new(file)

@@ -5,17 +5,19 @@ use std::collections::HashSet;
 use csv::ByteRecord;
 
 use super::cell::{at, is_typed};
+use super::header::is_word;
+use super::names::join_units;
 use super::problem::Parsed;
 use super::source::{Batch, Batcher, HEAD_ROWS, Sink};
 
 /// The characters at which lines are cut, if the text's longest paragraph has such columns and splitting it at spaces
-/// would give uneven rows.
+/// would give uneven rows, or put cells under other names.
 pub fn find(start: &[u8]) -> Option<Vec<usize>> {
     let text = String::from_utf8_lossy(start);
     let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).take(HEAD_ROWS).collect();
     let lines = lines.split(|line| line.trim().is_empty()).max_by_key(|paragraph| paragraph.len())?;
     let lengths: HashSet<_> = lines.iter().skip(1).map(|line| line.split_whitespace().count()).collect();
-    if lines.len() < 4 || lengths.len() < 2 || lines.iter().any(|line| line.contains(['\t', '"', '#'])) {
+    if lines.len() < 4 || lines.iter().any(|line| line.contains(['\t', '"', '#'])) {
         return None;
     }
     let mut is_used = Vec::new();
@@ -25,8 +27,19 @@ pub fn find(start: &[u8]) -> Option<Vec<usize>> {
     }
     // One space may be inside a cell of every line.
     let used: Vec<_> = (0..is_used.len()).filter(|&place| is_used[place]).collect();
-    let cuts: Vec<_> = used.windows(2).filter(|it| it[1] - it[0] > 2).map(|it| it[0].midpoint(it[1])).collect();
+    // A rule below the header shows where a single one parts two columns.
+    let is_ruled = lines[1].chars().all(|character| "-= ".contains(character));
+    let gaps = used.windows(2).filter(|it| it[1] - it[0] > if is_ruled { 1 } else { 2 });
+    let cuts: Vec<_> = gaps.map(|it| it[0].midpoint(it[1])).collect();
     let rows: Vec<_> = lines[1..].iter().map(|line| cut(line, &cuts)).collect();
+    if let [length] = Vec::from_iter(lengths)[..] {
+        let mut words = ByteRecord::from_iter(lines[0].split_whitespace());
+        join_units(&mut words);
+        let names_each = cut(lines[0], &cuts).iter().all(is_word);
+        if !names_each || words.len() <= length || cuts.len() + 1 < length {
+            return None;
+        }
+    }
     let is_of_values = |column| rows.iter().filter(|row| is_typed(at(row, column))).count() * 2 > rows.len();
     let holds_two_values = |cell: &[u8]| {
         let mut parts = cell.split(|&byte| byte == b' ').filter(|part| !part.is_empty());

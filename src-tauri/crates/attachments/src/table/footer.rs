@@ -1,7 +1,7 @@
 //! Notices totals and footnotes below a table, which would otherwise count as observations.
 
 use serde_json::json;
-use study::DecimalMark;
+use study::{DecimalMark, TableOptions};
 
 use super::cell::{Cell, at, classify, filled, number};
 use super::header::show;
@@ -16,13 +16,14 @@ const SUMMARY_LABELS: &str = "total,totals,grand total,sum,mean,average,avg,medi
 /// These are also names of people, places and elements, so one alone means nothing.
 const WEAK_LABELS: &str = "min,max,minimum,maximum,n,count,std,se,sem,cv,variance,range";
 
-pub fn check(survey: &Survey, layout: &Layout) -> Parsed<()> {
+pub fn check(survey: &Survey, layout: &Layout, options: &TableOptions) -> Parsed<()> {
     if matches!(layout.rows.shape, Shape::Records(_)) || survey.rows < 3 {
         return Ok(());
     }
-    let footnotes = survey.last.iter().rev().take_while(|row| is_footnote(row, survey)).count();
+    let is_note = |row: &&Row| is_footnote(row, survey) || (options.has_third_rules() && is_setting(row, survey));
+    let footnotes = survey.last.iter().rev().take_while(is_note).count();
     let (rows, footnotes) = survey.last.split_at(survey.last.len() - footnotes);
-    let is_labelled = |index: usize, labels| rows.get(index).is_some_and(|row| has_label(row, labels, survey));
+    let is_labelled = |index: usize, labels| rows.get(index).is_some_and(|row| has_label(row, labels, survey, options));
     let is_summary = |&index: &usize| {
         let is_set_off = index > 0 && is_set_off(rows[index].line, rows[index - 1].line);
         let has_company = is_labelled(index + 1, SUMMARY_LABELS)
@@ -60,14 +61,23 @@ fn is_footnote(row: &Row, survey: &Survey) -> bool {
         && (is_sentence || tally.numbers + tally.dates.count > tally.texts)
 }
 
+/// Such as `End time:` and its value, below rows that begin otherwise.
+fn is_setting(row: &Row, survey: &Survey) -> bool {
+    let has_colon = |row: &Row| first_filled(row).is_some_and(|(_, cell)| cell.ends_with(b":"));
+    has_colon(row) && !survey.first.first().is_some_and(has_colon)
+}
+
 /// A label that other rows have too is a category.
-fn has_label(row: &Row, labels: &str, survey: &Survey) -> bool {
-    let Some((column, cell)) = first_filled(row) else { return false };
+fn has_label(row: &Row, labels: &str, survey: &Survey, options: &TableOptions) -> bool {
+    let Some((first, cell)) = first_filled(row) else { return false };
+    // ImageJ goes on numbering its rows through their summary.
+    let column = first + usize::from(options.has_third_rules() && number(cell).is_some());
+    let cell = at(&row.cells, column);
     let text = String::from_utf8_lossy(cell).to_lowercase();
     let label = text.split([':', '(', '±', '=']).next().unwrap_or_default().trim();
     let is_shared = survey.sample.iter().any(|other| other.line != row.line && at(&other.cells, column) == cell);
     // SD is also South Dakota and Sudan.
-    let is_code = survey.columns[column].two_letter_codes > 2 && cell.len() == 2;
+    let is_code = cell.len() == 2 && survey.columns[column].two_letter_codes > 2;
     labels.split(',').any(|known| known == label) && row.line > survey.first[0].line && !is_shared && !is_code
 }
 

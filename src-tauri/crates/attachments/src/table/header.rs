@@ -1,5 +1,7 @@
 //! Tells the row that names the columns from the titles above it and the units and data below it.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use super::cell::{Cell, at, classify, filled, is_typed, number};
@@ -156,6 +158,12 @@ impl<'a> Head<'a> {
         (0..row.len().min(100)).any(recurs)
     }
 
+    /// As a row of groups has, and one of names has not.
+    fn has_repeats(&self, index: usize) -> bool {
+        let cells = self.rows[index].cells.iter().filter(|cell| !cell.is_empty());
+        cells.clone().collect::<HashSet<_>>().len() < cells.count()
+    }
+
     /// Whether a sparse row has several names, as where only the first of each group of replicates has one.
     fn names_some_columns(&self, index: usize) -> bool {
         let cells = &self.rows[index].cells;
@@ -305,11 +313,19 @@ impl<'a> Head<'a> {
         // Loggers write several rows about each column.
         let data = (lower + 1..self.rows.len()).find(|&index| !self.is_labels(index) || self.recurs(index));
         let start = self.rows[data.unwrap_or(lower + 1) - 1].line + 1;
-        let problem = two_headers(&self.rows[upper], &self.rows[lower])
-            .choice(
-                format!("Line {first} names the columns, and the data starts on line {start}"),
-                json!({"header_row": first, "first_row": start}),
-            )
+        let names_above_data = |problem: Problem, line: u64| {
+            let label = format!("Line {line} names the columns, and the data starts on line {start}");
+            problem.choice(label, json!({"header_row": line, "first_row": start}))
+        };
+        let mut problem = two_headers(&self.rows[upper], &self.rows[lower]);
+        let mut preamble = (lower + 1..self.rows.len()).take_while(|&index| !self.is_data(index));
+        let follows_title = |&index: &usize| self.is_full(index) && self.is_labels(index) && !self.is_full(index - 1);
+        if let Some(line) = preamble.find(follows_title).map(|index| self.rows[index].line) {
+            problem = problem.choice(format!("Line {line} names the columns"), json!({"header_row": line}));
+        } else if start > second + 1 && self.has_repeats(upper) && !self.has_repeats(lower) {
+            problem = names_above_data(problem, second);
+        }
+        let problem = names_above_data(problem, first)
             .choice(format!("Line {second} names the columns"), json!({"header_row": second}))
             .choice(format!("Line {first} names the columns, and line {second} is data"), json!({"header_row": first}));
         self.or_without_header(problem, lower)

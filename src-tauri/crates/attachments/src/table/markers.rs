@@ -150,13 +150,13 @@ impl Markers {
         let mut reader = CellReader::default();
         for (index, cell) in cells.iter().map(trim).enumerate() {
             let column = self.column(index);
-            let respelled = column.respelling.map_or(cell.into(), |respelling| respelling.apply(cell));
+            let respelled = column.respelling.as_ref().map_or(cell.into(), |respelling| respelling.apply(cell));
             if cell.is_empty() || column.own.len() + self.for_all_columns == 0 {
                 spare.push_field(&respelled);
                 continue;
             }
             // `0999` is the code 999, but a time that comes to 999 hours is not.
-            let is_plain = matches!(column.respelling, Some(Respelling::Plain));
+            let is_plain = matches!(column.respelling, Some(Respelling::Plain | Respelling::WithoutUnit(_)));
             let value = match reader.classify(if is_plain { &respelled } else { cell }, false) {
                 Cell::Number(number) if !column.is_verbatim => {
                     column.mark.map_or(number.sole_value(), |it| number.with(it))

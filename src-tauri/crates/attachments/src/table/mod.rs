@@ -17,6 +17,7 @@ mod format;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 pub mod grid;
+mod groups;
 mod header;
 mod hidden;
 mod json;
@@ -48,6 +49,7 @@ mod spellings;
 mod spss;
 mod stack;
 mod stata;
+mod subtotals;
 mod summary;
 mod survey;
 mod suspects;
@@ -158,7 +160,7 @@ fn locate_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked:
     if let Some(marked) = marked {
         source = range::cut_out(source, marked, options)?;
     }
-    let (source, glance) = several::narrow(source, options)?;
+    let (mut source, glance) = several::narrow(source, options)?;
     let mut layout = Layout::find(&source, options)?;
     glance.check_start(&layout, options)?;
     let markers = Markers::chosen(options, &layout)?;
@@ -173,7 +175,7 @@ fn locate_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked:
         layout.notes.push(note);
         surveyed = survey::survey(&source, &layout, &markers);
     }
-    let survey = surveyed?;
+    let mut survey = surveyed?;
     glance.check_rest(&source, &survey, options)?;
     if let Some(first) =
         survey.skipped.first_hidden.filter(|_| options.hidden_rows.is_none() && !options.has_first_rules())
@@ -183,8 +185,27 @@ fn locate_as(path: &Path, format: TableFormat, options: &TableOptions, unmarked:
     if survey.rows == 0 {
         return Err(Problem::no_rows());
     }
+    let may_have_groups = options.has_third_rules() && !matches!(source.shape, Shape::Records(_));
+    if may_have_groups && let lines @ [first, ..] = &subtotals::chosen(&survey, options)?[..] {
+        layout.notes.push(format!("As chosen, subtotals were left out: {}, first line {first}.", lines.len()));
+        layout.rows.subtotals.extend(lines);
+        survey = survey::survey(&source, &layout, &markers)?;
+    }
     if options.last_row.is_none() {
-        footer::check(&survey, &layout)?;
+        footer::check(&survey, &layout, options)?;
+    }
+    if may_have_groups {
+        match options.fill_down.as_deref() {
+            None => groups::ask_about_gaps(&survey, &layout)?,
+            Some([]) => {}
+            Some(_) => {
+                source = groups::filled_down(source, &layout, options)?;
+                let skipped = survey.skipped;
+                survey = survey::survey(&source, &layout, &markers)?;
+                survey.skipped = skipped;
+            }
+        }
+        layout.notes.extend(groups::note(&survey, &layout));
     }
     Ok(Some(Located { source, layout, markers, survey }))
 }

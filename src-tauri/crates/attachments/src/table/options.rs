@@ -8,7 +8,7 @@ use super::source::{Shape, TableFormat};
 
 const OF_LINES: [&str; 3] = ["separator", "pad_rows", "unnamed_column"];
 const OF_SHEETS: [&str; 2] = ["sheet", "hidden_rows"];
-const OF_GRIDS: [&str; 5] = ["range", "header_rows", "header_row", "table", "decimal"];
+const OF_GRIDS: [&str; 7] = ["range", "header_rows", "header_row", "table", "decimal", "subtotals", "fill_down"];
 
 /// The names of the options that are set, and that the rules check.
 fn given(options: &TableOptions) -> Vec<String> {

@@ -1,5 +1,5 @@
 //! Columns that become numbers once their cells are written in another way: elapsed times, dates, digits with leading
-//! zeros, and numbers among rows of asterisks.
+//! zeros, numbers with a unit, and numbers among rows of asterisks.
 
 use std::borrow::Cow;
 
@@ -7,6 +7,7 @@ use jiff::civil::DateTime;
 use serde_json::json;
 use study::{ColumnType, DateOrder, ElapsedUnit, TableOptions};
 
+use super::cell::{Cell, at, classify, number, trim};
 use super::date::Moment;
 use super::layout::Layout;
 use super::markers::Markers;
@@ -24,18 +25,19 @@ const UNITS: [(ElapsedUnit, &str, f64); 4] = [
 ];
 pub const DAY_SECONDS: f64 = 86_400.0;
 
-#[derive(Clone, Copy)]
 pub enum Respelling {
     /// Leading zeros go, and rows of asterisks are missing.
     Plain,
+    WithoutUnit(String),
     /// With the seconds of its unit.
     Clock(f64),
     Since(DateTime, DateOrder, f64),
 }
 
 impl Respelling {
-    pub fn apply(self, cell: &[u8]) -> Cow<'_, [u8]> {
-        let counted = match self {
+    pub fn apply<'a>(&self, cell: &'a [u8]) -> Cow<'a, [u8]> {
+        let counted = match *self {
+            Self::WithoutUnit(ref unit) => return cell.strip_suffix(unit.as_bytes()).map_or(cell, trim).into(),
             Self::Plain if is_stars(cell) => return Cow::Borrowed(b""),
             Self::Plain if cell.iter().all(u8::is_ascii_digit) => {
                 let zeros = cell.iter().take_while(|&&digit| digit == b'0').count();
@@ -58,17 +60,39 @@ pub fn is_stars(cell: &[u8]) -> bool {
     cell.len() > 2 && cell.iter().all(|&byte| byte == b'*')
 }
 
+/// What follows the number in each cell that was sampled, such as `%` or `mm`.
+pub fn common_unit(survey: &Survey, column: usize) -> Option<String> {
+    let tally = &survey.columns[column];
+    let first = &tally.first_texts.first().filter(|_| tally.texts == tally.values())?.text;
+    let after_digits = || first.rsplit(|character: char| character.is_ascii_digit()).next();
+    let unit = first.rsplit_once(char::is_whitespace).map(|(_, unit)| unit).or_else(after_digits)?;
+    let is_unit = unit.starts_with(|first: char| first.is_alphabetic() || "%‰°".contains(first));
+    let cells = survey.sample.iter().map(|row| at(&row.cells, column));
+    let mut texts = cells.filter(|cell| matches!(classify(cell), Cell::Text));
+    (is_unit && texts.all(|cell| cell.strip_suffix(unit.as_bytes()).and_then(number).is_some()))
+        .then(|| unit.to_owned())
+}
+
+/// The days before a time, as .NET writes them in `1.12:00:00`, Python in `1 day, 12:00:00` and pandas, and the rest.
+fn split_days(cell: &[u8]) -> Option<(f64, &[u8])> {
+    let (days, rest) = cell.split_at(cell.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let time = [".", " days ", " days, ", " day, "].iter().find_map(|joint| rest.strip_prefix(joint.as_bytes()))?;
+    Some((fast_float2::parse(days).ok()?, time))
+}
+
 /// Of `36:00:00` or `-0:01:30.5`. Two parts alone can be hours and minutes or minutes and seconds.
 #[inline]
 pub fn clock_seconds(cell: &[u8]) -> Option<f64> {
     let (sign, cell) = cell.strip_prefix(b"-").map_or((1.0, cell), |rest| (-1.0, rest));
+    // Programs differ in whether a sign before the days holds for the hours too.
+    let (days, cell) = split_days(cell).filter(|_| sign > 0.0).unwrap_or((0.0, cell));
     let (hours, rest) = cell.split_at(cell.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let [b':', b'0'..=b'5', b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9', fraction @ ..] = rest else { return None };
     if !matches!(fraction, [] | [b'.', _, ..]) || !fraction.iter().skip(1).all(u8::is_ascii_digit) {
         return None;
     }
     let value = |digits: &[u8]| fast_float2::parse::<f64, _>(digits).ok();
-    Some(sign * (3600.0 * value(hours)? + 60.0 * value(&rest[1..3])? + value(&rest[4..])?))
+    Some(sign * (DAY_SECONDS * days + 3600.0 * value(hours)? + 60.0 * value(&rest[1..3])? + value(&rest[4..])?))
 }
 
 /// Tells `markers` which columns to respell. Returns the notes on them, so none if no cell changes.
@@ -81,7 +105,15 @@ pub fn find(
 ) -> Parsed<Vec<String>> {
     let as_numbers = layout.positions("number_columns", &options.number_columns)?;
     let elapsed = layout.positions("elapsed", options.elapsed.keys())?;
-    let mut notes = Vec::new();
+    // Dates share their origin, so that the difference of two columns is the time between them.
+    let earliest = |column: &Column| match column.reading {
+        Reading::Datetime(order, precision) if elapsed.contains(&column.index) => {
+            let dates = &survey.columns[column.index].dates;
+            dates.earliest[order as usize].map(|origin| (origin, precision.write(origin, dates.with_offset > 0)))
+        }
+        _ => None,
+    };
+    let (origin, mut notes) = (columns.iter().filter_map(earliest).min(), Vec::new());
     for Column { index, name, reading, .. } in columns {
         let tally = &survey.columns[*index];
         let unit = elapsed.iter().zip(options.elapsed.values()).find(|(own, _)| *own == index);
@@ -92,12 +124,9 @@ pub fn find(
                 notes.push(format!("Column {name:?} was read as elapsed time, in {word}."));
                 Respelling::Clock(*seconds)
             }
-            (Some((_, word, seconds)), Reading::Datetime(order, precision))
-                if let Some(origin) = tally.dates.earliest[order as usize] =>
-            {
-                let shown = precision.write(origin, tally.dates.with_offset > 0);
-                notes.push(format!("Column {name:?} was read as the {word} since its earliest date, {shown}."));
-                Respelling::Since(origin, order, *seconds)
+            (Some((_, word, seconds)), Reading::Datetime(order, _)) if let Some((origin, shown)) = &origin => {
+                notes.push(format!("Column {name:?} was read as the {word} since the earliest date, {shown}."));
+                Respelling::Since(*origin, order, *seconds)
             }
             (Some(_), _) => {
                 let cause =
@@ -108,6 +137,13 @@ pub fn find(
                 ));
             }
             (None, _) if is_clock && tally.has_long_clock => return Err(ask_for_unit(name, options)),
+            (None, Reading::Text)
+                if as_numbers.contains(index)
+                    && let Some(unit) = common_unit(survey, *index) =>
+            {
+                notes.push(format!("As chosen, column {name:?} was read as numbers, in the unit {unit:?}."));
+                Respelling::WithoutUnit(unit)
+            }
             (None, Reading::Text) if tally.texts == tally.stars => {
                 let unpads = tally.zero_padded > 0 && as_numbers.contains(index);
                 let numbers = tally.numbers + if unpads { tally.zero_padded } else { 0 };

@@ -10,9 +10,10 @@ use super::cell::{Cell, at, classify, filled, is_blank, is_typed};
 use super::header::show;
 use super::problem::{Parsed, Problem};
 use super::remarks::Words;
-use super::source::{Batch, Row, Shape, Source};
+use super::source::{Batch, Row, Shape, Source, is_set_off};
 
 /// `Layout::find` fills it in.
+#[derive(Clone)]
 pub struct RowFilter {
     pub shape: Shape,
     pub header: Option<ByteRecord>,
@@ -24,6 +25,8 @@ pub struct RowFilter {
     pub named: usize,
     /// In a text with no header, the line from which the rows that were looked at are all of one length.
     pub even_from: Option<u64>,
+    /// The lines of those that are left out.
+    pub subtotals: HashSet<u64>,
     pad_rows: bool,
     hidden: HashSet<u64>,
     leaves_hidden_out: bool,
@@ -61,6 +64,7 @@ impl RowFilter {
             required: 0,
             named: 0,
             even_from: None,
+            subtotals: HashSet::new(),
             pad_rows: options.pad_rows,
             hidden: source.hidden.rows.clone(),
             leaves_hidden_out: options.hidden_rows == Some(HiddenRows::LeaveOut),
@@ -102,17 +106,18 @@ impl RowFilter {
         batch: &Batch,
         mut visit: impl FnMut(u64, &ByteRecord) -> Parsed<()>,
     ) -> Parsed<Skipped> {
-        let mut skipped = Skipped::default();
+        let (mut skipped, mut line_above) = (Skipped::default(), None);
         batch.each_row(|line, cells| {
             if line < self.first_row || line > self.last_row || self.is_empty_row(cells) {
                 return Ok(line <= self.last_row);
             }
+            let stands_apart = line_above.replace(line).is_some_and(|above| is_set_off(line, above));
             if self.is_comment(cells) {
                 skipped.comments += 1;
                 skipped.first_comment.get_or_insert_with(|| Row { line, cells: cells.clone() });
             } else if self.repeats_header(cells) {
                 skipped.headers += 1;
-            } else {
+            } else if !self.subtotals.contains(&line) {
                 if self.hidden.contains(&line) {
                     skipped.hidden += 1;
                     skipped.first_hidden.get_or_insert(line);
@@ -120,7 +125,7 @@ impl RowFilter {
                         return Ok(true);
                     }
                 }
-                self.check_length(line, cells)?;
+                self.check_length(line, cells, stands_apart)?;
                 visit(line, cells)?;
             }
             Ok(true)
@@ -130,7 +135,7 @@ impl RowFilter {
 
     /// Where a line has too few cells or too many, nothing says which column each belongs to.
     #[inline]
-    fn check_length(&self, line: u64, cells: &ByteRecord) -> Parsed<()> {
+    fn check_length(&self, line: u64, cells: &ByteRecord, stands_apart: bool) -> Parsed<()> {
         if cells.len() == self.width || !matches!(self.shape, Shape::Lines(_)) {
             return Ok(());
         }
@@ -153,7 +158,7 @@ impl RowFilter {
             let label = format!("The table ends above line {line}; leave out all that follows");
             problem.choice(label, json!({"last_row": line - 1}))
         };
-        let is_sentence = Words::of(cells, self).is_some_and(|words| words.is_sentence());
+        let is_sentence = Words::of(cells, self).is_some_and(|words| words.is_sentence() || stands_apart);
         if line > self.first_row && is_sentence {
             problem = end_here(problem);
         }

@@ -78,6 +78,17 @@ fn first_data_set(path: &Path) -> Parsed<XportDataset<BufReader<File>>> {
     file.and_then(XportReader::next_dataset).map_err(Problem::of_library)?.ok_or_else(Problem::no_rows)
 }
 
+/// By the usual formats of dates and of times with dates. A format may have a width, and some a letter for their joints.
+fn kind_by_format(format: &str) -> LogicalType {
+    let name = format.trim().trim_end_matches(|it: char| it.is_ascii_digit() || it == '.').to_ascii_uppercase();
+    match &*name {
+        "DATE" | "E8601DA" | "B8601DA" | "IS8601DA" | "MONYY" | "WORDDATE" | "WEEKDATE" => LogicalType::Date,
+        "DATETIME" | "DATEAMPM" | "E8601DT" | "B8601DT" | "IS8601DT" => LogicalType::DateTime,
+        _ if name.len() <= 7 && matches!(name.get(..6), Some("DDMMYY" | "MMDDYY" | "YYMMDD")) => LogicalType::Date,
+        _ => LogicalType::Float,
+    }
+}
+
 pub fn open_transport(path: &Path) -> Parsed<Source> {
     let variables = guarded(|| {
         let mut first = first_data_set(path)?;
@@ -93,19 +104,20 @@ pub fn open_transport(path: &Path) -> Parsed<Source> {
     let shape =
         Shape::Records(variables.iter().map(|it| (it.full_name().to_owned(), is_text(it.value_type()))).collect());
     let formatted = variables.iter().filter(|it| !is_text(it.value_type()) && !it.full_format().is_empty());
+    let formatted = formatted.filter(|it| kind_by_format(it.full_format()) == LogicalType::Float);
     let formats: Vec<_> = formatted.map(|it| format!("{:?} has {:?}", it.full_name(), it.full_format())).collect();
     let note = (!formats.is_empty()).then(|| {
         let formats = shortened(formats.join(", ").as_bytes(), LISTED_CHARACTERS);
-        format!("SAS's formats are not applied, so a date counts days from 1960, and a time seconds: {formats}.")
+        format!("These formats of SAS are not applied, so a date counts days from 1960, and a time seconds: {formats}.")
     });
-    let path = path.to_owned();
+    let (path, kinds) = (path.to_owned(), Vec::from_iter(variables.iter().map(|it| kind_by_format(it.full_format()))));
     let scan = Box::new(move |sink: Sink| {
         guarded(|| {
             let (mut rows, mut batcher, mut line) = (first_data_set(&path)?, Batcher::new(sink), 0);
             while let Some(row) = rows.next_record().map_err(Problem::of_library)? {
-                let cells = row.iter().map(|cell| match cell {
+                let cells = row.iter().zip(&kinds).map(|(cell, &kind)| match cell {
                     XportValue::Character(text) => text.to_string(),
-                    XportValue::Number(number) => number_text(*number),
+                    XportValue::Number(number) => text_of(&CellValue::Float64(*number), kind),
                 });
                 line += 1;
                 if !batcher.push(line, cells.collect())? {

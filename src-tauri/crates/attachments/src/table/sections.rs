@@ -104,6 +104,11 @@ impl Finder {
             return;
         }
         let has_values = cells.iter().any(is_typed);
+        let is_open = |open: &Section| open.rows_with_values > 0 && open.last_line + 1 < line;
+        // A setting such as `End time:` that is set off below a table is none of its rows.
+        if has_values && width == 2 && at(cells, 0).ends_with(b":") && self.open.as_ref().is_some_and(is_open) {
+            return self.close();
+        }
         let row = || Row { line, cells: cells.iter().collect() };
         let above = std::mem::replace(&mut self.words_above, (!has_values).then(row));
         let title = above.filter(|above| filled(&above.cells) < width.max(2));
@@ -118,7 +123,8 @@ impl Finder {
         let mut has_sibling = false;
         if let Some(open) = &mut self.open {
             let header = &open.header.cells;
-            has_sibling = follows_break && open.rows > 0 && are_alike(header, cells);
+            has_sibling = (follows_break && open.rows > 0 && are_alike(header, cells))
+                || open.is_retitled_by(cells, follows_break);
             let is_new_series = || is_series(cells) && (width > filled(header) || at(cells, 0).is_empty());
             let is_settings = title.is_some() && !follows_blank && self.lead.1 && 2 * width <= filled(header);
             if !has_sibling && !is_settings && !(follows_break && (is_names() || is_new_series())) {
@@ -189,6 +195,19 @@ impl Section {
                 _ => {}
             }
         }
+    }
+
+    /// Whether a row is its header again, with another title in the corner.
+    fn is_retitled_by(&self, cells: &ByteRecord, follows_break: bool) -> bool {
+        let header = &self.header.cells;
+        let rest = || (1..header.len().max(cells.len())).map(|index| (at(header, index), at(cells, index)));
+        if self.rows_with_values == 0 || at(header, 0) == at(cells, 0) || rest().any(|(own, other)| own != other) {
+            return false;
+        }
+        let names: Vec<_> = rest().map(|(own, _)| own).filter(|name| !name.is_empty()).collect();
+        // A few scores or counts can be 1, 2 and 3 by chance.
+        let is_unlike_data = follows_break || names.len() > 5 || self.columns.iter().any(|it| it.precise > 0);
+        (names.len() > 1 && names.iter().all(|name| is_word(name))) || (counts_from_one(&names, 3) && is_unlike_data)
     }
 
     fn is_table(&self, fewest_rows: u64) -> bool {
@@ -267,10 +286,20 @@ pub fn within(cells: &ByteRecord, columns: &Option<Range<usize>>) -> ByteRecord 
 
 /// Whether a row names columns by numbers in order, as the years of a report or the columns of a plate do.
 pub fn is_series(cells: &ByteRecord) -> bool {
-    let rest = (1..cells.len()).map(|index| at(cells, index)).filter(|cell| !cell.is_empty());
-    // Plate readers write `01`.
-    let numbers = rest.map(|cell| std::str::from_utf8(cell).ok()?.parse::<u32>().ok().map(f64::from));
-    !is_typed(at(cells, 0)) && numbers.collect::<Option<Vec<_>>>().is_some_and(|numbers| is_monotonic(&numbers))
+    let rest: Vec<_> = (1..cells.len()).map(|index| at(cells, index)).filter(|cell| !cell.is_empty()).collect();
+    let numbers: Option<Vec<_>> = rest.iter().map(|cell| whole_number(cell).map(f64::from)).collect();
+    // A plate reader may put a column of temperatures before the plate.
+    let follows_a_name = rest.split_first().is_some_and(|(name, rest)| is_word(name) && counts_from_one(rest, 6));
+    !is_typed(at(cells, 0)) && (follows_a_name || numbers.is_some_and(|numbers| is_monotonic(&numbers)))
+}
+
+/// Plate readers write `01`.
+fn whole_number(cell: &[u8]) -> Option<u32> {
+    std::str::from_utf8(cell).ok()?.parse().ok()
+}
+
+fn counts_from_one(cells: &[&[u8]], fewest: usize) -> bool {
+    cells.len() >= fewest && cells.iter().zip(1..).all(|(cell, count)| whole_number(cell) == Some(count))
 }
 
 fn are_alike(header: &ByteRecord, cells: &ByteRecord) -> bool {

@@ -10,6 +10,7 @@ use super::cell::{filled, is_blank, is_typed};
 use super::number;
 use super::problem::{Parsed, Problem, quoted};
 use super::quotes::whole_records;
+use super::sections::is_series;
 use super::source::HEAD_ROWS;
 use super::text::Block;
 
@@ -83,7 +84,7 @@ impl Trial {
     fn has_blocks(&self) -> bool {
         let is_of_values = |row: &ByteRecord| 3 * row.iter().filter(|cell| is_typed(cell)).count() >= row.len();
         let is_block = |rows: &&[ByteRecord]| {
-            let values = rows.iter().skip_while(|row| !row.iter().any(is_typed));
+            let values = rows.iter().skip_while(|row| !row.iter().any(is_typed) || is_series(row));
             let count = values.clone().count();
             rows[0].len() > 1 && (3..rows.len()).contains(&count) && values.clone().all(is_of_values)
         };

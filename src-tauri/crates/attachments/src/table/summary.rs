@@ -13,6 +13,7 @@ use super::markers::Markers;
 use super::number::is_qualified;
 use super::problem::shortened;
 use super::reading::{Column, Reading, clean_row};
+use super::respelling::common_unit;
 use super::source::{Shape, Source};
 use super::survey::Survey;
 use super::tally::Tally;
@@ -167,6 +168,8 @@ fn explain_text(column: &Column, tally: &Tally, survey: &Survey, notes: &mut Vec
     } else if all > 0 && tally.clocks == all {
         examples.clear();
         "it holds times without dates. The table option elapsed makes it numbers".to_owned()
+    } else if is_mostly_qualified && common_unit(survey, column.index).is_some() {
+        "its values have a unit. The table option number_columns makes it numbers".to_owned()
     } else if all > 0 && tally.numbers == all {
         examples.extend(tally.only_comma.0.iter().map(|example| example.text.clone()));
         "no one decimal mark reads all its cells".to_owned()

@@ -46,6 +46,11 @@ pub fn survey(source: &Source, layout: &Layout, markers: &Markers) -> Parsed<Sur
 }
 
 impl Survey {
+    /// `None` for a table that is too long to be kept whole.
+    pub fn all_rows(&self) -> Option<&[Row]> {
+        (self.thinning == 0).then_some(&self.sample)
+    }
+
     fn of(batch: &Batch, earlier: &Survey, layout: &Layout, markers: &Markers) -> Parsed<Self> {
         let mut survey = Self { thinning: earlier.thinning, ..Self::default() };
         let (mut reader, nothing, last_line) = (CellReader::default(), Tally::default(), batch.last_filled_line());

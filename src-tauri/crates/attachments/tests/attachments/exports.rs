@@ -69,6 +69,10 @@ fn a_last_row_that_may_be_data_is_a_question() {
 fn the_likeliest_choice_comes_first() {
     let survey = "Date,Progress,Q1\nStart Date,Progress,How well?\n{a},{b},{c}\n2025-03-01,100,2\n";
     assert_eq!(first_choice("a.csv", survey), "{header_row: 1, first_row: 4}");
+    let grouped = "Leaf,Leaf,Air\nE,A,T\nmol,mol,K\n1.5,2.5,290\n1.25,2.75,291\n1.75,2.25,292\n1.5,2.5,293\n";
+    assert_eq!(first_choice("a.csv", grouped), "{header_row: 2, first_row: 4}");
+    let annotated = "Title,a,b\nAge,old,young\nBegin\nID,S1,S2\n".to_owned() + &"p,1.5,2.5\n".repeat(6);
+    assert_eq!(first_choice("a.csv", &annotated), "{header_row: 4}");
     let sweep = format!("Version 1\n0,2,0\n8\nFreq Ampl\n{}", "10.5,0,3.5,1\n7.5,0,2.5,4\n".repeat(4));
     assert_eq!(first_choice("a.csv", &sweep), "{header_row: 0, first_row: 5}");
     assert_eq!(first_choice("a.csv", &format!("{WELLS}>>>End of the data<<<\n")), "{last_row: 4}");
@@ -109,6 +113,13 @@ fn aligned_cells_may_hold_spaces_or_nothing() {
     let text = "plot  site        ph\n   1  North Fen  6.1\n   2  Moor\n  10  Old Mill   6.7\n  11             7.0\n";
     let rows = ["plot|site|ph", "1|North Fen|6.1", "2|Moor|", "10|Old Mill|6.7", "11||7.0"];
     assert_eq!(shown(&read("a.txt", text, json!({})).unwrap()), rows);
+    for (text, start) in [
+        ("id  wet  dry\n1   2.5\n2        1.5\n3   3.5\n", ["id|wet|dry", "1|2.5|", "2||1.5"]),
+        ("id  dry mass\n1   2.5\n2   1.5\n3   3.5\n", ["id|dry mass", "1|2.5", "2|1.5"]),
+        ("site     n\n-------- ---\nOld Mill 125\nFen       30\nMoor       4\n", ["site|n", "Old Mill|125", "Fen|30"]),
+    ] {
+        assert_eq!(shown(&read("a.txt", text, json!({})).unwrap())[..3], start);
+    }
 }
 
 #[test]
@@ -122,6 +133,8 @@ fn an_option_is_obeyed_or_refused() {
         ("a.csv", WELLS, json!({"stack": true})),
         ("a.csv", "\u{feff}a,b\n1,2\n", json!({"encoding": "windows-1251"})),
         ("a.jsonl", lines, json!({"header_row": 2})),
+        ("a.jsonl", lines, json!({"range": "A1:A2"})),
+        ("a.csv", WELLS, json!({"variable": "well"})),
         ("a.pdf", "%PDF-1.7\n", json!({"separator": "tab"})),
         ("a.txt", "It rained all day.\n", json!({"decimal": "comma"})),
     ] {
@@ -139,8 +152,65 @@ fn times_dates_and_padded_digits_become_numbers() {
     assert_eq!(shown(&profile)[1..], ["0|4|414|0.5", "1.5|0|1002|", "36||0|0.25"]);
     let greatest: Vec<_> = profile.table.unwrap().columns.iter().map(|column| column.max).collect();
     assert_eq!(greatest, [36.0, 4.0, 1002.0, 0.5].map(Some));
-    assert!(profile.notes.join(" ").contains("days since its earliest date, 2025-03-01"));
+    assert!(profile.notes.join(" ").contains("days since the earliest date, 2025-03-01"));
     assert_eq!(shown(&read("a.csv", "p,mark\n0.5,*\n0.001,***\n", json!({})).unwrap())[2], "0.001|***");
+}
+
+#[test]
+fn times_with_days_and_numbers_with_a_unit_become_numbers() {
+    let content = "t,share,from,to\n23:00:00,2.5 %,2025-03-02,2025-03-09\n1.06:00:00,40%,2025-03-01,2025-03-04\n\
+                   \"2 days, 0:30:00\",-,2025-03-03,2025-03-05\n";
+    let options = json!({"elapsed": {"t": "hours", "from": "days", "to": "days"}, "number_columns": ["share"]});
+    assert_eq!(shown(&read("a.csv", content, options).unwrap())[1..], ["23|2.5|1|8", "30|40|0|3", "48.5||2|4"]);
+    for mixed in ["5 mg\n2 g\n", "5 mg\n2\n", "5 g\n2 mg\n", "5-\n2-\n"] {
+        assert!(read("a.csv", format!("mass\n{mixed}"), json!({"number_columns": ["mass"]})).is_err(), "{mixed}");
+    }
+}
+
+#[test]
+fn a_summary_or_a_setting_below_the_data_is_a_question() {
+    let particles = " ,Label,Area\n1,a.tif,10.5\n2,a.tif,12.5\n3,a.tif,17.5\n4,Mean,13.5\n5,SD,3.606\n";
+    assert_eq!(first_choice("a.csv", particles), "{last_row: 4}");
+    assert_eq!(first_choice("a.csv", &format!("{WELLS},,\nEnd time:,11:00,\n")), "{last_row: 5}");
+    assert_eq!(first_choice("a.csv", &format!("{WELLS}\nBlank,\nLamp,on\n")), "{last_row: 5}");
+}
+
+#[test]
+fn subtotals_are_a_question_and_rows_that_only_look_alike_are_not() {
+    let sheet = |mean: &str| {
+        format!("group,mouse,mass\nwt,1,20\n,2,21\n,3,23\n,M,{mean}\n,S,1.53\nko,1,24\n,2,28\n,3,26\n,M,26\n,S,2\n")
+    };
+    assert_eq!(first_choice("a.csv", &sheet("21.3")), "{subtotals: leave_out}");
+    let options = json!({"subtotals": "leave_out", "fill_down": ["group"]});
+    let profile = read("a.csv", sheet("21.3"), options.clone()).unwrap();
+    assert_eq!(shown(&profile)[1..], ["wt|1|20", "wt|2|21", "wt|3|23", "ko|1|24", "ko|2|28"]);
+    assert_eq!(profile.table.unwrap().rows, 6);
+    assert!(read("a.csv", sheet("21.5"), options).unwrap_err().message.contains("option subtotals"));
+    for (mean, options) in [("21.5", json!({"fill_down": []})), ("21.3", json!({"fill_down": [], "subtotals": "read"}))]
+    {
+        assert_eq!(read("a.csv", sheet(mean), options).unwrap().table.unwrap().rows, 10);
+    }
+}
+
+#[test]
+fn groups_that_only_the_layout_shows_are_asked_about_or_noted() {
+    assert_eq!(first_choice("a.csv", "diet,mass\nchow,20\n,21\nfat,25\n,27\n"), r#"{fill_down: ["diet"]}"#);
+    let notes = |content: &str| read("a.csv", content, json!({})).unwrap().notes.join(" ");
+    assert_eq!(notes("mass,remark\n20,wet\n21,\n25,dry\n27,\n"), "");
+    assert!(notes("mouse,mass\nChow,\nm1,20\nm2,21\nFat,\nm3,25\nm4,27\n").contains("only a label"));
+    assert!(notes("0.5,0.25,0.4\n0.1,0.7,0.2\n\n0.3,0.9,0.1\n0.6,0.2,0.8\n").contains("2 blocks"));
+}
+
+#[test]
+fn a_header_with_another_title_in_its_corner_starts_a_table() {
+    for (names, gap) in [("1,2,3", ""), ("1,2,3", "\n"), ("left,right,top", "")] {
+        let block = |title| format!("{title},{names}\nA,0.512,0.25,1.75\nB,0.125,2.75,0.35\n{gap}");
+        let plates = block("OD") + &block("GFP");
+        assert_eq!(first_choice("a.csv", &plates), "{table: 1}");
+        assert!(shown(&read("a.csv", plates, json!({"table": 2})).unwrap())[0].starts_with("GFP|"));
+    }
+    let scores = "id,1,2,3\na,2,2,5\nb,1,2,3\nc,4,1,1\n";
+    assert_eq!(read("a.csv", scores, json!({"header_row": 1})).unwrap().table.unwrap().rows, 3);
 }
 
 #[test]
@@ -172,7 +242,10 @@ fn a_compressed_text_is_read_within_the_limit_of_expansion() {
     let plain = shown(&read("a.csv", WELLS, json!({})).unwrap());
     let packed = gzip(WELLS.as_bytes());
     assert_eq!(shown(&read("a.csv.gz", &packed, json!({})).unwrap()), plain);
-    assert_eq!(shown(&read("a.csv.zst", zstd::encode_all(WELLS.as_bytes(), 1).unwrap(), json!({})).unwrap()), plain);
+    for skipped in [&b""[..], b"\x50\x2a\x4d\x18\0\0\0\0"] {
+        let frames = [skipped, &zstd::encode_all(WELLS.as_bytes(), 1).unwrap()].concat();
+        assert_eq!(shown(&read("a.csv.zst", frames, json!({})).unwrap()), plain);
+    }
     assert_eq!(read("a.csv.gz", &packed[..packed.len() - 9], json!({})).unwrap_err().code, Code::AttachmentUnreadable);
     assert_eq!(read("a.tar.gz", gzip(&[0; 512]), json!({})).unwrap().kind, AttachmentType::File);
 

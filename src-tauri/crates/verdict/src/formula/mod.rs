@@ -49,6 +49,8 @@ pub enum Operator {
     Power,
     Least,
     Greatest,
+    /// Whether it holds if the left side is less than, equal to and greater than the right.
+    Compare([bool; 3]),
 }
 
 /// Operands are positions of earlier nodes.
@@ -99,6 +101,12 @@ impl Formula {
             return Err(invalid_contract(
                 format!("The formula does not use the parameter {unused}."),
                 "Remove it from start.",
+            ));
+        }
+        if !parameters.is_empty() && nodes.iter().any(|node| matches!(node, Node::Binary(Operator::Compare(_), ..))) {
+            return Err(invalid_contract(
+                "A formula that is fitted cannot hold a comparison.",
+                "Use min or max for a bend, or derive a column of 0 and 1 under prepare.",
             ));
         }
         let mut columns = Vec::new();
@@ -188,6 +196,9 @@ impl Operator {
             Self::Least | Self::Greatest if left.is_nan() || right.is_nan() => f64::NAN,
             Self::Least => left.min(right),
             Self::Greatest => left.max(right),
+            Self::Compare(holds) => {
+                left.partial_cmp(&right).map_or(f64::NAN, |order| holds[(order as i8 + 1) as usize].into())
+            }
         }
     }
 
@@ -200,6 +211,7 @@ impl Operator {
             Self::Power if left == 0.0 => (if right == 1.0 { 1.0 } else { 0.0 }, 0.0),
             Self::Power => (right * value / left, if value == 0.0 { 0.0 } else { value * left.ln() }),
             Self::Least | Self::Greatest => (f64::from(value == left), f64::from(value != left)),
+            Self::Compare(_) => (0.0, 0.0),
         }
     }
 }

@@ -7,6 +7,14 @@ use crate::invalid_contract;
 
 const LONGEST_FORMULA: usize = 4000;
 const DEEPEST_NESTING: usize = 100;
+const COMPARISONS: [(&str, [bool; 3]); 6] = [
+    ("<=", [true, true, false]),
+    (">=", [false, true, true]),
+    ("==", [false, true, false]),
+    ("!=", [true, false, true]),
+    ("<", [true, false, false]),
+    (">", [false, false, true]),
+];
 
 /// The operations, each after those it uses, and the names that `Node::Name` counts.
 pub fn parse(text: &str, is_column: &dyn Fn(&str) -> bool) -> Result<(Vec<Node>, Vec<String>)> {
@@ -15,7 +23,7 @@ pub fn parse(text: &str, is_column: &dyn Fn(&str) -> bool) -> Result<(Vec<Node>,
     if text.len() > LONGEST_FORMULA {
         return Err(parser.refusal(&format!("it is longer than {LONGEST_FORMULA} characters")));
     }
-    parser.sum()?;
+    parser.comparison()?;
     if !parser.rest.is_empty() {
         return Err(parser.refusal("an operator was expected"));
     }
@@ -73,6 +81,17 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
+    /// It gives 1 or 0.
+    fn comparison(&mut self) -> Result<usize> {
+        let left = self.sum()?;
+        let Some(&(_, holds)) = COMPARISONS.iter().find(|(symbol, _)| self.take(symbol)) else { return Ok(left) };
+        let right = self.sum()?;
+        if COMPARISONS.iter().any(|(symbol, _)| self.rest.starts_with(symbol)) {
+            return Err(self.refusal("two comparisons must be multiplied, as in (1 < x) * (x < 2)"));
+        }
+        Ok(self.push(Node::Binary(Operator::Compare(holds), left, right)))
+    }
+
     fn sum(&mut self) -> Result<usize> {
         self.chain([("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
     }
@@ -110,7 +129,7 @@ impl<'a> Parser<'a> {
 
     fn atom(&mut self) -> Result<usize> {
         if self.take("(") {
-            let inner = self.sum()?;
+            let inner = self.comparison()?;
             return self.expect(")").map(|()| inner);
         }
         if let Some(quoted) = self.rest.strip_prefix('`') {

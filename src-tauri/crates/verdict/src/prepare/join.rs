@@ -78,6 +78,11 @@ pub(super) fn joined(table: Table, other: &Table, join: &Join, notes: &mut Vec<S
     let taken = IndexSet::<usize>::from_iter(partners.iter().flatten().copied());
     let unused: IndexSet<_> =
         their_keys.iter().enumerate().filter(|it| !taken.contains(&it.0)).flat_map(|it| it.1).collect();
+    let matched = own_keys.iter().zip(&partners).filter(|it| it.1.is_some()).flat_map(|it| it.0);
+    let unlike: IndexSet<_> = matched.filter(|key| !exact.contains_key(*key)).collect();
+    notes.extend(
+        (!unlike.is_empty()).then(|| format!("These keys have another letter case in {input}: {}.", listed(&unlike))),
+    );
     notes.extend((!lonely.is_empty()).then(|| format!("These keys are not in {input}: {}.", listed(&lonely))));
     notes.extend((!unused.is_empty()).then(|| format!("These keys are only in {input}: {}.", listed(&unused))));
     notes.extend(

@@ -112,21 +112,12 @@ pub fn prepare(
         }
         table.replace(column);
     }
+    // Rows that are to go, such as those of dose 0, must not keep a logarithm from being derived.
+    let at_hand: Vec<_> = table.columns().iter().map(|column| column.name.clone()).collect();
+    table = filtered(table, changes, |item| at_hand.contains(&item.column), &mut notes)?;
     let mut formulas: Vec<_> = changes.derive.iter().collect();
     table = columns::with_derivable(table, &mut formulas, changes.merges_rows(), &mut notes)?;
-    for exclusion in &changes.exclude {
-        let kept = kept_rows(&table, &[exclusion], false)?;
-        notes.push(format!("{} rows were excluded, where {exclusion}.", table.rows() - kept.len()));
-        table = table.select(&kept)?;
-    }
-    let mut only: Vec<&Exclusion> = changes.only.iter().collect();
-    only.sort_by_key(|item| &item.column);
-    for items in only.chunk_by(|left, right| left.column == right.column) {
-        let (kept, words) =
-            (kept_rows(&table, items, true)?, items.iter().map(ToString::to_string).collect::<Vec<_>>());
-        notes.push(format!("Only the {} of {} rows were kept where {}.", kept.len(), table.rows(), words.join(" or ")));
-        table = table.select(&kept)?;
-    }
+    table = filtered(table, changes, |item| !at_hand.contains(&item.column), &mut notes)?;
     if let Some(aggregate) = &changes.aggregate {
         table = merging::aggregated(&table, aggregate, &mut notes)?;
         table = columns::with_derivable(table, &mut formulas, changes.widen.is_some(), &mut notes)?;
@@ -135,6 +126,29 @@ pub fn prepare(
         table = merging::widened(&table, widen, &mut notes)?;
     }
     Ok((columns::with_derivable(table, &mut formulas, false, &mut notes)?, notes))
+}
+
+/// With those items of `exclude` and `only` applied that are due.
+fn filtered(
+    mut table: Table,
+    changes: &TableChanges,
+    is_due: impl Fn(&&Exclusion) -> bool,
+    notes: &mut Vec<String>,
+) -> Result<Table> {
+    for exclusion in changes.exclude.iter().filter(&is_due) {
+        let kept = kept_rows(&table, &[exclusion], false)?;
+        notes.push(format!("{} rows were excluded, where {exclusion}.", table.rows() - kept.len()));
+        table = table.select(&kept)?;
+    }
+    let mut only: Vec<&Exclusion> = changes.only.iter().filter(is_due).collect();
+    only.sort_by_key(|item| &item.column);
+    for items in only.chunk_by(|left, right| left.column == right.column) {
+        let (kept, words) =
+            (kept_rows(&table, items, true)?, items.iter().map(ToString::to_string).collect::<Vec<_>>());
+        notes.push(format!("Only the {} of {} rows were kept where {}.", kept.len(), table.rows(), words.join(" or ")));
+        table = table.select(&kept)?;
+    }
+    Ok(table)
 }
 
 fn reshaped(grid: &Table, reshape: &Reshape, layout: impl Fn(&str) -> Result<Table>) -> Result<Table> {

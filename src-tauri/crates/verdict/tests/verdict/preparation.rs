@@ -100,6 +100,20 @@ fn cells_are_recoded_before_a_column_is_derived_and_no_value_is_lost_in_silence(
 }
 
 #[test]
+fn a_comparison_gives_one_or_zero_and_excluded_rows_need_no_value() {
+    let derive = json!({"a": "x >= 2", "b": "(1 < x) * (x != 3)", "c": "x == 1 + 2"});
+    assert_eq!(
+        changed(&["x,y", "1,0", "2,0", "3,0", ",0"], json!({"derive": derive})).unwrap(),
+        ["1,0,0,0,0", "2,0,1,1,0", "3,0,1,0,1", ",0,,,"]
+    );
+    assert!(changed(&["x", "1"], json!({"derive": {"a": "0 < x < 2"}})).unwrap_err().message.contains("multiplied"));
+    assert!(verdict::Formula::parse("x > edge", vec!["edge".to_owned()], |name| name == "x").is_err());
+    let exclude = json!([{"column": "level", "above": 1}, {"column": "dose", "equals": 0}]);
+    let changes = json!({"derive": {"level": "log10(dose)"}, "exclude": exclude});
+    assert_eq!(changed(&["dose", "0", "10", "100"], changes).unwrap(), ["10,1"]);
+}
+
+#[test]
 fn replicates_are_averaged_and_set_side_by_side_before_a_formula_takes_them() {
     let lines = [
         "mouse,diet,well,gene,ct",
