@@ -130,7 +130,7 @@ def solve_case(adapter: Mapping[str, Any], program: str, written: Files, attache
         if not wait_for(process, seconds):
             raise SolverTimeoutError(f"The solver was still running after {seconds:.0f} s.")
         if process.returncode == KILLED:
-            raise SolverTimeoutError("The solver was killed by the system, most likely for want of memory.")
+            raise SolverTimeoutError("The solver was killed by the system, most likely for lack of memory.")
         missing = [it for it in wanted if not (folder / it).is_file()]
         if process.returncode or missing:
             errors.seek(0)

@@ -54,6 +54,7 @@ const COMMANDS: &[(&str, &str, Task)] = &[
     ("hunt", "Has a scripted model hunt for significance in noise, by each route", trials::hunt),
     ("compare-r", "Holds the statistical models against R on real data sets, and times both", compare_r::run),
     ("measure-attachments", "Times packing against zip, and the refusal of ZIP bombs", measure_attachments::run),
+    ("measure-meaning", "Counts what search by meaning finds, against words alone", trials::measure_meaning),
     ("measure-sweep", "Times a sweep of a solver against xargs", measure_sweep::run),
 ];
 

@@ -1,4 +1,4 @@
-//! `cargo xtask crashes`, `soak`, `hunt` and `fuzz-api`: trials of the runtime that are too long for every test run.
+//! `cargo xtask crashes`, `soak`, `hunt`, `measure-meaning` and `fuzz-api`: trials of the runtime that are too long for every test run.
 
 use std::path::PathBuf;
 
@@ -33,6 +33,11 @@ pub fn soak(project: &Project, arguments: &[String]) -> Result<()> {
 pub fn hunt(project: &Project, arguments: &[String]) -> Result<()> {
     let tools = prepare(project)?;
     project.for_tests(project.command(tools.join("python")), &tools)?.arg("tests/hunt.py").args(arguments).run()
+}
+
+pub fn measure_meaning(project: &Project, _: &[String]) -> Result<()> {
+    let tools = prepare(project)?;
+    project.for_tests(project.command(tools.join("python")), &tools)?.arg("tests/measure_meaning.py").run()
 }
 
 pub fn fuzz_api(project: &Project, arguments: &[String]) -> Result<()> {

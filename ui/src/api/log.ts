@@ -1,5 +1,5 @@
 // Reading one conversation's or run's records. The stream refreshes every query whose key starts with `["log", id]`.
-import { useQuery } from "@tanstack/react-query";
+import { type QueryKey, queryOptions, useQuery } from "@tanstack/react-query";
 import { api, body, queries } from "./client";
 import type { Event, Fact, PlanState, Progress, RunState, Status } from "./schema";
 
@@ -39,33 +39,52 @@ interface Page<Item> {
   next_after?: number | null;
 }
 
-/** For lists that stay short, such as those that a run's budget bounds. */
-export async function everyPage<Item>(
-  get: (query: { after?: number; limit: number }) => Promise<{ data?: Page<Item> }>,
-) {
-  const items: Item[] = [];
-  let page: Page<Item> | undefined;
-  do {
-    page = await body(get({ after: page?.next_after ?? undefined, limit: 200 }));
-    items.push(...page.items);
-  } while (page.has_more);
-  return items;
+type GetPage<Item> = (query: { after?: number; limit: number }) => Promise<{ data?: Page<Item> }>;
+
+async function pagesAfter<Item>(known: Page<Item>[], get: GetPage<Item>) {
+  const pages = [...known];
+  do pages.push(await body(get({ after: pages.at(-1)?.next_after ?? undefined, limit: 200 })));
+  while (pages.at(-1)?.has_more);
+  return pages;
 }
+
+const itemsOf = <Item>(pages: Page<Item>[]) => pages.flatMap((page) => page.items);
+
+/** For lists that stay short, such as those that a run's budget bounds. */
+export const everyPage = async <Item>(get: GetPage<Item>) => itemsOf(await pagesAfter([], get));
+
+/** A list that grows with a conversation. It is read again only from the first page on which something `mayChange`. */
+export const growingList = <Item>(queryKey: QueryKey, get: GetPage<Item>, mayChange: (item: Item) => boolean) =>
+  queryOptions({
+    queryKey,
+    queryFn() {
+      const known = queries.getQueryData<Page<Item>[]>(queryKey) ?? [];
+      const settled = known.findIndex((page) => !page.has_more || page.items.some(mayChange));
+      return pagesAfter(known.slice(0, settled), get);
+    },
+    select: itemsOf<Item>,
+  });
 
 export function useJobs(id: string) {
   return useQuery({
-    queryKey: ["log", id, "jobs"],
-    queryFn: () => everyPage((query) => api.GET("/api/v1/runs/{id}/jobs", { params: { path: { id }, query } })),
+    ...growingList(
+      ["log", id, "jobs"],
+      (query) => api.GET("/api/v1/runs/{id}/jobs", { params: { path: { id }, query } }),
+      isOpen,
+    ),
     // What a running job uses is not in the log, so no event tells of it.
-    refetchInterval: ({ state }) => (state.data?.some(isOpen) ? 1000 : false),
+    refetchInterval: ({ state }) => (state.data?.some((page) => page.items.some(isOpen)) ? 1000 : false),
   });
 }
 
 export function useCalls(id: string) {
-  return useQuery({
-    queryKey: ["log", id, "calls"],
-    queryFn: () => everyPage((query) => api.GET("/api/v1/runs/{id}/model-calls", { params: { path: { id }, query } })),
-  });
+  return useQuery(
+    growingList(
+      ["log", id, "calls"],
+      (query) => api.GET("/api/v1/runs/{id}/model-calls", { params: { path: { id }, query } }),
+      isOpen,
+    ),
+  );
 }
 
 export function useCandidates(id: string) {

@@ -614,6 +614,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/literature/openalex-key": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Put OpenAlex's key in the keyring. It is sent only to the address that OpenAlex has now. */
+        put: operations["set_openalex_key"];
+        post?: never;
+        delete: operations["remove_openalex_key"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/literature/services": {
         parameters: {
             query?: never;
@@ -4171,6 +4188,9 @@ export interface components {
         };
         /** @enum {string} */
         LiteratureAccess: "ask" | "on" | "off";
+        LiteratureKey: {
+            key: string;
+        };
         /** @enum {string} */
         LiteratureService: "openalex" | "crossref" | "europepmc" | "arxiv" | "doi";
         /** @description A service as the settings have it. */
@@ -4201,10 +4221,15 @@ export interface components {
              */
             email?: string | null;
             /**
-             * @description The variable that holds a key for OpenAlex, which then allows more searches in a day.
+             * @description The variable that holds a key for OpenAlex, in place of the keyring.
              * @default null
              */
             openalex_key_env?: string | null;
+            /**
+             * @description The address that the keyring's key for OpenAlex was given for. Only the routes of that key change it.
+             * @default null
+             */
+            openalex_key_origin?: string | null;
         };
         LiteratureTest: {
             service: components["schemas"]["LiteratureService"];
@@ -6658,6 +6683,7 @@ export type LibraryPath = components['schemas']['LibraryPath'];
 export type LibrarySource = components['schemas']['LibrarySource'];
 export type LibraryStatus = components['schemas']['LibraryStatus'];
 export type LiteratureAccess = components['schemas']['LiteratureAccess'];
+export type LiteratureKey = components['schemas']['LiteratureKey'];
 export type LiteratureService = components['schemas']['LiteratureService'];
 export type LiteratureServiceView = components['schemas']['LiteratureServiceView'];
 export type LiteratureSettings = components['schemas']['LiteratureSettings'];
@@ -8182,6 +8208,66 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["LibraryStatus"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    set_openalex_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LiteratureKey"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiteratureSettings"];
+                };
+            };
+            /** @description A failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_openalex_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LiteratureSettings"];
                 };
             };
             /** @description A failure */

@@ -54,7 +54,7 @@ export function Palette({ onClose }: { onClose: () => void }) {
           id: `found-${position}-${index}`,
           title: hit.excerpt,
           icon: <TextSearch />,
-          note: `${PLACES[hit.place]} · ${study.title.length > 28 ? `${study.title.slice(0, 27)}…` : study.title}`,
+          note: `${study.by_meaning ? "By meaning" : PLACES[hit.place]} · ${study.title.length > 28 ? `${study.title.slice(0, 27)}…` : study.title}`,
           choose: () => navigate(addressOf(study, hit, text.trim())),
         })),
     ),

@@ -1,5 +1,5 @@
 // Markdown from a model or a job. Its HTML shows as text, and it can load nothing but the files that the caller offers.
-import { createContext, type ReactNode, use } from "react";
+import { createContext, memo, type ReactNode, use } from "react";
 import ReactMarkdown, { type Components, type Options } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { reportProblem } from "@/components";
@@ -41,13 +41,20 @@ const COMPONENTS: Components = {
   },
 };
 
+/** Parsing is slow, and a conversation is drawn again at each event. */
+const Parsed = memo(function Parsed({ text }: { text: string }) {
+  return (
+    <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+      {text}
+    </ReactMarkdown>
+  );
+});
+
 export default function Markdown({ text, resolve = NOTHING }: { text: string; resolve?: Resolve }) {
   return (
     <article className="markdown">
       <Targets value={resolve}>
-        <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-          {text}
-        </ReactMarkdown>
+        <Parsed text={text} />
       </Targets>
     </article>
   );

@@ -128,7 +128,7 @@ fn tools(contract: Value) -> Vec<Tool> {
             json!({
                 "file": text(""),
                 "name": text("Of the new table: letters, digits and underscores."),
-                "options": {"type": "object", "description": "range, such as B10:G14 with its header, or B10:G to the end; header_rows (1); first_row; sheet; separator; decimal; date_order; missing; text_columns; number_columns; elapsed, such as {\"Time\": \"hours\"}; and any that a refusal offers."},
+                "options": {"type": "object", "description": "range, such as B10:G14 with its header, or B10:G to the end; header_rows (1); first_row; sheet; separator; decimal; date_order; missing; text_columns; number_columns; fill_down; elapsed, such as {\"Time\": \"hours\"}; and any that a refusal offers."},
                 "script": text("Python, where no range will do. inputs/cells.json has a list of rows of strings for each sheet, or one for a text, and inputs/original is the file. It writes outputs/table.csv, and may only move values: each number must occur in the file."),
             }),
         ),

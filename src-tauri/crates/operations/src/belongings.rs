@@ -125,6 +125,8 @@ impl Operations {
         sections.remove("connectors");
         // A library is paths on one machine, and somebody else's backup must not point it at these files.
         sections.remove("library");
+        // Nor may it allow queries to leave, or name the address that a key is sent to.
+        sections.remove("literature");
         restored.settings = Settings::new(&services.folders).add_missing(sections)?;
         Settings::new(&services.folders).read::<Logging>().unwrap_or_default().apply();
         Ok(())

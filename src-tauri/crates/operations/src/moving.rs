@@ -121,6 +121,7 @@ impl Operations {
             block_in_place(|| self.copy_to(&to.data))?;
             services.providers.copy_keys_to(to).await?;
             connectors::Connectors::new(&services.folders).copy_keys_to(to).await?;
+            papers::literature::OpenAlexKey::new(&services.folders).copy_to(to).await?;
             // It may have been the data directory before.
             drop(fs::remove_file(to.data.join(MOVED_TO)));
             host::write_private_file(&services.folders.data.join(MOVED_TO), to.data.to_string_lossy().as_bytes())?;
@@ -134,6 +135,7 @@ impl Operations {
         crate::logging::write_to(to);
         services.providers.forget_keys().await;
         connectors::Connectors::new(&services.folders).forget_keys().await;
+        papers::literature::OpenAlexKey::new(&services.folders).forget().await;
         tracing::info!("the data directory has moved");
         // Windows removes no open file, and no purge would reach a copy that stayed here. Elsewhere the old database
         // serves reads until the new one is open.

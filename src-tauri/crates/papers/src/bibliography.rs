@@ -52,7 +52,7 @@ pub fn bibtex(papers: &[&Paper]) -> String {
         let fields = [
             ("author", paper.authors.iter().map(name).collect::<Vec<_>>().join(" and ")),
             // The second pair of braces keeps its capitals.
-            ("title", format!("{{{}}}", in_tex(&paper.title))),
+            ("title", if paper.title.is_empty() { String::new() } else { format!("{{{}}}", in_tex(&paper.title)) }),
             (venue, in_tex(&paper.venue)),
             ("publisher", in_tex(&paper.publisher)),
             ("year", paper.year.map(|year| year.to_string()).unwrap_or_default()),

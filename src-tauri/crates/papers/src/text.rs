@@ -1,73 +1,89 @@
 //! Comparing words whatever their layout, and cutting text into passages.
 
+use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
+use unicode_segmentation::UnicodeSegmentation;
 
 const DASHES: &str = "-‐‑‒–—−";
+const HYPHENS: &str = "-‐‑\u{ad}";
+/// What is left of ≠ once its = is taken out.
+const STROKE: char = '\u{338}';
 /// About as much as the embedding model reads well at once.
 const PASSAGE_BYTES: usize = 600;
-const STEM_CHARACTERS: usize = 6;
 
 /// In lower case, with ligatures parted and accents left out.
 fn folded(text: &str) -> impl Iterator<Item = char> {
-    text.nfkd().filter(|it| !is_combining_mark(*it)).flat_map(char::to_lowercase)
+    text.nfkd().filter(|&it| !is_combining_mark(it) || it == STROKE).flat_map(char::to_lowercase)
 }
 
-/// Spaces, hyphens and quotation marks differ with how a page was laid out. Those that shape a number are kept.
-pub fn comparable(text: &str) -> String {
-    let (mut kept, mut before) = (String::new(), ' ');
-    for character in folded(text) {
-        if character.is_numeric() && DASHES.contains(before) {
-            kept.push('-');
-        } else if character.is_numeric() && before.is_whitespace() && kept.ends_with(is_of_a_number) {
-            kept.push(' ');
+/// A text without its spaces, hyphens and quotation marks, which differ with how a page was laid out. Those that shape
+/// a number are kept.
+struct Bare {
+    text: String,
+    /// The places in it that lie within a word.
+    joints: Vec<usize>,
+}
+
+impl Bare {
+    fn of(text: &str) -> Self {
+        let (mut kept, mut joints) = (String::new(), Vec::new());
+        let (mut before, mut follows_a_gap, mut is_in_a_word, mut follows_a_hyphen) = (' ', false, false, false);
+        for character in folded(text) {
+            if character.is_numeric() && DASHES.contains(before) {
+                kept.push('-');
+            } else if character.is_numeric() && follows_a_gap && kept.ends_with(is_of_a_number) {
+                kept.push(' ');
+            }
+            // A script with no capitals may have no spaces between its words either.
+            joints.extend((is_in_a_word && character.is_lowercase()).then_some(kept.len()));
+            follows_a_hyphen = HYPHENS.contains(character) || (follows_a_hyphen && character.is_whitespace());
+            is_in_a_word = character.is_lowercase() || (is_in_a_word && follows_a_hyphen);
+            follows_a_gap = !(character.is_alphanumeric() || ".,%<>=+≤≥±".contains(character) || character == STROKE);
+            kept.extend((!follows_a_gap).then_some(character));
+            before = character;
         }
-        if character.is_alphanumeric() || ".,%<>=+≤≥±".contains(character) {
-            kept.push(character);
-        }
-        before = character;
+        Self { text: kept, joints }
     }
-    kept
 }
 
 fn is_of_a_number(character: char) -> bool {
     character.is_numeric() || ".,".contains(character)
 }
 
-/// Where a quotation begins in a text, both being `comparable`. It may not begin or end within a number.
-pub fn find_quotation(text: &str, wanted: &str) -> Option<usize> {
+/// Whether a quotation begins in a text, which `sequel` goes on with. It may not begin or end within a number or a word.
+pub fn has_quotation(text: &str, sequel: &str, quotation: &str) -> bool {
     fn goes_on(mut beyond: impl Iterator<Item = char>) -> bool {
         beyond.next().is_some_and(|next| {
             next.is_numeric() || (is_of_a_number(next) && beyond.next().is_some_and(char::is_numeric))
         })
     }
-    let is_whole = |&start: &usize| {
+    let (own_length, wanted) = (Bare::of(text).text.len(), Bare::of(quotation).text);
+    let Bare { text, joints } = Bare::of(&format!("{text}\n{sequel}"));
+    let is_whole = |start: usize| {
         let (before, after) = (&text[..start], &text[start + wanted.len()..]);
         let is_signed = before.strip_suffix('-').is_some_and(|it| !it.ends_with(char::is_numeric));
         let cuts_its_start = wanted.starts_with(char::is_numeric) && (is_signed || goes_on(before.chars().rev()));
-        !(cuts_its_start || (wanted.ends_with(char::is_numeric) && goes_on(after.chars())))
+        let cuts_its_end = wanted.ends_with(char::is_numeric) && goes_on(after.chars());
+        let cuts_a_word = [start, start + wanted.len()].iter().any(|place| joints.binary_search(place).is_ok());
+        !(cuts_its_start || cuts_its_end || cuts_a_word)
     };
-    text.match_indices(wanted).map(|(start, _)| start).find(is_whole).filter(|_| wanted.contains(char::is_alphanumeric))
+    wanted.contains(char::is_alphanumeric)
+        && text.match_indices(&wanted).any(|(start, _)| start < own_length && is_whole(start))
 }
 
-/// The beginnings of a text's words, so that most forms of a word count as one. Chinese and Japanese go by character.
-pub fn stems(text: &str) -> Vec<String> {
-    let (mut stems, mut word) = (Vec::new(), String::new());
-    for character in folded(text).chain([' ']) {
-        let stands_alone = character.is_alphabetic() && ('\u{2e80}'..='\u{9fff}').contains(&character);
-        if character.is_alphanumeric() && !stands_alone {
-            word.push(character);
-            continue;
-        }
-        if !word.is_empty() {
-            let singular = word.strip_suffix('s').filter(|it| it.len() > 2).unwrap_or(&word);
-            let most = if word.contains(char::is_numeric) { usize::MAX } else { STEM_CHARACTERS };
-            stems.push(singular.chars().take(most).collect());
-            word.clear();
-        }
-        stems.extend(stands_alone.then(|| character.to_string()));
-    }
-    stems
+/// A text's words, with no accents and no capitals.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = String> {
+    text.unicode_words().map(|word| if word.is_ascii() { word.to_ascii_lowercase() } else { folded(word).collect() })
+}
+
+/// What the forms of an English word have in common.
+pub(crate) fn stem(word: &str) -> String {
+    Stemmer::create(Algorithm::English).stem(word).into_owned()
+}
+
+pub(crate) fn stems(text: &str) -> Vec<String> {
+    words(text).map(|word| stem(&word)).collect()
 }
 
 /// Whether two titles name one work. Either may lack a subtitle, or differ in a word of five.

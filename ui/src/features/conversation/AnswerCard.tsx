@@ -4,9 +4,11 @@ import { type ReactNode, useState } from "react";
 import type { AnswerFile, ConversationAnswer, ConversationEntry, Finding, Grade, PlanState } from "@/api/schema";
 import { Bullets, Button, CopyButton, Notice, reportProblem } from "@/components";
 import { Picture } from "@/features/artifacts/Preview";
+import { CheckingRequests, References } from "@/features/papers/found";
 import { SaveReport } from "@/features/room/SaveReport";
 import { save } from "@/features/room/save";
 import Markdown, { type Target } from "@/viewers/Markdown";
+import { isTool } from "./entries";
 import { FindingDialog } from "./FindingDialog";
 import { GRADES, GradeBadge } from "./grades";
 
@@ -19,7 +21,7 @@ interface AnswerProps {
 
 export function AnswerCard({ plan, entries, answer, entryId }: AnswerProps) {
   const [traced, setTraced] = useState<Finding>();
-  const { findings, files, parts, caveats } = answer;
+  const { findings, files, parts, caveats, references = [] } = answer;
 
   function resolve(address: string): Target | undefined {
     const [, kind, index] = /^#(finding|file)-(\d+)$/.exec(address) ?? [];
@@ -60,6 +62,8 @@ export function AnswerCard({ plan, entries, answer, entryId }: AnswerProps) {
           ))}
         </ul>
       )}
+      {references.length > 0 && <References id={plan.plan_id} entry={entryId} references={references} />}
+      <CheckingRequests lookups={entries.filter(isTool).find(({ id }) => id === entryId)?.lookups} />
       {caveats.length > 0 && (
         <Notice tone="warn" title="Caveats from the runtime">
           <Bullets sentences={caveats} />

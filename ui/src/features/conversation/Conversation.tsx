@@ -1,8 +1,10 @@
 // Conversation: what was said and done, what is happening now, and the place to write the next message.
+import { useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { api } from "@/api/client";
 import { command, isOpen, of, useCalls } from "@/api/log";
 import type { ConversationEntry, PlanState } from "@/api/schema";
-import { Loaded, Notice, reportProblem } from "@/components";
+import { Button, Loaded, Notice, reportProblem } from "@/components";
 import { useDraft } from "@/lib/hooks";
 import { AnswerCard } from "./AnswerCard";
 import { ApprovesItself, Composer } from "./Composer";
@@ -10,8 +12,11 @@ import { type EntryProps, isAnswer, isPending, isTool, useEntries } from "./entr
 import { AskedQuestion, ModelText, UserMessage } from "./messages";
 import { Present } from "./Present";
 import { Study } from "./Study";
-import { Cell, MadeTable, OpenedTable, OtherStep, Summary } from "./steps";
+import { Cell, MadeTable, OpenedTable, OtherStep, PaperSearch, Summary } from "./steps";
 import { useTail } from "./useTail";
+
+/** How many entries of a long conversation are drawn at first, and at each call for earlier ones. */
+const SHOWN_AT_ONCE = 150;
 
 export function Conversation({ id, plan }: { id: string; plan: PlanState }) {
   const { frame, follow } = useTail();
@@ -57,6 +62,14 @@ function invitation({ status, question, client }: PlanState) {
 function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntry[] }) {
   const call = useCalls(plan.plan_id).data?.findLast(isOpen);
   const current = entries.find(isPending);
+  const [first, setFirst] = useState(Math.max(0, entries.length - SHOWN_AT_ONCE));
+  const list = useRef<HTMLOListElement>(null);
+
+  function showEarlier() {
+    const top = list.current?.querySelector(":scope > li:not(:empty)");
+    flushSync(() => setFirst(Math.max(0, first - SHOWN_AT_ONCE)));
+    top?.scrollIntoView({ block: "center" });
+  }
 
   function show(entry: ConversationEntry, index: number) {
     if (entry.role === "assistant") return entry.text && <ModelText text={entry.text} />;
@@ -76,17 +89,20 @@ function Entries({ plan, entries }: { plan: PlanState; entries: ConversationEntr
   // A plan of version 0.1 has a contract that no tool drafted.
   const ownDraft = !entries.some((entry) => isTool(entry) && entry.draft) && plan.draft;
   return (
-    <ol className="entries" aria-label="Conversation">
-      {entries.map((entry, index) => (
-        <li key={entry.id}>{show(entry, index)}</li>
-      ))}
-      {ownDraft && (
-        <li>
-          <Study plan={plan} draft={ownDraft} runId={plan.run_id} isOpen={!plan.run_id} />
-        </li>
-      )}
-      <Present plan={plan} call={call} showsNoWork={Boolean(current) || isClosing} />
-    </ol>
+    <>
+      {first > 0 && <Button onClick={showEarlier}>Show earlier messages</Button>}
+      <ol ref={list} className="entries" aria-label="Conversation">
+        {entries.slice(first).map((entry, index) => (
+          <li key={entry.id}>{show(entry, first + index)}</li>
+        ))}
+        {ownDraft && (
+          <li>
+            <Study plan={plan} draft={ownDraft} runId={plan.run_id} isOpen={!plan.run_id} />
+          </li>
+        )}
+        <Present plan={plan} call={call} showsNoWork={Boolean(current) || isClosing} />
+      </ol>
+    </>
   );
 }
 
@@ -102,5 +118,6 @@ function Tool(props: EntryProps & { isCurrent: boolean }) {
   }
   if (entry.result?.kind === "view") return <OpenedTable id={plan.plan_id} view={entry.result} />;
   if (entry.result?.kind === "table") return <MadeTable table={entry.result.attachment} />;
+  if (entry.result?.kind === "papers") return <PaperSearch entry={entry} {...entry.result} />;
   return <OtherStep {...props} />;
 }

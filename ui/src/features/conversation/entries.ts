@@ -1,7 +1,7 @@
 // Reading what was said and done in a conversation.
-import { queryOptions, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { api } from "@/api/client";
-import { everyPage } from "@/api/log";
+import { growingList } from "@/api/log";
 import type { ConversationEntry, PlanState, RunState } from "@/api/schema";
 
 export type Entry<Role = ConversationEntry["role"]> = ConversationEntry & { role: Role };
@@ -12,10 +12,11 @@ export interface EntryProps<Role = "tool"> {
 }
 
 const entriesOf = (id: string) =>
-  queryOptions({
-    queryKey: ["log", id, "entries"],
-    queryFn: () => everyPage((query) => api.GET("/api/v1/plans/{id}/entries", { params: { path: { id }, query } })),
-  });
+  growingList(
+    ["log", id, "entries"],
+    (query) => api.GET("/api/v1/plans/{id}/entries", { params: { path: { id }, query } }),
+    (entry: ConversationEntry) => isPending(entry) || (entry.role === "user" && !entry.heard),
+  );
 
 export const useEntries = (id: string) => useQuery(entriesOf(id));
 

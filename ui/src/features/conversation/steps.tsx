@@ -1,19 +1,20 @@
 // The steps that the model takes on its way to an answer, each folded to one line.
-import { BookOpen, CircleStop, Cog, ListCollapse, SquareTerminal, Table2, Undo2 } from "lucide-react";
+import { BookOpen, CircleStop, Cog, ListCollapse, Search, SquareTerminal, Table2, Undo2 } from "lucide-react";
 import { Link } from "wouter";
 import { api } from "@/api/client";
 import { command, isMoving, isOpen, of, useArtifacts, useJobs } from "@/api/log";
-import type { Attachment, CellRecord, TableView, ViewKind } from "@/api/schema";
+import type { Attachment, CellRecord, Paper, TableView, ViewKind } from "@/api/schema";
 import { previews } from "@/api/stream";
 import { Badge, Button } from "@/components";
 import { Picture, Preview, Rows } from "@/features/artifacts/Preview";
 import { TablePreview } from "@/features/attachments/previews";
 import { SaveRecipe } from "@/features/attachments/SaveRecipe";
 import { asOnTerminal } from "@/features/jobs/terminal";
+import { FoundPapers, Requests } from "@/features/papers/found";
 import { plural } from "@/lib/format";
 import Code from "@/viewers/Code";
 import { Text } from "@/viewers/Text";
-import { argumentOf, type EntryProps } from "./entries";
+import { argumentOf, type Entry, type EntryProps } from "./entries";
 import { Fold } from "./Fold";
 
 const LIVE_LINES = 8;
@@ -167,6 +168,16 @@ function CellResult({ id, cell }: { id: string; cell: CellRecord }) {
   );
 }
 
+export function PaperSearch({ entry, text, papers }: { entry: Entry<"tool">; text: string; papers: Paper[] }) {
+  const asked = [...new Set(entry.lookups?.map(({ service }) => service))].join(", ") || "your library";
+  return (
+    <Fold icon={Search} title={entry.title} hint={`${plural(papers.length, "paper")}, from ${asked}`}>
+      <FoundPapers text={text} papers={papers} />
+      <Requests lookups={entry.lookups} />
+    </Fold>
+  );
+}
+
 /** A reading, or a step that is under way or that the runtime sent back to the model. */
 export function OtherStep(props: StepProps) {
   const { title, result, arguments: asked } = props.entry;
@@ -175,6 +186,7 @@ export function OtherStep(props: StepProps) {
     <Fold icon={icon} title={title} badge={progressOf(props, "Sent back to the model")}>
       {result && "text" in result && <Text text={result.text} label="result" />}
       {result?.kind !== "reading" && <Text text={asked} label="the model's call" />}
+      <Requests lookups={props.entry.lookups} />
     </Fold>
   );
 }

@@ -27,7 +27,8 @@ export function QuestionCard(props: QuestionProps) {
   );
 }
 
-function replyTo({ call, table, packages }: QuestionProps["question"]) {
+function replyTo({ call, table, packages, is_for_literature }: QuestionProps["question"]) {
+  if (is_for_literature) return Literature;
   if (call) return Call;
   if (table) return ScriptedTable;
   return packages.length > 0 ? Packages : Words;
@@ -51,6 +52,20 @@ function Call({ log, question }: QuestionProps) {
         </Button>
       </div>
     </>
+  );
+}
+
+function Literature({ log, question }: QuestionProps) {
+  const decide = (approve: boolean) => () =>
+    command(log, api.POST("/api/v1/plans/{id}/answer", { ...of(log), body: { question: question.id, approve } }));
+  return (
+    <div className="row wrap">
+      <p className="grow small muted">Each request is shown here. Settings → Papers can allow them for good.</p>
+      <Button onClick={decide(false)}>Refuse</Button>
+      <Button variant="primary" onClick={decide(true)}>
+        Allow in this conversation
+      </Button>
+    </div>
   );
 }
 

@@ -13,7 +13,10 @@ export function FoundWithin({ found, words }: { found: FoundStudy[]; words: stri
           <ul className="rows">
             {found.map((study) => (
               <li key={study.run_id ?? study.plan_id} className="stack tight">
-                <strong className="truncate">{study.title}</strong>
+                <div className="row">
+                  <strong className="truncate">{study.title}</strong>
+                  {study.by_meaning && <Badge tone="accent">By meaning</Badge>}
+                </div>
                 {study.hits.map((hit, index) => (
                   <Link key={index} href={addressOf(study, hit, words)} className="row">
                     <Badge>{PLACES[hit.place]}</Badge>

@@ -24,7 +24,7 @@ export default function Privacy() {
         <>
           <Section
             title="Privacy"
-            description={`Nothing leaves ${machine.get().host} but calls to your provider and your connectors, and package downloads. A change applies from the next prompt, in running studies and benchmarks too.`}
+            description={`Nothing leaves ${machine.get().host} but calls to your provider, your connectors and the literature services that you allow, and downloads of software. A change applies from the next prompt, in running studies and benchmarks too.`}
           >
             <Card flush>
               <div className="rows">

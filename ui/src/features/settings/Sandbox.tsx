@@ -1,4 +1,4 @@
-// Settings → Sandbox: whether jobs have one, and leave to run them without.
+// Settings → Sandbox: whether jobs have one, and permission to run them without.
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, body, queries } from "@/api/client";

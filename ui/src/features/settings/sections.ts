@@ -1,5 +1,6 @@
 // The pages of Settings, in the order of their menu. Each is loaded when it is first opened.
 import {
+  BookOpen,
   Cable,
   ChartColumn,
   Cpu,
@@ -26,6 +27,7 @@ interface SettingsSection {
 
 export const SECTIONS: SettingsSection[] = [
   { name: "providers", title: "Providers", icon: Plug, Content: lazy(() => import("../providers/Providers")) },
+  { name: "papers", title: "Papers", icon: BookOpen, Content: lazy(() => import("../papers/Papers")) },
   { name: "mcp", title: "MCP", icon: Cable, Content: lazy(() => import("../mcp/Mcp")) },
   { name: "network", title: "Network", icon: Globe, Content: lazy(() => import("../network/Network")) },
   { name: "usage", title: "Usage", icon: ChartColumn, Content: lazy(() => import("../usage/Usage")) },

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use engine::Context;
 use indexmap::IndexMap;
 use papers::literature::Resolution;
-use papers::text::{comparable, is_same_title};
+use papers::text::{has_quotation, is_same_title};
 use study::{Code, Failure, Paper, Reference, ReferenceCheck, Result, ToolUse, excerpt, suggestion};
 
 use super::quotes;
@@ -89,7 +89,7 @@ pub(super) async fn check<'a>(
             (None, Some((Resolution::Found(paper), doi))) => {
                 let paper = with_key(context, &fresh, (**paper).clone());
                 fresh.push(paper.clone());
-                let has_its_title = !paper.title.is_empty() && comparable(text).contains(&comparable(&paper.title));
+                let has_its_title = has_quotation(text, "", &paper.title);
                 let is_meant = title.is_some() || has_its_title || given_in(context, &doi).await.is_some();
                 Ok(of_new(paper, title, is_meant))
             }
@@ -149,6 +149,10 @@ fn of_known(paper: &Paper, title: Option<&str>, resolution: Option<&Resolution>)
 
 /// A DOI that a model recalls often exists, and belongs to another work than it has in mind.
 fn of_new(paper: Paper, title: Option<&str>, is_meant: bool) -> Citation {
+    if paper.title.is_empty() && !paper.is_retracted {
+        let remark = format!("doi:{} exists, but its record has no title to check it by.", paper.doi);
+        return of_record(paper, ReferenceCheck::Unchecked, Some(remark), None);
+    }
     if is_meant || paper.is_retracted {
         return judged(paper, title, false);
     }

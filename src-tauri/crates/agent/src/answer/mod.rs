@@ -70,7 +70,7 @@ pub(crate) async fn give(context: &Context, used: &ToolUse) -> Result<Step> {
             flaws.iter().map(|flaw| format!("\n- {}", words(flaw))).collect::<String>()
         };
         let [whole, bare] = [list(|flaw| &flaw.whole), list(|flaw| &flaw.bare)]
-            .map(|list| format!("Mend these, and answer again:{list}"));
+            .map(|list| format!("Correct these, and answer again:{list}"));
         let told = MessagePart::text(&[Class::CellValues, Class::JobOutput, Class::Documents], &whole).or(plain(bare));
         return Ok(Done { is_error: true, ..Done::new(vec![told], Shown::Note { text: whole }) }.into());
     }

@@ -2,7 +2,7 @@
 
 use engine::Context;
 use jobs::{DocumentContent, DocumentRequest, DocumentView, Input};
-use papers::text::{comparable, find_quotation};
+use papers::text::has_quotation;
 use study::{Code, Failure, Result};
 use tokio::task::block_in_place;
 
@@ -23,7 +23,7 @@ pub(super) async fn place_of(context: &Context, source: &str, passage: &str) -> 
         (names::paper_named(&context.history.conversation, source), files::text_of_paper(context, source));
     let page = if paper.is_none() || stored.is_some() { page_of(context, source, passage).await? } else { None };
     let has_no_pages = paper.is_some() && stored.is_some_and(|file| !file.name.ends_with(".pdf"));
-    let in_abstract = paper.and_then(|paper| find_quotation(&comparable(&paper.summary), &comparable(passage)));
+    let in_abstract = paper.filter(|paper| has_quotation(&paper.summary, "", passage));
     let place = page.map(|page| if has_no_pages { Place::Part("full text") } else { Place::Page(page) });
     place.or(in_abstract.map(|_| Place::Part("abstract"))).ok_or_else(|| {
         let what = match (paper, stored) {
@@ -37,9 +37,9 @@ pub(super) async fn place_of(context: &Context, source: &str, passage: &str) -> 
 }
 
 async fn page_of(context: &Context, file: &str, passage: &str) -> Result<Option<usize>> {
-    let (scratch, wanted) = (context.blobs().scratch()?, comparable(passage));
+    let scratch = context.blobs().scratch()?;
     let (path, is_attached) = block_in_place(|| files::locate(context, file, scratch.path()))?;
-    let (mut page, mut count) = (1, usize::from(is_attached && !wanted.is_empty()));
+    let (mut page, mut count) = (1, usize::from(is_attached));
     while page <= count {
         let file = Input { name: file.to_owned(), path: path.clone() };
         let document = context
@@ -48,8 +48,7 @@ async fn page_of(context: &Context, file: &str, passage: &str) -> Result<Option<
         let DocumentContent::Pages(pages) = document.content else { break };
         for (place, own) in pages.iter().enumerate() {
             let next = pages.get(place + 1).map_or("", |next| next.text.as_str());
-            let with_next = comparable(&format!("{}\n{next}", own.text));
-            if find_quotation(&with_next, &wanted).is_some_and(|start| start < comparable(&own.text).len()) {
+            if has_quotation(&own.text, next, passage) {
                 return Ok(Some(own.number));
             }
         }

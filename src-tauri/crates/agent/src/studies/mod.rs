@@ -73,7 +73,7 @@ pub(crate) async fn advance(context: &Context, runs: &dyn Runs, used: &ToolUse) 
         ));
     }
     let (mut contract, mut assumptions) = match conversation.draft.as_ref().filter(|_| conversation.awaits_approval) {
-        // The leave to approve was taken back while a crash held this task up.
+        // The permission to approve was taken back while a crash held this task up.
         Some(_) if !conversation.autonomy.approves_itself => return Ok(Some(Step::Again(Vec::new()))),
         Some(draft) if within_its_means(history, &draft.contract)? == draft.contract.budget => {
             let fact = match runs.start(history).await {

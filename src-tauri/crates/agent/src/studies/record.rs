@@ -74,7 +74,8 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
     };
     let earlier = if known.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
     let failed = format!("These look significant, but do not pass the correction for their family{earlier}");
-    let corrected = [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be luck")];
+    let corrected =
+        [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be false positives")];
     // A search's script chooses the names of its further files, and can put into them whatever it has read.
     let product = history.preparation.as_ref().and_then(|it| it.product.as_ref());
     let is_further = |it: &Artifact| run.contract.steps.is_empty() && it.kind == "output" && Some(&it.name) != product;

@@ -307,7 +307,7 @@ fn failure_of(result: &CellResult, cell: &Cell) -> Option<Failure> {
         _ => Some(Failure::new(
             Code::NonzeroExit,
             raised.unwrap_or_default(),
-            "The model has been told, and can mend it.",
+            "The model has been told, and can correct it.",
         )),
     })
 }

@@ -5,10 +5,12 @@ use papers::literature::{Access, LiteratureSettings, Service, ServiceTest, Servi
 use serde_json::json;
 use study::{Failure, Result};
 
+use super::auth::read_key;
 use crate::session::Session;
 use crate::{Exit, show};
 
 const ROUTE: &str = "/settings/literature";
+const KEY: &str = "/literature/openalex-key";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -16,6 +18,14 @@ pub enum Command {
     Show,
     /// Change that. What is left out stays as it is
     Set(Changes),
+    /// Put a key for OpenAlex in the keyring. It then allows more searches in a day
+    Login {
+        /// Read the key from standard input
+        #[arg(long)]
+        api_key_stdin: bool,
+    },
+    /// Remove that key
+    Logout,
     /// Ask the named services, or all that are used, for a fixed word
     Test { services: Vec<Service> },
 }
@@ -37,7 +47,7 @@ pub struct Changes {
     /// Sent to Crossref, which then allows more requests. Empty removes it
     #[arg(long)]
     email: Option<String>,
-    /// The variable that holds a key for OpenAlex. Empty removes it
+    /// The variable that holds a key for OpenAlex, in place of the keyring. Empty removes it
     #[arg(long, value_name = "VARIABLE")]
     openalex_key_env: Option<String>,
 }
@@ -74,6 +84,8 @@ impl Command {
                 changes.apply(&mut settings)?;
                 settings = client.put(ROUTE, &settings)?;
             }
+            Self::Login { api_key_stdin } => settings = client.put(KEY, &json!({"key": read_key(api_key_stdin)?}))?,
+            Self::Logout => settings = client.delete(KEY)?,
             Self::Test { mut services } => {
                 if services.is_empty() {
                     services.extend(Service::ALL.into_iter().filter(|&service| settings.uses(service)));
@@ -95,7 +107,12 @@ impl Command {
         };
         let row = |it: ServiceView| [it.name.to_string(), if it.is_used { "yes" } else { "no" }.to_owned(), it.url];
         let table = show::table(["Service", "Used", "Address"], settings.views().into_iter().map(row));
-        session.output.result(&settings, || format!("{access}\n\n{table}"));
+        let key = match (&settings.openalex_key_env, &settings.openalex_key_origin) {
+            (Some(variable), _) => format!("OpenAlex's key is in the variable {variable}."),
+            (None, Some(origin)) => format!("The keyring has a key for OpenAlex at {origin}."),
+            (None, None) => "OpenAlex has no key, and so allows few searches in a day.".to_owned(),
+        };
+        session.output.result(&settings, || format!("{access}\n{key}\n\n{table}"));
         Ok(Exit::Done)
     }
 }

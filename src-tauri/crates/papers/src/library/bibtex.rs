@@ -1,18 +1,27 @@
-//! Reading BibTeX and BibLaTeX, as Zotero, Better BibTeX and JabRef write them.
+//! The papers of a BibTeX or BibLaTeX file, as Zotero, Better BibTeX and JabRef write them.
+//!
+//! The parser gives up a whole file at one fault, and follows abbreviations and `crossref` without a limit. So it is
+//! handed one entry, and then one field, at a time.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use biblatex::{
+    Bibliography, Chunk, Chunks, ChunksExt, EntryType, Pair, Person, RawBibliography, RawChunk, RawEntry, Spanned,
+};
+use regex::Regex;
 use study::{Author, Paper, PaperKind, excerpt};
 
-use super::tex::plain;
-use crate::{doi, text};
+use crate::doi;
 
-/// Fields and abbreviations, by their names in lower case.
+/// The TeX of fields or of abbreviations, by their names in lower case.
 type Fields = HashMap<String, String>;
 
 /// Abbreviations can double one another.
 const LONGEST_VALUE: usize = 1 << 20;
+/// The parser goes a call deeper for each.
+const DEEPEST_BRACES: usize = 20;
 
 pub struct Entry {
     pub paper: Paper,
@@ -20,136 +29,100 @@ pub struct Entry {
     pub files: Vec<PathBuf>,
 }
 
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
 /// The entries, and the line of each that cannot be read.
 pub fn parse(source: &str) -> (Vec<Entry>, Vec<usize>) {
-    let (mut entries, mut broken, mut abbreviations) = (Vec::new(), Vec::new(), Fields::new());
-    let mut starts = Vec::new();
-    let mut offset = 0;
-    for (number, line) in source.split_inclusive('\n').enumerate() {
-        let opening =
-            line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('@').and_then(|it| it.split_once(['{', '(']));
-        if opening.is_some_and(|(kind, _)| kind.trim_end().chars().all(|it| it.is_ascii_alphabetic())) {
-            starts.push((offset, number + 1));
+    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[\u{feff} \t]*@([A-Za-z]+)\s*[{(]"));
+    let (mut entries, mut broken, mut abbreviations, mut line) = (Vec::new(), Vec::new(), Fields::new(), 1);
+    let (mut starts, mut counted) = (START.captures_iter(source).peekable(), 0);
+    while let Some(opening) = starts.next() {
+        let (start, end) =
+            (opening.get_match().start(), starts.peek().map_or(source.len(), |it| it.get_match().start()));
+        (line, counted) = (line + source[counted..start].matches('\n').count(), start);
+        if ["comment", "preamble"].contains(&opening[1].to_lowercase().as_str()) {
+            continue;
         }
-        offset += line.len();
-    }
-    // Each entry ends where the next begins, so a missing brace costs only its own.
-    for (place, &(start, line)) in starts.iter().enumerate() {
-        let whole = &source[start..starts.get(place + 1).map_or(source.len(), |next| next.0)];
-        let Some((kind, body)) = whole.split_once(['{', '(']) else { continue };
-        let kind = kind.trim_matches(|it: char| !it.is_ascii_alphabetic()).to_lowercase();
-        let read = match kind.as_str() {
-            "comment" | "preamble" => Some(()),
-            "string" => fields(body, &abbreviations).map(|more| abbreviations.extend(more)),
-            _ => body.split_once(',').and_then(|(key, body)| {
-                entries.push(entry(&kind, key.trim(), &fields(body, &abbreviations)?));
-                Some(())
-            }),
+        let Ok(raw) = RawBibliography::parse(&source[start..end]) else {
+            broken.push(line);
+            continue;
         };
-        broken.extend(read.is_none().then_some(line));
+        abbreviations.extend(expanded(&raw.abbreviations, &abbreviations));
+        entries.extend(raw.entries.iter().map(|it| entry(&it.v, &expanded(&it.v.fields, &abbreviations))));
     }
     (entries, broken)
 }
 
-fn fields(mut rest: &str, abbreviations: &Fields) -> Option<Fields> {
-    let mut fields = Fields::new();
-    loop {
-        rest = rest.trim_start_matches(|it: char| it.is_whitespace() || it == ',');
-        if rest.starts_with(['}', ')']) {
-            return Some(fields);
-        }
-        let (name, mut value);
-        ((name, rest), value) = (rest.split_once('=')?, String::new());
-        loop {
-            rest = rest.trim_start();
-            let end = if let Some(inner) = rest.strip_prefix(['{', '"']) {
-                let closing = if rest.starts_with('{') { '}' } else { '"' };
-                let length = outside_braces(inner).find(|(_, it)| *it == closing)?.0;
-                value += &inner[..length];
-                length + 2
-            } else {
-                let end = rest.find([',', '#', '}', ')'])?;
-                let word = rest[..end].trim();
-                value += abbreviations.get(&word.to_lowercase()).map_or(word, String::as_str);
-                end
+/// An abbreviation that is not defined stands for itself.
+fn expanded(pairs: &[Pair], abbreviations: &Fields) -> Fields {
+    let expand = |pair: &Pair| {
+        let mut value = String::new();
+        for part in &pair.value.v {
+            value += match part.v {
+                _ if value.len() > LONGEST_VALUE => break,
+                RawChunk::Normal(text) => text,
+                RawChunk::Abbreviation(name) => abbreviations.get(&name.to_lowercase()).map_or(name, String::as_str),
             };
-            rest = rest[end..].trim_start();
-            match rest.strip_prefix('#') {
-                Some(_) if value.len() > LONGEST_VALUE => return None,
-                Some(more) => rest = more,
-                None => break,
-            }
         }
-        fields.insert(name.trim().to_lowercase(), value);
-    }
+        (pair.key.v.to_lowercase(), value)
+    };
+    pairs.iter().map(expand).collect()
 }
 
-/// The characters that are neither escaped nor within braces, with their places.
-fn outside_braces(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut depth, mut is_escaped) = (0_usize, false);
-    text.char_indices().filter(move |&(_, character)| {
-        let is_outside = depth == 0 && !is_escaped;
-        match character {
-            '{' if !is_escaped => depth += 1,
-            '}' if !is_escaped => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        is_escaped = character == '\\' && !is_escaped;
-        is_outside
-    })
-}
-
-fn split_outside_braces<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
-    let (mut parts, mut start) = (Vec::new(), 0);
-    for (place, _) in outside_braces(text) {
-        if place >= start && text[place..].starts_with(separator) {
-            parts.push(&text[start..place]);
-            start = place + separator.len();
-        }
-    }
-    parts.push(&text[start..]);
-    parts
-}
-
-fn author(name: &str) -> Author {
-    match split_outside_braces(name, ",")[..] {
-        [family, .., given] => Author { family: plain(family), given: plain(given) },
-        _ if split_outside_braces(name.trim(), " ").len() == 1 => Author { family: plain(name), given: String::new() },
-        _ => text::author_named(&plain(name)),
-    }
+/// TeX that cannot be read, such as a lone `$`, is taken as text.
+fn decoded(tex: &str) -> Chunks {
+    static TYPE_FACE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\\(?:emph|text(?:it|bf|sc|rm|tt|sl|su(?:b|per)script)|mkbib(?:emph|bold|italic)|it|em|bf|sc|rm)\b ?")
+    });
+    const FIELD: &str = "title";
+    let (tex, mut depth) = (TYPE_FACE.replace_all(tex, ""), 0_usize);
+    let is_shallow = tex.bytes().all(|byte| {
+        depth = (depth + usize::from(byte == b'{')).saturating_sub(usize::from(byte == b'}'));
+        depth <= DEEPEST_BRACES
+    });
+    let value = Spanned::zero(vec![Spanned::zero(RawChunk::Normal(&tex))]);
+    let fields = vec![Pair::new(Spanned::zero(FIELD), value)];
+    let entries = vec![Spanned::zero(RawEntry { key: Spanned::zero(""), kind: Spanned::zero("misc"), fields })];
+    let alone = RawBibliography { preamble: String::new(), entries, abbreviations: Vec::new() };
+    let read = is_shallow.then(|| Bibliography::from_raw(alone).ok()?.into_vec().pop()?.remove(FIELD)).flatten();
+    read.unwrap_or_else(|| vec![Spanned::zero(Chunk::Normal(tex.replace(['{', '}'], "")))])
 }
 
 /// Zotero writes `TITLE:PATH:TYPE` and escapes colons, semicolons and backslashes. Better BibTeX writes the path alone.
 fn files(field: &str) -> Vec<PathBuf> {
-    let unescaped = |text: &str| {
-        let parts = text.split("\\\\").map(|part| part.replace("\\:", ":").replace("\\;", ";").replace("\\_", "_"));
-        parts.collect::<Vec<_>>().join("\\")
-    };
-    let files = split_outside_braces(field, ";").into_iter();
-    let ways = files.flat_map(|file| split_outside_braces(file, ":").into_iter().chain([file]));
-    ways.map(|way| PathBuf::from(unescaped(way.trim()))).filter(|path| is_a_pdf(path)).collect()
+    static PARTS: LazyLock<[Regex; 3]> =
+        LazyLock::new(|| [r"(?:\\.|[^;])+", r"(?:\\.|[^:])+", r"\\([\\:;_])"].map(pattern));
+    let [file, part, escape] = &*PARTS;
+    let ways = file.find_iter(field).flat_map(|file| part.find_iter(file.as_str()).chain([file]));
+    let paths = ways.map(|way| PathBuf::from(&*escape.replace_all(way.as_str().trim(), "$1")));
+    paths.filter(|path| is_a_pdf(path)).collect()
 }
 
 pub(super) fn is_a_pdf(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("pdf"))
 }
 
-fn entry(kind: &str, key: &str, fields: &Fields) -> Entry {
+fn entry(raw_entry: &RawEntry, fields: &Fields) -> Entry {
     let raw = |names: &[&str]| names.iter().find_map(|name| fields.get(*name)).map_or("", String::as_str);
-    let field = |names: &[&str]| excerpt(&plain(raw(names)), 1000);
-    let names = excerpt(raw(&["author", "editor"]), usize::MAX);
-    let names = split_outside_braces(&names, " and ").into_iter().filter(|name| !["", "others"].contains(name));
+    let text = |names: &[&str], most| excerpt(&decoded(raw(names)).format_verbatim(), most);
+    let field = |names: &[&str]| text(names, 1000);
+    let people: Vec<Person> = decoded(raw(&["author", "editor"])).parse().unwrap_or_default();
+    let people = people.into_iter().filter(|person| !["", "others"].contains(&person.name.as_str()));
+    let author =
+        |it: Person| Author { family: excerpt(&format!("{} {}", it.prefix, it.name), 200), given: it.given_name };
     let is_of_arxiv = field(&["archiveprefix", "eprinttype"]).eq_ignore_ascii_case("arxiv");
     let paper = Paper {
-        key: key.to_owned(),
+        key: raw_entry.key.v.to_owned(),
         title: field(&["title"]),
-        authors: names.take(100).map(author).collect(),
+        authors: people.take(100).map(author).collect(),
         year: field(&["year", "date"]).get(..4).and_then(|year| year.parse().ok()),
-        kind: match kind {
-            "article" => PaperKind::Article,
-            "inproceedings" | "conference" => PaperKind::Proceedings,
-            "incollection" | "inbook" => PaperKind::Chapter,
-            "book" => PaperKind::Book,
+        kind: match EntryType::new(raw_entry.kind.v) {
+            EntryType::Article => PaperKind::Article,
+            EntryType::InProceedings => PaperKind::Proceedings,
+            EntryType::InCollection | EntryType::InBook => PaperKind::Chapter,
+            EntryType::Book => PaperKind::Book,
             _ => PaperKind::Other,
         },
         venue: field(&["journal", "journaltitle", "booktitle", "howpublished"]),
@@ -159,7 +132,7 @@ fn entry(kind: &str, key: &str, fields: &Fields) -> Entry {
         pages: field(&["pages"]).replace('–', "-"),
         doi: doi::parse(&raw(&["doi"]).replace(['\\', '{', '}'], "")).unwrap_or_default(),
         arxiv: if is_of_arxiv { field(&["eprint"]) } else { String::new() },
-        summary: excerpt(&plain(raw(&["abstract"])), 6000),
+        summary: text(&["abstract"], 6000),
         ..Paper::default()
     };
     Entry { paper, files: files(raw(&["file"])) }

@@ -3,7 +3,6 @@
 pub mod bibtex;
 mod catalogue;
 mod ranking;
-mod tex;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};

@@ -1,6 +1,8 @@
 //! Scoring passages by the words of a query, with BM25, and joining that with their meaning.
 
-use crate::text::stems;
+use std::collections::HashMap;
+
+use crate::text::{stem, stems, words};
 
 const SATURATION: f32 = 1.2;
 const LENGTH_SHARE: f32 = 0.75;
@@ -12,11 +14,17 @@ pub(super) fn by_words<'a>(query: &str, passages: impl Iterator<Item = &'a Strin
     let mut wanted = stems(query);
     wanted.sort();
     wanted.dedup();
+    // Which of those each word is a form of. A library has few words, and each of them often.
+    let mut forms = HashMap::new();
     let count = |passage: &String| {
-        let stems = stems(passage);
-        let counts: Vec<_> =
-            wanted.iter().map(|word| stems.iter().filter(|stem| *stem == word).count() as f32).collect();
-        (stems.len() as f32, counts)
+        let (mut length, mut counts) = (0.0_f32, vec![0.0_f32; wanted.len()]);
+        for word in words(passage) {
+            length += 1.0;
+            if let Some(place) = *forms.entry(word).or_insert_with_key(|word| wanted.binary_search(&stem(word)).ok()) {
+                counts[place] += 1.0;
+            }
+        }
+        (length, counts)
     };
     let counted: Vec<_> = passages.map(count).collect();
     let all = counted.len() as f32;

@@ -1,14 +1,17 @@
 //! Sending a request: by the user's proxy, at the service's pace, never to a private address, and on the record.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use host::network::{self, Connection};
 use parking_lot::Mutex;
+use providers::Key;
 use reqwest::header::HeaderMap;
 use reqwest::{Response, StatusCode};
 use study::{Code, Failure, Result};
 use url::Url;
 
+use super::key::OpenAlexKey;
 use super::pace;
 use super::settings::{LiteratureSettings, Service};
 
@@ -29,6 +32,8 @@ pub(super) struct Fetcher {
     pub variables: host::Variables,
     pub settings: LiteratureSettings,
     pub exchanges: Mutex<Vec<Exchange>>,
+    /// Those that gave no answer, so that an answer with many DOIs waits for each only once.
+    pub away: Mutex<HashMap<String, Failure>>,
 }
 
 pub(super) struct Reply {
@@ -38,7 +43,16 @@ pub(super) struct Reply {
 }
 
 pub(super) fn unavailable(message: String) -> Failure {
-    Failure::new(Code::LiteratureUnavailable, message, "Try another service, or again later.")
+    Failure::new(
+        Code::LiteratureUnavailable,
+        message,
+        "Try another service, or again later. Settings → Papers tests each.",
+    )
+}
+
+/// Whatever keeps a service from being asked, a conversation goes on.
+fn without_it(failure: Failure) -> Failure {
+    Failure { code: Code::LiteratureUnavailable, ..failure }
 }
 
 impl Fetcher {
@@ -70,6 +84,15 @@ impl Fetcher {
     /// Gives a success or a 404. `queue` names whose pace it keeps.
     async fn get(&self, service: Option<Service>, queue: &str, url: &Url) -> Result<Reply> {
         let name = service.map_or(url.host_str().unwrap_or_default(), |service| service.title());
+        if let Some(failure) = self.away.lock().get(queue) {
+            return Err(failure.clone());
+        }
+        let gone = |failure: Failure| self.away.lock().entry(queue.to_owned()).or_insert(failure).clone();
+        let key = match service {
+            Some(Service::OpenAlex) => OpenAlexKey::new(&self.folders).read(&self.settings, &self.variables).await,
+            _ => Ok(None),
+        };
+        let key = key.map_err(without_it)?;
         let (mut next, gap) = (pace::turn_at(queue).await, pace::usual_gap(service));
         let mut tries = 0;
         loop {
@@ -90,14 +113,14 @@ impl Fetcher {
             });
             // Set before as well, for a request that is given up.
             *next = Instant::now() + gap;
-            let reply = self.follow(service, url).await;
+            let reply = self.follow(service, url, key.as_ref()).await;
             if let Some(exchange) = self.exchanges.lock().last_mut() {
                 (exchange.outcome, exchange.reply) = match &reply {
                     Ok(reply) => (reply.status.to_string(), reply.body.clone()),
                     Err(failure) => (failure.message.clone(), Vec::new()),
                 };
             }
-            let reply = reply?;
+            let reply = reply.map_err(without_it).map_err(gone)?;
             tries += 1;
             let may_pass = reply.status == StatusCode::TOO_MANY_REQUESTS || matches!(reply.status.as_u16(), 502..=504);
             let backoff = if may_pass && !reply.headers.contains_key("retry-after") { tries } else { 0 };
@@ -107,25 +130,27 @@ impl Fetcher {
                 return Ok(reply);
             }
             if !may_pass || tries == TRIES {
-                return Err(unavailable(format!("{name} answered {}.", reply.status)));
+                let failure = unavailable(format!("{name} answered {}.", reply.status));
+                return Err(if may_pass { gone(failure) } else { failure });
             }
         }
     }
 
-    async fn follow(&self, service: Option<Service>, first: &Url) -> Result<Reply> {
-        let (mut url, credential) = (first.clone(), self.credential(service)?);
-        let key = credential.as_ref().filter(|_| service == Some(Service::OpenAlex)).map(|(_, key)| key.as_str());
+    async fn follow(&self, service: Option<Service>, first: &Url, key: Option<&Key>) -> Result<Reply> {
+        let email = self.settings.email.as_deref().filter(|_| service == Some(Service::Crossref));
+        let (mut url, credential) =
+            (first.clone(), key.map(|key| ("api_key", key.expose())).or(email.map(|email| ("mailto", email))));
         let (seconds, most_mib) = if service.is_some_and(|it| it != Service::Arxiv) { (30, 16) } else { (120, 64) };
         for _ in 0..MOST_REDIRECTS {
             let connection = self.connect(&url).await?;
             let mut sent = url.clone();
-            if let Some((name, value)) = credential.as_ref().filter(|_| url.origin() == first.origin()) {
+            if let Some((name, value)) = credential.filter(|_| url.origin() == first.origin()) {
                 sent.query_pairs_mut().append_pair(name, value);
             }
             let request = connection.client.get(sent).timeout(Duration::from_secs(seconds));
             let response = request.send().await.map_err(|error| connection.explain(&error.without_url()))?;
             match network::redirect_target(&response) {
-                Some(next) if key.is_none_or(|key| !next.as_str().contains(key)) => url = next,
+                Some(next) if key.is_none_or(|key| key.redact(next.as_str()) == next.as_str()) => url = next,
                 _ => return read(response, &connection, most_mib, key).await,
             }
         }
@@ -140,24 +165,10 @@ impl Fetcher {
             false => network::connect_to_public(&self.folders, &self.variables, url).await,
         }
     }
-
-    fn credential(&self, service: Option<Service>) -> Result<Option<(&'static str, String)>> {
-        Ok(match (service, &self.settings.openalex_key_env) {
-            (Some(Service::Crossref), _) => self.settings.email.clone().map(|email| ("mailto", email)),
-            (Some(Service::OpenAlex), Some(variable)) => {
-                let key = self.variables.get(variable).ok_or_else(|| {
-                    let hint = "Set it where you start Scientific Agent, or remove its name under Settings → Papers.";
-                    Failure::new(Code::CredentialNotFound, format!("The variable {variable} is not set."), hint)
-                })?;
-                Some(("api_key", key.trim().to_owned()))
-            }
-            _ => None,
-        })
-    }
 }
 
 /// A reply is stored, so a key that it repeats is taken out.
-async fn read(mut response: Response, connection: &Connection, most_mib: usize, key: Option<&str>) -> Result<Reply> {
+async fn read(mut response: Response, connection: &Connection, most_mib: usize, key: Option<&Key>) -> Result<Reply> {
     let mut body = Vec::new();
     while let Some(part) = response.chunk().await.map_err(|error| connection.explain(&error.without_url()))? {
         body.extend_from_slice(&part);
@@ -165,8 +176,8 @@ async fn read(mut response: Response, connection: &Connection, most_mib: usize, 
             return Err(unavailable(format!("The reply is larger than {most_mib} MiB.")));
         }
     }
-    if let Some(key) = key.filter(|key| !key.is_empty()) {
-        body = String::from_utf8_lossy(&body).replace(key, "[redacted]").into_bytes();
+    if let Some(key) = key {
+        body = key.redact(&String::from_utf8_lossy(&body)).into_bytes();
     }
     Ok(Reply { status: response.status(), headers: response.headers().clone(), body })
 }

@@ -2,6 +2,7 @@
 
 mod fetch;
 mod jats;
+mod key;
 mod pace;
 mod records;
 mod settings;
@@ -18,6 +19,7 @@ use utoipa::ToSchema;
 
 pub use self::fetch::Exchange;
 use self::fetch::{Fetcher, unavailable};
+pub use self::key::OpenAlexKey;
 pub use self::settings::{Access, LiteratureSettings, Service, ServiceView};
 use self::xml::Node;
 
@@ -59,7 +61,8 @@ pub struct ServiceTest {
 impl Literature {
     pub fn new(folders: &Folders, variables: Variables) -> Result<Self> {
         let settings = Settings::new(folders).read()?;
-        Ok(Self(Fetcher { folders: folders.clone(), variables, settings, exchanges: Default::default() }))
+        let (exchanges, away) = Default::default();
+        Ok(Self(Fetcher { folders: folders.clone(), variables, settings, exchanges, away }))
     }
 
     pub fn settings(&self) -> &LiteratureSettings {
@@ -170,12 +173,6 @@ impl Literature {
             _ => self.search(service, "water", 1).await.map(|found| found.papers.iter().any(|it| !it.title.is_empty())),
         };
         let failure = has_it.and_then(|has_it| if has_it { Ok(()) } else { Err(unreadable(service)) }).err();
-        let failure = failure.map(|failure| match failure.code {
-            Code::LiteratureUnavailable => {
-                Failure { hint: "Check its address and any key, or try later.".to_owned(), ..failure }
-            }
-            _ => failure,
-        });
         ServiceTest { service, ok: failure.is_none(), milliseconds: began.elapsed().as_millis() as u64, failure }
     }
 

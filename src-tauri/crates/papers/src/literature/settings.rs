@@ -83,8 +83,10 @@ pub struct LiteratureSettings {
     pub urls: BTreeMap<Service, String>,
     /// Sent to Crossref, which then allows more requests.
     pub email: Option<String>,
-    /// The variable that holds a key for OpenAlex, which then allows more searches in a day.
+    /// The variable that holds a key for OpenAlex, in place of the keyring.
     pub openalex_key_env: Option<String>,
+    /// The address that the keyring's key for OpenAlex was given for. Only the routes of that key change it.
+    pub openalex_key_origin: Option<String>,
 }
 
 impl Section for LiteratureSettings {

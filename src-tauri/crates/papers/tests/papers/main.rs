@@ -1,12 +1,12 @@
 //! The pure parts: DOIs, quotations, titles and bibliographies.
 
 use papers::library::bibtex;
-use papers::text::{comparable, find_quotation, is_same_title, passages};
+use papers::text::{has_quotation, is_same_title, passages};
 use papers::{bibliography, doi};
 use study::{Author, Paper, PaperKind};
 
 fn quotes(text: &str, words: &str) -> bool {
-    find_quotation(&comparable(text), &comparable(words)).is_some()
+    has_quotation(text, "", words)
 }
 
 #[test]
@@ -25,6 +25,18 @@ fn a_quotation_cannot_change_a_number() {
     for words in changed.into_iter().chain(["p ≥ 0.05", "", "."]) {
         assert!(!quotes(page, words), "{words}");
     }
+}
+
+#[test]
+fn a_quotation_cannot_cut_a_word_or_a_sign() {
+    let page = "It was ineffective, non-\nsignificant and harmless—as a≠b, at 1/2 of the dose. 药物无效果";
+    for words in ["effective", "significant and harmless", "and harm", "as a=b", "at 12 of the dose"] {
+        assert!(!quotes(page, words), "{words}");
+    }
+    for words in ["ineffective, nonsignificant", "as a ≠ b", "at 1/2 of", "无效"] {
+        assert!(quotes(page, words), "{words}");
+    }
+    assert!(has_quotation("It goes", "on here", "goes on") && !has_quotation("It goes", "on here", "on here"));
 }
 
 #[test]
@@ -74,6 +86,16 @@ fn what_reference_managers_write_is_read_and_a_broken_entry_costs_only_itself() 
     );
     let files: Vec<_> = entries[0].files.iter().map(|file| file.to_str().unwrap()).collect();
     assert_eq!(files, [r"C:\Papers\a;b.pdf", "/home/ada/c.PDF"]);
+}
+
+#[test]
+fn no_bibtex_leads_round_in_a_circle() {
+    let deep = format!("{}x{}", r"\a{".repeat(20_000), "}".repeat(20_000));
+    let doubling = "@string{b = b # b}\n".repeat(60);
+    let (entries, broken) = bibtex::parse(&format!(
+        "@string{{a = a}}\n{doubling}@misc{{own, crossref = {{own}}, title = a, abstract = {{For $5}}, journal = {{{deep}}}}}"
+    ));
+    assert_eq!((entries[0].paper.title.as_str(), entries[0].paper.summary.as_str(), broken), ("a", "For $5", vec![]));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{self, Query, State};
 use client::Page;
 use papers::library::{Library, LibraryHits, LibraryStatus};
-use papers::literature::{Literature, LiteratureSettings, Service, ServiceTest, ServiceView};
+use papers::literature::{Literature, LiteratureSettings, OpenAlexKey, Service, ServiceTest, ServiceView};
 use papers::meaning::{Meaning, MeaningStatus};
 use serde::Deserialize;
 use study::Failure;
@@ -20,6 +20,7 @@ use crate::guard::Passed;
 
 pub(super) fn routes() -> Routes {
     routes!(literature, set_literature, literature_services, test_literature_service)
+        .merge(routes!(set_openalex_key, remove_openalex_key))
         .merge(routes!(library, add_to_library, remove_from_library, read_library, search_library))
         .merge(routes!(meaning, install_meaning, remove_meaning))
 }
@@ -37,7 +38,33 @@ async fn set_literature(
     Json(settings): Json<LiteratureSettings>,
 ) -> ApiResult<LiteratureSettings> {
     settings.check()?;
-    super::settings::save(server, settings).await
+    blocking(move || {
+        server.services.settings.update(|stored: &mut LiteratureSettings| {
+            *stored = LiteratureSettings { openalex_key_origin: stored.openalex_key_origin.take(), ..settings };
+            Ok(stored.clone())
+        })
+    })
+    .await
+}
+
+#[derive(Deserialize, ToSchema)]
+struct LiteratureKey {
+    key: String,
+}
+
+/// Put OpenAlex's key in the keyring. It is sent only to the address that OpenAlex has now.
+#[utoipa::path(put, path = "/literature/openalex-key", request_body = LiteratureKey,
+    responses((status = OK, body = LiteratureSettings)))]
+async fn set_openalex_key(
+    State(server): State<Server>,
+    Json(given): Json<LiteratureKey>,
+) -> ApiResult<LiteratureSettings> {
+    Ok(Json(OpenAlexKey::new(&server.services.folders).set(&given.key).await?))
+}
+
+#[utoipa::path(delete, path = "/literature/openalex-key", responses((status = OK, body = LiteratureSettings)))]
+async fn remove_openalex_key(State(server): State<Server>) -> ApiResult<LiteratureSettings> {
+    Ok(Json(OpenAlexKey::new(&server.services.folders).remove().await?))
 }
 
 #[utoipa::path(get, path = "/literature/services", responses((status = OK, body = Page<ServiceView>)))]

@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
     )
 }
 
-pub(super) async fn save<S: Section + Clone + Send + 'static>(server: Server, section: S) -> ApiResult<S> {
+async fn save<S: Section + Clone + Send + 'static>(server: Server, section: S) -> ApiResult<S> {
     blocking(move || {
         server.services.settings.update(|stored: &mut S| {
             *stored = section.clone();
