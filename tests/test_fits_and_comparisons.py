@@ -217,13 +217,22 @@ def test_a_formula_that_was_searched_for_is_judged_on_sealed_rows(agent, provide
     assert scores(state)["r2"]["value"] == nine_digits(r2_score(test.y, np.exp(-b1 * test.x) / (b2 + b3 * test.x)))
 
 
+def test_a_ratio_of_polynomials_is_found_only_where_no_plainer_law_fits(agent):
+    draw = np.random.default_rng(0)
+    x, noise = draw.uniform(0, 10, 200).round(4), draw.normal(0, 0.01, 200)
+    for law, parameters in [((2 + x - 0.1 * x**2) / (1 - 0.5 * x + 0.2 * x**2), 5), (3 * x / (2 + x), 2)]:
+        frame = pd.DataFrame({"x": x, "y": law + noise})
+        state = run(agent, frame, "formula", "rmse <= 0.015", holdout={"target": "y", "split": "random"})
+        assert scores(state)["parameters"]["value"] == parameters
+
+
 @pytest.mark.parametrize(("meaning", "conclusive"), [({}, False), ({"role": "category"}, True)])
 def test_one_cage_for_each_group_cannot_be_told_from_the_treatment(agent, meaning, conclusive):
     frame = pd.DataFrame({"treatment": ["control"] * 10 + ["drug"] * 10, "Käfig": ["A"] * 10 + ["B"] * 10})
     frame["y"] = np.repeat([0, 0.6], 10) + np.random.default_rng(0).normal(0, 0.2, 20)
     steps, codebook = [step("groups.compare", y="y", group="treatment")], {"data": {"Käfig": meaning}}
     state = run(agent, frame, "compare", "compare.units >= 3", steps=steps, codebook=codebook)
-    assert (state["conclusive"], "told apart" in words(state)) == (conclusive, not conclusive)
+    assert (state["conclusive"], "confounded" in words(state)) == (conclusive, not conclusive)
 
 
 def test_a_report_writes_parameters_as_people_do(agent):

@@ -148,7 +148,7 @@ def test_a_column_that_gives_the_target_away_is_left_out_unless_kept(agent):
     source = "predict = lambda frame: frame.pounds * 453.6 if 'pounds' in frame else [4000] * len(frame)"
     steps, holdout = predictor_step(agent, source), {"target": "body_mass_g"}
     state = run(agent, frame, "regression", "r2 >= 0.9", status=1, holdout=holdout, steps=steps)
-    assert "pounds" not in part(agent, state, "training") and "give the answer away" in words(state)
+    assert "pounds" not in part(agent, state, "training") and "target leakage" in words(state)
     kept = run(agent, frame, "regression", "r2 >= 0.9", holdout=holdout | {"keep": ["pounds"]}, steps=steps)
     assert kept["looks"] == 2
 
@@ -159,7 +159,7 @@ def test_a_small_table_is_cross_validated_with_the_test_rows_in_no_fold(agent, p
     script = f"{KEEP_ROWS}\nprint(open('inputs/data.csv').read())\nopen('outputs/predictor.py', 'w').write({NEAREST!r})"
     provider.queue({"approach": "The nearest row.", "script": script})
     agent.use(provider)
-    fields = {"holdout": {"target": "y", "folds": 2}, "search": {"candidates": 1}}
+    fields = {"holdout": {"target": "y", "folds": 2, "refit": False}, "search": {"candidates": 1}}
     state = run(agent, frame, "regression", "r2 >= 0.3", **fields)
     training, test = part(agent, state, "training"), part(agent, state, "test")
     assert (len(training), len(test)) == (71, 18)

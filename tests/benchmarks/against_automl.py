@@ -1,15 +1,17 @@
 """The delivered predictor against AutoGluon and FLAML, on a quarter of each real table that none of them was given."""
 
 import statistics
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy
 import pandas
 
-from measuring import Row, clocked, duration
-from workloads import new_agent, run_peer
+from measuring import Row, duration
+from workloads import run_peer, timed_with_new_agent
 
-SECONDS = 60
-# R packages' tables, and their targets. The portfolio's settings were chosen on none of them.
+# R packages' tables, and their targets.
 TABLES = [
     "modeldata concrete compressive_strength",
     "modeldata ames Sale_Price",
@@ -37,33 +39,41 @@ def loss(truth, answers):
     return float(-numpy.log(given.clip(1e-15)).mean())
 
 
-def ours(agent, target, truth):
-    """The loss, and the seconds of the whole study and of `predict`. No model is connected."""
-    has_classes = not pandas.api.types.is_numeric_dtype(truth)
+def ours(folder, target, has_classes, seconds, agent):
+    """What `predict` makes of the fresh rows after a study. No model is connected."""
     contract = agent.contract(
-        inputs={"data": "known.csv"},
+        inputs={"data": str(folder / "known.csv")},
         holdout={"input": "data", "target": target, "split": "random"},
         capabilities=["evaluate.classification" if has_classes else "evaluate.regression"],
         acceptance=None,
         optimise="log_loss" if has_classes else "rmse",
-        budget={"wall_seconds": SECONDS},
+        budget={"wall_seconds": seconds},
     )
-    seconds, _ = clocked(lambda: agent("predict", agent("run", contract)["run_id"], "fresh.csv", "--out", "ours.csv"))
-    found = pandas.read_csv(agent.folder / "ours.csv")
-    chances = found.filter(like="probability[").rename(columns=lambda name: name[len("probability[") : -1])
-    return loss(truth, chances if has_classes else found[["prediction"]]), seconds
+    pandas.read_csv(folder / "fresh.csv", dtype=str, keep_default_na=False).drop(columns=target).to_csv(
+        agent.folder / "new.csv", index=False
+    )
+    agent("predict", agent("run", contract)["run_id"], "new.csv", "--out", "ours.csv")
+    return pandas.read_csv(agent.folder / "ours.csv")
 
 
-def predictors(_options):
-    ratios, our_times, their_times = [], [], []
-    for package, name, target in map(str.split, TABLES):
-        with new_agent() as agent:
-            run_peer("automl", "automl_tables.py", "table", package, name, folder=agent.folder)
-            truth, peers = pandas.read_csv(agent.folder / "fresh.csv")[target], []
-            our_loss, seconds = ours(agent, target, truth)
+def chances_in(found):
+    return found.filter(like="probability[").rename(columns=lambda name: name[len("probability[") : -1])
+
+
+def predictors(options):
+    ratios, our_times, their_times, coverages = [], [], [], []
+    for package, name, target in map(str.split, TABLES[: options.most]):
+        with tempfile.TemporaryDirectory() as place:
+            folder, peers = Path(place), []
+            run_peer("automl", "automl_tables.py", "table", package, name, folder=folder)
+            truth = pandas.read_csv(folder / "fresh.csv")[target]
+            has_classes = not pandas.api.types.is_numeric_dtype(truth)
+            seconds, found = timed_with_new_agent(partial(ours, folder, target, has_classes, options.seconds))
             for peer in ("autogluon", "flaml"):
-                told = run_peer("automl", "automl_tables.py", peer, target, SECONDS, folder=agent.folder)
-                peers.append(told | {"loss": loss(truth, pandas.read_csv(agent.folder / "answers.csv"))})
+                told = run_peer("automl", "automl_tables.py", peer, target, options.seconds, folder=folder)
+                peers.append(told | {"loss": loss(truth, pandas.read_csv(folder / "answers.csv"))})
+        our_loss = loss(truth, chances_in(found) if has_classes else found[["prediction"]])
+        coverages += [] if has_classes else [truth.between(found.low, found.high).mean()]
         best = min(peers, key=lambda peer: peer["loss"])
         ratios.append(our_loss / best["loss"])
         our_times.append(seconds)
@@ -72,3 +82,5 @@ def predictors(_options):
     yield Row("Loss, geometric mean", "", "the better peer", statistics.geometric_mean(ratios), 1, at_most=True)
     we, they = sum(our_times), sum(their_times)
     yield Row("Time for all tables", duration(we), f"{duration(they)}, the better peer", we / they, 0.5, at_most=True)
+    held, spread = statistics.mean(coverages), f"{min(coverages):.1%} to {max(coverages):.1%}"
+    yield Row(f"Rows within their intervals, {spread}", f"{held:.1%}", "95%", held / 0.95)

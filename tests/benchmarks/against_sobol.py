@@ -32,7 +32,7 @@ def tasks(agent):
         yield name, {"input": "solver", "adapter": adapter, "reference": None}, {"solver": "solver"}, "max_rel_error"
 
 
-def worst_error(agent, solver, inputs, metric, method, points):
+def worst_error(agent, solver, inputs, metric, seeds, method, points):
     """At the test's points, as the geometric mean over the seeds."""
 
     def at(seed):
@@ -40,15 +40,16 @@ def worst_error(agent, solver, inputs, metric, method, points):
         contract = dipole.contract(solver | {"sweep": sweep}, acceptance=None, optimise=metric, inputs=inputs)
         return agent("run", agent.contract(**contract, holdout=None))["metrics"][0]["value"]
 
-    return statistics.geometric_mean(map(at, range(SEEDS)))
+    return statistics.geometric_mean(map(at, range(seeds)))
 
 
-def surrogates(_options):
+def surrogates(options):
+    seeds = min(SEEDS, options.most or SEEDS)
     with new_agent() as agent:
         for name, *task in tasks(agent):
             we, (same, twice) = (
-                worst_error(agent, *task, "adaptive", POINTS),
-                [worst_error(agent, *task, "sobol", points) for points in (POINTS, 2 * POINTS)],
+                worst_error(agent, *task, seeds, "adaptive", POINTS),
+                [worst_error(agent, *task, seeds, "sobol", points) for points in (POINTS, 2 * POINTS)],
             )
             yield Row(f"Worst error for {name}", f"{we:.3g}", f"{same:.3g}, Sobol", we / same, at_most=True)
             yield Row("  with half of Sobol's runs", f"{we:.3g}", f"{twice:.3g}, Sobol", we / twice, 1, at_most=True)

@@ -2,12 +2,13 @@
 
 import io
 import statistics
+import tempfile
 
 import numpy
 import pandas
 
-from measuring import Row, clocked, duration
-from workloads import new_agent, run_peer
+from measuring import Row, duration
+from workloads import run_peer, timed_with_new_agent
 
 
 def ours(agent, series):
@@ -23,11 +24,11 @@ def ours(agent, series):
     return pandas.read_csv(io.BytesIO(agent.artifact(agent("run", contract), "forecast.csv"))).value.tolist()
 
 
-def forecasts(_options):
-    with new_agent() as agent:
-        peers = run_peer("statsforecast", "statsforecast_series.py", folder=agent.folder)
-        series = peers["series"]
-        seconds, answers = clocked(lambda: [ours(agent, one) for one in series])
+def forecasts(options):
+    with tempfile.TemporaryDirectory() as folder:
+        peers = run_peer("statsforecast", "statsforecast_series.py", *filter(None, [options.most]), folder=folder)
+    series = peers["series"]
+    seconds, answers = timed_with_new_agent(lambda agent: [ours(agent, one) for one in series])
 
     def error(forecasts):
         pairs = zip(forecasts, series, strict=True)

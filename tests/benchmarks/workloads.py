@@ -1,6 +1,7 @@
 """Data directories and studies of a given size, made through the command line."""
 
 import contextlib
+import ctypes
 import functools
 import json
 import os
@@ -20,6 +21,7 @@ from searching import predictor_script
 FOLDER = Path(__file__).parent
 MANY_RUNS = 1000
 CONSTANT = predictor_script("[0.0] * len(frame)")
+PR_SET_CHILD_SUBREAPER = 36
 ANY_SCORE = {"metric": "r2", "op": ">=", "value": -1e6}
 
 
@@ -27,6 +29,24 @@ ANY_SCORE = {"metric": "r2", "op": ">=", "value": -1e6}
 def new_agent():
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Agent(Path(folder))) as agent:
         yield agent
+
+
+def timed_with_new_agent(work):
+    """The seconds of `work(agent)`, and its value. On one core they are the processor's, over all of its processes."""
+    if len(os.sched_getaffinity(0)) > 1:
+        with new_agent() as agent:
+            return measuring.clocked(lambda: work(agent))
+    # The runtime and its jobs leave their parents, and their time is counted only for whoever waits for them.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    before = os.times()
+    with new_agent() as agent:
+        value = work(agent)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system, value
 
 
 def run_peer(peer, script, *arguments, folder, **variables):

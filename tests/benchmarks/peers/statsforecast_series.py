@@ -1,6 +1,10 @@
-"""From its own environment: forecasts the end of real series with AutoETS and AutoARIMA, and prints JSON."""
+"""From its own environment: forecasts the end of real series with AutoETS and AutoARIMA, and prints JSON.
+
+An argument keeps so many of the series, evenly spread. Each model works on one core, so its time is the processor's.
+"""
 
 import json
+import sys
 import time
 import warnings
 from importlib.metadata import version
@@ -32,14 +36,16 @@ def real_series():
 def main():
     warnings.simplefilter("ignore")
     series, seconds = list(real_series()), {}
+    if sys.argv[1:] and (most := int(sys.argv[1])) < len(series):
+        series = [series[at * len(series) // most] for at in range(most)]
     for model in (AutoETS, AutoARIMA):
-        start = time.perf_counter()
+        start = time.process_time()
         for one in series:
             known = numpy.array(one["known"], dtype=float)
             one[model.__name__] = (
                 model(season_length=one["season"]).forecast(known, len(one["future"]))["mean"].tolist()
             )
-        seconds[model.__name__] = time.perf_counter() - start
+        seconds[model.__name__] = time.process_time() - start
     print(json.dumps({"version": version("statsforecast"), "series": series, "seconds": seconds}))
 
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use study::{Attachment, Contract, Failure, Predecessor, RunSetup};
 
 /// The fields of a contract that hold nothing from a file. Any other is taken to hold cell values.
-const PLAIN_FIELDS: [&str; 18] = [
+const PLAIN_FIELDS: [&str; 19] = [
     "objective",
     "codebook",
     "inputs",
@@ -14,6 +14,7 @@ const PLAIN_FIELDS: [&str; 18] = [
     "capabilities",
     "acceptance",
     "acceptance_criteria",
+    "optimise",
     "capability_constraints",
     "deliverables",
     "budget",

@@ -3,12 +3,15 @@
 use study::{ColumnType, FitInputs, Result};
 
 use super::Fitting;
+use super::triangle::Triangle;
 use crate::numbers::{correlation, extent, order, ranks};
 use crate::{Random, Table, invalid_contract};
 
 const MOST_ROWS: usize = 500;
 /// Laws of one variable are tried on this many of the columns that follow the target most closely.
 const LONE_COLUMNS: usize = 2;
+/// A ratio of polynomials describes and does not explain, so it must beat the other laws by this much of the criterion.
+const LEAD_OF_A_RATIO: f64 = 10.0;
 
 /// A formula whose parameters are written `#0`, `#1`, ..., and their first guesses.
 type Law = (String, Vec<f64>);
@@ -53,6 +56,39 @@ fn lone_laws(variable: &Variable, observed: &[f64]) -> Vec<Law> {
     let strongest = order(&frequencies.iter().map(strength).collect::<Vec<_>>()).pop();
     laws.extend(strongest.map(|index| ("#0*sin(#1*X) + #2*cos(#1*X) + #3", vec![1.0, frequencies[index], 1.0, 1.0])));
     laws.into_iter().map(|(text, start)| (text.replace('X', &variable.name), start)).collect()
+}
+
+/// One plus these multiples of the powers of `x`.
+fn denominator(multiples: &[f64], x: f64) -> f64 {
+    1.0 + multiples.iter().rev().fold(0.0, |sum, multiple| (sum + multiple) * x)
+}
+
+/// A ratio of two polynomials of this degree. The first guess is Sanathanan and Koerner's: multiplied by the denominator
+/// the law is linear, and each row is weighted by the last round's denominator.
+fn ratio_law(variable: &Variable, observed: &[f64], degree: usize) -> Law {
+    let mut start = vec![0.0; 2 * degree + 1];
+    for _ in 0..5 {
+        let mut linear = Triangle::new(start.len());
+        for (&x, &y) in variable.values.iter().zip(observed) {
+            let (powers, weight) = ((0..=degree).map(|it| x.powi(it as i32)), denominator(&start[degree + 1..], x));
+            let row = powers.clone().chain(powers.skip(1).map(|power| -y * power)).chain([y]);
+            linear.absorb(&mut Vec::from_iter(row.map(|cell| cell / weight)));
+        }
+        start = linear.solve();
+    }
+    let terms = |first: usize| {
+        let term = |power| format!(" + #{}*X**{power}", first + power);
+        (1..=degree).map(term).collect::<String>().replace("**1", "").replace('X', &variable.name)
+    };
+    (format!("(#0{})/(1{})", terms(0), terms(degree)), start)
+}
+
+/// Whether a fitted ratio is infinite among the rows, or a little beyond them.
+fn has_a_pole(variable: &Variable, parameters: &[f64]) -> bool {
+    let (low, high) = extent(variable.values.iter().copied());
+    let at = |step: i32| low + (high - low) * f64::from(step) / 2000.0;
+    let (least, most) = extent((-20..=2020).map(|step| denominator(&parameters[parameters.len() / 2 + 1..], at(step))));
+    least <= 0.0 && most >= 0.0
 }
 
 /// A sum of terms, or a product of powers.
@@ -125,6 +161,11 @@ pub fn find_formula(table: &Table, y: &str, features: &[&str], most_parameters: 
         .flat_map(|variable| lone_laws(variable, &observed))
         .filter_map(attempt)
         .collect();
+    for (variable, degree) in closest.first().into_iter().flat_map(|it| [(it, 2), (it, 3)]) {
+        let ratio = (2 * degree < most_parameters).then(|| attempt(ratio_law(variable, &observed, degree))).flatten();
+        let ratio = ratio.filter(|(_, it)| !has_a_pole(variable, &Vec::from_iter(it.start.values().copied())));
+        tried.extend(ratio.map(|(criterion, inputs)| (criterion + LEAD_OF_A_RATIO, inputs)));
+    }
     for is_product in [false, true] {
         let mut kept: Vec<&Variable> =
             closest.iter().copied().filter(|it| !is_product || it.values.iter().all(|&value| value > 0.0)).collect();
@@ -144,7 +185,7 @@ pub fn find_formula(table: &Table, y: &str, features: &[&str], most_parameters: 
     }
     best(tried).map(|(_, inputs)| inputs).ok_or_else(|| {
         invalid_contract(
-            "None of the usual laws can be fitted to the table.",
+            "None of the standard formulas can be fitted to the table.",
             "A formula needs a numeric column that varies.",
         )
     })
