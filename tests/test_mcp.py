@@ -62,7 +62,7 @@ def test_a_client_runs_a_study_and_code_with_no_provider(agent):
         )
         assert [block.mime_type for block in drawn.content if block.type == "image"] == ["image/png"]
         assert (conversation(agent)["status"], conversation(agent)["client"]) == ("PAUSED", "assistant")
-        assert "Mend these" in call("answer", is_error=True, text="{{nothing}}")
+        assert "Correct these" in call("answer", is_error=True, text="{{nothing}}")
         answer = json.loads(call("answer", text="By {{sexes.contrasts.0.effect}}, around {{mean}}."))
 
         table = pd.read_csv(PENGUINS)

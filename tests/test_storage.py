@@ -69,6 +69,7 @@ def test_a_backup_under_load_restores_a_true_beginning_of_every_run(agent, other
         "files": 0,
         "attachments": 0,
         "plugins": 0,
+        "recipes": 0,
         "enabled_plugins": [],
         "settings": [],
         "damaged": [],

@@ -6,6 +6,7 @@ import {
   answer,
   ask,
   backToTheConversation,
+  call,
   cell,
   csv,
   message,
@@ -15,6 +16,7 @@ import {
   say,
   study,
   turn,
+  WAVE_FILE,
 } from "./conversing";
 import { button, expect, expectAccessible, openPane, status, test } from "./fixtures";
 
@@ -214,4 +216,25 @@ test("each answer saves its own report", async ({ page, provider }) => {
   expect(await saved(1, "PDF")).toMatch(/^report\.pdf: %PDF/);
   expect(await saved(1, "Word")).toMatch(/^report\.docx: PK/);
   expect(await saved(1, "Notebook")).toMatch(/^report\.ipynb: .*"nbformat"/s);
+});
+
+test("a long conversation opens on its end, and reads only its last page again", async ({ page, provider }) => {
+  const many = Array.from({ length: 11 }, () => call("read", { file: "wave.csv" }));
+  await provider.queue(...Array.from({ length: 20 }, (_, at) => turn(`Step ${at}.`, ...many)), turn("That is all."));
+  await ask(page, "Read it often.", WAVE_FILE);
+  await expect(status(page)).toHaveText("Answered");
+  await page.reload();
+  await expect(latestAnswer(page)).toBeInViewport();
+  await expect(said(page)).not.toContainText("Step 0.");
+
+  const asked: string[] = [];
+  page.on("request", (request) => asked.push(request.url()));
+  await provider.queue(turn("Nothing more."));
+  await say(page, "Anything else?");
+  await expect(latestAnswer(page)).toContainText("Nothing more.");
+  const cursors = asked.filter((url) => url.includes("/entries")).map((url) => new URL(url).searchParams.get("after"));
+  expect(new Set(cursors)).toEqual(new Set(["200"]));
+  await button(page, "Show earlier messages").click();
+  await expect(said(page)).toContainText("Read it often.");
+  await expect(button(page, "Show earlier messages")).toBeHidden();
 });

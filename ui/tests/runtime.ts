@@ -30,6 +30,16 @@ export async function startProvider() {
   };
 }
 
+/** The literature services on loopback: see tests/literature_services.py. */
+export async function startLiterature() {
+  const child = spawn("python3", [join(ROOT, "tests/literature_services.py")], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const origin = `http://127.0.0.1:${Number(String(await once(child.stdout, "data")))}`;
+  const names = ["openalex", "crossref", "europepmc", "arxiv", "doi"];
+  return { urls: Object.fromEntries(names.map((name) => [name, `${origin}/${name}`])), stop: () => end(child) };
+}
+
 /** A real `ssh -L` to the runtime, through an sshd of its own: see tests/ssh_tunnel.py. */
 export async function startSshTunnel(runtimeUrl: string) {
   const child = spawn("python3", [join(ROOT, "tests/ssh_tunnel.py"), runtimeUrl], {

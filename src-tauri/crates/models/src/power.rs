@@ -77,7 +77,7 @@ fn check(inputs: &PowerInputs) -> Result<()> {
         ),
         (
             if inputs.family == ModelFamily::Ordinal { has_shares } else { inputs.shares.is_empty() },
-            "The family ordinal, and no other, needs three or more shares that add up to 1.",
+            "The family ordinal, and no other, needs three or more proportions, under shares, that add up to 1.",
         ),
         (
             inputs.event_share.is_none_or(|it| inputs.family == ModelFamily::Cox && it > 0.0 && it <= 1.0),
@@ -284,7 +284,7 @@ pub fn power(inputs: &PowerInputs, may_go_on: MayGoOn) -> Result<Power> {
 
     let needed = sizes.iter().find(|(_, size)| size.power.value >= Some(wanted));
     let mut notes =
-        vec!["The power holds for the effect and the scatter that were assumed, with no missing values.".to_owned()];
+        vec!["The power holds for the effect and the variance that were assumed, with no missing values.".to_owned()];
     notes.extend(needed.is_none().then(|| format!("No size that was tried reaches a power of {wanted}.")));
     let judged = needed.or(sizes.last_key_value()).map(|(_, size)| size);
     let is_doubted =

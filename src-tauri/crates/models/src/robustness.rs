@@ -249,10 +249,10 @@ fn try_alternatives(table: &Table, mut examined: Examined, may_go_on: MayGoOn) -
 
     if frame.holds_groups(&units) && !(frame.has_frequencies() && examined.unit.is_none()) {
         examined.model.allow_for_units(&units);
-        alternatives.push("with robust errors over the units".to_owned());
-        trial.judge("with robust errors", Some(&examined.model), &[], true)?;
+        alternatives.push("with cluster-robust standard errors".to_owned());
+        trial.judge("with robust standard errors", Some(&examined.model), &[], true)?;
     } else {
-        notes.push("Robust errors do not apply, since no one column makes the rows independent.".into());
+        notes.push("Robust standard errors do not apply, since no one column makes the rows independent.".into());
     }
     match ranked(frame) {
         _ if refits == 0 => {}

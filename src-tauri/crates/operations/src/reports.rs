@@ -57,14 +57,14 @@ impl Operations {
         })
     }
 
-    pub(crate) fn document(&self, history: &History, entry: Option<&str>) -> Result<Document> {
+    fn document(&self, history: &History, entry: Option<&str>) -> Result<Document> {
         let read = |blob: &_| self.services.store.blobs.read(blob);
         if history.plan().is_some() {
             return report::of_answer(history, entry, &self.runs_of(history)?, &read);
         }
         if !history.status.is_terminal() {
             let message = format!("{} is {}, and has no report yet.", history.id, history.status);
-            return Err(Failure::new(Code::Busy, message, "Wait for its end, or end it with `finish`."));
+            return Err(Failure::new(Code::Busy, message, "Wait for its end, or finish it now."));
         }
         report::of_run(history, Some(&read))
     }

@@ -84,15 +84,20 @@ impl Keyring {
     pub(crate) async fn key_for(&self, stored: &Stored, variables: &Variables) -> Result<Option<Key>> {
         let name = &stored.provider.name;
         let missing = |message: String, hint: String| Failure::new(Code::CredentialNotFound, message, hint);
-        let login = format!("Enter the key under Settings → Providers, or with `auth login {name} --api-key-stdin`");
+        let login = format!("In a terminal: `auth login {name} --api-key-stdin`");
         if let Some(origin) = stored.key_origin.as_ref().filter(|_| stored.key_origin != stored.provider.origin()) {
             return Err(missing(
                 format!("The key of \"{name}\" was given for {origin}, and is not sent to another address."),
-                format!("{login}, or name its variable again. If this server needs none, use `auth logout {name}`."),
+                format!(
+                    "Under Settings → Providers, enter the key or name its variable again, or forget the key if this \
+                     server needs none. {login}, or `auth logout {name}`."
+                ),
             ));
         }
         if let Some(variable) = &stored.provider.auth_env {
-            let hint = format!("Set {variable} where you start Scientific Agent. {login} to use the keyring.");
+            let hint = format!(
+                "Set {variable} where you start Scientific Agent, or enter the key under Settings → Providers. {login}."
+            );
             let value = variables
                 .get(variable)
                 .ok_or_else(|| missing(format!("The variable {variable} is not set."), hint.clone()))?;
@@ -106,7 +111,7 @@ impl Keyring {
         self.read(stored).await?.map(Some).ok_or_else(|| {
             missing(
                 format!("The keyring has no key for \"{name}\", or is locked."),
-                format!("Unlock the keyring. {login}."),
+                format!("Unlock the keyring, or enter the key under Settings → Providers. {login}."),
             )
         })
     }

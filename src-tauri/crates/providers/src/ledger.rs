@@ -50,7 +50,7 @@ pub struct Payer<'a> {
     pub spender: Spender,
 }
 
-/// Leave to send one request. Unless it is settled, its line stays at the most that the request can cost.
+/// Permission to send one request. Unless it is settled, its line stays at the most that the request can cost.
 pub(crate) struct Entry {
     book: Arc<dyn Book>,
     account: Arc<Account>,

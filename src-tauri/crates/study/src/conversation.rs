@@ -230,6 +230,8 @@ pub struct Conversation {
     pub offered: Option<Box<Attachment>>,
     /// How many entries there were when the open model call began.
     pub read: usize,
+    /// How many there were when the last turn that came to an end began.
+    pub heard: usize,
     /// Where the request begins that is being worked on, or was last.
     pub request_start: usize,
     pub runs: Vec<String>,

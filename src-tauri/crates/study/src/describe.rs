@@ -32,7 +32,7 @@ impl Purpose {
     pub fn title(&self) -> String {
         match self {
             Self::Turn => "The model is working".to_owned(),
-            Self::Summary => "Asking the model to sum up the conversation so far".to_owned(),
+            Self::Summary => "Asking the model to summarise the conversation so far".to_owned(),
             Self::Plan => "Asking the model to draft the contract".to_owned(),
             Self::Candidate { origin: Origin::Repair, parent: Some(parent), .. } => {
                 format!("Asking the model to repair {parent}")

@@ -95,7 +95,7 @@ impl History {
     }
 
     pub fn open_jobs(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.values().filter(|job| job.status.is_open())
+        self.jobs[self.ended_jobs..].values().filter(|job| job.status.is_open())
     }
 
     pub fn open_calls(&self) -> impl Iterator<Item = &ModelCall> {

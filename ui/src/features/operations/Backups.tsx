@@ -36,7 +36,7 @@ export function Backups() {
       damaged,
     } = restored;
     const text = [
-      `${plural(files, "file")} added or mended. ${plural(kept.length, "run")} already here.`,
+      `${plural(files, "file")} added or repaired. ${plural(kept.length, "run")} already here.`,
       plugins > 0 ? ` ${plural(plugins, "plugin")} added.` : "",
       enabled.length > 0 ? ` Studies can use ${pluginsInWords(enabled)} at once.` : "",
       recipes > 0 ? ` ${plural(recipes, "recipe")} added.` : "",

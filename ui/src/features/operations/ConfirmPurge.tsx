@@ -19,6 +19,8 @@ export function ConfirmPurge({ preview, kind, onPurged, onClose }: Props) {
     const { bytes } = await body(api.POST("/api/v1/runs/{id}/purge", of(preview.run_id)));
     onPurged?.();
     toast(`The ${kind} is purged, with ${formatBytes(bytes)} of files.`);
+    // A backup may bring back less of its log than is known here.
+    queries.removeQueries({ queryKey: ["log"], type: "inactive" });
     void queries.invalidateQueries();
     await queries.invalidateQueries({ queryKey: ["studies"] });
   }

@@ -40,7 +40,7 @@ export function RestoreDialog({ contents: { studies, enabled_plugins: plugins },
                 </div>
                 {is_here && <Badge>Here already</Badge>}
                 <Form label={`Restore ${title}`} onSubmit={() => onRestore(id)} onDone={onClose}>
-                  <Submit variant="plain">{is_here ? "Mend its files" : "Restore it"}</Submit>
+                  <Submit variant="plain">{is_here ? "Repair its files" : "Restore it"}</Submit>
                 </Form>
               </li>
             ))}

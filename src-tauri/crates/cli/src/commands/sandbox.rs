@@ -1,4 +1,4 @@
-//! `sandbox`: whether jobs have one, and leave to run them without.
+//! `sandbox`: whether jobs have one, and permission to run them without.
 
 use clap::Subcommand;
 use jobs::SandboxSettings;

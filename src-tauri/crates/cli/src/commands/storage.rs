@@ -109,7 +109,7 @@ impl Restore {
             };
             format!(
                 "Runs added: {added}. Runs that were here: {kept}. Conversations added: {conversations}.\n\
-                 Files added or mended: {files}. Attachments added: {attachments}. Plugins added: {plugins}. \
+                 Files added or repaired: {files}. Attachments added: {attachments}. Plugins added: {plugins}. \
                  Recipes added: {recipes}. Settings added: {settings}.\n{enabled}{damaged}"
             )
         };

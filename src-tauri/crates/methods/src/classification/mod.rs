@@ -111,9 +111,7 @@ impl<'a> Labels<'a> {
         let plot = Plot::new(
             Purpose::Effect,
             &format!("Correct predictions of {} by class", target.title()),
-            &format!(
-                "The share of each class's test rows that were given that class{among}. The dashed line marks guessing."
-            ),
+            &format!("The recall of each class on the test rows{among}. The dashed line marks guessing."),
             [&format!("Observed {}", target.title()), "Share predicted correctly"],
             vec![Layer::new("", Mark::Intervals, recalls), guessing],
         );

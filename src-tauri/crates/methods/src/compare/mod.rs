@@ -49,7 +49,7 @@ pub(crate) fn describe(found: &Comparison, inputs: &CompareInputs) -> Vec<String
     ];
     let lacked = if found.paired { "a value or a partner" } else { "a value" };
     words.extend(
-        (found.rows_set_aside > 0).then(|| format!("Rows set aside for lacking {lacked}: {}.", found.rows_set_aside)),
+        (found.rows_set_aside > 0).then(|| format!("Rows excluded for lacking {lacked}: {}.", found.rows_set_aside)),
     );
     words
 }

@@ -23,8 +23,7 @@ pub(crate) fn describe(fitting: &Fitting, inputs: &FitInputs) -> Vec<String> {
     )];
     words.extend(settings(inputs));
     words.extend(fitting.unit.iter().map(|unit| format!("The independent unit is \"{unit}\".")));
-    words
-        .extend((fitting.set_aside > 0).then(|| format!("Rows set aside for lacking a value: {}.", fitting.set_aside)));
+    words.extend((fitting.set_aside > 0).then(|| format!("Rows excluded for missing values: {}.", fitting.set_aside)));
     words
 }
 

@@ -281,7 +281,7 @@ pub(crate) fn score(
     let records: Vec<_> = records.collect();
     evaluation.scores.push(pooled.coverage(&records));
     evaluation.notes.push(
-        "coverage is the share of the test rows within their 95% prediction intervals, each made from the errors that were \
+        "coverage is the proportion of the test rows within their 95% prediction intervals, each made from the errors that were \
          known at its origin."
             .to_owned(),
     );
@@ -345,7 +345,7 @@ fn judge(detail: &Detail, table: &Table, timeline: &Timeline, scored: &[Backtest
             series.horizon,
             pooled.units.count()
         ),
-        "Each baseline is the best naive forecast's score, and skill is the share of its mean absolute error that is avoided.".to_owned(),
+        "Each baseline is the best naive forecast's score, and skill is the fraction of its mean absolute error that is avoided.".to_owned(),
     ];
     notes.extend(detail.series_column.iter().map(|_| {
         "The scores are over all series, so larger ones weigh more. Each has its own best naive forecast, and R² is about its \

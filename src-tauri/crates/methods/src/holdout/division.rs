@@ -106,7 +106,7 @@ pub(crate) fn divide(sources: &Sources) -> Result<Division> {
         if matches!(&safe.method, Method::Time(columns) if columns.contains(&found.column)) {
             unwanted.retain(|name| *name != found.column);
         } else {
-            let outcome = "It would give the answer away, so it is left out unless holdout.keep names it.";
+            let outcome = "That is target leakage, so it is left out unless holdout.keep names it.";
             notes.push(format!("{} {outcome}", found.reason));
         }
     }
@@ -146,10 +146,10 @@ pub(crate) fn divide(sources: &Sources) -> Result<Division> {
     notes.splice(..0, [sizes, safe.reason.clone()]);
     let lacking = [(split.without_target, quoted(targets)), (split.without_unit, quoted(safe.method.columns()))];
     let lacking = lacking.iter().filter(|(count, _)| *count > 0);
-    notes.extend(lacking.map(|(count, name)| format!("Rows set aside for having no {name}: {count}.")));
+    notes.extend(lacking.map(|(count, name)| format!("Rows excluded for having no {name}: {count}.")));
     if rows > INSPECTED_ROWS {
         notes.push(format!(
-            "The checks for dependence by label, order and place looked at {INSPECTED_ROWS} rows, in stretches from all \
+            "The checks for dependence by label, order and place looked at {INSPECTED_ROWS} rows, in blocks from all \
              over the table. The search for replicates and the split cover every row."
         ));
     }
@@ -166,7 +166,7 @@ pub(crate) fn expected_intervals(contract: &Contract, units: impl Fn(&str) -> us
         let (metric, units) = (&criterion.metric, units(&criterion.metric));
         let (low, high) = verdict::expected_interval(metric, criterion.value, units)?;
         Some(format!(
-            "With the test worth {units} independent units, expect a 95% interval of about {} to {} if {metric} is {}. A score \
+            "With an effective test size of {units} independent units, expect a 95% interval of about {} to {} if {metric} is {}. A score \
              within that range will not be conclusive.",
             rounded(low),
             rounded(high),

@@ -189,8 +189,8 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
             (format!("{outcome} differs with {group}{within}"), format!("{outcome} was compared by {group}{within}"))
         }
         None => (
-            format!("the shares of {outcome} differ from those expected"),
-            format!("The shares of {outcome} were compared with those expected"),
+            format!("the proportions of {outcome} differ from those expected"),
+            format!("The proportions of {outcome} were compared with those expected"),
         ),
     };
     let ratio = found.odds_ratio.as_ref().map(|ratio| {
@@ -214,7 +214,7 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
     );
     let sentences = [
         Some(format!(
-            "{tested}, in n = {}, by {}. Shares have {}.",
+            "{tested}, in n = {}, by {}. Proportions have {}.",
             counted(found.cases as usize, "case"),
             cited(found.test),
             cited("Wilson's 95% intervals")
@@ -342,6 +342,7 @@ pub(super) fn of_power(inputs: &PowerInputs, found: &Power) -> Account {
         found.alpha,
         listed(inputs.coefficients.iter().map(|(name, value)| format!("{name} = {value}")))
     );
-    let limits = vec!["The power holds only if the effects and the scatter are as they were assumed to be.".to_owned()];
+    let limits =
+        vec!["The power holds only if the effects and the variance are as they were assumed to be.".to_owned()];
     Account { limits, ..account(found.sizes.keys().filter(shown).map(finding), [Some(simulated)], &found.notes) }
 }

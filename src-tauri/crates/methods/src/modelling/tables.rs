@@ -143,7 +143,7 @@ pub(super) fn of_survival(found: &Survival) -> Vec<Grid> {
             &["Group", "Median", INTERVAL, "Subjects", "Events"],
             medians,
         ),
-        Grid::new("The share that is still without the event.", &["Group and time", "Share", INTERVAL], shares),
+        Grid::new("The survival probability.", &["Group and time", "Survival", INTERVAL], shares),
     ]
 }
 
@@ -180,13 +180,13 @@ pub(super) fn of_counts(table: &Table, inputs: &CountsInputs, found: &CountsResu
     vec![
         match (group(0), group(1), outcome.filter(|_| !found.strata.is_empty())) {
             (Some(first), Some(second), Some(outcome)) => Grid::new(
-                format!("The share of {outcome} in each stratum. {test}"),
+                format!("The proportion of {outcome} in each stratum. {test}"),
                 &["Stratum", &first, &second, "Cases"],
                 by_stratum,
             ),
             _ => Grid::new(
-                format!("Each outcome's share of its whole group. {test}"),
-                &["Group and outcome", "Share", INTERVAL, "Cases"],
+                format!("Each outcome's proportion of its whole group. {test}"),
+                &["Group and outcome", "Proportion", INTERVAL, "Cases"],
                 shares,
             ),
         },
@@ -262,7 +262,7 @@ pub(super) fn of_screen(found: &Screen) -> Vec<Grid> {
 pub(super) fn of_power(found: &Power) -> Vec<Grid> {
     vec![Grid::new(
         format!(
-            "The share of {} simulated experiments that find {} at the level {}.",
+            "The proportion of {} simulated experiments that find {} at the level {}.",
             found.simulations, found.term, found.alpha
         ),
         &["Units in a group", "Power", INTERVAL, "Units in all"],

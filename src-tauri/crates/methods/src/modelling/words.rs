@@ -38,7 +38,7 @@ pub(super) fn describe(inputs: &Modelling) -> Vec<String> {
             format!("Estimate the Kaplan-Meier curves of {}, with the log-rank test between them.", inputs.formula)
         }
         Modelling::Counts(inputs) => match (&inputs.group, inputs.test) {
-            (None, _) => format!("Test whether the shares of \"{}\" are as expected.", inputs.outcome),
+            (None, _) => format!("Test whether the proportions of \"{}\" are as expected.", inputs.outcome),
             (Some(earlier), Some(CountsTest::Mcnemar)) => {
                 format!("Test whether the same subjects changed from \"{earlier}\" to \"{}\".", inputs.outcome)
             }

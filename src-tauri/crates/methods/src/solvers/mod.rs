@@ -159,7 +159,7 @@ fn preview(contract: &Contract) -> Result<Vec<String>> {
     let program = &adapter.command[0];
     let mut words = match contract.kind()? {
         Kind::Surrogate => vec![
-            format!("Build a fast stand-in for {program}, which predicts {outputs} for {ranges}."),
+            format!("Build a fast surrogate model of {program}, which predicts {outputs} for {ranges}."),
             "The test runs the solver at fresh points, drawn once the surrogate is chosen.".to_owned(),
         ],
         _ => vec![

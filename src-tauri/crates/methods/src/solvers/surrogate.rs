@@ -138,7 +138,7 @@ pub(crate) async fn evaluate(context: &Context, candidate: &Candidate, stage: St
     evaluation.scores.extend(each.into_iter().filter(is_wanted));
     evaluation.notes = vec![
         format!("The solver was run at {} fresh random points of the domain, and failed at {failed}.", rows.len()),
-        "A metric with no output in brackets is the worst output's. A relative error is a share of the solver's value, \
+        "A metric with no output in brackets is the worst output's. A relative error is a fraction of the solver's value, \
          so it is large where that passes through zero. Where it is exactly zero, its mean size stands in. \
          The baseline predicts the sweep's mean."
             .to_owned(),

@@ -64,9 +64,10 @@ impl<'a> Names<'a> {
                     .and_then(|it| it.get(&column.name))
                     .is_some_and(|it| !it.missing.is_empty());
             let example = column.not_numbers.first().map(|cell| format!(", such as \"{cell}\"")).unwrap_or_default();
+            let what = if column.kind == ColumnType::Datetime { "dates" } else { "cells" };
             (
                 column.name.as_str(),
-                (!is_numeric).then(|| format!("{} holds cells that are not numbers{example}", column.name)),
+                (!is_numeric).then(|| format!("{} holds {what} that are not numbers{example}", column.name)),
             )
         });
         let mut columns: Vec<_> = match changes.and_then(|changes| changes.reshape.as_ref()) {
@@ -105,7 +106,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn respell_numeric(&self, field: &str, name: &mut String) -> Result<()> {
-        let hint = "Choose a numeric column, or correct those cells. For values such as <0.5, see below_limit under prepare. For times or dates, set the table option elapsed; for leading zeros, number_columns; for words, missing_in.";
+        let hint = "Choose a numeric column, or set a table option: elapsed for dates and times, as in {elapsed: {COLUMN: days}}; missing_in for words; number_columns for leading zeros or a unit. For values such as <0.5, see below_limit under prepare.";
         self.respell(field, name)?.map_or(Ok(()), |cause| Err(invalid_field(field, cause, hint)))
     }
 }

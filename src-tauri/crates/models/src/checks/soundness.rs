@@ -35,7 +35,7 @@ pub fn of_design(table: &Table, setup: &Setup) -> Remarks {
         setup.basis.aliased.iter().map(|(column, _)| setup.coding.names[*column].as_str()).collect();
     if !aliased.is_empty() {
         remarks.doubts.push(format!(
-            "The terms are collinear: {} cannot be told from the others, which now carry that effect too. Leave out a term \
+            "The terms are collinear: {} cannot be estimated apart from the others, which now carry that effect too. Leave out a term \
              that repeats another, or merge the levels that have empty cells.",
             quoted(&aliased)
         ));
@@ -44,7 +44,7 @@ pub fn of_design(table: &Table, setup: &Setup) -> Remarks {
     if !inflated.is_empty() {
         remarks.doubts.push(format!(
             "{} are nearly collinear with other terms (variance inflation above {COLLINEAR}), so their separate effects are \
-             poorly known. Keep one of the terms that go together, or combine them.",
+             poorly estimated. Keep one of the terms that go together, or combine them.",
             quoted(&inflated)
         ));
     }
@@ -65,7 +65,7 @@ pub fn lost_rows(frame: &Frame) -> Remarks {
         .filter(|it| it.values.iter().any(|value| value.is_nan()))
         .map(|it| it.name.as_str())
         .collect();
-    remarks.notes.push(format!("{lost} of {all} rows were set aside, for want of a value in {}.", quoted(&gappy)));
+    remarks.notes.push(format!("{lost} of {all} rows were excluded for missing values in {}.", quoted(&gappy)));
     let mut worst: Option<(f64, String)> = None;
     for source in (0..frame.outcome_sources).chain(frame.predictor_sources()).map(|at| &frame.sources[at]) {
         let levels = distinct(source.values.iter().copied());

@@ -150,7 +150,7 @@ fn count(table: &Table, inputs: &CountsInputs) -> Result<Counted> {
     {
         return Err(refusal(
             "The counts are not whole numbers from 0 that add up to 10 million at most.",
-            "Give counts, and not shares or rates.",
+            "Give counts, and not proportions or rates.",
         ));
     }
     let rows: Vec<usize> = complete.iter().copied().filter(|&row| counts[row] > 0.0).collect();
@@ -204,9 +204,9 @@ impl CountsResult {
     }
 
     fn exact(test: &'static str, exact::Exact { p, drawn }: exact::Exact) -> Self {
-        let notes = Vec::from_iter(
-            drawn.map(|tables| format!("There are too many tables to list, so p comes from {tables} drawn at random.")),
-        );
+        let notes = Vec::from_iter(drawn.map(|tables| {
+            format!("There are too many tables to enumerate, so p is a Monte Carlo estimate from {tables} of them.")
+        }));
         Self { test, p, notes, ..Self::default() }
     }
 }
@@ -241,7 +241,7 @@ fn of_shares(counted: &Counted, inputs: &CountsInputs, may_go_on: MayGoOn) -> Re
     }
     observed.resize(ratios.len(), 0.0);
     if ratios.len() < 2 || !ratios.iter().all(|ratio| ratio.is_normal() && *ratio > 0.0) {
-        let hint = format!("Give a positive share for each of: {}.", outcome.names().join(", "));
+        let hint = format!("Give a positive proportion for each of: {}.", outcome.names().join(", "));
         return Err(refusal(format!("expected does not fit the values of \"{}\".", inputs.outcome), hint));
     }
     let (total, whole): (f64, f64) = (observed.iter().sum(), ratios.iter().sum());
@@ -448,14 +448,16 @@ fn plots(counted: &Counted, result: &CountsResult) -> Vec<Plot> {
     let layers = shown
         .map(|at| intervals(&outcome.shown(at), &mut result.counts.values().map(|shares| shares[at].share)))
         .collect();
-    let (x, title) =
-        (group.map(|group| group.source.title()).unwrap_or_default(), format!("Shares of {}", outcome.source.title()));
+    let (x, title) = (
+        group.map(|group| group.source.title()).unwrap_or_default(),
+        format!("Proportions of {}", outcome.source.title()),
+    );
     let categories =
         group.map_or(vec!["all".into()], |group| (0..group.levels.len()).map(|at| group.shown(at)).collect());
     let mut plots = vec![Plot {
         categories,
         legend: outcome.source.title(),
-        ..Plot::new(Purpose::Effect, &title, "With Wilson's 95% intervals.", [&x, "Share"], layers)
+        ..Plot::new(Purpose::Effect, &title, "With Wilson's 95% intervals.", [&x, "Proportion"], layers)
     }];
     if let Some(strata) = counted.strata.as_ref().filter(|_| (1..=MOST_LEVELS).contains(&result.strata.len())) {
         let mut ratios = result.strata.values().map(|stratum| stratum.odds_ratio).chain(result.odds_ratio);

@@ -158,7 +158,7 @@ pub fn test_values(table: &Table, inputs: &ValuesInputs, may_go_on: MayGoOn) -> 
         let alone = visits.len() - units;
         result
             .notes
-            .extend((alone > 0).then(|| format!("Units set aside for having a value in only one group: {alone}.")));
+            .extend((alone > 0).then(|| format!("Units excluded for having a value in only one group: {alone}.")));
     }
     Ok(ValuesResult { rows, units, unit, rows_set_aside: table.rows() - rows, ..result })
 }

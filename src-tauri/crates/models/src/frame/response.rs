@@ -137,7 +137,7 @@ fn binary(classes: &Classes, inputs: &ModelInputs) -> Result<Response> {
     if order.len() != 2 {
         return Err(refusal(
             format!("A binomial outcome has two values, and {outcome} has {}.", order.len()),
-            "Make two of them with a comparison, such as y == \"yes\". For shares, write cbind(successes, failures).",
+            "Make two of them with a comparison, such as y == \"yes\". For proportions, write cbind(successes, failures).",
         ));
     }
     if let Some((source, label)) = classes.source.and_then(|source| Some((source, inputs.reference.get(&source.name)?)))

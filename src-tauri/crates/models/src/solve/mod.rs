@@ -48,7 +48,8 @@ impl Setup {
             ));
         }
         if frame.family == ModelFamily::Gaussian && rows <= size {
-            let message = format!("{rows} complete rows cannot determine {size} coefficients and their scatter.");
+            let message =
+                format!("{rows} complete rows cannot determine {size} coefficients and the residual variance.");
             return Err(refusal(message, "A model needs more rows than coefficients. Use fewer terms."));
         }
         let structure = (!frame.random.is_empty()).then(|| Structure::new(&frame)).transpose()?.map(Rc::new);

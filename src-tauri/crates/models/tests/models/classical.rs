@@ -49,7 +49,7 @@ fn a_table_too_large_to_list_is_drawn_at_random() {
     let text = csv("y,g", (0..700).map(|_| format!("{},{}", random.below(5), random.below(5))));
     let [exact, usual] = ["fisher", "chi_squared"]
         .map(|test| record("groups.counts", &text, json!({"outcome": "y", "group": "g", "test": test})));
-    assert_says(&exact, "notes", "drawn at random");
+    assert_says(&exact, "notes", "Monte Carlo");
     assert!((number(&exact, "/p") - number(&usual, "/p")).abs() < 0.03);
 }
 

@@ -16,7 +16,7 @@ fn a_plain_finding_holds_and_its_range_is_that_of_real_refits() {
         found["alternatives"],
         json!([
             "without each of the 8 units in turn",
-            "with robust errors over the units",
+            "with cluster-robust standard errors",
             "with the outcome in ranks"
         ])
     );

@@ -142,7 +142,7 @@ impl Operations {
             return self.draft_conversation(history, plan, with_inputs);
         }
         let Some(run) = history.run().filter(|_| history.status.is_terminal()) else {
-            let hint = "Wait for its end, or end it with `finish` or `cancel`.";
+            let hint = "Wait for its end, or finish or cancel it.";
             return Err(Failure::new(Code::Busy, format!("{id} is {}, and has not ended.", history.status), hint));
         };
         let personal = PersonalPaths::of(history, &self.services.folders);

@@ -53,7 +53,11 @@ fn check_readable(file: &File) -> Result<()> {
     let archive = Archive::new(BufReader::new(file));
     archive.and_then(|archive| archive.hazards().into_iter().next().map_or(Ok(()), Err)).map_err(|cause| {
         let message = format!("The crate could not be opened again. {}", cause.message);
-        Failure::new(Code::CrateInvalid, message, "Leave the inputs out with --no-inputs, or share single artifacts.")
+        Failure::new(
+            Code::CrateInvalid,
+            message,
+            "Leave the inputs out, or share single artifacts. In a terminal: --no-inputs.",
+        )
     })
 }
 

@@ -17,6 +17,8 @@ use crate::picture::Picture;
 use crate::prose;
 
 const MOST_LISTED_ALIKE: usize = 8;
+/// An export has a report for each answer, and would grow with the square of their number.
+const MOST_LISTED_REQUESTS: usize = 20;
 
 struct Report<'a> {
     history: &'a History,
@@ -135,7 +137,11 @@ impl<'a> Report<'a> {
             .filter(|_| self.start > 0)
             .map(|it| format!(". It follows the request “{}”", excerpt(it, LONGEST_TITLE)));
         let date = self.entries[self.entries.len() - 1].time.strftime("%-d %B %Y");
-        let in_full = Block::bullets(requests.iter().filter(|_| requests.len() > 1 || title.ends_with('…')));
+        let (older, latest) = requests.split_at(requests.len().saturating_sub(MOST_LISTED_REQUESTS));
+        let left_out = (!older.is_empty()).then(|| {
+            Block::paragraph(format!("These follow {}, which the export has.", counted(older.len(), "earlier request")))
+        });
+        let in_full = Block::bullets(latest.iter().filter(|_| requests.len() > 1 || title.ends_with('…')));
         let sections = [
             vec![Block::Note(format!("Scientific Agent, {date}{}", first.unwrap_or_default()).into())],
             section(2, "Answer", prose::blocks(&self.answer.text, &picture)),
@@ -144,7 +150,7 @@ impl<'a> Report<'a> {
             section(2, "Limits", Block::bullets(self.limits())),
             references,
             appendix([
-                section(3, "The requests in full", in_full),
+                section(3, "The requests in full", left_out.into_iter().chain(in_full)),
                 section(3, "The numbers of the answer", self.numbers()),
                 section(3, "Checks of the assumptions", checks),
                 section(3, "Code", code),
@@ -174,8 +180,10 @@ impl<'a> Report<'a> {
             self.answer.files.iter().any(|it| cell.figures.contains(&it.artifact) || cell.files.contains(&it.artifact))
         };
         let feeds = |entry: &Entry| self.answer.findings.iter().any(|finding| finding.entries.contains(&entry.id));
-        let is_earlier = |entry: &Entry| self.entries.iter().any(|it| it.id == entry.id);
-        self.history.conversation.cells().filter(move |(entry, cell)| is_earlier(entry) && (feeds(entry) || made(cell)))
+        self.entries.iter().filter_map(move |entry| match entry.shown()? {
+            Shown::Cell(cell) if feeds(entry) || made(cell) => Some((entry, &**cell)),
+            _ => None,
+        })
     }
 
     fn code_of(&self, cell: &CellRecord) -> Result<String> {

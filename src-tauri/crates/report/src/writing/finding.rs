@@ -35,8 +35,8 @@ pub(super) fn metric_in_words(metric: &str) -> String {
         "compare.effect" => "difference",
         "compare.units" => "number of units in the smallest group",
         "compare.margin" => "half-width of the widest interval",
-        "rerun.match" => "share of the files that agree",
-        study::FAILED_POINTS => "share of the points that failed",
+        "rerun.match" => "proportion of the files that agree",
+        study::FAILED_POINTS => "proportion of the points that failed",
         other => other,
     };
     match metric[name.len()..].strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {

@@ -1,4 +1,4 @@
-//! The sandbox, and leave to run without one.
+//! The sandbox, and permission to run without one.
 
 use axum::Json;
 use axum::extract::State;

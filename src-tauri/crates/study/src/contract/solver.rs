@@ -216,7 +216,7 @@ impl Solver {
 
     fn check(&self) -> Result<()> {
         let Some(adapter) = &self.adapter else {
-            let hint = "Write it here, name a published solver as solver.plugin, or use `ask` to have it written.";
+            let hint = "Write it here, name a published solver as solver.plugin, or have it written in a conversation.";
             return Err(invalid_field("solver.adapter", "it is missing", hint));
         };
         adapter.check("solver.adapter")?;

@@ -137,7 +137,9 @@ impl History {
     }
 
     fn mark_heard(&mut self) {
-        for (index, entry) in self.conversation.entries.iter_mut().enumerate().take(self.conversation.read) {
+        let conversation = &mut self.conversation;
+        let heard = std::mem::replace(&mut conversation.heard, conversation.read);
+        for (index, entry) in conversation.entries[..conversation.read].iter_mut().enumerate().skip(heard) {
             if let Said::User { heard: heard @ false, .. } = &mut entry.said {
                 *heard = true;
                 self.changed.push((View::Entries, index));

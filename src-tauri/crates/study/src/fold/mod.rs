@@ -77,6 +77,8 @@ pub struct History {
     pub open_tasks: IndexMap<String, Task>,
     pub tasks_started: usize,
     pub jobs: IndexMap<String, Job>,
+    /// So many come before the first that is open. The clock asks for the open ones at every event.
+    pub(crate) ended_jobs: usize,
     pub calls: IndexMap<String, ModelCall>,
     pub artifacts: IndexMap<String, Artifact>,
     pub candidates: IndexMap<String, Candidate>,
@@ -134,6 +136,7 @@ impl History {
             open_tasks: IndexMap::new(),
             tasks_started: 0,
             jobs: IndexMap::new(),
+            ended_jobs: 0,
             calls: IndexMap::new(),
             artifacts: IndexMap::new(),
             candidates: IndexMap::new(),
@@ -224,7 +227,8 @@ impl History {
                     stop_requested: false,
                     result: JobResult::default(),
                 };
-                self.changed.push((View::Jobs, self.jobs.insert_full(start.id.clone(), job).0));
+                let (index, _) = self.jobs.insert_full(start.id.clone(), job);
+                self.note_job(index);
                 if let (Some(candidate), None) = (&start.candidate, &start.task) {
                     self.spent.jobs += 1;
                     self.set_candidate(candidate, CandidateStatus::Running, |it| it.job = Some(start.id.clone()));
@@ -233,19 +237,19 @@ impl History {
             Fact::JobQueued { id, place } => {
                 if let Some((index, _, job)) = self.jobs.get_full_mut(id) {
                     (job.status, job.queue) = (Progress::Queued, Some(place.clone()));
-                    self.changed.push((View::Jobs, index));
+                    self.note_job(index);
                 }
             }
             Fact::JobRunning { id, pid, node } => {
                 if let Some((index, _, job)) = self.jobs.get_full_mut(id) {
                     (job.status, job.pid, job.node, job.started_at) = (Progress::Running, *pid, node.clone(), time);
-                    self.changed.push((View::Jobs, index));
+                    self.note_job(index);
                 }
             }
             Fact::JobStopRequested { id } => {
                 if let Some((index, _, job)) = self.jobs.get_full_mut(id) {
                     job.stop_requested = true;
-                    self.changed.push((View::Jobs, index));
+                    self.note_job(index);
                 }
             }
             Fact::JobFinished { id, ending, result, .. } => self.finish_job(id, seq, ending, result),
@@ -405,11 +409,17 @@ impl History {
         }
     }
 
+    fn note_job(&mut self, index: usize) {
+        self.changed.push((View::Jobs, index));
+        self.ended_jobs = self.ended_jobs.min(index);
+        self.ended_jobs += self.jobs[self.ended_jobs..].values().take_while(|job| !job.status.is_open()).count();
+    }
+
     fn finish_job(&mut self, id: &str, seq: u64, ending: &Ending, result: &JobResult) {
         let Some((index, _, job)) = self.jobs.get_full_mut(id) else { return };
         (job.status, job.last_seq, job.duration_ms) = (ending.progress(), Some(seq), Some(ending.duration_ms));
         (job.failure, job.result) = (ending.failure.clone(), result.clone());
-        self.changed.push((View::Jobs, index));
+        self.note_job(index);
         // A task's job counts through its task.
         let (Some(candidate), None) = (job.start.candidate.clone(), &job.start.task) else { return };
         self.note_failure(seq, Some(&candidate), ending.fault());

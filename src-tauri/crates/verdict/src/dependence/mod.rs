@@ -107,12 +107,12 @@ impl Tie {
         let columns = quoted(self.columns());
         match self {
             Self::Label(_) => format!("values of {columns}"),
-            Self::Stem(_) => format!("beginnings of {columns}"),
+            Self::Stem(_) => format!("prefixes of {columns}"),
             Self::Mix(_) => format!("combinations of {columns}"),
             Self::Replicates => "samples".to_owned(),
             Self::Files(_) => format!("sets of nearly equal files in {columns}"),
-            Self::Series(_) | Self::Stretches if columns.is_empty() => "stretches of the file".to_owned(),
-            Self::Series(_) | Self::Stretches => format!("stretches of {columns}"),
+            Self::Series(_) | Self::Stretches if columns.is_empty() => "blocks of the file".to_owned(),
+            Self::Series(_) | Self::Stretches => format!("blocks of {columns}"),
             Self::Field(_) => format!("areas in {columns}"),
         }
     }

@@ -75,7 +75,7 @@ impl Operations {
             return Err(Failure::new(
                 Code::Busy,
                 format!("{} is at work.", history.id),
-                "Wait for its answer, or `cancel` it.",
+                "Wait for its answer, or stop it.",
             ));
         }
         let (conversation, personal) = (&history.conversation, PersonalPaths::of(history, &self.services.folders));
@@ -169,10 +169,11 @@ impl Operations {
             .entries
             .iter()
             .filter_map(|it| if let Shown::Answer(answer) = it.shown()? { Some((&it.id, answer)) } else { None });
+        let (runs, read) = (self.runs_of(history)?, |blob: &_| blobs.read(blob));
         for (age, (entry, answer)) in answers.rev().enumerate() {
             record.answers.shift_insert(0, entry.clone(), answer.findings.clone());
             let (report, folder) = (
-                self.document(history, Some(entry))?,
+                report::of_answer(history, Some(entry), &runs, &read)?,
                 if age == 0 { String::new() } else { format!("earlier/{entry}/") },
             );
             let texts = [("report.md", report.markdown()), ("report.html", report.html()?)];

@@ -69,8 +69,9 @@ pub(super) fn of(
     let mut cells = vec![markdown(&INTRODUCTION.replace("{place}", place)), setup];
     cells.extend(recorded.cells.iter().any(|cell| cell.language == Language::R).then(|| code(R_RUNNER)));
     let (mut session, mut given) = (0, IndexMap::new());
+    let mut still_to_come = recorded.cells.iter().peekable();
     for entry in &history.conversation.entries[..end] {
-        let own = recorded.cells.iter().find(|cell| cell.entry == entry.id);
+        let own = still_to_come.next_if(|cell| cell.entry == entry.id);
         if let Some((own, Shown::Cell(cell))) = own.zip(entry.shown()) {
             cells.extend((std::mem::replace(&mut session, own.session) != own.session).then(|| code("restart()")));
             let inputs: IndexMap<_, _> =
