@@ -68,7 +68,9 @@ def test_candidates_are_blended_and_built_again_when_a_search_with_no_threshold_
     assert state["metrics"][0]["name"] == "rmse" and state["metrics"][0]["value"] < 0.15
     assert "50% candidate-1" in report(agent, state) and "spent its budget" in report(agent, state)
     assert "on all 160 training and validation rows" in words(state)
-    refit, training, validation, test = (set(part(agent, state, it).a) for it in ["refit", "training", "validation", "test"])
+    refit, training, validation, test = (
+        set(part(agent, state, it).a) for it in ["refit", "training", "validation", "test"]
+    )
     assert refit == training | validation and not refit & test
 
     tested, untested = (unzipped(agent, state, name) for name in ["predictor", "untested_predictor_on_all_rows"])

@@ -249,3 +249,13 @@ def test_a_figure_is_sent_back_for_a_blind_views_values_and_not_for_its_cells_im
     )
     assert "made from a blind view" in turns(provider)[2].latest and len(turns(provider)) == 3
     assert state["answer"]["caveats"] == []
+
+
+def test_a_declared_coefficient_and_the_likelihood_ratio_test_of_it_are_one_hypothesis(agent, provider):
+    frame = trial(200).assign(ill=lambda it: (it.noise0 + 0.4 * (it.group == "drug") > 0.2).astype(int))
+    fit = {"capability": "model.fit", "inputs": {"formula": "ill ~ group + noise1", "family": "binomial"}}
+    calls = study({"steps": [fit]}, tests=["terms.groupdrug"])
+    text = "{{study.terms.groupdrug.p}} and {{study.anova.type_2.group.p}}"
+    state = converse(agent, provider, "Does it?", [write_table(agent, frame)], calls, answer(text))
+    wald, ratio = state["answer"]["findings"]
+    assert 0.002 < ratio["value"] != wald["value"] < 0.05 and grades(state) == ["verified", "verified"]

@@ -1,4 +1,4 @@
-"""A job that is forked from a warm interpreter is as one that started cold, and gets nothing from the jobs before it."""
+"""A job forked from a warm interpreter is like one that started cold, and gets nothing from the jobs before it."""
 
 import contextlib
 import json

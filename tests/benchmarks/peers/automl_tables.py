@@ -44,7 +44,9 @@ def flaml():
 
     def learn(known, fresh, target, has_classes, seconds):
         task, metric = ("classification", "log_loss") if has_classes else ("regression", "rmse")
-        model = AutoML(task=task, metric=metric, time_budget=seconds, n_jobs=len(os.sched_getaffinity(0)), verbose=0, seed=0)
+        model = AutoML(
+            task=task, metric=metric, time_budget=seconds, n_jobs=len(os.sched_getaffinity(0)), verbose=0, seed=0
+        )
         model.fit(known.drop(columns=target), known[target])
         if has_classes:
             return pandas.DataFrame(model.predict_proba(fresh), columns=model.classes_)

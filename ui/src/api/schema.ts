@@ -6035,6 +6035,8 @@ export interface components {
             /** @description What it took from the conversation's budget, if the conversation approved it. */
             charged: components["schemas"]["Amounts"];
         };
+        /** @enum {string} */
+        Subtotals: "read" | "leave_out";
         SuiteCopy: {
             path: string;
         };
@@ -6124,6 +6126,13 @@ export interface components {
             table?: number | null;
             /** @default null */
             hidden_rows?: components["schemas"]["HiddenRows"] | null;
+            /** @default null */
+            subtotals?: components["schemas"]["Subtotals"] | null;
+            /**
+             * @description Columns in which a value holds for the empty cells below it. An empty list says that there is none.
+             * @default null
+             */
+            fill_down?: string[] | null;
             /**
              * Format: int64
              * @description The line or row that names the columns, counted from 1. With 0 there is none.
@@ -6174,7 +6183,7 @@ export interface components {
              */
             text_columns?: string[];
             /**
-             * @description Columns of numbers in which two spellings, such as `1.1` and `1.10` or `007` and `7`, are the same number.
+             * @description Columns of numbers, whatever their spelling: `1.1` and `1.10`, `007`, or `12 mm` where all have that unit.
              * @default []
              */
             number_columns?: string[];
@@ -6837,6 +6846,7 @@ export type StorageLocation = components['schemas']['StorageLocation'];
 export type Structured = components['schemas']['Structured'];
 export type Stub = components['schemas']['Stub'];
 export type StudyRecord = components['schemas']['StudyRecord'];
+export type Subtotals = components['schemas']['Subtotals'];
 export type SuiteCopy = components['schemas']['SuiteCopy'];
 export type Sweep = components['schemas']['Sweep'];
 export type SweepMethod = components['schemas']['SweepMethod'];

@@ -319,8 +319,14 @@ fn describe(table: &Table) -> Result<String> {
         }
         let values = if levels.count > LISTED_LABELS && matches!(column.kind, ColumnType::Number | ColumnType::Datetime)
         {
-            let [least, lower, median, upper, most] =
-                [0, 1, 2, 3, 4].map(|quarter| cell((sorted.len() - 1) * quarter / 4));
+            let [least, lower, median, upper, most] = [0, 1, 2, 3, 4].map(|quarter| {
+                // As R and NumPy interpolate, so that the model's own figures agree with these.
+                let place = (sorted.len() - 1) * quarter;
+                let [below, above] = [place / 4, place.div_ceil(4)].map(|at| column.number(sorted[at]));
+                let between = below + (above - below) * (place % 4) as f64 / 4.0;
+                let is_between = column.kind == ColumnType::Number && between > below;
+                if is_between { study::with_digits(between, 6) } else { cell(place / 4) }
+            });
             format!("min {least}, quartiles {lower}, {median}, {upper}, max {most}")
         } else {
             let counted = levels.firsts().into_iter().zip(levels.sizes()).take(LISTED_LABELS);

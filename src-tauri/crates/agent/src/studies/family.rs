@@ -28,15 +28,15 @@ impl Unit<'_> {
         self.members.iter().map(|member| member.adjusted_p.unwrap_or(member.p)).fold(1.0, f64::min)
     }
 
-    /// Whether it only puts one of the other's tests in other words, as a table of variance does with a term.
-    fn echoes(&self, other: &Self) -> bool {
-        let [own] = &self.members[..] else { return false };
-        self.analysis == other.analysis && other.members.iter().any(|member| is_same(own.p, member.p))
+    /// The other's test that it only puts in other words, as a table of variance does with a term.
+    fn echoed<'o>(&self, other: &'o Self) -> Option<&'o Chance> {
+        let [own] = &self.members[..] else { return None };
+        let is_the_same = |member: &&Chance| {
+            (own.p - member.p).abs() <= 1e-7 * own.p
+                || (own.coefficient.is_some() && own.coefficient == member.coefficient)
+        };
+        other.members.iter().filter(|_| self.analysis == other.analysis).find(is_the_same)
     }
-}
-
-fn is_same(first: f64, second: f64) -> bool {
-    (first - second).abs() <= 1e-7 * first
 }
 
 fn is_named(analysis: &str, path: &[String], declared: &str) -> bool {
@@ -78,7 +78,7 @@ fn units_of<'a>(analyses: &'a IndexMap<String, Value>, declared: &[String]) -> [
     all.sort_by_key(|unit| !unit.is_declared);
     let (mut units, mut echoes) = (Vec::new(), Vec::new());
     for unit in all {
-        if units.iter().any(|other| unit.echoes(other)) { &mut echoes } else { &mut units }.push(unit);
+        if units.iter().any(|other| unit.echoed(other).is_some()) { &mut echoes } else { &mut units }.push(unit);
     }
     [units, echoes]
 }
@@ -140,8 +140,11 @@ pub(crate) fn tests_of(analyses: &IndexMap<String, Value>, declared: &[String], 
         }
     }
     for (unit, chance) in echoes.iter().map(|unit| (unit, &unit.members[0])) {
-        let original = tests.iter().find(|test| test.path[0] == *unit.analysis && is_same(chance.p, test.p));
-        tests.extend(original.cloned().map(|test| Test { path: path_of(unit, chance), is_primary: false, ..test }));
+        let echoed = units.iter().find_map(|other| Some(path_of(other, unit.echoed(other)?)));
+        let Some(original) = tests.iter().find(|test| Some(&test.path) == echoed.as_ref()).cloned() else { continue };
+        // Of two statistics for one hypothesis, the luckier is not to be chosen afterwards.
+        let is_a_fluke = chance.p < LEVEL && (original.is_a_fluke || original.p >= LEVEL);
+        tests.push(Test { path: path_of(unit, chance), p: chance.p, is_primary: false, is_a_fluke, ..original });
     }
     tests
 }

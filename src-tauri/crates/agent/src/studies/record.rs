@@ -69,13 +69,15 @@ pub(crate) fn conclude(context: &Context, runs: &dyn Runs, used: &ToolUse) -> Re
         let own = tests.iter().filter(|test| test.is_a_fluke && test.is_primary == is_primary);
         let own = own.filter(|test| is_primary || !tests.iter().any(|it| it.is_primary && it.name == test.name));
         let names: IndexSet<_> = own.take(TOLD_TESTS).map(|test| test.name.as_str()).collect();
-        (!names.is_empty())
-            .then(|| format!("\n{why}, so their numbers are exploratory: {}.", Vec::from_iter(names).join("; ")))
+        (!names.is_empty()).then(|| format!("\n{why}: {}.", Vec::from_iter(names).join("; ")))
     };
     let earlier = if known.earlier_studies > 0 { " and for earlier studies of the table" } else { "" };
-    let failed = format!("These look significant, but do not pass the correction for their family{earlier}");
-    let corrected =
-        [flukes(true, &failed), flukes(false, "These were not declared under tests, and may be false positives")];
+    let failed = format!(
+        "These are not significant once corrected for their family{earlier}. Their family_p keeps the study's grade, \
+         and their uncorrected p is exploratory"
+    );
+    let undeclared = "These were not declared under tests and may be false positives, so their numbers are exploratory";
+    let corrected = [flukes(true, &failed), flukes(false, undeclared)];
     // A search's script chooses the names of its further files, and can put into them whatever it has read.
     let product = history.preparation.as_ref().and_then(|it| it.product.as_ref());
     let is_further = |it: &Artifact| run.contract.steps.is_empty() && it.kind == "output" && Some(&it.name) != product;

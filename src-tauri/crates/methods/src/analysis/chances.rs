@@ -13,12 +13,32 @@ pub struct Chance {
     pub p: f64,
     /// Where its evaluator has corrected it together with its neighbours.
     pub adjusted_p: Option<f64>,
+    /// The coefficient that it tests, if it tests just one, by whatever statistic.
+    pub coefficient: Option<String>,
 }
 
 pub fn chances_in(result: &Value) -> Vec<Chance> {
     let mut found = Vec::new();
     find(result, &mut Vec::new(), "", &mut found);
-    found
+    found.into_iter().map(|chance| Chance { coefficient: coefficient_of(result, &chance.path), ..chance }).collect()
+}
+
+/// An effect with one degree of freedom that no interaction contains is the same hypothesis as its coefficient.
+fn coefficient_of(result: &Value, path: &[String]) -> Option<String> {
+    let (list, effect) = match path {
+        [list, term] if list == "terms" => return Some(term.clone()),
+        [table, list, effect] if table == "anova" => (result["anova"][list].as_object()?, effect),
+        _ => return None,
+    };
+    let contains_it = |other: &&String| effect.split(':').all(|part| other.split(':').any(|it| it == part));
+    let is_its_term = |term: &&String| {
+        let (own, named) = (term.split(':'), effect.split(':'));
+        own.clone().count() == named.clone().count() && own.zip(named).all(|(own, named)| own.starts_with(named))
+    };
+    match Vec::from_iter(result["terms"].as_object()?.keys().filter(is_its_term))[..] {
+        [term] if list[effect]["df"] == 1 && list.keys().filter(contains_it).count() == 1 => Some(term.clone()),
+        _ => None,
+    }
 }
 
 /// `place` says at which levels of other columns it is taken.
@@ -30,7 +50,8 @@ fn find(value: &Value, path: &mut Vec<String>, place: &str, found: &mut Vec<Chan
     let p = number("p").or(implied.map(|(value, error)| verdict::normal_chance(value / error)));
     if let Some(p) = p.filter(|p| p.is_finite() && path.last().is_none_or(|name| name != "(Intercept)")) {
         let name = name_of(value, path) + place;
-        found.push(Chance { path: path.clone(), name, p, adjusted_p: number("adjusted_p").or(number("q")) });
+        let adjusted_p = number("adjusted_p").or(number("q"));
+        found.push(Chance { path: path.clone(), name, p, adjusted_p, coefficient: None });
         // The estimate of a screen's outcome repeats its test.
         if number("q").is_some() {
             return;

@@ -23,7 +23,9 @@ pub fn of_design(table: &Table, setup: &Setup) -> Remarks {
         let sources = variable.node.sources();
         let is_open = sources.iter().all(|&at| variable.is_source(at) && frame.sources[at].meaning.role.is_none());
         if let [reference, ..] = variable.levels() {
-            remarks.notes.push(format!("The reference level of {} is {}.", variable.name, reference.name));
+            let label = sources.first().map(|&at| frame.sources[at].meaning.level(&reference.name));
+            let label = label.filter(|it| *it != reference.name).map(|it| format!(" ({it})")).unwrap_or_default();
+            remarks.notes.push(format!("The reference level of {} is {}{label}.", variable.name, reference.name));
         } else if is_open && variable.is_number() && (3..=6).contains(&values.len()) {
             let (name, count) = (&variable.name, values.len());
             remarks.notes.push(format!(

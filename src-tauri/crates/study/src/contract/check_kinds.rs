@@ -1,7 +1,8 @@
 //! What each kind of study asks of its contract.
 
-use super::{Capability, Contract, Holdout, Join, Kind, Meaning, Role, Split, invalid_field, plain_metric, suggestion};
+use super::{Capability, Contract, Holdout, Join, Kind, Split, invalid_field, plain_metric, suggestion};
 use crate::{Failure, Result};
+use crate::{Meaning, Role};
 
 const MOST_FOLDS: usize = 20;
 

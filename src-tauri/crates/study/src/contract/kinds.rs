@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::Label;
+
 /// The column to predict, or a list of them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "it must be a column's name, or a list of them")]
@@ -86,15 +88,6 @@ pub struct CompareInputs {
 /// The value of `unit` which says that every row is independent.
 pub const INDEPENDENT_ROWS: &str = "rows";
 
-/// A cell's value, as a contract may write it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum Label {
-    Text(String),
-    Number(f64),
-    Boolean(bool),
-}
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Correction {
@@ -103,33 +96,6 @@ pub enum Correction {
     Bonferroni,
     BenjaminiHochberg,
     None,
-}
-
-impl Label {
-    /// Whether a cell holds this value. `1` and `1.0` are one number, and `True` is `true`.
-    pub fn matches(&self, cell: &str) -> bool {
-        let text = self.to_string();
-        let is_boolean = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(cell));
-        text == cell
-            || (is_boolean && text.eq_ignore_ascii_case(cell))
-            || matches!(self, Self::Number(number) if cell.parse() == Ok(*number))
-    }
-
-    /// As `matches`, but a number in quotes is that number too: "-999" is the cell `-999.0`.
-    pub fn has_value_of(&self, cell: &str) -> bool {
-        self.matches(cell)
-            || matches!(self, Self::Text(text) if text.parse().is_ok_and(|it: f64| cell.parse() == Ok(it)))
-    }
-}
-
-impl std::fmt::Display for Label {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Text(text) => text.fmt(formatter),
-            Self::Number(number) => number.fmt(formatter),
-            Self::Boolean(boolean) => boolean.fmt(formatter),
-        }
-    }
 }
 
 impl Correction {

@@ -6,7 +6,6 @@ mod changes;
 mod check;
 mod check_kinds;
 mod choices;
-mod codebook;
 mod kinds;
 mod metrics;
 mod models;
@@ -24,14 +23,13 @@ pub use capabilities::*;
 pub use changes::*;
 pub use check::{is_plain_name, suggestion};
 pub use choices::*;
-pub use codebook::*;
 pub use kinds::*;
 pub use metrics::Scale;
 pub use models::*;
 pub use plugin::*;
 pub use solver::*;
 
-use crate::{Budget, Comparison, Criterion, Failure, Result, TableOptions, invalid_field};
+use crate::{Budget, Codebook, Comparison, Criterion, Failure, Meaning, Result, TableOptions, invalid_field};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

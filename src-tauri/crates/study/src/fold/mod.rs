@@ -419,9 +419,10 @@ impl History {
         let Some((index, _, job)) = self.jobs.get_full_mut(id) else { return };
         (job.status, job.last_seq, job.duration_ms) = (ending.progress(), Some(seq), Some(ending.duration_ms));
         (job.failure, job.result) = (ending.failure.clone(), result.clone());
-        self.note_job(index);
         // A task's job counts through its task.
-        let (Some(candidate), None) = (job.start.candidate.clone(), &job.start.task) else { return };
+        let candidate = job.start.candidate.clone().filter(|_| job.start.task.is_none());
+        self.note_job(index);
+        let Some(candidate) = candidate else { return };
         self.note_failure(seq, Some(&candidate), ending.fault());
         self.set_candidate(&candidate, CandidateStatus::Built, |it| {
             (it.outputs, it.self_reported) = (result.outputs.clone(), result.self_reported.clone());

@@ -4,7 +4,41 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Label;
+/// A cell's value, as a contract may write it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Label {
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+}
+
+impl Label {
+    /// Whether a cell holds this value. `1` and `1.0` are one number, and `True` is `true`.
+    pub fn matches(&self, cell: &str) -> bool {
+        let text = self.to_string();
+        let is_boolean = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(cell));
+        text == cell
+            || (is_boolean && text.eq_ignore_ascii_case(cell))
+            || matches!(self, Self::Number(number) if cell.parse() == Ok(*number))
+    }
+
+    /// As `matches`, but a number in quotes is that number too: "-999" is the cell `-999.0`.
+    pub fn has_value_of(&self, cell: &str) -> bool {
+        self.matches(cell)
+            || matches!(self, Self::Text(text) if text.parse().is_ok_and(|it: f64| cell.parse() == Ok(it)))
+    }
+}
+
+impl std::fmt::Display for Label {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Boolean(boolean) => boolean.fmt(formatter),
+        }
+    }
+}
 
 /// One table's columns, by name.
 pub type Codebook = IndexMap<String, Meaning>;
