@@ -286,7 +286,7 @@ def test_the_model_follows_a_hint_that_names_a_table_option(agent, provider):
     steps = [growth("log"), making("log", "days", elapsed={"date": "days"}), growth("days")]
     path = agent.write("log.csv", f"Weighings\n\ndate;mass\n{rows}")
     state = converse(agent, provider, "How fast?", [path], *steps, answer("{{study.parameters.b}}"))
-    assert "table option elapsed" in turns(provider)[1].latest
+    assert "table option: elapsed" in turns(provider)[1].latest
     (finding,) = findings(state).values()
     assert (finding["grade"], finding["value"]) == ("verified", pytest.approx(2 - 2 / 42))
 

@@ -40,7 +40,7 @@ def staged(agent):
 def start_upload(agent, size):
     """A connection whose request still lacks its body."""
     address = agent.address
-    connection = http.client.HTTPConnection(urlparse(address["url"]).netloc, timeout=300)
+    connection = http.client.HTTPConnection(urlparse(address["url"]).netloc, timeout=90)
     headers = {"Authorization": f"Bearer {address['token']}", "Content-Length": str(size)}
     connection.request("POST", "/api/v1/attachments/upload?name=field.bin&draft=mine", headers=headers)
     return connection

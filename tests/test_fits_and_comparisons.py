@@ -252,6 +252,7 @@ def test_a_subject_written_only_in_its_first_row_is_not_taken_for_independent_ro
     ]:
         contract = agent.contract(
             inputs={"data": "mice.csv"},
+            tables={"data": {"fill_down": []}},
             holdout=None if capability else {"input": "data", "target": "y"},
             capabilities=[f"evaluate.{kind}"],
             acceptance={"metric": metric, "op": ">=", "value": 0.5},

@@ -23,7 +23,7 @@ def test_it_keeps_the_earlier_test_rows_and_limits_unless_the_model_sets_others(
     eventually(lambda: agent.state(run)["status"] == "CANCELLED")
 
     contract = drafted(agent, provider, "Try again", prediction(), follows=run)["contract"]
-    assert contract["holdout"] == holdout | {"input": "penguins"}
+    assert contract["holdout"] == holdout | {"input": "penguins", "refit": False}
     assert (contract["prepare"], contract["codebook"]) == ({"penguins": changes}, {"penguins": codebook})
     assert [contract["budget"][it] for it in ("jobs", "wall_seconds", "cost_usd")] == [40, 300, 2]
 

@@ -252,7 +252,7 @@ def test_a_figure_is_sent_back_for_a_blind_views_values_and_not_for_its_cells_im
 
 
 def test_a_declared_coefficient_and_the_likelihood_ratio_test_of_it_are_one_hypothesis(agent, provider):
-    frame = trial(200).assign(ill=lambda it: (it.noise0 + 0.4 * (it.group == "drug") > 0.2).astype(int))
+    frame = trial(200).assign(ill=lambda it: (it.noise0 + 0.5 * (it.group == "drug") > 0.2).astype(int))
     fit = {"capability": "model.fit", "inputs": {"formula": "ill ~ group + noise1", "family": "binomial"}}
     calls = study({"steps": [fit]}, tests=["terms.groupdrug"])
     text = "{{study.terms.groupdrug.p}} and {{study.anova.type_2.group.p}}"

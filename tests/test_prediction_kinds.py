@@ -186,7 +186,7 @@ def test_the_card_says_where_the_data_leave_the_unit_open_and_the_codebook_settl
     draft = drafted(agent, provider, "Predict y for a new origin", settled, table)
     assert "independent unit" not in " ".join(draft["assumptions"])
     shown = " ".join(draft["plain_words"])
-    assert "5-fold cross-validation" in shown and "worth 2 independent units" in shown
+    assert "5-fold cross-validation" in shown and "effective test size of 2 independent units" in shown
 
 
 def write_digits(agent):

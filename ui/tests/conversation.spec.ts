@@ -219,7 +219,7 @@ test("each answer saves its own report", async ({ page, provider }) => {
 });
 
 test("a long conversation opens on its end, and reads only its last page again", async ({ page, provider }) => {
-  const many = Array.from({ length: 11 }, () => call("read", { file: "wave.csv" }));
+  const many = Array.from({ length: 11 }, () => call("read", { file: "absent.txt" }));
   await provider.queue(...Array.from({ length: 20 }, (_, at) => turn(`Step ${at}.`, ...many)), turn("That is all."));
   await ask(page, "Read it often.", WAVE_FILE);
   await expect(status(page)).toHaveText("Answered");

@@ -70,7 +70,7 @@ open("progress.jsonl", "a").write(json.dumps({"message": ${JSON.stringify(markup
   }
   await openPane(page, "Artifacts");
   for (const file of Object.keys(files)) {
-    await page.getByRole("list", { name: "Artifacts" }).getByRole("link", { name: file }).click();
+    await page.getByRole("list", { name: "Artifacts" }).getByRole("link", { name: file }).first().click();
     const preview = page.getByRole("region", { name: file });
     if (file.endsWith(".svg"))
       await expect(preview.getByRole("img", { name: file })).toHaveJSProperty("naturalWidth", 40);

@@ -24,7 +24,6 @@ test("a conversation asks before it searches, and shows its requests and marked 
   await provider.queue(turn(call("find_papers", { query: "growth", source: "crossref" })), turn(cited), turn(cited));
   await ask(page, "What makes sedges grow?");
   await expect(page.getByRole("region", { name: "Awaiting input" })).toContainText("search Crossref for “growth”");
-  await page.screenshot({ path: "/tmp/papers-shots/1.png" });
   await button(page, "Allow in this conversation").click();
   await expect(status(page)).toHaveText("Answered");
 
@@ -36,8 +35,6 @@ test("a conversation asks before it searches, and shows its requests and marked 
   const references = page.getByRole("region", { name: "References" }).getByRole("listitem");
   await expect(references).toHaveText([/^Lind Å.*warm\.1 $/, /^Marsh B.* Retracted$/, /made\.up No such DOI$/]);
   await expectAccessible(page);
-  await page.setViewportSize({ width: 1200, height: 1150 });
-  await page.screenshot({ path: "/tmp/papers-shots/2.png" });
   for (const [format, start] of Object.entries({ BibTeX: "@article{lind2021,", RIS: "TY  - JOUR" })) {
     const download = page.waitForEvent("download");
     await button(page, format).click();
@@ -71,7 +68,6 @@ test("Settings tests a service, keeps a library and installs search by meaning",
   await page.getByLabel("Key", { exact: true }).fill("openalex-key-7c1d9b");
   await button(page, "Save").click();
   await expect(page.getByRole("dialog")).toContainText("KEYRING_UNAVAILABLE");
-  await page.screenshot({ path: "/tmp/papers-shots/3.png" });
   await page.getByLabel("Key", { exact: true }).fill("");
   await page.getByLabel("Or the variable").fill("UNSET_KEY");
   await button(page, "Save").click();
@@ -91,9 +87,6 @@ test("Settings tests a service, keeps a library and installs search by meaning",
   await button(page, "Install").click();
   await expect(meaning).toHaveText("Ready");
   await expectAccessible(page);
-  await page.setViewportSize({ width: 1200, height: 1150 });
-  await page.screenshot({ path: "/tmp/papers-shots/4.png" });
   await page.goto("/studies?q=seabird+body+mass");
   await expect(page.getByRole("region", { name: "Found elsewhere" })).toContainText("penguins?By meaning");
-  await page.screenshot({ path: "/tmp/papers-shots/5.png" });
 });

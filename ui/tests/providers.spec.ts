@@ -51,6 +51,7 @@ test("a provider is found, tested before it is saved, and given the mode that wo
   expect(forgotten).toEqual([]);
   await button(page, "Forget it").click();
   await expect(button(page, "Forget key")).toBeHidden();
+  await expect(page.getByRole("dialog", { name: "Forget the stored key?" })).toBeHidden();
   await expect(dialog).toHaveAccessibleName("Edit local");
   expect(forgotten).toEqual(["DELETE"]);
 });

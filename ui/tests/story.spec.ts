@@ -133,5 +133,5 @@ test("a conversation is purged from its own page", async ({ page, runtime, provi
   await expect(page.getByText("The conversation is purged")).toBeVisible();
   await expect(page.getByRole("heading", { name: "New conversation" })).toBeVisible();
   await page.goto(address);
-  await expect(page.getByRole("alert")).toContainText("NOT_FOUND");
+  await expect(page.getByText("This study is not here")).toBeVisible();
 });

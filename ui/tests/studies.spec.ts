@@ -5,7 +5,8 @@ import { waveScript, waveStep } from "./wave";
 test("studies are listed live, searched, compared and archived", async ({ page, runtime }) => {
   await page.goto("/studies");
   await expect(page.getByText("No studies yet")).toBeVisible();
-  const lenient = { acceptance: { metric: "r2", op: ">=", value: -5 } };
+  const holdout = { input: "data", target: "height", split: "random", refit: true };
+  const lenient = { acceptance: { metric: "r2", op: ">=", value: -5 }, holdout };
   await runtime.run(...waveStep("Too flat a wave", waveScript(2)));
   const [contract, files] = waveStep("Too easy a goal", waveScript(5, "# zeppelin"), lenient);
   await runtime.run(contract, { ...files, "wave.csv": `${files["wave.csv"]}0,0.5,0.5\n` });

@@ -49,9 +49,12 @@ async function sha256(text: string) {
 }
 
 let refusal: unknown;
+// A code that comes later belongs to the page that it loads, and this one must not spend it first.
+let hasUnspentCode = !!codeIn(location.hash);
 
 export async function connection(): Promise<Connection> {
-  if (codeIn(location.hash)) {
+  if (hasUnspentCode) {
+    hasUnspentCode = false;
     const link = location.href;
     history.replaceState(null, "", location.pathname + location.search);
     // A spent link does no harm to a tab that is signed in.

@@ -155,7 +155,8 @@ async fn live(folders: &Folders, contract: &Contract, fate: &Arc<Mutex<Fate>>) -
         engine.launch(store.create_log(RUN, Timestamp::now(), first)?, None).await?;
     } else {
         // Only a driver that broke down leaves a failure with an interruption.
-        assert_eq!(store.run_state(RUN)?.standing.current_terminal_failure, None);
+        let standing = store.run_state(RUN)?.standing;
+        assert_eq!(standing.current_terminal_failure.filter(|_| standing.status != Status::Paused), None);
     }
     loop {
         while engine.is_busy() {
@@ -164,7 +165,7 @@ async fn live(folders: &Folders, contract: &Contract, fate: &Arc<Mutex<Fate>>) -
         let history = store.open_log(RUN)?.history().clone();
         let control = match (history.status, &history.failure) {
             (Status::Interrupted, None) => Control::Recover,
-            (Status::Paused, None) => Control::Resume,
+            (Status::Paused, None | Some(Failure { code: Code::RuntimeUnavailable, .. })) => Control::Resume,
             _ => {
                 assert!(store.has_true_views(RUN)?);
                 history.artifacts.values().try_for_each(|it| store.blobs.verified_path(&it.blob()).map(drop))?;

@@ -97,7 +97,9 @@ fn files(field: &str) -> Vec<PathBuf> {
     let [file, part, escape] = &*PARTS;
     let ways = file.find_iter(field).flat_map(|file| part.find_iter(file.as_str()).chain([file]));
     let paths = ways.map(|way| PathBuf::from(&*escape.replace_all(way.as_str().trim(), "$1")));
-    paths.filter(|path| is_a_pdf(path)).collect()
+    let mut paths: Vec<_> = paths.filter(|path| is_a_pdf(path)).collect();
+    paths.dedup();
+    paths
 }
 
 pub(super) fn is_a_pdf(path: &Path) -> bool {

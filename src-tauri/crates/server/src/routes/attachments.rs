@@ -5,8 +5,10 @@ use std::path::Path as LocalPath;
 
 use attachments::{Grid, MAX_FILE_SIZE, Placement, Staging, Transfer, Upload};
 use axum::Json;
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_LENGTH;
 use futures_util::TryStreamExt;
 use host::Variables;
 use serde::{Deserialize, Serialize};
@@ -123,11 +125,12 @@ async fn upload_attachment(
     State(server): State<Server>,
     Query(query): Query<UploadQuery>,
     Passed(variables): Passed,
+    headers: HeaderMap,
     body: Body,
 ) -> ApiResult<Attachment> {
     let UploadQuery { name, draft, source_kind, left_out } = query;
     let left_out = left_out.iter().flat_map(|names| names.split_terminator('/')).map(str::to_owned).collect();
-    let size = body.size_hint().exact();
+    let size = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     let upload = Upload { name, source_kind: source_kind.unwrap_or(SourceKind::File), size, left_out };
     let mut bytes = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)));
     stage(server, variables, move |staging| {
