@@ -65,7 +65,7 @@ class Hunter:
 
     def has_found(self):
         while (state := self.agent.get(f"/plans/{self.plan}/state"))["status"] == "RUNNING":
-            time.sleep(0.02)
+            time.sleep(0.08)
         assert state["answer"], state
         return any(it["grade"] == "verified" and it["value"] < LEVEL for it in state["answer"]["findings"])
 
@@ -152,7 +152,7 @@ def main():
     tables, routes = int(sys.argv[1]) if len(sys.argv) > 1 else 1000, sys.argv[2:] or ROUTES
     print(f"| Route | Verified and significant, % of {tables} tables |\n| --- | --- |")
     print(f"| with no rules | {100 * np.mean([bool(hits(noise(seed))) for seed in range(tables)]):.1f} |")
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(4) as pool:
         sys.exit(not all(list(pool.map(measure, routes, [tables] * len(routes)))))
 
 

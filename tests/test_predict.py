@@ -193,6 +193,7 @@ found = predict_table(pd.DataFrame({"Cement": [50, 900], "kind": "fine", "water"
 keep("outside", int(found.outside.sum()))
 keep("width", float(found.high[0] - found.low[0]))"""
     text = "{{outside}} {{width}} {{study.candidates}} {{study.validation_score}} {{study.importance.cement.value}}"
+    text += " [All of them](new.predictions.csv)"
     contract = prediction("y", 0.3, holdout={"input": "data"})
     turns = study(contract), cell(code), Call("predict", {"study": "study", "table": "new"}), answer(text)
     tables = [write_table(agent, mixes()), agent.write("new.csv", "cement,kind,water\n50.125,fine,50\n900,fine,900\n")]
@@ -200,6 +201,7 @@ keep("width", float(found.high[0] - found.low[0]))"""
     assert "Rows: 2. Unlike the training rows: 1." in provider.requests[-1].text
     agent("artifact", "get", state["plan_id"], "new.predictions.csv", "--out", "out.csv")
     assert list(pd.read_csv(agent.folder / "out.csv").outside) == [False, True]
+    assert [it["name"] for it in state["answer"]["files"]] == ["new.predictions.csv"]
     found = findings(state)
     assert found["outside"]["value"] == 1 and 90 < found["width"]["value"] < 150
     assert found["study.candidates"]["value"] == 1 and 0.6 < found["study.validation_score"]["value"] < 0.9

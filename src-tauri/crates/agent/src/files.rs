@@ -67,7 +67,7 @@ pub(crate) fn lay_out(context: &Context, named: &Named, scratch: &Path) -> Resul
     attachments::lay_out(&original, &named.attachment.profile, &place).map(|()| place)
 }
 
-/// A file that a cell or a study left, with the id of the log that holds it and the position of its entry.
+/// A file that a cell, a study or `predict` left, with the id of the log that holds it and the position of its entry.
 pub(crate) fn made<'a>(context: &'a Context, name: &str) -> Option<(&'a str, Artifact, usize)> {
     let (history, name) = (&context.history, name.trim_start_matches("./"));
     let name = name.strip_prefix("outputs/").or(name.strip_prefix("inputs/")).unwrap_or(name);
@@ -80,9 +80,16 @@ pub(crate) fn made<'a>(context: &'a Context, name: &str) -> Option<(&'a str, Art
             let name = name.strip_prefix(&study.name)?.strip_prefix('/')?;
             study.files.iter().find(|file| file.name == name).map(|file| (study.run_id.as_str(), file.clone(), index))
         }
+        _ if entry.tool()?.request.tool == "predict" => {
+            let is_it = |file: &&Artifact| file.name == name && name.ends_with(PREDICTIONS);
+            history.artifacts.values().rfind(is_it).map(|file| (history.id.as_str(), file.clone(), index))
+        }
         _ => None,
     })
 }
+
+/// How the name of the file that `predict` leaves ends.
+pub(crate) const PREDICTIONS: &str = ".predictions.csv";
 
 /// The kind of the artifact that holds a paper's full text.
 pub(crate) const PAPER: &str = "paper";

@@ -42,7 +42,10 @@ pub(crate) async fn propose(context: &Context) -> Result<Option<(Candidate, Find
         Ok(entry.into())
     };
     let entries = block_in_place(|| weighted.iter().map(entry).collect::<Result<Value>>())?;
-    let shares = weighted.iter().map(|(member, weight)| format!("{:.0}% {}", 100.0 * weight, member.proposal.id));
+    let shares = weighted.iter().map(|(member, weight)| {
+        let approach = study::excerpt(member.proposal.approach.trim_end_matches('.'), 200);
+        format!("{:.0}% {} ({approach})", 100.0 * weight, member.proposal.id)
+    });
     let inputs = Map::from_iter([("members".to_owned(), entries)]);
     let blend = Candidate::proposed(Proposal {
         id: "blend".to_owned(),

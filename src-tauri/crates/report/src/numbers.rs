@@ -10,7 +10,12 @@ fn magnitude(value: f64) -> i32 {
 pub fn last_place(value: f64, interval: Option<(f64, f64)>, digits: i32) -> i32 {
     match interval.map(|(low, high)| (high - low) / 2.0).filter(|half| half.is_normal()) {
         // Two digits of the half-width, and a third if the value would have fewer than three.
-        Some(half) => (magnitude(half) - 1).min(if value.abs() > half { magnitude(value) - 2 } else { i32::MAX }),
+        Some(half) if value.abs() > half => (magnitude(half) - 1).min(magnitude(value) - 2),
+        // The interval of a ratio can be wider than its value, and still exclude zero.
+        Some(half) if value != 0.0 && interval.is_some_and(|(low, high)| low * high > 0.0) => {
+            (magnitude(half) - 1).min(magnitude(value) - 1)
+        }
+        Some(half) => magnitude(half) - 1,
         None if value == 0.0 || (value.fract() == 0.0 && value.abs() < 1e9) => 0,
         // A value that was rounded already has no further digits to show.
         None => {

@@ -84,7 +84,8 @@ pub async fn serve(
         // Small replies and events would otherwise wait for the previous packet's acknowledgement.
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let ended = server.lifetime.ended.clone().cancelled_owned();
-        let serving = axum::serve(listener, application(&server)).with_graceful_shutdown(ended);
+        // A bare router would build all of its routes again for each connection.
+        let serving = axum::serve(listener, application(&server).into_make_service()).with_graceful_shutdown(ended);
         let serving = tokio::spawn(serving.into_future());
         tokio::select! {
             () = server.lifetime.until_its_end(&server.engine, server.options.on_demand) => {}

@@ -77,8 +77,13 @@ pub(crate) fn kept_in_words(kept: &Kept) -> String {
     let (value, typed) = (tree(&kept.value, false).to_string(), typed_paths(&kept_tree(kept, true), &kept.name));
     let interval = kept.low.zip(kept.high).map(|(low, high)| format!(" [{}, {}]", low.value, high.value));
     let listed = study::excerpt(&typed.join(", "), 300);
-    let remark =
-        if typed.is_empty() { listed } else { format!(" These stand in the code, and so are unchecked: {listed}.") };
+    let remark = if typed.is_empty() {
+        listed
+    } else {
+        format!(
+            " These stand in the code, and so are unchecked: {listed}. If one only equals a literal by chance, compute it afresh from the table."
+        )
+    };
     let units = kept.units.as_ref().map(|units| format!(" {units}, which a reference adds")).unwrap_or_default();
     format!("Kept {} = {}{}{units}.{remark}", kept.name, study::excerpt(&value, 1500), interval.unwrap_or_default())
 }

@@ -111,7 +111,7 @@ impl<'a> Writer<'a> {
     pub fn finish(&mut self) -> (Answer, Vec<Flaw>) {
         if !self.typed.is_empty() {
             let text = format!(
-                "These numbers are typed: {}. Refer to a kept value or a record, or leave them out. A level of a column, or a setting that stands in your code or contract, can go in backticks.",
+                "These numbers are typed: {}. Refer to a kept value or a record, or leave them out. Backticks serve only for a level of a column with few values, or a setting that is written in your code or contract.",
                 self.typed.join(", ")
             );
             self.flaw(text.clone(), text, false);
@@ -399,7 +399,7 @@ impl<'a> Writer<'a> {
         let (middle, asked) =
             (found.estimate.map_or(value, |(value, _)| apply(value)), filters.iter().find_map(|it| digits_of(it)));
         let usual = if filters.contains(&"percent") || value.abs() < 1.0 { 3 } else { 4 };
-        let place = last_place(middle, interval.filter(|_| asked.is_none()), asked.unwrap_or(usual));
+        let place = asked.map_or_else(|| last_place(middle, interval, usual), |digits| last_place(value, None, digits));
         let is_named_so = filters.is_empty() && (["p", "q"].contains(&last) || last.ends_with("_p"));
         let is_a_chance = (0.0..=1.0).contains(&value) && (is_named_so || filters == ["p"]);
         let mut shown = if is_a_chance { chance(value) } else { written(value, place) };

@@ -200,7 +200,7 @@ fn record(blobs: &Blobs, history: &History, run: &RunSetup, analyses: &IndexMap<
         "rows": state.rows,
         "metrics": metrics,
         "approach": chosen.map(|chosen| &chosen.proposal.approach),
-        "candidates": chosen.map(|_| history.finished_candidates().count()),
+        "candidates": chosen.map(|_| state.candidates),
         "validation_score": validation.map(|score| score.value),
         "importance": methods::importance(blobs, history)?,
         "tables": evaluation["tables"],

@@ -30,10 +30,9 @@ pub(super) async fn predict(context: &Context, runs: &dyn Runs, used: &ToolUse) 
         }
         found => found?,
     };
-    let name = format!("{}.predictions.csv", named.input);
+    let name = format!("{}{}", named.input, crate::files::PREDICTIONS);
     context.keep(&name, "output", block_in_place(|| context.blobs().put(found.file))?, Vec::new());
     let (rows, outside) = (found.rows, found.outside);
-    let told =
-        format!("{name} is among the conversation's artifacts. Rows: {rows}. Unlike the training rows: {outside}.");
+    let told = format!("{name} can be offered in the answer. Rows: {rows}. Unlike the training rows: {outside}.");
     Ok(Done::note(&told).into())
 }

@@ -79,6 +79,8 @@ impl Spellings {
     pub fn merge(&mut self, later: Self, most: usize) {
         if self.is_ruled_out || later.is_ruled_out || (self.twins.is_none() && self.first.len() > most) {
             *self = Self { is_ruled_out: true, ..Self::default() };
+        } else if self.twins.is_none() && self.first.is_empty() {
+            *self = later;
         } else if self.twins.is_none() {
             self.twins = later.twins;
             later.first.into_iter().for_each(|(key, example)| self.compare(key, example));

@@ -1,13 +1,14 @@
 //! One pass over all rows, in bounded memory, that tallies each column and keeps a few rows to look at.
 
 use csv::ByteRecord;
+use rayon::prelude::*;
 
 use super::cell::{CellReader, trim};
 use super::layout::Layout;
 use super::markers::{Hits, Markers};
 use super::problem::Parsed;
 use super::rows::Skipped;
-use super::source::{Batch, Row, Source, check_width};
+use super::source::{Batch, FEWEST_BATCH_ROWS, Row, Source, check_width};
 use super::tally::Tally;
 
 const PREVIEW_ROWS: usize = 5;
@@ -17,6 +18,8 @@ const SAMPLE_ROWS: usize = 5000;
 const SAMPLE_BYTES: usize = 8 << 20;
 /// Different values are counted up to this many in all columns together, and a tenth of it in one.
 const DISTINCT_VALUES: usize = 1_000_000;
+/// The tallies of more columns than this do not stay in the processor's cache from one row to the next.
+const WIDE: usize = 1000;
 
 #[derive(Default)]
 pub struct Survey {
@@ -54,7 +57,7 @@ impl Survey {
     fn of(batch: &Batch, earlier: &Survey, layout: &Layout, markers: &Markers) -> Parsed<Self> {
         let mut survey = Self { thinning: earlier.thinning, ..Self::default() };
         let (mut reader, nothing, last_line) = (CellReader::default(), Tally::default(), batch.last_filled_line());
-        let mut spare = ByteRecord::new();
+        let (mut spare, mut waiting) = (ByteRecord::new(), Vec::new());
         survey.skipped = layout.rows.each_data_row(batch, |line, written| {
             check_width(written.len())?;
             if line + TAIL_LINES > last_line {
@@ -63,12 +66,22 @@ impl Survey {
             let cells = markers.apply(written, &mut spare, &mut survey.hits);
             let known = survey.columns.len();
             survey.columns.extend((known..cells.len()).map(|index| Tally::new(layout.is_verbatim(index))));
-            for (index, (cell, tally)) in cells.iter().zip(&mut survey.columns).enumerate() {
-                tally.add(line, trim(cell), &mut reader, earlier.columns.get(index).unwrap_or(&nothing));
+            if earlier.columns.len() > WIDE {
+                waiting.push(Row { line, cells: cells.iter().collect() });
+                if waiting.len() > 2 * FEWEST_BATCH_ROWS {
+                    tally_by_column(&mut survey.columns, &std::mem::take(&mut waiting), earlier);
+                }
+            } else {
+                for (index, (cell, tally)) in cells.iter().zip(&mut survey.columns).enumerate() {
+                    tally.add(line, trim(cell), &mut reader, earlier.columns.get(index).unwrap_or(&nothing));
+                }
             }
             survey.keep(line, earlier, cells);
             Ok(())
         })?;
+        if !waiting.is_empty() {
+            tally_by_column(&mut survey.columns, &waiting, earlier);
+        }
         Ok(survey)
     }
 
@@ -95,7 +108,8 @@ impl Survey {
         later.hits.into_iter().for_each(|(marker, count)| *self.hits.entry(marker).or_default() += count);
         self.columns.resize_with(self.columns.len().max(later.columns.len()), Tally::default);
         let most_distinct = DISTINCT_VALUES / self.columns.len().max(10);
-        self.columns.iter_mut().zip(later.columns).for_each(|(tally, later)| tally.merge(later, most_distinct));
+        let pairs = self.columns.par_iter_mut().zip(later.columns).with_min_len(WIDE);
+        pairs.for_each(|(tally, later)| tally.merge(later, most_distinct));
         self.first.extend(later.first);
         self.first.truncate(PREVIEW_ROWS);
         self.last.extend(later.last);
@@ -123,6 +137,17 @@ impl Survey {
     fn sample_is_too_large(&self) -> bool {
         self.sample.len() > SAMPLE_ROWS || self.sample_bytes > SAMPLE_BYTES
     }
+}
+
+fn tally_by_column(columns: &mut [Tally], rows: &[Row], earlier: &Survey) {
+    let nothing = Tally::default();
+    columns.par_iter_mut().enumerate().for_each_init(CellReader::default, |reader, (index, tally)| {
+        let earlier = earlier.columns.get(index).unwrap_or(&nothing);
+        tally.reserve(rows.len(), earlier);
+        for (line, cell) in rows.iter().filter_map(|row| Some((row.line, row.cells.get(index)?))) {
+            tally.add(line, trim(cell), reader, earlier);
+        }
+    });
 }
 
 fn size_of_row(row: &Row) -> usize {

@@ -197,6 +197,10 @@ impl Tally {
         self.first_texts.len() >= EXAMPLES && self.texts > self.dates.count
     }
 
+    pub fn reserve(&mut self, values: usize, earlier: &Tally) {
+        self.hashes.reserve(if earlier.is_counting() { values } else { 0 });
+    }
+
     /// `earlier` is the column's tally before this batch.
     #[inline]
     pub fn add(&mut self, line: u64, cell: &[u8], reader: &mut CellReader, earlier: &Tally) {
@@ -294,8 +298,10 @@ impl Tally {
         self.not_available += later.not_available;
         self.placeholders += later.placeholders;
         self.placeholder_kinds |= later.placeholder_kinds;
-        if !self.has_too_many_values {
-            self.hashes.extend(later.hashes);
+        match self.has_too_many_values {
+            false if self.hashes.is_empty() => self.hashes = later.hashes,
+            false => self.hashes.extend(later.hashes),
+            true => {}
         }
         if self.hashes.len() > most_distinct {
             (self.hashes, self.has_too_many_values) = (Hashes::default(), true);

@@ -116,6 +116,7 @@ async fn typed_values_are_told_from_computed_ones() {
         "values = []\nvalues.append(mean)\nkeep('v', values[0])",
         "x = 0.1\nfor _ in range(100): x = 3.9 * x * (1 - x)\nkeep('v', x)",
         "keep('v', found['m'])",
+        "for row, width in zip(frame.index, [0]): last = row\nkeep('v', last)",
         "record('v', mean)",
         "def size(table, axis): keep('v', table.shape[axis] - 3)\nsize(frame, 0)",
         "keep('v', np.random.default_rng(0).normal(size=10).mean())",

@@ -162,12 +162,21 @@ pub(crate) fn preview(desk: &Desk, (): ()) -> Result<Preview> {
 }
 
 pub(crate) fn prepare(desk: &Desk, (): ()) -> Result<Preparation> {
-    let (mut notes, mut tables) = (Vec::new(), IndexMap::new());
-    let job_inputs = sealing::prepare_others(desk, None, &mut notes)?;
-    for input in inputs_of(&desk.contract.analyses()?) {
-        let (table, changes) = desk.sources().analysed(input)?;
+    let (contract, analyses) = (&desk.contract, desk.contract.analyses()?);
+    let (inputs, mut notes, mut tables) = (inputs_of(&analyses), Vec::new(), IndexMap::new());
+    // Where no job runs and no table is changed, each is read just once, and needs neither a cache nor a typed copy.
+    let is_plain = analyses.len() == contract.steps.len()
+        && inputs.len() == desk.attachments.len()
+        && contract.prepare.is_empty()
+        && contract.explored.is_empty();
+    let mut job_inputs = if is_plain { Vec::new() } else { sealing::prepare_others(desk, None, &mut notes)? };
+    let sources = if is_plain { desk.sources().without_own_cache() } else { desk.sources() };
+    for input in inputs {
+        let (table, changes) = sources.analysed(input)?;
         notes.extend(changes.into_iter().filter(|change| !notes.contains(change)).collect::<Vec<_>>());
-        tables.insert(input.clone(), Stored::keep_clean(desk, input, &table)?);
+        let stored = Stored::keep_clean(desk, input, &table)?;
+        job_inputs.extend(is_plain.then(|| stored.as_job_input(input)));
+        tables.insert(input.clone(), stored);
     }
     Ok(Preparation { notes, job_inputs, detail: json!(tables), ..Preparation::default() })
 }

@@ -76,7 +76,7 @@ fn prepared(desk: &Desk, holdout: &Holdout, changes: &TableChanges, mut table: T
     }
     for (name, rule) in changes.below_limit.iter().filter(|(name, _)| features.iter().any(|it| it.name == **name)) {
         let Ok(own_name) = table.column_alike(name).map(|column| column.name.clone()) else { continue };
-        let below_limit = [(name.clone(), rule.clone())].into();
+        let below_limit = [(name.clone(), *rule)].into();
         let part = change(read(&table, vec![name])?, TableChanges { below_limit, ..TableChanges::default() })?;
         let mut column = part.column(name)?.clone();
         column.name = own_name;

@@ -44,7 +44,7 @@ pub(crate) fn describe(found: &Comparison, inputs: &CompareInputs) -> Vec<String
             Some(unit) => format!(
                 "The independent unit is \"{unit}\", with {counts} in a group. A unit's rows are averaged first."
             ),
-            None => format!("Each row is taken as an independent unit, with {counts} in a group."),
+            None => format!("The unit of analysis is the row, with {counts} in a group."),
         },
     ];
     let lacked = if found.paired { "a value or a partner" } else { "a value" };
@@ -192,7 +192,7 @@ fn account(table: &Table, found: &Comparison, remarks: &[String]) -> Result<Acco
                 format!("The groups were paired by {unit}, whose rows within a group were averaged first.")
             }
             Some(unit) => format!("The independent unit was {unit}, whose rows were averaged first."),
-            None => "Each row was taken as an independent unit.".to_owned(),
+            None => "The unit of analysis was the row.".to_owned(),
         }),
         lacking(found.rows_set_aside, if found.paired { "a value or a partner" } else { "a value" }),
         (count > 1)

@@ -44,6 +44,10 @@ impl<'a> Sources<'a> {
         })
     }
 
+    pub fn without_own_cache(self) -> Self {
+        Self { own_cache: None, ..self }
+    }
+
     /// Where a worker can leave a file for as long as these sources last.
     pub fn scratch(&self) -> &std::path::Path {
         &self.scratch

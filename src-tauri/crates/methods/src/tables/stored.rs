@@ -60,9 +60,13 @@ impl Stored {
     pub fn give(&self, desk: &Desk, [input, part]: [&str; 2], table: &Table, rows: &[usize]) -> Result<[JobInput; 2]> {
         let (name, parents) = (format!("{input}.{part}.parquet"), vec![self.artifact.clone()]);
         let typed = desk.keep(&name, "table", parents, |file| parquet::write_typed(table, rows, file))?;
-        let name = format!("{input}.csv");
-        let [typed, plain] = [(typed_name(&name), typed.id), (name, self.artifact.clone())];
-        Ok([plain, typed].map(|(name, id)| JobInput { name, artifact: Some(id), laid_out_from: None }))
+        let plain = self.as_job_input(input);
+        let typed = JobInput { name: typed_name(&plain.name), artifact: Some(typed.id), laid_out_from: None };
+        Ok([plain, typed])
+    }
+
+    pub fn as_job_input(&self, input: &str) -> JobInput {
+        JobInput { name: format!("{input}.csv"), artifact: Some(self.artifact.clone()), laid_out_from: None }
     }
 
     pub fn doubt_about(&self, outcome: &str) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Faults of a design and of a fit: lost rows, collinear terms, no convergence, singular variances and separation.
 
+use study::ModelFamily;
 use verdict::{Levels, Table, quoted};
 
 use crate::frame::Frame;
@@ -161,6 +162,7 @@ pub fn of_fit(model: &Model) -> Remarks {
                 .into(),
         );
     }
+    remarks.notes.extend(heavy_tails(model));
     for component in solution.components.iter().filter(|component| component.is_singular) {
         let name = &component.grouping;
         remarks.doubts.push(match &component.names[..] {
@@ -175,4 +177,16 @@ pub fn of_fit(model: &Model) -> Remarks {
         });
     }
     remarks
+}
+
+fn heavy_tails(model: &Model) -> Option<String> {
+    let solution = &model.solution;
+    let squares = || solution.scores.iter().zip(&solution.weights).map(|(score, weight)| score * score / weight);
+    let rows = solution.scores.len() as f64;
+    let excess = rows * squares().map(|it| it * it).sum::<f64>() / squares().sum::<f64>().powi(2) - 3.0;
+    // Normal residuals are four standard errors short of this, and lighter tails than these do little harm.
+    let is_heavy = model.setup.frame.family == ModelFamily::Gaussian && excess > (4.0 * (24.0 / rows).sqrt()).max(2.0);
+    is_heavy.then(|| {
+        format!("The residuals have heavy tails (excess kurtosis {excess:.1}), so a few rows have much weight.")
+    })
 }

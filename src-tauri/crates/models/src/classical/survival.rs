@@ -213,7 +213,7 @@ pub fn survival_curves(table: &Table, inputs: &SurvivalInputs, may_go_on: MayGoO
         remarks.doubts.push(doubt.into());
     }
     let caption = "Kaplan-Meier curves with pointwise 95% bands. The points mark censored times.";
-    let plots = vec![Plot::new(Purpose::Effect, "Survival", caption, [&title, "Share without the event"], layers)];
+    let plots = vec![Plot::new(Purpose::Effect, "Survival", caption, [&title, "Survival probability"], layers)];
     Ok(Survival {
         curves,
         log_rank,

@@ -1,5 +1,7 @@
 //! The reference grid of marginal means: every combination of the factors' levels, with quantities at their means.
 
+use std::collections::HashMap;
+
 use study::Result;
 use verdict::mean;
 
@@ -16,6 +18,8 @@ pub struct Grid<'a> {
     coding: &'a Coding,
     /// For each source, the values that it is averaged over.
     pub values: Vec<Vec<f64>>,
+    /// For each source, the weight of each of those values. Where they do not match, all weigh the same.
+    weights: Vec<Vec<f64>>,
 }
 
 impl<'a> Grid<'a> {
@@ -31,7 +35,23 @@ impl<'a> Grid<'a> {
                 (None, _) => vec![mean(&all)],
             };
         }
-        Self { frame, coding, values }
+        Self { frame, coding, weights: vec![Vec::new(); values.len()], values }
+    }
+
+    /// Each level weighs as much as it does in the data, so that a rare one does not move the means off the points.
+    pub fn weighted_as_observed(mut self) -> Self {
+        let cases = self.frame.prior_weights();
+        let all: f64 = cases.iter().sum();
+        for source in self.frame.predictor_sources().into_iter().filter(|&it| self.values[it].len() > 1) {
+            let places: HashMap<_, _> = self.values[source].iter().map(|it| (it + 0.0).to_bits()).zip(0..).collect();
+            self.weights[source] = vec![0.0; self.values[source].len()];
+            for (value, weight) in self.frame.values_of(source).into_iter().zip(&cases) {
+                if let Some(&place) = places.get(&(value + 0.0).to_bits()) {
+                    self.weights[source][place] += weight / all;
+                }
+            }
+        }
+        self
     }
 
     pub fn holding(&self, source: usize, value: f64) -> Self {
@@ -59,16 +79,19 @@ impl<'a> Grid<'a> {
             }
             let mut point = vec![f64::NAN; self.values.len()];
             for mut combination in 0..count {
+                let mut weight = 1.0;
                 for &source in &sources {
-                    point[source] = self.values[source][combination % self.values[source].len()];
-                    combination /= self.values[source].len();
+                    let (values, weights) = (&self.values[source], &self.weights[source]);
+                    let place = combination % values.len();
+                    point[source] = values[place];
+                    weight *= if weights.len() == values.len() { weights[place] } else { 1.0 / values.len() as f64 };
+                    combination /= values.len();
                 }
                 if block.variables.iter().any(|&it| variables[it].value_at(&point).is_none()) {
                     return Err(failure());
                 }
                 let value = |variable: usize| variables[variable].value_at(&point).unwrap_or_default();
-                block
-                    .each_column(variables, &value, &mut |column, value| function[column] += value.high / count as f64);
+                block.each_column(variables, &value, &mut |column, value| function[column] += value.high * weight);
             }
         }
         let thresholds = self.frame.response.classes.len().saturating_sub(1);

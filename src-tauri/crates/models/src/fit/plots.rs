@@ -18,7 +18,7 @@ const CURVE_POINTS: usize = 25;
 
 pub fn plots(model: &Model, may_go_on: MayGoOn) -> Result<Vec<Plot>> {
     let frame = &model.setup.frame;
-    let grid = Grid::new(frame, &model.setup.coding);
+    let grid = Grid::new(frame, &model.setup.coding).weighted_as_observed();
     let is_nuisance = |source: &usize| {
         (0..frame.variables.len()).any(|it| frame.variables[it].is_source(*source) && frame.is_nuisance(it))
     };
@@ -99,7 +99,7 @@ fn effect(model: &Model, grid: &Grid, along: usize, split: Option<usize>) -> Opt
         "The model's {} with 95% intervals.{}{}",
         if family == ModelFamily::Cox { "ratios to the first level, or to the mean," } else { "means" },
         if frame.predictor_sources().len() > 1 + usize::from(split.is_some()) {
-            " Other factors are averaged over, and other quantities held at their means."
+            " Other factors are averaged over in their observed proportions, and other quantities held at their means."
         } else {
             ""
         },

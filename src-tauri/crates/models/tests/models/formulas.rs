@@ -219,3 +219,12 @@ fn a_fit_stops_at_whichever_step_it_is_told_to() {
     assert!(failure.is_none() && steps > 20);
     (0..steps).for_each(|step| assert_eq!(stopping_after(step).0.as_ref(), Some(&stopped)));
 }
+
+#[test]
+fn an_effect_plot_weighs_another_factors_levels_as_the_data_do() {
+    let rows = (0..40).map(|row| {
+        format!("{},{},{}\n", row % 2, u8::from(row < 4), row % 2 + if row < 4 { 50 } else { 0 } + row / 2 % 2)
+    });
+    let found = fit(&format!("arm,rare,y\n{}", rows.collect::<String>()), json!({"formula": "y ~ arm + rare"}));
+    assert_near(number(&found, "/plots/0/layers/1/y/0"), 5.5, 1e-9);
+}

@@ -67,7 +67,7 @@ fn family(study: &StudyRecord) -> Option<Block> {
     let earlier = (study.earlier_studies > 0)
         .then(|| format!(", and for the earlier studies of the same data ({})", study.earlier_studies));
     let caption = format!(
-        "All the tests that the study “{}” was declared for. The last p is adjusted for their number{}.",
+        "All the tests that the study “{}” was declared for. The last p is adjusted for their number, by Holm's method{}.",
         study.name,
         earlier.unwrap_or_default()
     );
