@@ -267,3 +267,18 @@ def test_all_pairs_of_200_groups_are_refused_before_a_run_begins(agent):
     frame = pd.DataFrame({"line": [f"L{row // 3}" for row in range(600)], "y": np.sin(np.arange(600))})
     path = contract(agent, frame, "compare", "compare.units >= 3", steps=[step("groups.compare", y="y", group="line")])
     assert "control" in agent.refused("run", path)["hint"] and agent("runs")["items"] == []
+
+
+def test_a_group_that_may_be_typed_in_two_ways_leaves_the_verdict_open_until_it_is_settled(agent):
+    frame = pd.DataFrame(
+        {"arm": ["CTL"] * 8 + ["ctl"] * 8 + ["drug"] * 8, "y": np.random.default_rng(0).normal(size=24)}
+    )
+    frame, steps = frame.sample(frac=1, random_state=0), [step("groups.compare", y="y", group="arm")]
+    for settled, units in [
+        ({}, None),
+        ({"prepare": {"data": {"recode": {"arm": {"CTL": "ctl"}}}}}, 2),
+        ({"codebook": {"data": {"arm": {"levels": {"CTL": "first", "ctl": "second"}}}}}, 3),
+    ]:
+        state = run(agent, frame, "compare", "compare.units >= 3", steps=steps, **settled)
+        assert any("may be one" in doubt for doubt in state["doubts"]) == (units is None)
+        assert len(json.loads(agent.artifact(state, "comparison.json"))["groups"]) == (units or 3)

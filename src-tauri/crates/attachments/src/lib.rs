@@ -21,7 +21,7 @@ pub use table::fuzzing;
 pub use table::grid::{Grid, GridBlock, GridRow};
 pub use table::range::{CellRange, column_letters};
 pub use table::sketch::{Sketch, without_numbers};
-pub use table::{CleanTable, holds_a_table};
+pub use table::{CleanTable, folded_label, holds_a_table};
 
 /// Whether a file's ending is one that tables are saved under.
 pub fn may_be_a_table(path: impl AsRef<std::path::Path>) -> bool {

@@ -75,6 +75,7 @@ use self::reading::{Column, Reading};
 use self::remarks::may_be_a_footnote;
 pub use self::source::TableFormat;
 use self::source::{Shape, Source};
+pub use self::summary::folded_label;
 use self::survey::Survey;
 use self::text::Unmarked;
 pub use self::text::is_binary;

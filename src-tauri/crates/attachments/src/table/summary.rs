@@ -136,6 +136,11 @@ fn describe(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &m
     profile
 }
 
+/// What is left of a label without its letter case, its width and a final full stop.
+pub fn folded_label(label: &str) -> String {
+    label.nfkc().collect::<String>().trim_end_matches('.').to_lowercase()
+}
+
 fn commonest(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &mut Vec<String>) -> Vec<ValueCount> {
     let mut cells = ByteRecord::new();
     survey.sample.iter().for_each(|row| column.clean(&row.cells, reader, &mut cells));
@@ -144,8 +149,7 @@ fn commonest(column: &Column, survey: &Survey, reader: &mut CellReader, notes: &
     let mut counts = Vec::from_iter(counts);
     counts.sort_unstable_by_key(|&(cell, count)| (std::cmp::Reverse(count), cell));
     // They are not merged, since `Aa` and `aa` are different genotypes.
-    let fold =
-        |cell: &[u8]| String::from_utf8_lossy(cell).nfkc().collect::<String>().trim_end_matches('.').to_lowercase();
+    let fold = |cell: &[u8]| folded_label(&String::from_utf8_lossy(cell));
     let labels = &counts[..counts.len().min(MOST_LABELS)];
     if labels.iter().map(|(cell, _)| fold(cell)).collect::<HashSet<_>>().len() < labels.len() {
         let difference = "differ only in letter case, width or a final full stop";

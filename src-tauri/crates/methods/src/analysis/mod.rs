@@ -2,6 +2,7 @@
 
 mod chances;
 mod leaving_out;
+mod twins;
 
 use async_trait::async_trait;
 use engine::{Context, Outputs};
@@ -240,6 +241,7 @@ pub(crate) fn solve(desk: &Desk, index: usize) -> Result<(String, Finding)> {
     for doubt in measured(&own.analysis)?.iter().filter_map(|name| stored.as_ref()?.doubt_about(name)) {
         evaluation.doubts.extend((!evaluation.doubts.contains(&doubt)).then_some(doubt));
     }
+    evaluation.doubts.extend(twins::doubts(&table, &involved(&table, &own.analysis)?));
     evaluation.scores.iter_mut().for_each(|score| score.name = own.metric(&score.name));
     let captions = finding.tables.iter_mut().map(|table| &mut table.caption);
     evaluation.notes.iter_mut().chain(&mut evaluation.doubts).chain(captions).for_each(|text| *text = own.says(text));
