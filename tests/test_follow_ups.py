@@ -37,11 +37,12 @@ def test_it_keeps_the_earlier_test_rows_and_limits_unless_the_model_sets_others(
         "split": "group",
         "by": "flipper_length_mm",
         "seed": 3,
+        "refit": False,
     }
     assert "prepare" not in contract and contract["budget"]["cost_usd"] == 4
 
     contract = drafted(agent, provider, "Now the bill", prediction("bill_length_mm"), follows=run)["contract"]
-    assert contract["holdout"] == {"input": "penguins", "target": "bill_length_mm", "seed": 3}
+    assert contract["holdout"] == {"input": "penguins", "target": "bill_length_mm", "seed": 3, "refit": False}
     assert "prepare" not in contract
 
 

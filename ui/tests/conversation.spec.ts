@@ -219,7 +219,8 @@ test("each answer saves its own report", async ({ page, provider }) => {
 });
 
 test("a long conversation opens on its end, and reads only its last page again", async ({ page, provider }) => {
-  const many = Array.from({ length: 11 }, () => call("read", { file: "absent.txt" }));
+  // A refusal takes no job, and twelve in a row would end the conversation.
+  const many = ["wave.csv", ...Array(10).fill("absent.txt")].map((file) => call("read", { file }));
   await provider.queue(...Array.from({ length: 20 }, (_, at) => turn(`Step ${at}.`, ...many)), turn("That is all."));
   await ask(page, "Read it often.", WAVE_FILE);
   await expect(status(page)).toHaveText("Answered");

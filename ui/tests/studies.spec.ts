@@ -5,7 +5,7 @@ import { waveScript, waveStep } from "./wave";
 test("studies are listed live, searched, compared and archived", async ({ page, runtime }) => {
   await page.goto("/studies");
   await expect(page.getByText("No studies yet")).toBeVisible();
-  const holdout = { input: "data", target: "height", split: "random", refit: true };
+  const holdout = { input: "data", target: "height", split: "random", folds: 2 };
   const lenient = { acceptance: { metric: "r2", op: ">=", value: -5 }, holdout };
   await runtime.run(...waveStep("Too flat a wave", waveScript(2)));
   const [contract, files] = waveStep("Too easy a goal", waveScript(5, "# zeppelin"), lenient);
