@@ -203,8 +203,8 @@ def follow(node: ast.AST, scope: Scope, replaces: bool = False) -> None:
         case ast.AugAssign(target, sign, value):
             assign(target, evaluate(ast.BinOp(target, sign, value), scope), scope, replaces)
         case ast.For(ast.Tuple(targets), ast.Call(ast.Name("zip"), parts)) if len(targets) == len(parts):
-            for target, part in zip(targets, parts, strict=True):
-                assign(target, evaluate(part, scope), scope, replaces)
+            for target, source in zip(targets, parts, strict=True):
+                assign(target, evaluate(source, scope), scope, replaces)
         case ast.AnnAssign(target, _, ast.expr() as value) | ast.NamedExpr(target, value) | ast.For(target, value):
             assign(target, evaluate(value, scope), scope, replaces)
         case ast.Expr(ast.Call(ast.Attribute(_, name) as method) as call) if name in CARRIERS:
