@@ -11,7 +11,7 @@ if (!executablePath) throw new Error("There is no `chromium` on PATH. `cargo xta
 
 export default defineConfig({
   testDir: "tests",
-  // The first job of a fresh cache waits for the Python environment to be built.
+  // Outside `cargo xtask test`, the first job of a fresh cache waits for the Python environment to be built.
   timeout: 240_000,
   expect: { timeout: 60_000 },
   workers: 1,

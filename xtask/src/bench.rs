@@ -25,11 +25,7 @@ pub fn run(project: &Project, arguments: &[String]) -> Result<()> {
 
     let binary = project.target.join("release").join(CLI);
     // The jobs' environment is downloaded here, since the benchmark has no network.
-    let mut example = project.for_tests(project.command(&binary), &tools)?;
-    let data = project.target.join("bench-example");
-    example.arg("--data-dir").arg(&data).arg("example").run()?;
-    project.command(&binary).arg("--data-dir").arg(&data).arg("stop").run()?;
-    std::fs::remove_dir_all(data)?;
+    setup::jobs_environment(project, || project.for_tests(project.command(&binary), &tools))?;
 
     let mut bench = project.for_tests(project.command("unshare"), &tools)?;
     bench.env("SCIENTIFIC_AGENT_BINARY", binary).env("BENCH_PEERS", peers);

@@ -114,3 +114,12 @@ pub fn python_tools(project: &Project) -> Result<PathBuf> {
     uv(project)?.args(sync).arg(python).args(locks).run()?;
     Ok(tools)
 }
+
+/// Has the program that `command` starts build the jobs' environment in its cache, by running the example.
+pub fn jobs_environment(project: &Project, command: impl Fn() -> Result<Command>) -> Result<()> {
+    let data = project.target.join("first-example");
+    let example = command()?.arg("--data-dir").arg(&data).arg("example").run();
+    command()?.arg("--data-dir").arg(&data).arg("stop").run()?;
+    fs::remove_dir_all(data)?;
+    example
+}

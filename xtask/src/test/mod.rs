@@ -12,7 +12,7 @@ use std::thread::{ScopedJoinHandle, scope};
 use anyhow::{Result, bail};
 
 use self::report::Report;
-use crate::project::Project;
+use crate::project::{CLI, Project};
 use crate::setup;
 
 const PARTS: [&str; 4] = ["lint", "rust", "python", "ui"];
@@ -55,6 +55,10 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
     })?;
 
     let suite = |command| with_the_systems_python(project.for_tests(command, &tools)?);
+    if is_built && (wanted("python") || wanted("ui")) {
+        // Otherwise the first tests would all wait for it, under full load, and some for too long.
+        setup::jobs_environment(project, || suite(project.command(project.binary(CLI))))?;
+    }
     scope(|scope| {
         let python = (is_built && wanted("python"))
             .then(|| scope.spawn(|| pytest(project, suite(project.command(tools.join("pytest")))?, &report)));
