@@ -172,7 +172,7 @@ def test_a_sweep_fits_its_partition_and_after_a_crash_repeats_only_what_was_kill
 
     # A batch's points must start within a quarter of the partition's minute.
     assert size(eventually(batches)[0]) <= 15
-    [held] = eventually(lambda: [job for job in batches()[1:] if job["queue"]])
+    [held] = eventually(lambda: [job for job in batches()[1:] if (job["queue"] or {}).get("job_id")])
     kill_runtime(agent)
     (agent.folder / "apps/tight").unlink()
     agent("recover", run)
