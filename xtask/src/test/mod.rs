@@ -1,6 +1,4 @@
 //! `cargo xtask test`: every linter and every suite. One that fails does not keep the others from running.
-//!
-//! Whatever does not wait for something else runs at the same time, so that no core idles while a test waits.
 
 mod report;
 
@@ -59,9 +57,11 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
         // Otherwise the first tests would all wait for it, under full load, and some for too long.
         setup::jobs_environment(project, || suite(project.command(project.binary(CLI))))?;
     }
+    // It fills every core by itself. Beside it, the other suites starve, and their waits run out.
+    if is_built && wanted("python") {
+        pytest(project, suite(project.command(tools.join("pytest")))?, &report)?;
+    }
     scope(|scope| {
-        let python = (is_built && wanted("python"))
-            .then(|| scope.spawn(|| pytest(project, suite(project.command(tools.join("pytest")))?, &report)));
         let ui = (is_built && wanted("ui"))
             .then(|| scope.spawn(|| playwright(project, suite(project.npm(&["test", "--"]))?, &report)));
         // Cargo runs one command at a time in a build folder.
@@ -73,7 +73,7 @@ pub fn run(project: &Project, parts: &[String]) -> Result<()> {
         if wanted("lint") {
             report.check("clippy", project.cargo("clippy").args(["--all-targets", "--", "-D", "warnings"]));
         }
-        python.into_iter().chain(ui).try_for_each(finish)
+        ui.into_iter().try_for_each(finish)
     })?;
 
     if !report.print() {
