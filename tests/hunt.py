@@ -138,8 +138,6 @@ def measure(route, tables):
     """Prints the route's row, and returns whether its rate is in range."""
     with tempfile.TemporaryDirectory() as folder, ScriptedProvider() as provider, closing(Agent(Path(folder))) as agent:
         hunter = Hunter(agent, provider)
-        # This is one test at the 5% level, whose rate on 1,000 tables passes 6% by chance one time in 15.
-        tables *= 2 if route == "explore_then_test" else 1
         effect = hunter.stated_effect() if route == "planted" else 0
         take = hunter.explore_then_test if effect else getattr(hunter, route)
         frames = (noise(seed, effect) for seed in range(tables))

@@ -11,7 +11,7 @@ agent <- function(...) {
 }
 seconds <- function(work) system.time(work)[["elapsed"]]
 
-race <- function(name, target, data, capability, inputs, in_r) {
+race <- function(name, least, data, capability, inputs, in_r) {
   contract <- file.path(folder, "contract.json")
   step <- list(capability = capability, inputs = inputs, artifact_inputs = list(table = "data"))
   fields <- list(objective = name, inputs = list(data = file), capabilities = list("evaluate.model"), steps = list(step))
@@ -22,13 +22,14 @@ race <- function(name, target, data, capability, inputs, in_r) {
     c(seconds(agent("run", contract)), seconds(in_r(read.csv(file))))
   }
   times <- apply(vapply(1:3, round, c(0, 0)), 1, min)
-  cat(sprintf("| %s | %.2f | %.1f | %.1f | %d |\n", name, times[1], times[2], times[2] / times[1], target))
+  cat(sprintf("| %s | %.2f | %.1f | %.1f |\n", name, times[1], times[2], times[2] / times[1]))
+  times[2] / times[1] >= least
 }
 
 agent("runs")
-cat("\n| Task | Seconds | Seconds in R | Times as fast | Target |\n| --- | --- | --- | --- | --- |\n")
+cat("\n| Task | Seconds | Seconds in R | Times as fast |\n| --- | --- | --- | --- |\n")
 formula <- "y ~ service + (1 | s) + (1 | d) + (1 | dept)"
-race("InstEval", 5, InstEval, "model.fit", list(formula = formula), function(data) summary(lmer(formula, data)))
+mixed <- race("InstEval", 5, InstEval, "model.fit", list(formula = formula), function(data) summary(lmer(formula, data)))
 
 set.seed(1)
 samples <- data.frame(group = rep(c("control", "treated"), 24), batch = rep(c("a", "b", "c"), each = 16), age = round(runif(48, 20, 70)))
@@ -38,6 +39,7 @@ loop <- function(data) {
   one <- function(y) coef(summary(lm(y ~ group + batch + age, design)))["grouptreated", 4]
   p.adjust(vapply(data[-(1:3)], one, 0), "BH")
 }
-race("20,000 outcomes of 48 samples", 20, screen, "model.screen", list(formula = ". ~ group + batch + age"), loop)
+screened <- race("20,000 outcomes of 48 samples", 20, screen, "model.screen", list(formula = ". ~ group + batch + age"), loop)
 agent("stop")
 unlink(folder, recursive = TRUE)
+if (!mixed || !screened) stop("a task is slower than its target of 5 and 20 times R's speed")
